@@ -1,0 +1,47 @@
+// The arithmetic of one tile, in one copy for each vector path.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "embedding/tile_shape.h"
+
+namespace pgl {
+
+// Table rows that are needed soon. They are requested a little at a time between blocks of
+// arithmetic, because a burst of prefetches stalls once the CPU's miss queue is full.
+struct Upcoming {
+  const float* const* next = nullptr;
+  const float* const* end = nullptr;
+  int floats = 0;  // in a row
+};
+
+// Where a position's gradient goes: row += scale * gradient.
+struct Sink {
+  float* row;
+  float scale;
+};
+
+struct AdaptiveStep {
+  float rate, beta1, beta2, epsilon;
+};
+
+// `rows` is indexed by position. Widths and column bounds are multiples of kMaxLanes, except in
+// the optimizers.
+struct TileMath {
+  void (*copy)(const float* from, float* to, int width);
+  void (*score)(const TileShape&, const float* const* rows, int width, float* values, Upcoming);
+  // Turns logits into the coefficients of the descent direction, in place. Returns the loss.
+  float (*weigh)(const TileShape&, float* values);
+  void (*accumulate)(const TileShape&, int side, const float* values, const float* const* rows,
+                     const Sink* sinks, int begin, int end);
+  void (*add)(const float* direction, float rate, int width, float* row);
+  void (*adagrad)(const float* direction, AdaptiveStep, const int* bounds, int blocks, float* row,
+                  float* squares);
+  void (*adam)(const float* direction, AdaptiveStep, int width, float* row, float* mean, float* square);
+};
+
+const TileMath& tile_math(const std::string& simd_path);
+
+}  // namespace pgl

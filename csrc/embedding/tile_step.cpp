@@ -1,0 +1,192 @@
+#include "embedding/tile_step.h"
+
+#include <memory>
+#include <numeric>
+
+#include "base/parallel.h"
+
+namespace pgl {
+
+constexpr int64_t kTileGrain = 4, kRowGrain = 256, kLockFreeGrain = 32;
+constexpr int64_t kRowsAhead = 8;
+
+TileStep::TileStep(const Model& model)
+    : model_(model),
+      stride_(static_cast<int>(round_up(model.width(), kMaxLanes))),
+      direct_(model.optimizer == Optimizer::kSgd && stride_ == model.width()) {
+  zeros_.reserve(stride_);
+}
+
+void TileStep::index_rows(const Tiles& tiles) {
+  const int positions = model_.size.positions(), columns = model_.size.columns();
+  for (size_t table = 0; table < model_.tables.size(); ++table) {
+    const int64_t most = std::min(model_.rows, tiles.count * columns);
+    rows_[table].index.reset(most);
+    rows_[table].mass.assign(most, 0.0f);
+  }
+  shapes_.resize(tiles.count);
+  slots_.resize(tiles.count * positions);
+  for (int64_t tile = 0; tile < tiles.count; ++tile) {
+    shapes_[tile] = &model_.shapes[tiles.shapes[tile]];
+    for (int side = 0; side < 2; ++side) {
+      Rows& rows = rows_[model_.table_of(side)];
+      for (const auto& use : shapes_[tile]->sides[side].uses) {
+        const int32_t slot = rows.index.slot_of(tiles.nodes[tile * columns + use.column]);
+        slots_[tile * positions + use.position] = slot;
+        rows.mass[slot] += use.mass;
+      }
+    }
+  }
+}
+
+Upcoming TileStep::list_rows(const Tiles& tiles) {
+  const int64_t width = model_.width();
+  upcoming_.clear();
+  for (int64_t tile = 0; tile < tiles.count; ++tile) {
+    const int32_t* nodes = tiles.nodes + tile * model_.size.columns();
+    for (int side = 0; side < 2; ++side) {
+      const float* values = model_.tables[model_.table_of(side)].values;
+      for (const auto& use : model_.shapes[tiles.shapes[tile]].sides[side].uses) {
+        upcoming_.push_back(values + nodes[use.column] * width);
+      }
+    }
+  }
+  return {upcoming_.data(), upcoming_.data() + upcoming_.size(), model_.width()};
+}
+
+void TileStep::score(const Tiles& tiles, const Tiles& next, int threads, float* values) {
+  const int positions = model_.size.positions(), width = model_.width();
+  index_rows(tiles);
+  for (size_t table = 0; table < model_.tables.size(); ++table) {
+    const auto& rows = rows_[table].index.rows();
+    const float* from = model_.tables[table].values;
+    float* copies = rows_[table].copies.reserve(rows_[table].index.size() * stride_);
+    parallel_for(rows_[table].index.size(), kRowGrain, threads, [&](int64_t begin, int64_t end, int) {
+      for (int64_t slot = begin; slot < end; ++slot) {
+        if (tiles.count > 1 && slot + kRowsAhead < end) {
+          const float* ahead = from + int64_t{rows[slot + kRowsAhead]} * width;
+          for (int at = 0; at < width; at += kMaxLanes) __builtin_prefetch(ahead + at);
+        }
+        model_.math->copy(from + int64_t{rows[slot]} * width, copies + slot * stride_, width);
+      }
+    });
+  }
+
+  const Upcoming upcoming = list_rows(next);
+  sources_.assign(tiles.count * positions, zeros_.data());
+  parallel_for(tiles.count, kTileGrain, threads, [&](int64_t begin, int64_t end, int) {
+    for (int64_t tile = begin; tile < end; ++tile) {
+      const int64_t first = tile * positions;
+      for (int side = 0; side < 2; ++side) {
+        const float* copies = rows_[model_.table_of(side)].copies.data();
+        for (const auto& use : shapes_[tile]->sides[side].uses) {
+          sources_[first + use.position] = copies + int64_t{slots_[first + use.position]} * stride_;
+        }
+      }
+      float* own = values + tile * model_.values_a_tile;
+      model_.math->score(*shapes_[tile], &sources_[first], stride_, own, upcoming);
+      std::fill(own + shapes_[tile]->blocks.size() * kBlockSize, own + model_.values_a_tile, 0.0f);
+    }
+  });
+}
+
+void TileStep::aim_sinks(float rate) {
+  const int positions = model_.size.positions();
+  if (!direct_) {
+    for (size_t table = 0; table < model_.tables.size(); ++table) {
+      const int64_t size = rows_[table].index.size() * stride_;
+      std::fill_n(rows_[table].directions.reserve(size), size, 0.0f);
+    }
+  }
+  sinks_.assign(shapes_.size() * positions, Sink{nullptr, 0.0f});
+  for (size_t tile = 0; tile < shapes_.size(); ++tile) {
+    for (int side = 0; side < 2; ++side) {
+      Rows& rows = rows_[model_.table_of(side)];
+      float* values = model_.tables[model_.table_of(side)].values;
+      for (const auto& use : shapes_[tile]->sides[side].uses) {
+        const int64_t slot = slots_[tile * positions + use.position];
+        sinks_[tile * positions + use.position] =
+            direct_ ? Sink{values + int64_t{rows.index.rows()[slot]} * stride_, rate * damping(rows.mass[slot])}
+                    : Sink{rows.directions.data() + slot * stride_, 1.0f};
+      }
+    }
+  }
+}
+
+void TileStep::apply_directions(int table, int64_t begin, int64_t end, float rate) {
+  const Table& to = model_.tables[table];
+  const int width = model_.width(), blocks = static_cast<int>(model_.bounds.size()) - 1;
+  const AdaptiveStep step{rate, model_.beta1, model_.beta2, model_.epsilon};
+  for (int64_t slot = begin; slot < end; ++slot) {
+    const int64_t row = rows_[table].index.rows()[slot];
+    const float* direction = rows_[table].directions.data() + slot * stride_;
+    float* values = to.values + row * width;
+    switch (model_.optimizer) {
+      case Optimizer::kSgd:
+        model_.math->add(direction, rate * damping(rows_[table].mass[slot]), width, values);
+        break;
+      case Optimizer::kAdagrad:
+        model_.math->adagrad(direction, step, model_.bounds.data(), blocks, values, to.states[0] + row * blocks);
+        break;
+      case Optimizer::kAdam:
+        model_.math->adam(direction, step, width, values, to.states[0] + row * width, to.states[1] + row * width);
+        break;
+    }
+  }
+}
+
+double TileStep::update(float* values, float rate, int threads) {
+  const auto count = static_cast<int64_t>(shapes_.size());
+  const int positions = model_.size.positions(), tables = static_cast<int>(model_.tables.size());
+  losses_.resize(count);
+  parallel_for(count, kTileGrain, threads, [&](int64_t begin, int64_t end, int) {
+    for (int64_t tile = begin; tile < end; ++tile) {
+      losses_[tile] = model_.math->weigh(*shapes_[tile], values + tile * model_.values_a_tile);
+    }
+  });
+  aim_sinks(rate);
+
+  // Threads split the tables and the columns, not the tiles. Each float is then summed by one
+  // thread in the order of the batch, whatever their number.
+  const int lines = stride_ / kMaxLanes, runs = std::min(lines, (threads + tables - 1) / tables);
+  parallel_for(tables * runs, 1, threads, [&](int64_t task, int64_t, int) {
+    const int table = static_cast<int>(task / runs), run = static_cast<int>(task % runs);
+    const int begin = lines * run / runs * kMaxLanes, end = lines * (run + 1) / runs * kMaxLanes;
+    for (int64_t tile = 0; tile < count; ++tile) {
+      for (int side = 0; side < 2; ++side) {
+        if (model_.table_of(side) != table) continue;
+        model_.math->accumulate(*shapes_[tile], side, values + tile * model_.values_a_tile,
+                                &sources_[tile * positions], &sinks_[tile * positions], begin, end);
+      }
+    }
+  });
+  for (int table = 0; table < tables && !direct_; ++table) {
+    parallel_for(rows_[table].index.size(), kRowGrain, threads,
+                 [&](int64_t begin, int64_t end, int) { apply_directions(table, begin, end, rate); });
+  }
+  return std::accumulate(losses_.begin(), losses_.end(), 0.0);
+}
+
+double train_lock_free(const Model& model, const Tiles& tiles, const float* rates, int threads) {
+  struct alignas(64) Worker {
+    explicit Worker(const Model& model) : step(model) { values.reserve(model.values_a_tile); }
+    TileStep step;
+    AlignedFloats values;
+    double loss = 0;
+  };
+  std::vector<std::unique_ptr<Worker>> workers(threads);
+  parallel_for(tiles.count, kLockFreeGrain, threads, [&](int64_t begin, int64_t end, int thread) {
+    if (!workers[thread]) workers[thread] = std::make_unique<Worker>(model);
+    Worker& worker = *workers[thread];
+    for (int64_t tile = begin; tile < end; ++tile) {
+      const Tiles next = tiles.slice(tile + 1, std::min(tile + 2, end), model.size);
+      worker.step.score(tiles.slice(tile, tile + 1, model.size), next, 1, worker.values.data());
+      worker.loss += worker.step.update(worker.values.data(), rates[tile], 1);
+    }
+  });
+  double loss = 0;
+  for (const auto& worker : workers) loss += worker ? worker->loss : 0;
+  return loss;
+}
+
+}  // namespace pgl

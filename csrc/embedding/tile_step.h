@@ -1,0 +1,90 @@
+// One optimizer step on a batch of tiles. Lock-free training is this step on batches of one tile,
+// taken by many threads at once.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "base/row_index.h"
+#include "embedding/tile_math.h"
+
+namespace pgl {
+
+enum class Optimizer { kSgd, kAdagrad, kAdam };
+
+// One rank's columns of a table.
+struct Table {
+  float* values;     // [rows, width]
+  float* states[2];  // Adagrad: [rows, blocks]. Adam: two of [rows, width].
+};
+
+struct Model {
+  std::vector<Table> tables;  // centres then contexts, or one table for both
+  int64_t rows;
+  std::vector<int> bounds;  // of the column blocks, from 0 to the width
+  TileSize size;
+  std::vector<TileShape> shapes;
+  int64_t values_a_tile = 0;  // of the largest shape
+  Optimizer optimizer;
+  float mass_cap, beta1, beta2, epsilon;
+  const TileMath* math;
+
+  int width() const { return bounds.back(); }
+  int table_of(int side) const { return tables.size() == 1 ? 0 : side; }
+};
+
+// Every node at a position with weight must be a row of the tables.
+struct Tiles {
+  const int32_t* nodes;   // [count, walk + negatives]
+  const int32_t* shapes;  // [count]
+  int64_t count;
+
+  Tiles slice(int64_t begin, int64_t end, TileSize size) const {
+    return {nodes + begin * size.columns(), shapes + begin, end - begin};
+  }
+};
+
+class TileStep {
+ public:
+  explicit TileStep(const Model& model);
+
+  // Copies the batch's rows, and writes this rank's part of each logit to
+  // values[tiles.count, model.values_a_tile]. Meanwhile it prefetches the rows of `next`.
+  void score(const Tiles& tiles, const Tiles& next, int threads, float* values);
+
+  // Takes the step on the batch that was last scored, from whole logits, and returns the loss.
+  // The result does not depend on `threads`.
+  double update(float* values, float rate, int threads);
+
+ private:
+  // The distinct rows that the batch uses from one table.
+  struct Rows {
+    RowIndex index;
+    std::vector<float> mass;
+    AlignedFloats copies, directions;
+  };
+
+  void index_rows(const Tiles& tiles);
+  Upcoming list_rows(const Tiles& tiles);
+  void aim_sinks(float rate);
+  void apply_directions(int table, int64_t begin, int64_t end, float rate);
+  float damping(float mass) const { return mass > model_.mass_cap ? model_.mass_cap / mass : 1.0f; }
+
+  const Model& model_;
+  const int stride_;  // the width, padded to whole cache lines
+  // SGD on rows of whole cache lines adds straight from registers to the table.
+  const bool direct_;
+  Rows rows_[2];
+  AlignedFloats zeros_;
+  std::vector<const TileShape*> shapes_;  // by tile
+  std::vector<float> losses_;             // by tile
+  std::vector<int32_t> slots_;            // by tile and position
+  std::vector<const float*> sources_;     // by tile and position
+  std::vector<Sink> sinks_;               // by tile and position
+  std::vector<const float*> upcoming_;
+};
+
+// Steps tile by tile, with threads racing on the tables. `rates` is by tile. Returns the loss.
+double train_lock_free(const Model& model, const Tiles& tiles, const float* rates, int threads);
+
+}  // namespace pgl

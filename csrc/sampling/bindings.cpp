@@ -1,0 +1,74 @@
+#include "base/binding.h"
+#include "sampling/draws.h"
+#include "sampling/walks.h"
+
+using namespace pgl;
+
+namespace {
+
+class BoundWalker {
+ public:
+  BoundWalker(Array<int64_t> offsets, Array<int32_t> neighbors, std::optional<Array<float>> weights,
+              int threads)
+      : graph_(offsets, neighbors, weights), walker_(graph_.view, threads), threads_(threads) {}
+
+  Array<int32_t> walk(const Array<int32_t>& starts, const Array<int64_t>& items, int length,
+                      uint64_t key) const {
+    require(length > 0 && length <= 1 << 20, "length must be between 1 and 2^20");
+    require_shape(starts, {kAnySize}, "starts");
+    require_shape(items, {starts.size()}, "items");
+    require_range(starts, 0, graph_.view.nodes, "starts");
+    Array<int32_t> walks({starts.size(), py::ssize_t{length}});
+    const WalkJob job{starts.data(), items.data(), starts.size(), length, key, walks.mutable_data()};
+    py::gil_scoped_release unlocked;
+    walker_.walk(job, threads_);
+    return walks;
+  }
+
+ private:
+  HeldCsr graph_;
+  Walker walker_;
+  int threads_;
+};
+
+class Distribution {
+ public:
+  explicit Distribution(int64_t size) : size_(size) {
+    require(size > 0 && size <= INT32_MAX, "a distribution needs between 1 and 2^31 - 1 outcomes");
+  }
+
+  static Distribution weighted(const Array<float>& weights) {
+    require_shape(weights, {kAnySize}, "weights");
+    Distribution result(weights.size());
+    result.table_.resize(weights.size());
+    AliasBuilder().build(weights.data(), weights.size(), result.table_.data());
+    require(result.table_[0].keep >= 0, "all weights are zero");
+    return result;
+  }
+
+  Array<int32_t> draw(const Array<int64_t>& items, py::ssize_t each, uint64_t key) const {
+    require(each >= 0, "each must not be negative");
+    require_shape(items, {kAnySize}, "items");
+    Array<int32_t> drawn({items.size(), each});
+    const DrawJob job{items.data(), items.size(), each, key, drawn.mutable_data()};
+    py::gil_scoped_release unlocked;
+    draw_indices(table_.empty() ? nullptr : table_.data(), size_, job);
+    return drawn;
+  }
+
+ private:
+  int64_t size_;
+  std::vector<AliasEntry> table_;
+};
+
+}  // namespace
+
+PYBIND11_MODULE(sampling, module) {
+  py::class_<BoundWalker>(module, "Walker")
+      .def(py::init<Array<int64_t>, Array<int32_t>, std::optional<Array<float>>, int>())
+      .def("walk", &BoundWalker::walk);
+  py::class_<Distribution>(module, "Distribution")
+      .def(py::init<int64_t>())
+      .def_static("weighted", &Distribution::weighted)
+      .def("draw", &Distribution::draw);
+}

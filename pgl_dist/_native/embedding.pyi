@@ -1,0 +1,32 @@
+from collections.abc import Iterable
+
+import numpy as np
+
+class TileKernel:
+    def __init__(
+        self,
+        tables: list[list[np.ndarray]],
+        bounds: list[int],
+        walk: int,
+        negatives: int,
+        shapes: Iterable[np.ndarray],
+        optimizer: str,
+        mass_cap: float,
+        beta1: float,
+        beta2: float,
+        epsilon: float,
+        simd: str,
+        threads: int,
+    ) -> None: ...
+    @property
+    def values_a_tile(self) -> int: ...
+    def train_lock_free(
+        self, nodes: np.ndarray, shapes: np.ndarray, rates: np.ndarray, /
+    ) -> float: ...
+    def score(self, nodes: np.ndarray, shapes: np.ndarray, values: np.ndarray) -> None: ...
+    def update(self, values: np.ndarray, rate: float) -> float: ...
+
+def number_rows(nodes: np.ndarray, /) -> tuple[np.ndarray, np.ndarray]: ...
+def fill_uniform(
+    values: np.ndarray, first_column: int, range: float, key: int, threads: int
+) -> None: ...

@@ -1,0 +1,20 @@
+import numpy as np
+
+class Walker:
+    def __init__(
+        self,
+        offsets: np.ndarray,
+        neighbors: np.ndarray,
+        weights: np.ndarray | None,
+        threads: int,
+        /,
+    ) -> None: ...
+    def walk(
+        self, starts: np.ndarray, items: np.ndarray, length: int, key: int, /
+    ) -> np.ndarray: ...
+
+class Distribution:
+    def __init__(self, size: int, /) -> None: ...
+    @staticmethod
+    def weighted(weights: np.ndarray, /) -> Distribution: ...
+    def draw(self, items: np.ndarray, each: int, key: int, /) -> np.ndarray: ...

@@ -1,0 +1,61 @@
+"""Builds the native kernels, and chooses which Paddle wheel to require."""
+
+import os
+from pathlib import Path
+
+from pybind11.setup_helpers import ParallelCompile, Pybind11Extension
+from setuptools import find_packages, setup
+
+REQUIRES = [
+    "easydict>=1.10",
+    "numpy>=1.24",
+    "pyarrow>=15",
+    "pydantic>=2.6",
+    "pyyaml>=6",
+    "rich>=13",
+    "scikit-learn>=1.3",
+    "scipy>=1.11",
+    "typer>=0.12",
+]
+# The CPU and GPU wheels install the same files, so at most one may be required.
+PADDLE = {
+    "cpu": ["paddlepaddle>=3.3,<3.4"],
+    "gpu": ["paddlepaddle-gpu>=2.6.2,<3.4", "protobuf<7", "numpy<2.4", "setuptools"],
+    "none": [],
+}
+# Never -march=native: the vector width is chosen at run time, so one build serves every CPU.
+COMPILE_FLAGS = ["-O3", "-ffp-contract=fast", "-fno-math-errno", "-pthread", "-Wno-psabi"]
+
+
+def paddle_requirements() -> list[str]:
+    choice = os.environ.get("PGL_DIST_PADDLE", "cpu")
+    if choice not in PADDLE:
+        raise SystemExit(f"PGL_DIST_PADDLE is {choice!r}. Set it to one of: {', '.join(PADDLE)}.")
+    return PADDLE[choice]
+
+
+def files(folder: Path, *patterns: str) -> list[str]:
+    return sorted(str(path) for pattern in patterns for path in folder.glob(pattern))
+
+
+def extension(folder: Path) -> Pybind11Extension:
+    """The module pgl_dist._native.NAME, from the folder csrc/NAME."""
+    return Pybind11Extension(
+        f"pgl_dist._native.{folder.name}",
+        files(folder, "*.cpp"),
+        depends=files(folder, "*.h", "*.inc") + files(Path("csrc/base"), "*"),
+        include_dirs=["csrc"],
+        cxx_std=17,
+        extra_compile_args=list(COMPILE_FLAGS),
+        extra_link_args=["-pthread"],
+    )
+
+
+ParallelCompile("PGL_DIST_BUILD_JOBS").install()
+setup(
+    install_requires=REQUIRES + paddle_requirements(),
+    packages=[*find_packages(include=["pgl_dist*"]), "pgl_dist.config.recipe_files"],
+    package_dir={"pgl_dist.config.recipe_files": "configs"},
+    package_data={"": ["*.yaml", "*.pyi", "py.typed"]},
+    ext_modules=[extension(path.parent) for path in sorted(Path("csrc").glob("*/bindings.cpp"))],
+)
