@@ -1,0 +1,1 @@
+"""Typed schemas for every key, the YAML reader and the recipes."""

@@ -1,0 +1,54 @@
+"""Puts a config together: the command line beats the file, and the file beats the default."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from easydict import EasyDict
+
+from pgl_dist.config import pgl
+from pgl_dist.config.recipes import find_config
+from pgl_dist.config.run import RunKeys
+from pgl_dist.config.trainers import SCHEMAS, check_config
+from pgl_dist.config.yaml_text import parse_yaml, read_mapping
+from pgl_dist.errors import UserError
+from pgl_dist.machine import placement
+
+ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
+
+
+def load_config(recipe_or_path: str | os.PathLike[str]) -> EasyDict:
+    """Every key of a recipe or a YAML file, to edit and pass to `train`.
+
+    A key that is None is settled when the job starts.
+    """
+    return EasyDict(build_config(recipe_or_path, {}).model_dump())
+
+
+def build_config(source: ConfigSource, overrides: Mapping[str, Any]) -> RunKeys:
+    if isinstance(source, Mapping):
+        where, values = "config", dict(source)
+    else:
+        where = os.fspath(source)
+        values = read_mapping(find_config(where))
+    if pgl.is_pgl_config(values):
+        values = pgl.translate(values, placement().size, where)
+    if overrides:
+        where += " with the given keys"
+    return check_config({**values, **overrides}, where)
+
+
+def parse_overrides(words: Iterable[str]) -> dict[str, Any]:
+    """`key=value` words, each value read as YAML."""
+    paths = {name for schema in SCHEMAS.values() for name in schema.flagged("path")}
+    values: dict[str, Any] = {}
+    for word in words:
+        name, equals, text = word.partition("=")
+        if not equals or not name:
+            raise UserError(f"'{word}' is not of the form key=value. Put no spaces around '='.")
+        if name in values:
+            raise UserError(f"The key '{name}' is given twice on the command line. Remove one.")
+        # A folder may be called 2024 or `on`.
+        is_path = name in paths and text not in ("", "null") and text[0] not in "[{'\""
+        values[name] = text if is_path else parse_yaml(text, word)
+    return values

@@ -1,0 +1,30 @@
+"""The recipes: commented YAML files that ship with the package."""
+
+from pathlib import Path
+
+from pgl_dist.errors import UserError, suggestion
+
+
+def recipes() -> dict[str, Path]:
+    here = Path(__file__).parent
+    installed, in_clone = here / "recipe_files", here.parents[1] / "configs"
+    folder = installed if installed.is_dir() else in_clone
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def summary(recipe: Path) -> str:
+    """A recipe's first line is a comment that says what it is for."""
+    return recipe.read_text(encoding="utf-8").splitlines()[0].removeprefix("# ")
+
+
+def find_config(recipe_or_path: str) -> Path:
+    known = recipes()
+    if recipe_or_path in known:
+        return known[recipe_or_path]
+    path = Path(recipe_or_path).expanduser()
+    if not path.exists():
+        raise UserError(
+            f"'{recipe_or_path}' is neither a recipe nor a file."
+            f"{suggestion(recipe_or_path, known)} `pgl-dist config` lists the recipes."
+        )
+    return path

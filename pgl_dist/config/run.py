@@ -1,0 +1,45 @@
+"""Keys that every trainer has."""
+
+from typing import Literal
+
+from pydantic import model_validator
+
+from pgl_dist.config.data import DataKeys
+from pgl_dist.config.keys import key
+
+
+class RunKeys(DataKeys):
+    """A trainer's schema narrows `model` and `trainer`, and may restate a default."""
+
+    model: str = key(..., "What to train.")
+    trainer: str = key(..., "How to train it.")
+    output: str | None = key(
+        None, "The run folder. Default: a new folder under ./runs.", path=True, free=True
+    )
+    overwrite: bool = key(False, "Replace the run that `output` already holds.", free=True)
+    epoch: int = key(10, "Passes over the training data.", ge=0)
+    learning_rate: float = key(0.01, "The optimizer's step size.", gt=0)
+    seed: int = key(0, "Seeds every random choice.", ge=0)
+    threads: int | None = key(
+        None, "Threads of each rank. Default: its share of the cores.", free=True, ge=1, le=4096
+    )
+    device: Literal["auto", "cpu", "gpu"] = key(
+        "auto", "`auto` takes the rank's GPU if Paddle has CUDA and sees one.", free=True
+    )
+    log_every: int = key(200, "Steps between records in metrics.jsonl.", free=True, ge=1)
+    eval_every: int | None = key(
+        None,
+        "Epochs between evaluations. Default: only at the end. 0: never, nor at the end.",
+        free=True,
+        ge=0,
+    )
+    resume: bool = key(False, "Continue from the checkpoint in `output`, if it has one.", free=True)
+    checkpoint_seconds: float = key(
+        600.0, "Seconds of training between checkpoints. 0: at every chance.", free=True, ge=0
+    )
+
+    @model_validator(mode="after")
+    def _resume_or_overwrite(self) -> "RunKeys":
+        if self.resume and self.overwrite:
+            raise ValueError("resume=true keeps a run and overwrite=true deletes it. Set only one.")
+        return self

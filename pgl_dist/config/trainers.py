@@ -1,0 +1,44 @@
+"""Which schema belongs to a config."""
+
+from collections.abc import Mapping
+from typing import Any, get_args
+
+from pgl_dist.config.keys import check_keys
+from pgl_dist.config.run import RunKeys
+from pgl_dist.config.skipgram import SkipGramConfig
+from pgl_dist.errors import UserError, suggestion
+
+# A model's default trainer is the first one that has it.
+SCHEMAS: dict[str, type[RunKeys]] = {
+    "skipgram": SkipGramConfig,
+}
+
+
+def check_config(values: Mapping[str, Any], where: str) -> RunKeys:
+    trainer = _trainer_of(values, where)
+    schema = SCHEMAS[trainer]
+    for name in values:
+        owners = [other for other in SCHEMAS if name in SCHEMAS[other].model_fields]
+        if owners and trainer not in owners:
+            raise UserError(
+                f"{where}: trainer '{trainer}' does not use the key '{name}', which belongs to: "
+                f"{', '.join(owners)}. Remove it.{suggestion(name, schema.model_fields)}"
+            )
+    return check_keys(schema, {**values, "trainer": trainer}, where)
+
+
+def _trainer_of(values: Mapping[str, Any], where: str) -> str:
+    if values.get("trainer") is not None:
+        name, trainers = "trainer", {trainer: trainer for trainer in SCHEMAS}
+    else:
+        name, trainers = "model", {}
+        for trainer, schema in SCHEMAS.items():
+            for model in get_args(schema.model_fields["model"].annotation):
+                trainers.setdefault(model, trainer)
+    value = str(values.get(name, "deepwalk"))
+    if value not in trainers:
+        raise UserError(
+            f"{where}: there is no {name} '{value}'.{suggestion(value, trainers)} "
+            f"The choices are: {', '.join(trainers)}."
+        )
+    return trainers[value]

@@ -1,0 +1,1 @@
+"""Readers, named datasets and generators: everything that makes a Graph."""

@@ -1,0 +1,1 @@
+"""The graph: CSR arrays, original ids and node data."""

@@ -1,0 +1,103 @@
+"""The graph that every job starts from."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pgl_dist._native.graph import build_csr, count_loops
+from pgl_dist.graph.ids import NodeIds
+from pgl_dist.graph.node_data import Labels, Split
+from pgl_dist.machine import default_threads
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph:
+    """A graph in CSR form. Make one with `load_graph` or `generate_graph`.
+
+    Every array is indexed by row, and `ids[row]` is that node's original id. The arcs out of a
+    row lead to `neighbors[offsets[row]:offsets[row + 1]]`, ascending and without repeats. An
+    undirected edge is stored as two arcs, and a loop as one. Arrays may be read-only maps.
+    """
+
+    ids: NodeIds
+    offsets: np.ndarray  # int64 [nodes + 1]
+    neighbors: np.ndarray  # int32 [arcs]
+    weights: np.ndarray | None  # float32 [arcs]
+    directed: bool
+    features: np.ndarray | None = None  # float32 [nodes, columns]
+    labels: Labels | None = None
+    split: Split | None = None
+
+    @property
+    def num_nodes(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def num_edges(self) -> int:
+        """Distinct edges. An undirected edge and a loop each count once."""
+        if self.directed:
+            return len(self.neighbors)
+        return (len(self.neighbors) + count_loops(self.offsets, self.neighbors)) // 2
+
+    @property
+    def weighted(self) -> bool:
+        return self.weights is not None
+
+    @property
+    def nodes(self) -> np.ndarray:
+        """All rows: 0, 1, ..., num_nodes - 1."""
+        return np.arange(self.num_nodes, dtype=np.int32)
+
+    def outdegree(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    def __repr__(self) -> str:
+        return (
+            f"Graph(nodes={self.num_nodes}, edges={self.num_edges}, "
+            f"directed={self.directed}, weighted={self.weighted})"
+        )
+
+
+def build_graph(
+    ids: NodeIds,
+    sources: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray | None = None,
+    *,
+    directed: bool = False,
+) -> Graph:
+    """From edges between rows, in any order. Repeated edges are merged as csrc/graph/csr.h says."""
+    arrays = build_csr(
+        np.ascontiguousarray(sources, np.int32),
+        np.ascontiguousarray(targets, np.int32),
+        None if weights is None else np.ascontiguousarray(weights, np.float32),
+        len(ids),
+        directed,
+        default_threads(),
+    )
+    return Graph(ids, *arrays, directed)
+
+
+def out_weight(graph: Graph) -> np.ndarray:
+    """The summed weight of each row's arcs, which is its out-degree on an unweighted graph."""
+    sums = graph.outdegree().astype(np.float64)
+    if graph.weights is not None and len(graph.weights):
+        linked = sums > 0
+        sums[linked] = np.add.reduceat(graph.weights, graph.offsets[:-1][linked], dtype=np.float64)
+    return sums
+
+
+def fingerprint(graph: Graph, *node_data: np.ndarray | None) -> str:
+    """Names a graph's ids and edges, and any given arrays, whatever file they came from.
+
+    Run folders store it, so what is hashed must never change.
+    """
+    digest = hashlib.sha256(b"directed" if graph.directed else b"undirected")
+    for piece in graph.ids.lines():
+        digest.update(piece)
+    for array in (graph.offsets, graph.neighbors, graph.weights, *node_data):
+        if array is not None and array.size:
+            digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()[:32]

@@ -1,0 +1,74 @@
+"""What this process runs on, found out without importing Paddle."""
+
+import os
+import resource
+import sys
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+from pgl_dist._native.graph import simd_paths
+from pgl_dist.errors import UserError
+
+
+@dataclass(frozen=True)
+class Placement:
+    """This process's place in the job."""
+
+    rank: int = 0
+    size: int = 1
+    local_rank: int = 0
+    local_size: int = 1
+
+
+def placement() -> Placement:
+    """As fleetrun has set it. A process that was started directly is the only rank."""
+    names = ("PADDLE_TRAINER_ID", "PADDLE_TRAINERS_NUM", "PADDLE_LOCAL_RANK", "PADDLE_LOCAL_SIZE")
+    return Placement(*(int(os.environ.get(name, i % 2)) for i, name in enumerate(names)))
+
+
+def default_threads() -> int:
+    """This rank's share of the cores that the process may use."""
+    affinity = getattr(os, "sched_getaffinity", None)
+    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    return max(1, min(cores, _container_cores() or cores) // placement().local_size)
+
+
+def _container_cores() -> int | None:
+    try:
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        return -(-int(quota) // int(period))
+    except (OSError, ValueError):  # no cgroup, or "max"
+        return None
+
+
+def simd_path() -> str:
+    """The vector path that kernels take: the widest, unless PGL_DIST_SIMD names another."""
+    paths = simd_paths()
+    path = os.environ.get("PGL_DIST_SIMD", paths[0])
+    if path not in paths:
+        raise UserError(f"PGL_DIST_SIMD is '{path}', but this CPU runs only: {', '.join(paths)}.")
+    return path
+
+
+def paddle_wheels() -> dict[str, str]:
+    """The installed Paddle wheels and their versions."""
+    found = {}
+    for name in ("paddlepaddle", "paddlepaddle-gpu"):
+        try:
+            found[name] = metadata.version(name)
+        except metadata.PackageNotFoundError:
+            continue
+    return found
+
+
+def has_nvidia_driver() -> bool:
+    return Path("/proc/driver/nvidia/version").exists()
+
+
+def peak_rss_mb() -> float:
+    status = Path("/proc/self/status")
+    if status.exists():  # Linux's getrusage would include the parent's peak from before exec
+        return int(status.read_text().split("VmHWM:")[1].split()[0]) / 1024
+    unit = 2**20 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
