@@ -1,0 +1,1 @@
+"""Walks, negatives and shards of start nodes. Samplers return row indices only."""

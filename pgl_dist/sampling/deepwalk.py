@@ -1,0 +1,48 @@
+"""DeepWalk's tiles: one first-order walk from each node."""
+
+import math
+
+import numpy as np
+
+from pgl_dist._native.sampling import Walker
+from pgl_dist.config.skipgram import SkipGramConfig
+from pgl_dist.graph.graph import Graph
+from pgl_dist.sampling.keys import stream_key
+from pgl_dist.sampling.negatives import NegativeSampler
+from pgl_dist.sampling.tiles import Tiles, window_layout, window_weights
+
+# A pooled negative stands for this many single ones at most. Heavier ones lower the quality.
+_HEAVIEST_NEGATIVE = 128
+_SMALLEST_POOL, _LARGEST_POOL = 16, 64
+
+
+def default_pool(config: SkipGramConfig) -> int:
+    pairs = window_weights(config.walk_len, config.win_size).sum()
+    needed = pairs * config.neg_num * config.neg_weight / _HEAVIEST_NEGATIVE
+    return max(_SMALLEST_POOL, config.neg_num, min(4 * math.ceil(needed / 4), _LARGEST_POOL))
+
+
+class DeepWalkSampler:
+    def __init__(self, graph: Graph, config: SkipGramConfig) -> None:
+        assert config.neg_pool and config.sample_workers
+        self._config = config
+        self._walker = Walker(graph.offsets, graph.neighbors, graph.weights, config.sample_workers)
+        self._negatives = NegativeSampler(graph, config.neg_sample_type)
+        self.starts = graph.nodes
+        self.layout = window_layout(
+            config.walk_len, config.win_size, config.neg_pool, config.neg_num * config.neg_weight
+        )
+
+    def walk(self, starts: np.ndarray, items: np.ndarray, epoch: int) -> np.ndarray:
+        key = stream_key(self._config.seed, "walk", epoch)
+        return self._walker.walk(starts, items, self._config.walk_len, key)
+
+    def tiles(self, walks: np.ndarray, items: np.ndarray, epoch: int) -> Tiles:
+        key = stream_key(self._config.seed, "negative", epoch)
+        negatives = self._negatives.draw_batches(
+            walks, items, self.layout.negatives, key, self._config.batch_size
+        )
+        lengths = np.full(len(walks), walks.shape[1], np.int32)
+        ended = np.flatnonzero(walks[:, -1] < 0)
+        lengths[ended] = (walks[ended] >= 0).sum(axis=1)
+        return Tiles(np.concatenate([walks, negatives], axis=1), lengths)

@@ -1,0 +1,38 @@
+"""Draws negatives."""
+
+import numpy as np
+
+from pgl_dist._native.sampling import Distribution
+from pgl_dist.errors import UserError
+from pgl_dist.graph.graph import Graph, out_weight
+
+DEGREE_POWER = 0.75
+
+
+class NegativeSampler:
+    def __init__(self, graph: Graph, kind: str) -> None:
+        self._nodes: Distribution | None = None
+        if kind == "average":
+            self._nodes = Distribution(graph.num_nodes)
+        elif kind == "outdegree":
+            weights = out_weight(graph) ** DEGREE_POWER
+            if not weights.any():
+                raise UserError("Every edge has weight 0. Set weighted=false to ignore weights.")
+            self._nodes = Distribution.weighted(weights.astype(np.float32))
+        elif kind != "inbatch":
+            raise UserError(f"neg_sample_type '{kind}' is not average, outdegree or inbatch.")
+
+    def draw(self, batch: np.ndarray, items: np.ndarray, each: int, key: int) -> np.ndarray:
+        """int32 [len(items), each] rows. `batch` holds the batch's walks, padded with -1."""
+        if self._nodes is not None:
+            return self._nodes.draw(items, each, key)
+        visited = batch[batch >= 0]
+        return visited[Distribution(len(visited)).draw(items, each, key)]
+
+    def draw_batches(
+        self, walks: np.ndarray, items: np.ndarray, each: int, key: int, batch_size: int
+    ) -> np.ndarray:
+        """The same for each walk of several batches that follow each other."""
+        step = batch_size if self._nodes is None else len(walks)
+        batches = (slice(start, start + step) for start in range(0, len(walks), step))
+        return np.concatenate([self.draw(walks[b], items[b], each, key) for b in batches])

@@ -1,0 +1,71 @@
+"""How items are dealt to steps and ranks."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pgl_dist.errors import UserError
+from pgl_dist.machine import placement
+from pgl_dist.sampling.keys import generator
+
+
+def share(count: int, part: int, parts: int) -> slice:
+    """One of `parts` runs that cover `count` items. Their sizes differ by one at most."""
+    return slice(count * part // parts, count * (part + 1) // parts)
+
+
+def epoch_order(items: np.ndarray, seed: int, epoch: int) -> np.ndarray:
+    """The one permutation that all ranks follow in an epoch."""
+    return generator(seed, "order", epoch).permutation(items)
+
+
+class ShardedDataset:
+    """This rank's share of `nodes`. Over all ranks, each node comes once an epoch.
+
+    The rank and the number of ranks are fleetrun's unless they are given.
+    """
+
+    def __init__(
+        self,
+        nodes: ArrayLike,
+        *,
+        seed: int = 0,
+        rank: int | None = None,
+        world_size: int | None = None,
+    ) -> None:
+        self._nodes = np.asarray(nodes)
+        self._seed = seed
+        self._rank = placement().rank if rank is None else rank
+        self._size = placement().size if world_size is None else world_size
+        if not 0 <= self._rank < self._size:
+            raise UserError(
+                f"rank={self._rank} must be from 0 to world_size - 1 ({self._size - 1})."
+            )
+        self.set_epoch(0)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Takes that epoch's permutation. Call it on every rank."""
+        self._order = epoch_order(self._nodes, self._seed, epoch)
+        self._own = self._order[share(len(self._order), self._rank, self._size)]
+
+    def __len__(self) -> int:
+        return len(self._own)
+
+    def __getitem__(self, index: int) -> Any:
+        return self._own[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._own)
+
+    def batches(self, batch_size: int) -> Iterator[np.ndarray]:
+        """This rank's part of each batch of `batch_size` nodes over all ranks.
+
+        Every rank gets the same number of parts, so collectives line up. A part may be empty.
+        """
+        if batch_size < 1:
+            raise UserError(f"batch_size={batch_size} must be 1 or more.")
+        for start in range(0, len(self._order), batch_size):
+            batch = self._order[start : start + batch_size]
+            yield batch[share(len(batch), self._rank, self._size)]
