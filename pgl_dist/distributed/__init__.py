@@ -1,0 +1,1 @@
+"""Ranks: the only caller of paddle.distributed."""

@@ -1,0 +1,145 @@
+"""Several ranks in a fleet collective group: gloo on CPUs, NCCL on GPUs."""
+
+import itertools
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from pgl_dist.distributed.group import Group
+from pgl_dist.distributed.lifeline import end_with_launcher
+from pgl_dist.distributed.runtime import choose_device, import_paddle, static_mode, use_paddle
+from pgl_dist.errors import LostRank, Stopped, UserError
+from pgl_dist.machine import Placement
+
+# What Paddle raises when a peer's socket closes depends on the call and the version.
+_PADDLE_ERRORS = (OSError, RuntimeError, ValueError, SystemError)
+_rounds = itertools.count()
+
+
+@cache
+def _start_fleet(device: str) -> Any:
+    """Returns the rendezvous store. A process joins once, however many jobs it runs."""
+    paddle = import_paddle()
+    os.environ["PADDLE_DISTRI_BACKEND"] = "nccl" if device == "gpu" else "gloo"
+    use_paddle(device)
+    # Only this order is reliable: fleet.init in dynamic mode often hangs at 3 ranks or more.
+    paddle.distributed.init_parallel_env()
+    with static_mode():
+        paddle.distributed.fleet.init(is_collective=True)
+    use_paddle(device)
+    return paddle.base.core.create_or_get_global_tcp_store()
+
+
+class FleetGroup(Group):
+    def __init__(self, device: str, place: Placement) -> None:
+        end_with_launcher()
+        super().__init__(choose_device(device), place)
+        self._paddle = import_paddle()
+        self._store = _start_fleet(self.device)
+
+    def describe(self) -> str:
+        backend = "NCCL" if self.device == "gpu" else "gloo"
+        return f"{self.size} ranks on {self.device.upper()} with {backend}"
+
+    def all_reduce(self, array: np.ndarray) -> None:
+        if not array.flags.c_contiguous:
+            raise ValueError("all_reduce needs a contiguous array")
+        if not array.size:
+            return
+        tensor = self.tensor(array)
+        with self.communicating(self.reduce_cost(array.nbytes)):
+            self._paddle.distributed.all_reduce(tensor)
+        if self.device == "gpu":
+            array[...] = tensor.numpy()
+
+    def all_gather(self, array: np.ndarray) -> np.ndarray:
+        if not array.size:
+            return np.empty((self.size, *array.shape), array.dtype)
+        parts: list[Any] = []
+        with self.communicating(array.nbytes * (self.size - 1)):
+            self._paddle.distributed.all_gather(parts, self.tensor(np.ascontiguousarray(array)))
+        return np.stack([part.numpy() for part in parts])
+
+    def share(self, value: Any = None) -> list[Any]:
+        name = f"pgl-dist/{next(_rounds)}"
+        with self.communicating():
+            self._store.set(f"{name}/{self.rank}", json.dumps(value))
+            self._store.add(name, 1)
+            self._await_count(name, self.size)
+            return [json.loads(self._store.get(f"{name}/{rank}")) for rank in range(self.size)]
+
+    def leave(self, failure: BaseException | None) -> None:
+        if failure is None or isinstance(failure, Stopped):
+            # The store lives in rank 0, which must therefore be the last to go.
+            name = f"pgl-dist/{next(_rounds)}"
+            with suppress(*_PADDLE_ERRORS):
+                self._store.add(name, 1)
+                if self.rank == 0:
+                    self._await_count(name, self.size)
+        elif not isinstance(failure, LostRank):
+            kind = "" if isinstance(failure, UserError) else f"{type(failure).__name__}: "
+            with suppress(*_PADDLE_ERRORS):
+                self._store.set("pgl-dist/failure", f"Rank {self.rank} failed: {kind}{failure}")
+                self._store.add("pgl-dist/failed", 1)
+
+    def tensor(self, array: np.ndarray) -> Any:
+        """On a CPU the tensor shares the array's memory. On a GPU it is a copy."""
+        if self.device == "gpu":
+            return self._paddle.to_tensor(array)
+        place = self._paddle.CPUPlace()
+        return self._paddle.base.core.eager.Tensor(value=array, place=place, zero_copy=True)
+
+    @contextmanager
+    def communicating(self, nbytes: int = 0) -> Iterator[None]:
+        """Counts the traffic of a call to Paddle, and reports a broken link by its cause."""
+        try:
+            yield
+        except LostRank:
+            raise
+        except _PADDLE_ERRORS as error:
+            raise self._lost(error) from error
+        self.bytes_sent += nbytes
+
+    def _lost(self, error: BaseException) -> LostRank:
+        with suppress(*_PADDLE_ERRORS):
+            if failure := self._posted_failure():
+                return LostRank(failure)
+        lines = str(error).strip().splitlines() or [type(error).__name__]
+        return LostRank(
+            f"Rank {self.rank} lost contact with another rank, which was killed or has failed. "
+            f"See the other ranks' logs. Paddle says: {lines[-1].strip()}"
+        )
+
+    def _posted_failure(self) -> str | None:
+        failed = self._store.add("pgl-dist/failed", 0)
+        return self._store.get("pgl-dist/failure").decode() if failed else None
+
+    def _await_count(self, name: str, count: int) -> None:
+        # The store's own wait has a time limit, and is deaf to signals and to a peer's failure.
+        pause = 1e-4
+        while self._store.add(name, 0) < count:
+            if failure := self._posted_failure():
+                raise LostRank(failure)
+            time.sleep(pause)
+            pause = min(pause * 1.5, 0.02)
+
+
+def all_reduce_in_program(value: Any) -> Any:
+    """Appends a sum over all ranks to the static program that is being built."""
+    paddle = import_paddle()
+    if paddle.framework.in_pir_mode():
+        return paddle._C_ops.all_reduce_(value, 0, paddle.distributed.ReduceOp.SUM)
+    # Paddle 2.6's own call appends c_allreduce_sum, which does not find a gloo group.
+    value.block.append_op(
+        type="all_reduce",
+        inputs={"x": [value]},
+        outputs={"out": [value]},
+        attrs={"ring_id": 0, "reduce_type": int(paddle.distributed.ReduceOp.SUM)},
+    )
+    return value

@@ -1,0 +1,85 @@
+"""The ranks of a job. All of them must call these methods in the same order, from one thread."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pgl_dist.distributed.runtime import choose_device
+from pgl_dist.machine import Placement, placement
+
+Result = TypeVar("Result")
+
+
+class Group:
+    """A group of one rank, which needs no Paddle. FleetGroup is the group of several."""
+
+    def __init__(self, device: str, place: Placement | None = None) -> None:
+        place = place or Placement()
+        self.device = device
+        self.rank, self.size = place.rank, place.size
+        self.local_rank, self.local_size = place.local_rank, place.local_size
+        self.bytes_sent = 0
+
+    def describe(self) -> str:
+        return f"1 rank on {self.device.upper()}"
+
+    def all_reduce(self, array: np.ndarray) -> None:
+        """Sums a contiguous array over the ranks, in place."""
+
+    def all_gather(self, array: np.ndarray) -> np.ndarray:
+        """Each rank's array, all of one shape, stacked in the order of the ranks."""
+        return array[None]
+
+    def share(self, value: Any = None) -> list[Any]:
+        """Each rank's small JSON value. Unlike a collective, this waits for as long as it takes."""
+        return [value]
+
+    def wait(self) -> None:
+        """Call this after uneven work: a collective on gloo gives up after 30 seconds."""
+        self.share()
+
+    def on_first(self, action: Callable[[], Any]) -> Any:
+        """Runs `action` on rank 0 while the others wait. All get its JSON result."""
+        return self.share(action() if self.rank == 0 else None)[0]
+
+    def first_on_each_host(self, action: Callable[[], Result]) -> Result:
+        """Runs `action` on one rank a host, then on the rest, who may find its work in a cache."""
+        if self.local_rank:
+            self.wait()
+        result = action()
+        if not self.local_rank:
+            self.wait()
+        self.wait()
+        return result
+
+    def reduce_cost(self, nbytes: int) -> int:
+        """The bytes that each rank sends in a ring all-reduce."""
+        return 2 * nbytes * (self.size - 1) // self.size
+
+    @contextmanager
+    def communicating(self, nbytes: int = 0) -> Iterator[None]:
+        """Goes around any call to Paddle that sends `nbytes` to other ranks."""
+        yield
+
+    def leave(self, failure: BaseException | None) -> None:
+        """Ends this rank's part in a job."""
+
+
+@contextmanager
+def join_group(device: str) -> Iterator[Group]:
+    """Joins the ranks that fleetrun started, or makes a group of one."""
+    place = placement()
+    if place.size == 1:
+        group = Group(choose_device(device))
+    else:
+        from pgl_dist.distributed.fleet_group import FleetGroup
+
+        group = FleetGroup(device, place)
+    try:
+        yield group
+    except BaseException as failure:
+        group.leave(failure)
+        raise
+    group.leave(None)

@@ -1,0 +1,119 @@
+"""Starts local ranks through fleetrun, and speaks for them as one command."""
+
+import fcntl
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from pgl_dist.atomic import write_json
+from pgl_dist.distributed.lifeline import JOB_FOLDER, LIFELINE
+from pgl_dist.distributed.runtime import gpu_count
+from pgl_dist.errors import UserError
+from pgl_dist.machine import placement
+
+
+@dataclass(frozen=True)
+class Failure:
+    code: int  # the exit status
+    message: str
+    is_cause: bool = True  # false if the rank only noticed that another had stopped
+
+
+def report_to_launcher(failure: Failure) -> bool:
+    """In a rank of `launch`, hands over the failure, so that it is shown once and not N times."""
+    if folder := os.environ.get(JOB_FOLDER):
+        with suppress(OSError):
+            name = f"failure-{time.time_ns()}-{placement().rank}.json"
+            write_json(Path(folder, name), asdict(failure))
+            return True
+    return False
+
+
+def fleetrun_command(ranks: int, device: str, log_folder: Path) -> list[str]:
+    command = [sys.executable, "-m", "paddle.distributed.launch", "--host", "127.0.0.1"]
+    command += ["--log_dir", str(log_folder), "--nproc_per_node", str(ranks)]
+    if device == "gpu":
+        if ranks > (count := gpu_count()):
+            raise UserError(f"--ranks {ranks} needs a GPU a rank, but Paddle sees only {count}.")
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(count)))
+        command += ["--devices", ",".join(visible.split(",")[:ranks])]
+    return command
+
+
+def rank_environment(device: str) -> dict[str, str]:
+    loopback = "lo0" if sys.platform == "darwin" else "lo"
+    environment = {**os.environ, "GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback}
+    if device == "cpu":
+        # Any value, even an empty one, breaks the launcher of a CPU build.
+        environment.pop("CUDA_VISIBLE_DEVICES", None)
+    return environment
+
+
+def launch(arguments: Sequence[str], ranks: int, device: str) -> Failure | None:
+    """Runs `pgl-dist ARGUMENTS` on each rank, and relays the output of rank 0."""
+    # fleetrun writes the whole environment to its log folder, so that folder is a private one.
+    with tempfile.TemporaryDirectory(prefix="pgl-dist-") as name:
+        folder = Path(name)
+        command = fleetrun_command(ranks, device, folder)
+        command += [sys.executable, "-u", "-m", "pgl_dist", *arguments]
+        environment = {**rank_environment(device), JOB_FOLDER: name}
+        with (folder / LIFELINE).open("w") as lifeline, (folder / "fleetrun").open("w") as log:
+            fcntl.flock(lifeline, fcntl.LOCK_EX)
+            process = subprocess.Popen(
+                command, env=environment, stdout=log, stderr=log, start_new_session=True
+            )
+            received = _relay(process, folder / "workerlog.0")
+        return _failure(folder, process.returncode, received)
+
+
+def _relay(process: subprocess.Popen[bytes], log: Path) -> int | None:
+    """Copies `log` to our output until fleetrun ends. Returns any signal that was passed on."""
+    received: list[int] = []
+
+    def pass_on(number: int, _: object) -> None:
+        process.kill() if signal.SIGINT in received else process.terminate()
+        received.append(number)
+
+    before = {number: signal.signal(number, pass_on) for number in (signal.SIGINT, signal.SIGTERM)}
+    log.touch()
+    try:
+        with log.open(errors="replace") as lines:
+            while True:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(0.1)
+                print(lines.read(), end="", flush=True)
+                if process.returncode is not None:
+                    return received[0] if received else None
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _failure(folder: Path, code: int, received: int | None) -> Failure | None:
+    if code == 0:
+        return None
+    reports = [Failure(**json.loads(p.read_text())) for p in sorted(folder.glob("failure-*.json"))]
+    if cause := next((report for report in reports if report.is_cause), None):
+        return cause
+    if received:
+        return Failure(128 + received, "Stopped.")
+    if code < 0:
+        return Failure(1, f"fleetrun was killed by {signal.Signals(-code).name}.")
+    log = (folder / "fleetrun").read_text(errors="replace")
+    if ended := re.search(r"Container rank (\d+) status failed .*? code -(\d+)", log, re.S):
+        name = signal.Signals(int(ended[2])).name
+        hint = " The system does that when memory runs out." if name == "SIGKILL" else ""
+        return Failure(1, f"Rank {ended[1]} was killed by {name}.{hint}")
+    if reports:
+        return reports[0]
+    tail = log.rpartition("ERROR LOG DETAIL")[2].splitlines()[-30:]
+    return Failure(1, "\n".join([f"fleetrun exited with status {code}:", *tail]))

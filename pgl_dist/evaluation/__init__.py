@@ -1,0 +1,1 @@
+"""Scores for node vectors."""

@@ -1,0 +1,115 @@
+"""Checkpoints: all ranks write, rank 0 commits by a rename, and then the old ones go."""
+
+import logging
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pgl_dist.atomic import remove, sync, write_json
+from pgl_dist.distributed.group import Group
+from pgl_dist.errors import UserError
+from pgl_dist.runs.formats import CHECKPOINT_FORMAT, NewerFormat, read_versioned
+from pgl_dist.runs.tensor_file import TensorFile, file_checksum, write_tensor
+
+log = logging.getLogger(__name__)
+
+MANIFEST = "manifest.json"
+_KEPT = 2  # the newest, and one to fall back on
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    path: Path
+    checksums: dict[str, int]  # by tensor
+    progress: dict[str, Any]
+
+    def tensor(self, name: str) -> TensorFile:
+        return TensorFile(self.path / name)
+
+    def link(self, names: Mapping[str, str], folder: Path) -> None:
+        """Gives the tensors in `names.values()` the names in its keys, inside `folder`."""
+        for name, tensor in names.items():
+            try:
+                os.link(self.path / tensor, folder / name)
+            except OSError:  # a file system without hard links
+                shutil.copyfile(self.path / tensor, folder / name)
+
+
+class Checkpoints:
+    def __init__(self, folder: Path, group: Group) -> None:
+        self._folder, self._group = folder, group
+
+    def save(
+        self, step: int, tensors: Mapping[str, np.ndarray], progress: dict[str, Any]
+    ) -> Checkpoint:
+        """`tensors` is this rank's share. No two ranks may give the same name."""
+        draft, path = self._folder / "partial", self._folder / f"step-{step:012d}"
+
+        def prepare() -> None:
+            remove(draft)
+            draft.mkdir(parents=True)
+
+        def commit() -> None:
+            manifest = {"format": CHECKPOINT_FORMAT, "tensors": checksums, "progress": progress}
+            write_json(draft / MANIFEST, manifest)
+            sync(draft)
+            draft.rename(path)
+            sync(self._folder)
+            self.keep_newest(_KEPT)
+
+        self._group.on_first(prepare)
+        own = {name: write_tensor(draft / name, array) for name, array in tensors.items()}
+        checksums = {name: crc for part in self._group.share(own) for name, crc in part.items()}
+        self._group.on_first(commit)
+        return Checkpoint(path, checksums, progress)
+
+    def newest(self) -> Checkpoint | None:
+        """The newest sound checkpoint. Damaged ones that are newer are removed."""
+        damaged: dict[Path, str] = {}
+        for path in map(Path, self._group.on_first(lambda: list(map(str, self._paths())))):
+            try:
+                checkpoint, problem = self._verify(path), None
+            except NewerFormat:
+                raise
+            except (UserError, OSError) as error:
+                problem = str(error)
+            if found := next(filter(None, self._group.share(problem)), None):
+                damaged[path] = found
+                continue
+            for bad, reason in damaged.items():
+                log.warning("%s is damaged: %s Resuming from %s.", bad, reason, path.name)
+                if self._group.rank == 0:
+                    self._discard(bad)
+            return checkpoint
+        if damaged:
+            raise UserError(
+                f"No checkpoint in {self._folder} is sound: {' '.join(damaged.values())} "
+                "Restore one from a copy, or start again with overwrite=true."
+            )
+        return None
+
+    def keep_newest(self, count: int) -> None:
+        for path in self._paths()[count:]:
+            self._discard(path)
+
+    def _paths(self) -> list[Path]:
+        return sorted(self._folder.glob("step-*"), reverse=True)
+
+    def _discard(self, path: Path) -> None:
+        # Renamed first, so that a kill half way leaves nothing that looks like a checkpoint.
+        remove(self._folder / "discarded")
+        remove(path.rename(self._folder / "discarded"))
+
+    def _verify(self, path: Path) -> Checkpoint:
+        manifest = read_versioned(path / MANIFEST, CHECKPOINT_FORMAT)
+        if not {"tensors", "progress"} <= manifest.keys():
+            raise UserError(f"{path / MANIFEST} is incomplete.")
+        for name in sorted(manifest["tensors"])[self._group.rank :: self._group.size]:
+            if file_checksum(path / name) != manifest["tensors"][name]:
+                raise UserError(f"{path / name} does not match its checksum.")
+        return Checkpoint(path, manifest["tensors"], manifest["progress"])

@@ -1,0 +1,163 @@
+"""Writes a run folder. Rank 0 owns it, and holds a lock on it while the job runs."""
+
+import fcntl
+import itertools
+import json
+import os
+import re
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pgl_dist._version import __version__
+from pgl_dist.atomic import remove, replacing, write_json, write_text
+from pgl_dist.config.run import RunKeys
+from pgl_dist.config.yaml_text import format_yaml, read_mapping
+from pgl_dist.distributed.group import Group
+from pgl_dist.errors import UserError
+from pgl_dist.graph.ids import NodeIds
+from pgl_dist.graph.node_data import Labels
+from pgl_dist.runs.formats import RUN_FORMAT, read_versioned
+
+# All that a run may hold, in the order of removal: result.json marks a finished run, and run.json
+# marks a run at all.
+CONTENTS = (
+    *("result.json", "checkpoint", "model", "embeddings.npy", "nodes.txt", "labels.npz"),
+    *("report.html", "profile", "metrics.jsonl", "config.yaml", "run.json"),
+)
+_LOCK = ".lock"
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.holds_run = (path / "run.json").exists()
+        self.finished = self.holds_run and (path / "result.json").exists()
+
+    def stored(self) -> tuple[dict[str, Any], str]:
+        """The config and the graph's fingerprint of the run that is here."""
+        marker = read_versioned(self.path / "run.json", RUN_FORMAT)
+        return read_mapping(self.path / "config.yaml"), marker["graph"]
+
+    def begin(self, config: RunKeys, fingerprint: str, *, keep: bool) -> None:
+        """Clears the folder for a new run, unless the one in it is to be kept."""
+        for name in () if keep else CONTENTS[:-2]:
+            remove(self.path / name)
+        for draft in self.path.glob(".*.partial"):
+            remove(draft)
+        values = {**config.model_dump(), "output": str(self.path), "overwrite": False}
+        for name in config.flagged("path"):
+            if isinstance(values[name], str) and (path := Path(values[name]).expanduser()).exists():
+                values[name] = str(path.resolve())
+        write_text(self.path / "config.yaml", format_yaml(values))
+        marker = {"format": RUN_FORMAT, "pgl_dist": __version__, "graph": fingerprint}
+        write_json(self.path / "run.json", marker)
+
+    def log_metrics(self, record: dict[str, Any]) -> None:
+        with (self.path / "metrics.jsonl").open("a", encoding="utf-8") as file:
+            file.write(json.dumps(record) + "\n")
+
+    def metrics_size(self) -> int:
+        return (self.path / "metrics.jsonl").stat().st_size
+
+    def cut_metrics(self, size: int) -> None:
+        """Drops the records that follow a checkpoint, since their steps will be taken again."""
+        (self.path / "metrics.jsonl").touch()
+        os.truncate(self.path / "metrics.jsonl", min(size, self.metrics_size()))
+
+    def write_nodes(self, ids: NodeIds, labels: Labels | None) -> None:
+        with replacing(self.path / "nodes.txt") as draft, draft.open("wb") as file:
+            file.writelines(ids.lines())
+        if labels is not None:
+            with replacing(self.path / "labels.npz") as draft, draft.open("wb") as file:
+                np.savez(file, values=labels.values, classes=np.array(labels.classes))
+
+    def write_embeddings(self, shape: tuple[int, int], pieces: Iterable[np.ndarray]) -> None:
+        """`pieces` are runs of whole rows, in order."""
+        header = {"descr": "<f4", "fortran_order": False, "shape": shape}
+        with replacing(self.path / "embeddings.npy") as draft, draft.open("wb") as file:
+            np.lib.format.write_array_header_1_0(file, header)
+            for piece in pieces:
+                if not np.isfinite(piece).all():
+                    raise UserError("Some vectors are not finite. Lower learning_rate.")
+                file.write(np.ascontiguousarray(piece, np.float32).data)
+
+
+@contextmanager
+def claim_folder(config: RunKeys, group: Group) -> Iterator[RunFolder]:
+    """Takes the folder for this job. What is in it stays untouched until `begin`."""
+    with ExitStack() as stack:
+        path, token = group.on_first(lambda: _lock(config, stack))
+        folder = RunFolder(Path(path))
+        lock = folder.path / _LOCK
+        if not lock.exists() or lock.read_text() != token:
+            raise UserError(
+                f"Rank {group.rank} does not see rank 0's run folder {path}. Each rank writes its "
+                "own shard, so set output= to a path that all hosts share."
+            )
+        yield folder
+
+
+def _lock(config: RunKeys, stack: ExitStack) -> tuple[str, str]:
+    try:
+        path = Path(config.output).expanduser() if config.output else _default_path(config)
+        _refuse_occupied(path, config)
+        path.mkdir(parents=True, exist_ok=True)
+        lock = stack.enter_context((path / _LOCK).open("a"))
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        _refuse_occupied(path, config)  # a job may have ended since the first look
+        stack.callback(_remove_if_unused, path)
+        lock.truncate(0)
+        lock.write(token := uuid.uuid4().hex)
+        lock.flush()
+    except BlockingIOError:
+        raise UserError(f"Another job is using {path}. Wait for it, or change output=.") from None
+    except OSError as error:
+        raise UserError(
+            f"The run folder {config.output or './runs'} cannot be written: {error.strerror}. "
+            "Set output= to a folder that can."
+        ) from None
+    return str(path.resolve()), token
+
+
+def _refuse_occupied(path: Path, config: RunKeys) -> None:
+    if (path / "run.json").exists():
+        if not config.resume and not config.overwrite:
+            raise UserError(
+                f"{path} already holds a run, or a job is using it. Set output= to another "
+                "folder, resume=true to continue it, or overwrite=true to replace it."
+            )
+    # With a lock file, these are the first files of a job that was killed as it began.
+    elif not (path / _LOCK).exists() and (taken := [n for n in CONTENTS if (path / n).exists()]):
+        raise UserError(
+            f"{path} is not a run folder, and a run would replace its {', '.join(taken)}. "
+            "Set output= to a new folder."
+        )
+
+
+def _default_path(config: RunKeys) -> Path:
+    """The first unused runs/MODEL-DATASET[-N], or the last used one to resume or overwrite."""
+    dataset = Path(config.dataset or "graph").name
+    stem = f"{config.model}-{re.split(r'[.:*?]', dataset)[0].lower() or 'graph'}"
+    last = None
+    for number in itertools.count(1):
+        path = Path("runs", stem if number == 1 else f"{stem}-{number}")
+        if last and not path.exists() and (config.resume or config.overwrite):
+            return last
+        with suppress(FileExistsError):
+            path.mkdir(parents=True)
+            break
+        last = path
+    return path
+
+
+def _remove_if_unused(path: Path) -> None:
+    """A job that was refused leaves nothing behind."""
+    if not (path / "run.json").exists():
+        with suppress(OSError):
+            (path / _LOCK).unlink()
+            path.rmdir()

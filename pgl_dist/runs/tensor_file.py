@@ -1,0 +1,97 @@
+"""Paddle's binary tensor format, read and written in pieces and without importing Paddle.
+
+A file is 16 zero bytes (two versions and a count of LoD levels), the int32 size of a protobuf
+TensorDesc, that message (field 1 the type, field 2 each dimension), and the values in C order.
+"""
+
+import math
+import os
+import struct
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from pgl_dist.errors import UserError
+
+_TYPES = {0: "bool", 2: "int32", 3: "int64", 5: "float32", 6: "float64", 20: "uint8"}
+_CODES = {name: code for code, name in _TYPES.items()}
+_PREFIX = struct.Struct("<16xi")
+_PIECE_BYTES = 1 << 24
+
+
+def row_runs(rows: int, row_bytes: int) -> Iterator[slice]:
+    """Covers `rows` rows in runs that are small enough to hold."""
+    step = max(1, _PIECE_BYTES // max(1, row_bytes))
+    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+def write_tensor(path: Path, array: np.ndarray) -> int:
+    """Writes any view without copying it whole. Returns the file's CRC-32."""
+    array = np.atleast_1d(array)
+    message = bytes([8, _CODES[array.dtype.name]])
+    message += b"".join(b"\x10" + _varint(size) for size in array.shape)
+    header = _PREFIX.pack(len(message)) + message
+    checksum = zlib.crc32(header)
+    with path.open("wb") as file:
+        file.write(header)
+        for run in row_runs(len(array), array[:1].nbytes):
+            piece = np.ascontiguousarray(array[run]).reshape(-1).data
+            checksum = zlib.crc32(piece, checksum)
+            file.write(piece)
+        file.flush()
+        os.fsync(file.fileno())
+    return checksum
+
+
+def file_checksum(path: Path) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while piece := file.read(_PIECE_BYTES):
+            checksum = zlib.crc32(piece, checksum)
+    return checksum
+
+
+class TensorFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            with path.open("rb") as file:
+                message = file.read(_PREFIX.unpack(file.read(_PREFIX.size))[0])
+                self._offset = file.tell()
+            numbers = list(_varints(message))
+            self.dtype, self.shape = np.dtype(_TYPES[numbers[1]]), tuple(numbers[3::2])
+            whole = (
+                path.stat().st_size == self._offset + math.prod(self.shape) * self.dtype.itemsize
+            )
+        except (OSError, struct.error, LookupError, ValueError):
+            whole = False
+        if not whole:
+            raise UserError(f"{path} is missing or is not a whole tensor. Restore it from a copy.")
+
+    def read(self, rows: slice = slice(None)) -> np.ndarray:
+        start, stop, _ = rows.indices(self.shape[0])
+        width = math.prod(self.shape[1:])
+        offset = self._offset + start * width * self.dtype.itemsize
+        values = np.fromfile(self.path, self.dtype, (stop - start) * width, offset=offset)
+        return values.reshape(stop - start, *self.shape[1:])
+
+    def read_into(self, target: np.ndarray) -> None:
+        if target.shape != self.shape:
+            raise UserError(f"{self.path} has the shape {self.shape}, not {target.shape}.")
+        for run in row_runs(len(target), target[:1].nbytes):
+            target[run] = self.read(run)
+
+
+def _varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
+
+
+def _varints(message: bytes) -> Iterator[int]:
+    number = shift = 0
+    for byte in message:
+        number, shift = number | (byte & 127) << shift, shift + 7
+        if byte < 128:
+            yield number
+            number = shift = 0
