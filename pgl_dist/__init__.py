@@ -1,0 +1,61 @@
+"""Node embeddings and GNNs on PaddlePaddle.
+
+The names in ``__all__`` are the public interface. Submodules are internal and may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from pgl_dist._version import __version__
+from pgl_dist.errors import JobError, UserError
+
+if TYPE_CHECKING:
+    from pgl_dist.config.load import load_config
+    from pgl_dist.data.generated import generate_graph
+    from pgl_dist.data.load import load_graph
+    from pgl_dist.embedding.layer import SkipGramModel
+    from pgl_dist.graph.graph import Graph
+    from pgl_dist.runs.run import Run, load_run
+    from pgl_dist.sampling.pairs import BatchRandWalk
+    from pgl_dist.sampling.sharded import ShardedDataset
+    from pgl_dist.training.job import train
+
+__all__ = [
+    "BatchRandWalk",
+    "Graph",
+    "JobError",
+    "Run",
+    "ShardedDataset",
+    "SkipGramModel",
+    "UserError",
+    "__version__",
+    "generate_graph",
+    "load_config",
+    "load_graph",
+    "load_run",
+    "train",
+]
+
+# Imported on first use, so that the command line starts at once and Paddle loads only if needed.
+_HOMES = {
+    "BatchRandWalk": "sampling.pairs",
+    "Graph": "graph.graph",
+    "Run": "runs.run",
+    "ShardedDataset": "sampling.sharded",
+    "SkipGramModel": "embedding.layer",
+    "generate_graph": "data.generated",
+    "load_config": "config.load",
+    "load_graph": "data.load",
+    "load_run": "runs.run",
+    "train": "training.job",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,3 @@
+from pgl_dist.cli import main
+
+main()

@@ -1,0 +1,68 @@
+"""The two entry points. Commands import the library when they run, so that --help is quick."""
+
+import pkgutil
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from pgl_dist._version import __version__
+from pgl_dist.cli import commands
+from pgl_dist.cli.messages import Overrides, user_facing
+
+_PLAIN: dict[str, Any] = {
+    "add_completion": False,
+    "pretty_exceptions_enable": False,
+    "rich_markup_mode": None,
+}
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"pgl-dist {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    """Node embeddings and GNNs on PaddlePaddle. Start with: pgl-dist train deepwalk"""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    app = typer.Typer(no_args_is_help=True, callback=_root, **_PLAIN)
+    for module in pkgutil.iter_modules(commands.__path__):
+        app.command(module.name)(import_module(f"{commands.__name__}.{module.name}").command)
+    with user_facing():
+        app(arguments, prog_name="pgl-dist")
+
+
+def _fleet_command(
+    keys: Overrides = None,
+    conf: Annotated[
+        str | None,
+        typer.Option(
+            help="A YAML file or a recipe. Default: ./config.yaml, if there is one, "
+            "or else deepwalk_distributed."
+        ),
+    ] = None,
+    dataset: Annotated[str | None, typer.Option(help="A name, a file or a folder.")] = None,
+    epoch: Annotated[int | None, typer.Option(help="Walks from every node.")] = None,
+) -> None:
+    """Trains on the ranks that fleetrun started. A flag that is left out changes nothing."""
+    from pgl_dist.cli.commands.train import train_here
+
+    flags = {"dataset": dataset, "epoch": epoch}
+    words = [f"{name}={value}" for name, value in flags.items() if value is not None]
+    default = "config.yaml" if Path("config.yaml").exists() else "deepwalk_distributed"
+    train_here(conf or default, [*words, *(keys or [])])
+
+
+def fleet_main(arguments: list[str] | None = None) -> None:
+    app = typer.Typer(**_PLAIN)
+    app.command()(_fleet_command)
+    with user_facing():
+        app(arguments)

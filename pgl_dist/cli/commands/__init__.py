@@ -1,0 +1,1 @@
+"""One module a command: NAME.py defines the function `command`."""

@@ -1,0 +1,17 @@
+from typing import Annotated
+
+import typer
+
+from pgl_dist.config.recipes import find_config, recipes, summary
+
+
+def command(
+    recipe: Annotated[str | None, typer.Argument(help="The recipe to print.")] = None,
+) -> None:
+    """List the recipes, or print one to edit."""
+    if recipe is not None:
+        print(find_config(recipe).read_text(encoding="utf-8"), end="")
+        return
+    width = max(map(len, recipes()))
+    for name, path in recipes().items():
+        print(f"{name:{width}}  {summary(path)}")

@@ -1,0 +1,35 @@
+import json
+from typing import Annotated, Any
+
+import typer
+
+from pgl_dist.cli.messages import AsJson, Overrides
+
+
+def command(
+    dataset: Annotated[str, typer.Argument(help="A name, a file or a folder.")],
+    keys: Overrides = None,
+    as_json: AsJson = False,
+) -> None:
+    """Describe a graph as it would be read."""
+    from pgl_dist.config.load import parse_overrides
+    from pgl_dist.data.load import load_graph
+
+    graph = load_graph(dataset, **parse_overrides(keys or []))
+    facts: dict[str, Any] = {
+        "nodes": graph.num_nodes,
+        "edges": graph.num_edges,
+        "directed": graph.directed,
+        "weighted": graph.weighted,
+        "max_degree": int(graph.outdegree().max()),
+    }
+    if graph.features is not None:
+        facts["features"] = graph.features.shape[1]
+    if graph.labels is not None:
+        facts["classes"] = len(graph.labels.classes)
+        facts["labelled"] = len(graph.labels.labelled_rows())
+        facts["multi_label"] = graph.labels.multi_label
+    if graph.split is not None:
+        facts |= {part: len(rows) for part, rows in vars(graph.split).items()}
+    lines = (f"{name}: {json.dumps(value)}" for name, value in facts.items())
+    print(json.dumps(facts) if as_json else "\n".join(lines))

@@ -1,0 +1,63 @@
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pgl_dist.cli.messages import explained_stop, fail
+from pgl_dist.errors import UserError
+
+if TYPE_CHECKING:
+    from pgl_dist.config.run import RunKeys
+
+
+def command(
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[RECIPE | FILE.yaml] [key=value]...",
+            help="What to train (default: deepwalk), and keys to set.",
+        ),
+    ] = None,
+    ranks: Annotated[int, typer.Option(min=1, help="Local ranks, started by fleetrun.")] = 1,
+) -> None:
+    """Train a recipe or a YAML config."""
+    words = list(words or [])
+    source = words.pop(0) if words and "=" not in words[0] else None
+    if ranks == 1:
+        train_here(source, words)
+    else:
+        _train_on_ranks(source, words, ranks)
+
+
+def _config(source: str | None, words: list[str]) -> "RunKeys":
+    from pgl_dist.config.load import build_config, parse_overrides
+
+    keys = parse_overrides(words)
+    default = {} if {"model", "trainer"} & set(keys) else "deepwalk"
+    return build_config(source or default, keys)
+
+
+def train_here(source: str | None, words: list[str]) -> None:
+    """Trains in this process, which may be one of fleetrun's ranks."""
+    from pgl_dist.distributed.lifeline import end_with_launcher
+    from pgl_dist.machine import placement
+    from pgl_dist.training.job import run_job
+
+    end_with_launcher()
+    with explained_stop():
+        run = run_job(_config(source, words))
+    if placement().rank == 0:
+        for name, value in run.metrics.items():
+            print(f"{name}: {value:.4f}" if isinstance(value, float) else f"{name}: {value}")
+        print(f"Vectors: {run.path / 'embeddings.npy'}, a row for each line of nodes.txt")
+
+
+def _train_on_ranks(source: str | None, words: list[str], ranks: int) -> None:
+    from pgl_dist.distributed.launch import launch
+    from pgl_dist.distributed.runtime import choose_device
+    from pgl_dist.machine import placement
+
+    if placement().size > 1:
+        raise UserError("--ranks starts fleetrun, but this job is already under it. Drop --ranks.")
+    device = choose_device(_config(source, words).device)
+    if failure := launch(["train", *filter(None, [source]), *words], ranks, device):
+        fail(failure.code, failure.message)

@@ -1,0 +1,1 @@
+"""Skip-gram embeddings: the tables, the two engines and the trainer."""

@@ -1,0 +1,22 @@
+"""What the trainer asks of an engine."""
+
+from typing import Protocol
+
+import numpy as np
+
+from pgl_dist.sampling.tiles import Tiles
+
+
+class Engine(Protocol):
+    """Takes steps on a rank's Tables."""
+
+    tiles_a_call: int  # enough to hide the cost of a call, few enough to answer a signal soon
+
+    def train(self, tiles: Tiles, rates: np.ndarray) -> float:
+        """Takes one step on each batch of `tiles`, and returns the summed loss."""
+
+    def to_host(self) -> None:
+        """Makes the Tables' arrays current, before they are read."""
+
+    def from_host(self) -> None:
+        """Takes up changes to the Tables' arrays."""

@@ -1,0 +1,55 @@
+"""Streams a run's tiles: ranks walk from their shares of the start nodes, and gather the walks."""
+
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from pgl_dist.distributed.group import Group
+from pgl_dist.sampling.ahead import ahead
+from pgl_dist.sampling.sharded import epoch_order, share
+from pgl_dist.sampling.tiles import Tiles, TileSampler
+
+
+@dataclass(frozen=True)
+class _Walks:
+    steps: range
+    epoch: int
+    items: np.ndarray  # of all ranks
+    own: np.ndarray  # this rank's walks
+
+
+class TileFeed:
+    def __init__(self, sampler: TileSampler, batch_size: int, seed: int, group: Group) -> None:
+        self._sampler, self._batch_size, self._seed, self._group = sampler, batch_size, seed, group
+        self.steps_per_epoch = -(-len(sampler.starts) // batch_size)
+
+    def stream(self, plan: Iterable[range]) -> Generator[tuple[range, Tiles], None, None]:
+        """The tiles of each run of steps in `plan`. They do not depend on the number of ranks."""
+        if self._group.size == 1:
+            yield from ahead(map(self._complete, self._walks(plan)))
+        else:
+            with closing(ahead(self._walks(plan))) as walks:
+                yield from map(self._complete, walks)
+
+    def _walks(self, plan: Iterable[range]) -> Iterator[_Walks]:
+        ordered_for, order = -1, self._sampler.starts
+        for steps in plan:
+            epoch, first = divmod(steps.start, self.steps_per_epoch)
+            if epoch != ordered_for:
+                ordered_for, order = epoch, epoch_order(self._sampler.starts, self._seed, epoch)
+            stop = min((first + len(steps)) * self._batch_size, len(order))
+            items = np.arange(first * self._batch_size, stop)
+            own = items[share(len(items), self._group.rank, self._group.size)]
+            yield _Walks(steps, epoch, items, self._sampler.walk(order[own], own, epoch))
+
+    def _complete(self, walks: _Walks) -> tuple[range, Tiles]:
+        gathered, count, ranks = walks.own, len(walks.items), self._group.size
+        if ranks > 1:
+            padded = np.zeros((-(-count // ranks), walks.own.shape[1]), np.int32)
+            padded[: len(walks.own)] = walks.own
+            parts = self._group.all_gather(padded)
+            shares = (share(count, rank, ranks) for rank in range(ranks))
+            gathered = np.concatenate([parts[r, : s.stop - s.start] for r, s in enumerate(shares)])
+        return walks.steps, self._sampler.tiles(gathered, walks.items, walks.epoch)

@@ -1,0 +1,85 @@
+"""The program engine: Paddle's Executor runs the static step on any device."""
+
+from typing import Any
+
+import numpy as np
+
+from pgl_dist._native.embedding import number_rows
+from pgl_dist.config.skipgram import SkipGramConfig
+from pgl_dist.distributed.group import Group
+from pgl_dist.distributed.runtime import import_paddle, static_mode, use_paddle
+from pgl_dist.embedding.program import LOSS, StepProgram
+from pgl_dist.embedding.rule import UpdateRule
+from pgl_dist.embedding.tables import Tables
+from pgl_dist.sampling.tiles import TileLayout, Tiles
+
+paddle = import_paddle()
+
+
+class ProgramEngine:
+    """A step feeds ids and its rate, and fetches nothing, so the host runs ahead of a GPU."""
+
+    def __init__(
+        self,
+        tables: Tables,
+        layout: TileLayout,
+        rule: UpdateRule,
+        config: SkipGramConfig,
+        group: Group,
+    ) -> None:
+        self._on_gpu = group.device == "gpu"
+        self.tiles_a_call = 32768 if self._on_gpu else 4096
+        self._tables, self._batch_size, self._group = tables, config.batch_size, group
+        self._place = use_paddle(group.device, config.threads)
+        self._scope = paddle.static.Scope()
+        with static_mode():
+            self.program = StepProgram(tables, layout, rule, group.size)
+            self._executor = paddle.static.Executor(self._place)
+        # By shape, the positions with weight. The others must not count as touched.
+        used = [(w.any(axis=1), w.any(axis=0)) for w in layout.all_weights()]
+        self._centres_used, self._contexts_used = map(np.stack, zip(*used, strict=True))
+        self.from_host()
+
+    def train(self, tiles: Tiles, rates: np.ndarray) -> float:
+        logit_bytes = 4 * self._centres_used.shape[1] * self._contexts_used.shape[1]
+        self._set(LOSS, np.zeros(1, np.float32), share=False)
+        with static_mode():
+            for batch, rate in zip(tiles.batches(self._batch_size), rates, strict=True):
+                if (feed := self.feed(batch, rate)) is None:
+                    continue
+                with self._group.communicating(self._group.reduce_cost(len(batch) * logit_bytes)):
+                    self._executor.run(self.program.main, feed, scope=self._scope)
+        return float(np.array(self._tensor(LOSS))[0])
+
+    def feed(self, batch: Tiles, rate: float) -> dict[str, np.ndarray] | None:
+        """None if no tile has any weight. Rows are made distinct here because doing it on a GPU
+        would make the host wait for their number."""
+        centres_used = self._centres_used[batch.shapes]
+        if not centres_used.any():
+            return None
+        centres = np.where(centres_used, batch.nodes[:, : centres_used.shape[1]], -1).ravel()
+        contexts = np.where(self._contexts_used[batch.shapes], batch.nodes, -1).ravel()
+        feed = {"rate": np.array([rate], np.float32), "shapes": batch.shapes}
+        node, context = (f"{t.name}.rows" for t in (self._tables.node, self._tables.context))
+        if node == context:
+            feed[node], slots = number_rows(np.concatenate([centres, contexts]))
+            feed["centre.slots"], feed["context.slots"] = np.split(slots, [len(centres)])
+        else:
+            feed[node], feed["centre.slots"] = number_rows(centres)
+            feed[context], feed["context.slots"] = number_rows(contexts)
+        return feed
+
+    def to_host(self) -> None:
+        if self._on_gpu:
+            for name, array in self.program.arrays.items():
+                array[...] = np.array(self._tensor(name))
+
+    def from_host(self) -> None:
+        for name, array in self.program.arrays.items():
+            self._set(name, array, share=not self._on_gpu)
+
+    def _set(self, name: str, array: np.ndarray, share: bool) -> None:
+        self._tensor(name).set(array, self._place, share)
+
+    def _tensor(self, name: str) -> Any:
+        return self._scope.var(name).get_tensor()

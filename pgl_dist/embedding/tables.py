@@ -1,0 +1,75 @@
+"""One rank's columns of the embedding tables, and of their optimizer state."""
+
+import mmap
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from pgl_dist._native.embedding import fill_uniform
+from pgl_dist.config.skipgram import SkipGramConfig
+from pgl_dist.sampling.keys import stream_key
+from pgl_dist.sampling.sharded import share
+
+# PGL's names.
+NODE_TABLE, CONTEXT_TABLE = "node_embedding", "v_node_embedding"
+_STATES = {"sgd": (), "adagrad": ("adagrad",), "adam": ("adam_mean", "adam_square")}
+
+
+def block_name(table: str, block: int) -> str:
+    return f"{table}_part{block}"
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    values: np.ndarray  # float32 [nodes, this rank's columns]
+    states: dict[str, np.ndarray]  # like `values`, but Adagrad's has one column a block
+
+
+class Tables:
+    """Tables are cut into blocks of columns. A rank holds its run of blocks as one array."""
+
+    def __init__(self, num_nodes: int, config: SkipGramConfig, rank: int, ranks: int) -> None:
+        assert config.num_emb_part and config.init_range and config.threads
+        parts = config.num_emb_part
+        own = share(parts, rank, ranks)
+        self.blocks = range(own.start, own.stop)
+        starts = [config.embed_size * block // parts for block in range(own.start, own.stop + 1)]
+        self.columns = slice(starts[0], starts[-1])  # in the whole table
+        self.bounds = [start - starts[0] for start in starts]  # of the blocks, in this rank's array
+        self.width = self.bounds[-1]
+
+        def table(name: str) -> Table:
+            columns = len(self.blocks) if config.optimizer == "adagrad" else self.width
+            states = {state: _zeros(num_nodes, columns) for state in _STATES[config.optimizer]}
+            return Table(name, _zeros(num_nodes, self.width), states)
+
+        self.node = table(NODE_TABLE)
+        self.context = self.node if config.shared_embedding else table(CONTEXT_TABLE)
+        self.distinct = [self.node] if config.shared_embedding else [self.node, self.context]
+        key = stream_key(config.seed, "initial rows")
+        fill_uniform(self.node.values, starts[0], config.init_range, key, config.threads)
+
+    def views_by_block(self) -> dict[str, np.ndarray]:
+        """Every array cut into blocks, under names that do not depend on the ranks."""
+        views = {}
+        for table in self.distinct:
+            for index, (begin, end) in enumerate(pairwise(self.bounds)):
+                name = block_name(table.name, self.blocks[index])
+                views[name] = table.values[:, begin:end]
+                for state, array in table.states.items():
+                    columns = slice(index, index + 1) if state == "adagrad" else slice(begin, end)
+                    views[f"{name}.{state}"] = array[:, columns]
+        return views
+
+
+def _zeros(rows: int, columns: int) -> np.ndarray:
+    """Page-aligned, so that rows start on cache lines, and on huge pages, since rows are read at
+    random and would otherwise miss the TLB each time."""
+    memory = mmap.mmap(-1, rows * columns * 4, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+    if hasattr(mmap, "MADV_HUGEPAGE"):
+        with suppress(OSError):  # a kernel that is built without them
+            memory.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(memory, np.float32).reshape(rows, columns)

@@ -1,0 +1,32 @@
+"""Defers Ctrl-C and SIGTERM to a moment when a checkpoint can be saved."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def deferred_signals() -> Iterator[list[int]]:
+    """Yields a list that gains each signal. A second Ctrl-C interrupts at once.
+
+    A second SIGTERM does not, because fleetrun sends three.
+    """
+    received: list[int] = []
+    if threading.current_thread() is not threading.main_thread():
+        yield received
+        return
+
+    def note(number: int, _: object) -> None:
+        if number == signal.SIGINT and number in received:
+            raise KeyboardInterrupt
+        received.append(number)
+
+    before = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            if number == signal.SIGTERM and number in received:
+                handler = signal.SIG_IGN  # the job is ending: let it say why
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)

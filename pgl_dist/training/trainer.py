@@ -1,0 +1,71 @@
+"""What the shared loop asks of a trainer."""
+
+from collections.abc import Generator, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from pgl_dist.config.run import RunKeys
+from pgl_dist.runs.checkpoints import Checkpoint
+from pgl_dist.runs.folder import RunFolder
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """One or more steps, as one rank saw them. The loop sums `ratios` and `counts` over ranks.
+
+    All ranks must give the same `steps` and the same names.
+    """
+
+    steps: int
+    ratios: dict[str, tuple[float, float]]  # (sum, count): "loss", and any others
+    counts: dict[str, float]  # "samples", and any others
+    seconds: dict[str, float] = field(default_factory=dict)  # by phase, kept by rank
+
+
+class Trainer(Protocol):
+    """Made by `Class(config, graph or None, group)`. Every method is called on every rank.
+
+    A trainer loads its own data, since some hold only one part of the graph.
+    """
+
+    config: RunKeys  # with every default settled
+    engine: str
+    fingerprint: str  # of the data, so that a resume can refuse other data
+    steps_per_epoch: int
+    sample_unit: str  # what "samples" counts, such as "walks"
+
+    def train(self, first_step: int) -> Generator[Stretch, None, None]:
+        """Steps to the end of the run. At each yield, the state must be fit to checkpoint.
+
+        A stretch may not cross an epoch's end or a multiple of `log_every`: see `stretches`.
+        """
+
+    def evaluate(self) -> dict[str, Any]:
+        """Scores the present model, alike on all ranks. Empty if there is nothing to score."""
+
+    def state_dict(self) -> Mapping[str, np.ndarray]:
+        """This rank's share of a checkpoint. Names and shapes may not depend on the ranks."""
+
+    def load_state_dict(self, checkpoint: Checkpoint) -> None: ...
+
+    def persistables(self) -> Mapping[str, str]:
+        """For each file of model/, the name of its tensor in the last checkpoint."""
+
+    def finish(self, folder: RunFolder, last: Checkpoint) -> dict[str, Any]:
+        """Writes the nodes and the embeddings. Returns the final metrics, on rank 0 at least."""
+
+    def close(self) -> None: ...
+
+
+def stretches(
+    config: RunKeys, steps_per_epoch: int, first_step: int, longest: int = 1
+) -> Iterator[range]:
+    """The plan that all ranks share: runs of at most `longest` steps, numbered over the run."""
+    step = first_step
+    while step < config.epoch * steps_per_epoch:
+        to_boundary = (every - step % every for every in (steps_per_epoch, config.log_every))
+        stop = step + min(longest, *to_boundary)
+        yield range(step, stop)
+        step = stop
