@@ -46,14 +46,15 @@ Model make_model(std::vector<TableArrays>& tables, std::vector<int> bounds, Tile
 class TileKernel {
  public:
   TileKernel(std::vector<TableArrays> tables, std::vector<int> bounds, int walk, int negatives,
-             const py::iterable& shapes, const std::string& optimizer, float mass_cap, float beta1,
+             const py::iterable& shapes, const std::string& optimizer, float step_cap, float free_mass, float beta1,
              float beta2, float epsilon, const std::string& simd, int threads)
       : tables_(std::move(tables)),
         model_(make_model(tables_, std::move(bounds), {walk, negatives}, optimizer)),
         step_(model_),
         threads_(threads) {
     require(threads > 0, "threads must be positive");
-    model_.mass_cap = mass_cap;
+    model_.step_cap = step_cap;
+    model_.free_mass = free_mass;
     model_.beta1 = beta1;
     model_.beta2 = beta2;
     model_.epsilon = epsilon;
@@ -151,9 +152,9 @@ void fill(Array<float> values, int first_column, float range, uint64_t key, int 
 PYBIND11_MODULE(embedding, module) {
   py::class_<TileKernel>(module, "TileKernel")
       .def(py::init<std::vector<TableArrays>, std::vector<int>, int, int, const py::iterable&,
-                    const std::string&, float, float, float, float, const std::string&, int>(),
+                    const std::string&, float, float, float, float, float, const std::string&, int>(),
            py::arg("tables").noconvert(), py::arg("bounds"), py::arg("walk"), py::arg("negatives"),
-           py::arg("shapes"), py::arg("optimizer"), py::arg("mass_cap"), py::arg("beta1"),
+           py::arg("shapes"), py::arg("optimizer"), py::arg("step_cap"), py::arg("free_mass"), py::arg("beta1"),
            py::arg("beta2"), py::arg("epsilon"), py::arg("simd"), py::arg("threads"))
       .def_property_readonly("values_a_tile", &TileKernel::values_a_tile)
       .def("train_lock_free", &TileKernel::train_lock_free)

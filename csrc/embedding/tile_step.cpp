@@ -106,7 +106,7 @@ void TileStep::aim_sinks(float rate) {
       for (const auto& use : shapes_[tile]->sides[side].uses) {
         const int64_t slot = slots_[tile * positions + use.position];
         sinks_[tile * positions + use.position] =
-            direct_ ? Sink{values + int64_t{rows.index.rows()[slot]} * stride_, rate * damping(rows.mass[slot])}
+            direct_ ? Sink{values + int64_t{rows.index.rows()[slot]} * stride_, damped(rate, rows.mass[slot])}
                     : Sink{rows.directions.data() + slot * stride_, 1.0f};
       }
     }
@@ -123,7 +123,7 @@ void TileStep::apply_directions(int table, int64_t begin, int64_t end, float rat
     float* values = to.values + row * width;
     switch (model_.optimizer) {
       case Optimizer::kSgd:
-        model_.math->add(direction, rate * damping(rows_[table].mass[slot]), width, values);
+        model_.math->add(direction, damped(rate, rows_[table].mass[slot]), width, values);
         break;
       case Optimizer::kAdagrad:
         model_.math->adagrad(direction, step, model_.bounds.data(), blocks, values, to.states[0] + row * blocks);

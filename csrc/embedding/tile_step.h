@@ -2,6 +2,7 @@
 // taken by many threads at once.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -26,7 +27,8 @@ struct Model {
   std::vector<TileShape> shapes;
   int64_t values_a_tile = 0;  // of the largest shape
   Optimizer optimizer;
-  float mass_cap, beta1, beta2, epsilon;
+  float step_cap, free_mass;  // see pgl_dist/embedding/rule.py
+  float beta1, beta2, epsilon;
   const TileMath* math;
 
   int width() const { return bounds.back(); }
@@ -68,7 +70,9 @@ class TileStep {
   Upcoming list_rows(const Tiles& tiles);
   void aim_sinks(float rate);
   void apply_directions(int table, int64_t begin, int64_t end, float rate);
-  float damping(float mass) const { return mass > model_.mass_cap ? model_.mass_cap / mass : 1.0f; }
+  float damped(float rate, float mass) const {
+    return std::min(rate, std::max(model_.step_cap, rate * model_.free_mass) / mass);
+  }
 
   const Model& model_;
   const int stride_;  // the width, padded to whole cache lines

@@ -32,7 +32,7 @@ class SkipGramConfig(RunKeys):
     neg_pool: int | None = key(
         None,
         "Negatives drawn for a walk and shared by its pairs; their weight is scaled to stand for "
-        "`neg_num` a pair. Default: 16, or more for long walks and many negatives.",
+        "`neg_num` a pair. Default: 16 to 128, so that each stands for 64 at most.",
         ge=1,
         le=1024,
     )

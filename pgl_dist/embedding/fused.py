@@ -5,7 +5,7 @@ import numpy as np
 from pgl_dist._native.embedding import TileKernel
 from pgl_dist.config.skipgram import SkipGramConfig
 from pgl_dist.distributed.group import Group
-from pgl_dist.embedding.rule import BETA1, BETA2, EPSILON, UpdateRule
+from pgl_dist.embedding.rule import BETA1, BETA2, EPSILON, FREE_MASS, STEP_CAP, UpdateRule
 from pgl_dist.embedding.tables import Tables
 from pgl_dist.machine import simd_path
 from pgl_dist.sampling.tiles import TileLayout, Tiles
@@ -31,7 +31,8 @@ class FusedEngine:
             negatives=layout.negatives,
             shapes=layout.all_weights(),
             optimizer=rule.optimizer,
-            mass_cap=rule.mass_cap,
+            step_cap=STEP_CAP,
+            free_mass=FREE_MASS,
             beta1=BETA1,
             beta2=BETA2,
             epsilon=EPSILON,

@@ -13,7 +13,7 @@ import numpy as np
 
 from pgl_dist.distributed.fleet_group import all_reduce_in_program
 from pgl_dist.distributed.runtime import import_paddle
-from pgl_dist.embedding.rule import BETA1, BETA2, EPSILON, UpdateRule
+from pgl_dist.embedding.rule import BETA1, BETA2, EPSILON, FREE_MASS, STEP_CAP, UpdateRule
 from pgl_dist.embedding.tables import Table, Tables
 from pgl_dist.sampling.tiles import TileLayout
 
@@ -112,11 +112,11 @@ class StepProgram:
 
     def _damped_sgd(self, parts: list[tuple[_Side, Any, _Side]], masses: list[Any]) -> None:
         """The rate and the damping scale the small factor, and the product goes to the table."""
-        cap, steps = self._rule.mass_cap, []
+        cap, steps = (self._rate * FREE_MASS).clip(min=STEP_CAP), []
         by_side = [(part[0], mass.reshape([-1])) for part, mass in zip(parts, masses, strict=True)]
         for table in self._tables.distinct:
             mass = _sum_by_row([pair for pair in by_side if pair[0].table is table], [])
-            by_row = (self._rate * -cap) / mass.clip(min=cap)
+            by_row = -paddle.minimum(cap / mass, self._rate)
             for side, slopes, other in parts:
                 if side.table is table:
                     scale = paddle.gather(by_row, side.slots).reshape([-1, side.length, 1])

@@ -9,9 +9,9 @@ from pgl_dist.config.skipgram import SkipGramConfig
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-6
 # A row's mass is the summed weight of its scores in a step. SGD adds their gradients, all taken at
 # one point, so a heavy row overshoots: a hub in a large batch, or a node with only a self-loop in a
-# single walk. A row whose mass is above the cap has its step scaled by cap / mass.
-_RATE_TIMES_MASS_CAP = 5.0
-_SMALLEST_MASS_CAP = 10.0
+# single walk. A row's rate is therefore at most STEP_CAP / mass, but rows of up to FREE_MASS always
+# take the full rate.
+STEP_CAP, FREE_MASS = 2.0, 10.0
 _LAST_RATE = 1e-4  # of the first
 
 
@@ -26,10 +26,6 @@ class UpdateRule:
     def of(cls, config: SkipGramConfig, steps_per_epoch: int) -> "UpdateRule":
         falling = config.schedule == "linear"
         return cls(config.optimizer, config.learning_rate, falling, config.epoch * steps_per_epoch)
-
-    @property
-    def mass_cap(self) -> float:
-        return max(_RATE_TIMES_MASS_CAP / self.learning_rate, _SMALLEST_MASS_CAP)
 
     def rates(self, steps: range) -> np.ndarray:
         """float32, by step. Adam's bias correction is folded in, by the step's number."""

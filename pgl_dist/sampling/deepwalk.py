@@ -12,8 +12,8 @@ from pgl_dist.sampling.negatives import NegativeSampler
 from pgl_dist.sampling.tiles import Tiles, window_layout, window_weights
 
 # A pooled negative stands for this many single ones at most. Heavier ones lower the quality.
-_HEAVIEST_NEGATIVE = 128
-_SMALLEST_POOL, _LARGEST_POOL = 16, 64
+_HEAVIEST_NEGATIVE = 64
+_SMALLEST_POOL, _LARGEST_POOL = 16, 128
 
 
 def default_pool(config: SkipGramConfig) -> int:
