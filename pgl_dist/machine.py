@@ -1,6 +1,8 @@
 """What this process runs on, found out without importing Paddle."""
 
+import ctypes
 import os
+import platform
 import resource
 import sys
 from dataclasses import dataclass
@@ -49,6 +51,23 @@ def simd_path() -> str:
     if path not in paths:
         raise UserError(f"PGL_DIST_SIMD is '{path}', but this CPU runs only: {', '.join(paths)}.")
     return path
+
+
+def is_amd_with_avx2() -> bool:
+    info = Path("/proc/cpuinfo")
+    return info.exists() and "AuthenticAMD" in info.read_text() and "avx2" in simd_paths()
+
+
+def keep_freed_memory() -> None:
+    """Tells glibc to reuse large freed blocks, for the rest of the process.
+
+    Paddle allocates each operator's output anew. By default a large one is mapped and unmapped
+    each time, and faulting its pages in costs as much as the arithmetic.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max, arena_max = -1, -4, -8
+        for option, value in ((trim_threshold, 2**30), (mmap_max, 0), (arena_max, 1)):
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def paddle_wheels() -> dict[str, str]:

@@ -1,7 +1,7 @@
 """Puts a config together: the command line beats the file, and the file beats the default."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from easydict import EasyDict
@@ -15,6 +15,7 @@ from pgl_dist.errors import UserError
 from pgl_dist.machine import placement
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
+_PATH_KEYS = {name for schema in SCHEMAS.values() for name in schema.flagged("path")}
 
 
 def load_config(recipe_or_path: str | os.PathLike[str]) -> EasyDict:
@@ -38,9 +39,8 @@ def build_config(source: ConfigSource, overrides: Mapping[str, Any]) -> RunKeys:
     return check_config({**values, **overrides}, where)
 
 
-def parse_overrides(words: Iterable[str]) -> dict[str, Any]:
-    """`key=value` words, each value read as YAML."""
-    paths = {name for schema in SCHEMAS.values() for name in schema.flagged("path")}
+def parse_overrides(words: Iterable[str], paths: Collection[str] = _PATH_KEYS) -> dict[str, Any]:
+    """`key=value` words, each value read as YAML unless its key is one of `paths`."""
     values: dict[str, Any] = {}
     for word in words:
         name, equals, text = word.partition("=")

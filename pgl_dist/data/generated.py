@@ -34,7 +34,7 @@ def is_generated(dataset: str) -> bool:
 def generate_named(dataset: str, **keys: Any) -> Graph:
     """From `generated` or `generated:nodes=1000,classes=4`."""
     words = filter(None, dataset.partition(":")[2].split(","))
-    return generate_graph(**{**parse_overrides(words), **keys})
+    return generate_graph(**{**parse_overrides(words, paths=()), **keys})
 
 
 def generate_graph(**keys: Any) -> Graph:

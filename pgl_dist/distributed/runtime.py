@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any
 
 from pgl_dist.errors import UserError
-from pgl_dist.machine import has_nvidia_driver, paddle_wheels
+from pgl_dist.machine import has_nvidia_driver, is_amd_with_avx2, paddle_wheels
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,10 @@ _GPU_INSTALL = "The README says how to install a GPU build."
 @cache
 def import_paddle() -> Any:
     """Paddle takes over a second and 280 MB to import, so only code that needs it calls this."""
-    os.environ.setdefault("GLOG_minloglevel", "1")
+    os.environ.setdefault("GLOG_minloglevel", "2")
+    if is_amd_with_avx2():
+        # Paddle's MKL otherwise takes its SSE code on these CPUs, at a third of the speed.
+        os.environ.setdefault("MKL_DEBUG_CPU_TYPE", "5")
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", message="No ccache found")

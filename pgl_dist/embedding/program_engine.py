@@ -1,5 +1,6 @@
 """The program engine: Paddle's Executor runs the static step on any device."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,18 @@ from pgl_dist.distributed.runtime import import_paddle, static_mode, use_paddle
 from pgl_dist.embedding.program import LOSS, StepProgram
 from pgl_dist.embedding.rule import UpdateRule
 from pgl_dist.embedding.tables import Tables
+from pgl_dist.errors import UserError
+from pgl_dist.machine import keep_freed_memory
 from pgl_dist.sampling.tiles import TileLayout, Tiles
 
 paddle = import_paddle()
+
+
+def _refuse_onednn() -> None:
+    """With it, the program runs without an error and computes wrong values."""
+    for flag in ("FLAGS_use_mkldnn", "FLAGS_use_onednn"):
+        if os.environ.get(flag, "0").lower() not in ("0", "false"):
+            raise UserError(f"engine=program gives wrong results with {flag} set. Unset it.")
 
 
 class ProgramEngine:
@@ -31,6 +41,9 @@ class ProgramEngine:
         self.tiles_a_call = 32768 if self._on_gpu else 4096
         self._tables, self._batch_size, self._group = tables, config.batch_size, group
         self._place = use_paddle(group.device, config.threads)
+        if not self._on_gpu:
+            _refuse_onednn()
+            keep_freed_memory()
         self._scope = paddle.static.Scope()
         with static_mode():
             self.program = StepProgram(tables, layout, rule, group.size)

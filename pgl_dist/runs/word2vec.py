@@ -29,7 +29,8 @@ def write_word2vec(ids: NodeIds, vectors: np.ndarray, path: Path) -> None:
 
 
 def read_word2vec(path: Path) -> tuple[NodeIds, np.ndarray]:
-    number, names = 1, {}
+    number = 1
+    names: dict[str, None] = {}
     try:
         with path.open(encoding="utf-8-sig") as file:
             rows, columns = map(int, file.readline().split())

@@ -45,9 +45,10 @@ class Loop:
         self._group.on_first(lambda: self._folder.cut_metrics(self._history.metrics_size))
         trainer = self._trainer
         progress = Progress(self._config.epoch, trainer.steps_per_epoch, trainer.sample_unit)
-        with closing(progress), deferred_signals() as signals:
-            self._train(progress, signals)
-        self._finish()
+        with deferred_signals() as signals:
+            with closing(progress):
+                self._train(progress, signals)
+            self._finish()
 
     def _train(self, progress: Progress, signals: list[int]) -> None:
         self._saved_at = time.monotonic()

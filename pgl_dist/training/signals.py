@@ -5,6 +5,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from pgl_dist.errors import Stopped
+from pgl_dist.machine import placement
+
 
 @contextmanager
 def deferred_signals() -> Iterator[list[int]]:
@@ -25,8 +28,12 @@ def deferred_signals() -> Iterator[list[int]]:
     before = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield received
+    except Stopped:
+        if placement().size > 1:
+            before[signal.SIGTERM] = signal.SIG_IGN  # this rank is ending: let it say why
+        raise
     finally:
         for number, handler in before.items():
-            if number == signal.SIGTERM and number in received:
-                handler = signal.SIG_IGN  # the job is ending: let it say why
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
+    if received:  # after the last step, so nothing has acted on it yet
+        signal.raise_signal(received[0])

@@ -32,8 +32,9 @@ def _config(source: str | None, words: list[str]) -> "RunKeys":
     from pgl_dist.config.load import build_config, parse_overrides
 
     keys = parse_overrides(words)
-    default = {} if {"model", "trainer"} & set(keys) else "deepwalk"
-    return build_config(source or default, keys)
+    if source is None and {"model", "trainer"} & set(keys):
+        return build_config({}, keys)
+    return build_config(source or "deepwalk", keys)
 
 
 def train_here(source: str | None, words: list[str]) -> None:
