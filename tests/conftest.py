@@ -1,0 +1,61 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support.paths import ROOT, SHARED_DATA
+
+settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    os.environ["PGL_DIST_DATA"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["PYTHONPATH"] = str(ROOT)
+
+
+@pytest.fixture(autouse=True)
+def _empty_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def real_data():
+    """A folder of public graphs. The tests that need it are skipped without it."""
+    if not SHARED_DATA.is_dir():
+        pytest.skip("set PGL_DIST_TEST_DATA to a folder of the public test graphs")
+    return SHARED_DATA
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write_file(name, content):
+        path = Path(tmp_path, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write_file
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs pgl-dist in this process, and returns (exit code, output, errors)."""
+    from pgl_dist.cli import main
+
+    def run(*words):
+        with pytest.raises(SystemExit) as exit_:
+            main([str(word) for word in words])
+        return (exit_.value.code, *capsys.readouterr())
+
+    return run
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        from pgl_dist.distributed.runtime import choose_device
+
+        if choose_device("auto") != "gpu":
+            pytest.skip("needs a GPU")

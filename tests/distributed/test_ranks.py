@@ -1,0 +1,99 @@
+import json
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pgl_dist
+from pgl_dist.runs.tensor_file import TensorFile
+from tests.support.paths import ROOT
+from tests.support.ranks import finish, free_port, on_ranks, start_command, start_fleetrun
+
+# 301 walks in batches of 100 leave one walk, and so leave some ranks without any.
+SMALL = {"dataset": "generated:nodes=301,directed=true,edges=500", "epoch": 1, "batch_size": 100}
+SMALL |= {"embed_size": 20, "walk_len": 12, "deterministic": True, "init_range": 0.1}
+JOBS = {
+    f"{engine}-{optimizer}": {"engine": engine, "optimizer": optimizer, **more}
+    for engine in ("fused", "program")
+    for optimizer, more in [
+        ("sgd", {"neg_sample_type": "inbatch"}),
+        ("adagrad", {"shared_embedding": True}),
+        ("adam", {"learning_rate": 0.0025}),
+    ]
+}
+WORDS = [f"{name}={value}" for name, value in SMALL.items()]
+
+
+def train_all(folder):
+    for name, keys in JOBS.items():
+        pgl_dist.train("deepwalk", output=f"{folder}/{name}", eval_every=0, **SMALL, **keys)
+
+
+def tables(run):
+    return {path.name: TensorFile(path).read() for path in Path(run, "model").iterdir()}
+
+
+def assert_same_tables(run, expected):
+    assert tables(run).keys() == tables(expected).keys()
+    for name, block in tables(expected).items():
+        np.testing.assert_allclose(tables(run)[name], block, atol=1e-4, err_msg=f"{run} {name}")
+
+
+@pytest.mark.parametrize("ranks", [pytest.param(2, marks=pytest.mark.older_stack), 3])
+def test_ranks_give_one_ranks_tables(ranks):
+    train_all("one")
+    on_ranks(ranks, train_all, "many")
+    for name in JOBS:
+        assert_same_tables(f"many/{name}", f"one/{name}")
+        many, one = (pgl_dist.load_run(f"{folder}/{name}").result for folder in ("many", "one"))
+        assert many["world_size"] == len(many["peak_rss_mb"]) == ranks
+        assert many["loss"] == pytest.approx(one["loss"], rel=1e-4)
+        assert min(many["bytes_sent"]) > 0
+
+
+@pytest.mark.older_stack
+def test_two_launchers_train_together():
+    hosts = ["--master", f"127.0.0.1:{free_port()}", "--nnodes", "2", "--rank"]
+    script = [ROOT / "train_distributed_gpu.py", *WORDS, "output=two"]
+    launchers = [start_fleetrun(1, *script, options=[*hosts, str(host)]) for host in range(2)]
+    outputs = [finish(launcher) for launcher in launchers]
+    assert all("2 ranks on CPU with gloo" in output for output in outputs)
+    assert "engine program" in outputs[0]
+    assert_same_tables("two", pgl_dist.train("deepwalk", **SMALL).path)
+
+
+def test_two_jobs_at_once_do_not_clash():
+    jobs = [start_command("train", *WORDS, f"output={name}", "--ranks", 2) for name in "ab"]
+    assert all("micro_f1" in finish(job) for job in jobs)
+    assert json.loads(Path("a/result.json").read_text())["world_size"] == 2
+    assert_same_tables("a", "b")
+
+
+def test_a_ranks_mistake_is_one_message():
+    job = start_command("train", "dataset=missing.txt", "--ranks", 2)
+    output = job.communicate()[0]
+    assert job.returncode == 2
+    assert output.count("error:") == 1
+    assert "missing.txt" in output
+    assert "Traceback" not in output
+
+
+def train_with_a_slow_save():
+    from pgl_dist.runs import checkpoints
+
+    write, delays = checkpoints.write_tensor, [33]
+
+    def slow_write(path, array):
+        if path.name == "node_embedding_part7":  # the last rank's
+            time.sleep(delays.pop())
+        return write(path, array)
+
+    checkpoints.write_tensor = slow_write
+    pgl_dist.train("deepwalk", output="slow", **SMALL)
+    assert bool(delays) == (pgl_dist.machine.placement().rank == 0)
+
+
+def test_saving_may_outlast_gloos_timeout():
+    on_ranks(2, train_with_a_slow_save)
+    assert len(tables("slow")) == 16

@@ -1,0 +1,88 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pgl_dist
+from pgl_dist import UserError
+from pgl_dist.distributed.runtime import import_paddle
+from pgl_dist.runs.tensor_file import TensorFile, file_checksum, write_tensor
+
+SMALL = {"dataset": "generated:nodes=200", "epoch": 3, "embed_size": 20, "deterministic": True}
+
+
+@pytest.fixture
+def run():
+    return pgl_dist.train("deepwalk", output="run", log_every=5, eval_every=2, **SMALL)
+
+
+@pytest.mark.older_stack
+def test_paddle_opens_every_block(run):
+    load = import_paddle().load
+    assert len(list((run.path / "model").iterdir())) == 16
+    for table in ("v_node_embedding", "node_embedding"):
+        blocks = [np.array(load(str(run.path / f"model/{table}_part{i}"))) for i in range(8)]
+        assert np.hstack(blocks).shape == (200, 20)
+    assert np.array_equal(np.hstack(blocks), run.embeddings)
+    assert (run.path / "model/node_embedding_part0").stat().st_nlink == 2
+
+
+@pytest.mark.older_stack
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32", "int64", "uint8", "bool"])
+def test_tensor_files_are_paddles(tmp_path, dtype):
+    paddle, array = import_paddle(), np.arange(900).reshape(300, 3).astype(dtype)[:, 1:]
+    assert write_tensor(tmp_path / "ours", array) == file_checksum(tmp_path / "ours")
+    paddle.save(paddle.to_tensor(array.copy()), "theirs", use_binary_format=True)
+    assert Path("ours").read_bytes() == Path("theirs").read_bytes()
+    assert np.array_equal(TensorFile(Path("theirs")).read(slice(7, 9)), array[7:9])
+
+
+def test_the_stored_config_repeats_the_run(run):
+    assert (run.config.engine, run.config.num_emb_part) == ("fused", 8)
+    again = pgl_dist.train(run.path / "config.yaml", output="again")
+    assert np.array_equal(again.embeddings, run.embeddings)
+
+
+def test_metrics_follow_log_every_and_eval_every(run):
+    records = list(map(json.loads, (run.path / "metrics.jsonl").read_text().splitlines()))
+    steps = {kind: [r["step"] for r in records if r["kind"] == kind] for kind in ("step", "eval")}
+    assert steps == {"step": [5, 10], "eval": [8, 12]}
+    assert len(run.result["loss"]) == len(run.result["epoch_seconds"]) == 3
+    assert run.metrics["micro_f1"] == records[-1]["micro_f1"]
+    assert pgl_dist.train("deepwalk", eval_every=0, **SMALL).metrics == {}
+
+
+def test_a_run_is_replaced_only_on_request_and_by_a_job_that_starts(run, write):
+    before, notes = run.embeddings.copy(), write("run/notes.txt", "mine")
+    with pytest.raises(UserError, match="overwrite=true"):
+        pgl_dist.train("deepwalk", output="run", **SMALL)
+    with pytest.raises(UserError, match="missing"):
+        pgl_dist.train("deepwalk", output="run", overwrite=True, dataset="missing")
+    assert np.array_equal(pgl_dist.load_run("run").embeddings, before)
+    after = pgl_dist.train("deepwalk", output="run", overwrite=True, seed=1, **SMALL)
+    assert not np.array_equal(after.embeddings, before)
+    assert notes.exists()
+
+
+def test_a_users_own_files_are_never_replaced(write):
+    write("mine/config.yaml", "epoch: 1")
+    with pytest.raises(UserError, match="not a run folder"):
+        pgl_dist.train("deepwalk", output="mine", overwrite=True, **SMALL)
+
+
+def test_default_folders_are_numbered_and_a_refused_job_leaves_none():
+    with pytest.raises(UserError):
+        pgl_dist.train("deepwalk", dataset="missing")
+    for _ in range(2):
+        pgl_dist.train("deepwalk", eval_every=0, **SMALL)
+    assert {p.name for p in Path("runs").iterdir()} == {
+        "deepwalk-generated",
+        "deepwalk-generated-2",
+    }
+
+
+def test_a_newer_format_is_refused(run):
+    (run.path / "run.json").write_text('{"format": 99}')
+    with pytest.raises(UserError, match="Upgrade"):
+        pgl_dist.load_run(run.path)
