@@ -1,0 +1,55 @@
+"""Times whole processes, and prints tables of results."""
+
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pgl_dist.machine import default_threads, simd_path
+
+PGL_DIST = [sys.executable, "-m", "pgl_dist"]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    seconds: float
+    peak_mb: float  # of the largest process
+    output: str
+
+
+def measure(command: Sequence[object], environment: dict[str, str] | None = None) -> Measurement:
+    words = list(map(str, command))
+    with tempfile.TemporaryFile("w+") as log:
+        began = time.perf_counter()
+        process = subprocess.Popen(
+            words, stdout=log, stderr=log, env={**os.environ, **(environment or {})}
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - began
+        process.returncode = os.waitstatus_to_exitcode(status)
+        log.seek(0)
+        output = log.read()
+    if process.returncode:
+        raise SystemExit(f"{' '.join(words)} failed:\n{output[-3000:]}")
+    return Measurement(
+        seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 1024), output
+    )
+
+
+def hardware() -> str:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    names = [line.partition(": ")[2] for line in lines if line.startswith("model name")]
+    return f"{names[0] if names else platform.machine()}, {default_threads()} cores, {simd_path()}"
+
+
+def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """In Markdown, as the manual shows it."""
+    print(f"\n{title} ({hardware()})\n")
+    for row in (header, ["---"] * len(header), *rows):
+        print(f"| {' | '.join(map(str, row))} |", flush=True)

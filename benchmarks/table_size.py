@@ -1,0 +1,68 @@
+"""Shows that a step costs what its batch costs, and that a rank holds its share of the tables."""
+
+import statistics
+import tempfile
+import time
+
+import numpy as np
+
+import pgl_dist
+from benchmarks.measure import PGL_DIST, measure, print_table
+from pgl_dist.config.skipgram import SkipGramConfig
+from pgl_dist.distributed.group import Group
+from pgl_dist.embedding.program_engine import ProgramEngine
+from pgl_dist.embedding.rule import UpdateRule
+from pgl_dist.embedding.tables import Tables
+from pgl_dist.embedding.trainer import settle
+from pgl_dist.sampling.tiles import Tiles, window_layout
+
+BATCH, STEPS = 512, 12
+
+
+def step_ms(rows: int, optimizer: str) -> float:
+    group = Group("cpu")
+    keys = {"engine": "program", "optimizer": optimizer, "batch_size": BATCH, "threads": 2}
+    config = settle(SkipGramConfig.model_validate(keys), group)
+    tables = Tables(rows, config, 0, 1)
+    for view in tables.views_by_block().values():
+        view[::8] += 0  # the first touch of a page is not part of a step
+    layout = window_layout(40, 10, 16, 5)
+    engine = ProgramEngine(tables, layout, UpdateRule.of(config, STEPS), config, group)
+    random, seconds = np.random.default_rng(0), []
+    for _ in range(STEPS):
+        nodes = random.integers(rows, size=(BATCH, 56), dtype=np.int32)
+        began = time.perf_counter()
+        engine.train(Tiles(nodes, np.full(BATCH, 40, np.int32)), np.array([0.01], np.float32))
+        seconds.append(time.perf_counter() - began)
+    return 1000 * statistics.median(seconds)
+
+
+def peak_mb(nodes: int, ranks: int) -> float:
+    """Of the largest rank, on short walks: the tables are what matters here."""
+    with tempfile.TemporaryDirectory() as folder:
+        keys = [f"dataset=generated:nodes={nodes},edges={nodes}", "epoch=1", "eval_every=0"]
+        keys += ["walk_len=2", "neg_pool=4", f"output={folder}/run"]
+        measure([*PGL_DIST, "train", "deepwalk_distributed", *keys, f"--ranks={ranks}"])
+        return float(max(pgl_dist.load_run(f"{folder}/run").result["peak_rss_mb"]))
+
+
+def main() -> None:
+    sizes = (200_000, 2_000_000)
+    rows = []
+    for optimizer in ("sgd", "adagrad", "adam"):
+        small, large = (step_ms(size, optimizer) for size in sizes)
+        rows.append([optimizer, f"{small:.0f}", f"{large:.0f}", f"{large / small:.2f}"])
+    header = ["Optimizer", "ms at 200k rows", "ms at 2M rows", "Ratio"]
+    print_table(f"A step of the program on {BATCH} walks", header, rows)
+
+    rows = []
+    for ranks in (1, 2):
+        small, large = (peak_mb(size, ranks) for size in sizes)
+        grown = (large - small) * 2**20 / (sizes[1] - sizes[0])
+        rows.append([str(ranks), f"{small:.0f}", f"{large:.0f}", f"{grown:.0f}"])
+    header = ["Ranks", "MB at 200k rows", "MB at 2M rows", "Bytes a row"]
+    print_table("Peak memory of a rank; both tables together take 1,024 bytes a row", header, rows)
+
+
+if __name__ == "__main__":
+    main()
