@@ -8,13 +8,18 @@ from setuptools import find_packages, setup
 
 REQUIRES = [
     "easydict>=1.10",
+    "networkx>=3",
     "numpy>=1.24",
+    "pooch>=1.8",
     "pyarrow>=15",
     "pydantic>=2.6",
+    "pyinstrument>=4.6",
+    "pymetis>=2023.1",
     "pyyaml>=6",
     "rich>=13",
     "scikit-learn>=1.3",
     "scipy>=1.11",
+    "threadpoolctl>=3.1",
     "typer>=0.12",
 ]
 # The CPU and GPU wheels install the same files, so at most one may be required.

@@ -22,6 +22,9 @@ log = logging.getLogger(__name__)
 # By module and class, so that a job imports only its own trainer.
 _TRAINERS = {
     "skipgram": ("pgl_dist.embedding.trainer", "SkipGramTrainer"),
+    "sampled": ("pgl_dist.gnn.sampled.trainer", "SampledTrainer"),
+    "unsupervised": ("pgl_dist.gnn.sampled.unsupervised", "UnsupervisedTrainer"),
+    "full_graph": ("pgl_dist.gnn.full_graph.trainer", "FullGraphTrainer"),
 }
 
 
