@@ -24,6 +24,9 @@ def import_paddle() -> Any:
     if is_amd_with_avx2():
         # Paddle's MKL otherwise takes its SSE code on these CPUs, at a third of the speed.
         os.environ.setdefault("MKL_DEBUG_CPU_TYPE", "5")
+    # The import switches on INFO for the root logger, which belongs to the application.
+    root = logging.getLogger()
+    level, handlers = root.level, list(root.handlers)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", message="No ccache found")
@@ -32,6 +35,8 @@ def import_paddle() -> Any:
         if error.name != "paddle":
             raise
         raise UserError("This job needs Paddle: pip install 'paddlepaddle==3.3.*'") from None
+    root.setLevel(level)
+    root.handlers[:] = handlers
     return paddle
 
 

@@ -5,6 +5,7 @@ import pytest
 
 import pgl_dist
 from pgl_dist import BatchRandWalk, ShardedDataset, UserError
+from pgl_dist.distributed.runtime import import_paddle
 from pgl_dist.sampling.tiles import window_weights
 from tests.support.graphs import assert_drawn_from, graph_of
 
@@ -43,14 +44,14 @@ def test_no_pair_joins_two_pieces():
 
 @pytest.mark.older_stack
 def test_a_loop_of_the_pieces_learns():
+    paddle = import_paddle()
+    paddle.seed(0)
     model = pgl_dist.SkipGramModel(200, 16)
-    import paddle
-
     graph = pgl_dist.generate_graph(nodes=200)
     walk = BatchRandWalk(graph, 6, 2, 3, "outdegree")
     optimizer = paddle.optimizer.Adam(0.05, parameters=model.parameters())
     losses = []
-    for nodes in ShardedDataset(graph.nodes).batches(10):
+    for nodes in ShardedDataset(np.tile(graph.nodes, 3)).batches(20):
         loss = model(*walk(nodes))
         loss.backward()
         optimizer.step()
