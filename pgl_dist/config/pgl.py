@@ -16,6 +16,7 @@ _IMPLIED = {
     "optimizer": "adam",
     "schedule": "constant",
     "init_range": 1.0,
+    "neg_pool": 64,  # PGL draws negatives for each pair, and a small pool's noise slows Adam
     "deterministic": True,  # Adam's rate is set for whole batches, not for single walks
 }
 _UNUSED = ("cpu_batch_size", "multiclass_learning_rate")
