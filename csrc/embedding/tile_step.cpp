@@ -102,11 +102,13 @@ void TileStep::aim_sinks(float rate) {
   for (size_t tile = 0; tile < shapes_.size(); ++tile) {
     for (int side = 0; side < 2; ++side) {
       Rows& rows = rows_[model_.table_of(side)];
-      float* values = model_.tables[model_.table_of(side)].values;
+      const Table& table = model_.tables[model_.table_of(side)];
       for (const auto& use : shapes_[tile]->sides[side].uses) {
         const int64_t slot = slots_[tile * positions + use.position];
+        const int64_t row = rows.index.rows()[slot];
+        if (table.is_frozen(row)) continue;
         sinks_[tile * positions + use.position] =
-            direct_ ? Sink{values + int64_t{rows.index.rows()[slot]} * stride_, damped(rate, rows.mass[slot])}
+            direct_ ? Sink{table.values + row * stride_, damped(rate, rows.mass[slot])}
                     : Sink{rows.directions.data() + slot * stride_, 1.0f};
       }
     }

@@ -17,6 +17,9 @@ enum class Optimizer { kSgd, kAdagrad, kAdam };
 struct Table {
   float* values;     // [rows, width]
   float* states[2];  // Adagrad: [rows, blocks]. Adam: two of [rows, width].
+  const bool* frozen;  // [rows], or null: rows that keep their values
+
+  bool is_frozen(int64_t row) const { return frozen && frozen[row]; }
 };
 
 struct Model {

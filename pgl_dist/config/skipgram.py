@@ -43,6 +43,23 @@ class SkipGramConfig(RunKeys):
     num_emb_part: int | None = key(
         None, "Column blocks of each table. Default: 8, or the number of ranks if more.", ge=1
     )
+    sharding: Literal["columns", "replicated"] = key(
+        "columns",
+        "`columns` splits the tables over the ranks, which saves memory. `replicated` gives each "
+        "rank a whole copy and its own walks, which saves time.",
+    )
+    merge_every: int | None = key(
+        None,
+        "With replicated sharding, the most steps between merges of the copies. They also merge "
+        "at each logged step and epoch's end. Default: 32,768 walks' worth.",
+        ge=1,
+    )
+    init_from: str | None = key(
+        None,
+        "A run folder or a word2vec file whose vectors the nodes of the same ids start from.",
+        path=True,
+    )
+    freeze: bool = key(False, "Keep the rows that came from `init_from` fixed.")
     engine: Literal["auto", "program", "fused"] = key(
         "auto",
         "`program` is the static Paddle program, and `fused` the C++ kernel for CPUs. `auto` "
@@ -62,6 +79,14 @@ class SkipGramConfig(RunKeys):
         ge=1,
         le=4096,
     )
+
+    @model_validator(mode="after")
+    def _keys_apply(self) -> "SkipGramConfig":
+        if self.freeze and self.init_from is None:
+            raise ValueError("freeze=true keeps old rows fixed, so it needs init_from=.")
+        if self.merge_every and self.sharding != "replicated":
+            raise ValueError("merge_every applies only with sharding=replicated.")
+        return self
 
     @model_validator(mode="after")
     def _blocks_fit(self) -> "SkipGramConfig":

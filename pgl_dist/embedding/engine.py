@@ -15,6 +15,11 @@ class Engine(Protocol):
     def train(self, tiles: Tiles, rates: np.ndarray) -> float:
         """Takes one step on each batch of `tiles`, and returns the summed loss."""
 
+    def read_rows(self, name: str, rows: np.ndarray) -> np.ndarray:
+        """A copy of some rows of one of `Tables.arrays`."""
+
+    def write_rows(self, name: str, rows: np.ndarray, values: np.ndarray) -> None: ...
+
     def to_host(self) -> None:
         """Makes the Tables' arrays current, before they are read."""
 

@@ -24,8 +24,10 @@ class FusedEngine:
         self.tiles_a_call = 8192 * min(config.threads, 8) if group.size == 1 else 16384
         self._batch_size, self._group = config.batch_size, group
         self._lock_free = group.size == 1 and not config.deterministic
+        self._arrays = tables.arrays()
         self._kernel = TileKernel(
             tables=[[table.values, *table.states.values()] for table in tables.distinct],
+            frozen=[tables.frozen.get(table.name) for table in tables.distinct],
             bounds=tables.bounds,
             walk=layout.walk_len,
             negatives=layout.negatives,
@@ -52,6 +54,12 @@ class FusedEngine:
             self._group.all_reduce(logits)
             loss += self._kernel.update(logits, rate)
         return loss
+
+    def read_rows(self, name: str, rows: np.ndarray) -> np.ndarray:
+        return self._arrays[name].take(rows, axis=0)
+
+    def write_rows(self, name: str, rows: np.ndarray, values: np.ndarray) -> None:
+        self._arrays[name][rows] = values
 
     def to_host(self) -> None:
         """The kernel works in the arrays themselves."""

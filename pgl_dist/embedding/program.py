@@ -82,7 +82,10 @@ class StepProgram:
             for table in tables.distinct:
                 own = [(side, gradient) for side, gradient in gradients if side.table is table]
                 update = self._adagrad if self._rule.optimizer == "adagrad" else self._adam
-                update(table, rows[table.name], _sum_by_row(own, [tables.width]))
+                summed = _sum_by_row(own, [tables.width])
+                update(
+                    table, rows[table.name], self._unless_frozen(table, rows[table.name], summed)
+                )
 
     def _persistable(self, name: str, array: np.ndarray) -> Any:
         if name not in self._variables:
@@ -107,6 +110,13 @@ class StepProgram:
         vectors = paddle.gather(self._values(table), ids).reshape([-1, length, self._tables.width])
         return _Side(table, length, rows[table.name], slots, ids, vectors)
 
+    def _unless_frozen(self, table: Table, rows: Any, by_row: Any) -> Any:
+        if table.name not in self._tables.frozen:
+            return by_row
+        free = (~self._tables.frozen[table.name]).astype(np.float32)
+        factor = paddle.gather(self._persistable(f"{table.name}.free", free), rows)
+        return by_row * (factor if by_row.ndim == 1 else factor.unsqueeze(1))
+
     def _by_position(self, slopes: Any, other: _Side) -> Any:
         return paddle.matmul(slopes, other.vectors).reshape([-1, self._tables.width])
 
@@ -115,8 +125,10 @@ class StepProgram:
         cap, steps = (self._rate * FREE_MASS).clip(min=STEP_CAP), []
         by_side = [(part[0], mass.reshape([-1])) for part, mass in zip(parts, masses, strict=True)]
         for table in self._tables.distinct:
-            mass = _sum_by_row([pair for pair in by_side if pair[0].table is table], [])
+            own = [pair for pair in by_side if pair[0].table is table]
+            mass = _sum_by_row(own, [])
             by_row = -paddle.minimum(cap / mass, self._rate)
+            by_row = self._unless_frozen(table, own[0][0].rows, by_row)
             for side, slopes, other in parts:
                 if side.table is table:
                     scale = paddle.gather(by_row, side.slots).reshape([-1, side.length, 1])

@@ -82,6 +82,12 @@ class ProgramEngine:
             feed[context], feed["context.slots"] = number_rows(contexts)
         return feed
 
+    def read_rows(self, name: str, rows: np.ndarray) -> np.ndarray:
+        return np.asarray(paddle.gather(self._eager(name), paddle.to_tensor(rows)).numpy())
+
+    def write_rows(self, name: str, rows: np.ndarray, values: np.ndarray) -> None:
+        paddle.scatter_(self._eager(name), paddle.to_tensor(rows), paddle.to_tensor(values))
+
     def to_host(self) -> None:
         if self._on_gpu:
             for name, array in self.program.arrays.items():
@@ -90,6 +96,12 @@ class ProgramEngine:
     def from_host(self) -> None:
         for name, array in self.program.arrays.items():
             self._set(name, array, share=not self._on_gpu)
+
+    def _eager(self, name: str) -> Any:
+        """A dynamic-mode view of a persistable."""
+        view = paddle.empty([0])
+        view.get_tensor()._share_data_with(self._tensor(name))
+        return view
 
     def _set(self, name: str, array: np.ndarray, share: bool) -> None:
         self._tensor(name).set(array, self._place, share)

@@ -29,16 +29,20 @@ class Table:
 
 
 class Tables:
-    """Tables are cut into blocks of columns. A rank holds its run of blocks as one array."""
+    """Tables are cut into blocks of columns. A rank holds its run of blocks as one array,
+    or all of them if the tables are replicated."""
 
     def __init__(self, num_nodes: int, config: SkipGramConfig, rank: int, ranks: int) -> None:
         assert config.num_emb_part and config.init_range and config.threads
         parts = config.num_emb_part
         own = share(parts, rank, ranks)
-        self.blocks = range(own.start, own.stop)
-        starts = [config.embed_size * block // parts for block in range(own.start, own.stop + 1)]
+        held = slice(0, parts) if config.sharding == "replicated" else own
+        self.blocks = range(held.start, held.stop)
+        self._own_blocks = range(own.start, own.stop)  # those that this rank saves
+        starts = [config.embed_size * block // parts for block in range(held.start, held.stop + 1)]
         self.columns = slice(starts[0], starts[-1])  # in the whole table
         self.bounds = [start - starts[0] for start in starts]  # of the blocks, in this rank's array
+        self.frozen: dict[str, np.ndarray] = {}  # by table, bool [nodes]
         self.width = self.bounds[-1]
 
         def table(name: str) -> Table:
@@ -52,11 +56,21 @@ class Tables:
         key = stream_key(config.seed, "initial rows")
         fill_uniform(self.node.values, starts[0], config.init_range, key, config.threads)
 
-    def views_by_block(self) -> dict[str, np.ndarray]:
-        """Every array cut into blocks, under names that do not depend on the ranks."""
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The values as `TABLE`, and the state as `TABLE.STATE`."""
+        states = {f"{t.name}.{name}": a for t in self.distinct for name, a in t.states.items()}
+        return {table.name: table.values for table in self.distinct} | states
+
+    def views_by_block(self, *, own: bool = False) -> dict[str, np.ndarray]:
+        """Every array cut into blocks, under names that do not depend on the ranks.
+
+        Each block is the `own` of one rank, even where all ranks hold it.
+        """
         views = {}
         for table in self.distinct:
             for index, (begin, end) in enumerate(pairwise(self.bounds)):
+                if own and self.blocks[index] not in self._own_blocks:
+                    continue
                 name = block_name(table.name, self.blocks[index])
                 views[name] = table.values[:, begin:end]
                 for state, array in table.states.items():

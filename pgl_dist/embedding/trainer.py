@@ -11,11 +11,11 @@ import numpy as np
 from pgl_dist.config.skipgram import SkipGramConfig
 from pgl_dist.data.load import load_dataset
 from pgl_dist.distributed.group import Group
-from pgl_dist.embedding.engine import Engine
+from pgl_dist.embedding.engines import make_engine
 from pgl_dist.embedding.feed import TileFeed
-from pgl_dist.embedding.fused import FusedEngine
 from pgl_dist.embedding.rule import UpdateRule
 from pgl_dist.embedding.tables import NODE_TABLE, Tables, block_name
+from pgl_dist.embedding.warm_start import warm_start
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.classification import classify, scored_rows
 from pgl_dist.graph.graph import Graph, fingerprint
@@ -37,7 +37,7 @@ def settle(config: SkipGramConfig, group: Group) -> SkipGramConfig:
     if engine == "fused" and group.device == "gpu":
         raise UserError("engine=fused runs on CPUs only. Set device=cpu, or engine=program.")
     parts = config.num_emb_part or min(config.embed_size, max(8, group.size))
-    if parts < group.size:
+    if parts < group.size and config.sharding == "columns":
         raise UserError(
             f"The tables have {parts} column blocks, which is too few for {group.size} ranks. Use "
             "fewer ranks, or raise num_emb_part (at most embed_size, and fixed once a run starts)."
@@ -49,6 +49,8 @@ def settle(config: SkipGramConfig, group: Group) -> SkipGramConfig:
         "neg_pool": config.neg_pool or default_pool(config),
         "sample_workers": config.sample_workers or -(-config.threads // 8),
     }
+    if config.sharding == "replicated":
+        settled["merge_every"] = config.merge_every or -(-32768 // config.batch_size)
     return config.model_copy(update=settled)
 
 
@@ -70,13 +72,11 @@ class SkipGramTrainer:
         self._tables = Tables(self._graph.num_nodes, config, group.rank, group.size)
         layout = sampler.layout
         self._pairs = np.array([w[:, : layout.walk_len].sum() for w in layout.all_weights()])
-        self._engine: Engine
-        if config.engine == "fused":
-            self._engine = FusedEngine(self._tables, layout, self._rule, config, group)
-        else:
-            from pgl_dist.embedding.program_engine import ProgramEngine
-
-            self._engine = ProgramEngine(self._tables, layout, self._rule, config, group)
+        if config.init_from:
+            warm_start(
+                self._tables, self._graph, config.init_from, config.embed_size, config.freeze
+            )
+        self._engine = make_engine(self._tables, layout, self._rule, config, group)
         self._scores: dict[str, Any] | None = None  # of the tables as they are now
 
     def train(self, first_step: int) -> Generator[Stretch, None, None]:
@@ -107,13 +107,14 @@ class SkipGramTrainer:
             vectors = np.zeros((len(rows), self.config.embed_size), np.float32)
             vectors[:, self._tables.columns] = self._tables.node.values[rows]
             self._group.wait()
-            self._group.all_reduce(vectors)
+            if self.config.sharding == "columns":
+                self._group.all_reduce(vectors)
             self._scores = self._group.on_first(lambda: classify(vectors, labels.indicators(rows)))
         return self._scores
 
     def state_dict(self) -> Mapping[str, np.ndarray]:
         self._engine.to_host()
-        return self._tables.views_by_block()
+        return self._tables.views_by_block(own=True)
 
     def load_state_dict(self, checkpoint: Checkpoint) -> None:
         for name, view in self._tables.views_by_block().items():

@@ -1,0 +1,91 @@
+"""`init_from`: starts the tables from old vectors, matched by id."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from pgl_dist.embedding.tables import CONTEXT_TABLE, NODE_TABLE, Tables, block_name
+from pgl_dist.errors import UserError
+from pgl_dist.graph.graph import Graph
+from pgl_dist.graph.ids import NodeIds
+from pgl_dist.runs.run import load_run
+from pgl_dist.runs.tensor_file import TensorFile, row_runs
+from pgl_dist.runs.word2vec import read_word2vec
+
+log = logging.getLogger(__name__)
+
+_Blocks = list[TensorFile] | list[np.ndarray]  # a stored table's columns, from left to right
+_ROUNDS = 3  # how many hops from an old node a new one may be, to start from its neighbours
+
+
+def warm_start(tables: Tables, graph: Graph, source: str, embed_size: int, freeze: bool) -> None:
+    old_ids, stored = _open(Path(source).expanduser())
+    if (width := sum(block.shape[1] for block in stored[NODE_TABLE])) != embed_size:
+        raise UserError(f"init_from: {source} has {width} columns. Set embed_size={width}.")
+    rows = graph.ids.rows_of(old_ids.values)
+    old = np.zeros(graph.num_nodes, bool)
+    old[rows[rows >= 0]] = True
+    if not old.any():
+        raise UserError(
+            f"init_from: no id of {source}, such as '{old_ids[0]}', is a node of this graph, whose "
+            f"ids look like '{graph.ids[0]}'. Check that both name their nodes alike."
+        )
+    loaded = [table for table in tables.distinct if table.name in stored]
+    for table in loaded:
+        _copy_columns(stored[table.name], rows, tables.columns, table.values)
+        if freeze:
+            tables.frozen[table.name] = old
+    placed = _start_from_neighbours(graph, old, [table.values for table in loaded])
+    log.info(
+        "init_from: %s nodes keep their vectors, %s start from their neighbours and %s at random. "
+        "%s old ids are not in this graph.",
+        *(f"{n:,}" for n in (old.sum(), placed, (~old).sum() - placed, (rows < 0).sum())),
+    )
+
+
+def _open(path: Path) -> tuple[NodeIds, dict[str, _Blocks]]:
+    if not path.is_dir():
+        ids, vectors = read_word2vec(path)
+        return ids, {NODE_TABLE: [vectors]}
+    run = load_run(path)
+    if run.config.trainer != "skipgram":
+        return run.ids, {NODE_TABLE: [run.embeddings]}
+    blocks = range(run.config.num_emb_part)
+    names = [NODE_TABLE] if run.config.shared_embedding else [NODE_TABLE, CONTEXT_TABLE]
+    folder = run.path / "model"
+    return run.ids, {n: [TensorFile(folder / block_name(n, b)) for b in blocks] for n in names}
+
+
+def _copy_columns(blocks: _Blocks, rows: np.ndarray, columns: slice, target: np.ndarray) -> None:
+    """Reads only the blocks that overlap this rank's columns, and those in pieces."""
+    first = 0
+    for block in blocks:
+        begin, end = max(first, columns.start), min(first + block.shape[1], columns.stop)
+        for run in row_runs(len(rows), 4 * block.shape[1]) if begin < end else ():
+            piece = block.read(run) if isinstance(block, TensorFile) else block[run]
+            kept = rows[run] >= 0
+            own = slice(begin - columns.start, end - columns.start)
+            target[rows[run][kept], own] = piece[kept, begin - first : end - first]
+        first += block.shape[1]
+
+
+def _start_from_neighbours(graph: Graph, old: np.ndarray, arrays: list[np.ndarray]) -> int:
+    """Gives new rows the mean of their placed neighbours, either way. Returns how many got one."""
+    if old.all():
+        return 0
+    from scipy.sparse import csr_matrix
+
+    weights = np.ones(len(graph.neighbors), np.float32) if graph.weights is None else graph.weights
+    arcs = csr_matrix((weights, graph.neighbors, graph.offsets), (graph.num_nodes,) * 2)
+    new = np.flatnonzero(~old)
+    links = (arcs[new] + arcs[:, new].T).tocsr() if graph.directed else arcs[new]
+    placed = old.copy()
+    for _ in range(_ROUNDS):
+        usable = links.multiply(placed[None, :]).tocsr()
+        totals = np.asarray(usable.sum(axis=1)).ravel()
+        reached = np.flatnonzero((totals > 0) & ~placed[new])
+        for values in arrays:
+            values[new[reached]] = (usable[reached] @ values) / totals[reached, None]
+        placed[new[reached]] = True
+    return int(placed.sum() - old.sum())

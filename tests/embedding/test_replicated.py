@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+import pgl_dist
+from pgl_dist.distributed.group import Group
+from pgl_dist.embedding.replicated import combine
+from pgl_dist.evaluation.stored import evaluate_stored
+from tests.support.ranks import on_ranks
+
+SMALL = {"dataset": "generated:nodes=385", "epoch": 8, "embed_size": 16, "sharding": "replicated"}
+JOBS = {
+    "fused": {"merge_every": 2},
+    "program": {"engine": "program"},
+    "adagrad": {"optimizer": "adagrad", "learning_rate": 0.2},
+    "adam": {"engine": "program", "optimizer": "adam", "learning_rate": 0.01},
+}
+
+
+def test_equal_changes_are_averaged_and_unrelated_ones_added():
+    other = np.array([[2, 0], [0, 3], [0, 0], [-1, 0], [0, 0]], np.float32)
+
+    class TwoRanks(Group):
+        def all_reduce(self, array):
+            array += other if array.ndim == 2 else (other**2).sum(axis=1)
+
+    changes = np.array([[2, 0], [1, 0], [5, 5], [2, 0], [0, 0]], np.float32)
+    combine(changes, TwoRanks("cpu"))
+    assert changes.tolist() == [[2, 0], [1, 3], [5, 5], [1, 0], [0, 0]]
+
+
+def train_all():
+    for name, keys in JOBS.items():
+        pgl_dist.train("deepwalk", output=name, **SMALL, **keys)
+
+
+@pytest.mark.older_stack
+def test_replicas_learn_as_one_rank_does():
+    on_ranks(2, train_all)
+    for name, keys in JOBS.items():
+        many, one = pgl_dist.load_run(name), pgl_dist.train("deepwalk", **SMALL, **keys)
+        # Scores come from rank 0's copy and the file from both ranks', so these must be one table.
+        assert evaluate_stored(many.path, None)["micro_f1"] == many.metrics["micro_f1"], name
+        assert many.metrics["micro_f1"] > max(0.8, one.metrics["micro_f1"] - 0.05), name
+        assert many.result["loss"][-1] == pytest.approx(one.result["loss"][-1], rel=0.05), name
