@@ -33,6 +33,12 @@ class RunKeys(DataKeys):
         free=True,
         ge=0,
     )
+    profile: bool = key(
+        False,
+        "Print Paddle's operator table and a Python call tree, and write a trace to the run's "
+        "profile folder.",
+        free=True,
+    )
     resume: bool = key(False, "Continue from the checkpoint in `output`, if it has one.", free=True)
     checkpoint_seconds: float = key(
         600.0, "Seconds of training between checkpoints. 0: at every chance.", free=True, ge=0

@@ -11,14 +11,16 @@ import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from pgl_dist.atomic import write_json
+from pgl_dist.atomic import write_json, write_text
 from pgl_dist.distributed.lifeline import JOB_FOLDER, LIFELINE
 from pgl_dist.distributed.runtime import gpu_count
 from pgl_dist.errors import UserError
 from pgl_dist.machine import placement
+
+_RUN_FOLDER = "run-folder"
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Failure:
     code: int  # the exit status
     message: str
     is_cause: bool = True  # false if the rank only noticed that another had stopped
+    run_folder: str | None = None  # if a run had begun
 
 
 def report_to_launcher(failure: Failure) -> bool:
@@ -36,6 +39,12 @@ def report_to_launcher(failure: Failure) -> bool:
             write_json(Path(folder, name), asdict(failure))
             return True
     return False
+
+
+def report_run_folder(path: Path) -> None:
+    """In a rank of `launch`, says that a run has begun, so that a restart can resume it."""
+    if folder := os.environ.get(JOB_FOLDER):
+        write_text(Path(folder, _RUN_FOLDER), str(path))
 
 
 def fleetrun_command(ranks: int, device: str, log_folder: Path) -> list[str]:
@@ -72,7 +81,10 @@ def launch(arguments: Sequence[str], ranks: int, device: str) -> Failure | None:
                 command, env=environment, stdout=log, stderr=log, start_new_session=True
             )
             received = _relay(process, folder / "workerlog.0")
-        return _failure(folder, process.returncode, received)
+        failure = _failure(folder, process.returncode, received)
+        if failure and (folder / _RUN_FOLDER).exists():
+            return replace(failure, run_folder=(folder / _RUN_FOLDER).read_text(encoding="utf-8"))
+        return failure
 
 
 def _relay(process: subprocess.Popen[bytes], log: Path) -> int | None:

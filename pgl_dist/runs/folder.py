@@ -5,11 +5,12 @@ import itertools
 import json
 import os
 import re
+import time
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ CONTENTS = (
     *("result.json", "checkpoint", "model", "embeddings.npy", "nodes.txt", "labels.npz"),
     *("report.html", "profile", "metrics.jsonl", "config.yaml", "run.json"),
 )
-_LOCK = ".lock"
+_LOCK, _LOCK_TRIES = ".lock", 30
 
 
 class RunFolder:
@@ -108,7 +109,7 @@ def _lock(config: RunKeys, stack: ExitStack) -> tuple[str, str]:
         _refuse_occupied(path, config)
         path.mkdir(parents=True, exist_ok=True)
         lock = stack.enter_context((path / _LOCK).open("a"))
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        _take(lock)
         _refuse_occupied(path, config)  # a job may have ended since the first look
         stack.callback(_remove_if_unused, path)
         lock.truncate(0)
@@ -122,6 +123,15 @@ def _lock(config: RunKeys, stack: ExitStack) -> tuple[str, str]:
             "Set output= to a folder that can."
         ) from None
     return str(path.resolve()), token
+
+
+def _take(lock: IO[str]) -> None:
+    """A job that was just killed may need a moment to let go."""
+    for _ in range(_LOCK_TRIES):
+        with suppress(BlockingIOError):
+            return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        time.sleep(0.1)
+    raise BlockingIOError
 
 
 def _refuse_occupied(path: Path, config: RunKeys) -> None:

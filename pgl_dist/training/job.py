@@ -9,6 +9,7 @@ from typing import Any
 from pgl_dist.config.load import ConfigSource, build_config
 from pgl_dist.config.run import RunKeys
 from pgl_dist.distributed.group import Group, join_group
+from pgl_dist.distributed.launch import report_run_folder
 from pgl_dist.errors import JobError, UserError
 from pgl_dist.graph.graph import Graph
 from pgl_dist.machine import default_threads
@@ -82,6 +83,7 @@ def _run(config: RunKeys, graph: Graph | None, group: Group, folder: RunFolder) 
         if resuming and (step := loop.resume()):
             log.info("Resuming at step %d.", step)
         group.on_first(lambda: folder.begin(trainer.config, trainer.fingerprint, keep=resuming))
+        group.on_first(lambda: report_run_folder(folder.path))
         loop.run()
 
 

@@ -3,7 +3,7 @@
 import math
 import signal
 import time
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -18,6 +18,7 @@ from pgl_dist.runs.checkpoints import Checkpoint, Checkpoints
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.runs.tensor_file import row_runs
 from pgl_dist.training.history import History, Tally
+from pgl_dist.training.profiling import profiled
 from pgl_dist.training.progress import Progress
 from pgl_dist.training.signals import deferred_signals
 from pgl_dist.training.trainer import Stretch, Trainer
@@ -52,11 +53,16 @@ class Loop:
 
     def _train(self, progress: Progress, signals: list[int]) -> None:
         self._saved_at = time.monotonic()
-        with closing(self._trainer.train(self._history.step)) as stretches:
+        profile = profiled(self._folder.path / "profile", self._group)
+        with (
+            profile if self._config.profile else nullcontext(lambda steps: None) as stepped,
+            closing(self._trainer.train(self._history.step)) as stretches,
+        ):
             began = time.perf_counter()
             for own in stretches:
                 stretch, stop, save = self._agree(own, signals)
                 self._record(stretch, time.perf_counter() - began, progress)
+                stepped(own.steps)
                 if save or stop:
                     self._save()
                 if stop:

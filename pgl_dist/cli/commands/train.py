@@ -1,3 +1,4 @@
+import logging
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -7,6 +8,8 @@ from pgl_dist.errors import UserError
 
 if TYPE_CHECKING:
     from pgl_dist.config.run import RunKeys
+
+log = logging.getLogger(__name__)
 
 
 def command(
@@ -18,14 +21,17 @@ def command(
         ),
     ] = None,
     ranks: Annotated[int, typer.Option(min=1, help="Local ranks, started by fleetrun.")] = 1,
+    restarts: Annotated[
+        int, typer.Option(min=0, help="How often to resume from the checkpoint if a rank is lost.")
+    ] = 0,
 ) -> None:
     """Train a recipe or a YAML config."""
     words = list(words or [])
     source = words.pop(0) if words and "=" not in words[0] else None
-    if ranks == 1:
+    if ranks == 1 and not restarts:
         train_here(source, words)
     else:
-        _train_on_ranks(source, words, ranks)
+        _train_on_ranks(source, words, ranks, restarts)
 
 
 def _config(source: str | None, words: list[str]) -> "RunKeys":
@@ -52,7 +58,7 @@ def train_here(source: str | None, words: list[str]) -> None:
         print(f"Vectors: {run.path / 'embeddings.npy'}, a row for each line of nodes.txt")
 
 
-def _train_on_ranks(source: str | None, words: list[str], ranks: int) -> None:
+def _train_on_ranks(source: str | None, words: list[str], ranks: int, restarts: int) -> None:
     from pgl_dist.distributed.launch import launch
     from pgl_dist.distributed.runtime import choose_device
     from pgl_dist.machine import placement
@@ -60,5 +66,15 @@ def _train_on_ranks(source: str | None, words: list[str], ranks: int) -> None:
     if placement().size > 1:
         raise UserError("--ranks starts fleetrun, but this job is already under it. Drop --ranks.")
     device = choose_device(_config(source, words).device)
-    if failure := launch(["train", *filter(None, [source]), *words], ranks, device):
-        fail(failure.code, failure.message)
+    while failure := launch(["train", *filter(None, [source]), *words], ranks, device):
+        # A user's mistake (2) would only happen again, and a signal (above 128) means stop.
+        if failure.code != 1 or not restarts:
+            fail(failure.code, failure.message)
+        log.warning(
+            "%s Restarting, with %d restart(s) left.", failure.message, restarts := restarts - 1
+        )
+        if failure.run_folder:
+            words = [
+                w for w in words if w.partition("=")[0] not in ("output", "resume", "overwrite")
+            ]
+            words += [f"output={failure.run_folder}", "resume=true", "overwrite=false"]
