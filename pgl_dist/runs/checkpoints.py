@@ -1,8 +1,10 @@
 """Checkpoints: all ranks write, rank 0 commits by a rename, and then the old ones go."""
 
+import json
 import logging
 import os
 import shutil
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,6 +42,10 @@ class Checkpoint:
                 shutil.copyfile(self.path / tensor, folder / name)
 
 
+def _checksum(manifest: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(manifest, sort_keys=True).encode())
+
+
 class Checkpoints:
     def __init__(self, folder: Path, group: Group) -> None:
         self._folder, self._group = folder, group
@@ -56,7 +62,7 @@ class Checkpoints:
 
         def commit() -> None:
             manifest = {"format": CHECKPOINT_FORMAT, "tensors": checksums, "progress": progress}
-            write_json(draft / MANIFEST, manifest)
+            write_json(draft / MANIFEST, {**manifest, "checksum": _checksum(manifest)})
             sync(draft)
             draft.rename(path)
             sync(self._folder)
@@ -107,8 +113,8 @@ class Checkpoints:
 
     def _verify(self, path: Path) -> Checkpoint:
         manifest = read_versioned(path / MANIFEST, CHECKPOINT_FORMAT)
-        if not {"tensors", "progress"} <= manifest.keys():
-            raise UserError(f"{path / MANIFEST} is incomplete.")
+        if manifest.pop("checksum", None) != _checksum(manifest):
+            raise UserError(f"{path / MANIFEST} does not match its checksum.")
         for name in sorted(manifest["tensors"])[self._group.rank :: self._group.size]:
             if file_checksum(path / name) != manifest["tensors"][name]:
                 raise UserError(f"{path / name} does not match its checksum.")

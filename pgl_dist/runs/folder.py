@@ -1,6 +1,7 @@
 """Writes a run folder. Rank 0 owns it, and holds a lock on it while the job runs."""
 
 import fcntl
+import glob
 import itertools
 import json
 import os
@@ -52,8 +53,7 @@ class RunFolder:
             remove(draft)
         values = {**config.model_dump(), "output": str(self.path), "overwrite": False}
         for name in config.flagged("path"):
-            if isinstance(values[name], str) and (path := Path(values[name]).expanduser()).exists():
-                values[name] = str(path.resolve())
+            values[name] = _absolute(values[name])
         write_text(self.path / "config.yaml", format_yaml(values))
         marker = {"format": RUN_FORMAT, "pgl_dist": __version__, "graph": fingerprint}
         write_json(self.path / "run.json", marker)
@@ -86,6 +86,17 @@ class RunFolder:
                 if not np.isfinite(piece).all():
                     raise UserError("Some vectors are not finite. Lower learning_rate.")
                 file.write(np.ascontiguousarray(piece, np.float32).data)
+
+
+def _absolute(value: Any) -> Any:
+    """Whatever names a file in a key's value, made to mean the same from any folder."""
+    if isinstance(value, dict):
+        return {name: _absolute(item) for name, item in value.items()}
+    if isinstance(value, str):
+        path = Path(value).expanduser()
+        if os.path.exists(path) or next(glob.iglob(str(path)), None):  # noqa: PTH110, PTH207
+            return str(path.resolve())
+    return value
 
 
 @contextmanager

@@ -1,0 +1,42 @@
+"""The memory that one rank of a skip-gram job needs. docs/distributed.md derives it."""
+
+from pgl_dist.config.skipgram import SkipGramConfig
+from pgl_dist.distributed.group import Group
+from pgl_dist.distributed.runtime import import_paddle
+from pgl_dist.memory import require_memory
+from pgl_dist.sampling.tiles import TileLayout
+
+
+def check_footprint(
+    num_nodes: int, layout: TileLayout, config: SkipGramConfig, group: Group
+) -> None:
+    """Call it before the tables are made."""
+    assert config.num_emb_part
+    replicated = config.sharding == "replicated"
+    blocks = config.num_emb_part if replicated else -(-config.num_emb_part // group.size)
+    width = config.embed_size * blocks // config.num_emb_part
+    row_bytes = 4 * num_nodes * (1 if config.shared_embedding else 2)
+    state = {"sgd": 0, "adagrad": blocks, "adam": 2 * width}[config.optimizer]
+
+    walks = min(config.batch_size, num_nodes) // (group.size if replicated else 1)
+    contexts = layout.walk_len + layout.negatives
+    if config.engine == "program":  # the vectors and their steps, and four arrays of scores
+        a_walk = 8 * (layout.walk_len + contexts) * width + 16 * layout.walk_len * contexts
+    elif config.deterministic or (group.size > 1 and not replicated):
+        a_walk = 4 * layout.walk_len * layout.negatives
+    else:
+        a_walk = 0
+    needs = {
+        "the tables": row_bytes * width,
+        "the optimizer": row_bytes * state,
+        "a batch": walks * a_walk,
+    }
+    advice = (
+        "Lower embed_size or batch_size, set optimizer=sgd or shared_embedding=true, or spread the "
+        "columns over more hosts or GPUs with sharding=columns."
+    )
+    if group.device == "gpu":
+        on_gpu = import_paddle().device.cuda.get_device_properties().total_memory
+        require_memory(needs, advice, on_gpu)
+        del needs["a batch"]  # the host keeps a copy of the rest
+    require_memory(needs, advice)
