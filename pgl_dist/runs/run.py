@@ -1,10 +1,13 @@
 """Reads a finished run."""
 
+import html
 import json
 import os
+from collections.abc import Iterable
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from easydict import EasyDict
@@ -14,10 +17,26 @@ from pgl_dist.errors import UserError
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
 from pgl_dist.runs.formats import RUN_FORMAT, read_versioned
+from pgl_dist.runs.id_index import IdIndex
+from pgl_dist.runs.nearest import nearest_rows
+from pgl_dist.runs.vector_file import VectorFile
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+NodeId = str | int | np.integer[Any]
+
+
+class Neighbor(NamedTuple):
+    id: str
+    similarity: float  # the cosine
 
 
 class Run:
-    """A finished run. `train` and `load_run` return one."""
+    """A finished run. `train` and `load_run` return one.
+
+    Ids are text, and an integer stands for its digits: 7 finds the node "7", and never "007".
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -30,7 +49,7 @@ class Run:
     @cached_property
     def result(self) -> dict[str, Any]:
         """The content of result.json."""
-        return dict(json.loads(self._file("result.json").read_text(encoding="utf-8")))
+        return self._parse("result.json", self._file("result.json").read_bytes())
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -38,14 +57,26 @@ class Run:
         return dict(self.result["metrics"])
 
     @cached_property
+    def history(self) -> list[dict[str, Any]]:
+        """The records of metrics.jsonl, whose `kind` is "step", "epoch" or "eval"."""
+        lines = self._file("metrics.jsonl").read_bytes().splitlines()
+        return [self._parse("metrics.jsonl", line) for line in lines]
+
+    @cached_property
     def ids(self) -> NodeIds:
         """The original ids, in the order of the rows of `embeddings`."""
-        return NodeIds.read(self._file("nodes.txt"))
+        ids = NodeIds.read(self._file("nodes.txt"))
+        if len(ids) != self._vectors.rows:
+            raise UserError(
+                f"The run {self.path} has {len(ids):,} ids in nodes.txt but {self._vectors.rows:,} "
+                "rows in embeddings.npy. Restore them from a copy."
+            )
+        return ids
 
     @cached_property
     def embeddings(self) -> np.ndarray:
         """float32 [nodes, columns], mapped read-only from the file."""
-        return np.asarray(np.load(self._file("embeddings.npy"), mmap_mode="r"))
+        return self._vectors.mapped
 
     @cached_property
     def labels(self) -> Labels | None:
@@ -55,14 +86,89 @@ class Run:
         with np.load(self.path / "labels.npz") as stored:
             return Labels(stored["values"], tuple(stored["classes"].tolist()))
 
+    def vector(self, node: NodeId) -> np.ndarray:
+        """float32 [columns]: the vector of one node."""
+        return np.asarray(self.vectors([node])[0])
+
+    def vectors(self, nodes: Iterable[NodeId]) -> np.ndarray:
+        """float32 [len(nodes), columns], in the order given."""
+        return np.asarray(self.embeddings[self._rows(nodes)])
+
+    def neighbors(self, node: NodeId, top: int = 10) -> list[Neighbor]:
+        """The `top` other nodes whose vectors have the highest cosine with this one, best first.
+
+        The search is exact. It reads the file once, and holds a few megabytes of it at a time.
+        """
+        if not isinstance(top, Integral) or top < 1:
+            raise UserError(f"top is {top!r}. Give a whole number, at least 1.")
+        rows, cosines = nearest_rows(self._vectors, int(self._rows([node])[0]), top)
+        return list(map(Neighbor, self.ids.take(rows), cosines.tolist()))
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A copy of all the vectors, indexed by id. It needs pandas."""
+        try:
+            import pandas as pd
+        except ModuleNotFoundError:
+            raise UserError("to_pandas needs pandas: pip install pandas") from None
+        return pd.DataFrame(np.array(self.embeddings), pd.Index(list(self.ids), name="id"))
+
     def export(self, path: str | os.PathLike[str], format: str = "word2vec") -> Path:
         """Writes the run in a form that another tool reads, at a path that must be new."""
         from pgl_dist.runs.export import export
 
         return export(self, format, Path(path).expanduser())
 
+    def __contains__(self, node: object) -> bool:
+        return bool(self._index.rows_of([str(node)])[0] >= 0)
+
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
+
+    def __reduce__(self) -> tuple[type["Run"], tuple[Path]]:
+        """A copy, or another process, opens the files for itself."""
+        return Run, (self.path,)
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        facts = {
+            "folder": self.path,
+            "model": self.config.model,
+            "vectors": f"{self._vectors.rows:,} nodes, {self._vectors.columns} columns",
+            "epochs": len(self.result["loss"]),
+            **{k: f"{v:.4f}" if isinstance(v, float) else v for k, v in self.metrics.items()},
+        }
+        rows = (f"<tr><th>{html.escape(k)}<td>{html.escape(str(v))}" for k, v in facts.items())
+        return f"<table>{''.join(rows)}</table>"
+
+    @cached_property
+    def _vectors(self) -> VectorFile:
+        return VectorFile(self._file("embeddings.npy"))
+
+    @cached_property
+    def _index(self) -> IdIndex:
+        return IdIndex(self.ids)
+
+    def _rows(self, nodes: Iterable[NodeId]) -> np.ndarray:
+        if isinstance(nodes, str | Integral):
+            raise UserError(f"vectors takes a list of ids. For one node, call vector({nodes!r}).")
+        names = [str(node) for node in nodes]
+        rows = self._index.rows_of(names)
+        if len(missing := np.flatnonzero(rows < 0)):
+            more = f", nor {len(missing) - 1:,} more of those given" if len(missing) > 1 else ""
+            known = ", ".join(repr(self.ids[row]) for row in range(min(3, len(self.ids))))
+            raise UserError(
+                f"The run {self.path} has no node {names[missing[0]]!r}{more}. "
+                f"Its ids are in nodes.txt, and begin with {known}."
+            )
+        return rows
+
+    def _parse(self, name: str, text: bytes) -> dict[str, Any]:
+        try:
+            return dict(json.loads(text))
+        except (ValueError, TypeError) as error:
+            raise UserError(
+                f"{self.path / name} is damaged ({error}). Restore it from a copy."
+            ) from None
 
     def _file(self, name: str) -> Path:
         if not (self.path / name).is_file():

@@ -1,0 +1,43 @@
+"""Reads embeddings.npy in pieces. Unlike a pass over a memory map, that leaves nothing resident."""
+
+import os
+import weakref
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from pgl_dist.errors import UserError
+
+# As text, a piece takes some ten times its size.
+_PIECE_BYTES = 1 << 21
+
+
+class VectorFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            mapped = np.load(path, mmap_mode="r")
+            if mapped.ndim != 2 or mapped.dtype != np.float32 or not mapped.flags.c_contiguous:
+                raise ValueError("it is not a float32 matrix in C order")
+        except (ValueError, EOFError) as error:
+            raise UserError(f"{path} is damaged ({error}). Restore it from a copy.") from None
+        self.mapped: np.ndarray = np.asarray(mapped)
+        self.rows, self.columns = map(int, mapped.shape)
+        self._offset = int(mapped.offset)
+        # Held open, so that the pieces and the map agree even if the run is overwritten.
+        self._descriptor = os.open(path, os.O_RDONLY)
+        weakref.finalize(self, os.close, self._descriptor)
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        row_bytes = 4 * self.columns
+        at = self._offset + start * row_bytes
+        raw = os.pread(self._descriptor, (stop - start) * row_bytes, at)
+        return np.frombuffer(raw, np.float32).reshape(stop - start, self.columns)
+
+    def pieces(self, piece_bytes: int | None = None) -> Iterator[tuple[slice, np.ndarray]]:
+        """Each run of rows in order, with its vectors."""
+        step = max(1, (piece_bytes or _PIECE_BYTES) // (4 * self.columns))
+        for start in range(0, self.rows, step):
+            stop = min(start + step, self.rows)
+            yield slice(start, stop), self.read(start, stop)
