@@ -31,10 +31,16 @@ def is_generated(dataset: str) -> bool:
     return dataset.lower().partition(":")[0] == "generated"
 
 
-def generate_named(dataset: str, **keys: Any) -> Graph:
+def generator_keys(dataset: str, directed: bool | None) -> GeneratorKeys:
     """From `generated` or `generated:nodes=1000,classes=4`."""
-    words = filter(None, dataset.partition(":")[2].split(","))
-    return generate_graph(**{**parse_overrides(words, paths=()), **keys})
+    keys = parse_overrides(filter(None, dataset.partition(":")[2].split(",")), paths=())
+    direction = {} if directed is None else {"directed": directed}
+    return check_keys(GeneratorKeys, {**keys, **direction}, "generated graph")
+
+
+def is_large(spec: GeneratorKeys) -> bool:
+    """Whether mapping it from the cache beats making it again."""
+    return (spec.edges or 10 * spec.nodes) + spec.nodes * spec.features >= 1_000_000
 
 
 def generate_graph(**keys: Any) -> Graph:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pgl_dist.errors import UserError
+from pgl_dist.graph.arrow import from_numbers
 
 MAX_NODES = 2**31 - 1
 _CHUNK = 1 << 18
@@ -22,7 +23,7 @@ class NodeIds:
 
     @classmethod
     def counting(cls, count: int) -> "NodeIds":
-        return cls(pa.array(np.arange(count, dtype=np.int64)))
+        return cls(from_numbers(np.arange(count, dtype=np.int64)))
 
     @classmethod
     def read(cls, path: Path) -> "NodeIds":

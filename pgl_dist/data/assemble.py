@@ -1,0 +1,30 @@
+"""From what a reader hands over to a Graph."""
+
+import numpy as np
+
+from pgl_dist.data.join import attach
+from pgl_dist.data.notes import counted, note
+from pgl_dist.data.raw import NodeData, RawGraph
+from pgl_dist.errors import UserError
+from pgl_dist.graph.graph import Graph, build_graph
+from pgl_dist.graph.ids import number_nodes
+
+
+def assemble(raw: RawGraph, where: str) -> Graph:
+    if not len(raw.sources):
+        raise UserError(f"{where}: there are no edges. Each row needs a source and a target.")
+    data = NodeData(raw.features, raw.labels, raw.split)
+    described = [part.ids for part in vars(data).values() if part and part.adds_nodes]
+    ids, (sources, targets, *_) = number_nodes([raw.sources, raw.targets, *raw.nodes, *described])
+    graph = build_graph(ids, sources, targets, raw.weights, directed=raw.directed)
+
+    if merged := len(sources) - graph.num_edges:
+        note(f"{where}: merged {counted(merged, 'repeated or reversed edge')}.")
+    linked = graph.outdegree() > 0
+    if graph.directed:
+        linked[graph.neighbors] = True
+    graph = attach(graph, data, linked)
+    if len(lone := np.flatnonzero(~linked)):
+        count = "1 node has" if len(lone) == 1 else f"{len(lone):,} nodes have"
+        note(f"{where}: {count} no edges, such as '{ids[lone[0]]}'.")
+    return graph

@@ -1,0 +1,176 @@
+"""NumPy and SciPy files: adjacency matrices, gnn-benchmark archives and arrays of node data."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pgl_dist.data.notes import note
+from pgl_dist.data.raw import ByNode, RawGraph
+from pgl_dist.errors import UserError
+from pgl_dist.graph.arrow import from_numbers
+from pgl_dist.graph.ids import MAX_NODES
+
+
+@contextmanager
+def reading(path: Path, form: str) -> Iterator[None]:
+    """Turns what a library raises on a damaged file into a message."""
+    damage = (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
+    try:
+        yield
+    except UserError:
+        raise
+    except damage as error:
+        reason = str(getattr(error, "strerror", None) or error).rstrip(".")
+        if "pickle" in reason:
+            reason = "it holds pickled Python objects, which could run code. Save plain arrays"
+        raise UserError(f"{path}: cannot be read as {form}: {reason}.") from None
+
+
+def read_npy(path: Path) -> np.ndarray:
+    with reading(path, "a NumPy array"):
+        return np.asarray(np.load(path, mmap_mode="r"))
+
+
+def read_sparse(path: Path) -> Any:
+    with reading(path, "a SciPy matrix"), np.load(path) as archive:
+        if "format" not in archive:
+            raise ValueError(f"it holds {', '.join(archive)}. Write it with scipy.sparse.save_npz")
+        return _saved_matrix(path)
+
+
+def read_npz(path: Path, weighted: bool | None) -> RawGraph:
+    with reading(path, "a .npz file"), np.load(path) as archive:
+        if "format" in archive:
+            return from_matrix(_saved_matrix(path), str(path), weighted)
+        if (adjacency := _csr(archive, "adj")) is None:
+            raise UserError(
+                f"{path}: it holds {', '.join(archive)}, and so is neither a SciPy matrix nor in "
+                "the gnn-benchmark layout. Write the adjacency with scipy.sparse.save_npz."
+            )
+        features, labels = _csr(archive, "attr"), _csr(archive, "labels")
+        features = archive.get("attr_matrix") if features is None else features
+        labels = archive.get("labels") if labels is None else labels.toarray()
+        names = None
+        if labels is not None and "class_names" in archive:
+            try:
+                names = tuple(map(str, archive["class_names"]))
+            except ValueError:
+                note(f"{path}: the class names are pickled, so the classes are numbered.")
+        return replace(
+            from_matrix(adjacency, str(path), weighted),
+            features=None if features is None else feature_rows(features, str(path)),
+            labels=None if labels is None else label_rows(labels, str(path), names),
+        )
+
+
+def _saved_matrix(path: Path) -> Any:
+    from scipy import sparse
+
+    matrix = sparse.load_npz(path)
+    if hasattr(matrix, "check_format"):
+        matrix.check_format()
+    return matrix
+
+
+def _csr(archive: Mapping[str, np.ndarray], name: str) -> Any:
+    from scipy import sparse
+
+    for prefix in (f"{name}_", f"{name}_matrix."):
+        if f"{prefix}indptr" in archive:
+            arrays = tuple(archive[prefix + part] for part in ("data", "indices", "indptr"))
+            matrix = sparse.csr_matrix(arrays, shape=tuple(archive[f"{prefix}shape"]))
+            matrix.check_format()
+            return matrix
+    return None
+
+
+def from_matrix(matrix: Any, where: str, weighted: bool | None) -> RawGraph:
+    """Entry (i, j) is an edge from node id i to node id j. Entries of 0 are not edges."""
+    from scipy import sparse
+
+    count = matrix.shape[0]
+    if matrix.shape != (count, count):
+        raise UserError(
+            f"{where}: the matrix has the shape {matrix.shape}, but an adjacency matrix is square. "
+            "Give a graph of two kinds of nodes as a list of edges."
+        )
+    if count > MAX_NODES:
+        raise UserError(f"{where}: the graph has {count:,} nodes. The limit is {MAX_NODES:,}.")
+    entries = sparse.coo_matrix(matrix)
+    kept = entries.data != 0
+    sources, targets = (from_numbers(a[kept].astype(np.int64)) for a in (entries.row, entries.col))
+    raw = RawGraph(sources, targets, nodes=[from_numbers(np.arange(count, dtype=np.int64))])
+    if weighted is None:
+        weighted = bool((entries.data[kept] != 1).any())
+    return with_weights(raw, entries.data[kept], where) if weighted else raw
+
+
+def with_weights(raw: RawGraph, values: Any, where: str) -> RawGraph:
+    try:
+        if np.iscomplexobj(values):
+            raise ValueError("they are complex")
+        with np.errstate(over="ignore"):
+            weights = np.asarray(values, np.float32)
+    except (ValueError, TypeError) as error:
+        raise UserError(
+            f"{where}: the weights are not real numbers ({error}). "
+            "Set weighted=false to ignore them."
+        ) from None
+    if len(bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
+        edge = int(bad[0])
+        raise UserError(
+            f"{where}: the edge from '{raw.sources[edge].as_py()}' to "
+            f"'{raw.targets[edge].as_py()}' has the weight {weights[edge]}, but a weight must be a "
+            "finite number, 0 or more. Set weighted=false to ignore them."
+        )
+    return replace(raw, weights=weights)
+
+
+def feature_rows(values: Any, where: str) -> ByNode:
+    if values.ndim not in (1, 2) or values.dtype.kind not in "biuf":
+        raise UserError(
+            f"{where}: it holds {values.dtype} values in the shape {values.shape}, but features "
+            "are numbers in the shape (nodes, columns)."
+        )
+    if isinstance(values, np.ndarray):
+        return ByNode.rows(values[:, None] if values.ndim == 1 else values, where)
+    return ByNode.rows(values.tocsr(), where)
+
+
+def label_rows(values: np.ndarray, where: str, names: tuple[str, ...] | None = None) -> ByNode:
+    """From a class for each row (negative or NaN for none), or a row of 0s and 1s."""
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    numeric = values.dtype.kind in "biuf"
+    if values.ndim == 2 and numeric and ((values == 0) | (values == 1)).all():
+        marks = values != 0
+        names = names or tuple(map(str, range(marks.shape[1])))
+        if marks.sum(axis=1).max(initial=0) > 1:
+            return ByNode.rows(marks, where, names)
+        return ByNode.rows(np.where(marks.any(axis=1), marks.argmax(axis=1), -1), where, names)
+    if values.ndim != 1 or not (values.dtype.kind in "US" or (numeric and _whole(values))):
+        raise UserError(
+            f"{where}: it holds {values.dtype} values in the shape {values.shape}, but labels are "
+            "a whole number or a name for each node, or a row of 0s and 1s for each."
+        )
+    values = values.astype(np.float64 if values.dtype.kind == "f" else int if numeric else str)
+    known = values >= 0 if numeric else values != ""
+    found = values[known].astype(np.int64) if numeric else values[known]
+    codes = np.full(len(values), -1, np.int32)
+    if names and numeric and found.max(initial=0) < len(names):
+        codes[known] = found
+        return ByNode.rows(codes, where, names)
+    classes, codes[known] = np.unique(found, return_inverse=True)
+    return ByNode.rows(codes, where, tuple(map(str, classes)))
+
+
+def _whole(values: np.ndarray) -> bool:
+    if values.dtype.kind != "f":
+        return True
+    return bool((np.isnan(values) | (np.isfinite(values) & (values == np.rint(values)))).all())

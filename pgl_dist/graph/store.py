@@ -1,0 +1,90 @@
+"""A graph on disk: graph.json and one .npy file for each array, which opening only maps."""
+
+from pathlib import Path
+
+import numpy as np
+
+from pgl_dist.atomic import replacing, sync, write_json
+from pgl_dist.errors import UserError
+from pgl_dist.graph.arrow import from_numbers, from_utf8, to_numbers, to_utf8
+from pgl_dist.graph.graph import Graph
+from pgl_dist.graph.ids import NodeIds
+from pgl_dist.graph.node_data import Labels, Split
+from pgl_dist.runs.formats import read_versioned
+
+GRAPH_FORMAT = 1
+MARKER = "graph.json"
+
+
+def is_store(folder: Path) -> bool:
+    return (folder / MARKER).is_file() and (folder / "offsets.npy").is_file()
+
+
+def save_graph(graph: Graph, folder: Path) -> None:
+    """The folder appears whole or not at all. It must be new or empty."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UserError(f"{folder} already exists. Save the graph to a new folder.")
+    arrays = _arrays(graph)
+    with replacing(folder) as draft:
+        draft.mkdir()
+        for name, array in arrays.items():
+            np.save(draft / f"{name}.npy", array, allow_pickle=False)
+            sync(draft / f"{name}.npy")
+        facts = {
+            "format": GRAPH_FORMAT,
+            "directed": graph.directed,
+            "edges": graph.num_edges,
+            "classes": None if graph.labels is None else graph.labels.classes,
+            "arrays": {name: [array.dtype.str, *array.shape] for name, array in arrays.items()},
+        }
+        write_json(draft / MARKER, facts)
+
+
+def open_graph(folder: Path) -> Graph:
+    """Every array is a read-only map, so the processes of a host share one copy."""
+    facts = read_versioned(folder / MARKER, GRAPH_FORMAT)
+    try:
+        arrays = {name: _map(folder, name, form) for name, form in facts["arrays"].items()}
+        if "ids" in arrays:
+            ids = from_numbers(arrays["ids"])
+        else:
+            ids = from_utf8(arrays["id_offsets"], arrays["id_bytes"])
+        labels = Labels(arrays["labels"], tuple(facts["classes"])) if "labels" in arrays else None
+        parts = [arrays[part] for part in ("train", "valid", "test") if part in arrays]
+        graph = Graph(
+            ids=NodeIds(ids),
+            offsets=arrays["offsets"],
+            neighbors=arrays["neighbors"],
+            weights=arrays.get("weights"),
+            directed=facts["directed"],
+            features=arrays.get("features"),
+            labels=labels,
+            split=Split(*parts) if parts else None,
+        )
+        vars(graph)["num_edges"] = facts["edges"]  # counting them would read every page
+    except (OSError, ValueError, LookupError, TypeError, EOFError) as error:
+        raise UserError(f"The graph in {folder} is damaged ({error}). Save it again.") from None
+    return graph
+
+
+def _arrays(graph: Graph) -> dict[str, np.ndarray]:
+    arrays = {
+        "offsets": graph.offsets,
+        "neighbors": graph.neighbors,
+        "weights": graph.weights,
+        "features": graph.features,
+        "labels": None if graph.labels is None else graph.labels.values,
+        **(vars(graph.split) if graph.split else {}),
+    }
+    if graph.ids.are_integers:
+        arrays["ids"] = to_numbers(graph.ids.values)
+    else:
+        arrays["id_offsets"], arrays["id_bytes"] = to_utf8(graph.ids.values)
+    return {name: np.ascontiguousarray(a) for name, a in arrays.items() if a is not None}
+
+
+def _map(folder: Path, name: str, form: list[object]) -> np.ndarray:
+    array = np.load(folder / f"{Path(name).name}.npy", mmap_mode="r")
+    if [array.dtype.str, *array.shape] != form:
+        raise ValueError(f"{name}.npy has another shape or type than {MARKER} states")
+    return np.asarray(array)  # a plain view: np.memmap makes each indexing slower
