@@ -1,0 +1,14 @@
+"""Sums Paddle tensors over the ranks without leaving the device."""
+
+from typing import Any
+
+from pgl_dist.distributed.group import Group
+from pgl_dist.distributed.runtime import import_paddle
+
+
+def all_reduce_tensor(group: Group, tensor: Any) -> Any:
+    """Sums a float32 tensor in place, and returns it."""
+    if group.size > 1:
+        with group.communicating(group.reduce_cost(4 * int(tensor.size))):
+            import_paddle().distributed.all_reduce(tensor)
+    return tensor

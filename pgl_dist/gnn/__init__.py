@@ -1,0 +1,1 @@
+"""Graph neural networks: layers, models and their trainers."""

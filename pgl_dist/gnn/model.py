@@ -1,0 +1,112 @@
+"""A stack of layers, with its norms, activations and dropout."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from pgl_dist.config.gnn import GnnKeys
+from pgl_dist.distributed.group import Group
+from pgl_dist.distributed.runtime import import_paddle
+from pgl_dist.gnn.layers import AttentionLayer, Call, PlainLayer, PoolLayer, SumLayer, Weighted
+from pgl_dist.gnn.norms import BatchNorm, LayerNorm
+from pgl_dist.gnn.ops import IDENTITY, Activation, Dropout, Ops, Tensor
+from pgl_dist.sampling.blocks import Block
+from pgl_dist.sampling.keys import generator, stream_key
+
+paddle = import_paddle()
+
+# From a layer's number and this rank's messages, to those with other ranks' messages appended.
+Exchange = Callable[[int, Tensor], Tensor]
+
+
+class GnnModel(paddle.nn.Layer):  # type: ignore[name-defined]
+    """The seed alone decides the first weights, so all ranks start alike."""
+
+    def __init__(
+        self, config: GnnKeys, in_size: int, out_size: int, ops: Ops, group: Group
+    ) -> None:
+        super().__init__()
+        self.config, self.ops, self.num_layers = config, ops, config.num_layers
+        self.embedding_layer = max(config.num_layers - 2, 0)
+        outputs = [config.hidden_size] * (config.num_layers - 1) + [out_size]
+        self.widths = [in_size, *outputs]
+        if config.skip_connection:
+            self.widths[-2] *= 2
+        self.layers = paddle.nn.LayerList([self._make_layer(*each) for each in enumerate(outputs)])
+        make_norm = partial(BatchNorm, group=group) if config.norm == "batch" else LayerNorm
+        normed = [] if config.norm == "none" else outputs[:-1]
+        self.norms = paddle.nn.LayerList([make_norm(size) for size in normed])
+
+    def forward(
+        self,
+        x: Tensor | np.ndarray,
+        blocks: Sequence[Block | None],
+        step: int | None = None,
+        rows: np.ndarray | None = None,
+        exchange: Exchange | None = None,
+    ) -> Tensor:
+        """The outputs of the last block's destinations.
+
+        If the first block is None, `x` is what `aggregate_inputs` gave. A `step` asks for training,
+        and keys the dropout together with `rows`, the graph's row for each row of `x`.
+        """
+        if len(blocks) != self.config.graph_layers:
+            raise ValueError(
+                f"the model takes {self.config.graph_layers} blocks, not {len(blocks)}"
+            )
+        for index, block in enumerate([*blocks, *[None] * self.config.num_linear]):
+            if block is not None or rows is None:
+                rows = next((later.rows for later in blocks[index:] if later is not None), None)
+            x = self.layer(index, x, block, step, rows, exchange)
+        return x
+
+    def layer(
+        self,
+        index: int,
+        x: Tensor | np.ndarray,
+        block: Block | None,
+        step: int | None = None,
+        rows: np.ndarray | None = None,
+        exchange: Exchange | None = None,
+    ) -> Tensor:
+        """One layer, with the norm, activation and dropout that follow it."""
+        config, ops = self.config, self.ops
+        nodes = rows if block is None else block.rows
+
+        def dropout(purpose: str, share: float) -> Dropout | None:
+            if step is None or not share * config.dropout:
+                return None
+            if nodes is None:
+                raise ValueError("dropout without a block needs rows")
+            key = stream_key(config.seed, f"{purpose} dropout", step, index)
+            return Dropout(share * config.dropout, key, nodes)
+
+        x = ops.tensor(x) if isinstance(x, np.ndarray) else x
+        if index == 0 and (on_inputs := dropout("input", config.input_dropout)):
+            x = ops.activate(x, None, Activation(dropout=on_inputs))
+        hidden = index < self.num_layers - 1
+        skips = config.skip_connection and index == self.num_layers - 2
+        normed = index < len(self.norms)
+        last = Activation(True, dropout("hidden", 1)) if hidden and not skips else IDENTITY
+        on_arcs = dropout("attention", config.attention_dropout)
+        hook = partial(exchange, index) if exchange else None
+        x = self.layers[index](x, Call(ops, block, IDENTITY if normed else last, on_arcs, hook))
+        if normed:
+            x = self.norms[index](x, ops, last, step is not None)
+        if skips:
+            x = paddle.concat([x, ops.activate(x, None, Activation(relu=True))], axis=1)
+            x = ops.activate(x, None, Activation(dropout=dropout("hidden", 1)))
+        return x
+
+    def _make_layer(self, index: int, out_size: int) -> Weighted:
+        config, in_size, last = self.config, self.widths[index], index == self.num_layers - 1
+        random = generator(config.seed, "weights", index)
+        biased = last or config.norm != "batch"  # batch norm would cancel a bias
+        if index >= config.graph_layers:
+            return PlainLayer(in_size, out_size, biased, random)
+        if config.model == "gat":
+            return AttentionLayer(in_size, out_size, config.heads or 1, last, biased, random)
+        if config.aggregator == "pool":
+            return PoolLayer(in_size, out_size, config.hidden_size, biased, random)
+        return SumLayer(config, in_size, out_size, biased, random)

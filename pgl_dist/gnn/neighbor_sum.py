@@ -1,0 +1,176 @@
+"""What a layer derives from a block. None of it uses Paddle, so a sampler's thread may call it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from pgl_dist._native.gnn import Adjacency, Kernels
+from pgl_dist.config.gnn import GnnKeys
+from pgl_dist.machine import simd_path
+from pgl_dist.sampling.blocks import Block
+
+Derived = TypeVar("Derived")
+_derived: WeakKeyDictionary[Block, dict[str, Any]] = WeakKeyDictionary()
+
+
+def _once(block: Block, name: str, make: Callable[[], Derived]) -> Derived:
+    """The result lives as long as the block, and so must not refer to it."""
+    kept = _derived.setdefault(block, {})
+    if name not in kept:
+        kept[name] = make()
+    return kept[name]
+
+
+def empty_floats(*shape: int) -> np.ndarray:
+    """Starts on a cache line, so that a vector load seldom spans two."""
+    size = math.prod(shape)
+    room = np.empty(size + 16, np.float32)
+    start = -room.ctypes.data % 64 // 4
+    return room[start : start + size].reshape(shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Arcs:
+    """A block's arcs, numbered as in the block."""
+
+    offsets: np.ndarray
+    sources: np.ndarray
+    weights: np.ndarray | None
+    num_sources: int
+
+    @classmethod
+    def of(cls, block: Block) -> "Arcs":
+        arrays = (block.offsets, block.sources, block.weights)
+        return _once(block, "arcs", lambda: cls(*arrays, block.num_sources))
+
+    @classmethod
+    def with_loops(cls, block: Block) -> "Arcs":
+        """With one more arc from each destination to itself. Sampled arcs stand for all."""
+
+        def make() -> "Arcs":
+            count, ends, weights = block.num_destinations, block.offsets[1:], block.weights
+            if block.scale is not None:
+                scale = np.repeat(block.scale, np.diff(block.offsets))
+                weights = scale if weights is None else scale * weights
+            return cls(
+                block.offsets + np.arange(count + 1),
+                np.insert(block.sources, ends, np.arange(count, dtype=np.int32)),
+                None if weights is None else np.insert(weights, ends, 1),
+                block.num_sources,
+            )
+
+        return _once(block, "looped", make)
+
+    @property
+    def num_destinations(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def adjacency(self) -> Adjacency:
+        return Adjacency(self.offsets, self.sources, self.weights, self.num_sources)
+
+    @cached_property
+    def reversed(self) -> Adjacency:
+        return self.adjacency.reversed(False)[0]
+
+    @cached_property
+    def reversed_with_order(self) -> tuple[Adjacency, np.ndarray]:
+        adjacency, order = self.adjacency.reversed(True)
+        assert order is not None
+        return adjacency, order
+
+
+@dataclass(frozen=True, eq=False)
+class NeighborSum:
+    """destination_factor[d] * sum(weight * source_factor[s] * x[s]) + self_factor[d] * x[d]."""
+
+    arcs: Arcs
+    source_factor: np.ndarray | None
+    destination_factor: np.ndarray
+    self_factor: np.ndarray | None
+
+    @classmethod
+    def of(cls, config: GnnKeys, block: Block) -> "NeighborSum":
+        if not config.sums_neighbors:
+            raise ValueError("attention and pooling are not fixed sums")
+        make = _symmetric if config.model == "gcn" else _mean
+        if config.aggregator == "gcn":
+            make = _mean_with_self
+        return _once(block, make.__name__, lambda: make(block))
+
+    def forward(
+        self, kernels: Kernels, x: np.ndarray, beside: bool, rows: np.ndarray | None = None
+    ) -> np.ndarray:
+        """`beside` puts each destination's own row to the left of its sum."""
+        width = x.shape[1]
+        out = empty_floats(self.arcs.num_destinations, width * (1 + beside))
+        own, sums = (out[:, :width], out[:, width:]) if beside else (None, out)
+        factors = (self.source_factor, self.destination_factor, self.self_factor)
+        kernels.sum(self.arcs.adjacency, x, rows, *factors, None, own, sums)
+        return out
+
+    def backward(self, kernels: Kernels, gradient: np.ndarray, beside: bool) -> np.ndarray:
+        width = gradient.shape[1] // (1 + beside)
+        own, sums = (gradient[:, :width], gradient[:, width:]) if beside else (None, gradient)
+        out = empty_floats(self.arcs.num_sources, width)
+        factors = (self.destination_factor, self.source_factor, self.self_factor)
+        kernels.sum(self.arcs.reversed, sums, None, *factors, own, None, out)
+        return out
+
+
+def _symmetric(block: Block) -> NeighborSum:
+    """GCN: every node gets one more loop, and an arc is divided by the roots of both degrees."""
+    source, destination = (1 / np.sqrt(d + 1) for d in (block.out_degree, block.in_degree))
+    own = destination * source[: block.num_destinations]
+    scaled = destination if block.scale is None else destination * block.scale
+    return NeighborSum(Arcs.of(block), source, scaled, own)
+
+
+def _mean(block: Block) -> NeighborSum:
+    arcs = Arcs.of(block)
+    totals = block.in_degree if block.scale is None else arcs.adjacency.totals()
+    usable = totals >= np.finfo(np.float32).tiny
+    return NeighborSum(arcs, None, np.divide(1, totals, np.zeros_like(totals), where=usable), None)
+
+
+def _mean_with_self(block: Block) -> NeighborSum:
+    own = 1 / (block.in_degree + 1)
+    others = _mean(block).destination_factor * block.in_degree * own
+    return NeighborSum(Arcs.of(block), None, others, own)
+
+
+def keeps_own_row(config: GnnKeys) -> bool:
+    """Whether a layer has separate weights for a node's own row."""
+    return config.model == "sage" and config.aggregator != "gcn"
+
+
+def aggregated_width(config: GnnKeys, columns: int) -> int:
+    return columns * (1 + keeps_own_row(config))
+
+
+def aggregate_inputs(
+    config: GnnKeys,
+    block: Block,
+    table: np.ndarray,
+    rows: np.ndarray | None = None,
+    threads: int = 1,
+) -> np.ndarray:
+    """The first layer's aggregation, which a model takes in place of its first block.
+
+    Source i is `table[rows[i]]`, read where it lies, or `table[i]` without `rows`.
+    """
+    kernels = Kernels(simd_path(), threads)
+    return NeighborSum.of(config, block).forward(kernels, table, keeps_own_row(config), rows)
+
+
+def prepare_backward(config: GnnKeys, block: Block) -> None:
+    """Derives, ahead of the step, what a CPU needs to train on a block."""
+    if config.model == "gat":
+        _ = Arcs.with_loops(block).reversed_with_order
+    elif config.sums_neighbors:
+        _ = NeighborSum.of(config, block).arcs.reversed
