@@ -112,11 +112,30 @@ class Run:
             raise UserError("to_pandas needs pandas: pip install pandas") from None
         return pd.DataFrame(np.array(self.embeddings), pd.Index(list(self.ids), name="id"))
 
-    def export(self, path: str | os.PathLike[str], format: str = "word2vec") -> Path:
-        """Writes the run in a form that another tool reads, at a path that must be new."""
-        from pgl_dist.runs.export import export
+    def export(
+        self, path: str | os.PathLike[str], format: str | None = None, *, raw_ids: bool = False
+    ) -> Path:
+        """Writes the run in a form that another tool reads, at a path that must be new.
 
-        return export(self, format, Path(path).expanduser())
+        The formats are word2vec, tsv, parquet, npz, projector and paddle. By default a name that
+        ends in .tsv, .parquet or .npz gets that format, and one in .txt word2vec. In tsv an id
+        that a spreadsheet would run, such as =1+1, follows an apostrophe unless `raw_ids` is set.
+        """
+        from pgl_dist.runs.exports.formats import export
+        from pgl_dist.runs.exports.source import Source
+
+        trainer = self.config.trainer
+        source = Source(self.path, trainer, self.ids, self._vectors, self.labels, raw_ids)
+        return export(source, format, Path(path).expanduser())
+
+    def report(self, path: str | os.PathLike[str] | None = None) -> Path:
+        """Writes one HTML page, by default report.html in the run folder. It needs matplotlib."""
+        from pgl_dist.runs.report.page import Subject, write_report
+
+        subject = Subject(
+            self.path, self.config, self.result, self.history, self.ids, self._vectors, self.labels
+        )
+        return write_report(subject, Path(path or self.path / "report.html").expanduser())
 
     def __contains__(self, node: object) -> bool:
         return bool(self._index.rows_of([str(node)])[0] >= 0)

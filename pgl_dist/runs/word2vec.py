@@ -1,31 +1,12 @@
-"""The word2vec text format: a line of two counts, then an id and its numbers on each line."""
+"""Reads word2vec text: a line of two counts, then an id and its numbers on each line."""
 
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pgl_dist.errors import UserError
 from pgl_dist.graph.ids import NodeIds
-from pgl_dist.runs.tensor_file import row_runs
-
-
-def write_word2vec(ids: NodeIds, vectors: np.ndarray, path: Path) -> None:
-    with path.open("w", encoding="utf-8", newline="\n") as file:
-        file.write(f"{len(vectors)} {vectors.shape[1]}\n")
-        for run in row_runs(len(vectors), 4 * vectors[:1].nbytes):
-            names = ids.text(run.start, run.stop).to_pylist()
-            if spaced := next((name for name in names if len(name.split()) != 1), None):
-                raise UserError(
-                    f"The word2vec format cannot hold the id '{spaced}', which has white space. "
-                    "Export to another format, or read embeddings.npy and nodes.txt."
-                )
-            # Arrow prints the shortest text that reads back as the same float32.
-            numbers = pa.array(vectors[run].reshape(-1)).cast(pa.string())
-            starts = np.arange(len(names) + 1, dtype=np.int32) * vectors.shape[1]
-            rows = pc.binary_join(pa.ListArray.from_arrays(starts, numbers), " ").to_pylist()
-            file.writelines(f"{name} {row}\n" for name, row in zip(names, rows, strict=True))
 
 
 def read_word2vec(path: Path) -> tuple[NodeIds, np.ndarray]:

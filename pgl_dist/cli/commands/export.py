@@ -6,10 +6,22 @@ import typer
 
 def command(
     run: Annotated[Path, typer.Argument(help="A run folder.")],
-    format: Annotated[str, typer.Option(help="word2vec or paddle.")],
-    output: Annotated[Path, typer.Option(help="The new file, or for paddle the new folder.")],
+    output: Annotated[
+        Path, typer.Option(help="The new file, or for projector and paddle the new folder.")
+    ],
+    format: Annotated[
+        str | None,
+        typer.Option(
+            help="word2vec, tsv, parquet, npz, projector or paddle. Default: as the output's "
+            "name ends (.txt for word2vec, .tsv, .parquet, .npz)."
+        ),
+    ] = None,
+    raw_ids: Annotated[
+        bool,
+        typer.Option("--raw-ids", help="For tsv: put no apostrophe before an id such as =1+1."),
+    ] = False,
 ) -> None:
     """Write a run in a form that another tool reads."""
     from pgl_dist.runs.run import load_run
 
-    print(f"Wrote {load_run(run).export(output, format)}")
+    print(f"Wrote {load_run(run).export(output, format, raw_ids=raw_ids)}")
