@@ -1,6 +1,7 @@
 """Builds the native kernels, and chooses which Paddle wheel to require."""
 
 import os
+import shlex
 from pathlib import Path
 
 from pybind11.setup_helpers import ParallelCompile, Pybind11Extension
@@ -51,7 +52,7 @@ def extension(folder: Path) -> Pybind11Extension:
         depends=files(folder, "*.h", "*.inc") + files(Path("csrc/base"), "*"),
         include_dirs=["csrc"],
         cxx_std=17,
-        extra_compile_args=list(COMPILE_FLAGS),
+        extra_compile_args=COMPILE_FLAGS + shlex.split(os.environ.get("PGL_DIST_CXXFLAGS", "")),
         extra_link_args=["-pthread"],
     )
 
@@ -61,6 +62,6 @@ setup(
     install_requires=REQUIRES + paddle_requirements(),
     packages=[*find_packages(include=["pgl_dist*"]), "pgl_dist.config.recipe_files"],
     package_dir={"pgl_dist.config.recipe_files": "configs"},
-    package_data={"": ["*.yaml", "*.pyi", "py.typed"]},
+    package_data={"": ["*.yaml", "*.css", "*.pyi", "py.typed"]},
     ext_modules=[extension(path.parent) for path in sorted(Path("csrc").glob("*/bindings.cpp"))],
 )
