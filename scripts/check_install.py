@@ -47,13 +47,14 @@ def shipped_files(sources: Path) -> list[Path]:
 def check(requirement: str, folder: Path, files: list[Path], *, borrow: bool) -> None:
     empty, programs = folder / "empty", folder / "venv" / "bin"
     empty.mkdir(parents=True)
-    call(sys.executable, "-m", "venv", programs.parent, folder=folder)
+    call(sys.executable, "-m", "venv", *["--without-pip"] * borrow, programs.parent, folder=folder)
     python = programs / "python"
     purelib = "import sysconfig; print(sysconfig.get_path('purelib'))"
     site = Path(call(python, "-c", purelib, folder=empty))
-    call(python, "-m", "pip", "install", *["--no-deps"] * borrow, requirement, folder=empty)
     if borrow:
         (site / "borrowed.pth").write_text(sysconfig.get_path("purelib") + "\n")
+    flags = ["--no-deps", "--no-build-isolation", "--ignore-installed"] * borrow
+    call(python, "-m", "pip", "install", *flags, requirement, folder=empty)
     package = Path(call(python, "-c", "import pgl_dist; print(pgl_dist.__path__[0])", folder=empty))
     if package != site / "pgl_dist":
         sys.exit(f"{requirement}: pgl_dist was imported from {package}, outside the install.")
@@ -74,7 +75,7 @@ def main() -> None:
     parser.add_argument(
         "--borrow",
         action="store_true",
-        help="Take the dependencies from this environment. It is quicker, but cannot find a "
+        help="Take the dependencies and build tools from this environment. It is quicker, but cannot find a "
         "dependency that setup.py leaves out.",
     )
     options = parser.parse_args()
@@ -85,8 +86,8 @@ def main() -> None:
         copy_sources(sources)
         files = shipped_files(sources)
         # With no flag, the wheel is built from the sdist.
-        only_sdist = ["--sdist"] * ("wheel" not in routes)
-        call(sys.executable, "-m", "build", *only_sdist, folder=sources)
+        flags = ["--sdist"] * ("wheel" not in routes) + ["--no-isolation"] * options.borrow
+        call(sys.executable, "-m", "build", *flags, folder=sources)
         for route in routes:
             if route == "git":
                 requirement = f"git+{ROOT.as_uri()}@{call('git', 'rev-parse', 'HEAD', folder=ROOT)}"
