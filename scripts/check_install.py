@@ -75,8 +75,8 @@ def main() -> None:
     parser.add_argument(
         "--borrow",
         action="store_true",
-        help="Take the dependencies and build tools from this environment. It is quicker, but cannot find a "
-        "dependency that setup.py leaves out.",
+        help="Take the dependencies and build tools from this environment. It is quicker, but "
+        "cannot find a dependency that setup.py leaves out.",
     )
     options = parser.parse_args()
     routes = options.only or ROUTES
