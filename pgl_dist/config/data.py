@@ -1,10 +1,15 @@
 """Keys that say where a graph comes from."""
 
+import os
 import re
+from pathlib import Path
 
-from pydantic import field_validator
+from pydantic import ValidationInfo, field_validator
 
 from pgl_dist.config.keys import Keys, key
+
+_TYPE = r"[^-:\s]+"
+_TYPE_RULE = "The name of a type holds no -, no : and no space"
 
 
 class DataKeys(Keys):
@@ -22,6 +27,21 @@ class DataKeys(Keys):
     )
     nodes: str | None = key(
         None, "A file of node ids, one a line, for nodes that may have no edges.", path=True
+    )
+    relations: dict[str, str] | None = key(
+        None,
+        "An edge file for each pair of node types, such as {paper-author: pa.txt}. Files are "
+        "looked for in `dataset`, which is then a folder or null. Ids become type:id.",
+        path=True,
+    )
+    node_types: list[str] | None = key(
+        None,
+        "The types of the sources and the targets, such as [user, item]. Ids become type:id.",
+    )
+    label_type: str | None = key(
+        None,
+        "In a typed graph, the type of the ids in the label, split and feature files. "
+        "Default: they are written as type:id.",
     )
     features: str | None = key(
         None,
@@ -44,6 +64,31 @@ class DataKeys(Keys):
     normalize_features: bool = key(
         False, "Divide each node's features by the sum of their absolute values."
     )
+
+    @field_validator("relations")
+    @classmethod
+    def _relations(cls, files: dict[str, str] | None, info: ValidationInfo) -> object:
+        if files is None:
+            return None
+        if not files or not all(re.fullmatch(f"{_TYPE}-{_TYPE}", name) for name in files):
+            raise ValueError(f"each name must be two types with a - between them. {_TYPE_RULE}")
+        # A file outside the dataset's folder is made absolute, so that a stored config finds it.
+        folder = Path(info.data.get("dataset") or os.devnull).expanduser()
+        return {
+            name: file if (folder / file).exists() else str(Path(file).expanduser().absolute())
+            for name, file in files.items()
+        }
+
+    @field_validator("node_types")
+    @classmethod
+    def _two_types(cls, names: list[str] | None, info: ValidationInfo) -> object:
+        if names is not None and info.data.get("relations"):
+            raise ValueError("relations already names the types. Set only one of the two")
+        if names is not None and (
+            len(names) != 2 or not all(re.fullmatch(_TYPE, n) for n in names)
+        ):
+            raise ValueError(f"it needs two types. {_TYPE_RULE}")
+        return names
 
     @field_validator("split", mode="before")
     @classmethod

@@ -1,10 +1,13 @@
 """From what a reader hands over to a Graph."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pgl_dist.data.join import attach
 from pgl_dist.data.notes import counted, note
 from pgl_dist.data.raw import NodeData, RawGraph
+from pgl_dist.data.typed import node_types
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph, build_graph
 from pgl_dist.graph.ids import number_nodes
@@ -17,6 +20,8 @@ def assemble(raw: RawGraph, where: str) -> Graph:
     described = [part.ids for part in vars(data).values() if part and part.adds_nodes]
     ids, (sources, targets, *_) = number_nodes([raw.sources, raw.targets, *raw.nodes, *described])
     graph = build_graph(ids, sources, targets, raw.weights, directed=raw.directed)
+    if raw.types:
+        graph = replace(graph, types=node_types(ids, raw.types))
 
     if merged := len(sources) - graph.num_edges:
         note(f"{where}: merged {counted(merged, 'repeated or reversed edge')}.")

@@ -58,6 +58,8 @@ def _rows(graph: Graph, part: ByNode, linked: np.ndarray) -> np.ndarray:
     rows = graph.ids.rows_of(part.ids)
     if not part.where:
         return rows
+    if part.node_type and graph.types:
+        linked = linked & (graph.types.values == graph.types.names.index(part.node_type))
     missing = linked.copy()
     missing[rows[rows >= 0]] = False
     example = graph.ids[int(missing.argmax())]

@@ -18,13 +18,14 @@ from pgl_dist.data.matrices import read_npz
 from pgl_dist.data.named import NAMED
 from pgl_dist.data.node_files import read_features, read_labels, read_split
 from pgl_dist.data.planetoid import is_planetoid, read_planetoid
-from pgl_dist.data.raw import NodeData, RawGraph
+from pgl_dist.data.raw import NodeData, RawGraph, concatenate
 from pgl_dist.data.text_table import read_table
+from pgl_dist.data.typed import check_typed, typed_edges, typed_rows
 from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.store import is_store, open_graph
 
-_FOR_ANY_GRAPH = ("dataset", "features", "labels", "split", "normalize_features")
+_FOR_ANY_GRAPH = ("dataset", "features", "labels", "split", "label_type", "normalize_features")
 
 
 def load_graph(source: str | os.PathLike[str], **keys: Any) -> Graph:
@@ -37,6 +38,8 @@ def load_dataset(keys: DataKeys, given: Graph | None = None) -> Graph:
     if given is not None:
         _refuse(keys, "a graph that is already loaded; pass it to load_graph")
         graph = _describe(given, keys)
+    elif keys.relations:
+        graph = _from_relations(keys.relations, keys)
     elif keys.dataset is None:
         raise UserError("No graph was given. Set dataset= to a dataset's name, a file or a folder.")
     elif is_generated(keys.dataset):
@@ -67,16 +70,41 @@ def _from_files(path: Path, keys: DataKeys) -> Graph:
 
     def read() -> Graph:
         raw = _read(path, keys)
-        if keys.directed is not None:
-            raw = replace(raw, directed=keys.directed)
-        if keys.nodes:
-            listed = read_table(Path(keys.nodes).expanduser(), split=False).columns
-            raw = replace(raw, nodes=raw.nodes + listed)
-        raw = replace(raw, **{k: part for k, part in vars(_node_data(keys)).items() if part})
-        graph = assemble(raw, str(keys.dataset))
-        return normalized(graph) if keys.normalize_features else graph
+        if keys.node_types:
+            raw = replace(typed_edges(raw, *keys.node_types), types=tuple(keys.node_types))
+        return _complete(raw, str(keys.dataset), keys)
 
     return _cached(str(path.resolve()), [path], keys, read)
+
+
+def _from_relations(relations: dict[str, str], keys: DataKeys) -> Graph:
+    folder = Path(keys.dataset or ".").expanduser()
+    if not folder.is_dir():
+        raise UserError(
+            f"relations names the edge files, so dataset must be their folder, and '{folder}' is "
+            "not a folder. Set dataset= to that folder, or to null."
+        )
+    files = {name: folder / file for name, file in relations.items()}
+
+    def read() -> Graph:
+        parts = [typed_edges(_read(path, keys), *name.split("-")) for name, path in files.items()]
+        types = tuple(dict.fromkeys("-".join(files).split("-")))
+        return _complete(replace(concatenate(parts), types=types), ", ".join(files), keys)
+
+    return _cached([str(path.resolve()) for path in files.values()], [*files.values()], keys, read)
+
+
+def _complete(raw: RawGraph, where: str, keys: DataKeys) -> Graph:
+    if keys.directed is not None:
+        raw = replace(raw, directed=keys.directed)
+    if keys.nodes:
+        listed = read_table(Path(keys.nodes).expanduser(), split=False).columns[0]
+        if raw.types:
+            check_typed(listed, raw.types, keys.nodes)
+        raw = replace(raw, nodes=[*raw.nodes, listed])
+    data = _node_data(keys, raw.types)
+    graph = assemble(replace(raw, **{k: part for k, part in vars(data).items() if part}), where)
+    return normalized(graph) if keys.normalize_features else graph
 
 
 def _cached(source: Any, inputs: list[Path], keys: DataKeys, read: Callable[[], Graph]) -> Graph:
@@ -92,15 +120,26 @@ def _side_files(keys: DataKeys) -> dict[str, Path]:
     return {k: Path(v).expanduser() for k, v in values.items() if v and isinstance(v, str)}
 
 
-def _node_data(keys: DataKeys) -> NodeData:
+def _node_data(keys: DataKeys, types: tuple[str, ...]) -> NodeData:
     files = _side_files(keys)
     readers = {"features": read_features, "labels": read_labels, "split": read_split}
-    return NodeData(**{name: read(files[name]) for name, read in readers.items() if name in files})
+    parts = {name: read(files[name]) for name, read in readers.items() if name in files}
+    if keys.label_type and not (types and parts):
+        raise UserError(
+            "The key 'label_type' needs a typed graph (see relations and node_types), and a file "
+            "of labels, features or a split."
+        )
+    for name, part in parts.items():
+        if keys.label_type and part.adds_nodes:  # the ids of a run have their types already
+            parts[name] = typed_rows(part, keys.label_type, types)
+        elif types:
+            check_typed(part.ids, types, part.where)
+    return NodeData(**parts)
 
 
 def _describe(graph: Graph, keys: DataKeys) -> Graph:
     """Applies the keys of node data to a graph whose rows are settled."""
-    graph = attach(graph, _node_data(keys))
+    graph = attach(graph, _node_data(keys, graph.types.names if graph.types else ()))
     return normalized(graph) if keys.normalize_features else graph
 
 

@@ -1,5 +1,6 @@
 """What a reader hands over."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from pgl_dist.graph.arrow import from_numbers
+from pgl_dist.graph.ids import number_nodes
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class ByNode:
     classes: tuple[str, ...] | None = None  # if set, labels are as in `Labels`, and not names
     by_position: bool = False  # row i is node id i, and every node must have a row
     adds_nodes: bool = True  # an id that has no edges becomes a node; if not, it is dropped
+    node_type: str | None = None  # it speaks of the nodes of this type only
 
     @classmethod
     def rows(cls, values: Any, where: str = "", classes: tuple[str, ...] | None = None) -> "ByNode":
@@ -45,3 +48,29 @@ class RawGraph:
     features: ByNode | None = None
     labels: ByNode | None = None
     split: ByNode | None = None
+    types: tuple[str, ...] = ()  # if there are any, every id is `type:id`
+
+
+def concatenate(parts: Sequence[RawGraph]) -> RawGraph:
+    """The edges and nodes of all parts. If some have weights, the others' edges weigh 1."""
+    if len(parts) == 1:
+        return parts[0]
+    weights = None
+    if any(part.weights is not None for part in parts):
+        each = [
+            np.ones(len(part.sources), np.float32) if part.weights is None else part.weights
+            for part in parts
+        ]
+        weights = np.concatenate(each)
+    ends = [part.sources for part in parts] + [part.targets for part in parts]
+    ids, rows = number_nodes(ends)
+    sources, targets = (
+        coded(np.concatenate(side), ids.values) for side in (rows[: len(parts)], rows[len(parts) :])
+    )
+    nodes = [some for part in parts for some in part.nodes]
+    return RawGraph(sources, targets, weights, any(part.directed for part in parts), nodes)
+
+
+def coded(places: np.ndarray, values: pa.Array) -> pa.Array:
+    """The column `values[places]`, as a dictionary."""
+    return pa.DictionaryArray.from_arrays(from_numbers(places), values, safe=False)

@@ -8,7 +8,7 @@ import numpy as np
 
 from pgl_dist._native.graph import build_csr, count_loops
 from pgl_dist.graph.ids import NodeIds
-from pgl_dist.graph.node_data import Labels, Split
+from pgl_dist.graph.node_data import Labels, NodeTypes, Split
 from pgl_dist.machine import default_threads
 
 
@@ -29,6 +29,7 @@ class Graph:
     features: np.ndarray | None = None  # float32 [nodes, columns]
     labels: Labels | None = None
     split: Split | None = None
+    types: NodeTypes | None = None
 
     @property
     def num_nodes(self) -> int:

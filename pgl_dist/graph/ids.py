@@ -1,4 +1,7 @@
-"""The ids that users gave their nodes, in row order."""
+"""The ids that users gave their nodes, in row order.
+
+pyarrow.compute is imported where it is used, since a graph of integer ids never needs it.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -6,13 +9,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pgl_dist.errors import UserError
-from pgl_dist.graph.arrow import from_numbers
+from pgl_dist.graph.arrow import from_numbers, from_texts, from_utf8, to_numbers
 
 MAX_NODES = 2**31 - 1
+MAX_ID_BYTES = 4096
 _CHUNK = 1 << 18
+_PLAIN_INTEGER = r"^(0|-?[1-9][0-9]{0,18})$"
 
 
 class NodeIds:
@@ -27,8 +31,11 @@ class NodeIds:
 
     @classmethod
     def read(cls, path: Path) -> "NodeIds":
-        lines = pc.split_pattern(pa.array([path.read_bytes()], pa.large_string()), "\n").values
-        return cls(_compact([lines[:-1]])[0])
+        data = np.fromfile(path, np.uint8)
+        breaks = data == ord("\n")
+        ends = np.flatnonzero(breaks)
+        offsets = np.concatenate([[0], ends - np.arange(len(ends))]).astype(np.int64)
+        return cls(_compact([from_utf8(offsets, data[~breaks])])[0])
 
     def __len__(self) -> int:
         return len(self.values)
@@ -38,7 +45,7 @@ class NodeIds:
 
     def __iter__(self) -> Iterator[str]:
         for start in range(0, len(self), _CHUNK):
-            yield from self.text(start, start + _CHUNK).to_pylist()
+            yield from self._strings(start)
 
     @property
     def are_integers(self) -> bool:
@@ -48,40 +55,111 @@ class NodeIds:
         return self.values[start:stop].cast(pa.large_string())
 
     def take(self, rows: np.ndarray) -> "NodeIds":
-        return NodeIds(self.values.take(rows))
+        return NodeIds(self.values.take(from_numbers(np.asarray(rows, np.int64))))
 
     def rows_of(self, ids: pa.Array | Iterable[Any]) -> np.ndarray:
         """The row of each id, or -1 for an id that is not here."""
         if not isinstance(ids, pa.Array | pa.ChunkedArray):
-            ids = pa.array([str(one) for one in ids], pa.large_string())
+            ids = from_texts(map(str, ids))
+        if pa.types.is_dictionary(ids.type):
+            ids = ids.combine_chunks() if isinstance(ids, pa.ChunkedArray) else ids
+            return self.rows_of(ids.dictionary)[to_numbers(ids.indices)]
         known, wanted = _compact([self.values, ids])
-        return np.asarray(pc.index_in(wanted, value_set=known).fill_null(-1))
+        if pa.types.is_integer(known.type) and len(known):
+            numbers, sought = to_numbers(known), to_numbers(wanted)
+            if (numbers[1:] > numbers[:-1]).all():
+                rows = np.minimum(np.searchsorted(numbers, sought), len(numbers) - 1)
+                return np.where(numbers[rows] == sought, rows, -1).astype(np.int32)
+        import pyarrow.compute as pc
+
+        return to_numbers(pc.index_in(wanted, value_set=known))
 
     def lines(self) -> Iterator[bytes]:
         """The ids as UTF-8, one a line, in pieces."""
         for start in range(0, len(self), _CHUNK):
-            yield ("\n".join(self.text(start, start + _CHUNK).to_pylist()) + "\n").encode()
+            yield ("\n".join(self._strings(start)) + "\n").encode()
+
+    def _strings(self, start: int) -> Iterable[str]:
+        piece = self.values[start : start + _CHUNK]
+        return map(str, to_numbers(piece).tolist()) if self.are_integers else piece.to_pylist()
 
 
 def number_nodes(columns: Sequence[pa.Array]) -> tuple[NodeIds, list[np.ndarray]]:
     """Gives each distinct id a row, and returns each column as int32 rows.
 
     Rows follow the sorted ids, so a graph does not depend on the order of its file's lines.
+    A column may be a dictionary, all of whose values then count. Columns that share one pay once.
     """
-    columns = _compact(columns)
-    distinct = pc.unique(pa.chunked_array(columns))
-    if len(distinct) > MAX_NODES:
-        raise UserError(f"The graph has {len(distinct):,} nodes. The limit is {MAX_NODES:,}.")
-    ids = distinct.take(pc.sort_indices(distinct))
-    return NodeIds(ids), [np.asarray(pc.index_in(column, value_set=ids)) for column in columns]
+    pools: dict[object, pa.Array] = {}
+    keys = []
+    for column in columns:
+        pool = column.dictionary if pa.types.is_dictionary(column.type) else column
+        buffers = tuple(buffer.address for buffer in pool.buffers() if buffer is not None)
+        keys.append((buffers, pool.offset, len(pool)))
+        pools[keys[-1]] = pool
+    alike = _compact(list(pools.values()))
+    ids, ranks = (_rank_integers if pa.types.is_integer(alike[0].type) else _rank_texts)(alike)
+    if len(ids) > MAX_NODES:
+        raise UserError(f"The graph has {len(ids):,} nodes. The limit is {MAX_NODES:,}.")
+    ranks_of = dict(zip(pools, ranks, strict=True))
+    return NodeIds(ids), [
+        _gather(ranks_of[key], to_numbers(column.indices))
+        if pa.types.is_dictionary(column.type)
+        else ranks_of[key]
+        for key, column in zip(keys, columns, strict=True)
+    ]
+
+
+def _gather(table: np.ndarray, places: np.ndarray, first: int = 0) -> np.ndarray:
+    """table[places - first], without an int64 copy of all the places."""
+    found = np.empty(len(places), table.dtype)
+    for start in range(0, len(places), _CHUNK):
+        span = slice(start, start + _CHUNK)
+        table.take(places[span] - first, out=found[span], mode="clip")
+    return found
+
+
+def _rank_integers(pools: list[pa.Array]) -> tuple[pa.Array, list[np.ndarray]]:
+    numbers = [to_numbers(pool) for pool in pools]
+    low = min((int(some.min()) for some in numbers if len(some)), default=0)
+    high = max((int(some.max()) for some in numbers if len(some)), default=0)
+    if high - low > 4 * sum(map(len, numbers)):
+        distinct, ranks = np.unique(np.concatenate(numbers), return_inverse=True)
+        return from_numbers(distinct), _cut(ranks.astype(np.int32), pools)
+    present = np.zeros(high - low + 1, bool)
+    for some in numbers:
+        present[some - low] = True
+    table = np.cumsum(present, dtype=np.int32) - 1
+    return from_numbers(np.flatnonzero(present) + low), [_gather(table, n, low) for n in numbers]
+
+
+def _rank_texts(pools: list[pa.Array]) -> tuple[pa.Array, list[np.ndarray]]:
+    import pyarrow.compute as pc
+
+    coded = pc.dictionary_encode(pa.concat_arrays(pools))
+    order = pc.sort_indices(coded.dictionary)
+    table = np.empty(len(order), np.int32)
+    table[to_numbers(order)] = np.arange(len(order))
+    return coded.dictionary.take(order), _cut(_gather(table, to_numbers(coded.indices)), pools)
+
+
+def _cut(ranks: np.ndarray, pools: list[pa.Array]) -> list[np.ndarray]:
+    return np.split(ranks, np.cumsum([len(pool) for pool in pools[:-1]], dtype=np.int64))
 
 
 def _compact(columns: Sequence[pa.Array]) -> list[pa.Array]:
     """All columns as int64 if that loses nothing (007 is not 7), or else all as text."""
-    try:
-        numbers = [column.cast(pa.int64()) for column in columns]
-        if all(n.cast(c.type).equals(c) for n, c in zip(numbers, columns, strict=True)):
-            return numbers
-    except pa.ArrowInvalid:
-        pass
+    if all(column.type == pa.int64() for column in columns):
+        return list(columns)
+    import pyarrow.compute as pc
+
+    def plain(column: pa.Array) -> bool:
+        return pc.all(pc.match_substring_regex(column, _PLAIN_INTEGER)).as_py() is not False
+
+    texts = [column for column in columns if not pa.types.is_integer(column.type)]
+    if all(plain(column[:100]) for column in texts) and all(map(plain, texts)):
+        try:
+            return [column.cast(pa.int64()) for column in columns]
+        except pa.ArrowInvalid:  # beyond 64 bits
+            pass
     return [column.cast(pa.large_string()) for column in columns]

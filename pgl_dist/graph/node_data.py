@@ -44,6 +44,14 @@ class Labels:
 
 
 @dataclass(frozen=True)
+class NodeTypes:
+    """`names[values[row]]` is a node's type. Values are int32 and ascend with the rows."""
+
+    values: np.ndarray
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Split:
     """Rows for training, validation and testing, each ascending. The last two may be empty."""
 

@@ -9,7 +9,7 @@ from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import from_numbers, from_utf8, to_numbers, to_utf8
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.ids import NodeIds
-from pgl_dist.graph.node_data import Labels, Split
+from pgl_dist.graph.node_data import Labels, NodeTypes, Split
 from pgl_dist.runs.formats import read_versioned
 
 GRAPH_FORMAT = 1
@@ -35,6 +35,7 @@ def save_graph(graph: Graph, folder: Path) -> None:
             "directed": graph.directed,
             "edges": graph.num_edges,
             "classes": None if graph.labels is None else graph.labels.classes,
+            "types": None if graph.types is None else graph.types.names,
             "arrays": {name: [array.dtype.str, *array.shape] for name, array in arrays.items()},
         }
         write_json(draft / MARKER, facts)
@@ -60,6 +61,7 @@ def open_graph(folder: Path) -> Graph:
             features=arrays.get("features"),
             labels=labels,
             split=Split(*parts) if parts else None,
+            types=NodeTypes(arrays["types"], tuple(facts["types"])) if "types" in arrays else None,
         )
         vars(graph)["num_edges"] = facts["edges"]  # counting them would read every page
     except (OSError, ValueError, LookupError, TypeError, EOFError) as error:
@@ -74,6 +76,7 @@ def _arrays(graph: Graph) -> dict[str, np.ndarray]:
         "weights": graph.weights,
         "features": graph.features,
         "labels": None if graph.labels is None else graph.labels.values,
+        "types": None if graph.types is None else graph.types.values,
         **(vars(graph.split) if graph.split else {}),
     }
     if graph.ids.are_integers:

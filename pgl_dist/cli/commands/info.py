@@ -23,6 +23,9 @@ def command(
         "weighted": graph.weighted,
         "max_degree": int(graph.outdegree().max()),
     }
+    if graph.types is not None:
+        counts = (int((graph.types.values == k).sum()) for k in range(len(graph.types.names)))
+        facts["types"] = dict(zip(graph.types.names, counts, strict=True))
     if graph.features is not None:
         facts["features"] = graph.features.shape[1]
     if graph.labels is not None:
