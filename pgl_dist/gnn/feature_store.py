@@ -1,0 +1,66 @@
+"""Stores of input rows in host memory, and the cache in front of them."""
+
+from collections.abc import Iterable
+from typing import Protocol
+
+import numpy as np
+
+
+class Store(Protocol):
+    """A float32 row for each node."""
+
+    width: int
+
+    def read(self, rows: np.ndarray) -> np.ndarray:
+        """A new array [len(rows), width]."""
+
+
+class ArrayStore:
+    """Over an array, which may be a map of a file that the host's ranks share."""
+
+    def __init__(self, array: np.ndarray) -> None:
+        self.array = np.asarray(array)
+        self.width: int = array.shape[1]
+
+    def read(self, rows: np.ndarray) -> np.ndarray:
+        return self.array.take(rows, axis=0)
+
+
+class HotRows:
+    """Which rows a cache holds, and where."""
+
+    def __init__(self, rows: np.ndarray, num_nodes: int) -> None:
+        self.rows = rows
+        self._slots = np.full(num_nodes, -1, np.int32)
+        self._slots[rows] = np.arange(len(rows))
+
+    def find(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's slot, or -1, and the places in `rows` of those that are not held."""
+        slots = self._slots.take(rows)
+        return slots, np.flatnonzero(slots < 0)
+
+    def fill(self, store: Store, runs: Iterable[slice]) -> np.ndarray:
+        """Reads the held rows. `runs` covers them."""
+        values = np.empty((len(self.rows), store.width), np.float32)
+        for run in runs:
+            values[run] = store.read(self.rows[run])
+        return values
+
+
+class CachedStore:
+    """Holds hot rows in this process's memory. Each read makes one read of the store behind."""
+
+    def __init__(self, behind: Store, hot: HotRows, values: np.ndarray) -> None:
+        self.width = behind.width
+        self.last_misses = 0  # of the latest read
+        self._behind, self._hot, self._values = behind, hot, values
+
+    def read(self, rows: np.ndarray) -> np.ndarray:
+        slots, missed = self._hot.find(rows)
+        self.last_misses = len(missed)
+        fetched = self._behind.read(rows[missed])
+        if len(missed) == len(rows):
+            return fetched
+        found = self._values.take(slots, axis=0, mode="clip")
+        found[missed] = fetched
+        return found

@@ -1,0 +1,63 @@
+"""Where a sampled trainer finds the graph. Every row here is a row of the whole graph."""
+
+from typing import Protocol
+
+import numpy as np
+
+from pgl_dist.gnn.feature_store import Store
+from pgl_dist.graph.node_data import Split
+from pgl_dist.runs.folder import RunFolder
+from pgl_dist.sampling.neighbors import Hop
+
+
+class Table(Store, Protocol):
+    """A store that the ranks fill together: each writes its `own_rows`, and then all seal it."""
+
+    def write(self, rows: np.ndarray, values: np.ndarray) -> None: ...
+
+    def seal(self) -> None: ...
+
+
+class Layout(Protocol):
+    """If `collective`, then `sample`, `arcs` and every store's `read` talk to the other ranks.
+
+    All ranks then call them equally often, from the main thread, with no rows if need be.
+    """
+
+    collective: bool
+    fingerprint: str  # the same for any layout and any number of ranks
+    num_nodes: int
+    num_arcs: int
+    in_degree: np.ndarray  # float32 [nodes], summed weights
+    out_degree: np.ndarray
+    features: Store
+    classes: tuple[str, ...]  # empty without labels
+    multi_label: bool
+    num_train: int  # over all ranks
+    own_split: Split  # the labelled rows that this rank scores; the ranks' shares are disjoint
+    own_rows: np.ndarray  # int32, ascending: the rows that this rank computes in inference
+    own_arc_counts: np.ndarray  # the number of arcs into each of `own_rows`
+
+    def own_seeds(self, batch: np.ndarray) -> np.ndarray:
+        """This rank's int32 rows of a batch, which is places in the ascending training rows."""
+
+    def labels(self, rows: np.ndarray) -> np.ndarray:
+        """`Labels.values` of this rank's seeds, or of rows in `own_split`."""
+
+    def arcs(self, batch: np.ndarray) -> np.ndarray:
+        """int32 [2, len(batch)], sources and destinations, on every rank.
+
+        Arcs are numbered by destination, and then by source.
+        """
+
+    def sample(self, rows: np.ndarray, fan_out: int, key: int) -> Hop:
+        """What `NeighborSampler.sample` gives on the whole graph."""
+
+    def cacheable_rows(self) -> np.ndarray:
+        """The int32 rows that are worth a place in this rank's cache."""
+
+    def table(self, width: int) -> Table:
+        """Every rank calls this."""
+
+    def write_outputs(self, folder: RunFolder, embeddings: Table) -> None:
+        """Writes the nodes, the labels and the embeddings. Every rank calls this."""

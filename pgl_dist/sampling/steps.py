@@ -1,0 +1,33 @@
+"""Which items a step takes, and which of those are a rank's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pgl_dist._native.neighbors import shuffled
+from pgl_dist.sampling.keys import stream_key
+
+
+@dataclass(frozen=True)
+class StepPlan:
+    """Each epoch takes every item once, in an order of its own. Its last batch may be short."""
+
+    items: int
+    batch_size: int
+    seed: int
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return -(-self.items // self.batch_size)
+
+    def batch(self, step: int) -> np.ndarray:
+        """int64 item numbers, the same on every rank. Steps are numbered over the whole run."""
+        epoch, within = divmod(step, self.steps_per_epoch)
+        start = within * self.batch_size
+        stop = min(start + self.batch_size, self.items)
+        return shuffled(self.items, start, stop, stream_key(self.seed, "order", epoch))
+
+
+def share_of(count: int, rank: int, ranks: int) -> slice:
+    """Shares differ in size by at most one, and may be empty."""
+    return slice(count * rank // ranks, count * (rank + 1) // ranks)
