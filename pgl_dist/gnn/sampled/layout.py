@@ -25,7 +25,6 @@ class Layout(Protocol):
     """
 
     collective: bool
-    fingerprint: str  # the same for any layout and any number of ranks
     num_nodes: int
     num_arcs: int
     in_degree: np.ndarray  # float32 [nodes], summed weights
@@ -37,6 +36,10 @@ class Layout(Protocol):
     own_split: Split  # the labelled rows that this rank scores; the ranks' shares are disjoint
     own_rows: np.ndarray  # int32, ascending: the rows that this rank computes in inference
     own_arc_counts: np.ndarray  # the number of arcs into each of `own_rows`
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for any number of ranks."""
 
     def own_seeds(self, batch: np.ndarray) -> np.ndarray:
         """This rank's int32 rows of a batch, which is places in the ascending training rows."""

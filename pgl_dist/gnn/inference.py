@@ -1,0 +1,107 @@
+"""Exact inference, one layer at a time, in runs of nodes that are small enough to hold."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pgl_dist.config.gnn import GnnKeys
+from pgl_dist.distributed.group import Group
+from pgl_dist.distributed.runtime import import_paddle
+from pgl_dist.gnn.feature_store import ArrayStore, Store
+from pgl_dist.gnn.neighbor_sum import aggregate_inputs, aggregated_width
+from pgl_dist.gnn.sampled.layout import Layout, Table
+from pgl_dist.sampling.blocks import Block
+from pgl_dist.sampling.neighbors import ALL
+
+if TYPE_CHECKING:
+    from pgl_dist.gnn.model import GnnModel
+
+RUN_BYTES = 1 << 26
+_BYTES_AN_ARC = 64  # its numbers, and a few attention heads
+
+
+def even_runs(costs: np.ndarray, group: Group) -> list[slice]:
+    """Covers items in runs of about RUN_BYTES. All ranks get as many runs, so some are empty."""
+    before = np.cumsum(costs, dtype=np.int64) - costs
+    starts = np.flatnonzero(np.diff(before // RUN_BYTES, prepend=-1)).tolist()
+    most = max(group.share(len(starts)))
+    ends = [*starts, *[len(costs)] * (most + 1 - len(starts))]
+    return [slice(start, stop) for start, stop in pairwise(ends)]
+
+
+def read_runs(store: Store, count: int, group: Group) -> list[slice]:
+    """Runs in which to read `count` rows."""
+    return even_runs(np.full(count, 4 * store.width), group)
+
+
+def summed_inputs(config: GnnKeys, block: Block, store: Store, threads: int) -> np.ndarray:
+    """The first layer's aggregate. Rows of an array are summed where they lie, and not copied."""
+    if isinstance(store, ArrayStore):
+        return aggregate_inputs(config, block, store.array, block.rows, threads)
+    return aggregate_inputs(config, block, store.read(block.rows), None, threads)
+
+
+class Inference:
+    """Every rank calls each method."""
+
+    def __init__(self, layout: Layout, group: Group, threads: int) -> None:
+        self._layout, self._group, self._threads = layout, group, threads
+
+    def preprocessed(self, config: GnnKeys) -> Table:
+        """The first layer's aggregate for every node, over all of its neighbours."""
+        features = self._layout.features
+        width = aggregated_width(config, features.width)
+
+        def compute(rows: np.ndarray) -> np.ndarray:
+            return summed_inputs(config, self._block(rows), features, self._threads)
+
+        return self._fill(width, self._runs(features.width + width), compute)
+
+    def layers(self, model: "GnnModel") -> Iterator[Table]:
+        """Each layer's output in turn. A table is freed once the caller lets go of it."""
+        store = self._layout.features
+        for number, width in enumerate(model.widths[1:]):
+            runs = self._runs(store.width + width)
+            compute = partial(self._layer, model, number, store, len(runs) > 1)
+            store = table = self._fill(width, runs, compute)
+            yield table
+
+    def _layer(
+        self, model: "GnnModel", number: int, store: Store, in_runs: bool, rows: np.ndarray
+    ) -> np.ndarray:
+        config = model.config
+        block = self._block(rows) if number < config.graph_layers else None
+        if block is None:
+            x = store.read(rows)
+        elif number == 0 and in_runs and config.sums_neighbors:
+            x, block = summed_inputs(config, block, store, self._threads), None
+        else:
+            x = store.read(block.rows)
+        if not len(rows):
+            return np.empty((0, model.widths[number + 1]), np.float32)
+        with import_paddle().no_grad():
+            return model.ops.array(model.layer(number, model.ops.tensor(x), block))
+
+    def _block(self, rows: np.ndarray) -> Block:
+        layout = self._layout
+        return layout.sample(rows, ALL, 0).block(layout.in_degree, layout.out_degree)
+
+    def _runs(self, columns: int) -> list[slice]:
+        layout = self._layout
+        # A run reads a row for each arc at most, and never more rows than the graph has.
+        small = 4 * columns * layout.num_nodes <= RUN_BYTES
+        arc_bytes = _BYTES_AN_ARC + (0 if small else 4 * columns)
+        return even_runs((layout.own_arc_counts.astype(np.int64) + 1) * arc_bytes, self._group)
+
+    def _fill(
+        self, width: int, runs: list[slice], compute: Callable[[np.ndarray], np.ndarray]
+    ) -> Table:
+        table = self._layout.table(width)
+        for run in runs:
+            rows = self._layout.own_rows[run]
+            table.write(rows, compute(rows))
+        table.seal()
+        return table

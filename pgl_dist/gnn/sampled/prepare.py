@@ -1,0 +1,69 @@
+"""From a sampled trainer's keys to its layout."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pgl_dist.config.sampled import SamplingKeys
+from pgl_dist.data.join import random_split
+from pgl_dist.data.load import load_dataset
+from pgl_dist.distributed.group import Group
+from pgl_dist.errors import UserError
+from pgl_dist.gnn.sampled.device import DeviceSampler
+from pgl_dist.gnn.sampled.layout import Layout
+from pgl_dist.gnn.sampled.replicated import ReplicatedLayout
+from pgl_dist.graph.graph import Graph
+from pgl_dist.graph.node_data import Split
+
+log = logging.getLogger(__name__)
+
+
+def settle(config: SamplingKeys, group: Group) -> SamplingKeys:
+    """Fills in the defaults that depend on other keys, and refuses what the device lacks."""
+    assert config.threads
+    for name in ("graph_device", "data_device"):
+        if (where := getattr(config, name)) != "cpu" and group.device != "gpu":
+            raise UserError(f"{name}={where} needs a GPU, and this job has none. Set {name}=cpu.")
+    if config.preprocess and len(config.fan_out or ()) == config.graph_layers:
+        log.info("preprocess takes all neighbours in the first layer, whatever fan_out says.")
+    settled: dict[str, Any] = {
+        "fan_out": config.fan_out or config.sampled_fan_out,
+        "sample_workers": config.sample_workers or max(1, config.threads // 2),
+        "cache_policy": config.cache_policy or (None if config.cache is None else "degree"),
+    }
+    return config.settled().model_copy(update=settled)
+
+
+def make_layout(config: SamplingKeys, given: Graph | None, group: Group) -> Layout:
+    threads = 1 if config.remote_sample else config.sample_workers or 1
+    graph = group.first_on_each_host(lambda: load_dataset(config, given))
+    layout = ReplicatedLayout(trainable(graph), group, threads)
+    log.info("%s", layout.graph)
+    if config.graph_device != "cpu":
+        log.info("Paddle's sampler takes no seed, so this run cannot be repeated exactly.")
+        layout.sampler = DeviceSampler(layout.whole, config.graph_device)
+    return layout
+
+
+def trainable(graph: Graph) -> Graph:
+    """With features, and if it has labels, with a split that holds only labelled nodes."""
+    if graph.features is None:
+        raise UserError(
+            "The graph has no features, which a GNN needs. Set features= to a file of them, or "
+            "to the folder of an embedding run on this graph."
+        )
+    if graph.labels is None:
+        return graph
+    if graph.split is None:
+        log.info("The graph has no split, so its labelled nodes are split 60/20/20 at random.")
+    split = graph.split or random_split(graph)
+    labelled = np.zeros(graph.num_nodes, bool)
+    labelled[graph.labels.labelled_rows()] = True
+    if graph.labels.multi_label:  # there, to have no class is an answer too
+        return replace(graph, split=split)
+    parts = (split.train, split.valid, split.test)
+    if left_out := sum(int((~labelled[rows]).sum()) for rows in parts):
+        log.warning("%d node(s) of the split have no label, and are left out of it.", left_out)
+    return replace(graph, split=Split(*(rows[labelled[rows]] for rows in parts)))

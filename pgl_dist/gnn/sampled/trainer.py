@@ -1,0 +1,43 @@
+"""The supervised trainer: batches of training nodes, on sampled neighbourhoods."""
+
+from typing import Any
+
+from pgl_dist.config.sampled import SamplingKeys
+from pgl_dist.distributed.group import Group
+from pgl_dist.errors import UserError
+from pgl_dist.gnn.objective import classification_loss, metric_name
+from pgl_dist.gnn.sampled.batches import Batch
+from pgl_dist.gnn.sampled.layout import Table
+from pgl_dist.gnn.sampled.minibatch import MinibatchTrainer, Outcome
+from pgl_dist.gnn.sampled.prepare import make_layout, settle
+from pgl_dist.graph.graph import Graph
+
+
+class SampledTrainer(MinibatchTrainer):
+    sample_unit = "nodes"
+
+    def __init__(self, config: SamplingKeys, graph: Graph | None, group: Group) -> None:
+        config = settle(config, group)
+        layout = make_layout(config, graph, group)
+        if not layout.classes:
+            raise UserError(
+                "The graph has no labels. Set labels= to a file of them, or learn from the edges "
+                "alone with the recipe sage_unsupervised."
+            )
+        if not layout.num_train:
+            raise UserError("The split has no labelled training node. Check split= and labels=.")
+        self.ratio_names = ("loss", metric_name(layout.multi_label))
+        super().__init__(config, layout, group, len(layout.classes))
+
+    @property
+    def embedding_layer(self) -> int:
+        return self.learner.model.embedding_layer
+
+    def outcome(self, outputs: Any, batch: Batch) -> Outcome:
+        labels = self.layout.labels(batch.seeds)
+        loss = classification_loss(self.learner.model.ops, outputs, labels, batch.size)
+        ratios = dict(zip(self.ratio_names, [(loss.summed, len(labels)), loss.score], strict=True))
+        return Outcome(loss.tensor.backward, ratios, len(labels))
+
+    def scores(self, outputs: Table) -> dict[str, float]:
+        return self.split_scores(outputs, lambda logits: logits)
