@@ -43,7 +43,8 @@ def test_gensim_loads_the_word2vec_file(run):
 
 
 @pytest.mark.older_stack
-def test_the_predictor_serves_the_paddle_model(run):
+def test_the_predictor_serves_the_paddle_model():
+    run = stored_run(AWKWARD_IDS)
     inference = import_paddle().inference
     folder = run.export("served", "paddle")
     [program] = [path for path in folder.iterdir() if path.suffix in (".json", ".pdmodel")]

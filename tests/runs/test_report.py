@@ -33,7 +33,6 @@ class Page(HTMLParser):
         return [attributes for tag, attributes in self.tags if tag == name]
 
 
-@pytest.mark.older_stack
 def test_the_page_of_a_trained_run_is_whole_and_keeps_markup_as_text(write, cli):
     names = ["<b>x</b>", "=1+1", "北京", "$a_$", "</svg><script>", "a&amp;"]
     edges = "".join(f"{a},{b}\n" for a, b in pairwise(names))
@@ -51,6 +50,7 @@ def test_the_page_of_a_trained_run_is_whole_and_keeps_markup_as_text(write, cli)
         assert ElementTree.fromstring(svg).tag.endswith("svg")
 
 
+@pytest.mark.older_stack
 def test_the_picture_keeps_classes_together_and_samples_labelled_nodes(monkeypatch):
     monkeypatch.setattr(picture, "MOST_NODES", 90)
     random = np.random.default_rng(0)
@@ -90,6 +90,7 @@ def test_every_rank_has_its_times():
     assert "rank|sample (s)|wait (s)|bytes sent|0|1.25|0.5|1,234|1|3.75|0|5,678" in cells
 
 
+@pytest.mark.older_stack
 def test_a_long_run_has_all_its_curves_on_a_small_page():
     random = np.random.default_rng(0)
     history = [
