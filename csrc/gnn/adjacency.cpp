@@ -50,6 +50,43 @@ std::pair<Adjacency, std::optional<Array<int64_t>>> Adjacency::reversed(bool wit
   return {Adjacency(offsets, ends, weights, arcs.destinations), order};
 }
 
+py::tuple Adjacency::restricted(const Array<int32_t>& numbers, float outer_factor) const {
+  require_shape(numbers, {num_sources}, "numbers");
+  require(arcs.destinations <= num_sources, "every destination must be a source");
+  const int32_t* number = numbers.data();
+  const int64_t rows = std::count_if(number, number + arcs.destinations, [](int32_t n) { return n >= 0; });
+  Array<int64_t> offsets(rows + 1);
+  int64_t* starts = offsets.mutable_data();
+  // Calls visit(arc, place) for every arc of a chosen row. An arc that is left out is visited with
+  // the next one's place, which is cheaper than a branch that cannot be predicted.
+  const auto each_arc = [&](auto visit) {
+    py::gil_scoped_release unlocked;
+    int64_t place = starts[0] = 0;
+    for (int64_t row = 0, kept = 0; row < arcs.destinations; ++row) {
+      if (number[row] < 0) continue;
+      for (int64_t arc = arcs.offsets[row]; arc < arcs.offsets[row + 1]; ++arc) {
+        visit(arc, place);
+        place += number[arcs.sources[arc]] >= 0;
+      }
+      starts[++kept] = place;
+    }
+    return place;
+  };
+  const int64_t count = each_arc([](int64_t, int64_t) {});
+  Array<int32_t> sources(count);
+  auto weights = arcs.weights || outer_factor != 1 ? std::optional(Array<float>(count)) : std::nullopt;
+  int32_t* new_sources = sources.mutable_data();
+  float* new_weights = weights ? weights->mutable_data() : nullptr;
+  const float factors[] = {1, outer_factor};
+  each_arc([&](int64_t arc, int64_t place) {
+    if (place == count) return;
+    const int32_t source = arcs.sources[arc];
+    new_sources[place] = number[source];
+    if (new_weights) new_weights[place] = arcs.weight(arc) * factors[source >= arcs.destinations];
+  });
+  return py::make_tuple(offsets, sources, weights);
+}
+
 Array<float> Adjacency::totals() const {
   Array<float> result(arcs.destinations);
   float* totals = result.mutable_data();

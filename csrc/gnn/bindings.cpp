@@ -252,6 +252,7 @@ PYBIND11_MODULE(gnn, module) {
   py::class_<Adjacency>(module, "Adjacency")
       .def(py::init<Array<int64_t>, Array<int32_t>, Maybe<Array<float>>, int64_t>())
       .def("reversed", &Adjacency::reversed)
+      .def("restricted", &Adjacency::restricted)
       .def("totals", &Adjacency::totals);
   py::class_<Kernels>(module, "Kernels")
       .def(py::init<std::string, int>())
