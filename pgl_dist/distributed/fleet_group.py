@@ -1,11 +1,14 @@
 """Several ranks in a fleet collective group: gloo on CPUs, NCCL on GPUs."""
 
+import io
 import itertools
 import json
+import logging
 import os
+import signal
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stdout, suppress
 from functools import cache
 from typing import Any
 
@@ -22,18 +25,49 @@ _PADDLE_ERRORS = (OSError, RuntimeError, ValueError, SystemError)
 _rounds = itertools.count()
 
 
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """The store takes an interrupted socket call for a lost peer. Threads that start in here,
+    such as the store's server, keep the mask."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Drops fleet's start-up banner. Warnings and errors still show."""
+    before = logging.root.manager.disable
+    logging.disable(logging.INFO)
+    try:
+        with redirect_stdout(io.StringIO()):
+            yield
+    finally:
+        logging.disable(before)
+
+
+class _Store:
+    """Paddle's rendezvous store, safe from signals."""
+
+    def __init__(self, store: Any) -> None:
+        self.add, self.set, self.get = map(_signals_held(), (store.add, store.set, store.get))
+
+
 @cache
-def _start_fleet(device: str) -> Any:
+def _start_fleet(device: str) -> _Store:
     """Returns the rendezvous store. A process joins once, however many jobs it runs."""
     paddle = import_paddle()
     os.environ["PADDLE_DISTRI_BACKEND"] = "nccl" if device == "gpu" else "gloo"
     use_paddle(device)
     # Only this order is reliable: fleet.init in dynamic mode often hangs at 3 ranks or more.
-    paddle.distributed.init_parallel_env()
-    with static_mode():
-        paddle.distributed.fleet.init(is_collective=True)
+    with _signals_held(), _quiet():
+        paddle.distributed.init_parallel_env()
+        with static_mode():
+            paddle.distributed.fleet.init(is_collective=True)
     use_paddle(device)
-    return paddle.base.core.create_or_get_global_tcp_store()
+    return _Store(paddle.base.core.create_or_get_global_tcp_store())
 
 
 class FleetGroup(Group):
