@@ -12,7 +12,13 @@ JOBS = {
     "fused": {"merge_every": 2},
     "program": {"engine": "program"},
     "adagrad": {"optimizer": "adagrad", "learning_rate": 0.2},
-    "adam": {"engine": "program", "optimizer": "adam", "learning_rate": 0.01},
+    "adam": {
+        "engine": "program",
+        "optimizer": "adam",
+        "learning_rate": 0.05,
+        "epoch": 16,
+        "walk_len": 12,
+    },
 }
 
 
@@ -30,14 +36,14 @@ def test_equal_changes_are_averaged_and_unrelated_ones_added():
 
 def train_all():
     for name, keys in JOBS.items():
-        pgl_dist.train("deepwalk", output=name, **SMALL, **keys)
+        pgl_dist.train("deepwalk", output=name, **(SMALL | keys))
 
 
 @pytest.mark.older_stack
 def test_replicas_learn_as_one_rank_does():
     on_ranks(2, train_all)
     for name, keys in JOBS.items():
-        many, one = pgl_dist.load_run(name), pgl_dist.train("deepwalk", **SMALL, **keys)
+        many, one = pgl_dist.load_run(name), pgl_dist.train("deepwalk", **(SMALL | keys))
         # Scores come from rank 0's copy and the file from both ranks', so these must be one table.
         assert evaluate_stored(many.path, None)["micro_f1"] == many.metrics["micro_f1"], name
         assert many.metrics["micro_f1"] > max(0.8, one.metrics["micro_f1"] - 0.05), name
