@@ -1,0 +1,58 @@
+"""What a step of the static program costs, on a GPU if Paddle sees one and else on the CPU."""
+
+import tempfile
+import time
+
+import numpy as np
+
+import pgl_dist
+from benchmarks.measure import print_table
+from pgl_dist.config.skipgram import SkipGramConfig
+from pgl_dist.distributed.group import Group
+from pgl_dist.distributed.runtime import choose_device
+from pgl_dist.embedding.feed import TileFeed
+from pgl_dist.embedding.program_engine import ProgramEngine
+from pgl_dist.embedding.rule import UpdateRule
+from pgl_dist.embedding.tables import Tables
+from pgl_dist.embedding.trainer import settle
+from pgl_dist.sampling.deepwalk import DeepWalkSampler
+
+BATCH = 512
+
+
+def main() -> None:
+    graph, group = pgl_dist.load_graph("BlogCatalog"), Group(choose_device("auto"))
+    config = settle(SkipGramConfig(engine="program", batch_size=BATCH, threads=1), group)
+    sampler = DeepWalkSampler(graph, config)
+    tables = Tables(graph.num_nodes, config, 0, 1)
+    engine = ProgramEngine(tables, sampler.layout, UpdateRule.of(config, 1), config, group)
+    feed = TileFeed(sampler, BATCH, 0, group)
+
+    steps = feed.steps_per_epoch
+    plan = (range(epoch * steps, (epoch + 1) * steps) for epoch in range(20))
+    began, fed = time.process_time(), []
+    for _, tiles in feed.stream(plan):
+        feeds = (engine.feed(batch, 0.0) or {} for batch in tiles.batches(BATCH))
+        fed += [sum(array.nbytes for array in arrays.values()) for arrays in feeds]
+    sampled = 20 * graph.num_nodes / (time.process_time() - began)
+
+    with tempfile.TemporaryDirectory() as folder:
+        epochs = 80 if group.device == "gpu" else 3
+        run = pgl_dist.train("deepwalk_distributed", graph, epoch=epochs, output=f"{folder}/run")
+        trained = graph.num_nodes / np.median(run.result["epoch_seconds"])
+        score = run.metrics["micro_f1"]
+    rows = [
+        ["Operators in a step, constants included", len(engine.program.main.global_block().ops)],
+        ["Bytes fed in a step", f"{np.median(fed):,.0f}"],
+        ["Walks a second that one core samples and makes into feeds", f"{sampled:,.0f}"],
+        [
+            f"Walks a second that the program trains on the {group.device.upper()}",
+            f"{trained:,.0f}",
+        ],
+        [f"Micro-F1 after {epochs} epochs", score],
+    ]
+    print_table(f"BlogCatalog, batches of {BATCH} walks", ["Figure", "Value"], rows)
+
+
+if __name__ == "__main__":
+    main()
