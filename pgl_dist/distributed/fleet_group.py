@@ -8,7 +8,7 @@ import os
 import signal
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, redirect_stderr, suppress
 from functools import cache
 from typing import Any
 
@@ -38,11 +38,11 @@ def _signals_held() -> Iterator[None]:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """Drops fleet's start-up banner. Warnings and errors still show."""
+    """Drops fleet's start-up banners. Its failures are exceptions, and so still show."""
     before = logging.root.manager.disable
     logging.disable(logging.INFO)
     try:
-        with redirect_stdout(io.StringIO()):
+        with redirect_stderr(io.StringIO()):
             yield
     finally:
         logging.disable(before)

@@ -29,7 +29,7 @@ from pgl_dist.runs.formats import RUN_FORMAT, read_versioned
 # marks a run at all.
 CONTENTS = (
     *("result.json", "checkpoint", "model", "embeddings.npy", "nodes.txt", "labels.npz"),
-    *("report.html", "profile", "metrics.jsonl", "config.yaml", "run.json"),
+    *("report.html", "profile", "links", "metrics.jsonl", "config.yaml", "run.json"),
 )
 _LOCK, _LOCK_TRIES = ".lock", 30
 

@@ -27,12 +27,15 @@ def row_runs(rows: int, row_bytes: int) -> Iterator[slice]:
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
+def tensor_header(dtype: np.dtype, shape: tuple[int, ...]) -> bytes:
+    message = bytes([8, _CODES[dtype.name]]) + b"".join(b"\x10" + _varint(size) for size in shape)
+    return _PREFIX.pack(len(message)) + message
+
+
 def write_tensor(path: Path, array: np.ndarray) -> int:
     """Writes any view without copying it whole. Returns the file's CRC-32."""
     array = np.atleast_1d(array)
-    message = bytes([8, _CODES[array.dtype.name]])
-    message += b"".join(b"\x10" + _varint(size) for size in array.shape)
-    header = _PREFIX.pack(len(message)) + message
+    header = tensor_header(array.dtype, array.shape)
     checksum = zlib.crc32(header)
     with path.open("wb") as file:
         file.write(header)
