@@ -1,33 +1,55 @@
 #include "base/binding.h"
+#include "sampling/biased_walks.h"
 #include "sampling/draws.h"
+#include "sampling/typed_walks.h"
 #include "sampling/walks.h"
 
 using namespace pgl;
 
 namespace {
 
+// Checks a call's arrays, and lets `run` fill the walks without the GIL.
+template <class Run>
+Array<int32_t> walk_checked(const CsrView& graph, const Array<int32_t>& starts, const Array<int64_t>& items,
+                            int length, uint64_t key, Run run) {
+  require(length > 0 && length <= 1 << 20, "length must be between 1 and 2^20");
+  require_shape(starts, {kAnySize}, "starts");
+  require_shape(items, {starts.size()}, "items");
+  require_range(starts, 0, graph.nodes, "starts");
+  Array<int32_t> walks({starts.size(), py::ssize_t{length}});
+  const WalkJob job{starts.data(), items.data(), starts.size(), length, key, walks.mutable_data()};
+  {
+    py::gil_scoped_release unlocked;
+    run(job);
+  }
+  return walks;
+}
+
+// `Settings` are what the kind of walker takes between the graph and the threads.
+template <class Kind, class... Settings>
 class BoundWalker {
  public:
   BoundWalker(Array<int64_t> offsets, Array<int32_t> neighbors, std::optional<Array<float>> weights,
-              int threads)
-      : graph_(offsets, neighbors, weights), walker_(graph_.view, threads), threads_(threads) {}
+              Settings... settings, int threads)
+      : graph_(offsets, neighbors, weights), walker_(graph_.view, settings..., threads), threads_(threads) {}
 
-  Array<int32_t> walk(const Array<int32_t>& starts, const Array<int64_t>& items, int length,
-                      uint64_t key) const {
-    require(length > 0 && length <= 1 << 20, "length must be between 1 and 2^20");
-    require_shape(starts, {kAnySize}, "starts");
-    require_shape(items, {starts.size()}, "items");
-    require_range(starts, 0, graph_.view.nodes, "starts");
-    Array<int32_t> walks({starts.size(), py::ssize_t{length}});
-    const WalkJob job{starts.data(), items.data(), starts.size(), length, key, walks.mutable_data()};
-    py::gil_scoped_release unlocked;
-    walker_.walk(job, threads_);
-    return walks;
+  template <class... Route>
+  Array<int32_t> walk(const Array<int32_t>& starts, const Array<int64_t>& items, int length, uint64_t key,
+                      const Route&... route) const {
+    return walk_checked(graph_.view, starts, items, length, key,
+                        [&](const WalkJob& job) { walker_.walk(job, route..., threads_); });
+  }
+
+  template <class... Route>
+  static void bind(py::module_& module, const char* name) {
+    py::class_<BoundWalker>(module, name)
+        .def(py::init<Array<int64_t>, Array<int32_t>, std::optional<Array<float>>, Settings..., int>())
+        .def("walk", &BoundWalker::walk<Route...>);
   }
 
  private:
   HeldCsr graph_;
-  Walker walker_;
+  Kind walker_;
   int threads_;
 };
 
@@ -64,9 +86,9 @@ class Distribution {
 }  // namespace
 
 PYBIND11_MODULE(sampling, module) {
-  py::class_<BoundWalker>(module, "Walker")
-      .def(py::init<Array<int64_t>, Array<int32_t>, std::optional<Array<float>>, int>())
-      .def("walk", &BoundWalker::walk);
+  BoundWalker<Walker>::bind(module, "Walker");
+  BoundWalker<BiasedWalker, double, double>::bind(module, "BiasedWalker");
+  BoundWalker<TypedWalker, std::vector<int64_t>>::bind<std::vector<int>>(module, "TypedWalker");
   py::class_<Distribution>(module, "Distribution")
       .def(py::init<int64_t>())
       .def_static("weighted", &Distribution::weighted)

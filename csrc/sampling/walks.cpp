@@ -19,13 +19,6 @@ Walker::Walker(const CsrView& graph, int threads) : graph_(graph) {
   });
 }
 
-inline int64_t Walker::choose_arc(int32_t node, Random& random) const {
-  const int64_t first = graph_.offsets[node], degree = graph_.degree(node);
-  if (degree == 0) return -1;
-  if (!graph_.weights) return first + static_cast<int64_t>(random.below(degree));
-  return alias_[first].keep < 0 ? -1 : first + draw_alias(alias_.data() + first, degree, random);
-}
-
 void Walker::walk(const WalkJob& job, int threads) const {
   parallel_for(job.count, kGroup, threads, [&](int64_t begin, int64_t end, int) {
     const int count = static_cast<int>(end - begin);

@@ -13,6 +13,35 @@ class Walker:
         self, starts: np.ndarray, items: np.ndarray, length: int, key: int, /
     ) -> np.ndarray: ...
 
+class BiasedWalker:
+    def __init__(
+        self,
+        offsets: np.ndarray,
+        neighbors: np.ndarray,
+        weights: np.ndarray | None,
+        p: float,
+        q: float,
+        threads: int,
+        /,
+    ) -> None: ...
+    def walk(
+        self, starts: np.ndarray, items: np.ndarray, length: int, key: int, /
+    ) -> np.ndarray: ...
+
+class TypedWalker:
+    def __init__(
+        self,
+        offsets: np.ndarray,
+        neighbors: np.ndarray,
+        weights: np.ndarray | None,
+        bounds: list[int],
+        threads: int,
+        /,
+    ) -> None: ...
+    def walk(
+        self, starts: np.ndarray, items: np.ndarray, length: int, key: int, cycle: list[int], /
+    ) -> np.ndarray: ...
+
 class Distribution:
     def __init__(self, size: int, /) -> None: ...
     @staticmethod
