@@ -1,15 +1,28 @@
 """Keys of the skip-gram trainer."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
 from pgl_dist.config.keys import key
 from pgl_dist.config.run import RunKeys
 
+_WALKING = ("deepwalk", "node2vec", "metapath2vec")
+# Any other model takes these keys only at their defaults, which a stored config spells out.
+_MODELS_OF = {
+    "p": ("node2vec",),
+    "q": ("node2vec",),
+    "order": ("line",),
+    "metapaths": ("metapath2vec",),
+    "win_size": _WALKING,
+    "shared_embedding": _WALKING,
+}
+
 
 class SkipGramConfig(RunKeys):
-    model: Literal["deepwalk"] = key("deepwalk", "The kind of walk.")
+    model: Literal["deepwalk", "node2vec", "line", "metapath2vec"] = key(
+        "deepwalk", "The kind of walk. `line` trains on single edges."
+    )
     trainer: Literal["skipgram"] = key("skipgram", "How to train the model.")
     epoch: int = key(80, "Walks from every node.", ge=0)
     batch_size: int = key(64, "Walks in a step, over all ranks.", ge=1, le=2**20)
@@ -21,8 +34,39 @@ class SkipGramConfig(RunKeys):
         "sgd", "Adagrad is row-wise and Adam is lazy: a step touches only its own rows."
     )
     embed_size: int = key(128, "Columns of a vector.", ge=1, le=2**16)
-    walk_len: int = key(40, "Nodes in a walk.", ge=2, le=512)
+    walk_len: int = key(
+        40, "Nodes in a walk. A walk of `line` is half as many separate edges.", ge=2, le=512
+    )
     win_size: int = key(10, "The greatest distance between the nodes of a pair.", ge=1)
+    p: float | None = key(
+        None, "node2vec weighs a step back by 1 / p. Default: 1.", ge=1e-9, le=1e9
+    )
+    q: float | None = key(
+        None,
+        "node2vec weighs a step away from the last node's neighbours by 1 / q. Default: 1.",
+        ge=1e-9,
+        le=1e9,
+    )
+    order: Literal["first", "second", "both"] | None = key(
+        None,
+        "LINE's proximity: `first` draws linked nodes together, and `second` nodes with the same "
+        "neighbours. Default: `both`, which gives half of the columns to each.",
+    )
+    metapaths: list[str] | None = key(
+        None,
+        "The cycles of types that metapath2vec's walks repeat, such as [paper-author-paper]. "
+        "Default: there and back along each relation, from both of its ends.",
+        min_length=1,
+    )
+    propagate: bool = key(
+        False, "End with ProNE's spectral propagation of the vectors over the graph."
+    )
+    holdout: float = key(
+        0.0,
+        "The share of edges that is kept out of training, to score link prediction.",
+        ge=0,
+        lt=1,
+    )
     neg_num: int = key(5, "Negatives for each pair.", ge=1, le=1024)
     neg_sample_type: Literal["average", "outdegree", "inbatch"] = key(
         "outdegree",
@@ -41,7 +85,10 @@ class SkipGramConfig(RunKeys):
         None, "Node rows start from U(-init_range, init_range). Default: 0.5 / embed_size.", gt=0
     )
     num_emb_part: int | None = key(
-        None, "Column blocks of each table. Default: 8, or the number of ranks if more.", ge=1
+        None,
+        "Column blocks of each table. Default: 8, or the number of ranks if more; twice that for "
+        "LINE's two orders.",
+        ge=1,
     )
     sharding: Literal["columns", "replicated"] = key(
         "columns",
@@ -80,8 +127,49 @@ class SkipGramConfig(RunKeys):
         le=4096,
     )
 
+    @property
+    def joins_orders(self) -> bool:
+        """Whether the two halves of the columns are two models."""
+        return self.model == "line" and self.order in (None, "both")
+
+    @field_validator("order", mode="before")
+    @classmethod
+    def _order_by_number(cls, value: Any) -> Any:
+        return {1: "first", 2: "second"}.get(value, value) if type(value) is int else value
+
+    @field_validator("metapaths", mode="before")
+    @classmethod
+    def _metapaths_as_text(cls, value: Any) -> Any:
+        """One metapath may stand alone, and each may be a list of types."""
+        if not isinstance(value, list):
+            return [value] if isinstance(value, str) else value
+        return ["-".join(map(str, path)) if isinstance(path, list) else path for path in value]
+
+    @model_validator(mode="after")
+    def _keys_fit_the_model(self) -> "SkipGramConfig":
+        for name, models in _MODELS_OF.items():
+            default = type(self).model_fields[name].default
+            if self.model not in models and getattr(self, name) != default:
+                raise ValueError(
+                    f"model={self.model} does not use the key '{name}', which belongs to: "
+                    f"{', '.join(models)}. Remove it, or change the model."
+                )
+        if self.model == "line" and self.walk_len % 2:
+            raise ValueError("A walk of model=line holds whole edges, so walk_len must be even.")
+        if self.joins_orders and (self.embed_size % 2 or (self.num_emb_part or 0) % 2):
+            raise ValueError(
+                "order=both gives half of the columns to each order, so embed_size and "
+                "num_emb_part must be even."
+            )
+        return self
+
     @model_validator(mode="after")
     def _keys_apply(self) -> "SkipGramConfig":
+        if self.freeze and self.propagate:
+            raise ValueError(
+                "freeze=true keeps old rows fixed, and propagate=true moves every row. "
+                "Set one of them to false."
+            )
         if self.freeze and self.init_from is None:
             raise ValueError("freeze=true keeps old rows fixed, so it needs init_from=.")
         if self.merge_every and self.sharding != "replicated":

@@ -30,15 +30,21 @@ class Table:
 
 class Tables:
     """Tables are cut into blocks of columns. A rank holds its run of blocks as one array,
-    or all of them if the tables are replicated."""
+    or all of them if the tables are replicated. With a `span`, only those blocks are dealt out."""
 
-    def __init__(self, num_nodes: int, config: SkipGramConfig, rank: int, ranks: int) -> None:
+    def __init__(
+        self,
+        num_nodes: int,
+        config: SkipGramConfig,
+        rank: int,
+        ranks: int,
+        span: range | None = None,
+    ) -> None:
         assert config.num_emb_part and config.init_range and config.threads
         parts = config.num_emb_part
-        own = share(parts, rank, ranks)
-        held = slice(0, parts) if config.sharding == "replicated" else own
-        self.blocks = range(held.start, held.stop)
-        self._own_blocks = range(own.start, own.stop)  # those that this rank saves
+        self.span = span = span or range(parts)
+        self._own_blocks = own = span[share(len(span), rank, ranks)]  # those that this rank saves
+        self.blocks = held = span if config.sharding == "replicated" else own
         starts = [config.embed_size * block // parts for block in range(held.start, held.stop + 1)]
         self.columns = slice(starts[0], starts[-1])  # in the whole table
         self.bounds = [start - starts[0] for start in starts]  # of the blocks, in this rank's array
@@ -60,6 +66,13 @@ class Tables:
         """The values as `TABLE`, and the state as `TABLE.STATE`."""
         states = {f"{t.name}.{name}": a for t in self.distinct for name, a in t.states.items()}
         return {table.name: table.values for table in self.distinct} | states
+
+    def own_columns(self) -> tuple[slice, np.ndarray]:
+        """The node table's columns that are this rank's own: their place in it, and a view."""
+        first = self._own_blocks.start - self.blocks.start
+        begin, end = self.bounds[first], self.bounds[first + len(self._own_blocks)]
+        place = slice(self.columns.start + begin, self.columns.start + end)
+        return place, self.node.values[:, begin:end]
 
     def views_by_block(self, *, own: bool = False) -> dict[str, np.ndarray]:
         """Every array cut into blocks, under names that do not depend on the ranks.

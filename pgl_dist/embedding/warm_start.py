@@ -5,11 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
+from pgl_dist.config.skipgram import SkipGramConfig
 from pgl_dist.embedding.tables import CONTEXT_TABLE, NODE_TABLE, Tables, block_name
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.ids import NodeIds
-from pgl_dist.runs.run import load_run
+from pgl_dist.runs.run import Run, load_run
 from pgl_dist.runs.tensor_file import TensorFile, row_runs
 from pgl_dist.runs.word2vec import read_word2vec
 
@@ -19,10 +20,16 @@ _Blocks = list[TensorFile] | list[np.ndarray]  # a stored table's columns, from 
 _ROUNDS = 3  # how many hops from an old node a new one may be, to start from its neighbours
 
 
-def warm_start(tables: Tables, graph: Graph, source: str, embed_size: int, freeze: bool) -> None:
-    old_ids, stored = _open(Path(source).expanduser())
+def warm_start(models: list[Tables], graph: Graph, config: SkipGramConfig) -> None:
+    source, embed_size = str(config.init_from), config.embed_size
+    old_ids, stored = _open(Path(source).expanduser(), config)
     if (width := sum(block.shape[1] for block in stored[NODE_TABLE])) != embed_size:
         raise UserError(f"init_from: {source} has {width} columns. Set embed_size={width}.")
+    if config.freeze and config.joins_orders and not _is_joined(Path(source).expanduser()):
+        raise UserError(
+            f"order=both scales each half of a vector, so freeze=true cannot keep those of {source}"
+            ", which is not a run of order=both. Set order=second, or freeze=false."
+        )
     rows = graph.ids.rows_of(old_ids.values)
     old = np.zeros(graph.num_nodes, bool)
     old[rows[rows >= 0]] = True
@@ -31,12 +38,12 @@ def warm_start(tables: Tables, graph: Graph, source: str, embed_size: int, freez
             f"init_from: no id of {source}, such as '{old_ids[0]}', is a node of this graph, whose "
             f"ids look like '{graph.ids[0]}'. Check that both name their nodes alike."
         )
-    loaded = [table for table in tables.distinct if table.name in stored]
-    for table in loaded:
+    loaded = [(m, table) for m in models for table in m.distinct if table.name in stored]
+    for tables, table in loaded:
         _copy_columns(stored[table.name], rows, tables.columns, table.values)
-        if freeze:
+        if config.freeze:
             tables.frozen[table.name] = old
-    placed = _start_from_neighbours(graph, old, [table.values for table in loaded])
+    placed = _start_from_neighbours(graph, old, [table.values for _, table in loaded])
     log.info(
         "init_from: %s nodes keep their vectors, %s start from their neighbours and %s at random. "
         "%s old ids are not in this graph.",
@@ -44,15 +51,28 @@ def warm_start(tables: Tables, graph: Graph, source: str, embed_size: int, freez
     )
 
 
-def _open(path: Path) -> tuple[NodeIds, dict[str, _Blocks]]:
+def _is_joined(path: Path) -> bool:
+    return path.is_dir() and _rework(load_run(path)) == (False, True)
+
+
+def _rework(run: Run) -> tuple[bool, bool]:
+    """Whether the run's vectors were propagated, and whether they were joined from two orders."""
+    return bool(run.config.get("propagate")), run.config.get("order") == "both"
+
+
+def _open(path: Path, config: SkipGramConfig) -> tuple[NodeIds, dict[str, _Blocks]]:
     if not path.is_dir():
         ids, vectors = read_word2vec(path)
         return ids, {NODE_TABLE: [vectors]}
     run = load_run(path)
-    if run.config.trainer != "skipgram":
+    # Vectors that were propagated or joined differ from their tables. Only a job that does the
+    # same to the tables gets the same vectors back from them.
+    alike = _rework(run) in ((False, False), (config.propagate, config.joins_orders))
+    if run.config.trainer != "skipgram" or not alike:
         return run.ids, {NODE_TABLE: [run.embeddings]}
     blocks = range(run.config.num_emb_part)
-    names = [NODE_TABLE] if run.config.shared_embedding else [NODE_TABLE, CONTEXT_TABLE]
+    shared = run.config.shared_embedding or run.config.get("order") == "first"
+    names = [NODE_TABLE] if shared else [NODE_TABLE, CONTEXT_TABLE]
     folder = run.path / "model"
     return run.ids, {n: [TensorFile(folder / block_name(n, b)) for b in blocks] for n in names}
 

@@ -1,5 +1,7 @@
 """Scores vectors by node classification, in the way that DeepWalk's paper made usual."""
 
+import math
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -28,20 +30,47 @@ def scored_rows(ids: NodeIds, labels: Labels) -> np.ndarray:
 
 def classify(vectors: np.ndarray, truth: np.ndarray) -> dict[str, float]:
     """Mean F1 over fixed splits in half. `truth` is bool [nodes, classes]."""
+    micro, macro = _f1_by_split(vectors, truth, 0.5, SPLITS).mean(axis=0)
+    return {"micro_f1": round(float(micro), 4), "macro_f1": round(float(macro), 4)}
+
+
+def classify_by_fraction(
+    vectors: np.ndarray, truth: np.ndarray, fractions: Sequence[float], splits: int
+) -> list[dict[str, float]]:
+    """For each share of training nodes, the mean F1 and its sample standard deviation."""
+    table = []
+    for fraction in fractions:
+        row = {"fraction": fraction, "splits": splits}
+        by_split = _f1_by_split(vectors, truth, fraction, splits)
+        for name, values in zip(("micro_f1", "macro_f1"), by_split.T, strict=True):
+            row[name] = round(float(values.mean()), 4)
+            row[f"{name}_std"] = round(float(values.std(ddof=1)), 4)
+        table.append(row)
+    return table
+
+
+def _f1_by_split(
+    vectors: np.ndarray, truth: np.ndarray, fraction: float, splits: int
+) -> np.ndarray:
+    """[splits, 2]. Split number s is the same permutation at every fraction."""
     if len(vectors) < 2:
         raise UserError("Scoring needs at least 2 labelled nodes. Check the label file's ids.")
+    fitted = math.ceil(round(len(vectors) * fraction, 6))
+    if not 0 < fitted < len(vectors):
+        raise UserError(
+            f"A training fraction of {fraction} of {len(vectors)} labelled nodes leaves none to "
+            f"{'test' if fitted else 'fit'} on. Change the fraction."
+        )
     unit = vectors.astype(np.float64)
     unit /= np.linalg.norm(unit, axis=1, keepdims=True).clip(min=1e-12)
 
     def score(split: int) -> tuple[float, float]:
-        order = np.random.default_rng(split).permutation(len(unit))
-        train, test = np.split(order, [(len(order) + 1) // 2])
+        train, test = np.split(np.random.default_rng(split).permutation(len(unit)), [fitted])
         scores = _class_scores(unit[train], truth[train], unit[test])
         return _f1(truth[test], _top_classes(scores, truth[test].sum(axis=1)))
 
     with ThreadPoolExecutor(default_threads()) as pool:
-        micro, macro = np.mean(list(pool.map(score, range(SPLITS))), axis=0)
-    return {"micro_f1": round(float(micro), 4), "macro_f1": round(float(macro), 4)}
+        return np.array(list(pool.map(score, range(splits))))
 
 
 def _class_scores(train: np.ndarray, known: np.ndarray, test: np.ndarray) -> np.ndarray:

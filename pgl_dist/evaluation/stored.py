@@ -1,30 +1,69 @@
 """Scores vectors that are on disk: a run of ours, or any tool's word2vec file."""
 
+import logging
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from pgl_dist.data.edge_list import read_labels
 from pgl_dist.errors import UserError
-from pgl_dist.evaluation.classification import classify, scored_rows
+from pgl_dist.evaluation.classification import classify, classify_by_fraction, scored_rows
+from pgl_dist.evaluation.link_folder import read_links
+from pgl_dist.evaluation.links import predict_links
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
-from pgl_dist.runs.run import load_run
+from pgl_dist.runs.run import Run, load_run
 from pgl_dist.runs.word2vec import read_word2vec
 
+log = logging.getLogger(__name__)
 
-def evaluate_stored(source: Path, label_file: Path | None) -> dict[str, float]:
+
+def evaluate_stored(
+    source: Path,
+    label_file: Path | None,
+    *,
+    links: Path | None = None,
+    fractions: Sequence[float] = (),
+    splits: int = 10,
+) -> dict[str, Any]:
+    """`links` is a run with held-out edges. With `fractions`, the F1 scores are a table."""
     if source.is_dir():
         run = load_run(source)
         ids, vectors, labels = run.ids, run.embeddings, run.labels
+        links = links or (source if run.config.get("holdout") else None)
     else:
         (ids, vectors), labels = read_word2vec(source), None
     if label_file is not None:
         labels = _join_labels(label_file, ids)
-    if labels is None:
+    scores: dict[str, Any] = {}
+    if labels is not None:
+        rows = scored_rows(ids, labels)
+        scored = vectors[rows], labels.indicators(rows)
+        if fractions:
+            scores["fractions"] = classify_by_fraction(*scored, fractions, splits)
+        else:
+            scores |= classify(*scored)
+    elif fractions or links is None:
         raise UserError(f"{source} has no labels. Give a file of `node, label` rows with --labels.")
-    rows = scored_rows(ids, labels)
-    return classify(vectors[rows], labels.indicators(rows))
+    if links is not None:
+        scores |= _score_links(load_run(links), ids, vectors)
+    return scores
+
+
+def _score_links(run: Run, ids: NodeIds, vectors: np.ndarray) -> dict[str, float]:
+    if not run.config.get("holdout"):
+        raise UserError(f"The run {run.path} held no edges out. Train one with holdout=0.5, say.")
+    test, rows = read_links(run.path, len(run.ids)), ids.rows_of(run.ids.values)
+    if (missing := int((rows < 0).sum())) == len(rows):
+        raise UserError(
+            f"No node of {run.path}, such as '{run.ids[0]}', has a vector. Train the vectors on "
+            "its links/train.csv."
+        )
+    if missing:
+        log.warning("%s nodes have no vector, so their pairs score 0.", f"{missing:,}")
+    return predict_links(lambda own: vectors[rows[own]] * (rows[own] >= 0)[:, None], test)
 
 
 def _join_labels(path: Path, ids: NodeIds) -> Labels:

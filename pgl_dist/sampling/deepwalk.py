@@ -1,15 +1,15 @@
-"""DeepWalk's tiles: one first-order walk from each node."""
+"""The tiles of DeepWalk and node2vec: one walk from each node."""
 
 import math
 
 import numpy as np
 
-from pgl_dist._native.sampling import Walker
+from pgl_dist._native.sampling import BiasedWalker, Walker
 from pgl_dist.config.skipgram import SkipGramConfig
 from pgl_dist.graph.graph import Graph
 from pgl_dist.sampling.keys import stream_key
 from pgl_dist.sampling.negatives import NegativeSampler
-from pgl_dist.sampling.tiles import Tiles, window_layout, window_weights
+from pgl_dist.sampling.tiles import Tiles, walk_lengths, window_layout, window_weights
 
 # A pooled negative stands for this many single ones at most. Heavier ones lower the quality.
 _HEAVIEST_NEGATIVE = 64
@@ -18,6 +18,8 @@ _SMALLEST_POOL, _LARGEST_POOL = 16, 128
 
 def default_pool(config: SkipGramConfig) -> int:
     pairs = window_weights(config.walk_len, config.win_size).sum()
+    if config.model == "line":
+        pairs = config.walk_len
     needed = pairs * config.neg_num * config.neg_weight / _HEAVIEST_NEGATIVE
     return max(_SMALLEST_POOL, config.neg_num, min(4 * math.ceil(needed / 4), _LARGEST_POOL))
 
@@ -26,7 +28,12 @@ class DeepWalkSampler:
     def __init__(self, graph: Graph, config: SkipGramConfig) -> None:
         assert config.neg_pool and config.sample_workers
         self._config = config
-        self._walker = Walker(graph.offsets, graph.neighbors, graph.weights, config.sample_workers)
+        arrays, p, q = (graph.offsets, graph.neighbors, graph.weights), config.p or 1, config.q or 1
+        self._walker = (
+            Walker(*arrays, config.sample_workers)
+            if p == q == 1
+            else BiasedWalker(*arrays, p, q, config.sample_workers)
+        )
         self._negatives = NegativeSampler(graph, config.neg_sample_type)
         self.starts = graph.nodes
         self.layout = window_layout(
@@ -42,7 +49,4 @@ class DeepWalkSampler:
         negatives = self._negatives.draw_batches(
             walks, items, self.layout.negatives, key, self._config.batch_size
         )
-        lengths = np.full(len(walks), walks.shape[1], np.int32)
-        ended = np.flatnonzero(walks[:, -1] < 0)
-        lengths[ended] = (walks[ended] >= 0).sum(axis=1)
-        return Tiles(np.concatenate([walks, negatives], axis=1), lengths)
+        return Tiles(np.concatenate([walks, negatives], axis=1), walk_lengths(walks))

@@ -9,24 +9,32 @@ from pgl_dist.graph.graph import Graph, out_weight
 DEGREE_POWER = 0.75
 
 
+def by_weight(weights: np.ndarray) -> Distribution:
+    if not weights.any():
+        raise UserError("Every edge has weight 0. Set weighted=false to ignore weights.")
+    return Distribution.weighted(weights.astype(np.float32))
+
+
 class NegativeSampler:
-    def __init__(self, graph: Graph, kind: str) -> None:
+    """Draws among all rows, or among a run of `rows`, such as those of one type."""
+
+    def __init__(self, graph: Graph, kind: str, rows: range | None = None) -> None:
+        self._rows = rows = range(graph.num_nodes) if rows is None else rows
         self._nodes: Distribution | None = None
         if kind == "average":
-            self._nodes = Distribution(graph.num_nodes)
+            self._nodes = Distribution(len(rows))
         elif kind == "outdegree":
-            weights = out_weight(graph) ** DEGREE_POWER
-            if not weights.any():
-                raise UserError("Every edge has weight 0. Set weighted=false to ignore weights.")
-            self._nodes = Distribution.weighted(weights.astype(np.float32))
+            self._nodes = by_weight(out_weight(graph)[rows.start : rows.stop] ** DEGREE_POWER)
         elif kind != "inbatch":
             raise UserError(f"neg_sample_type '{kind}' is not average, outdegree or inbatch.")
 
     def draw(self, batch: np.ndarray, items: np.ndarray, each: int, key: int) -> np.ndarray:
         """int32 [len(items), each] rows. `batch` holds the batch's walks, padded with -1."""
         if self._nodes is not None:
-            return self._nodes.draw(items, each, key)
-        visited = batch[batch >= 0]
+            return self._nodes.draw(items, each, key) + np.int32(self._rows.start)
+        visited = batch[(batch >= self._rows.start) & (batch < self._rows.stop)]
+        if not len(visited):  # then no pair asks for such a negative
+            return np.full((len(items), each), -1, np.int32)
         return visited[Distribution(len(visited)).draw(items, each, key)]
 
     def draw_batches(

@@ -40,13 +40,21 @@ class TileSampler(Protocol):
     """A model's source of tiles. An item is a position in the epoch's order of `starts`."""
 
     layout: TileLayout
-    starts: np.ndarray  # int32: one walk begins at each in an epoch
+    starts: np.ndarray  # int32: what `walk` begins from, each once an epoch
 
     def walk(self, starts: np.ndarray, items: np.ndarray, epoch: int) -> np.ndarray:
         """int32 [len(starts), any]. Each rank calls this for its own share."""
 
     def tiles(self, walks: np.ndarray, items: np.ndarray, epoch: int) -> Tiles:
         """Completes whole batches of walks, which were gathered from all ranks."""
+
+
+def walk_lengths(walks: np.ndarray) -> np.ndarray:
+    """int32: the nodes of each walk before its padding."""
+    lengths = np.full(len(walks), walks.shape[1], np.int32)
+    ended = np.flatnonzero(walks[:, -1] < 0)
+    lengths[ended] = (walks[ended] >= 0).sum(axis=1)
+    return lengths
 
 
 def window_weights(length: int, win_size: int) -> np.ndarray:

@@ -1,0 +1,92 @@
+"""ProNE's spectral propagation (Zhang et al., IJCAI 2019): a band-pass filter, then whitening.
+
+The filter treats each column alone, so each rank filters its own. It needs one more copy of those
+columns, and a few strips.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from pgl_dist._native.propagation import STRIP_COLUMNS, Smoother
+from pgl_dist.embedding.vectors import Vectors, unit_rows
+from pgl_dist.graph.graph import Graph, build_graph
+from pgl_dist.machine import simd_path
+from pgl_dist.runs.tensor_file import row_runs
+
+MU, THETA = 0.2, 0.5  # the centre and the sharpness of the band, as in the paper
+# The paper takes 10 Chebyshev terms. The sixth has the factor 2e-5, so they end before it.
+TERMS = 5
+_WEAKEST_DIRECTION = 1e-6  # of the strongest one's energy; below this, only rounding is left
+
+
+def propagate(vectors: Vectors, graph: Graph, threads: int) -> Vectors:
+    """Call it on every rank."""
+    smoother = _smoother(graph, threads)
+    own = [(place, _filter(smoother, columns)) for place, columns in vectors.own]
+    filtered = replace(vectors, own=own)
+    # BLAS keeps to one thread, so that the bytes do not depend on `threads`.
+    with threadpool_limits(1, "blas"):
+        whitening = _whitening(filtered)
+        for run in row_runs(len(graph.ids), 4 * vectors.shape[1]):
+            rows = unit_rows(unit_rows(filtered.read(run)) @ whitening)
+            for place, columns in own:
+                columns[run] = rows[:, place]
+    return Vectors(own, vectors.shape, vectors.group)
+
+
+def _smoother(graph: Graph, threads: int) -> Smoother:
+    """Arcs count both ways, and each node is its own neighbour with the mean weight of an arc."""
+    if graph.directed:
+        sources = np.repeat(graph.nodes, graph.outdegree())
+        graph = build_graph(graph.ids, sources, graph.neighbors, graph.weights)
+    own_weight = 1.0
+    if graph.weights is not None and graph.weights.any():
+        own_weight = float(graph.weights.mean(dtype=np.float64))
+    return Smoother(graph.offsets, graph.neighbors, graph.weights, own_weight, simd_path(), threads)
+
+
+def _filter(smoother: Smoother, columns: np.ndarray) -> np.ndarray:
+    result = np.empty(columns.shape, np.float32)
+    for begin in range(0, columns.shape[1], STRIP_COLUMNS):
+        place = slice(begin, min(begin + STRIP_COLUMNS, columns.shape[1]))
+        strip = np.zeros((len(columns), STRIP_COLUMNS), np.float32)
+        strip[:, : place.stop - begin] = columns[:, place]
+        result[:, place] = _filter_strip(smoother, strip)[:, : place.stop - begin]
+    return result
+
+
+def _filter_strip(smoother: Smoother, strip: np.ndarray) -> np.ndarray:
+    """P (1 - g) x, for the mean P over neighbours and g = exp(-THETA ((1 - P - MU)^2 / 2 - 1))."""
+
+    def doubled_argument(x: np.ndarray) -> np.ndarray:
+        shifted = smoother.step(x, -1, x, 1 - MU)
+        shifted = smoother.step(shifted, -1, shifted, 1 - MU)
+        shifted -= 2 * x
+        return shifted
+
+    before, term = strip, doubled_argument(strip) / 2
+    passed = (1 - _bessel(0)) * strip + 2 * _bessel(1) * term
+    for order in range(2, TERMS):
+        before, term = term, doubled_argument(term) - before
+        passed -= (-1) ** order * 2 * _bessel(order) * term
+    return smoother.step(passed, 1, passed, 0)
+
+
+def _bessel(order: int) -> float:
+    """The modified Bessel function at THETA. Importing SciPy would outlast the filter."""
+    terms = ((2 * k + order, math.factorial(k) * math.factorial(k + order)) for k in range(8))
+    return sum((THETA / 2) ** power / divisor for power, divisor in terms)
+
+
+def _whitening(vectors: Vectors) -> np.ndarray:
+    """Takes the square root of each singular value of the unit rows, and rotates nothing."""
+    gram = np.zeros((vectors.shape[1],) * 2)
+    for run in row_runs(vectors.shape[0], 4 * vectors.shape[1]):
+        rows = unit_rows(vectors.read(run))
+        gram += rows.T @ rows
+    energies, directions = np.linalg.eigh(gram)
+    scales = (energies / (energies.max() or 1)).clip(min=_WEAKEST_DIRECTION) ** -0.25
+    return np.asarray((directions * scales) @ directions.T, np.float32)
