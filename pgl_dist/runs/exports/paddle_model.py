@@ -7,7 +7,7 @@ import numpy as np
 
 from pgl_dist.distributed.runtime import import_paddle, static_mode
 from pgl_dist.runs.exports.source import Source
-from pgl_dist.runs.tensor_file import _CODES, _PREFIX, _varint
+from pgl_dist.runs.tensor_file import tensor_header
 
 
 def write_paddle(source: Source, folder: Path) -> None:
@@ -18,16 +18,11 @@ def write_paddle(source: Source, folder: Path) -> None:
     _save_program(shape, folder / "model")
     # A parameter file is its tensors end to end, and this model has only one.
     with (folder / "model.pdiparams").open("wb") as file:
-        file.write(_tensor_header(shape))
+        file.write(tensor_header(np.dtype(np.float32), shape))
         file.writelines(piece.data for _, piece in source.vectors.pieces())
     if source.trainer != "skipgram":
         shutil.copytree(source.folder / "model", folder / "persistables")
         shutil.copyfile(source.folder / "config.yaml", folder / "config.yaml")
-
-
-def _tensor_header(shape: tuple[int, int]) -> bytes:
-    message = bytes([8, _CODES["float32"]]) + b"".join(b"\x10" + _varint(size) for size in shape)
-    return _PREFIX.pack(len(message)) + message
 
 
 def _save_program(shape: tuple[int, int], prefix: Path) -> None:
