@@ -3,6 +3,7 @@
 from html import escape
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
@@ -68,7 +69,9 @@ def _project(vectors: np.ndarray) -> tuple[np.ndarray, str]:
 
     start = components[:, :2] * (1e-4 / components[:, 0].std())
     tsne = TSNE(perplexity=min(30, len(unit) / 4), init=start, angle=0.7, random_state=0)
-    return tsne.fit_transform(components[:, :50]), "t-SNE"
+    # Its threads meet at every one of a thousand short steps, which is very slow on a busy host.
+    with threadpool_limits(1):
+        return tsne.fit_transform(components[:, :50]), "t-SNE"
 
 
 def _fit(points: np.ndarray) -> np.ndarray:
