@@ -1,0 +1,13 @@
+from pgl_dist.config.recipes import recipes
+from pgl_dist.config.trainers import SCHEMAS
+from scripts.write_keys import PAGE, page
+
+
+def test_the_page_of_keys_is_current():
+    assert PAGE.read_text(encoding="utf-8") == page(), "docs/keys.md is stale. Run: make keys"
+
+
+def test_every_key_and_recipe_has_a_row():
+    rows = {line.split("`")[1] for line in page().splitlines() if line.startswith("| `")}
+    keys = {name for schema in SCHEMAS.values() for name in schema.model_fields}
+    assert rows == keys | set(recipes())
