@@ -99,6 +99,11 @@ class Kernels {
     each(in.rows, kRowGrain, [&](int64_t begin, int64_t end) { math_.activate(activation, in, to, begin, end); });
   }
 
+  void drop_each(const Array<float>& x, const DropoutArgument& dropout, Array<float>& out) const {
+    require(dropout && out.size() == x.size(), "drop_each needs a dropout, and room for each value");
+    math_.drop_each(dropout_of(dropout, x.size()), x.data(), out.mutable_data(), x.size());
+  }
+
   void gate(const py::array& gradient, const py::array& result, float scale, const py::array& out,
             const py::array& sums) const {
     const Matrix g = input(gradient, kAnySize, kAnySize, "gradient");
@@ -262,6 +267,7 @@ PYBIND11_MODULE(gnn, module) {
       .def("product", &Kernels::product)
       .def("outer_sum", &Kernels::outer_sum)
       .def("activate", &Kernels::activate)
+      .def("drop_each", &Kernels::drop_each, any(), any(), written())
       .def("gate", &Kernels::gate)
       .def("column_sums", &Kernels::column_sums)
       .def("attend", &Kernels::attend)

@@ -95,6 +95,8 @@ struct GnnKernels {
   // total += transpose(a) b over the rows. `total` has whole panels, and `scratch` holds one.
   void (*outer_sum)(Matrix a, Matrix b, Matrix total, float* scratch, int64_t begin, int64_t end);
   void (*activate)(const Activation&, Matrix in, Matrix out, int64_t begin, int64_t end);
+  // Dropout on a flat array, in which each value has a node of its own.
+  void (*drop_each)(const Dropout&, const float* in, float* out, int64_t count);
   // out = scale * gradient where `result` is positive, and 0 elsewhere. Adds its rows to `total`.
   void (*gate)(Matrix gradient, Matrix result, float scale, Matrix out, float* total, int64_t begin,
                int64_t end);

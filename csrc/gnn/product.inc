@@ -14,6 +14,9 @@ struct Tile {
   int64_t addend_row;
   float* out;
   int64_t out_row, rows, columns;
+  // Rows of `a` that are needed soon. The CPU's own prefetcher follows a tile's order badly.
+  const float* ahead;
+  int64_t ahead_step;
 };
 
 template <int kVectors>
@@ -24,6 +27,7 @@ static void multiply_tile(const Tile& tile) {
   for (int row = 0; row < kTileRows; ++row) a_rows[row] = std::min<int64_t>(row, tile.rows - 1) * tile.a_row;
   const float *a = tile.a, *b = tile.b;
   for (int64_t step = 0; step < tile.steps; ++step, a += tile.a_step, b += tile.b_step) {
+    __builtin_prefetch(tile.ahead + step * tile.ahead_step);
     Vec across[kVectors];
     for (int v = 0; v < kVectors; ++v) across[v] = load(b + v * kLanes);
 #pragma GCC unroll 6
@@ -60,7 +64,7 @@ static void product(const Product& job, int64_t begin, int64_t end) {
       multiply({a.row(row), a.stride, 1, job.b + at * a.columns, kPanel, a.columns,
                 addend.data ? addend.row(row) + at : nullptr, addend.stride, out.row(row) + at,
                 out.stride, std::min<int64_t>(kTileRows, end - row),
-                std::min<int64_t>(kPanel, out.columns - at)});
+                std::min<int64_t>(kPanel, out.columns - at), a.row(row + 2 * kTileRows), kTileRows});
     }
   }
   const Activation& activation = job.activation;
@@ -70,11 +74,6 @@ static void product(const Product& job, int64_t begin, int64_t end) {
 static void outer_sum(Matrix a, Matrix b, Matrix total, float* scratch, int64_t begin, int64_t end) {
   for (int64_t first = begin; first < end; first += kOuterRows) {
     const int64_t steps = std::min<int64_t>(kOuterRows, end - first);
-    // Tiles walk down the columns of `a`, an order that the CPU's prefetcher does not follow.
-    const auto* ahead = reinterpret_cast<const char*>(a.row(first + steps));
-    const auto* last = reinterpret_cast<const char*>(a.row(std::min(end, first + steps + kOuterRows)));
-    const int64_t tiles = (a.columns + kTileRows - 1) / kTileRows * ((b.columns + kPanel - 1) / kPanel);
-    const int64_t lines = (last - ahead) / 64 / std::max<int64_t>(tiles, 1) + 1;
     for (int64_t at = 0; at < b.columns; at += kPanel) {
       const int64_t columns = std::min<int64_t>(kPanel, b.columns - at);
       for (int64_t step = 0; step < steps; ++step) {
@@ -83,11 +82,10 @@ static void outer_sum(Matrix a, Matrix b, Matrix total, float* scratch, int64_t 
         }
       }
       for (int64_t row = 0; row < a.columns; row += kTileRows) {
-        for (int64_t line = 0; line < lines && ahead < last; ++line, ahead += 64) __builtin_prefetch(ahead, 0, 2);
         float* out = total.row(row) + at;
         multiply({a.row(first) + row, 1, a.stride, scratch, kPanel, steps, out, total.stride, out,
                   total.stride, std::min<int64_t>(kTileRows, a.columns - row),
-                  (columns + kLanes - 1) / kLanes * kLanes});
+                  (columns + kLanes - 1) / kLanes * kLanes, a.row(first + steps) + row * steps, kTileRows});
       }
     }
   }

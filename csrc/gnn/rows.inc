@@ -54,6 +54,16 @@ static void activate(const Activation& activation, Matrix in, Matrix out, int64_
   }
 }
 
+static void drop_each(const Dropout& dropout, const float* __restrict in, float* __restrict out, int64_t count) {
+  const auto low = static_cast<uint32_t>(dropout.key), high = static_cast<uint32_t>(dropout.key >> 32);
+  const uint32_t threshold = dropout.threshold();
+  const float scale = dropout.scale();
+  for (int64_t at = 0; at < count; ++at) {
+    const uint32_t lot = scramble(scramble(static_cast<uint32_t>(dropout.nodes[at]) + low) ^ high);
+    out[at] = in[at] * (lot < threshold ? 0.0f : scale);
+  }
+}
+
 static void gate(Matrix gradient, Matrix result, float scale, Matrix out, float* total, int64_t begin,
                  int64_t end) {
   for (int64_t row = begin; row < end; ++row) {

@@ -60,6 +60,7 @@ class Kernels:
         out: np.ndarray,
         /,
     ) -> None: ...
+    def drop_each(self, x: np.ndarray, dropout: _Dropout, out: np.ndarray, /) -> None: ...
     def gate(
         self,
         gradient: np.ndarray,

@@ -8,7 +8,8 @@ import numpy as np
 from pgl_dist.config.gnn import GnnKeys
 from pgl_dist.distributed.runtime import import_paddle
 from pgl_dist.gnn.neighbor_sum import Arcs, NeighborSum, keeps_own_row
-from pgl_dist.gnn.ops import Activation, Dropout, Ops, Tensor
+from pgl_dist.gnn.ops import IDENTITY, Activation, Dropout, Ops, Tensor
+from pgl_dist.gnn.sparse_rows import SparseRows
 from pgl_dist.sampling.blocks import Block
 
 paddle = import_paddle()
@@ -27,6 +28,23 @@ class Call:
     attention_dropout: Dropout | None
     # Appends other ranks' rows to this rank's messages, so that there is one for each source.
     exchange: Callable[[Tensor], Tensor] | None
+
+    def affine(
+        self,
+        x: Tensor | SparseRows,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        activation: Activation = IDENTITY,
+        addend: Tensor | None = None,
+    ) -> Tensor:
+        """Ops.affine, for a layer's own input."""
+        if not isinstance(x, SparseRows):
+            return self.ops.affine(x, weight, bias, activation, addend)
+        out = self.ops.neighbor_sum(weight, x.product, False)
+        if addend is not None:
+            out = out[: addend.shape[0]] + addend
+        plain = bias is None and activation is IDENTITY
+        return out if plain else self.ops.activate(out, bias, activation)
 
     def complete(self, messages: Tensor) -> Tensor:
         return self.exchange(messages) if self.exchange else messages
@@ -58,7 +76,7 @@ class PlainLayer(Weighted):
         self.bias = self.constant(out_size, 0) if biased else None
 
     def forward(self, x: Tensor, call: Call) -> Tensor:
-        return call.ops.affine(x, self.weight, self.bias, call.activation)
+        return call.affine(x, self.weight, self.bias, call.activation)
 
 
 class SumLayer(Weighted):
@@ -84,16 +102,16 @@ class SumLayer(Weighted):
     def forward(self, x: Tensor, call: Call) -> Tensor:
         ops = call.ops
         if call.block is None:
-            return ops.affine(x, self.weight, self.bias, call.activation)
+            return call.affine(x, self.weight, self.bias, call.activation)
         terms = NeighborSum.of(self._config, call.block)
-        if not self._transforms_first(terms.arcs, call):
+        if not isinstance(x, SparseRows) and not self._transforms_first(terms.arcs, call):
             summed = ops.neighbor_sum(call.complete(x), terms, self._beside)
             return ops.affine(summed, self.weight, self.bias, call.activation)
         own, others = paddle.split(self.weight, 2) if self._beside else (None, self.weight)
-        summed = ops.neighbor_sum(call.complete(ops.affine(x, others)), terms, False)
+        summed = ops.neighbor_sum(call.complete(call.affine(x, others)), terms, False)
         if own is None:
             return ops.activate(summed, self.bias, call.activation)
-        return ops.affine(x, own, self.bias, call.activation, summed)
+        return call.affine(x, own, self.bias, call.activation, summed)
 
     def _transforms_first(self, arcs: Arcs, call: Call) -> bool:
         in_size, out_size = self._sizes
@@ -119,10 +137,10 @@ class PoolLayer(Weighted):
     def forward(self, x: Tensor, call: Call) -> Tensor:
         ops = call.ops
         assert call.block is not None
-        messages = ops.affine(x, self.pool_weight, self.pool_bias, Activation(relu=True))
+        messages = call.affine(x, self.pool_weight, self.pool_bias, Activation(relu=True))
         pooled = ops.neighbor_max(call.complete(messages), Arcs.of(call.block))
         others = ops.affine(pooled, self.neighbor_weight)
-        return ops.affine(x, self.weight, self.bias, call.activation, others)
+        return call.affine(x, self.weight, self.bias, call.activation, others)
 
 
 class AttentionLayer(Weighted):
@@ -150,7 +168,7 @@ class AttentionLayer(Weighted):
     def forward(self, x: Tensor, call: Call) -> Tensor:
         ops = call.ops
         assert call.block is not None
-        values = call.complete(ops.affine(x, self.weight))
+        values = call.complete(call.affine(x, self.weight))
         scores = ops.affine(values, (self.attention.unsqueeze(2) * self._head_of_column).flatten(1))
         out = ops.attend(values, scores, Arcs.with_loops(call.block), call.attention_dropout)
         if self._mean is None:

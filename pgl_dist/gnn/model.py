@@ -11,6 +11,7 @@ from pgl_dist.distributed.runtime import import_paddle
 from pgl_dist.gnn.layers import AttentionLayer, Call, PlainLayer, PoolLayer, SumLayer, Weighted
 from pgl_dist.gnn.norms import BatchNorm, LayerNorm
 from pgl_dist.gnn.ops import IDENTITY, Activation, Dropout, Ops, Tensor
+from pgl_dist.gnn.sparse_rows import SparseRows
 from pgl_dist.sampling.blocks import Block
 from pgl_dist.sampling.keys import generator, stream_key
 
@@ -40,7 +41,7 @@ class GnnModel(paddle.nn.Layer):  # type: ignore[name-defined]
 
     def forward(
         self,
-        x: Tensor | np.ndarray,
+        x: Tensor | np.ndarray | SparseRows,
         blocks: Sequence[Block | None],
         step: int | None = None,
         rows: np.ndarray | None = None,
@@ -64,7 +65,7 @@ class GnnModel(paddle.nn.Layer):  # type: ignore[name-defined]
     def layer(
         self,
         index: int,
-        x: Tensor | np.ndarray,
+        x: Tensor | np.ndarray | SparseRows,
         block: Block | None,
         step: int | None = None,
         rows: np.ndarray | None = None,
@@ -84,7 +85,11 @@ class GnnModel(paddle.nn.Layer):  # type: ignore[name-defined]
 
         x = ops.tensor(x) if isinstance(x, np.ndarray) else x
         if index == 0 and (on_inputs := dropout("input", config.input_dropout)):
-            x = ops.activate(x, None, Activation(dropout=on_inputs))
+            x = (
+                x.dropped(on_inputs)
+                if isinstance(x, SparseRows)
+                else ops.activate(x, None, Activation(dropout=on_inputs))
+            )
         hidden = index < self.num_layers - 1
         skips = config.skip_connection and index == self.num_layers - 2
         normed = index < len(self.norms)

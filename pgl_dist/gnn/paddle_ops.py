@@ -47,11 +47,11 @@ class PaddleOps:
             factors = (terms.source_factor, terms.destination_factor, terms.self_factor)
             self._on_device[terms] = [_column(factor) for factor in factors]
         source_factor, destination_factor, self_factor = self._on_device[terms]
-        own = x[: terms.arcs.num_destinations]
+        count = terms.arcs.num_destinations
         out = self._gather(x if source_factor is None else x * source_factor, terms.arcs, "sum")
         out = out * destination_factor
-        out = out if self_factor is None else out + own * self_factor
-        return paddle.concat([own, out], axis=1) if beside else out
+        out = out if self_factor is None else out + x[:count] * self_factor
+        return paddle.concat([x[:count], out], axis=1) if beside else out
 
     def neighbor_max(self, x: Tensor, arcs: Arcs) -> Tensor:
         return self._gather(x, arcs, "max")

@@ -9,7 +9,9 @@ from pgl_dist.errors import UserError
 from pgl_dist.gnn.native_ops import NativeOps
 from pgl_dist.gnn.neighbor_sum import aggregate_inputs
 from pgl_dist.gnn.objective import classification_loss
+from pgl_dist.gnn.ops import Dropout
 from pgl_dist.gnn.paddle_ops import PaddleOps
+from pgl_dist.gnn.sparse_rows import SparseRows
 from pgl_dist.sampling.blocks import Block, whole_graph_block
 from tests.gnn.reference_model import awkward_graph, make_model, reference_logits
 
@@ -87,6 +89,33 @@ def test_native_equals_paddle_geometric_on_a_sampled_block(keys):
     np.testing.assert_allclose(native[0], stock[0], atol=2e-5)
     for name, gradient in native[1].items():
         np.testing.assert_allclose(gradient, stock[1][name], atol=2e-5, err_msg=name)
+
+
+@pytest.mark.older_stack
+@each_model
+def test_sparse_features_give_what_dense_ones_do(keys):
+    whole = whole_graph_block(awkward_graph())
+    x, labels = inputs(whole.num_sources, columns=40)
+    x[x < 1] = 0
+    model, blocks = make_model(NativeOps(1), 40, 4, **keys), [whole, whole]
+    dense, sparse = (run(model, each, blocks, labels) for each in (x, SparseRows.of(x, whole.rows)))
+    np.testing.assert_allclose(sparse[0], dense[0], atol=2e-5)
+    for name, gradient in sparse[1].items():
+        np.testing.assert_allclose(gradient, dense[1][name], atol=2e-5, err_msg=name)
+
+
+def test_sparse_dropout_is_keyed_by_node_and_column():
+    ones, nodes = np.ones((2000, 5), np.float32), np.arange(2000)
+
+    def dropped(rows, key):
+        sparse = SparseRows.of(ones[rows], nodes[rows]).dropped(Dropout(0.2, key, nodes))
+        return sparse.arcs.weights.reshape(-1, 5)
+
+    values = dropped(nodes, 1)
+    assert np.array_equal(values[::3], dropped(nodes[::3], 1))
+    assert not np.array_equal(values, dropped(nodes, 2))
+    assert set(values.flat) == {0, 1.25}
+    np.testing.assert_allclose(values.mean(0), 1, atol=0.04)
 
 
 @pytest.mark.older_stack

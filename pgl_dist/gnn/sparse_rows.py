@@ -1,0 +1,55 @@
+"""Features that are mostly zeros, such as bags of words. A model takes them as its input."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from pgl_dist._native.gnn import Kernels
+from pgl_dist.gnn.neighbor_sum import Arcs, NeighborSum
+from pgl_dist.gnn.ops import Dropout
+from pgl_dist.machine import simd_path
+from pgl_dist.runs.tensor_file import row_runs
+
+# Above this share of values that are not zero, a dense product is as fast.
+DENSEST = 0.06
+
+
+@dataclass(frozen=True, eq=False)
+class SparseRows:
+    """Each value is an arc from its column to its row, so a product is a sum over neighbours."""
+
+    arcs: Arcs
+    names: np.ndarray  # int32 [values]: made from the node and the column, to key dropout
+
+    @classmethod
+    def of(cls, features: np.ndarray, nodes: np.ndarray) -> "SparseRows":
+        """`nodes` is the graph's row for each row of `features`."""
+        columns = features.shape[1]
+        pieces = [sparse.csr_matrix(features[run]) for run in row_runs(len(features), 4 * columns)]
+        matrix = sparse.vstack(pieces or [sparse.csr_matrix(features)], "csr", np.float32)
+        offsets, sources = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32)
+        names = np.repeat(nodes.astype(np.int64) * (columns | 1), np.diff(offsets)) + sources
+        return cls(Arcs(offsets, sources, matrix.data, columns), names.astype(np.int32))
+
+    @cached_property
+    def product(self) -> NeighborSum:
+        """Applied to a matrix, it gives these rows times that matrix."""
+        return NeighborSum(self.arcs, None, np.ones(self.arcs.num_destinations, np.float32), None)
+
+    def dropped(self, dropout: Dropout) -> "SparseRows":
+        assert self.arcs.weights is not None
+        values = np.empty_like(self.arcs.weights)
+        by_value = dropout._replace(nodes=self.names)
+        Kernels(simd_path(), 1).drop_each(self.arcs.weights, by_value, values)
+        return SparseRows(replace(self.arcs, weights=values), self.names)
+
+
+def count_nonzero(features: np.ndarray, most: float) -> int:
+    """Stops counting once it is past `most`."""
+    count = 0
+    for run in row_runs(len(features), 4 * features.shape[1]):
+        if (count := count + int(np.count_nonzero(features[run] != 0))) > most:
+            break
+    return count
