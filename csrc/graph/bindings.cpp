@@ -1,6 +1,7 @@
 #include "base/binding.h"
 #include "base/simd.h"
 #include "graph/csr.h"
+#include "graph/table_scanner.h"
 
 using namespace pgl;
 
@@ -33,6 +34,52 @@ py::tuple build(const Array<int32_t>& sources, const Array<int32_t>& targets,
   return py::make_tuple(offsets, neighbors, merged);
 }
 
+// Hands the memory over to NumPy.
+template <class T>
+Array<T> release(Growing<T>& values) {
+  auto* held = new Growing<T>(std::move(values));
+  const py::capsule owner(held, [](void* array) { delete static_cast<Growing<T>*>(array); });
+  return Array<T>(held->size(), held->data(), owner);
+}
+
+py::tuple release(IdPool& pool) {
+  pool.finish();
+  py::list codes;
+  for (auto& column : pool.codes) codes.append(release(column));
+  const py::bytes text(pool.text_bytes.data(), pool.text_bytes.size());
+  return py::make_tuple(codes, release(pool.integers), release(pool.text_ends), text);
+}
+
+py::list split_rows(std::string_view text, const std::string& separator, bool last, int64_t limit) {
+  RowSplitter splitter(separator);
+  py::list rows;
+  const char *at = text.data(), *end = at + text.size();
+  for (const char* next; at < end && limit-- > 0 && (next = splitter.split(at, end, last)); at = next) {
+    rows.append(py::make_tuple(at - text.data(), splitter.text, splitter.cells));
+  }
+  return rows;
+}
+
+py::tuple scan_table(const py::iterable& blocks, const TableForm& form, int64_t first_line,
+                     int64_t longest_line, const py::function& mend) {
+  require(form.roles.find_first_not_of("itnwa-") == std::string::npos, "roles has an unknown letter");
+  require(!form.ragged || form.roles == "ii" || form.roles == "it", "ragged rows have the roles ii or it");
+  require(form.longest_id > 0 && form.longest_id < 1 << 16, "longest_id must be between 1 and 65535");
+  TableScanner scanner(form, first_line, [&](int64_t line, std::string_view text, const auto& cells) {
+    return mend(line, text, cells).template cast<std::optional<TableScanner::Cells>>();
+  });
+  std::string unread;
+  for (const py::handle block : blocks) {
+    unread += block.cast<std::string_view>();
+    unread.erase(0, scanner.feed(unread, false));
+    if (static_cast<int64_t>(unread.size()) > longest_line) throw py::buffer_error(std::to_string(scanner.line));
+    if (PyErr_CheckSignals()) throw py::error_already_set();
+  }
+  scanner.feed(unread, true);
+  return py::make_tuple(release(scanner.ids), release(scanner.texts), release(scanner.heads),
+                        release(scanner.numbers), scanner.marked_rows, scanner.comments);
+}
+
 }  // namespace
 
 PYBIND11_MODULE(graph, module) {
@@ -40,5 +87,11 @@ PYBIND11_MODULE(graph, module) {
   module.def("count_loops", [](Array<int64_t> offsets, Array<int32_t> neighbors) {
     return count_loops(HeldCsr(offsets, neighbors, std::nullopt).view);
   });
+  py::class_<TableForm>(module, "TableForm")
+      .def(py::init<std::string, std::string, bool, std::string, bool, char, std::string, int64_t>(),
+           py::arg("separator"), py::arg("roles"), py::arg("ragged"), py::arg("comment"),
+           py::arg("marked_ids"), py::arg("decimal"), py::arg("header"), py::arg("longest_id"));
+  module.def("split_rows", split_rows);
+  module.def("scan_table", scan_table);
   module.def("simd_paths", simd_paths);
 }

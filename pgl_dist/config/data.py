@@ -1,19 +1,27 @@
 """Keys that say where a graph comes from."""
 
+import io
 import os
 import re
 from pathlib import Path
+from typing import Literal
 
 from pydantic import ValidationInfo, field_validator
 
 from pgl_dist.config.keys import Keys, key
 
+Format = Literal[
+    "edgelist", "parquet", "adjlist", "konect", "mtx", "mat", "npz", "npy", "graphml", "gml"
+]
 _TYPE = r"[^-:\s]+"
 _TYPE_RULE = "The name of a type holds no -, no : and no space"
 
 
 class DataKeys(Keys):
-    dataset: str | None = key(None, "A dataset's name, a file or a folder.", path=True)
+    dataset: str | None = key(
+        None, "A dataset's name, a file, a folder, or a pattern of part files.", path=True
+    )
+    format: Format | None = key(None, "The edge file's format. Default: by its name and content.")
     directed: bool | None = key(
         None, "Follow edges one way only. Default: no, unless the format says so."
     )
@@ -24,6 +32,34 @@ class DataKeys(Keys):
     )
     header: bool | None = key(
         None, "Whether the edge file's first row names its columns. Default: detected."
+    )
+    columns: list[str | int] | None = key(
+        None,
+        "The edge table's [source, target] or [source, target, weight], by name or by number "
+        "from 1. Default: detected.",
+        min_length=2,
+        max_length=3,
+    )
+    separator: str | None = key(
+        None,
+        "What separates the edge file's columns: tab, space, comma, semicolon, pipe, or the "
+        "characters themselves. Default: detected.",
+        pattern=r'^[^"\r\n]+$',
+    )
+    skip_lines: int | None = key(
+        None, "Lines to skip at the top of the edge file. Default: titles are detected.", ge=0
+    )
+    comment: str | None = key(
+        None,
+        "The characters that begin a comment line in the text files, or `none`. Default: # and %, "
+        "unless the line is a row whose id begins with one.",
+        pattern=r"^(none|[!-/:-@\[-`{-~]+)$",
+    )
+    encoding: str | None = key(
+        None, "The encoding of the text files, such as gb18030. Default: detected."
+    )
+    decimal: Literal["point", "comma"] | None = key(
+        None, "The decimal mark of weights and features in text files. Default: detected."
     )
     nodes: str | None = key(
         None, "A file of node ids, one a line, for nodes that may have no edges.", path=True
@@ -55,6 +91,16 @@ class DataKeys(Keys):
         "is node id i.",
         path=True,
     )
+    label_column: str | int | None = key(
+        None,
+        "The label table's column of classes, by name or by number from 1; or the node attribute "
+        "that holds them in a GraphML, GML or NetworkX graph. Default: detected in a table.",
+    )
+    id_column: str | int | None = key(
+        None,
+        "The column of node ids in the node, feature, label and split tables, by name or by "
+        "number from 1. Default: the one named like an id, or else the first.",
+    )
     split: str | list[float] | None = key(
         None,
         "A table of `node, part` rows, where a part is train, valid or test; or the shares of the "
@@ -64,6 +110,15 @@ class DataKeys(Keys):
     normalize_features: bool = key(
         False, "Divide each node's features by the sum of their absolute values."
     )
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            io.TextIOWrapper(io.BytesIO(), name or "utf-8")
+        except LookupError:
+            raise ValueError("Python knows no text encoding of that name") from None
+        return name
 
     @field_validator("relations")
     @classmethod

@@ -1,5 +1,6 @@
 """YAML as users mean it: 1e-3 is a number, 010 is ten, and a repeated key is a mistake."""
 
+import codecs
 import re
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,40 @@ import yaml
 from pgl_dist.errors import UserError
 
 _INT, _FLOAT, _DATE = (f"tag:yaml.org,2002:{name}" for name in ("int", "float", "timestamp"))
+MAX_BYTES = 1 << 18
+MAX_DEPTH = 20
+MAX_VALUES = 20_000  # with each alias counted as what it stands for
 
 
 class _Loader(yaml.SafeLoader):
+    depth = values = 0
+
+    def __init__(self, stream: str) -> None:
+        super().__init__(stream)
+        self.sizes: dict[int, int] = {}
+
+    def fetch_flow_collection_start(self, token: Any) -> None:
+        # The scanner runs ahead of the composer, at a cost that grows with the square of the depth.
+        if self.flow_level > MAX_DEPTH:
+            raise _too_deep(self.get_mark())
+        super().fetch_flow_collection_start(token)
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        mark, before = self.peek_event().start_mark, self.values
+        if self.depth > MAX_DEPTH:
+            raise _too_deep(mark)
+        alias = self.check_event(yaml.AliasEvent)
+        self.depth += 1
+        node = super().compose_node(parent, index)
+        self.depth -= 1
+        # An alias inside its own anchor has no size yet, and stands for no end of values.
+        self.values += self.sizes.get(id(node), MAX_VALUES) if alias else 1
+        self.sizes.setdefault(id(node), self.values - before)
+        if self.values > MAX_VALUES:
+            problem = f"it holds more than {MAX_VALUES:,} values, which is the limit"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+        return node
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
         for name, _ in node.value:
@@ -20,6 +52,11 @@ class _Loader(yaml.SafeLoader):
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=name.start_mark)
             seen.add(str(name.value))
         return super().construct_mapping(node, deep)
+
+
+def _too_deep(mark: Any) -> yaml.MarkedYAMLError:
+    problem = f"it is nested more than {MAX_DEPTH} deep, which is the limit"
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
 
 
 class _Dumper(yaml.SafeDumper):
@@ -39,18 +76,45 @@ _Loader.add_constructor(_INT, lambda _, node: int(node.value))
 
 
 def parse_yaml(text: str | bytes, where: str) -> Any:
+    if len(text) > MAX_BYTES:
+        raise UserError(
+            f"{where[:200]}: it is larger than {MAX_BYTES >> 10} KiB, the limit for a config. "
+            "Give a data file as dataset=FILE."
+        )
     try:
-        return yaml.load(text, _Loader)
+        return yaml.load(text if isinstance(text, str) else _decoded(text), _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UserError(f"{where}{line}: not valid YAML: {error.problem}.") from None
+        problem = str(error.problem)
+        if "'\\t'" in problem:
+            problem = "it has a tab, where YAML takes only spaces"
+        elif "escape" in problem:
+            problem += ". Put a path that has backslashes in single quotes"
+        raise UserError(f"{where}{line}: not valid YAML: {problem}.") from None
     except (yaml.YAMLError, ValueError) as error:
         raise UserError(f"{where}: not valid YAML ({error}). Save it as UTF-8 text.") from None
 
 
+def _decoded(data: bytes) -> str:
+    """A file's text, without the tabs and no-break spaces that editors leave around values."""
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        text = data.decode("utf-32")
+    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = data.decode("utf-16")
+    else:
+        text = data.decode("utf-8-sig")
+    text = re.sub(r"(?m)^( *[\w-]+:)[ \t\xa0]+", r"\1 ", text.removesuffix("\x1a"))
+    return re.sub(r"(?<![ \t\xa0])[ \t\xa0]+(?=[#\r\n]|\Z)", _without_tabs, text)
+
+
+def _without_tabs(blanks: re.Match[str]) -> str:
+    return " " * len(blanks[0])
+
+
 def read_mapping(path: Path) -> dict[str, Any]:
     try:
-        values = parse_yaml(path.read_bytes(), str(path))
+        with path.open("rb") as file:
+            values = parse_yaml(file.read(MAX_BYTES + 1), str(path))
     except OSError as error:
         raise UserError(f"{path}: cannot be read: {error.strerror}.") from None
     if not isinstance(values, dict):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from pgl_dist.data.limits import MAX_FEATURE_VALUES
 from pgl_dist.data.notes import counted, note, warn
 from pgl_dist.data.raw import ByNode, NodeData
 from pgl_dist.errors import UserError
@@ -12,7 +13,6 @@ from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.node_data import Labels, Split
 
 DEFAULT_FRACTIONS = (0.6, 0.2, 0.2)
-MAX_FEATURE_VALUES = 2**38
 _CHUNK_VALUES = 1 << 22
 
 
@@ -69,7 +69,7 @@ def _rows(graph: Graph, part: ByNode, linked: np.ndarray) -> np.ndarray:
             f"to {len(rows) - 1}, but the graph has the node '{example}'. Number the nodes from 0, "
             "or give a table whose first column is the node id."
         )
-    if np.array_equal(missing, linked):
+    if linked.any() and np.array_equal(missing, linked):
         theirs = f"'{part.ids[0].as_py()}'" if len(rows) else "nothing"
         raise UserError(
             f"{part.where}: none of its ids is a node of the graph's edges. It begins with "
@@ -121,16 +121,20 @@ def _features(graph: Graph, part: ByNode, linked: np.ndarray) -> np.ndarray:
 
 
 def _labels(graph: Graph, part: ByNode, linked: np.ndarray) -> Labels:
-    rows = _rows(graph, part, linked)
+    return labels_on_rows(part, _rows(graph, part, linked), graph.num_nodes)
+
+
+def labels_on_rows(part: ByNode, rows: np.ndarray, count: int) -> Labels:
+    """`rows` has the row for each of the part's ids, or -1."""
     known = rows >= 0
     if part.classes is None:
-        return Labels.from_pairs(rows[known], part.values[known], graph.num_nodes)
+        return Labels.from_pairs(rows[known], part.values[known], count)
     if part.values.ndim == 2:
-        values = np.zeros((graph.num_nodes, len(part.classes)), bool)
-    else:
-        values = np.full(graph.num_nodes, -1, np.int32)
-    values[rows[known]] = part.values[known]
-    return Labels(values, part.classes)
+        values = np.zeros((count, len(part.classes)), bool)
+        values[rows[known]] = part.values[known]
+        return Labels(values, part.classes)
+    known &= part.values >= 0
+    return Labels.from_codes(rows[known], part.values[known], part.classes, count)
 
 
 def _split(graph: Graph, part: ByNode, linked: np.ndarray) -> Split:

@@ -1,84 +1,150 @@
 """From the data keys to a Graph."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.config.keys import check_keys
-from pgl_dist.data.assemble import assemble
-from pgl_dist.data.edge_list import read_edge_list
+from pgl_dist.data import folders, objects
+from pgl_dist.data.edge_list import read_edge_list, read_parts
+from pgl_dist.data.formats import format_of
 from pgl_dist.data.generated import generate_graph, generator_keys, is_generated, is_large
-from pgl_dist.data.graph_cache import cached_graph
-from pgl_dist.data.join import attach, normalized, random_split
-from pgl_dist.data.linqs import is_linqs, read_linqs
-from pgl_dist.data.matrices import read_npz
+from pgl_dist.data.join import random_split
 from pgl_dist.data.named import NAMED
-from pgl_dist.data.node_files import read_features, read_labels, read_split
-from pgl_dist.data.planetoid import is_planetoid, read_planetoid
-from pgl_dist.data.raw import NodeData, RawGraph, concatenate
-from pgl_dist.data.text_table import read_table
-from pgl_dist.data.typed import check_typed, typed_edges, typed_rows
+from pgl_dist.data.notes import counted, note
+from pgl_dist.data.raw import RawGraph, concatenate
+from pgl_dist.data.request import EDGE_KEYS, NODE_KEYS, Request
+from pgl_dist.data.typed import typed_edges
 from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.store import is_store, open_graph
 
-_FOR_ANY_GRAPH = ("dataset", "features", "labels", "split", "label_type", "normalize_features")
 
+def load_graph(source: Any = None, **keys: Any) -> Graph:
+    """Loads a graph. `keys` are the data keys, such as `directed` and `labels`.
 
-def load_graph(source: str | os.PathLike[str], **keys: Any) -> Graph:
-    """Loads a named dataset, a file or a folder. `keys` are the data keys, such as `labels`."""
-    return load_dataset(check_keys(DataKeys, {**keys, "dataset": source}, "data keys"))
+    `source` is a dataset's name, a file, a folder or a pattern of part files; or an array or a
+    list of edges, a SciPy matrix, a pandas or Arrow table, a NetworkX graph, a `pgl.Graph` or a
+    Graph. Besides files, `features`, `labels`, `split` and `nodes` take arrays, tables and dicts.
+    """
+    given = {name: keys.pop(name) for name in NODE_KEYS if _is_object(name, keys.get(name))}
+    if isinstance(keys.get("relations"), Mapping):
+        files = keys["relations"].items()
+        keys["relations"] = {k: str(v) if isinstance(v, os.PathLike) else v for k, v in files}
+    if source is not None and keys.get("dataset") is not None:
+        raise UserError("Both a source and the key 'dataset' were given. Give one of them.")
+    if isinstance(source, str | os.PathLike):
+        keys["dataset"], source = source, None
+    return _load(source, Request(check_keys(DataKeys, keys, "data keys"), given))
 
 
 def load_dataset(keys: DataKeys, given: Graph | None = None) -> Graph:
     """The graph of a job: the one `given` in Python, or else the one that the keys name."""
-    if given is not None:
-        _refuse(keys, "a graph that is already loaded; pass it to load_graph")
-        graph = _describe(given, keys)
+    return _load(given, Request(keys))
+
+
+def _is_object(name: str, value: Any) -> bool:
+    fractions = name == "split" and isinstance(value, list | tuple)
+    return not (fractions or value is None or isinstance(value, str | os.PathLike | int | float))
+
+
+def _load(source: Any, request: Request) -> Graph:
+    keys = request.keys
+    if isinstance(source, Graph):
+        request.refuse_unused("a graph that is already loaded", graph=source)
+        graph = request.describe(source)
+    elif source is not None:
+        graph = _from_object(source, request)
     elif keys.relations:
-        graph = _from_relations(keys.relations, keys)
-    elif keys.dataset is None:
+        graph = _from_relations(keys.relations, request)
+    elif not keys.dataset:
         raise UserError("No graph was given. Set dataset= to a dataset's name, a file or a folder.")
     elif is_generated(keys.dataset):
-        graph = _generated(keys.dataset, keys)
+        graph = _generated(keys.dataset, request)
+    elif (paths := _locate(keys.dataset))[0].is_dir():
+        graph = _from_folder(paths[0], request)
     else:
-        graph = _from_files(_locate(keys.dataset), keys)
+        graph = _from_files(paths, request)
     if isinstance(keys.split, list):
         graph = replace(graph, split=random_split(graph, keys.split))
     return graph
 
 
-def _generated(dataset: str, keys: DataKeys) -> Graph:
-    _refuse(keys, "a generated graph", "directed")
-    spec = generator_keys(dataset, keys.directed)
+def _locate(dataset: str) -> list[Path]:
+    """A file or folder of the user's comes before a dataset of the same name."""
+    path = Path(dataset).expanduser()
+    if os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
+        return [path]
+    if dataset.lower() in NAMED:
+        return [NAMED[dataset.lower()]()]
+    if set(dataset) & set("*?["):
+        return folders.matching_files(str(path))
+    beside = [str(path.parent / name) for name in _names_in(path.parent)]
+    raise UserError(
+        f"dataset '{dataset}' is not a file, a folder or a known name."
+        f"{suggestion(dataset, [*NAMED, *beside])} The names are: {', '.join(NAMED)}, generated."
+    )
+
+
+def _names_in(folder: Path) -> list[str]:
+    try:
+        return [path.name for path in folder.iterdir()][:1000]
+    except OSError:
+        return []
+
+
+def _from_object(source: Any, request: Request) -> Graph:
+    where = f"the {type(source).__name__}"
+    extra = ["columns"] if objects.is_table(source) else []
+    extra += ["label_column"] if objects.is_networkx(source) else []
+    request.refuse_unused(where, *EDGE_KEYS, "weighted", *extra)
+    return request.build(objects.from_object(source, where, request.keys), where)
+
+
+def _generated(dataset: str, request: Request) -> Graph:
+    request.refuse_unused("a generated graph", "directed")
+    spec = generator_keys(dataset, request.keys.directed)
 
     def make() -> Graph:
-        return _describe(generate_graph(**spec.model_dump()), keys)
+        return request.describe(generate_graph(**spec.model_dump()))
 
-    return _cached(spec.model_dump(), [], keys, make) if is_large(spec) else make()
-
-
-def _from_files(path: Path, keys: DataKeys) -> Graph:
-    if is_store(path):
-        _refuse(keys, "a stored graph")
-        if not (_side_files(keys) or keys.normalize_features):
-            return open_graph(path)
-        return _cached(str(path.resolve()), [path], keys, lambda: _describe(open_graph(path), keys))
-
-    def read() -> Graph:
-        raw = _read(path, keys)
-        if keys.node_types:
-            raw = replace(typed_edges(raw, *keys.node_types), types=tuple(keys.node_types))
-        return _complete(raw, str(keys.dataset), keys)
-
-    return _cached(str(path.resolve()), [path], keys, read)
+    return request.cached(spec.model_dump(), [], make) if is_large(spec) else make()
 
 
-def _from_relations(relations: dict[str, str], keys: DataKeys) -> Graph:
-    folder = Path(keys.dataset or ".").expanduser()
+def _from_folder(folder: Path, request: Request) -> Graph:
+    name = str(folder.resolve())
+    if is_store(folder):
+        stored = open_graph(folder)
+        request.refuse_unused("a stored graph", graph=stored)
+        if not (request.sources or request.keys.normalize_features):
+            return request.describe(stored)
+        return request.cached(name, [folder], lambda: request.describe(stored))
+    folders.refuse_outputs(folder)
+    if read := folders.folder_reader(folder):
+        request.refuse_unused(f"the layout of {folder}", "directed", "nodes")
+        return request.cached(name, [folder], lambda: request.build(read(folder), str(folder)))
+    files = folders.folder_files(folder)
+    found = {
+        role: str(paths[0])
+        for role, paths in files.items()
+        if role != "edges" and role not in request.objects and not getattr(request.keys, role)
+    }
+    if found:
+        note(f"{folder}: " + ", ".join(f"{k} from {Path(v).name}" for k, v in found.items()) + ".")
+    return _from_files(files["edges"], replace(request, keys=request.keys.model_copy(update=found)))
+
+
+def _from_files(paths: list[Path], request: Request) -> Graph:
+    where = str(paths[0] if len(paths) == 1 else request.keys.dataset)
+    names = [str(path.resolve()) for path in paths]
+    return request.cached(names, paths, lambda: request.build(_read(paths, request), where))
+
+
+def _from_relations(relations: dict[str, str], request: Request) -> Graph:
+    folder = Path(request.keys.dataset or ".").expanduser()
     if not folder.is_dir():
         raise UserError(
             f"relations names the edge files, so dataset must be their folder, and '{folder}' is "
@@ -87,96 +153,24 @@ def _from_relations(relations: dict[str, str], keys: DataKeys) -> Graph:
     files = {name: folder / file for name, file in relations.items()}
 
     def read() -> Graph:
-        parts = [typed_edges(_read(path, keys), *name.split("-")) for name, path in files.items()]
+        parts = [typed_edges(_read([path], request), *k.split("-")) for k, path in files.items()]
         types = tuple(dict.fromkeys("-".join(files).split("-")))
-        return _complete(replace(concatenate(parts), types=types), ", ".join(files), keys)
+        return request.build(replace(concatenate(parts), types=types), ", ".join(files))
 
-    return _cached([str(path.resolve()) for path in files.values()], [*files.values()], keys, read)
-
-
-def _complete(raw: RawGraph, where: str, keys: DataKeys) -> Graph:
-    if keys.directed is not None:
-        raw = replace(raw, directed=keys.directed)
-    if keys.nodes:
-        listed = read_table(Path(keys.nodes).expanduser(), split=False).columns[0]
-        if raw.types:
-            check_typed(listed, raw.types, keys.nodes)
-        raw = replace(raw, nodes=[*raw.nodes, listed])
-    data = _node_data(keys, raw.types)
-    graph = assemble(replace(raw, **{k: part for k, part in vars(data).items() if part}), where)
-    return normalized(graph) if keys.normalize_features else graph
+    return request.cached([str(path.resolve()) for path in files.values()], [*files.values()], read)
 
 
-def _cached(source: Any, inputs: list[Path], keys: DataKeys, read: Callable[[], Graph]) -> Graph:
-    files = _side_files(keys)
-    request = {name: getattr(keys, name) for name in DataKeys.model_fields}
-    request |= {"dataset": source, "split": None}  # fractions are applied afterwards
-    request |= {name: str(path.resolve()) for name, path in files.items()}
-    return cached_graph(request, [*inputs, *files.values()], read)
-
-
-def _side_files(keys: DataKeys) -> dict[str, Path]:
-    values = {name: getattr(keys, name) for name in ("nodes", "features", "labels", "split")}
-    return {k: Path(v).expanduser() for k, v in values.items() if v and isinstance(v, str)}
-
-
-def _node_data(keys: DataKeys, types: tuple[str, ...]) -> NodeData:
-    files = _side_files(keys)
-    readers = {"features": read_features, "labels": read_labels, "split": read_split}
-    parts = {name: read(files[name]) for name, read in readers.items() if name in files}
-    if keys.label_type and not (types and parts):
-        raise UserError(
-            "The key 'label_type' needs a typed graph (see relations and node_types), and a file "
-            "of labels, features or a split."
-        )
-    for name, part in parts.items():
-        if keys.label_type and part.adds_nodes:  # the ids of a run have their types already
-            parts[name] = typed_rows(part, keys.label_type, types)
-        elif types:
-            check_typed(part.ids, types, part.where)
-    return NodeData(**parts)
-
-
-def _describe(graph: Graph, keys: DataKeys) -> Graph:
-    """Applies the keys of node data to a graph whose rows are settled."""
-    graph = attach(graph, _node_data(keys, graph.types.names if graph.types else ()))
-    return normalized(graph) if keys.normalize_features else graph
-
-
-def _locate(dataset: str) -> Path:
-    """A file or folder of the user's comes before a dataset of the same name."""
-    path = Path(dataset).expanduser()
-    if path.exists():
-        return path
-    if dataset.lower() in NAMED:
-        return NAMED[dataset.lower()]()
-    raise UserError(
-        f"dataset '{dataset}' is not a file, a folder or a known name."
-        f"{suggestion(dataset, NAMED)} The names are: {', '.join(NAMED)}, generated."
+def _read(paths: list[Path], request: Request) -> RawGraph:
+    keys = request.keys
+    form = format_of(paths[0], keys.format)
+    request.refuse_unused(
+        f"{paths[0]}, {form.title}", *EDGE_KEYS, "format", "relations", *form.keys
     )
-
-
-def _read(path: Path, keys: DataKeys) -> RawGraph:
-    if path.suffix.lower() == ".npz":
-        return read_npz(path, keys.weighted)
-    if not path.is_dir():
-        return read_edge_list(path, keys.header, keys.weighted)
-    if (path / "edges.csv").exists() and (path / "group-edges.csv").exists():
-        raw = read_edge_list(path / "edges.csv", keys.header, keys.weighted)
-        return replace(raw, labels=read_labels(path / "group-edges.csv"))
-    for matches, read in ((is_planetoid, read_planetoid), (is_linqs, read_linqs)):
-        if matches(path):
-            _refuse(keys, f"the layout of {path}", "directed", "nodes")
-            return read(path)
-    if len(archives := list(path.glob("*.npz"))) == len(list(path.iterdir())) == 1:
-        return read_npz(archives[0], keys.weighted)
-    raise UserError(
-        f"{path} is a folder of no known layout. Set dataset= to its edge file, and labels= to "
-        "its label file."
-    )
-
-
-def _refuse(keys: DataKeys, what: str, *allowed: str) -> None:
-    for name in DataKeys.model_fields:
-        if name not in (*allowed, *_FOR_ANY_GRAPH) and getattr(keys, name):
-            raise UserError(f"The key '{name}' does not apply to {what}.")
+    if form.read is not read_edge_list:
+        note(f"{paths[0]}: read as {form.title}.")
+    if len(paths) == 1:
+        return form.read(paths[0], keys)
+    note(f"{keys.dataset}: {counted(len(paths), 'part')} of one graph.")
+    if form.read is read_edge_list:
+        return read_parts(paths, keys)
+    return concatenate([form.read(path, keys) for path in paths])

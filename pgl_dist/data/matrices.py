@@ -1,4 +1,4 @@
-"""NumPy and SciPy files: adjacency matrices, gnn-benchmark archives and arrays of node data."""
+"""NumPy, SciPy and MATLAB files: adjacency matrices, gnn-benchmark archives and arrays of node data."""
 
 import zipfile
 import zlib
@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from pgl_dist.config.data import DataKeys
+from pgl_dist.data.limits import ARRAY_FLOOR, check_unpacked
 from pgl_dist.data.notes import note
 from pgl_dist.data.raw import ByNode, RawGraph
 from pgl_dist.errors import UserError
@@ -18,14 +20,14 @@ from pgl_dist.graph.ids import MAX_NODES
 
 
 @contextmanager
-def reading(path: Path, form: str) -> Iterator[None]:
+def reading(path: Path, form: str, *also: type[Exception]) -> Iterator[None]:
     """Turns what a library raises on a damaged file into a message."""
     damage = (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
     try:
         yield
     except UserError:
         raise
-    except damage as error:
+    except (*damage, *also) as error:
         reason = str(getattr(error, "strerror", None) or error).rstrip(".")
         if "pickle" in reason:
             reason = "it holds pickled Python objects, which could run code. Save plain arrays"
@@ -38,16 +40,16 @@ def read_npy(path: Path) -> np.ndarray:
 
 
 def read_sparse(path: Path) -> Any:
-    with reading(path, "a SciPy matrix"), np.load(path) as archive:
+    with reading(path, "a SciPy matrix"), _open_archive(path) as archive:
         if "format" not in archive:
             raise ValueError(f"it holds {', '.join(archive)}. Write it with scipy.sparse.save_npz")
         return _saved_matrix(path)
 
 
-def read_npz(path: Path, weighted: bool | None) -> RawGraph:
-    with reading(path, "a .npz file"), np.load(path) as archive:
+def read_npz(path: Path, keys: DataKeys) -> RawGraph:
+    with reading(path, "a .npz file"), _open_archive(path) as archive:
         if "format" in archive:
-            return from_matrix(_saved_matrix(path), str(path), weighted)
+            return from_matrix(_saved_matrix(path), str(path), keys)
         if (adjacency := _csr(archive, "adj")) is None:
             raise UserError(
                 f"{path}: it holds {', '.join(archive)}, and so is neither a SciPy matrix nor in "
@@ -63,10 +65,16 @@ def read_npz(path: Path, weighted: bool | None) -> RawGraph:
             except ValueError:
                 note(f"{path}: the class names are pickled, so the classes are numbered.")
         return replace(
-            from_matrix(adjacency, str(path), weighted),
+            from_matrix(adjacency, str(path), keys),
             features=None if features is None else feature_rows(features, str(path)),
             labels=None if labels is None else label_rows(labels, str(path), names),
         )
+
+
+def _open_archive(path: Path) -> Any:
+    with zipfile.ZipFile(path) as archive:
+        check_unpacked(path, sum(member.file_size for member in archive.infolist()), ARRAY_FLOOR)
+    return np.load(path)
 
 
 def _saved_matrix(path: Path) -> Any:
@@ -90,24 +98,59 @@ def _csr(archive: Mapping[str, np.ndarray], name: str) -> Any:
     return None
 
 
-def from_matrix(matrix: Any, where: str, weighted: bool | None) -> RawGraph:
+def read_mat(path: Path, keys: DataKeys) -> RawGraph:
+    """`network` or the only square matrix, with `group` and `features` if they are there."""
+    from scipy import io, sparse
+
+    with reading(path, "a MATLAB file", io.matlab.MatReadError), path.open("rb") as file:
+        if io.matlab.matfile_version(file)[0] == 2:
+            raise ValueError("it has version 7.3. Save it with save(..., '-v7')")
+        stored = io.loadmat(file)
+        if "Problem" in stored:  # of the SuiteSparse collection
+            stored = {"network": stored["Problem"]["A"][0, 0]}
+        matrices = {name.lower(): m for name, m in stored.items() if hasattr(m, "shape")}
+        for matrix in filter(sparse.issparse, matrices.values()):
+            matrix.tocsc().check_format()
+        square = [name for name, m in matrices.items() if m.shape[0] > 1 and len(set(m.shape)) == 1]
+        if "network" not in matrices and len(square) != 1:
+            raise ValueError(f"it holds {', '.join(matrices)}. Name the adjacency matrix `network`")
+        raw = from_matrix(
+            matrices["network" if "network" in matrices else square[0]], str(path), keys
+        )
+        for name in set(matrices) & {"group", "label", "labels"}:
+            labels = matrices[name].toarray() if sparse.issparse(matrices[name]) else matrices[name]
+            raw = replace(
+                raw, labels=label_rows(labels.T if len(labels) == 1 else labels, str(path))
+            )
+        for name in set(matrices) & {"features", "attributes", "attrb"}:
+            raw = replace(raw, features=feature_rows(matrices[name], str(path)))
+    return raw
+
+
+def check_shape(shape: tuple[int, ...], where: str, keys: DataKeys) -> None:
+    if len(shape) != 2 or (shape[0] != shape[1] and not (keys.node_types or keys.relations)):
+        raise UserError(
+            f"{where}: the matrix has the shape {shape}, but an adjacency matrix is square. If its "
+            "rows and columns are two kinds of nodes, name them, as in node_types=[user,item]."
+        )
+    if max(shape) > MAX_NODES:
+        raise UserError(f"{where}: it has {max(shape):,} nodes. The limit is {MAX_NODES:,}.")
+
+
+def from_matrix(matrix: Any, where: str, keys: DataKeys, first_id: int = 0) -> RawGraph:
     """Entry (i, j) is an edge from node id i to node id j. Entries of 0 are not edges."""
     from scipy import sparse
 
-    count = matrix.shape[0]
-    if matrix.shape != (count, count):
-        raise UserError(
-            f"{where}: the matrix has the shape {matrix.shape}, but an adjacency matrix is square. "
-            "Give a graph of two kinds of nodes as a list of edges."
-        )
-    if count > MAX_NODES:
-        raise UserError(f"{where}: the graph has {count:,} nodes. The limit is {MAX_NODES:,}.")
+    check_shape(matrix.shape, where, keys)
     entries = sparse.coo_matrix(matrix)
     kept = entries.data != 0
-    sources, targets = (from_numbers(a[kept].astype(np.int64)) for a in (entries.row, entries.col))
-    raw = RawGraph(sources, targets, nodes=[from_numbers(np.arange(count, dtype=np.int64))])
-    if weighted is None:
-        weighted = bool((entries.data[kept] != 1).any())
+    ends = (from_numbers(a[kept].astype(np.int64) + first_id) for a in (entries.row, entries.col))
+    nodes = from_numbers(np.arange(matrix.shape[0], dtype=np.int64) + first_id)
+    raw = RawGraph(next(ends), next(ends), nodes=[nodes])
+    square = matrix.shape[0] == matrix.shape[1] and not keys.node_types
+    if keys.directed is None and square and (entries != entries.T).nnz:
+        note(f"{where}: not symmetric, but read as undirected. Set directed=true to keep its arcs.")
+    weighted = (entries.data[kept] != 1).any() if keys.weighted is None else keys.weighted
     return with_weights(raw, entries.data[kept], where) if weighted else raw
 
 

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from pgl_dist.data.matrices import reading
 from pgl_dist.data.raw import ByNode, RawGraph
 from pgl_dist.errors import UserError
+from pgl_dist.graph.arrow import from_numbers
 
 _VALIDATION_NODES = 500
 
@@ -51,6 +53,11 @@ def is_planetoid(folder: Path) -> bool:
 
 
 def read_planetoid(folder: Path) -> RawGraph:
+    with reading(folder, "a Planetoid folder", AttributeError):
+        return _read(folder)
+
+
+def _read(folder: Path) -> RawGraph:
     stem = next(folder.glob("ind.*.graph")).with_suffix("")
     y, tx, ty, allx, ally, adjacency = (
         _unpickle(Path(f"{stem}.{part}")) for part in ("y", "tx", "ty", "allx", "ally", "graph")
@@ -61,16 +68,20 @@ def read_planetoid(folder: Path) -> RawGraph:
     labelled = classes.any(axis=1)
     known = np.arange(min(len(y) + _VALIDATION_NODES, len(ally)))
     return RawGraph(
-        sources=pa.array([node for node, row in adjacency.items() for _ in row], pa.int64()),
-        targets=pa.array([other for row in adjacency.values() for other in row], pa.int64()),
-        nodes=[pa.array(list(adjacency), pa.int64())],
-        features=ByNode(pa.array(described), np.concatenate([allx.dense(), tx.dense()])),
-        labels=ByNode(pa.array(described[labelled]), classes.argmax(axis=1)[labelled]),
+        sources=_ids([node for node, row in adjacency.items() for _ in row]),
+        targets=_ids([other for row in adjacency.values() for other in row]),
+        nodes=[_ids(list(adjacency))],
+        features=ByNode(_ids(described), np.concatenate([allx.dense(), tx.dense()])),
+        labels=ByNode(_ids(described[labelled]), classes.argmax(axis=1)[labelled]),
         split=ByNode(
-            pa.array(np.concatenate([known, test])),
+            _ids(np.concatenate([known, test])),
             np.concatenate([known >= len(y), np.full(len(test), 2)]),
         ),
     )
+
+
+def _ids(values: Any) -> pa.Array:
+    return from_numbers(np.asarray(values, np.int64))
 
 
 def _unpickle(path: Path) -> Any:

@@ -1,12 +1,16 @@
 """The graph that every job starts from."""
 
 import hashlib
+import os
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from pgl_dist._native.graph import build_csr, count_loops
+from pgl_dist.errors import UserError
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels, NodeTypes, Split
 from pgl_dist.machine import default_threads
@@ -53,6 +57,33 @@ class Graph:
 
     def outdegree(self) -> np.ndarray:
         return np.diff(self.offsets)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a new folder, which `load_graph` and `dataset=` map without reading it."""
+        from pgl_dist.graph.store import save_graph
+
+        save_graph(self, Path(path).expanduser())
+
+    def to_pgl(self) -> Any:
+        """As a `pgl.Graph` whose node i is row i. An undirected edge becomes two arcs.
+
+        It has the node features `feat` and `label` and the edge feature `weight`, where they exist.
+        """
+        try:
+            import pgl
+        except ImportError as error:
+            raise UserError(
+                f"to_pgl needs the package pgl, which installs on Python 3.10 only ({error}). "
+                "There, run: pip install pgl"
+            ) from None
+        edges = np.column_stack([np.repeat(self.nodes, self.outdegree()), self.neighbors])
+        by_node = {"feat": self.features, "label": self.labels.values if self.labels else None}
+        return pgl.Graph(
+            edges=edges.astype(np.int64),
+            num_nodes=self.num_nodes,
+            node_feat={name: np.array(a) for name, a in by_node.items() if a is not None},
+            edge_feat={} if self.weights is None else {"weight": np.array(self.weights)},
+        )
 
     def __repr__(self) -> str:
         return (

@@ -112,6 +112,8 @@ def number_nodes(columns: Sequence[pa.Array]) -> tuple[NodeIds, list[np.ndarray]
 
 def _gather(table: np.ndarray, places: np.ndarray, first: int = 0) -> np.ndarray:
     """table[places - first], without an int64 copy of all the places."""
+    if not first and places.dtype == np.int32 and np.array_equal(table, np.arange(len(table))):
+        return places
     found = np.empty(len(places), table.dtype)
     for start in range(0, len(places), _CHUNK):
         span = slice(start, start + _CHUNK)

@@ -16,12 +16,19 @@ class Labels:
     def from_pairs(cls, rows: np.ndarray, names: np.ndarray, num_nodes: int) -> "Labels":
         """From (row, class name) pairs. It is multi-label if any row has two classes."""
         classes, columns = np.unique(names.astype(str), return_inverse=True)
+        return cls.from_codes(rows, columns, tuple(classes.tolist()), num_nodes)
+
+    @classmethod
+    def from_codes(
+        cls, rows: np.ndarray, columns: np.ndarray, classes: tuple[str, ...], num_nodes: int
+    ) -> "Labels":
+        """As `from_pairs`, with each class given by its place in `classes`."""
         values = np.full(num_nodes, -1, np.int32)
         values[rows] = columns
         if (values[rows] != columns).any():
             values = np.zeros((num_nodes, len(classes)), bool)
             values[rows, columns] = True
-        return cls(values, tuple(classes.tolist()))
+        return cls(values, classes)
 
     @classmethod
     def numbered(cls, values: np.ndarray) -> "Labels":

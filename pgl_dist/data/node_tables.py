@@ -1,0 +1,147 @@
+"""Tables of features, labels, splits and nodes, whose rows begin with a node's id."""
+
+import re
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+
+from pgl_dist.config.data import DataKeys
+from pgl_dist.data.notes import counted, note
+from pgl_dist.data.raw import ByNode
+from pgl_dist.data.tables import names
+from pgl_dist.data.tables.numbers import is_number
+from pgl_dist.data.tables.table import Table, plain_name
+from pgl_dist.errors import UserError
+from pgl_dist.graph.arrow import to_numbers
+
+_PARTS = (("train", "training"), ("valid", "val", "validation", "dev"), ("test", "testing"))
+_PART_OF = {name: part for part, spellings in enumerate(_PARTS) for name in spellings}
+_MISSING = {"", "nan", "NaN", "null", "NULL", "N/A", "#N/A", "<NA>", "\\N"}
+
+
+def features_of(table: Table, keys: DataKeys) -> ByNode:
+    node, others = _columns(table, keys, "its numbers", wide=True)
+    # One file may hold features and labels, and a label among the features would spoil the scores.
+    apart = [c for c in table.named(names.LABEL) if plain_name(table.title(c)) != "y"]
+    if table.names and "'x'" not in map(table.title, others):
+        apart = table.named(names.LABEL)
+    apart += [c for c in others if set(table.cells(c)) <= set(_PART_OF)]
+    if keys.label_column is not None and (
+        keys.labels == keys.features or keys.label_column in (table.names or ())
+    ):
+        apart.append(table.column(keys.label_column, "label_column"))
+    if apart := sorted(set(apart) & set(others)):
+        note(f"{table.where}: left {table.titles(apart)} out of the features.")
+    columns = table.read({node: "i", **{column: "n" for column in others if column not in apart}})
+    return ByNode(columns.ids[0], columns.numbers, table.where)
+
+
+def labels_of(table: Table, keys: DataKeys) -> ByNode:
+    node, others = _columns(table, keys, "a label")
+    if keys.label_column is not None:
+        others = [table.column(keys.label_column, "label_column")]
+        if others == [node]:
+            raise UserError(f"{table.where}: {table.title(node)} holds the ids. Set id_column=.")
+    elif named := [column for column in table.named(names.LABEL) if column in others]:
+        others = named
+    if len(others) > 1 and all(
+        re.fullmatch(r"[01](\.0+)?", r[c]) for r in table.sample for c in others
+    ):
+        return _marked_labels(table, node, others)
+    if len(others) > 1:
+        repeating = [c for c in others if 1 < len(set(table.cells(c))) <= len(table.sample) / 2]
+        if len(repeating) != 1:
+            raise UserError(
+                f"{table.where}: any of the columns {table.titles(others)} could hold the labels. "
+                "Set label_column= to its name or number."
+            )
+        others = repeating
+    if len(table.filled) > 2:
+        note(
+            f"{table.where}: ids are in column {table.title(node)}, labels in {table.titles(others)}."
+        )
+    columns = table.read({node: "i", others[0]: "t"})
+    return named_labels(columns.ids[0], columns.texts[0], table.where)
+
+
+def named_labels(ids: pa.Array, texts: pa.Array, where: str) -> ByNode:
+    """`texts` is a dictionary of class names. Classes are put in the order of their names."""
+    found = [str(name) for name in texts.dictionary.to_pylist()]
+    missing = _MISSING | ({"NA"} if all(map(is_number, set(found) - _MISSING - {"NA"})) else set())
+    classes = tuple(sorted(set(found) - missing))
+    if not classes:
+        raise UserError(f"{where}: no row has a label. Check label_column.")
+    places = {name: place for place, name in enumerate(classes)}
+    values = np.array([places.get(name, -1) for name in found], np.int32)[to_numbers(texts.indices)]
+    if unlabelled := int((values < 0).sum()):
+        note(f"{where}: the label is missing in {counted(unlabelled, 'row')}.")
+    for spelling, times in Counter(name.casefold() for name in classes).items():
+        if times > 1:
+            note(f"{where}: '{spelling}' is {times} classes, which differ only in letter case.")
+    return ByNode(ids, values, where, classes)
+
+
+def split_of(table: Table, keys: DataKeys) -> ByNode:
+    node, others = _columns(table, keys, "train, valid or test")
+    parts = [c for c in others if any(cell.lower() in _PART_OF for cell in table.cells(c))]
+    columns = table.read({node: "i", (parts or others)[0]: "t"})
+    return named_parts(columns.ids[0], columns.texts[0], table.where)
+
+
+def named_parts(ids: pa.Array, texts: pa.Array, where: str) -> ByNode:
+    found = [str(name) for name in texts.dictionary.to_pylist()]
+    for name in found:
+        if name.lower() not in _PART_OF and name not in _MISSING:
+            raise UserError(
+                f"{where}: '{name}' is not a part. Write train, valid or test after each node, or "
+                "nothing for a node that is in none."
+            )
+    values = np.array([_PART_OF.get(name.lower(), -1) for name in found])
+    return ByNode(ids, values[to_numbers(texts.indices)], where)
+
+
+def id_column(table: Table, keys: DataKeys, *, wide: bool = False) -> int:
+    """In a `wide` table, the column after an index may well be a number and not the id."""
+    if keys.id_column is not None:
+        return table.column(keys.id_column, "id_column")
+    if named := table.named(names.NODE_ID):
+        return named[0]
+    first, *rest = table.filled
+    index = table.named(names.ROW_INDEX)
+    if index and index[0] != first:  # Parquet keeps pandas' index last
+        return index[0] if wide or len(rest) == 1 else first
+    if index and len(rest) > 1 and table.counts_rows(first):
+        name = plain_name(table.title(rest[0]))
+        like_ids = len(set(table.cells(rest[0]))) == len(table.sample) and not wide
+        if (names.is_column_name(name) and not name[-1].isdigit()) or like_ids:
+            return rest[0]
+        return first if is_number(table.sample[0][rest[0]]) else rest[0]
+    return first
+
+
+def _columns(table: Table, keys: DataKeys, what: str, wide: bool = False) -> tuple[int, list[int]]:
+    if not table.sample:
+        raise UserError(f"{table.where}: there are no rows of data.")
+    node = id_column(table, keys, wide=wide)
+    index = [column for column in table.named(names.ROW_INDEX) if column == table.filled[0]]
+    index += [column for column in table.filled if table.title(column) == "'__index_level_0__'"]
+    if not (others := [column for column in table.filled if column not in (node, *index)]):
+        raise UserError(
+            f"{table.where}: it has one column, but each row needs a node and {what}. For values "
+            "in the order of the node ids 0, 1, 2 and so on, save a .npy file."
+        )
+    return node, others
+
+
+def _marked_labels(table: Table, node: int, others: list[int]) -> ByNode:
+    """A column of 0s and 1s for each class."""
+    columns = table.read({node: "i", **dict.fromkeys(others, "n")})
+    if not np.isin(columns.numbers, (0, 1)).all():
+        raise UserError(f"{table.where}: not all of its columns hold 0 or 1. Set label_column=.")
+    note(f"{table.where}: each of the columns {table.titles(others)} marks a class.")
+    classes = tuple(table.names[c] if table.names else str(k) for k, c in enumerate(others))
+    marks = columns.numbers > 0
+    if marks.sum(axis=1).max() <= 1:
+        marks = np.where(marks.any(axis=1), marks.argmax(axis=1), -1)
+    return ByNode(columns.ids[0], marks, table.where, classes)

@@ -1,0 +1,1 @@
+"""Tables of any origin: delimited text, Parquet, Arrow and pandas."""

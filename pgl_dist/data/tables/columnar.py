@@ -1,0 +1,114 @@
+"""Tables whose columns have types: Parquet files, Arrow tables and pandas frames."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pgl_dist.data.tables.table import Columns, Table
+from pgl_dist.errors import UserError
+from pgl_dist.graph.ids import MAX_ID_BYTES
+
+_SAMPLE_ROWS = 400
+
+
+class ArrowTable(Table):
+    def __init__(self, table: pa.Table, where: str) -> None:
+        self._table, self.where = table, where
+        self.filled = list(range(table.num_columns))
+        numbered = table.column_names == list(map(str, self.filled))
+        self.names = None if numbered else table.column_names
+        start = (column[:_SAMPLE_ROWS].to_pylist() for column in table.columns)
+        self.sample = [
+            ["" if cell is None else str(cell) for cell in row] for row in zip(*start, strict=True)
+        ]
+
+    @classmethod
+    def of_columns(cls, columns: Sequence[Any], where: str, names: Any = None) -> "ArrowTable":
+        names = range(len(columns)) if names is None else names
+        if len(set(map(len, columns))) > 1:
+            raise UserError(f"{where}: the columns differ in length. Give a value for each row.")
+        return cls(pa.table(list(map(to_arrow, columns)), names=list(map(str, names))), where)
+
+    @classmethod
+    def of_frame(cls, frame: Any, where: str) -> "ArrowTable":
+        columns = [frame.iloc[:, k] for k in range(frame.shape[1])]
+        return cls.of_columns(columns, where, frame.columns)
+
+    def read(self, roles: dict[int, str]) -> Columns:
+        ids, texts, numbers = [], [], []
+        for index, role in sorted(roles.items()):
+            column = self._table.column(index).combine_chunks()
+            where = f"{self.where}, column {self.title(index)}"
+            if pa.types.is_dictionary(column.type):
+                column = column.dictionary_decode()
+            if role == "i":
+                ids.append(checked_ids(column, where))
+            elif role == "t":
+                texts.append(
+                    _cast(column, pa.large_string(), where).fill_null("").dictionary_encode()
+                )
+            else:
+                numbers.append(_numbers(column, role, where))
+        empty = np.empty((len(self._table), 0), np.float32)
+        return Columns(ids, texts, np.column_stack(numbers) if numbers else empty)
+
+
+def to_arrow(values: Any) -> pa.Array:
+    """Values of mixed types become text. None and NaN become nulls."""
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        return pa.array([None if v is None or v != v else str(v) for v in values], pa.string())
+
+
+def checked_ids(column: pa.Array, where: str) -> pa.Array:
+    """As int64 or as text. Floats must be whole, as they are when pandas has widened integers."""
+    if column.null_count:
+        raise _bad_row(where, column, pc.is_null(column), "it must name a node. Drop such rows")
+    if pa.types.is_floating(column.type):
+        exact = 2.0 ** {16: 11, 32: 24, 64: 53}[column.type.bit_width]
+        column = column.cast(pa.float64())
+        inexact = pc.or_(pc.not_equal(pc.floor(column), column), pc.greater(pc.abs(column), exact))
+        if pc.any(inexact).as_py():
+            raise _bad_row(where, column, inexact, "it is no exact id. Give integers or text")
+        return column.cast(pa.int64())
+    if pa.types.is_integer(column.type) and (pc.max(column).as_py() or 0) < 2**63:
+        return column.cast(pa.int64())
+    column = _cast(column, pa.large_string(), where)
+    lengths = pc.binary_length(column)
+    unfit = pc.or_(pc.equal(lengths, 0), pc.greater(lengths, MAX_ID_BYTES))
+    unfit = pc.or_(unfit, pc.match_substring_regex(column, "[\r\n]"))
+    if pc.any(unfit).as_py():
+        raise _bad_row(where, column, unfit, f"an id is one line of 1 to {MAX_ID_BYTES} bytes")
+    return column
+
+
+def _numbers(column: pa.Array, role: str, where: str) -> np.ndarray:
+    advice = "Fill it in" if role == "n" else "Set weighted=false to ignore the weights"
+    if role == "n" and (pa.types.is_list(column.type) or pa.types.is_fixed_size_list(column.type)):
+        lengths = pc.list_value_length(column).fill_null(-1)
+        if pc.any(uneven := pc.not_equal(lengths, lengths[0])).as_py():
+            raise _bad_row(where, column, uneven, "the first row's list has another length")
+        return _numbers(column.flatten(), role, where).reshape(len(column), -1)
+    with np.errstate(over="ignore"):
+        values = np.asarray(_cast(column, pa.float64(), where, f" {advice}."), np.float32)
+    if (bad := ~np.isfinite(values) | ((values < 0) & (role != "n"))).any():
+        rule = "a feature must be finite" if role == "n" else "a weight must be finite, 0 or more"
+        raise _bad_row(where, column, bad, f"{rule}. {advice}")
+    return values
+
+
+def _cast(column: pa.Array, kind: pa.DataType, where: str, advice: str = "") -> pa.Array:
+    try:
+        return column.cast(kind, safe=not pa.types.is_floating(kind))
+    except pa.ArrowException as error:
+        wanted = "numbers" if pa.types.is_floating(kind) else "text"
+        raise UserError(f"{where}: it cannot be read as {wanted}: {error}.{advice}") from None
+
+
+def _bad_row(where: str, column: pa.Array, bad: Any, problem: str) -> UserError:
+    row = int(np.asarray(bad).argmax())
+    return UserError(f"{where}, row {row + 1} ({column[row].as_py()!r:.100}): {problem}.")

@@ -1,0 +1,245 @@
+"""Finds a text table's separator, comments, title and header from its first lines."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from pgl_dist._native.graph import split_rows
+from pgl_dist.data.tables import names
+from pgl_dist.data.tables.numbers import is_number
+from pgl_dist.data.tables.table import plain_name
+from pgl_dist.errors import UserError
+
+SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "::": "::", "comma": ",", "space": " "}
+MARKS = "#%"
+_SAMPLE_ROWS = 400
+_MAX_TITLES = 20
+_LINE = re.compile(rb"[^\r\n]*(\r\n?|\n|$)")
+_RULE = re.compile(r"[-+=|:\s]*[-=]{3}[-+=|:\s]*")
+_INTEGER = re.compile(r"-?\d+")
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user or the format has settled. None is left to detection."""
+
+    separator: str | None = None
+    header: bool | None = None
+    comment: str | None = None
+    skip_lines: int | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    ragged: bool = False  # rows may have any number of cells
+    node_table: bool = False  # one known name is enough to make a header
+
+
+class Row(NamedTuple):
+    offset: int
+    text: str
+    cells: list[str]
+
+    @property
+    def width(self) -> int:
+        """Without the empty cells at its end, or a comment there."""
+        cells = self.cells[: self.cells.index("#", 2)] if "#" in self.cells[2:] else self.cells
+        return next((k for k in range(len(cells), 0, -1) if cells[k - 1]), 0)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    comment: str
+    marked_ids: bool  # an id may begin with a comment character
+    titles: list[Row]
+    header: Row | None
+    rows: list[Row]  # the first rows of data
+    width: int
+
+
+def detect(start: bytes, whole: bool, hints: Hints, where: str) -> Dialect:
+    """`start` is the start of the file, or the `whole` of it."""
+    comment = MARKS if hints.comment is None else hints.comment
+    begin, separator = _preamble(start, hints, comment)
+
+    def rows_by(separator: str, limit: int = _SAMPLE_ROWS) -> list[Row]:
+        found = split_rows(start[begin:], separator, whole, limit)
+        rows = (Row(begin + offset, text, cells) for offset, text, cells in found)
+        return [r for r in rows if any(r.cells) and not _is_remark(r.text, comment)]
+
+    if separator is None:
+        separator = _separator({mark: rows_by(mark, 120) for mark in SEPARATORS.values()}, comment)
+    rows = [row for row in rows_by(separator) if not _RULE.fullmatch(row.text)]
+    plain = [row for row in rows if not _is_marked(row.text, comment)]
+    width = _usual_width(plain or rows)[0]
+    # Among integer ids, a line such as `#1 2` is an edge that was commented out.
+    numbered = bool(plain) and all(_INTEGER.fullmatch(r.cells[0]) for r in plain[len(plain) // 2 :])
+    marked_ids = hints.comment is None and not numbered
+    rows = [
+        row
+        for row in rows
+        if not _is_marked(row.text, comment)
+        or ((marked_ids or (row is rows[0] and hints.header)) and row.width == width)
+    ] if plain or marked_ids else []  # fmt: skip
+    dialect = Dialect(separator, comment, marked_ids, [], None, rows, width)
+    if not rows or hints.ragged:
+        return replace(dialect, header=rows[0], rows=rows[1:]) if rows and hints.header else dialect
+    dialect = _with_header(dialect, hints)
+    _refuse_doubtful_mark(dialect, where)
+    return dialect
+
+
+def _preamble(start: bytes, hints: Hints, comment: str) -> tuple[int, str | None]:
+    """Passes the lines to skip, Excel's `sep=;` and the opening comments."""
+    separator = hints.separator
+    for number, line in enumerate(_LINE.finditer(start)):
+        text = line[0].decode().rstrip("\r\n")
+        if stated := re.fullmatch(r'"?sep=(\\t|.)"?[,;\t]*', text, re.I):
+            separator = stated[1].replace("\\t", "\t") if separator is None else separator
+        elif number >= (hints.skip_lines or 0) and text.strip() and not _is_remark(text, comment):
+            return line.start(), separator
+    return len(start), separator
+
+
+def _is_marked(text: str, comment: str) -> bool:
+    return text.lstrip(" \t").startswith(tuple(comment))
+
+
+def _is_remark(text: str, comment: str) -> bool:
+    """A line that is a comment whatever the ids are like."""
+    return _is_marked(text, comment) and text.lstrip(" \t")[1:2] in ("", " ", "\t", *comment)
+
+
+def _usual_width(rows: list[Row]) -> tuple[int, int]:
+    """The commonest width above 1, and how many rows have it."""
+    widths = Counter(width for row in rows if (width := row.width) > 1)
+    return widths.most_common(1)[0] if widths else (1, 0)
+
+
+def _separator(split: dict[str, list[Row]], comment: str) -> str:
+    for mark, rows in split.items():
+        split[mark] = [row for row in rows if not _is_marked(row.text, comment)] or rows
+    # Separators inside NetworkX's {...} do not count.
+    votes = {
+        mark: sum(
+            len(row.cells) > 1 and ": " not in row.cells[0].partition(" {")[2] for row in rows
+        )
+        for mark, rows in split.items()
+    }
+    most = max(votes.values())
+    marks = [mark for mark, count in votes.items() if count and 2 * count > most]
+    if len(marks) < 2:
+        return marks[0] if marks else " "
+    best = max(marks[:-1] if marks[-1] == " " else marks, key=votes.__getitem__)
+    rows = [row for row in split[best] if len(row.cells) > 1]
+    if best != "\t" and votes[","] == votes[best]:  # a,b,x;y
+        commas = [row.cells for row in split[","]]
+        if all(len(cells) > 2 and best not in cells[0] + cells[1] for cells in commas):
+            best = ","
+    words = [row.cells for row in split[" "]][len(split[" "]) // 2 :]
+    if (
+        best == ","
+        and all(  # a b 0,5
+            len(cells) > 2 and "," not in cells[0] + cells[1] and all(map(is_number, cells[2:]))
+            for cells in words
+        )
+    ):
+        return " "
+    if best == "\t" and " " in marks:  # tabs and spaces that only line the columns up
+        spaced = [cell for row in rows[1:] or rows for cell in row.cells if " " in cell]
+        uneven = votes[" "] > votes["\t"] + 1 or any("" in row.cells[1:2] for row in rows[-3:])
+        uneven |= not all(len(row.cells) > 1 for row in split["\t"][len(split["\t"]) // 2 :])
+        pairs = [row.cells[0].split() for row in rows]
+        if (uneven and not spaced) or all(len(p) > 1 and all(map(str.isdigit, p)) for p in pairs):
+            return " "
+    return best
+
+
+def _with_header(dialect: Dialect, hints: Hints) -> Dialect:
+    rows, width = dialect.rows, dialect.width
+    count = 0
+    while hints.skip_lines is None and count < min(_MAX_TITLES, len(rows) - 1):
+        if not _is_title(rows[count], rows[count + 1 :], width, hints):
+            break
+        count += 1
+    titles, first, rest = rows[:count], rows[count], rows[count + 1 :]
+    if not (_is_header(first, rest, hints) if hints.header is None else hints.header):
+        return replace(dialect, titles=titles, rows=rows[count:])
+    if len(first.cells) == width - 1:  # R writes no name above its row names
+        first = first._replace(cells=["", *first.cells])
+    return replace(dialect, titles=titles, header=first, rows=rest, width=max(width, first.width))
+
+
+def _recurs(row: Row, rest: list[Row]) -> bool:
+    """Whether one of its ids is in another row. Names of columns and words of titles are not."""
+    own = {cell for cell in row.cells[:2] if cell and not is_number(cell)}
+    return any(own.intersection(other.cells[:3]) for other in rest if other.cells != row.cells)
+
+
+def _is_title(row: Row, rest: list[Row], width: int, hints: Hints) -> bool:
+    filled = [cell for cell in row.cells if cell]
+    if all(map(is_number, filled)) or _recurs(row, rest):
+        return False
+    if len(filled) == 1 < width and not (width == 2 == row.width and not row.cells[0]):
+        return hints.node_table is False or not is_number(filled[0])
+    above_header = any(
+        other.width == width and _is_header(other, rest[k + 1 :], hints, sure=True)
+        for k, other in enumerate(rest[:5])
+    )
+    if above_header:
+        return True
+    if row.width >= width - 1 and _is_header(row, rest, hints):
+        return row.width > width and not _is_header(row, rest, hints, sure=True)
+    return row.width != width and len(rest) > 1 and not is_number(filled[0])
+
+
+def _is_header(row: Row, rest: list[Row], hints: Hints, *, sure: bool = False) -> bool:
+    """With `sure`, only known names count, and not text above numbers."""
+    cells = row.cells[: row.width]
+    numbers = [cell for cell in cells if is_number(cell)]
+    if numbers:  # pandas numbers the columns that have no names
+        counting = any(numbers == [str(k + one) for k in range(len(numbers))] for one in (0, 1))
+        led = not cells[0] or bool(names.NODE_ID.fullmatch(plain_name(cells[0])))
+        return counting and led and not (rest and rest[0].cells[0] == cells[0])
+    if _recurs(row, rest):
+        return False
+    if _has_known_names(cells, hints) and not (rest and _has_known_names(rest[0].cells, hints)):
+        return True
+    if sure or not rest:
+        return False
+    if len(cells) > 1 and not cells[0] and rest[0].cells[0]:
+        return True
+    body = [other.cells for other in rest[:50] if other.cells != row.cells]
+    for column, name in enumerate(cells[:20]):
+        below = [other[column] for other in body if column < len(other) and other[column]]
+        if (
+            name
+            and below
+            and is_number(below[0])
+            and sum(map(is_number, below)) >= 0.9 * len(below)
+        ):
+            return True
+    return False
+
+
+def _has_known_names(cells: list[str], hints: Hints) -> bool:
+    spelled = [plain_name(cell) for cell in cells[:20] if cell]
+    known = sum(map(names.is_column_name, spelled))
+    if known and hints.node_table:
+        return any(not name[-1:].isdigit() for name in filter(names.is_column_name, spelled))
+    single = all(len(name) == 1 for name in spelled) and spelled not in (["u", "v"], [*"uvw"])
+    return known >= 2 and not single
+
+
+def _refuse_doubtful_mark(dialect: Dialect, where: str) -> None:
+    """`#my graph` at the top could be a comment or an edge, unless other ids are like that."""
+    rows = dialect.rows
+    if dialect.separator != " " or not rows or not _is_marked(rows[0].text, dialect.comment):
+        return
+    later = (cell for row in rows[1:] for cell in row.cells)
+    if not any(_is_marked(cell, dialect.comment) or cell in rows[0].cells[1:2] for cell in later):
+        mark = rows[0].cells[0][0]
+        raise UserError(
+            f"{where}: the line '{rows[0].text[:100]}' may be a comment or a row. Set "
+            f"comment=\"'{mark}'\" if such lines are comments, or comment=none if they are rows."
+        )

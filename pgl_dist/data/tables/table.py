@@ -1,0 +1,68 @@
+"""What the readers of edges and node data need from a table."""
+
+import re
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from pgl_dist.errors import UserError, suggestion
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that were asked for, each kind from left to right."""
+
+    ids: list[pa.Array]
+    texts: list[pa.Array]  # dictionaries
+    numbers: np.ndarray  # float32 [rows, columns]
+    lone: pa.Array | None = None  # the ids of ragged rows that have nothing else
+
+
+class Table(ABC):
+    where: str
+    names: list[str] | None  # None if there is no header
+    sample: list[list[str]]  # the first rows, each as wide as the table
+    filled: list[int]  # the columns that have a name or a value
+
+    @abstractmethod
+    def read(self, roles: dict[int, str]) -> Columns:
+        """Roles are by column: i an id, t a text, n a number, w a weight, a NetworkX attributes."""
+
+    def cells(self, column: int) -> list[str]:
+        return [row[column] for row in self.sample]
+
+    def title(self, column: int) -> str:
+        return f"'{self.names[column]}'" if self.names and self.names[column] else str(column + 1)
+
+    def titles(self, columns: list[int]) -> str:
+        return ", ".join(map(self.title, columns[:12])) + (", ..." if len(columns) > 12 else "")
+
+    def named(self, pattern: re.Pattern[str]) -> list[int]:
+        names = self.names
+        return [c for c in self.filled if names and pattern.fullmatch(plain_name(names[c]))]
+
+    def column(self, choice: str | int, key: str) -> int:
+        """The column that the user chose by its name, or by its number from 1."""
+        names = self.names or []
+        for spell in (str, plain_name) if isinstance(choice, str) else ():
+            if spell(choice) in (spelled := list(map(spell, names))):
+                return spelled.index(spell(choice))
+        if str(choice).isdecimal() and int(choice) - 1 in self.filled:
+            return int(choice) - 1
+        raise UserError(
+            f"{self.where}: {key} asks for the column {choice!r}, but the columns are "
+            f"{self.titles(self.filled)}.{suggestion(str(choice), names)} Numbers count from 1."
+        )
+
+    def counts_rows(self, column: int) -> bool:
+        """Whether it goes 0, 1, 2 or 1, 2, 3, as the index that pandas or R writes."""
+        cells = self.cells(column)
+        return any(cells == [str(k + first) for k in range(len(cells))] for first in (0, 1))
+
+
+def plain_name(name: str) -> str:
+    """'from node id' for FromNodeId, from_node_id and 'From node ID:'."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[a-zA-Z])(?=\d)", " ", name)
+    return " ".join(re.findall(r"[^\W_]+", spaced.lower()))

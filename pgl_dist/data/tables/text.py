@@ -1,0 +1,217 @@
+"""A table of delimited text. Its start is studied in Python, and the whole is scanned natively."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from pgl_dist._native.graph import TableForm, scan_table
+from pgl_dist.data.limits import MAX_LINE_BYTES
+from pgl_dist.data.notes import counted, note, warn
+from pgl_dist.data.raw import coded
+from pgl_dist.data.tables.dialect import SEPARATORS, Hints, detect
+from pgl_dist.data.tables.numbers import decimal_mark, parse_number
+from pgl_dist.data.tables.source import text_blocks
+from pgl_dist.data.tables.table import Columns, Table
+from pgl_dist.errors import UserError
+from pgl_dist.graph.arrow import from_numbers, from_utf8
+from pgl_dist.graph.ids import MAX_ID_BYTES, MAX_NODES
+
+_BREAK = re.compile(rb"\r\n?|\n")
+# What database clients and DOS put around a table.
+_FRAME = re.compile(r"\(\d+ rows?( affected)?\)|\d+ rows? in set.*|\x1a|\\\.|[-+=|: \t]{3,}")
+_ATTRIBUTE = re.compile(r"""["']weight["']\s*:\s*(?:np\.\w+\()?["']?([^,})"']*)""")
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+
+class TextTable(Table):
+    """It can be read once."""
+
+    def __init__(self, path: Path, hints: Hints) -> None:
+        self.where, self._hints = str(path), hints
+        self._blocks = text_blocks(path, hints.encoding)
+        self._start, whole = self._first_lines()
+        self.dialect = dialect = detect(self._start, whole, hints, self.where)
+        self.width = width = dialect.width
+        self.sample = [(row.cells + [""] * width)[:width] for row in dialect.rows]
+        self.names = dialect.header and (dialect.header.cells + [""] * width)[:width]
+        rows = [self.names, *self.sample] if self.names else self.sample
+        self.filled = [column for column in range(width) if any(row[column] for row in rows)]
+        self._decimal = hints.decimal
+
+    def read(self, roles: dict[int, str]) -> Columns:
+        return self._scan("".join(roles.get(column, "-") for column in range(self.width)), False)
+
+    def read_ragged(self, role: str) -> Columns:
+        """A pair of a row's first cell, an id, and each of its others, which have the `role`."""
+        return self._scan(f"i{role}", True)
+
+    def _first_lines(self) -> tuple[bytes, bool]:
+        start = b""
+        for block in self._blocks:
+            start += block
+            lines = max(start.count(b"\n"), start.count(b"\r")) - (self._hints.skip_lines or 0)
+            if len(start) > 1 << 19 and lines > 30:
+                return start, False
+            if len(start) > MAX_LINE_BYTES:
+                if lines < 1:
+                    raise self._too_long(1)
+                return start, False
+        return start, True
+
+    def _scan(self, roles: str, ragged: bool) -> Columns:
+        dialect = self.dialect
+        if not dialect.rows:
+            raise UserError(f"{self.where}: the file has no rows of data.")
+        numeric = [column for column, role in enumerate(roles) if role in "nw"]
+        if numeric and not self._decimal:
+            cells = [row[column] for row in self.sample for column in numeric[:50]]
+            european = dialect.separator == ";" and any("," in cell for cell in cells)
+            self._decimal = decimal_mark(cells) or ("," if european else None)
+        self._describe()
+        offset = dialect.rows[0].offset
+        self._first_line = len(_BREAK.findall(self._start, 0, offset)) + 1
+        form = TableForm(
+            separator=dialect.separator,
+            roles=roles,
+            ragged=ragged,
+            comment=dialect.comment,
+            marked_ids=dialect.marked_ids,
+            decimal=self._decimal or ".",
+            header=dialect.header.text if dialect.header else "",
+            longest_id=MAX_ID_BYTES,
+        )
+
+        def mend(line: int, text: str, cells: list[str]) -> list[str] | None:
+            try:
+                return self._mend(text, cells, None if ragged else roles)
+            except ValueError as problem:
+                shown = text if len(text) <= 100 else f"{text[:100]}..."
+                raise UserError(f"{self.where}, line {line} ({shown!r}): {problem}.") from None
+
+        blocks: Iterator[bytes] = chain([self._start[offset:]], self._blocks)
+        try:
+            *pools, numbers, marked, comments = scan_table(
+                blocks, form, self._first_line, MAX_LINE_BYTES, mend
+            )
+        except BufferError as error:
+            raise self._too_long(int(str(error))) from None
+        except OverflowError:
+            raise UserError(f"{self.where}: too many ids. The limit is {MAX_NODES:,}.") from None
+        if marked:
+            note(
+                f"{self.where}: read {counted(marked, 'line')} beginning with # or % as data. "
+                "Set comment=\"'#'\" if such lines are comments."
+            )
+        if comments:
+            note(f"{self.where}: skipped {counted(comments, 'comment line')} among the rows.")
+        ids, texts, heads = (_columns(*pool) for pool in pools)
+        _warn_of_odd_ids(len(pools[0][1]), *pools[0][2:], self.where)
+        return Columns(
+            ids, texts, numbers.reshape(len(ids[0]), -1 if len(numbers) else 0), heads[0]
+        )
+
+    def _describe(self) -> None:
+        dialect = self.dialect
+        words = {mark: f"{name}s" for name, mark in SEPARATORS.items() if name.isalpha()}
+        facts = [f"separated by {words.get(dialect.separator, repr(dialect.separator))}"]
+        facts = facts if dialect.separator else ["an id on each line"]
+        facts.append(f"with the header {self.titles(self.filled)}" if self.names else "no header")
+        facts += ["decimal commas"] if self._decimal == "," else []
+        note(f"{self.where}: {', '.join(facts)}.")
+        if dialect.titles:
+            title = (
+                f"{counted(len(dialect.titles), 'title line')} ('{dialect.titles[0].text[:60]}')"
+            )
+            warn(f"{self.where}: skipped {title}.")
+
+    def _mend(self, text: str, cells: list[str], roles: str | None) -> list[str] | None:
+        """The row in a form that the scanner takes. Raises ValueError if there is none."""
+        header = self.dialect.header
+        if _FRAME.fullmatch(text.strip()) or (header and cells == header.cells):
+            return None
+        cells = self._without_remark(cells, len(roles) if roles else 1)
+        roles = roles or "i" + "t" * (len(cells) - 1)
+        if roles[len(cells) :].strip("t") or any(cells[len(roles) :]):
+            other = "" if self._hints.node_table else " For an adjacency list, set format=adjlist."
+            raise ValueError(
+                f"it has {counted(len(cells), 'column')}, but the other rows have {len(roles)}. "
+                f"Mend or remove the line, and quote any cell that holds the separator.{other}"[:-1]
+            )
+        cells = (cells + [""] * len(roles))[: len(roles)]
+        return [
+            self._mend_cell(cell, role, k)
+            for k, (cell, role) in enumerate(zip(cells, roles, strict=True))
+        ]
+
+    def _without_remark(self, cells: list[str], width: int) -> list[str]:
+        """Cuts off a # comment at the end of a row."""
+        if "#" in self.dialect.comment:
+            for k, cell in enumerate(cells):
+                if k >= width and (cell == "#" or (width > 1 and cell.startswith("#"))):
+                    return cells[:k]
+                if " #" in cell and not self.dialect.marked_ids and k >= width - 1:
+                    kept = cell.partition(" #")[0].rstrip()
+                    if kept.lstrip("-").replace(".", "").isdigit():
+                        return [*cells[:k], kept]
+        return cells
+
+    def _mend_cell(self, cell: str, role: str, column: int) -> str:
+        if role in "it":
+            if role == "i" and not cell:
+                raise ValueError(f"column {self.title(column)} is empty, but it must name a node")
+            if len(cell.encode()) > MAX_ID_BYTES:
+                raise ValueError(f"an id or a label is longer than the limit, {MAX_ID_BYTES} bytes")
+            if "\n" in cell or "\r" in cell:
+                raise ValueError("an id or a label holds a line break. Close its quotes")
+        if role not in "nwa":
+            return cell
+        if role == "a":
+            if not (found := _ATTRIBUTE.search(cell)):
+                return "{}"
+            cell = found[1]
+        advice = "Fill it in" if role == "n" else "Set weighted=false to ignore the weights"
+        try:
+            value = parse_number(cell, self._decimal)
+        except ValueError as problem:
+            advice = "" if "decimal" in str(problem) else f". {advice}"
+            raise ValueError(
+                f"'{cell[:40]}' in column {self.title(column)} {problem}{advice}"
+            ) from None
+        if role == "n" and not abs(value) <= _FLOAT32_MAX:
+            raise ValueError(f"'{cell}' in column {self.title(column)} is not finite. {advice}")
+        if role != "n" and not 0 <= value <= _FLOAT32_MAX:
+            raise ValueError(f"a weight must be a finite number, 0 or more. {advice}")
+        return repr(value)
+
+    def _too_long(self, line: int) -> UserError:
+        return UserError(
+            f"{self.where}, line {line}: it is longer than the limit, {MAX_LINE_BYTES >> 20} MiB. "
+            "Check that the file is a table with a row on each line."
+        )
+
+
+def _columns(
+    codes: list[np.ndarray], integers: np.ndarray, ends: np.ndarray, text: bytes
+) -> list[pa.Array]:
+    values = from_numbers(integers)
+    if len(ends):
+        texts = from_utf8(np.concatenate([[0], ends]), text)
+        values = pa.concat_arrays([values.cast(texts.type), texts]) if len(integers) else texts
+    return [coded(column, values) for column in codes]
+
+
+def _warn_of_odd_ids(integers: int, ends: np.ndarray, text: bytes, where: str) -> None:
+    """Among integers, `Total`, `NA` or `7.0` is seldom meant as a node of its own."""
+    bounds = [0, *ends[:1000].tolist()]
+    texts = (text[bounds[k] : bounds[k + 1]].decode() for k in range(len(bounds) - 1))
+    odd = [one for one in texts if not re.fullmatch(r"-?\d+", one)]
+    rounded = [one for one in odd if re.fullmatch(r"\d+\.0+|\d(\.\d+)?E\+\d+", one)]
+    if odd and integers and (rounded or 2 * len(ends) <= integers):
+        warn(
+            f"{where}: some ids are integers and some are not, such as '{(rounded or odd)[0]}'. "
+            "Each spelling is a node of its own. If that is not meant, mend those rows."
+        )
