@@ -88,7 +88,7 @@ PYBIND11_MODULE(graph, module) {
     return count_loops(HeldCsr(offsets, neighbors, std::nullopt).view);
   });
   py::class_<TableForm>(module, "TableForm")
-      .def(py::init<std::string, std::string, bool, std::string, bool, char, std::string, int64_t>(),
+      .def(py::init<std::string, std::string, bool, std::string, bool, char, std::vector<std::string>, int64_t>(),
            py::arg("separator"), py::arg("roles"), py::arg("ragged"), py::arg("comment"),
            py::arg("marked_ids"), py::arg("decimal"), py::arg("header"), py::arg("longest_id"));
   module.def("split_rows", split_rows);

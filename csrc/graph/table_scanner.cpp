@@ -119,8 +119,8 @@ bool TableScanner::take(const std::vector<std::string_view>& cells, char decimal
 
 bool TableScanner::take_ragged(const std::vector<std::string_view>& cells) {
   if (cells.empty() || !fits(cells[0], 'i')) return false;
-  for (const auto cell : cells) {
-    if (!fits(cell, 't') || (end_remarks_ && cell == "#")) return false;
+  for (size_t i = 1; i < cells.size(); ++i) {
+    if (!fits(cells[i], 't') || (end_remarks_ && cells[i] == "#")) return false;
   }
   bool alone = true;
   for (size_t i = 1; i < cells.size(); ++i) {
@@ -146,7 +146,7 @@ int64_t TableScanner::feed(std::string_view block, bool last) {
     const auto& cells = splitter_.cells;
     if (remark) {
       ++comments;
-    } else if (splitter_.text == form_.header ||
+    } else if (std::equal(cells.begin(), cells.end(), form_.header.begin(), form_.header.end()) ||
                std::all_of(cells.begin(), cells.end(), [](auto cell) { return cell.empty(); })) {
       continue;
     } else if (take(cells, form_.decimal)) {

@@ -18,7 +18,7 @@ struct TableForm {
   std::string comment;  // the characters that begin a comment line
   bool marked_ids;      // such a line is a row if it fits, and no space follows the character
   char decimal;
-  std::string header;  // a line that repeats it is skipped
+  std::vector<std::string> header;  // a row that repeats it is skipped
   int64_t longest_id;
 };
 

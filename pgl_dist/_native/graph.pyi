@@ -23,7 +23,7 @@ class TableForm:
         comment: str,
         marked_ids: bool,
         decimal: str,
-        header: str,
+        header: list[str],
         longest_id: int,
     ) -> None: ...
 

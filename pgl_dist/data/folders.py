@@ -70,12 +70,12 @@ def matching_files(pattern: str) -> list[Path]:
     files = [path for path in paths if path.is_file() and is_content(path.name)]
     if not files:
         raise UserError(f"No file matches the pattern '{pattern}'. Check it, and its folder.")
-    if len(files) > 1 and (others := [path for path in files if _role(path) != "edges"]):
-        if len(others) < len(files) or not _are_parts(files):
-            raise UserError(
-                f"The pattern '{pattern}' matches {others[0]}, which by its name holds "
-                f"{_role(others[0])} and not edges. Narrow the pattern to the edge files."
-            )
+    others = [path for path in files if _role(path) != "edges"]
+    if others and (len(others) < len(files) or not _are_parts(files)):
+        raise UserError(
+            f"The pattern '{pattern}' matches {others[0]}, which by its name holds "
+            f"{_role(others[0])} and not edges. Narrow the pattern to the edge files."
+        )
     return files
 
 

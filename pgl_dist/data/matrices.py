@@ -1,4 +1,4 @@
-"""NumPy, SciPy and MATLAB files: adjacency matrices, gnn-benchmark archives and arrays of node data."""
+"""NumPy, SciPy and MATLAB files: adjacency matrices, gnn-benchmark archives and node data."""
 
 import zipfile
 import zlib

@@ -58,9 +58,7 @@ def labels_of(table: Table, keys: DataKeys) -> ByNode:
             )
         others = repeating
     if len(table.filled) > 2:
-        note(
-            f"{table.where}: ids are in column {table.title(node)}, labels in {table.titles(others)}."
-        )
+        note(f"{table.where}: ids are in {table.title(node)}, labels in {table.titles(others)}.")
     columns = table.read({node: "i", others[0]: "t"})
     return named_labels(columns.ids[0], columns.texts[0], table.where)
 

@@ -105,9 +105,9 @@ def _columns(edges: Any, where: str, keys: DataKeys) -> list[Any]:
             f"{where}: the shape (2, 3) is three edges in columns or two weighted edges in rows. "
             "Set weighted=false for the first, or weighted=true for the second."
         )
-    if edges.ndim == 2 and len(edges) == 2 and not keys.columns:
-        if edges.shape[1] > 3 or (edges.shape[1] == 3 and keys.weighted is False):
-            return list(edges)
+    widest_row = 2 if keys.weighted is False else 3
+    if edges.ndim == 2 and len(edges) == 2 and edges.shape[1] > widest_row and not keys.columns:
+        return list(edges)
     if edges.ndim != 2 or (edges.shape[1] not in (2, 3) and not keys.columns):
         raise UserError(
             f"{where}: it has the shape {edges.shape}, but edges have the shape (edges, 2), "

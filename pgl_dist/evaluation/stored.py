@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from pgl_dist.data.edge_list import read_labels
+from pgl_dist.data.join import labels_on_rows
+from pgl_dist.data.node_files import read_labels
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.classification import classify, classify_by_fraction, scored_rows
 from pgl_dist.evaluation.link_folder import read_links
@@ -74,4 +75,4 @@ def _join_labels(path: Path, ids: NodeIds) -> Labels:
             f"{path}: {len(missing)} rows name a node that has no vector, such as "
             f"'{pairs.ids[missing[0]]}'. Remove them, or train with labels= set to this file."
         )
-    return Labels.from_pairs(rows, pairs.values, len(ids))
+    return labels_on_rows(pairs, rows, len(ids))

@@ -182,9 +182,11 @@ def _is_title(row: Row, rest: list[Row], width: int, hints: Hints) -> bool:
         return False
     if len(filled) == 1 < width and not (width == 2 == row.width and not row.cells[0]):
         return hints.node_table is False or not is_number(filled[0])
+    if row.width == width and _is_header(row, rest, hints, sure=True):
+        return False
     above_header = any(
         other.width == width and _is_header(other, rest[k + 1 :], hints, sure=True)
-        for k, other in enumerate(rest[:5])
+        for k, other in enumerate(rest[:-1][:5])
     )
     if above_header:
         return True
@@ -226,7 +228,11 @@ def _has_known_names(cells: list[str], hints: Hints) -> bool:
     spelled = [plain_name(cell) for cell in cells[:20] if cell]
     known = sum(map(names.is_column_name, spelled))
     if known and hints.node_table:
-        return any(not name[-1:].isdigit() for name in filter(names.is_column_name, spelled))
+        plain = [name for name in spelled if len(name) > 1 and not name[-1].isdigit()]
+        telling = (names.NODE_ID, names.LABEL, names.PART)
+        if any(pattern.fullmatch(name) for pattern in telling for name in plain):
+            return True
+        return bool(plain) and plain[0] == spelled[0] and names.is_column_name(plain[0])
     single = all(len(name) == 1 for name in spelled) and spelled not in (["u", "v"], [*"uvw"])
     return known >= 2 and not single
 

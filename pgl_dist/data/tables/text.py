@@ -81,7 +81,7 @@ class TextTable(Table):
             comment=dialect.comment,
             marked_ids=dialect.marked_ids,
             decimal=self._decimal or ".",
-            header=dialect.header.text if dialect.header else "",
+            header=dialect.header.cells if dialect.header else [],
             longest_id=MAX_ID_BYTES,
         )
 
@@ -130,8 +130,7 @@ class TextTable(Table):
 
     def _mend(self, text: str, cells: list[str], roles: str | None) -> list[str] | None:
         """The row in a form that the scanner takes. Raises ValueError if there is none."""
-        header = self.dialect.header
-        if _FRAME.fullmatch(text.strip()) or (header and cells == header.cells):
+        if _FRAME.fullmatch(text.strip()):
             return None
         cells = self._without_remark(cells, len(roles) if roles else 1)
         roles = roles or "i" + "t" * (len(cells) - 1)
