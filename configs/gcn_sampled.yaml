@@ -10,5 +10,4 @@ epoch: 100
 learning_rate: 0.01
 weight_decay: 5.0e-4
 dropout: 0.5
-normalize_features: true    # each row sums to 1: right for counts, wrong for embeddings
 eval_every: 5

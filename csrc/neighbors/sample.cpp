@@ -24,33 +24,46 @@ void choose(int64_t degree, int64_t wanted, Random random, std::vector<uint8_t>&
   for (int64_t k = 0; k < wanted; ++k) taken[places[k]] = 0;
 }
 
-// Open addressing, for unordered pairs of rows.
+// Open addressing, for unordered pairs of rows. Nearly every lookup misses, so a filter of bits
+// that fits the first caches stands in front.
 class PairSet {
  public:
   explicit PairSet(int64_t most) {
-    // Nearly every lookup misses, so a sparse table pays.
-    while ((int64_t{1} << bits_) < most * 8) ++bits_;
+    while ((int64_t{1} << bits_) < most * 2) ++bits_;
     slots_.assign(size_t{1} << bits_, kFree);
+    filter_.assign(slots_.size() << kFilterBits, false);
   }
 
-  void add(int32_t a, int32_t b) { slots_[find(code(a, b))] = code(a, b); }
-  bool has(int32_t a, int32_t b) const { return slots_[find(code(a, b))] != kFree; }
+  void add(int32_t a, int32_t b) {
+    const uint64_t pair = code(a, b);
+    slots_[find(pair)] = pair;
+    filter_[hash(pair, bits_ + kFilterBits)] = true;
+  }
+
+  bool has(int32_t a, int32_t b) const {
+    const uint64_t pair = code(a, b);
+    return filter_[hash(pair, bits_ + kFilterBits)] && slots_[find(pair)] != kFree;
+  }
 
  private:
   static constexpr uint64_t kFree = ~uint64_t{0};
+  static constexpr int kFilterBits = 4;
+
+  static size_t hash(uint64_t pair, int bits) { return pair * 0x9e3779b97f4a7c15ULL >> (64 - bits); }
 
   static uint64_t code(int32_t a, int32_t b) {
     return static_cast<uint64_t>(std::min(a, b)) << 32 | static_cast<uint32_t>(std::max(a, b));
   }
 
   size_t find(uint64_t pair) const {
-    size_t at = (pair * 0x9e3779b97f4a7c15ULL) >> (64 - bits_);
+    size_t at = hash(pair, bits_);
     while (slots_[at] != kFree && slots_[at] != pair) at = (at + 1) & (slots_.size() - 1);
     return at;
   }
 
   int bits_ = 4;
   std::vector<uint64_t> slots_;
+  std::vector<bool> filter_;
 };
 
 }  // namespace

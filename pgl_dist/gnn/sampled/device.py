@@ -30,10 +30,13 @@ def place(array: np.ndarray, where: str) -> Any:
     return pin(np.array(array), int(paddle.get_device().partition(":")[2]))
 
 
+def device_bytes() -> int:
+    return int(import_paddle().device.cuda.get_device_properties().total_memory)
+
+
 def free_device_bytes() -> int:
     """What a cache may take, once a step has shown what training needs."""
-    cuda = import_paddle().device.cuda
-    free = cuda.get_device_properties().total_memory - cuda.max_memory_reserved()
+    free = device_bytes() - import_paddle().device.cuda.max_memory_reserved()
     return max(0, int(free * _SHARE_OF_FREE_MEMORY))
 
 

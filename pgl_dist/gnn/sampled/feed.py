@@ -17,7 +17,7 @@ from pgl_dist.gnn.inference import Inference, read_runs, summed_inputs
 from pgl_dist.gnn.neighbor_sum import prepare_backward
 from pgl_dist.gnn.sampled.batches import Batch, BatchMaker
 from pgl_dist.gnn.sampled.cache_policy import hottest_first
-from pgl_dist.gnn.sampled.device import DeviceCache, Fetched, free_device_bytes, place
+from pgl_dist.gnn.sampled.device import DeviceCache, Fetched, device_bytes, free_device_bytes, place
 from pgl_dist.gnn.sampled.layout import Layout
 from pgl_dist.memory import host_memory, require_memory
 from pgl_dist.sampling.ahead import ahead
@@ -70,7 +70,6 @@ class Feed:
             size = free_device_bytes() if on_gpu else on_host
         ranked = hottest_first(config.cache_policy, layout, self._make, steps_per_epoch)
         rows = np.sort(ranked[: rows_in(size, layout.num_nodes, row_bytes)])
-        require_memory({"the feature cache": len(rows) * row_bytes}, "Lower cache.")
         log.info(
             "The cache holds %s of %s rows (%.1f MB), chosen by %s.",
             *(f"{len(rows):,}", f"{len(ranked):,}", len(rows) * row_bytes / 2**20),
@@ -82,6 +81,9 @@ class Feed:
             self._store = CachedStore(self._store, *self._read_hot(rows))
 
     def hold_on_device(self, rows: np.ndarray, where: str) -> None:
+        if where == "gpu" and self._group.device == "gpu":
+            needs = {"input rows": 4 * len(rows) * self._store.width}
+            require_memory(needs, "Set data_device=cpu, and cache=auto.", device_bytes())
         hot, values = self._read_hot(rows)
         self._device_cache = DeviceCache(self._store, hot, place(values, where))
 
@@ -128,5 +130,7 @@ class Feed:
         return loaded.inputs
 
     def _read_hot(self, rows: np.ndarray) -> tuple[HotRows, np.ndarray]:
+        needs = {"a copy of input rows": 4 * len(rows) * self._store.width}
+        require_memory(needs, "Set data_device=cpu, and cache to a smaller size.")
         hot = HotRows(rows, self._layout.num_nodes)
         return hot, hot.fill(self._store, read_runs(self._store, len(rows), self._group))

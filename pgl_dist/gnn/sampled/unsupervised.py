@@ -16,6 +16,7 @@ from pgl_dist.gnn.sampled.minibatch import MinibatchTrainer, Outcome
 from pgl_dist.gnn.sampled.prepare import make_layout, settle
 from pgl_dist.gnn.sampled.probe import LinearProbe
 from pgl_dist.graph.graph import Graph
+from pgl_dist.memory import require_memory
 from pgl_dist.sampling.edge_batches import Pairs, PairSampler
 
 
@@ -28,6 +29,9 @@ class UnsupervisedTrainer(MinibatchTrainer):
         layout = make_layout(settled, graph, group)
         if not layout.num_arcs:
             raise UserError("The graph has no edges to learn from. Check dataset=.")
+        arcs = min(config.batch_size, layout.num_arcs) // group.size
+        needs = {"a batch's pairs": 12 * arcs * config.neg_num}
+        require_memory(needs, "Lower neg_num or batch_size.")
         pair_sampler = PairSampler(layout.in_degree, config.neg_num, config.neg_share)
         super().__init__(settled, layout, group, config.hidden_size, pair_sampler)
 
