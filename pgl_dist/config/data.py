@@ -44,6 +44,7 @@ class DataKeys(Keys):
         None,
         "What separates the edge file's columns: tab, space, comma, semicolon, pipe, or the "
         "characters themselves. Default: detected.",
+        path=True,  # so that the command line does not read it as YAML
         pattern=r'^[^"\r\n]+$',
     )
     skip_lines: int | None = key(
@@ -53,6 +54,7 @@ class DataKeys(Keys):
         None,
         "The characters that begin a comment line in the text files, or `none`. Default: # and %, "
         "unless the line is a row whose id begins with one.",
+        path=True,
         pattern=r"^(none|[!-/:-@\[-`{-~]+)$",
     )
     encoding: str | None = key(

@@ -1,11 +1,12 @@
 """From what a reader hands over to a Graph."""
 
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
 from pgl_dist.data.join import attach
-from pgl_dist.data.notes import counted, note
+from pgl_dist.data.notes import counted, note, warn_of_lookalikes
 from pgl_dist.data.raw import NodeData, RawGraph
 from pgl_dist.data.typed import node_types
 from pgl_dist.errors import UserError
@@ -23,6 +24,8 @@ def assemble(raw: RawGraph, where: str) -> Graph:
     if raw.types:
         graph = replace(graph, types=node_types(ids, raw.types))
 
+    if not ids.are_integers:  # a large graph is not typed by hand
+        warn_of_lookalikes(islice(ids, 100_000), "nodes", where)
     if merged := len(sources) - graph.num_edges:
         note(f"{where}: merged {counted(merged, 'repeated or reversed edge')}.")
     linked = graph.outdegree() > 0

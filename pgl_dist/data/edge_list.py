@@ -120,7 +120,7 @@ def _detected(table: Table, keys: DataKeys) -> Choice:
     else:
         if len(free) > 2 and _is_row_index(table, free):
             free = free[1:]
-        free = [c for c in free if c not in table.named(names.WEIGHT)] if len(free) > 2 else free
+        free = [c for c in free if c not in table.named(names.WEIGHT)]
         if len(free) < 2 or (len(free) > 2 and free[0] in table.named(names.EDGE_ID)):
             raise UserError(
                 f"{table.where}: it is not clear which of {table.titles(table.filled)} are the "

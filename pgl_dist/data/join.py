@@ -35,7 +35,7 @@ def normalized(graph: Graph) -> Graph:
             "to a file, or to the folder of an embedding run."
         )
     features = np.empty(graph.features.shape, np.float32)
-    for rows in _chunks(*features.shape):
+    for rows in _chunks(len(features), features.shape[1]):
         sums = np.abs(graph.features[rows]).sum(axis=1, keepdims=True)
         np.divide(graph.features[rows], np.where(sums > 0, sums, 1), out=features[rows])
     return replace(graph, features=features)
@@ -99,7 +99,9 @@ def _features(graph: Graph, part: ByNode, linked: np.ndarray) -> np.ndarray:
             f"'{graph.ids[bare[0]]}'. Their features are 0."
         )
     dense = isinstance(values, np.ndarray)
-    in_place = dense and values.dtype == np.float32 and np.array_equal(rows, graph.nodes)
+    # A file's map is used as it is. An array that its owner could still change is copied.
+    in_place = dense and values.dtype == np.float32 and not values.flags.writeable
+    in_place = in_place and np.array_equal(rows, graph.nodes)
     features = values if in_place else np.zeros((graph.num_nodes, columns), np.float32)
     for span in _chunks(len(rows), columns):
         with np.errstate(over="ignore"):

@@ -22,12 +22,13 @@ from pgl_dist.graph.ids import MAX_NODES
 @contextmanager
 def reading(path: Path, form: str, *also: type[Exception]) -> Iterator[None]:
     """Turns what a library raises on a damaged file into a message."""
-    damage = (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
+    damage: tuple[type[Exception], ...] = (OSError, ValueError, LookupError, TypeError, EOFError)
+    damage += (zipfile.BadZipFile, zlib.error, *also)
     try:
         yield
     except UserError:
         raise
-    except (*damage, *also) as error:
+    except damage as error:
         reason = str(getattr(error, "strerror", None) or error).rstrip(".")
         if "pickle" in reason:
             reason = "it holds pickled Python objects, which could run code. Save plain arrays"

@@ -100,7 +100,7 @@ def mapped_labels(classes: Mapping[Any, Any], where: str) -> ByNode:
 
 def mapped_split(parts: Mapping[Any, Any], where: str) -> ByNode:
     """The nodes of each part, or the part of each node."""
-    pairs = []
+    pairs: list[tuple[Any, Any]] = []
     for name, value in parts.items():
         if isinstance(value, np.ndarray) and value.dtype == bool:
             value = np.flatnonzero(value)

@@ -1,13 +1,12 @@
 """Tables of features, labels, splits and nodes, whose rows begin with a node's id."""
 
 import re
-from collections import Counter
 
 import numpy as np
 import pyarrow as pa
 
 from pgl_dist.config.data import DataKeys
-from pgl_dist.data.notes import counted, note
+from pgl_dist.data.notes import counted, note, warn, warn_of_lookalikes
 from pgl_dist.data.raw import ByNode
 from pgl_dist.data.tables import names
 from pgl_dist.data.tables.numbers import is_number
@@ -23,9 +22,7 @@ _MISSING = {"", "nan", "NaN", "null", "NULL", "N/A", "#N/A", "<NA>", "\\N"}
 def features_of(table: Table, keys: DataKeys) -> ByNode:
     node, others = _columns(table, keys, "its numbers", wide=True)
     # One file may hold features and labels, and a label among the features would spoil the scores.
-    apart = [c for c in table.named(names.LABEL) if plain_name(table.title(c)) != "y"]
-    if table.names and "'x'" not in map(table.title, others):
-        apart = table.named(names.LABEL)
+    apart = _label_columns(table)
     apart += [c for c in others if set(table.cells(c)) <= set(_PART_OF)]
     if keys.label_column is not None and (
         keys.labels == keys.features or keys.label_column in (table.names or ())
@@ -33,6 +30,10 @@ def features_of(table: Table, keys: DataKeys) -> ByNode:
         apart.append(table.column(keys.label_column, "label_column"))
     if apart := sorted(set(apart) & set(others)):
         note(f"{table.where}: left {table.titles(apart)} out of the features.")
+    texts = [c for c in others if c not in apart and not any(map(_is_value, table.cells(c)))]
+    if texts and len(texts) + len(apart) < len(others):
+        warn(f"{table.where}: {table.titles(texts)} holds no numbers, and is not a feature.")
+        apart += texts
     columns = table.read({node: "i", **{column: "n" for column in others if column not in apart}})
     return ByNode(columns.ids[0], columns.numbers, table.where)
 
@@ -43,7 +44,7 @@ def labels_of(table: Table, keys: DataKeys) -> ByNode:
         others = [table.column(keys.label_column, "label_column")]
         if others == [node]:
             raise UserError(f"{table.where}: {table.title(node)} holds the ids. Set id_column=.")
-    elif named := [column for column in table.named(names.LABEL) if column in others]:
+    elif named := [column for column in _label_columns(table) if column in others]:
         others = named
     if len(others) > 1 and all(
         re.fullmatch(r"[01](\.0+)?", r[c]) for r in table.sample for c in others
@@ -74,9 +75,7 @@ def named_labels(ids: pa.Array, texts: pa.Array, where: str) -> ByNode:
     values = np.array([places.get(name, -1) for name in found], np.int32)[to_numbers(texts.indices)]
     if unlabelled := int((values < 0).sum()):
         note(f"{where}: the label is missing in {counted(unlabelled, 'row')}.")
-    for spelling, times in Counter(name.casefold() for name in classes).items():
-        if times > 1:
-            note(f"{where}: '{spelling}' is {times} classes, which differ only in letter case.")
+    warn_of_lookalikes(classes, "classes", where)
     return ByNode(ids, values, where, classes)
 
 
@@ -130,6 +129,16 @@ def _columns(table: Table, keys: DataKeys, what: str, wide: bool = False) -> tup
             "in the order of the node ids 0, 1, 2 and so on, save a .npy file."
         )
     return node, others
+
+
+def _label_columns(table: Table) -> list[int]:
+    """`y` is a label, unless it stands beside `x`."""
+    spelled = list(map(plain_name, table.names or ()))
+    return [c for c in table.named(names.LABEL) if spelled[c] != "y" or "x" not in spelled]
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or cell.lower() in ("true", "false") or cell.startswith("[")
 
 
 def _marked_labels(table: Table, node: int, others: list[int]) -> ByNode:

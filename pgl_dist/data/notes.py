@@ -1,7 +1,8 @@
 """What a load detected, merged and dropped. Notes are logged, and kept with a cached graph."""
 
 import logging
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -19,6 +20,16 @@ def note(text: str, level: int = logging.INFO) -> None:
 
 def warn(text: str) -> None:
     note(text, logging.WARNING)
+
+
+def warn_of_lookalikes(names: Iterable[str], kind: str, where: str) -> None:
+    """Names that differ only in case, Unicode form or a final stop are often one, mistyped."""
+    seen: dict[str, str] = {}
+    for name in names:
+        first = seen.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip(". "), name)
+        if first != name:
+            warn(f"{where}: {first!a} and {name!a} look alike, but are two {kind}.")
+            return
 
 
 @contextmanager

@@ -83,7 +83,7 @@ def from_networkx(graph: Any, where: str, keys: DataKeys) -> RawGraph:
 
 
 def _is(source: Any, module: str, name: str) -> bool:
-    return module in sys.modules and isinstance(source, getattr(sys.modules[module], name))
+    return isinstance(source, getattr(sys.modules.get(module), name, ()))
 
 
 def _columns(edges: Any, where: str, keys: DataKeys) -> list[Any]:

@@ -247,5 +247,5 @@ def _refuse_doubtful_mark(dialect: Dialect, where: str) -> None:
         mark = rows[0].cells[0][0]
         raise UserError(
             f"{where}: the line '{rows[0].text[:100]}' may be a comment or a row. Set "
-            f"comment=\"'{mark}'\" if such lines are comments, or comment=none if they are rows."
+            f"comment={mark} if such lines are comments, or comment=none if they are rows."
         )

@@ -46,9 +46,11 @@ class Table(ABC):
     def column(self, choice: str | int, key: str) -> int:
         """The column that the user chose by its name, or by its number from 1."""
         names = self.names or []
-        for spell in (str, plain_name) if isinstance(choice, str) else ():
-            if spell(choice) in (spelled := list(map(spell, names))):
-                return spelled.index(spell(choice))
+        if isinstance(choice, str):
+            if choice in names:
+                return names.index(choice)
+            if plain_name(choice) in (spelled := list(map(plain_name, names))):
+                return spelled.index(plain_name(choice))
         if str(choice).isdecimal() and int(choice) - 1 in self.filled:
             return int(choice) - 1
         raise UserError(

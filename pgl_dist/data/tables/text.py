@@ -22,7 +22,7 @@ from pgl_dist.graph.ids import MAX_ID_BYTES, MAX_NODES
 
 _BREAK = re.compile(rb"\r\n?|\n")
 # What database clients and DOS put around a table.
-_FRAME = re.compile(r"\(\d+ rows?( affected)?\)|\d+ rows? in set.*|\x1a|\\\.|[-+=|: \t]{3,}")
+_FRAME = re.compile(r"\(\d+ rows?( affected)?\)|\d+ rows? in set.*|\x1a|```\w*|\\\.|[-+=|: \t]{3,}")
 _ATTRIBUTE = re.compile(r"""["']weight["']\s*:\s*(?:np\.\w+\()?["']?([^,})"']*)""")
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
@@ -104,7 +104,7 @@ class TextTable(Table):
         if marked:
             note(
                 f"{self.where}: read {counted(marked, 'line')} beginning with # or % as data. "
-                "Set comment=\"'#'\" if such lines are comments."
+                "Set comment=#% if such lines are comments."
             )
         if comments:
             note(f"{self.where}: skipped {counted(comments, 'comment line')} among the rows.")
@@ -134,13 +134,13 @@ class TextTable(Table):
             return None
         cells = self._without_remark(cells, len(roles) if roles else 1)
         roles = roles or "i" + "t" * (len(cells) - 1)
-        if roles[len(cells) :].strip("t") or any(cells[len(roles) :]):
+        if len(cells) < len(roles) or any(cells[len(roles) :]):
             other = "" if self._hints.node_table else " For an adjacency list, set format=adjlist."
             raise ValueError(
                 f"it has {counted(len(cells), 'column')}, but the other rows have {len(roles)}. "
                 f"Mend or remove the line, and quote any cell that holds the separator.{other}"[:-1]
             )
-        cells = (cells + [""] * len(roles))[: len(roles)]
+        cells = cells[: len(roles)]
         return [
             self._mend_cell(cell, role, k)
             for k, (cell, role) in enumerate(zip(cells, roles, strict=True))

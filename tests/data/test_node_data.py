@@ -1,0 +1,173 @@
+import json
+import logging
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from pgl_dist import UserError, generate_graph, load_graph, train
+from pgl_dist.config.data import DataKeys
+from pgl_dist.data.load import load_dataset
+
+
+@pytest.fixture
+def load(write):
+    """The path a-b-c-d, with the given text as the file of each key."""
+
+    def load_with(suffix="", **keys):
+        for name in {"features", "labels", "split", "nodes"} & set(keys):
+            if isinstance(keys[name], str | bytes):
+                keys[name] = write(name + suffix, keys[name])
+        return load_graph(write("edges.txt", "c d\na b\nb c\n"), **keys)
+
+    return load_with
+
+
+def classes_of(graph):
+    marks = graph.labels.indicators(graph.nodes)
+    return [",".join(np.array(graph.labels.classes)[row]) for row in marks]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "d 4 0.5\nb 2 0\na 1 0\nc 3 -1\n",
+        "id;f;g\r\nd;4;0,5\r\nb;2;0\r\na;1;0\r\nc;3;\u22121\r\n".encode("utf-16"),
+        ",0,1\nd,4,0.5\nb,2,0\na,1,0\nc,3,-1\n",
+        ",paper,f,g\n0,d,4,0.5\n1,b,2,0\n2,a,1,0\n3,c,3,-1\n",
+        "f,node,g,label,remark\n4,d,0.5,1,x\n2,b,0,0,x\n1,a,False,1,y\n3,c,-1,0,z\n",
+        "4 2\nd 4 0.5\nb 2 0\na 1 0\nc 3 -1\n",
+    ],
+)
+def test_feature_tables_are_joined_by_id(load, content):
+    assert load(features=content).features.tolist() == [[1, 0], [2, 0], [3, -1], [4, 0.5]]
+
+
+def test_json_features_are_vectors_or_column_numbers(load, caplog):
+    vectors = load(".json", features='{"b": [1.5, 2], "a": [0, 1]}').features
+    assert vectors.tolist() == [[0, 1], [1.5, 2], [0, 0], [0, 0]]
+    assert "no row for 2 nodes, such as 'c'" in caplog.text
+    marks = load(".json", features='{"b": [2, 0], "a": [1], "c": [], "d": [2, 2]}').features
+    assert marks.tolist() == [[0, 1, 0], [1, 0, 1], [0, 0, 0], [0, 0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("content", "keys"),
+    [
+        ("b y\na x\nd x\n", {}),
+        ("Teams\nperson,team\nb,y\na,x\nc,\nd,x\n", {}),
+        ("label\tnode\ny\tb\nx\ta\nNULL\tc\nx\td\n", {}),
+        ('id,name,kind\nb,"B, b",y\na,A,x\nd,D,x\n', {"label_column": "kind"}),
+        ("7,y,b\n8,x,a\n9,x,d\n", {"label_column": 2, "id_column": 3}),
+        ("id,x,y\nb,0,1\na,1,0\nc,0,0\nd,1,0\n", {}),
+    ],
+)
+def test_label_tables_are_joined_by_id(load, content, keys):
+    graph = load(labels=content, **keys)
+    assert classes_of(graph) == ["x", "y", "", "x"]
+    assert not graph.labels.multi_label
+
+
+@pytest.mark.parametrize(
+    ("suffix", "content"),
+    [
+        ("", "a 0\nb 1\na 1\n"),
+        ("", "a 0 1\nb 1\nc\n"),
+        ("", "a 1 1\nb 0 1\n"),
+        (".json", '{"a": [0, 1], "b": 1}'),
+        (".json", '{"a": [1, 1], "b": [0, 1], "c": [0, 0]}'),
+    ],
+)
+def test_forms_of_several_labels(load, suffix, content):
+    assert classes_of(load(suffix, labels=content)) == ["0,1", "1", "", ""]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "content"),
+    [
+        ("", "node,split\nd,train\nb,Test\na,train\nc,\n"),
+        (".json", json.dumps({"train": ["d", "a"], "val": [], "test": ["b"]})),
+    ],
+)
+def test_split_files(load, suffix, content):
+    split = load(suffix, split=content).split
+    assert [part.tolist() for part in vars(split).values()] == [[0, 3], [], [1]]
+
+
+def test_fractions_share_out_the_labelled_nodes():
+    graph = generate_graph(nodes=200)
+    labels = np.where(graph.nodes < 100, 1, -1)
+    parts = list(vars(load_graph(graph, labels=labels, split=(0.7, 0.1, 0.2)).split).values())
+    assert list(map(len, parts)) == [70, 10, 20]
+    assert sorted(np.concatenate(parts)) == list(range(100))
+    assert list(map(len, vars(load_graph(graph, split="1,0,0").split).values())) == [200, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "content", ["New York\nz\n", "id\nNew York\nz\n", "Id,Label\nNew York,1\nz,2\n"]
+)
+def test_listed_nodes_get_rows(load, content):
+    assert list(load(nodes=content).ids) == ["New York", "a", "b", "c", "d", "z"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"features": "a 1 2\nb 1 nan\n"}, "features, line 2.*not finite"),
+        ({"features": "a 1 2\nb 1 2\nc 1\n"}, "features, line 3"),
+        ({"features": "a 1\na 2\n"}, "'a' has two rows"),
+        ({"features": '{"a": [1.5], "b": [1, 2]}', "suffix": ".json"}, "one length"),
+        ({"features": '{"a": [1', "suffix": ".json"}, "not valid JSON"),
+        ({"features": np.eye(4)}, "row i belongs to node id i"),
+        ({"labels": "1 x\n2 y\n"}, "none of its ids"),
+        ({"labels": "a,x\nb,y\nc\n"}, "labels, line 3"),
+        ({"labels": "id,name,kind\na,A,x\nb,B,y\n"}, "label_column="),
+        ({"labels": "id,kind\na,x\n", "label_column": "knd"}, "Did you mean 'kind'"),
+        ({"label_column": "kind"}, "does not apply"),
+        ({"split": "a train\nb exam\n"}, "'exam' is not a part"),
+        ({"split": "a train\na test\n"}, "'a' is in two parts"),
+        ({"split": [0.8, 0.2, 0.2]}, "at most 1"),
+        ({"normalize_features": True}, "no features"),
+    ],
+)
+def test_refusals_name_the_cause(load, keys, message):
+    with pytest.raises(UserError, match=message):
+        load(**keys)
+
+
+def test_names_that_look_alike_are_pointed_out(load, caplog):
+    load(labels="a red\nB Red\nc red\n")
+    assert "'Red' and 'red' look alike" in caplog.text
+    assert "'B' and 'b' look alike" in caplog.text
+
+
+def test_row_i_of_an_array_is_node_id_i(write):
+    values = np.arange(12.0)[:, None]
+    np.save("x.npy", values)
+    sparse.save_npz("x.npz", sparse.csr_matrix(values))
+    np.save("y.npy", np.array([*range(11), -1]))
+    for features in ("x.npy", "x.npz"):
+        graph = load_graph(write("edges", "10 2\n2 1\n"), features=features, labels="y.npy")
+        assert graph.features[:, 0].tolist() == list(map(float, graph.ids))
+        assert classes_of(graph) == [*list(graph.ids)[:11], ""]
+    np.save("y.npy", np.array([{}] * 12))
+    with pytest.raises(UserError, match=r"y\.npy.*Python objects"):
+        load_graph("edges", labels="y.npy")
+
+
+def test_features_from_an_embedding_run(write, caplog):
+    run = train("deepwalk", dataset=write("all", "A b\nb c\nc d\n"), epoch=1, embed_size=8)
+    with caplog.at_level(logging.INFO):
+        graph = load_graph(write("some", "d b\nb c\n"), features=run.path)
+    np.testing.assert_array_equal(graph.features, run.embeddings[1:])
+    assert "dropped 1 row" in caplog.text
+
+
+def test_normalizing_applies_to_every_kind_of_graph(load):
+    given = generate_graph(nodes=50, features=3)
+    expected = given.features / np.abs(given.features).sum(axis=1, keepdims=True)
+    named = load_graph("generated:nodes=50,features=3", normalize_features=True)
+    for graph in (named, load_dataset(DataKeys(normalize_features=True), given)):
+        np.testing.assert_allclose(graph.features, expected, rtol=1e-6)
+    graph = load(features="a 1 3\nb 0 0\n", normalize_features=True)
+    assert graph.features[:2].tolist() == [[0.25, 0.75], [0, 0]]
