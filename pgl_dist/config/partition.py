@@ -1,0 +1,46 @@
+"""Keys that say how a graph is cut into parts."""
+
+from typing import Literal
+
+from pydantic import model_validator
+
+from pgl_dist.config.data import DataKeys
+from pgl_dist.config.keys import Keys, key
+
+
+class PartitionKeys(Keys):
+    partition_method: Literal["metis", "random", "greedy"] | None = key(
+        None,
+        "How nodes are given to parts. Default: as in the partition folder, or else `metis`.",
+    )
+    partition_objective: Literal["volume", "cut"] | None = key(
+        None,
+        "What METIS makes small: the boundary nodes that parts exchange (`volume`, the default) "
+        "or the edges between parts (`cut`).",
+    )
+
+    @model_validator(mode="after")
+    def _objective_is_for_metis(self) -> "PartitionKeys":
+        if self.partition_objective and self.partition_method not in (None, "metis"):
+            raise ValueError(
+                f"partition_objective does not apply to partition_method={self.partition_method}. "
+                "Remove it, or use partition_method=metis."
+            )
+        return self
+
+
+class PartitionJob(PartitionKeys, DataKeys):
+    """The keys of `pgl-dist partition`."""
+
+    hops: int | None = key(
+        None, "The neighbourhood that `greedy` keeps together, in hops. Default: 2.", ge=0
+    )
+    seed: int = key(0, "Seeds the `metis` and `random` methods.", ge=0, lt=2**31)
+
+    @model_validator(mode="after")
+    def _hops_are_for_greedy(self) -> "PartitionJob":
+        if self.hops is not None and self.partition_method != "greedy":
+            raise ValueError(
+                "hops applies only to partition_method=greedy. Remove it, or set that."
+            )
+        return self

@@ -1,0 +1,174 @@
+"""The uneven all-to-all: each rank sends any number of rows to each other rank.
+
+All ranks must make these calls in the same order. Any thread may make them, but only one at a time.
+"""
+
+from functools import cache
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from pgl_dist.distributed.group import Group
+from pgl_dist.distributed.runtime import import_paddle
+
+if TYPE_CHECKING:
+    from pgl_dist.distributed.fleet_group import FleetGroup
+
+# A scatter copies what it sends, so a large one goes in pieces of this many bytes a rank.
+_SCATTER_BYTES = 1 << 22
+
+
+def exchange_counts(group: Group, send_counts: np.ndarray) -> np.ndarray:
+    """How many rows each rank will send to this one."""
+    return group.all_gather(np.asarray(send_counts, np.int64))[:, group.rank].copy()
+
+
+def all_to_all(
+    group: Group,
+    rows: np.ndarray,
+    send_counts: np.ndarray,
+    recv_counts: np.ndarray | None = None,
+    out: np.ndarray | None = None,
+) -> np.ndarray:
+    """Takes rows grouped by the rank to get them, and gives rows grouped by the rank that sent."""
+    _check_counts(group, send_counts, len(rows))
+    if recv_counts is None:
+        recv_counts = exchange_counts(group, send_counts)
+    shape = (int(np.sum(recv_counts)), *rows.shape[1:])
+    if out is None:
+        out = np.empty(shape, rows.dtype)
+    elif out.shape != shape or out.dtype != rows.dtype or not out.flags.c_contiguous:
+        raise ValueError(f"out must be a contiguous {rows.dtype} array of shape {shape}")
+    outgoing = _as_bytes(np.ascontiguousarray(rows), send_counts)
+    incoming = _as_bytes(out, recv_counts)
+    incoming[group.rank][:] = outgoing[group.rank]
+    if group.size > 1:
+        gloo_route = _by_scatters if group.size % 2 else _by_pairs
+        route = _through_devices if group.device == "gpu" else gloo_route
+        route(cast("FleetGroup", group), outgoing, incoming)
+    return out
+
+
+def all_to_all_tensor(
+    group: Group, tensor: Any, send_counts: np.ndarray, recv_counts: np.ndarray
+) -> Any:
+    """`all_to_all` for a Paddle tensor. Its gradient is the same exchange in reverse.
+
+    The result must therefore reach the loss on every rank, even where it has no rows.
+    """
+    _check_counts(group, send_counts, tensor.shape[0])
+    if group.size == 1:
+        return tensor
+    return _operator().apply(tensor, group, send_counts, recv_counts)
+
+
+@cache
+def _operator() -> Any:
+    base: Any = import_paddle().autograd.PyLayer
+
+    class AllToAll(base):
+        @staticmethod
+        def forward(context: Any, tensor: Any, group: Any, sent: Any, received: Any) -> Any:
+            context.reverse = group, received, sent
+            return _exchange_tensor(tensor, group, sent, received)
+
+        @staticmethod
+        def backward(context: Any, gradient: Any) -> Any:
+            return _exchange_tensor(gradient, *context.reverse)
+
+    return AllToAll
+
+
+def _exchange_tensor(tensor: Any, group: "FleetGroup", sent: Any, received: Any) -> Any:
+    if group.device == "gpu":
+        return _by_alltoall(group, tensor, sent, received)
+    return import_paddle().to_tensor(all_to_all(group, tensor.numpy(), sent, received))
+
+
+def _check_counts(group: Group, counts: np.ndarray, rows: int) -> None:
+    if len(counts) != group.size or np.min(counts) < 0 or np.sum(counts) != rows:
+        raise ValueError(f"The counts {counts} do not share {rows} rows among {group.size} ranks")
+
+
+def _as_bytes(rows: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:
+    """A view for each rank. Bytes travel, because gloo mishandles several other types."""
+    return [run.reshape(-1).view(np.uint8) for run in np.split(rows, np.cumsum(counts)[:-1])]
+
+
+def partner(rank: int, turn: int, size: int) -> int:
+    """A round-robin tournament: over size - 1 turns, each of an even number of ranks meets each."""
+    last = size - 1
+    if rank == last:
+        return turn
+    return last if rank == turn else (2 * turn - rank) % last
+
+
+def _by_pairs(group: "FleetGroup", outgoing: list[np.ndarray], incoming: list[np.ndarray]) -> None:
+    """Straight from array to array.
+
+    gloo matches a send to a receive by the number of calls that each rank has made. So no rank may
+    sit out a turn, which needs an even number of them, and an empty message still sends a byte.
+    """
+    collectives = import_paddle().distributed
+    filler = np.zeros(1, np.uint8)
+    for turn in range(group.size - 1):
+        peer = partner(group.rank, turn, group.size)
+        calls = [(collectives.send, outgoing[peer]), (collectives.recv, incoming[peer])]
+        with group.communicating(len(outgoing[peer])):
+            for call, data in calls if group.rank < peer else reversed(calls):
+                call(group.tensor(data if len(data) else filler), peer)
+
+
+def _by_scatters(
+    group: "FleetGroup", outgoing: list[np.ndarray], incoming: list[np.ndarray]
+) -> None:
+    """Each rank scatters in turn, with its messages padded to the longest."""
+    collectives = import_paddle().distributed
+    outgoing[group.rank] = outgoing[group.rank][:0]
+    longest = group.all_gather(np.array([max(map(len, outgoing))], np.int64))[:, 0].tolist()
+    for root, length in enumerate(longest):
+        for start in range(0, length, _SCATTER_BYTES):
+            width = min(_SCATTER_BYTES, length - start)
+            pieces, got = [], np.empty(width, np.uint8)
+            for data in outgoing if root == group.rank else ():
+                piece = data[start : start + width]
+                pieces.append(np.pad(piece, (0, width - len(piece))))
+            with group.communicating(width * (group.size - 1) if pieces else 0):
+                collectives.scatter(group.tensor(got), [*map(group.tensor, pieces)], src=root)
+            if root != group.rank:
+                wanted = incoming[root][start : start + width]
+                wanted[:] = got[: len(wanted)]
+
+
+def _through_devices(
+    group: "FleetGroup", outgoing: list[np.ndarray], incoming: list[np.ndarray]
+) -> None:
+    """NCCL moves only device memory."""
+    sent, received = (np.array([len(data) for data in side]) for side in (outgoing, incoming))
+    got = _by_alltoall(group, group.tensor(np.concatenate(outgoing)), sent, received).numpy()
+    for data, run in zip(incoming, np.split(got, np.cumsum(received)[:-1]), strict=True):
+        data[:] = run
+
+
+def _by_alltoall(group: "FleetGroup", tensor: Any, sent: np.ndarray, received: np.ndarray) -> Any:
+    paddle = import_paddle()
+    rest = list(tensor.shape[1:])
+    # Paddle cannot send a tensor that has no memory, so each rank also sends itself a spare row.
+    own = np.arange(group.size) == group.rank
+    spare_out, spare_in = (int(np.sum(counts[: group.rank])) for counts in (sent, received))
+    pieces = [tensor[:spare_out]] if spare_out else []
+    pieces.append(paddle.zeros([1, *rest], tensor.dtype))
+    pieces += [tensor[spare_out:]] if spare_out < tensor.shape[0] else []
+    count = int(np.sum(received))
+    out = paddle.empty([count + 1, *rest], tensor.dtype)
+    row_bytes = int(np.prod(rest)) * out.element_size()
+    with group.communicating(int(np.sum(sent) - sent[group.rank]) * row_bytes):
+        paddle.distributed.alltoall_single(
+            in_tensor=paddle.concat(pieces),
+            out_tensor=out,
+            in_split_sizes=(sent + own).tolist(),
+            out_split_sizes=(received + own).tolist(),
+        )
+    kept = [out[:spare_in]] if spare_in else []
+    kept += [out[spare_in + 1 :]] if spare_in < count else []
+    return paddle.concat(kept) if kept else paddle.empty([0, *rest], tensor.dtype)

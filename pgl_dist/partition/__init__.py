@@ -1,0 +1,1 @@
+"""Cuts a graph into parts, stores them, and gives each rank its own. No Paddle here."""

@@ -1,0 +1,100 @@
+"""Partitions a plain dataset once, into the data cache.
+
+Run as a module, this is the child process that does so, which keeps the whole graph and METIS out
+of every training rank's memory.
+"""
+
+import ctypes
+import hashlib
+import json
+import logging
+import os
+import signal
+import subprocess
+import sys
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from pgl_dist.config.data import DataKeys
+from pgl_dist.data.cache import cached_folder
+from pgl_dist.data.join import random_split
+from pgl_dist.data.load import load_dataset
+from pgl_dist.errors import JobError, UserError
+from pgl_dist.graph.graph import Graph
+from pgl_dist.partition.folder import PARTITION_FORMAT, write_partitions
+from pgl_dist.partition.part import whole_part
+from pgl_dist.partition.plan import Plan
+
+log = logging.getLogger(__name__)
+
+_PR_SET_PDEATHSIG = 1
+
+
+def given_data_keys(keys: DataKeys) -> dict[str, Any]:
+    """Those that differ from their defaults."""
+    values = {name: getattr(keys, name) for name in DataKeys.model_fields}
+    return {k: value for k, value in values.items() if value != DataKeys.model_fields[k].default}
+
+
+def load_with_split(keys: DataKeys, given: Graph | None = None) -> Graph:
+    """A labelled graph gets its default split before it is cut, so that the split is balanced."""
+    graph = load_dataset(keys, given)
+    return replace(graph, split=random_split(graph)) if graph.labels and not graph.split else graph
+
+
+def cached_partitions(graph: Graph, plan: Plan) -> Path:
+    whole = whole_part(graph)
+    names = [PARTITION_FORMAT, whole.fingerprint, graph.labels and graph.labels.classes]
+    digest = hashlib.sha256(json.dumps([*names, asdict(plan)]).encode()).hexdigest()[:32]
+    return cached_folder(
+        f"partitions/{digest}", lambda folder: write_partitions(graph, plan, folder, {}, whole)
+    )
+
+
+def cached_partitions_by_child(keys: DataKeys, plan: Plan) -> Path:
+    request = {"keys": given_data_keys(keys), "plan": asdict(plan)}
+    child = subprocess.run(
+        [sys.executable, "-m", __name__],
+        input=json.dumps(request),
+        stdout=subprocess.PIPE,
+        text=True,
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+    )
+    if child.returncode:
+        raise JobError(
+            f"The process that partitions the graph ended with code {child.returncode}. If memory "
+            "ran out, run pgl-dist partition on a larger host, and set dataset= to its output."
+        )
+    answer = json.loads(child.stdout.splitlines()[-1])
+    for level, text in answer["notes"]:
+        log.log(level, "%s", text)
+    if "error" in answer:
+        raise UserError(answer["error"])
+    return Path(answer["path"])
+
+
+def _serve() -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    answer: dict[str, Any] = {"notes": []}
+
+    class Notes(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            answer["notes"].append([record.levelno, record.getMessage()])
+
+    logging.getLogger("pgl_dist").addHandler(Notes())
+    logging.getLogger("pgl_dist").setLevel(logging.INFO)
+    request = json.load(sys.stdin)
+    try:
+        graph = load_with_split(DataKeys(**request["keys"]))
+        answer["path"] = str(cached_partitions(graph, Plan(**request["plan"])))
+    except (UserError, OSError) as error:
+        answer["error"] = str(error)
+    ctypes.CDLL(None).fflush(None)  # what METIS printed must come before the answer
+    print(f"\n{json.dumps(answer)}")
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,115 @@
+"""Gives a trainer its own part of the job's graph."""
+
+import hashlib
+import logging
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pgl_dist.config.data import DataKeys
+from pgl_dist.data.join import normalized
+from pgl_dist.distributed.group import Group
+from pgl_dist.errors import UserError
+from pgl_dist.graph.graph import Graph
+from pgl_dist.partition import cache
+from pgl_dist.partition.folder import PartitionFolder, is_partition_folder
+from pgl_dist.partition.greedy import assign_training_nodes
+from pgl_dist.partition.part import Part, whole_part
+from pgl_dist.partition.plan import Plan, require_room
+from pgl_dist.partition.whole import read_whole
+
+log = logging.getLogger(__name__)
+
+
+def load_part(config: Any, graph: Graph | None, group: Group, hops: int = 1) -> Part:
+    """Call it on every rank. `config` has the data keys and the partition keys.
+
+    `hops` is how far the model looks, which only the greedy method uses.
+    """
+    if _names_folder(config, graph):
+        folder = _fitting_folder(config, group.size, hops)
+    elif group.size == 1:
+        return whole_part(cache.load_with_split(config, graph))
+    else:
+        # The job's seed is left out, so that all seeds share one cached copy.
+        folder = _cached_folder(config, graph, Plan.of(config, group.size, hops, seed=0), group)
+    part = folder.read(group.rank)
+    if _names_folder(config, graph) and _lacks_normalizing(config, folder):
+        edgeless = Graph(part.ids, part.offsets[:1], part.neighbors[:0], None, False, part.features)
+        features = normalized(edgeless).features
+        part = replace(part, features=features, fingerprint=f"{part.fingerprint}-normalized")
+    digest = hashlib.sha256(repr(folder.marker["by_part"]).encode()).hexdigest()
+    if len(set(group.share(digest))) > 1:
+        raise UserError(
+            "The ranks do not see the same parts. Run pgl-dist partition once, copy its output to "
+            "every host, and set dataset= to it."
+        )
+    return part
+
+
+def load_closures(
+    config: Any, graph: Graph | None, parts: int, hops: int
+) -> tuple[Graph, np.ndarray]:
+    """The whole graph, and the part that PaGraph's method gives each of its training nodes."""
+    if not _names_folder(config, graph):
+        graph = cache.load_with_split(config, graph)
+        require_room(graph, parts)
+        train = graph.split.train if graph.split else graph.nodes
+        return graph, assign_training_nodes(graph, train, parts, hops)
+    folder = _fitting_folder(config, parts, hops)
+    if folder.plan.method != "greedy":
+        raise UserError(
+            f"{folder.path} was made with partition_method={folder.plan.method}, and "
+            f"layout=closure needs greedy. Make it again with partition_method=greedy hops={hops}."
+        )
+    graph = read_whole(folder.path)
+    if _lacks_normalizing(config, folder):
+        graph = normalized(graph)
+    owners = np.empty(graph.num_nodes, np.int32)
+    for part in map(folder.read, range(parts)):
+        owners[part.rows[: part.size]] = part.index
+    return graph, owners[graph.split.train] if graph.split else owners
+
+
+def _names_folder(config: DataKeys, graph: Graph | None) -> bool:
+    return graph is None and bool(config.dataset) and is_partition_folder(str(config.dataset))
+
+
+def _lacks_normalizing(config: DataKeys, folder: PartitionFolder) -> bool:
+    return config.normalize_features and not folder.marker["data_keys"].get("normalize_features")
+
+
+def _cached_folder(config: Any, graph: Graph | None, plan: Plan, group: Group) -> PartitionFolder:
+    path = None
+    if group.local_rank == 0:
+        if graph is None:
+            path = str(cache.cached_partitions_by_child(config, plan))
+        else:
+            path = str(cache.cached_partitions(cache.load_with_split(config, graph), plan))
+        log.info("The graph's %d %s parts are cached in %s.", plan.parts, plan.method, path)
+    return PartitionFolder.open(group.share(path)[group.rank - group.local_rank])
+
+
+def _fitting_folder(config: Any, parts: int, hops: int) -> PartitionFolder:
+    folder = PartitionFolder.open(config.dataset)
+    plan, again = folder.plan, "run pgl-dist partition again with"
+    if plan.parts != parts:
+        raise UserError(
+            f"{folder.path} has {plan.parts} part(s), and this job has {parts} rank(s). "
+            f"Use --ranks {plan.parts}, or {again} --parts {parts}."
+        )
+    if plan.method == "greedy" and plan.hops != hops:
+        raise UserError(
+            f"{folder.path} was made for {plan.hops} hop(s), and this job takes {hops}. "
+            f"Change the number of layers, or {again} hops={hops}."
+        )
+    made = {"partition_method": plan.method, "partition_objective": plan.objective}
+    asked = {name: getattr(config, name) for name in made} | cache.given_data_keys(config)
+    made |= folder.marker["data_keys"]
+    for name, value in asked.items():
+        if name not in ("dataset", "normalize_features") and value not in (None, made.get(name)):
+            raise UserError(
+                f"{folder.path} was not made with {name}={value}. Remove that key, or {again} it."
+            )
+    return folder

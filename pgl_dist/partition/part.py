@@ -1,0 +1,114 @@
+"""One rank's share of a graph."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pgl_dist.graph.graph import Graph, fingerprint
+from pgl_dist.graph.ids import NodeIds
+from pgl_dist.graph.node_data import Labels, Split
+from pgl_dist.partition.book import Book
+from pgl_dist.sampling.blocks import whole_graph_block
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Part:
+    """A part's own nodes, their data, and all arcs into them. Arrays may be read-only maps.
+
+    A node has a *row* in the whole graph and a *number* in the book. Within a part it has a
+    *column*: own nodes come first, by row, and then the halo, by number. The halo is the other
+    parts' nodes that have an arc into this one.
+    """
+
+    index: int
+    book: Book
+    directed: bool
+    fingerprint: str  # of the whole graph and its node data, however it was cut
+    offsets: np.ndarray  # int64 [size + 1]
+    neighbors: np.ndarray  # int32 [arcs]: each arc's source column, in the order of their rows
+    weights: np.ndarray | None  # float32 [arcs]
+    halo: np.ndarray  # int32 [halo]: numbers
+    rows: np.ndarray  # int32 [columns]
+    in_degree: np.ndarray  # float32 [columns]: summed weights in the whole graph
+    out_degree: np.ndarray  # float32 [columns]
+    roles: np.ndarray  # int8 [columns]: 0 to train, 1 to validate, 2 to test, or -1
+    split_sizes: tuple[int, ...]  # the whole graph's count of each of the three roles
+    ids: NodeIds  # [size]
+    features: np.ndarray | None  # float32 [size, width]
+    labels: Labels | None  # [size]
+
+    @property
+    def size(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def num_nodes(self) -> int:
+        """Of the whole graph."""
+        return int(self.book.starts[-1])
+
+    @cached_property
+    def halo_counts(self) -> np.ndarray:
+        return self.book.counts(self.halo)
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        """The number of each column."""
+        own = np.arange(*self.book.starts[self.index : self.index + 2], dtype=np.int32)
+        return np.concatenate([own, self.halo])
+
+    @cached_property
+    def split(self) -> Split | None:
+        """Own columns, of which there may be none. None if the whole graph has no split."""
+        return split_of(self.roles[: self.size]) if any(self.split_sizes) else None
+
+
+def split_of(roles: np.ndarray) -> Split:
+    return Split(*(np.flatnonzero(roles == role).astype(np.int32) for role in range(3)))
+
+
+def roles_of(graph: Graph) -> np.ndarray:
+    roles = np.full(graph.num_nodes, -1, np.int8)
+    if split := graph.split:
+        for role, rows in enumerate((split.train, split.valid, split.test)):
+            roles[rows] = role
+    return roles
+
+
+def data_fingerprint(graph: Graph) -> str:
+    """Partition folders and runs store this, so what is hashed must never change."""
+    labels = graph.labels.values if graph.labels else None
+    return fingerprint(graph, graph.features, labels, roles_of(graph))
+
+
+def whole_part(graph: Graph) -> Part:
+    """The graph as its own only part. Nothing large is copied, unless it is directed."""
+    block, roles = whole_graph_block(graph), roles_of(graph)
+    return Part(
+        index=0,
+        book=Book.of_sizes([graph.num_nodes]),
+        directed=graph.directed,
+        fingerprint=data_fingerprint(graph),
+        offsets=block.offsets,
+        neighbors=block.sources,
+        weights=block.weights,
+        halo=np.empty(0, np.int32),
+        rows=block.rows,
+        in_degree=block.in_degree,
+        out_degree=block.out_degree,
+        roles=roles,
+        split_sizes=tuple(int((roles == role).sum()) for role in range(3)),
+        ids=graph.ids,
+        features=graph.features,
+        labels=graph.labels,
+    )
+
+
+def arcs_into(offsets: np.ndarray, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The offsets of a CSR that holds only `nodes`, and each of its arcs' old place."""
+    firsts = offsets[nodes]
+    degrees = offsets[nodes + 1] - firsts
+    kept = np.concatenate([[0], np.cumsum(degrees)]).astype(np.int64)
+    places = np.repeat(firsts - kept[:-1], degrees)
+    places += np.arange(len(places))
+    return kept, places

@@ -1,0 +1,62 @@
+"""How to cut a graph, and the owner of each node that results."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pgl_dist.config.partition import PartitionKeys
+from pgl_dist.errors import UserError
+from pgl_dist.graph.graph import Graph
+from pgl_dist.partition.greedy import greedy_owners
+from pgl_dist.partition.part import roles_of
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A field that the method does not use is None."""
+
+    parts: int
+    method: str
+    objective: str | None
+    hops: int | None
+    seed: int | None
+
+    @classmethod
+    def of(cls, keys: PartitionKeys, parts: int, hops: int, seed: int) -> "Plan":
+        method = keys.partition_method or "metis"
+        if method == "greedy":
+            return cls(parts, method, None, hops, None)
+        objective = (keys.partition_objective or "volume") if method == "metis" else None
+        return cls(parts, method, objective, None, seed)
+
+
+def require_room(graph: Graph, parts: int) -> None:
+    if not 1 <= parts <= graph.num_nodes:
+        raise UserError(
+            f"A graph of {graph.num_nodes:,} nodes cannot be cut into {parts:,} parts. "
+            f"Use from 1 to {graph.num_nodes:,} parts, and one rank for each."
+        )
+
+
+def assign_owners(graph: Graph, plan: Plan) -> np.ndarray:
+    """The part of each row, with none left empty. Without a split, all nodes count as training."""
+    from pgl_dist.partition.balance import fill_empty_parts, rebalance
+    from pgl_dist.partition.metis import links_of, metis_owners
+
+    require_room(graph, plan.parts)
+    owners = np.zeros(graph.num_nodes, np.int32)
+    if plan.parts == 1:
+        return owners
+    training = roles_of(graph) == (0 if graph.split else -1)
+    if plan.method == "random":
+        order = np.random.default_rng(plan.seed).permutation(graph.num_nodes)
+        # Dealt in turn, training nodes first, so that both counts are as even as can be.
+        owners[order[np.argsort(~training[order], kind="stable")]] = graph.nodes % plan.parts
+    elif plan.method == "greedy":
+        owners = greedy_owners(graph, training, plan.parts, plan.hops or 0)
+        fill_empty_parts(owners, training, plan.parts)
+    else:
+        links = links_of(graph)
+        owners = metis_owners(links, training, plan.parts, str(plan.objective), plan.seed or 0)
+        rebalance(links, owners, training, plan.parts)
+    return owners
