@@ -36,17 +36,31 @@ int64_t merge_weighted(Key* keys, float* weights, int64_t count,
   return kept;
 }
 
-// Calls visit(row, key, edge) for each arc. Each thread reads all edges and takes the arcs of its
-// own range of rows, so no write is shared.
+struct Arc {
+  int32_t row;
+  Key key;
+  int64_t edge;
+};
+
+// Calls visit(arcs, count) on batches of arcs. Each thread reads all edges and takes the arcs of its
+// own range of rows, so no write is shared. Rows come in any order, so the arcs are picked without
+// a branch, and the visitor can prefetch for a whole batch.
 template <class Visit>
-void for_each_arc(const EdgeList& edges, int64_t nodes, bool directed, int threads, Visit visit) {
+void for_each_batch(const EdgeList& edges, int64_t nodes, bool directed, int threads, Visit visit) {
+  constexpr int64_t kBatch = 256;
   parallel_for(nodes, nodes / threads + 1, threads, [&](int64_t begin, int64_t end, int) {
-    for (int64_t edge = 0; edge < edges.count; ++edge) {
-      const int32_t source = edges.sources[edge], target = edges.targets[edge];
-      if (source >= begin && source < end) visit(source, static_cast<Key>(target) << 1, edge);
-      if (!directed && source != target && target >= begin && target < end) {
-        visit(target, static_cast<Key>(source) << 1 | 1, edge);
+    const auto is_own = [&](int32_t row) { return static_cast<uint64_t>(row - begin) < static_cast<uint64_t>(end - begin); };
+    Arc arcs[2 * kBatch];
+    for (int64_t first = 0; first < edges.count; first += kBatch) {
+      int count = 0;
+      for (int64_t edge = first; edge < std::min(first + kBatch, edges.count); ++edge) {
+        const int32_t source = edges.sources[edge], target = edges.targets[edge];
+        arcs[count] = {source, static_cast<Key>(target) << 1, edge};
+        count += is_own(source);
+        arcs[count] = {target, static_cast<Key>(source) << 1 | 1, edge};
+        count += !directed & (source != target) & is_own(target);
       }
+      visit(arcs, count);
     }
   });
 }
@@ -57,13 +71,21 @@ int64_t build_csr(const EdgeList& edges, int64_t nodes, bool directed, int threa
                   int64_t* offsets, int32_t* neighbors, float* weights) {
   Key* keys = reinterpret_cast<Key*>(neighbors);
   std::fill(offsets, offsets + nodes + 1, 0);
-  for_each_arc(edges, nodes, directed, threads, [&](int32_t row, Key, int64_t) { ++offsets[row + 1]; });
+  for_each_batch(edges, nodes, directed, threads, [&](const Arc* arcs, int count) {
+    for (int i = 0; i < count; ++i) __builtin_prefetch(offsets + arcs[i].row + 1, 1);
+    for (int i = 0; i < count; ++i) ++offsets[arcs[i].row + 1];
+  });
   for (int64_t node = 0; node < nodes; ++node) offsets[node + 1] += offsets[node];
 
   std::vector<int64_t> ends(offsets, offsets + nodes);
-  for_each_arc(edges, nodes, directed, threads, [&](int32_t row, Key key, int64_t edge) {
-    if (weights) weights[ends[row]] = edges.weights[edge];
-    keys[ends[row]++] = key;
+  for_each_batch(edges, nodes, directed, threads, [&](const Arc* arcs, int count) {
+    for (int i = 0; i < count; ++i) __builtin_prefetch(&ends[arcs[i].row], 1);
+    for (int i = 0; i < count; ++i) __builtin_prefetch(keys + ends[arcs[i].row], 1);
+    for (int i = 0; i < count; ++i) {
+      const int64_t place = ends[arcs[i].row]++;
+      keys[place] = arcs[i].key;
+      if (weights) weights[place] = edges.weights[arcs[i].edge];
+    }
   });
 
   parallel_for(nodes, 1024, threads, [&](int64_t begin, int64_t end, int) {

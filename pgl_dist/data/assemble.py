@@ -1,7 +1,6 @@
 """From what a reader hands over to a Graph."""
 
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from pgl_dist.data.raw import NodeData, RawGraph
 from pgl_dist.data.typed import node_types
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph, build_graph
-from pgl_dist.graph.ids import number_nodes
+from pgl_dist.graph.ids import NodeIds, number_nodes
 
 
 def assemble(raw: RawGraph, where: str) -> Graph:
@@ -25,7 +24,7 @@ def assemble(raw: RawGraph, where: str) -> Graph:
         graph = replace(graph, types=node_types(ids, raw.types))
 
     if not ids.are_integers:  # a large graph is not typed by hand
-        warn_of_lookalikes(islice(ids, 100_000), "nodes", where)
+        warn_of_lookalikes(NodeIds(ids.values[:20_000]), "nodes", where)
     if merged := len(sources) - graph.num_edges:
         note(f"{where}: merged {counted(merged, 'repeated or reversed edge')}.")
     linked = graph.outdegree() > 0
