@@ -11,5 +11,6 @@ learning_rate: 0.01
 weight_decay: 5.0e-4
 dropout: 0.5
 eval_every: 5
+layout: closure
 cache: auto                 # or a size such as 512MB, or a share such as 20%
 # cache_policy: degree      # the default; or presample

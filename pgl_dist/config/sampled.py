@@ -6,17 +6,23 @@ from pydantic import field_validator, model_validator
 
 from pgl_dist.config.gnn import GnnKeys
 from pgl_dist.config.keys import key
+from pgl_dist.config.partition import PartitionKeys
 from pgl_dist.config.sizes import rows_in
 
 _INNER_FAN_OUT, _OUTPUT_FAN_OUT = 10, 25
 
 
-class SamplingKeys(GnnKeys):
+class SamplingKeys(PartitionKeys, GnnKeys):
     batch_size: int = key(1000, "Training nodes in a step, over all ranks.", ge=1)
     fan_out: list[int] | None = key(
         None,
         "The in-neighbours drawn for each node, as a list with a number for each graph layer, "
         "input layer first. -1 takes all. Default: 25 for the last layer and 10 for the others.",
+    )
+    layout: Literal["replicated", "closure"] = key(
+        "replicated",
+        "`replicated`: ranks share the graph and split each batch. `closure`: a rank trains on "
+        "one greedy part, and reads only its k-hop closure.",
     )
     sample_workers: int | None = key(
         None,
@@ -98,6 +104,17 @@ class SamplingKeys(GnnKeys):
             )
         if self.remote_sample and self.graph_device != "cpu":
             raise ValueError("remote_sample=true samples on the host. Set graph_device=cpu.")
+        if self.layout == "replicated" and (self.partition_method or self.partition_objective):
+            raise ValueError(
+                "layout=replicated does not partition the graph. Remove partition_method and "
+                "partition_objective."
+            )
+        other_method = self.partition_method not in (None, "greedy") or self.partition_objective
+        if self.layout == "closure" and other_method:
+            raise ValueError(
+                "layout=closure uses the greedy partitioner. Remove partition_method and "
+                "partition_objective."
+            )
         return self
 
 

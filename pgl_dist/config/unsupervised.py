@@ -23,4 +23,9 @@ class UnsupervisedConfig(SamplingKeys):
                 "preprocess=true would put a batch's own edges into its inputs, which the "
                 "unsupervised trainer must leave out. Set preprocess=false."
             )
+        if self.layout == "closure":
+            raise ValueError(
+                "layout=closure divides training nodes, but the unsupervised trainer's negatives "
+                "come from the whole graph. Set layout=replicated."
+            )
         return self

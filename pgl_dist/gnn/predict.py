@@ -19,6 +19,8 @@ from pgl_dist.gnn.sampled.replicated import ReplicatedLayout
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.node_data import Labels
 from pgl_dist.machine import default_threads
+from pgl_dist.partition.folder import PartitionFolder, is_partition_folder
+from pgl_dist.partition.whole import read_whole
 from pgl_dist.runs.run import Run
 from pgl_dist.runs.table_writer import Piece, check_table_path, write_table
 from pgl_dist.runs.tensor_file import row_runs
@@ -64,7 +66,12 @@ def _graph(run: Run, keys: Mapping[str, Any]) -> Graph:
     data = check_keys(DataKeys, {**values, **keys}, "predict")
     if data.dataset is None:
         raise UserError(f"The run {run.path} was given its graph in Python. Give --dataset.")
-    return load_dataset(data)
+    if not is_partition_folder(data.dataset):
+        return load_dataset(data)
+    # The run's other data keys are already in the folder.
+    scaled = PartitionFolder.open(data.dataset).marker["data_keys"].get("normalize_features")
+    rest = {**keys, "dataset": None, "normalize_features": data.normalize_features and not scaled}
+    return load_dataset(check_keys(DataKeys, rest, "predict"), read_whole(Path(data.dataset)))
 
 
 def _pieces(run: Run, graph: Graph, outputs: np.ndarray) -> Iterator[Piece]:

@@ -13,9 +13,11 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.gnn.sampled.device import DeviceSampler
 from pgl_dist.gnn.sampled.layout import Layout
-from pgl_dist.gnn.sampled.replicated import ReplicatedLayout
+from pgl_dist.gnn.sampled.replicated import ClosureLayout, ReplicatedLayout
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.node_data import Split
+from pgl_dist.partition.greedy import closure
+from pgl_dist.partition.load import load_closures
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +40,11 @@ def settle(config: SamplingKeys, group: Group) -> SamplingKeys:
 
 def make_layout(config: SamplingKeys, given: Graph | None, group: Group) -> Layout:
     threads = 1 if config.remote_sample else config.sample_workers or 1
-    graph = group.first_on_each_host(lambda: load_dataset(config, given))
-    layout = ReplicatedLayout(trainable(graph), group, threads)
+    if config.layout == "closure":
+        layout: ReplicatedLayout = _closure_layout(config, given, group, threads)
+    else:
+        graph = group.first_on_each_host(lambda: load_dataset(config, given))
+        layout = ReplicatedLayout(trainable(graph), group, threads)
     log.info("%s", layout.graph)
     if config.graph_device != "cpu":
         log.info("Paddle's sampler takes no seed, so this run cannot be repeated exactly.")
@@ -67,3 +72,16 @@ def trainable(graph: Graph) -> Graph:
     if left_out := sum(int((~labelled[rows]).sum()) for rows in parts):
         log.warning("%d node(s) of the split have no label, and are left out of it.", left_out)
     return replace(graph, split=Split(*(rows[labelled[rows]] for rows in parts)))
+
+
+def _closure_layout(
+    config: SamplingKeys, given: Graph | None, group: Group, threads: int
+) -> ClosureLayout:
+    hops = len(config.sampled_fan_out)
+    graph, owners = group.first_on_each_host(lambda: load_closures(config, given, group.size, hops))
+    assigned, graph = graph.split.train if graph.split else graph.nodes, trainable(graph)
+    train = graph.split.train if graph.split else assigned
+    owners = owners[np.searchsorted(assigned, train)]
+    rows = closure(graph, train[owners == group.rank], hops)
+    log.info("The closures hold %s nodes.", ", ".join(f"{n:,}" for n in group.share(len(rows))))
+    return ClosureLayout(graph, group, threads, owners, rows)

@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 
+from pgl_dist.distributed.exchange import all_to_all
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 
@@ -21,10 +22,8 @@ class LinearProbe:
     def fit(self, rows: np.ndarray, vectors: np.ndarray, labels: np.ndarray) -> None:
         """Each rank gives its own training nodes."""
         group = self._group
-        counts = np.array(group.share(len(rows)))
-        real = np.arange(counts.max()) < counts[:, None]
-        padded = (np.resize(a, (counts.max(), *a.shape[1:])) for a in (rows, vectors, labels))
-        rows, vectors, labels = (group.all_gather(a)[real] for a in padded)
+        counts = np.array([len(rows), *[0] * (group.size - 1)])
+        rows, vectors, labels = (all_to_all(group, a, counts) for a in (rows, vectors, labels))
         self._weights = np.zeros((vectors.shape[1] + 1, self._classes))
         if group.rank == 0:
             order = np.argsort(rows)

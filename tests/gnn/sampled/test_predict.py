@@ -6,7 +6,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import pgl_dist
+from pgl_dist.config.partition import PartitionKeys
 from pgl_dist.distributed.runtime import import_paddle
+from pgl_dist.partition.folder import write_partitions
+from pgl_dist.partition.plan import Plan
 from tests.support.sampled import SMALL, uneven_graph, weights_of
 
 RED, BLUE = ["=1+1", "007", "7", "New York"], ["北京", "NA", "null", "1e5"]
@@ -17,7 +20,10 @@ def write_cliques(write, name, red, blue, scale=1, columns=2):
     rows = {**dict.fromkeys(red, (3 * scale, scale)), **dict.fromkeys(blue, (scale, 3 * scale))}
     lines = [",".join(map(str, [node, *row, 1][: 1 + columns])) for node, row in rows.items()]
     write(f"{name}.csv", "\n".join(["source,target", *edges]))
-    write(f"{name}-features.csv", "\n".join([",".join(["id", *"abc"[:columns]]), *lines]))
+    write(
+        f"{name}-features.csv",
+        "\n".join([",".join(["id", *["one", "two", "three"][:columns]]), *lines]),
+    )
     return f"{name}.csv", f"{name}-features.csv"
 
 
@@ -96,3 +102,19 @@ def test_exported_persistables_open_in_paddle(run, cli):
     for name, values in weights.items():
         tensor = import_paddle().load(f"model/persistables/{name}")
         np.testing.assert_array_equal(np.array(tensor), values)
+
+
+def test_a_partition_folder_trains_and_predicts_as_its_graph_does(cli):
+    dataset = "generated:nodes=200,features=6,classes=3"
+    graph = pgl_dist.load_graph(dataset)
+    Path("parts").mkdir()
+    write_partitions(
+        graph, Plan.of(PartitionKeys(partition_method="greedy"), 1, 2, 0), Path("parts"), {}
+    )
+    for name, source in (("cut", "parts"), ("whole", dataset)):
+        keys = {**SMALL, "normalize_features": True}
+        pgl_dist.train("gcn_cached", dataset=source, output=name, **keys)
+        assert cli("predict", name, "--output", f"{name}.csv")[0] == 0
+    assert read_csv("cut.csv") == read_csv("whole.csv")
+    code, _, errors = cli("train", "gcn_cached", "dataset=parts", "num_layers=3")
+    assert code == 2 and "2 hop(s)" in errors

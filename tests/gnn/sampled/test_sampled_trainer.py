@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 import pgl_dist
+from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.gnn import inference
 from pgl_dist.gnn.sampled import host_table
 from pgl_dist.graph.node_data import Split
+from pgl_dist.machine import Placement
 from pgl_dist.sampling.blocks import whole_graph_block
 from tests.support.sampled import SMALL, first_logits, trainer_of, uneven_graph, weights_of
 
@@ -159,9 +161,11 @@ def test_a_split_may_be_missing_or_hold_unlabelled_nodes(caplog):
         ({"model": "gat", "preprocess": True}, "preprocess=false"),
         ({"data_device": "uva", "device": "cpu"}, "needs a GPU"),
         ({"graph_device": "gpu", "device": "cpu"}, "needs a GPU"),
+        ({"partition_method": "metis"}, "does not partition"),
         ({"trainer": "unsupervised", "neg_num": 10**12}, "Lower neg_num"),
         ({"neg_num": 2}, "does not use"),
         ({"trainer": "unsupervised", "preprocess": True}, "own edges"),
+        ({"trainer": "unsupervised", "layout": "closure"}, "layout=replicated"),
         ({"graph": replace(uneven_graph(), features=None)}, "features="),
         ({"graph": replace(uneven_graph(), labels=None)}, "labels="),
     ],
@@ -181,3 +185,19 @@ def test_the_recipes_learn_cora(real_data, cli, recipe, floor):
     words = [f"dataset={real_data / 'cora'}", f"epoch={epoch}", "output=run", "threads=1"]
     assert cli("train", recipe, *words)[0] == 0
     assert json.loads(Path("run/result.json").read_text())["metrics"]["test"] >= floor
+
+
+def test_a_closure_holds_all_that_its_rank_reads():
+    graph, seeds = pgl_dist.generate_graph(nodes=900, edges=900, features=4, directed=True), []
+    for rank in range(3):
+        group = Group("cpu", Placement(rank, 3))
+        group.share = lambda value=None: [value] * 3
+        keys = {"num_layers": 3, "fan_out": [-1, -1, -1], "cache": "100%"}
+        trainer = trainer_of("gcn_cached", graph, group, **keys)
+        loaded = list(trainer.feed.stream(range(trainer.steps_per_epoch)))
+        read = np.unique(np.concatenate([each.batch.rows for each in loaded]))
+        np.testing.assert_array_equal(read, trainer.layout.cacheable_rows())
+        assert len(read) < 0.7 * graph.num_nodes
+        assert not any(each.misses for each in loaded)
+        seeds += [each.batch.seeds for each in loaded]
+    np.testing.assert_array_equal(np.sort(np.concatenate(seeds)), graph.split.train)
