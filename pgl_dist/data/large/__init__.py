@@ -1,0 +1,1 @@
+"""The large benchmarks: Reddit, ogbn-products, ogbn-arxiv and Yelp."""
