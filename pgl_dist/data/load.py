@@ -13,6 +13,7 @@ from pgl_dist.data.edge_list import read_edge_list, read_parts
 from pgl_dist.data.formats import format_of
 from pgl_dist.data.generated import generate_graph, generator_keys, is_generated, is_large
 from pgl_dist.data.join import random_split
+from pgl_dist.data.large.layouts import large_layout
 from pgl_dist.data.named import NAMED
 from pgl_dist.data.notes import counted, note
 from pgl_dist.data.raw import RawGraph, concatenate
@@ -123,6 +124,12 @@ def _from_folder(folder: Path, request: Request) -> Graph:
             return request.describe(stored)
         return request.cached(name, [folder], lambda: request.describe(stored))
     folders.refuse_outputs(folder)
+    if layout := large_layout(folder):
+        request.refuse_unused(f"the layout of {folder}", "directed")
+        directed = bool(request.keys.directed)
+        return request.cached(
+            name, [folder], lambda: request.describe(layout.read(folder, directed))
+        )
     if read := folders.folder_reader(folder):
         request.refuse_unused(f"the layout of {folder}", "directed", "nodes")
         return request.cached(name, [folder], lambda: request.build(read(folder), str(folder)))

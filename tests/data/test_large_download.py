@@ -68,7 +68,9 @@ def serve(point):
 
     def start(name, sha256=None, **replies):
         server.replies = replies
-        point(name, *(Mirror(f"http://127.0.0.1:{server.server_port}/{k}", sha256) for k in replies))
+        point(
+            name, *(Mirror(f"http://127.0.0.1:{server.server_port}/{k}", sha256) for k in replies)
+        )
         return server.asked
 
     yield start

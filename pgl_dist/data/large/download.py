@@ -96,6 +96,9 @@ def _download(name: str, mirror: Mirror, folder: Path) -> Path:
 def _unpack(path: Path, target: Path, layout: Layout) -> Path:
     """The folder that has the layout. A cut zip has no index, and a damaged one fails its CRCs."""
     with zipfile.ZipFile(path) as archive:
+        # If it was cut, the index that is found may be that of a .npz file inside it.
+        if min((member.header_offset for member in archive.infolist()), default=0):
+            raise zipfile.BadZipFile
         for member in archive.infolist():
             place = PureWindowsPath(member.filename)  # which parts at both kinds of slash
             if place.anchor or ".." in place.parts or stat.S_ISLNK(member.external_attr >> 16):

@@ -42,7 +42,9 @@ class Layout:
             )
         found = [sorted(folder.glob(pattern)) for pattern in self.files]
         if twice := next((paths for paths in found if len(paths) > 1), None):
-            raise UserError(f"{twice[0]} and {twice[1]} are alternatives. Move one out of {folder}.")
+            raise UserError(
+                f"{twice[0]} and {twice[1]} are alternatives. Move one out of {folder}."
+            )
         note(f"{folder}: read as {self.title}, {'directed' if directed else 'undirected'}.")
         return self.reader([paths[0] for paths in found], directed)
 
