@@ -1,0 +1,76 @@
+"""Joins the fleet collective group, and makes its rendezvous store fit to wait on."""
+
+import io
+import logging
+import os
+import signal
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pgl_dist.distributed.runtime import import_paddle, static_mode, use_paddle
+
+
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """The store takes an interrupted socket call for a lost peer. Threads that start in here,
+    such as the store's server, keep the mask."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Drops fleet's start-up banners. Its failures are exceptions, and so still show."""
+    before = logging.root.manager.disable
+    logging.disable(logging.INFO)
+    try:
+        with redirect_stderr(io.StringIO()):
+            yield
+    finally:
+        logging.disable(before)
+
+
+class Store:
+    """Paddle's rendezvous store, safe from signals."""
+
+    def __init__(self, store: Any) -> None:
+        self.add, self.set, self.get = map(_signals_held(), (store.add, store.set, store.get))
+
+
+def _open_files() -> set[int]:
+    return {int(file.name) for file in list(Path("/dev/fd").iterdir()) if file.exists()}
+
+
+def _send_at_once(files: set[int]) -> None:
+    """The store writes a request in pieces, each of which Nagle's algorithm would hold 40 ms."""
+    for file in files:
+        with suppress(OSError):  # not a TCP socket
+            link = socket.socket(fileno=file)
+            try:
+                link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            finally:
+                link.detach()
+
+
+@cache
+def start_fleet(device: str) -> Store:
+    """Returns the rendezvous store. A process joins once, however many jobs it runs."""
+    paddle = import_paddle()
+    os.environ["PADDLE_DISTRI_BACKEND"] = "nccl" if device == "gpu" else "gloo"
+    use_paddle(device)
+    own_files = _open_files()
+    # Only this order is reliable: fleet.init in dynamic mode often hangs at 3 ranks or more.
+    with _signals_held(), _quiet():
+        paddle.distributed.init_parallel_env()
+        with static_mode():
+            paddle.distributed.fleet.init(is_collective=True)
+    use_paddle(device)
+    _send_at_once(_open_files() - own_files)
+    return Store(paddle.base.core.create_or_get_global_tcp_store())
