@@ -99,7 +99,9 @@ class GnnModel(paddle.nn.Layer):  # type: ignore[name-defined]
         x = self.layers[index](x, Call(ops, block, IDENTITY if normed else last, on_arcs, hook))
         if normed:
             x = self.norms[index](x, ops, last, step is not None)
-        if skips:
+        if skips and not x.shape[0]:  # Paddle 2.6 cannot join tensors with no rows
+            x = ops.affine(x, paddle.zeros([x.shape[1], 2 * x.shape[1]], "float32"))
+        elif skips:
             x = paddle.concat([x, ops.activate(x, None, Activation(relu=True))], axis=1)
             x = ops.activate(x, None, Activation(dropout=dropout("hidden", 1)))
         return x
