@@ -1,0 +1,30 @@
+"""Keys of the full-graph trainer."""
+
+from typing import Literal
+
+from pgl_dist.config.gnn import GnnKeys
+from pgl_dist.config.keys import key
+from pgl_dist.config.partition import PartitionKeys
+
+
+class FullGraphConfig(PartitionKeys, GnnKeys):
+    trainer: Literal["full_graph"] = key("full_graph", "How to train the model.")
+    epoch: int = key(200, "Steps, each over the whole graph.", ge=0)
+    preprocess: bool = key(
+        False,
+        "Exchange the features once, exactly, so that the first layer needs no exchange. Where "
+        "its aggregation is a fixed sum, that is taken once too.",
+    )
+    sampling_rate: float = key(
+        1.0, "The share of a rank's boundary nodes that it receives in an epoch.", ge=1e-6, le=1
+    )
+    pipeline: bool = key(
+        False,
+        "Use the last epoch's boundary rows and gradients, so that the exchange overlaps the "
+        "arithmetic.",
+    )
+    inductive: bool = key(
+        False,
+        "Train on the training nodes' subgraph, validate with the validation nodes added, and "
+        "test on the whole graph.",
+    )

@@ -1,0 +1,98 @@
+"""A region with its inputs: all that a pass over the graph, or over a subgraph, needs."""
+
+import numpy as np
+
+from pgl_dist._native.gnn import Kernels
+from pgl_dist.config.full_graph import FullGraphConfig
+from pgl_dist.distributed.group import Group
+from pgl_dist.gnn.full_graph.boundary import Boundary
+from pgl_dist.gnn.full_graph.region import Region, subgraph
+from pgl_dist.gnn.model import GnnModel
+from pgl_dist.gnn.neighbor_sum import NeighborSum, aggregated_width, empty_floats, keeps_own_row
+from pgl_dist.gnn.ops import Tensor
+from pgl_dist.gnn.sparse_rows import DENSEST, SparseRows, count_nonzero
+from pgl_dist.machine import simd_path
+from pgl_dist.partition.part import Part
+from pgl_dist.sampling.blocks import Block
+
+TRAIN, VALID, TEST = range(3)  # as in Part.roles
+# Features are traded this many columns at a time, so that the boundary's are never all held.
+_COLUMNS_A_TRADE = 32
+
+
+class Scene:
+    """Holds the nodes of the roles up to `last_role`, or all nodes if that is None."""
+
+    def __init__(
+        self,
+        config: FullGraphConfig,
+        model: GnnModel,
+        part: Part,
+        whole: Region,
+        group: Group,
+        last_role: int | None = None,
+    ) -> None:
+        assert part.features is not None and part.labels is not None
+        self._config, self._model, self._group = config, model, group
+        self.region = whole
+        own: slice | np.ndarray = slice(part.size)
+        if last_role is not None:
+            chosen = (part.roles >= 0) & (part.roles <= last_role)
+            self.region, own = subgraph(whole, chosen, group), np.flatnonzero(chosen[: part.size])
+        self._roles, self._labels = part.roles[own], part.labels.values[own]
+        features = part.features[own]
+        sparse = group.device == "cpu" and not config.preprocess and self._is_sparse(features)
+        group.wait()
+        if config.preprocess and config.sums_neighbors:
+            features = self._aggregated(features)
+        elif config.preprocess:
+            features = self.region.extend(group, features)
+        if sparse:
+            self._inputs = SparseRows.of(features, self.region.block.destination_rows)
+        else:
+            self._inputs = model.ops.tensor(features)
+        group.wait()
+
+    def labelled(self, role: int) -> tuple[np.ndarray, np.ndarray]:
+        """The destinations that have this role and a label, and their labels."""
+        known = True if self._labels.ndim == 2 else self._labels >= 0
+        rows = np.flatnonzero((self._roles == role) & known)
+        return rows, self._labels[rows]
+
+    def run(
+        self, region: Region, boundary: Boundary, step: int | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """The logits and the embeddings. `region` is this scene's, or a sample of its boundary."""
+        config, model = self._config, self._model
+        region = boundary.begin(region)
+        x = embeddings = self._inputs
+        for index in range(model.num_layers):
+            block: Block | None = region.block if index < config.graph_layers else None
+            exchange = boundary if self._group.size > 1 else None
+            if index == 0 and config.preprocess:
+                block, exchange = None if config.sums_neighbors else self.region.block, None
+            x = model.layer(index, x, block, step, region.block.rows, exchange)
+            if index == model.embedding_layer:
+                embeddings = x
+        return x, embeddings
+
+    def _is_sparse(self, features: np.ndarray) -> bool:
+        """Judged over all ranks, since it decides what the first layer trades."""
+        sizes = self._group.share(features.size)
+        most = DENSEST * sum(sizes)
+        return min(sizes) > 0 and sum(self._group.share(count_nonzero(features, most))) <= most
+
+    def _aggregated(self, features: np.ndarray) -> np.ndarray:
+        config, columns = self._config, features.shape[1]
+        kernels = Kernels(simd_path(), config.threads or 1)
+        terms = NeighborSum.of(config, self.region.block)
+        if self._group.size == 1:
+            return terms.forward(kernels, features, keeps_own_row(config))
+        out = empty_floats(len(features), aggregated_width(config, columns))
+        if keeps_own_row(config):
+            out[:, :columns] = features
+        for start in range(0, columns, _COLUMNS_A_TRADE):
+            run = slice(start, start + _COLUMNS_A_TRADE)
+            rows = self.region.extend(self._group, features[:, run])
+            out[:, -columns:][:, run] = terms.forward(kernels, rows, False)
+        return out

@@ -1,0 +1,196 @@
+"""The full-graph trainer: each rank holds one part, and an epoch is one step over all of them."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Generator, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pgl_dist.config.full_graph import FullGraphConfig
+from pgl_dist.distributed.group import Group
+from pgl_dist.distributed.runtime import import_paddle
+from pgl_dist.errors import UserError
+from pgl_dist.gnn.full_graph.boundary import Boundary, StaleBoundary
+from pgl_dist.gnn.full_graph.region import Region, sample_boundary, whole_region
+from pgl_dist.gnn.full_graph.scene import TEST, TRAIN, VALID, Scene
+from pgl_dist.gnn.learner import Learner
+from pgl_dist.gnn.neighbor_sum import aggregated_width
+from pgl_dist.gnn.norms import BatchNorm
+from pgl_dist.gnn.objective import classification_loss, metric_name, require_node_data, score
+from pgl_dist.graph.graph import Graph
+from pgl_dist.machine import peak_rss_mb
+from pgl_dist.memory import require_memory
+from pgl_dist.partition.load import load_part
+from pgl_dist.partition.output import write_run_outputs
+from pgl_dist.runs.checkpoints import Checkpoint
+from pgl_dist.runs.folder import RunFolder
+from pgl_dist.sampling.keys import stream_key
+from pgl_dist.training.trainer import Stretch, stretches
+
+log = logging.getLogger(__name__)
+paddle = import_paddle()
+
+
+class FullGraphTrainer:
+    sample_unit = "nodes"
+    steps_per_epoch = 1
+
+    def __init__(self, config: FullGraphConfig, graph: Graph | None, group: Group) -> None:
+        self.config = config = config.settled()
+        self._group = group
+        self._part = part = load_part(config, graph, group)
+        self.fingerprint = part.fingerprint
+        require_node_data(
+            part.features is not None, part.labels is not None, part.split_sizes[TRAIN]
+        )
+        assert part.features is not None and part.labels is not None
+        self._metric = metric_name(part.labels.multi_label)
+        self._require_memory(part.features.shape[1], len(part.labels.classes))
+        self._learner = Learner(config, part.features.shape[1], len(part.labels.classes), group)
+        self._model = self._learner.model
+        self.engine = self._model.ops.engine
+
+        group.wait()
+        self._whole = whole_region(part, group)
+        self._training = self._scene(TRAIN if config.inductive else None)
+        self._rows, self._labels = self._training.labelled(TRAIN)
+        self._training_nodes = sum(group.share(len(self._rows)))
+        if not self._training_nodes:
+            raise UserError("No training node has a label. Check that split= and labels= match.")
+        self._describe()
+
+        self._exact = self._boundary = Boundary(group, self._model.ops)
+        if config.pipeline and group.size > 1:
+            self._boundary = StaleBoundary(group, self._model.ops)
+        for norm in self._model.norms:
+            if isinstance(norm, BatchNorm):
+                norm.before_reduce = self._boundary.finish
+        self._seconds: Counter[str] = Counter()
+
+    def train(self, first_step: int) -> Generator[Stretch, None, None]:
+        for steps in stretches(self.config, 1, first_step):
+            stretch = self._step(steps.start)
+            self._seconds.update(stretch.seconds)
+            yield stretch
+
+    def evaluate(self) -> dict[str, Any]:
+        if not self._part.split_sizes[VALID]:
+            return {}
+        scores = self._score(self._validation, self._infer(self._validation)[0], VALID)
+        if scores:
+            self._learner.keep_if_best(scores["valid"])
+        return scores
+
+    def state_dict(self) -> Mapping[str, np.ndarray]:
+        return self._learner.state_dict()
+
+    def load_state_dict(self, checkpoint: Checkpoint) -> None:
+        self._learner.load_state_dict(checkpoint)
+
+    def persistables(self) -> Mapping[str, str]:
+        return self._learner.persistables()
+
+    def finish(self, folder: RunFolder, last: Checkpoint) -> dict[str, Any]:
+        scores: dict[str, float] = {}
+        with self._learner.best():
+            scene = self._scene(None) if self.config.inductive else self._training
+            logits, embeddings = self._infer(scene)
+            if self.config.eval_every != 0:
+                seen = logits if self._validation is scene else self._infer(self._validation)[0]
+                scores = self._score(self._validation, seen, VALID)
+                scores |= self._score(scene, logits, TEST)
+        write_run_outputs(folder, self._part, embeddings, self._group)
+        for rank, (seconds, memory) in enumerate(self._group.share([self._seconds, peak_rss_mb()])):
+            phases = "".join(f"{name} {value:.2f}s, " for name, value in seconds.items())
+            log.info("Rank %d: %speak memory %.0f MB.", rank, phases, memory)
+        return scores
+
+    def close(self) -> None:
+        self._boundary.close()
+
+    def _step(self, step: int) -> Stretch:
+        began, boundary = time.perf_counter(), self._boundary
+        region = self._draw(step)
+        drawn = time.perf_counter()
+        logits = self._training.run(region, boundary, step)[0]
+        loss = classification_loss(
+            self._model.ops, logits, self._labels, self._training_nodes, self._rows
+        )
+        del logits
+        loss.tensor.backward()
+        boundary.finish()
+        computed = time.perf_counter()
+        self._learner.reduce()
+        reduced = time.perf_counter()
+        self._learner.update()
+        return Stretch(
+            1,
+            {"loss": (loss.summed, len(self._rows)), self._metric: loss.score},
+            {"samples": len(self._rows), "boundary_bytes": boundary.bytes_sent},
+            {
+                "sample": drawn - began,
+                "compute": computed - drawn - boundary.waited + time.perf_counter() - reduced,
+                "exchange": boundary.waited,
+                "reduce": reduced - computed,
+            },
+        )
+
+    def _draw(self, step: int) -> Region:
+        config, region = self.config, self._training.region
+        if config.sampling_rate == 1 or self._group.size == 1:
+            return region
+        key = stream_key(config.seed, "boundary", step)
+        # A maximum over fewer nodes has no factor that makes up for the others.
+        return sample_boundary(region, config.sampling_rate, key, config.aggregator != "pool")
+
+    @cached_property
+    def _validation(self) -> Scene:
+        return self._scene(VALID) if self.config.inductive else self._training
+
+    def _scene(self, last_role: int | None) -> Scene:
+        return Scene(self.config, self._model, self._part, self._whole, self._group, last_role)
+
+    def _infer(self, scene: Scene) -> list[np.ndarray]:
+        """The logits and the embeddings of this rank's nodes, with the whole boundary."""
+        with paddle.no_grad():
+            return [self._model.ops.array(out) for out in scene.run(scene.region, self._exact)]
+
+    def _score(self, scene: Scene, logits: np.ndarray, role: int) -> dict[str, float]:
+        """Empty if no rank has a labelled node of this role."""
+        rows, labels = scene.labelled(role)
+        sums = np.array([*score(logits[rows], labels), len(rows)], np.float64)
+        self._group.all_reduce(sums)
+        name = "valid" if role == VALID else "test"
+        return {name: float(sums[0] / max(sums[1], 1))} if sums[2] else {}
+
+    def _require_memory(self, columns: int, classes: int) -> None:
+        config, part = self.config, self._part
+        rows = int((part.roles[: part.size] == TRAIN).sum()) if config.inductive else part.size
+        held = (
+            aggregated_width(config, columns) if config.preprocess and config.sums_neighbors else 0
+        )
+        needs = {
+            "activations": 4 * rows * (config.hidden_size * config.num_layers + 2 * classes),
+            "preprocessed features": 4 * part.size * held,
+            "weights and Adam's state": 16
+            * config.hidden_size
+            * (columns + config.hidden_size * max(config.num_layers - 2, 0)),
+        }
+        if self._group.device == "cpu" and config.num_layers > 1:
+            require_memory(
+                needs,
+                "Lower hidden_size, spread the ranks over more hosts, or use trainer=sampled.",
+            )
+
+    def _describe(self) -> None:
+        region, config = self._training.region, self.config
+        own = [region.size, region.block.num_sources - region.size, len(self._rows)]
+        for rank, counts in enumerate(self._group.share(own)):
+            log.info(
+                "Rank %d trains on %d nodes and %d boundary nodes, with %d labels.", rank, *counts
+            )
+        if self._group.size == 1 and (config.pipeline or config.sampling_rate < 1):
+            log.info("One rank has no boundary, so sampling_rate and pipeline change nothing.")
