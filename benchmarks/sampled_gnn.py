@@ -40,7 +40,7 @@ def write_data(dataset: str, folder: Path) -> None:
     from pgl_dist.graph.store import save_graph
 
     graph, random = load_graph(dataset, directed=False), np.random.default_rng(0)
-    arrays = {
+    arrays: dict[str, np.ndarray] = {
         "sources": np.repeat(np.arange(graph.num_nodes), graph.outdegree()),
         "targets": graph.neighbors.astype(np.int64),
         "features": random.standard_normal((graph.num_nodes, FEATURES), np.float32),
