@@ -37,7 +37,7 @@ def refuse_outputs(folder: Path) -> None:
             f"{folder} is a run, not a graph. Set dataset= to the graph that it was trained on; "
             "features= takes the run's vectors."
         )
-    if any(folder.glob("partition*.json")) or (folder / "book.json").is_file():
+    if (folder / "partition.json").is_file():
         raise UserError(
             f"{folder} is a graph that was cut into parts, and only a partitioned GNN job can "
             "train on it. Give the graph that it was made from."
@@ -88,4 +88,5 @@ def _are_parts(paths: list[Path]) -> bool:
     """Whether their names differ only in numbers."""
     if all(_SPARK_PART.match(path.name) for path in paths):
         return True
-    return len({re.sub(r"\d+", "0", path.name.partition(".")[0]) for path in paths}) == 1
+    names = (re.sub(r"\.(gz|bz2|xz|zip)$", "", path.name) for path in paths)
+    return len({re.sub(r"\d+", "0", name) for name in names}) == 1

@@ -12,6 +12,7 @@ import logging
 import os
 import platform
 import shutil
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -30,11 +31,12 @@ from pgl_dist.graph.store import open_graph, save_graph
 log = logging.getLogger(__name__)
 
 # Raise it when a reader comes to give another graph for the same files.
-READERS_REVISION = 3
+READERS_REVISION = 4
 MAX_ENTRIES = 64
 DEFAULT_GB = 32.0
 # A small file can be rewritten within one tick of the file system's clock, so it is hashed.
 _HASHED_BYTES = 1 << 20
+_ABANDONED_SECONDS = 24 * 3600  # the draft of a process that was killed
 _NOTES = "notes.json"
 
 
@@ -53,9 +55,10 @@ def cached_graph(request: Any, inputs: Iterable[Path], read: Callable[[], Graph]
     with ExitStack() as held:
         try:
             entry.parent.mkdir(parents=True, exist_ok=True)
-            # Slots share 256 locks, so that lock files do not pile up.
-            lock = held.enter_context((entry.parent / f".{slot[:2]}.lock").open("w"))
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            lock = entry.parent / f".{slot}.lock"
+            fcntl.flock(held.enter_context(lock.open("w")), fcntl.LOCK_EX)
+            # Whoever still waits on the file, or comes after it is gone, finds the entry.
+            held.callback(lock.unlink, missing_ok=True)
         except OSError as error:
             _warn_uncached(error)
             return read()
@@ -102,6 +105,9 @@ def _budget() -> float:
 def _evict(newest: Path, budget: float) -> None:
     """Removes the least recently used. A process that has one mapped keeps its pages."""
     with suppress(FileNotFoundError):  # another process is evicting too
+        for draft in newest.parent.glob(".*.partial"):
+            if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
+                shutil.rmtree(draft, ignore_errors=True)
         others = [entry for entry in newest.parent.glob("[!.]*") if entry != newest]
         others.sort(key=lambda entry: -entry.stat().st_mtime_ns)
         for count, entry in enumerate([newest, *others]):

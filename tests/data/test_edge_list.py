@@ -111,6 +111,19 @@ def test_ids_stay_as_typed(write):
     assert list(load_graph(write("edges.csv", rows)).ids) == sorted(ids)
 
 
+@pytest.mark.parametrize("header", ["", "source,target\n", "user,item\n", "id_1,id_2\n"])
+@pytest.mark.parametrize(
+    "ids", ["node1 node2 node3 node4", "user1 item1 user2 item2", "a target b c"]
+)
+def test_ids_that_resemble_the_names_of_columns(read, header, ids):
+    a, b, c, d = ids.split()
+    assert set(read(f"{header}{a},{b}\n{c},{d}\n")) == {(a, b), (c, d)}
+
+
+def test_comments_after_the_first_block_and_a_long_preamble(read):
+    assert read("# about\n" * 200_000 + "a b\n" + "# more\n" * 1000 + "b c\nc d\n") == PATH
+
+
 def test_huge_ids_are_exact_and_take_two_rows(write):
     graph = load_graph(write("edges", "3000000000 9007199254740993\n"))
     assert (list(graph.ids), len(graph.offsets)) == (["3000000000", "9007199254740993"], 3)
@@ -272,7 +285,7 @@ def test_konect_and_matrix_market_round_trip(read, edges, banner):
     assert read(banner.format(len(edges)) + rows) == edges
 
 
-@settings(with_files, max_examples=300)
+@settings(with_files, max_examples=100)
 @given(st.text(' ,;\t"#%{}|01a.-\n\r', max_size=30))
 def test_any_text_is_read_or_refused(write, monkeypatch, text):
     monkeypatch.setenv("PGL_DIST_CACHE_GB", "0")

@@ -65,7 +65,7 @@ def test_parquet_edges_and_node_data():
 
 
 def test_adjacency_lists_and_gml_with_repeats(write):
-    graph = load_graph(write("g.adjlist", "# made today\na b c # two\nb c\nz\n"))
+    graph = load_graph(write("g.adjlist", "#script.py --all\n# made today\na b c # two\nb c\nz\n"))
     assert (list(graph.ids), graph.num_edges) == (["a", "b", "c", "z"], 3)
     edge = "edge [ source 1 target 2 value 2 ]"
     text = f'Creator "x"\ngraph\n[ node [ id 1 label "é" ] node [ id 2 label "b" ] {edge} {edge} ]'
@@ -111,6 +111,21 @@ def test_edge_and_label_files_are_never_merged(write):
     write("set/departments.txt", "1 7\n")
     with pytest.raises(UserError, match="no known layout"):
         load_graph("set")
+
+
+def test_files_that_only_share_a_stem_are_not_parts(write):
+    write("set/0.cites", "1 2\n")
+    write("set/0.circles", "1 7\n")
+    with pytest.raises(UserError, match="no known layout"):
+        load_graph("set")
+
+
+@pytest.mark.parametrize(
+    ("marker", "message"), [("partition", "cut into parts"), ("run", "is a run")]
+)
+def test_outputs_are_not_taken_for_graphs(write, marker, message):
+    with pytest.raises(UserError, match=message):
+        load_graph(write(f"out/{marker}.json", "{}").parent)
 
 
 def test_typed_graphs_keep_overlapping_ids_apart(write):

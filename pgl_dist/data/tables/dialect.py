@@ -63,24 +63,28 @@ def detect(start: bytes, whole: bool, hints: Hints, where: str) -> Dialect:
     begin, separator = _preamble(start, hints, comment)
 
     def rows_by(separator: str, limit: int = _SAMPLE_ROWS) -> list[Row]:
-        found = split_rows(start[begin:], separator, whole, limit)
-        rows = (Row(begin + offset, text, cells) for offset, text, cells in found)
+        split = split_rows(start[begin:], separator, whole, limit)
+        rows = (Row(begin + offset, text, cells) for offset, text, cells in split)
         return [r for r in rows if any(r.cells) and not _is_remark(r.text, comment)]
 
     if separator is None:
         separator = _separator({mark: rows_by(mark, 120) for mark in SEPARATORS.values()}, comment)
-    rows = [row for row in rows_by(separator) if not _RULE.fullmatch(row.text)]
-    plain = [row for row in rows if not _is_marked(row.text, comment)]
-    width = _usual_width(plain or rows)[0]
+    found = [row for row in rows_by(separator) if not _RULE.fullmatch(row.text)]
+    plain = [row for row in found if not _is_marked(row.text, comment)]
+    width = _usual_width(plain or found)
     # Among integer ids, a line such as `#1 2` is an edge that was commented out.
     numbered = bool(plain) and all(_INTEGER.fullmatch(r.cells[0]) for r in plain[len(plain) // 2 :])
     marked_ids = hints.comment is None and not numbered
-    rows = [
-        row
-        for row in rows
-        if not _is_marked(row.text, comment)
-        or ((marked_ids or (row is rows[0] and hints.header)) and row.width == width)
-    ] if plain or marked_ids else []  # fmt: skip
+    if hints.ragged:  # any line would fit, so another row must have such an id
+        cells = (cell for row in plain for cell in row.cells[1 : row.width])
+        marked_ids = marked_ids and any(_is_marked(cell, comment) for cell in cells)
+
+    def is_data(row: Row) -> bool:
+        may_be_marked = marked_ids or (row is found[0] and bool(hints.header))
+        fits = hints.ragged or row.width == width
+        return not _is_marked(row.text, comment) or (may_be_marked and fits)
+
+    rows = list(filter(is_data, found))
     dialect = Dialect(separator, comment, marked_ids, [], None, rows, width)
     if not rows or hints.ragged:
         return replace(dialect, header=rows[0], rows=rows[1:]) if rows and hints.header else dialect
@@ -110,10 +114,10 @@ def _is_remark(text: str, comment: str) -> bool:
     return _is_marked(text, comment) and text.lstrip(" \t")[1:2] in ("", " ", "\t", *comment)
 
 
-def _usual_width(rows: list[Row]) -> tuple[int, int]:
-    """The commonest width above 1, and how many rows have it."""
+def _usual_width(rows: list[Row]) -> int:
+    """The commonest width above 1."""
     widths = Counter(width for row in rows if (width := row.width) > 1)
-    return widths.most_common(1)[0] if widths else (1, 0)
+    return widths.most_common(1)[0][0] if widths else 1
 
 
 def _separator(split: dict[str, list[Row]], comment: str) -> str:
@@ -203,9 +207,18 @@ def _is_header(row: Row, rest: list[Row], hints: Hints, *, sure: bool = False) -
         counting = any(numbers == [str(k + one) for k in range(len(numbers))] for one in (0, 1))
         led = not cells[0] or bool(names.NODE_ID.fullmatch(plain_name(cells[0])))
         return counting and led and not (rest and rest[0].cells[0] == cells[0])
+    ends = zip((names.SOURCE, names.TARGET), map(plain_name, cells), strict=False)
+    if sum(len(name) > 1 and bool(end.fullmatch(name)) for end, name in ends) == 2:
+        return True
     if _recurs(row, rest):
         return False
-    if _has_known_names(cells, hints) and not (rest and _has_known_names(rest[0].cells, hints)):
+    # node1,node2 names the columns, unless node3,node4 follows.
+    like_ids = any(
+        c[-1:].isdigit() and _stem(c) in map(_stem, o.cells[:2])
+        for c in cells[:2]
+        for o in rest[:3]
+    )
+    if _has_known_names(cells, hints) and not like_ids:
         return True
     if sure or not rest:
         return False
@@ -222,6 +235,10 @@ def _is_header(row: Row, rest: list[Row], hints: Hints, *, sure: bool = False) -
         ):
             return True
     return False
+
+
+def _stem(cell: str) -> str:
+    return cell.rstrip("0123456789")
 
 
 def _has_known_names(cells: list[str], hints: Hints) -> bool:

@@ -21,6 +21,7 @@ from pgl_dist.graph.arrow import from_numbers, from_utf8
 from pgl_dist.graph.ids import MAX_ID_BYTES, MAX_NODES
 
 _BREAK = re.compile(rb"\r\n?|\n")
+_PLAIN_LINE = re.compile(rb"[\r\n][ \t]*[#%]?[^\s#%][^\r\n]*[\r\n]")
 # What database clients and DOS put around a table.
 _FRAME = re.compile(r"\(\d+ rows?( affected)?\)|\d+ rows? in set.*|\x1a|```\w*|\\\.|[-+=|: \t]{3,}")
 _ATTRIBUTE = re.compile(r"""["']weight["']\s*:\s*(?:np\.\w+\()?["']?([^,})"']*)""")
@@ -54,7 +55,7 @@ class TextTable(Table):
         for block in self._blocks:
             start += block
             lines = max(start.count(b"\n"), start.count(b"\r")) - (self._hints.skip_lines or 0)
-            if len(start) > 1 << 19 and lines > 30:
+            if len(start) > 1 << 19 and lines > 30 and _PLAIN_LINE.search(start):
                 return start, False
             if len(start) > MAX_LINE_BYTES:
                 if lines < 1:
