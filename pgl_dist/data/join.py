@@ -34,8 +34,8 @@ def normalized(graph: Graph) -> Graph:
             "The graph has no features, and normalize_features=true asks for them. Set features= "
             "to a file, or to the folder of an embedding run."
         )
-    features = np.empty(graph.features.shape, np.float32)
-    for rows in _chunks(len(features), features.shape[1]):
+    features = np.empty_like(graph.features, np.float32)
+    for rows in _chunks(len(features), graph.features.shape[1]):
         sums = np.abs(graph.features[rows]).sum(axis=1, keepdims=True)
         np.divide(graph.features[rows], np.where(sums > 0, sums, 1), out=features[rows])
     return replace(graph, features=features)

@@ -33,6 +33,7 @@ def classes_of(graph):
     [
         "d 4 0.5\nb 2 0\na 1 0\nc 3 -1\n",
         "id;f;g\r\nd;4;0,5\r\nb;2;0\r\na;1;0\r\nc;3;\u22121\r\n".encode("utf-16"),
+        "id,a,b\nd,4,0.5\nb,2,0\na,1,0\nc,3,-1\n",
         ",0,1\nd,4,0.5\nb,2,0\na,1,0\nc,3,-1\n",
         ",paper,f,g\n0,d,4,0.5\n1,b,2,0\n2,a,1,0\n3,c,3,-1\n",
         "f,node,g,label,remark\n4,d,0.5,1,x\n2,b,0,0,x\n1,a,False,1,y\n3,c,-1,0,z\n",

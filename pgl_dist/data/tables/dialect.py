@@ -210,7 +210,8 @@ def _is_header(row: Row, rest: list[Row], hints: Hints, *, sure: bool = False) -
     ends = zip((names.SOURCE, names.TARGET), map(plain_name, cells), strict=False)
     if sum(len(name) > 1 and bool(end.fullmatch(name)) for end, name in ends) == 2:
         return True
-    if _recurs(row, rest):
+    # In a node table only the first cell is an id, and a column may well be named like a node.
+    if _recurs(row._replace(cells=cells[:1]) if hints.node_table else row, rest):
         return False
     # node1,node2 names the columns, unless node3,node4 follows.
     like_ids = any(
