@@ -6,6 +6,8 @@ from pgl_dist.distributed.runtime import import_paddle
 from pgl_dist.memory import require_memory
 from pgl_dist.sampling.tiles import TileLayout
 
+_STRIP_BYTES = 1024  # a node, in the temporaries of propagation
+
 
 def check_footprint(
     num_nodes: int, layout: TileLayout, config: SkipGramConfig, group: Group
@@ -15,7 +17,8 @@ def check_footprint(
     replicated = config.sharding == "replicated"
     blocks = config.num_emb_part if replicated else -(-config.num_emb_part // group.size)
     width = config.embed_size * blocks // config.num_emb_part
-    row_bytes = 4 * num_nodes * (1 if config.shared_embedding else 2)
+    shared = config.shared_embedding or config.order == "first"
+    row_bytes = num_nodes * (4 if shared else 6 if config.joins_orders else 8)
     state = {"sgd": 0, "adagrad": blocks, "adam": 2 * width}[config.optimizer]
 
     walks = min(config.batch_size, num_nodes) // (group.size if replicated else 1)
@@ -39,4 +42,7 @@ def check_footprint(
         on_gpu = import_paddle().device.cuda.get_device_properties().total_memory
         require_memory(needs, advice, on_gpu)
         del needs["a batch"]  # the host keeps a copy of the rest
+    if config.propagate:
+        own_columns = config.embed_size // group.size
+        needs["propagation"] = num_nodes * (4 * own_columns + _STRIP_BYTES)
     require_memory(needs, advice)

@@ -56,7 +56,7 @@ class SkipGramTrainer:
         layout, plan = sampler.layout, table_plan(config)
         pairs = [weights[:, : layout.walk_len].sum() for weights in layout.all_weights()]
         self._pairs = np.array(pairs) * len(plan)
-        check_footprint(self._graph.num_nodes, layout, plan[-1][1], group)
+        check_footprint(self._graph.num_nodes, layout, config, group)
         self._tables = [
             Tables(self._graph.num_nodes, keys, group.rank, group.size, span) for span, keys in plan
         ]
