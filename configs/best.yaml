@@ -1,7 +1,7 @@
 # The best vectors we know how to make: a short window, then spectral propagation.
 model: deepwalk
 dataset: BlogCatalog        # a name, an edge file or a folder
-epoch: 80                   # walks from every node
+epoch: 120                  # walks from every node
 walk_len: 40
 win_size: 5
 neg_num: 5

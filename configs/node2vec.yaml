@@ -9,3 +9,4 @@ win_size: 10
 neg_num: 5
 embed_size: 128
 learning_rate: 0.025
+init_range: 0.01            # near gensim's 1 / 128; the default is slower to start learning

@@ -1,10 +1,11 @@
-"""ProNE's spectral propagation (Zhang et al., IJCAI 2019): a band-pass filter, then whitening.
+"""ProNE's spectral propagation (Zhang et al., IJCAI 2019): a band-pass filter, then an SVD.
 
 The filter treats each column alone, so each rank filters its own. It needs one more copy of those
 columns, and a few strips.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +20,9 @@ from pgl_dist.runs.tensor_file import row_runs
 MU, THETA = 0.2, 0.5  # the centre and the sharpness of the band, as in the paper
 # The paper takes 10 Chebyshev terms. The sixth has the factor 2e-5, so they end before it.
 TERMS = 5
+# Smoothing erases what sets a node apart from its neighbours, which is the signal where linked
+# nodes differ in kind. The SVD therefore sees the unfiltered row too, at this relative length.
+OWN_SHARE = 0.3
 _WEAKEST_DIRECTION = 1e-6  # of the strongest one's energy; below this, only rounding is left
 
 
@@ -26,12 +30,16 @@ def propagate(vectors: Vectors, graph: Graph, threads: int) -> Vectors:
     """Call it on every rank."""
     smoother = _smoother(graph, threads)
     own = [(place, _filter(smoother, columns)) for place, columns in vectors.own]
-    filtered = replace(vectors, own=own)
+    filtered, runs = replace(vectors, own=own), list(row_runs(len(graph.ids), 8 * vectors.shape[1]))
+
+    def both(run: slice) -> np.ndarray:
+        return np.hstack([unit_rows(filtered.read(run)), OWN_SHARE * unit_rows(vectors.read(run))])
+
     # BLAS keeps to one thread, so that the bytes do not depend on `threads`.
     with threadpool_limits(1, "blas"):
-        whitening = _whitening(filtered)
-        for run in row_runs(len(graph.ids), 4 * vectors.shape[1]):
-            rows = unit_rows(unit_rows(filtered.read(run)) @ whitening)
+        projection = _projection(map(both, runs), vectors.shape[1])
+        for run in runs:
+            rows = unit_rows(both(run) @ projection)
             for place, columns in own:
                 columns[run] = rows[:, place]
     return Vectors(own, vectors.shape, vectors.group)
@@ -81,12 +89,14 @@ def _bessel(order: int) -> float:
     return sum((THETA / 2) ** power / divisor for power, divisor in terms)
 
 
-def _whitening(vectors: Vectors) -> np.ndarray:
-    """Takes the square root of each singular value of the unit rows, and rotates nothing."""
-    gram = np.zeros((vectors.shape[1],) * 2)
-    for run in row_runs(vectors.shape[0], 4 * vectors.shape[1]):
-        rows = unit_rows(vectors.read(run))
+def _projection(pieces: Iterable[np.ndarray], width: int) -> np.ndarray:
+    """[2 * width, width]: keeps the stronger half of the singular values, as their square roots."""
+    gram = np.zeros((2 * width, 2 * width))
+    for rows in pieces:
         gram += rows.T @ rows
-    energies, directions = np.linalg.eigh(gram)
+    energies, directions = (part[..., width:] for part in np.linalg.eigh(gram))
     scales = (energies / (energies.max() or 1)).clip(min=_WEAKEST_DIRECTION) ** -0.25
-    return np.asarray((directions * scales) @ directions.T, np.float32)
+    # Singular vectors may flip or swap with rounding. Turning the result to lie nearest to the
+    # filtered columns undoes that, so any number of ranks gives the same vectors.
+    left, _, right = np.linalg.svd(directions[:width].T)
+    return np.asarray((directions * scales) @ left @ right, np.float32)

@@ -24,6 +24,7 @@ MODELS = {
 }
 SMALL = {"epoch": 2, "embed_size": 20, "walk_len": 12, "batch_size": 100, "init_range": 0.1}
 SMALL |= {"deterministic": True, "threads": 1}
+ON_RANKS = ("node2vec", "metapath2vec", "both", "both-propagated")  # these cover the others' code
 each_model = pytest.mark.parametrize("name", MODELS)
 
 
@@ -95,7 +96,7 @@ def test_the_first_half_of_both_orders_is_the_first_order():
 
 
 def train_on_ranks():
-    for name in MODELS:
+    for name in ON_RANKS:
         train(name, output=f"fused/{name}", resume=True)
         train(name, output=f"program/{name}", engine="program", eval_every=0)
         train(name, output=f"copies/{name}", sharding="replicated", eval_every=0)
@@ -103,10 +104,10 @@ def train_on_ranks():
 
 @pytest.mark.older_stack
 def test_ranks_give_one_ranks_vectors():
-    for name in MODELS:
+    for name in ON_RANKS:
         interrupted(name, output=f"fused/{name}")
     on_ranks(3, train_on_ranks)
-    for name in MODELS:
+    for name in ON_RANKS:
         one = train(name)
         assert_alike(pgl_dist.load_run(f"fused/{name}"), one)
         assert_alike(pgl_dist.load_run(f"program/{name}"), one)
@@ -153,3 +154,22 @@ def test_a_star_of_100000_leaves_trains_in_little_memory():
     keys = ("dataset=star.txt", "p=0.25", "q=4", "epoch=1", "output=star")
     finish(start_command("train", "node2vec", *keys))
     assert pgl_dist.load_run("star").result["peak_rss_mb"][0] < 1000
+
+
+def test_metapaths_tell_the_classes_of_acm_papers(real_data):
+    folder = real_data / "acm_heco"
+    run = pgl_dist.train(
+        "metapath2vec",
+        relations={"paper-author": str(folder / "pa.txt"), "paper-subject": str(folder / "ps.txt")},
+        labels=folder / "labels.npy",
+        label_type="paper",
+        metapaths=["paper-author-paper-subject-paper"],
+    )
+    assert run.metrics["micro_f1"] >= 0.81
+
+
+def test_user_7_and_item_7_are_two_nodes(write):
+    ratings = write("ratings.csv", "7,7\n7,8\n9,7\n")
+    run = pgl_dist.train("metapath2vec", dataset=ratings, node_types=["user", "item"])
+    assert sorted(run.ids) == ["item:7", "item:8", "user:7", "user:9"]
+    assert run.config.metapaths == ["item-user-item", "user-item-user"]

@@ -60,10 +60,10 @@ def test_propagation_is_the_ten_term_filter_and_an_svd(weighted):
     while len(terms) < 10:
         terms.append(2 * argument @ terms[-1] - terms[-2])
     band = sum((2 - (i == 0)) * (-1) ** i * iv(i, 0.5) * term for i, term in enumerate(terms))
-    left, singular, right = np.linalg.svd(unit(mean @ (eye - band) @ values), full_matrices=False)
-    np.testing.assert_allclose(
-        propagated(graph, values), unit(left * singular**0.5 @ right), atol=2e-3
-    )
+    both = np.hstack([unit(mean @ (eye - band) @ values), 0.3 * unit(values)])
+    left, singular, _ = np.linalg.svd(both, full_matrices=False)
+    expected, result = unit((left * singular**0.5)[:, :40]), propagated(graph, values)
+    np.testing.assert_allclose(result @ result.T, expected @ expected.T, atol=2e-3)
 
 
 def test_threads_direction_and_the_scale_of_weights_do_not_matter():
