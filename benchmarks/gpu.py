@@ -41,7 +41,7 @@ def main() -> None:
         run = pgl_dist.train("deepwalk_distributed", graph, epoch=epochs, output=f"{folder}/run")
         trained = graph.num_nodes / np.median(run.result["epoch_seconds"])
         score = run.metrics["micro_f1"]
-    rows = [
+    rows: list[list[object]] = [
         ["Operators in a step, constants included", len(engine.program.main.global_block().ops)],
         ["Bytes fed in a step", f"{np.median(fed):,.0f}"],
         ["Walks a second that one core samples and makes into feeds", f"{sampled:,.0f}"],

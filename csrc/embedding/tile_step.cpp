@@ -106,9 +106,8 @@ void TileStep::aim_sinks(float rate) {
       for (const auto& use : shapes_[tile]->sides[side].uses) {
         const int64_t slot = slots_[tile * positions + use.position];
         const int64_t row = rows.index.rows()[slot];
-        if (table.is_frozen(row)) continue;
         sinks_[tile * positions + use.position] =
-            direct_ ? Sink{table.values + row * stride_, damped(rate, rows.mass[slot])}
+            direct_ ? Sink{table.values + row * stride_, table.pace(row) * damped(rate, rows.mass[slot])}
                     : Sink{rows.directions.data() + slot * stride_, 1.0f};
       }
     }
@@ -118,14 +117,14 @@ void TileStep::aim_sinks(float rate) {
 void TileStep::apply_directions(int table, int64_t begin, int64_t end, float rate) {
   const Table& to = model_.tables[table];
   const int width = model_.width(), blocks = static_cast<int>(model_.bounds.size()) - 1;
-  const AdaptiveStep step{rate, model_.beta1, model_.beta2, model_.epsilon};
   for (int64_t slot = begin; slot < end; ++slot) {
     const int64_t row = rows_[table].index.rows()[slot];
     const float* direction = rows_[table].directions.data() + slot * stride_;
     float* values = to.values + row * width;
+    const AdaptiveStep step{rate * to.pace(row), model_.beta1, model_.beta2, model_.epsilon};
     switch (model_.optimizer) {
       case Optimizer::kSgd:
-        model_.math->add(direction, damped(rate, rows_[table].mass[slot]), width, values);
+        model_.math->add(direction, to.pace(row) * damped(rate, rows_[table].mass[slot]), width, values);
         break;
       case Optimizer::kAdagrad:
         model_.math->adagrad(direction, step, model_.bounds.data(), blocks, values, to.states[0] + row * blocks);

@@ -17,9 +17,9 @@ enum class Optimizer { kSgd, kAdagrad, kAdam };
 struct Table {
   float* values;     // [rows, width]
   float* states[2];  // Adagrad: [rows, blocks]. Adam: two of [rows, width].
-  const bool* frozen;  // [rows], or null: rows that keep their values
+  const float* paces;  // [rows], or null: a factor on each row's step
 
-  bool is_frozen(int64_t row) const { return frozen && frozen[row]; }
+  float pace(int64_t row) const { return paces ? paces[row] : 1.0f; }
 };
 
 struct Model {

@@ -27,7 +27,7 @@ class FusedEngine:
         self._arrays = tables.arrays()
         self._kernel = TileKernel(
             tables=[[table.values, *table.states.values()] for table in tables.distinct],
-            frozen=[tables.frozen.get(table.name) for table in tables.distinct],
+            paces=[tables.paces.get(table.name) for table in tables.distinct],
             bounds=tables.bounds,
             walk=layout.walk_len,
             negatives=layout.negatives,

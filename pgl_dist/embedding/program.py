@@ -82,10 +82,9 @@ class StepProgram:
             for table in tables.distinct:
                 own = [(side, gradient) for side, gradient in gradients if side.table is table]
                 update = self._adagrad if self._rule.optimizer == "adagrad" else self._adam
-                summed = _sum_by_row(own, [tables.width])
-                update(
-                    table, rows[table.name], self._unless_frozen(table, rows[table.name], summed)
-                )
+                step = update(table, rows[table.name], _sum_by_row(own, [tables.width]))
+                step = self._paced(table, rows[table.name], step)
+                _add_rows(self._values(table), rows[table.name], step)
 
     def _persistable(self, name: str, array: np.ndarray) -> Any:
         if name not in self._variables:
@@ -110,11 +109,11 @@ class StepProgram:
         vectors = paddle.gather(self._values(table), ids).reshape([-1, length, self._tables.width])
         return _Side(table, length, rows[table.name], slots, ids, vectors)
 
-    def _unless_frozen(self, table: Table, rows: Any, by_row: Any) -> Any:
-        if table.name not in self._tables.frozen:
+    def _paced(self, table: Table, rows: Any, by_row: Any) -> Any:
+        if table.name not in self._tables.paces:
             return by_row
-        free = (~self._tables.frozen[table.name]).astype(np.float32)
-        factor = paddle.gather(self._persistable(f"{table.name}.free", free), rows)
+        paces = self._tables.paces[table.name]
+        factor = paddle.gather(self._persistable(f"{table.name}.paces", paces), rows)
         return by_row * (factor if by_row.ndim == 1 else factor.unsqueeze(1))
 
     def _by_position(self, slopes: Any, other: _Side) -> Any:
@@ -128,7 +127,7 @@ class StepProgram:
             own = [pair for pair in by_side if pair[0].table is table]
             mass = _sum_by_row(own, [])
             by_row = -paddle.minimum(cap / mass, self._rate)
-            by_row = self._unless_frozen(table, own[0][0].rows, by_row)
+            by_row = self._paced(table, own[0][0].rows, by_row)
             for side, slopes, other in parts:
                 if side.table is table:
                     scale = paddle.gather(by_row, side.slots).reshape([-1, side.length, 1])
@@ -136,7 +135,7 @@ class StepProgram:
         for side, step in steps:
             _add_rows(self._values(side.table), side.ids, step)
 
-    def _adagrad(self, table: Table, rows: Any, gradient: Any) -> None:
+    def _adagrad(self, table: Table, rows: Any, gradient: Any) -> Any:
         bounds = self._tables.bounds
         member = np.zeros((len(bounds) - 1, bounds[-1]), np.float32)
         for block, (begin, end) in enumerate(pairwise(bounds)):
@@ -146,9 +145,9 @@ class StepProgram:
         total = self._advance(self._state(table, "adagrad"), rows, lambda _: squares)
         by_block = -self._rate / (total.sqrt() + EPSILON)
         by_column = paddle.matmul(by_block, self._persistable("block_members", member))
-        _add_rows(self._values(table), rows, gradient * by_column)
+        return gradient * by_column
 
-    def _adam(self, table: Table, rows: Any, gradient: Any) -> None:
+    def _adam(self, table: Table, rows: Any, gradient: Any) -> Any:
         # The mean is that of the descent direction, as in the fused engine.
         mean = self._advance(
             self._state(table, "adam_mean"), rows, lambda old: (gradient + old) * (BETA1 - 1)
@@ -158,7 +157,7 @@ class StepProgram:
             rows,
             lambda old: (gradient * gradient - old) * (1 - BETA2),
         )
-        _add_rows(self._values(table), rows, mean * self._rate / (square.sqrt() + EPSILON))
+        return mean * self._rate / (square.sqrt() + EPSILON)
 
     @staticmethod
     def _advance(state: Any, rows: Any, change_of: Callable[[Any], Any]) -> Any:

@@ -25,6 +25,7 @@ def reference_step(tables, layout, tiles, optimizer, rate):
 
     for (name, row), direction in directions.items():
         table = node if name == node.name else context
+        before = table.values[row].copy()
         if optimizer == "sgd":
             cap = max(STEP_CAP, rate * FREE_MASS)
             table.values[row] += min(rate, cap / masses[name, row]) * direction
@@ -39,4 +40,6 @@ def reference_step(tables, layout, tiles, optimizer, rate):
             mean[:] = BETA1 * mean + (1 - BETA1) * direction
             square[:] = BETA2 * square + (1 - BETA2) * direction**2
             table.values[row] += rate * mean / (np.sqrt(square) + EPSILON)
+        if name in tables.paces:
+            table.values[row] = before + tables.paces[name][row] * (table.values[row] - before)
     return loss

@@ -21,6 +21,8 @@ def make(engine, device="cpu", nodes=NODES, **keys):
     config = settle(SkipGramConfig(engine=engine, init_range=0.5, **keys), Group(device))
     tables = Tables(nodes, config, 0, 1)
     tables.context.values[:NODES] = np.random.default_rng(1).normal(0, 0.3, (NODES, tables.width))
+    if config.shared_embedding:
+        tables.paces[tables.node.name] = np.resize(np.float32([1, 0, 0.2]), nodes)
     if engine == "fused":
         kind = FusedEngine
     else:
