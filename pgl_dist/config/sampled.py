@@ -19,10 +19,11 @@ class SamplingKeys(PartitionKeys, GnnKeys):
         "The in-neighbours drawn for each node, as a list with a number for each graph layer, "
         "input layer first. -1 takes all. Default: 25 for the last layer and 10 for the others.",
     )
-    layout: Literal["replicated", "closure"] = key(
+    layout: Literal["replicated", "closure", "distributed"] = key(
         "replicated",
         "`replicated`: ranks share the graph and split each batch. `closure`: a rank trains on "
-        "one greedy part, and reads only its k-hop closure.",
+        "one greedy part, and reads only its k-hop closure. `distributed`: a rank holds one part, "
+        "and asks the others for the rest.",
     )
     sample_workers: int | None = key(
         None,
@@ -104,16 +105,22 @@ class SamplingKeys(PartitionKeys, GnnKeys):
             )
         if self.remote_sample and self.graph_device != "cpu":
             raise ValueError("remote_sample=true samples on the host. Set graph_device=cpu.")
+        placed = self.remote_sample or (self.graph_device, self.data_device) != ("cpu", "cpu")
+        if self.layout == "distributed" and placed:
+            raise ValueError(
+                "With layout=distributed, the ranks sample and read for each other, on their "
+                "hosts. Set remote_sample=false, graph_device=cpu and data_device=cpu."
+            )
         if self.layout == "replicated" and (self.partition_method or self.partition_objective):
             raise ValueError(
                 "layout=replicated does not partition the graph. Remove partition_method and "
-                "partition_objective."
+                "partition_objective, or set layout=distributed."
             )
         other_method = self.partition_method not in (None, "greedy") or self.partition_objective
         if self.layout == "closure" and other_method:
             raise ValueError(
                 "layout=closure uses the greedy partitioner. Remove partition_method and "
-                "partition_objective."
+                "partition_objective, or set layout=distributed."
             )
         return self
 

@@ -26,6 +26,6 @@ class UnsupervisedConfig(SamplingKeys):
         if self.layout == "closure":
             raise ValueError(
                 "layout=closure divides training nodes, but the unsupervised trainer's negatives "
-                "come from the whole graph. Set layout=replicated."
+                "come from the whole graph. Set layout=replicated or layout=distributed."
             )
         return self

@@ -11,6 +11,8 @@ def assign_training_nodes(
     graph: Graph, train_rows: np.ndarray, parts: int, hops: int
 ) -> np.ndarray:
     """The part of each of `train_rows`, by the rule in csrc/partition/greedy.h, over in-arcs."""
+    if parts == 1:
+        return np.zeros(len(train_rows), np.int32)
     reverse = reverse_graph(graph)
     rows = np.ascontiguousarray(train_rows, np.int32)
     return assign_greedily(reverse.offsets, reverse.neighbors, rows, parts, hops)

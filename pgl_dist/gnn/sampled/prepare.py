@@ -39,6 +39,10 @@ def settle(config: SamplingKeys, group: Group) -> SamplingKeys:
 
 
 def make_layout(config: SamplingKeys, given: Graph | None, group: Group) -> Layout:
+    if config.layout == "distributed":
+        from pgl_dist.gnn.distributed.layout import DistributedLayout
+
+        return DistributedLayout(config, given, group)
     threads = 1 if config.remote_sample else config.sample_workers or 1
     if config.layout == "closure":
         layout: ReplicatedLayout = _closure_layout(config, given, group, threads)

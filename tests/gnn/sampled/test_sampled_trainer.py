@@ -161,6 +161,7 @@ def test_a_split_may_be_missing_or_hold_unlabelled_nodes(caplog):
         ({"model": "gat", "preprocess": True}, "preprocess=false"),
         ({"data_device": "uva", "device": "cpu"}, "needs a GPU"),
         ({"graph_device": "gpu", "device": "cpu"}, "needs a GPU"),
+        ({"layout": "distributed", "remote_sample": True}, "remote_sample=false"),
         ({"partition_method": "metis"}, "does not partition"),
         ({"trainer": "unsupervised", "neg_num": 10**12}, "Lower neg_num"),
         ({"neg_num": 2}, "does not use"),

@@ -1,0 +1,1 @@
+"""DistDGL's layout: each rank holds one part, and answers the other ranks' requests for it."""
