@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <limits>
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
 
 #include "base/random.h"
 

@@ -8,18 +8,27 @@ PGL_INLINE IntVec lane_numbers() {
   return numbers;
 }
 
-// The first `count` floats, or kLanes if there are more, and zeros after them.
-PGL_INLINE Vec load_some(const float* from, int64_t count) {
+// The first `count` floats, or kLanes if there are more, and zeros after them. These two are
+// templates only so that another path's masked instructions are never compiled.
+template <class V = Vec>
+PGL_INLINE V load_some(const float* from, int64_t count) {
   if (count >= kLanes) return load(from);
-  Vec value{};
+#if defined(__x86_64__)
+  if constexpr (sizeof(V) == 64) return (V)_mm512_maskz_loadu_ps((1u << count) - 1, from);
+#endif
+  V value{};
   for (int lane = 0; lane < kLanes; ++lane) {
     if (lane < count) value[lane] = from[lane];
   }
   return value;
 }
 
-PGL_INLINE void store_some(float* to, Vec value, int64_t count) {
+template <class V>
+PGL_INLINE void store_some(float* to, V value, int64_t count) {
   if (count >= kLanes) return store(to, value);
+#if defined(__x86_64__)
+  if constexpr (sizeof(V) == 64) return _mm512_mask_storeu_ps(to, (1u << count) - 1, value);
+#endif
   for (int lane = 0; lane < kLanes; ++lane) {
     if (lane < count) to[lane] = value[lane];
   }
@@ -79,16 +88,20 @@ static void gate(Matrix gradient, Matrix result, float scale, Matrix out, float*
   }
 }
 
+// In short vectors, since an attention head is often only 8 wide.
 PGL_INLINE float dot(const float* a, const float* b, int64_t count) {
-  float total = 0;
+  typedef float Four __attribute__((vector_size(16), aligned(4), may_alias));
+  Four fours{};
   int64_t at = 0;
-  if (count >= kLanes) {
+  float total = 0;
+  if (count >= 4 * kLanes) {
     Vec totals{};
     for (; at + kLanes <= count; at += kLanes) totals += load(a + at) * load(b + at);
     total = sum_lanes(totals);
   }
+  for (; at + 4 <= count; at += 4) fours += *reinterpret_cast<const Four*>(a + at) * *reinterpret_cast<const Four*>(b + at);
   for (; at < count; ++at) total += a[at] * b[at];
-  return total;
+  return total + (fours[0] + fours[1]) + (fours[2] + fours[3]);
 }
 
 PGL_INLINE float sum_of(const float* values, int64_t count) {

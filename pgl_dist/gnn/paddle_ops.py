@@ -13,6 +13,22 @@ paddle = import_paddle()
 functional, geometric = paddle.nn.functional, paddle.geometric
 
 
+class _Zeros(paddle.autograd.PyLayer):  # type: ignore[name-defined]
+    """Stands in for an operator on no rows or no arcs, where many of Paddle's fail.
+
+    Its inputs still get their gradients, so an exchange before it runs on every rank.
+    """
+
+    @staticmethod
+    def forward(context: Any, shape: tuple[int, ...], *inputs: Tensor | None) -> Tensor:
+        context.shapes = [None if x.stop_gradient else x.shape for x in inputs if x is not None]
+        return paddle.zeros(shape, "float32")
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        return tuple(shape and paddle.zeros(shape, "float32") for shape in context.shapes)
+
+
 class PaddleOps:
     engine = "paddle"
 
@@ -34,11 +50,15 @@ class PaddleOps:
         activation: Activation = IDENTITY,
         addend: Tensor | None = None,
     ) -> Tensor:
+        if not (x if addend is None else addend).shape[0]:
+            return _Zeros.apply((0, weight.shape[1]), x, weight, bias, addend)
         if addend is None:
             return self.activate(paddle.matmul(x, weight), bias, activation)
         return self.activate(paddle.matmul(x[: addend.shape[0]], weight) + addend, bias, activation)
 
     def activate(self, x: Tensor, bias: Tensor | None, activation: Activation) -> Tensor:
+        if not x.shape[0]:
+            return _Zeros.apply(tuple(x.shape), x, bias)
         x = x if bias is None else x + bias
         return _drop(functional.relu(x) if activation.relu else x, activation.dropout)
 
@@ -48,6 +68,8 @@ class PaddleOps:
             self._on_device[terms] = [_column(factor) for factor in factors]
         source_factor, destination_factor, self_factor = self._on_device[terms]
         count = terms.arcs.num_destinations
+        if not count:
+            return _Zeros.apply((0, x.shape[1] * (1 + beside)), x)
         out = self._gather(x if source_factor is None else x * source_factor, terms.arcs, "sum")
         out = out * destination_factor
         out = out if self_factor is None else out + x[:count] * self_factor
@@ -59,7 +81,7 @@ class PaddleOps:
     def attend(self, values: Tensor, scores: Tensor, arcs: Arcs, dropout: Dropout | None) -> Tensor:
         count, heads = arcs.num_destinations, scores.shape[1] // 2
         if not count:
-            return values[:0] + scores[:0, :1]
+            return _Zeros.apply((0, values.shape[1]), values, scores)
         sources, destinations, weights = self._ends(arcs)
         logits = geometric.send_uv(
             scores[:, :heads], scores[:, heads:], sources, destinations, "add"
@@ -76,13 +98,15 @@ class PaddleOps:
         return out[:count].reshape([count, -1])
 
     def layer_norm(self, x: Tensor, gain: Tensor) -> Tensor:
-        return functional.layer_norm(x, x.shape[1]) * gain if x.shape[0] else x * gain
+        if not x.shape[0]:
+            return _Zeros.apply(tuple(x.shape), x, gain)
+        return functional.layer_norm(x, x.shape[1]) * gain
 
     def cross_entropy(
         self, logits: Tensor, labels: np.ndarray, scale: float
     ) -> tuple[Tensor, float, float]:
         if not len(labels):
-            return logits.sum(), 0.0, 0.0
+            return _Zeros.apply((1,), logits), 0.0, 0.0
         wanted = paddle.to_tensor(labels.astype(np.int64))
         summed = functional.cross_entropy(logits, wanted, ignore_index=-1, reduction="sum")
         right = (logits.argmax(axis=1) == wanted).astype("int64").sum()
@@ -112,7 +136,7 @@ class PaddleOps:
     def _gather(self, x: Tensor, arcs: Arcs, how: str) -> Tensor:
         count = arcs.num_destinations
         if not len(arcs.sources):
-            return x[:count] * 0
+            return _Zeros.apply((count, x.shape[1]), x)
         sources, destinations, weights = self._ends(arcs)
         if weights is None:
             return geometric.send_u_recv(x, sources, destinations, how)[:count]
@@ -128,7 +152,7 @@ def _column(values: np.ndarray | None) -> Tensor | None:
 
 def _drop(x: Tensor, dropout: Dropout | None) -> Tensor:
     """The mask follows the key and the first node, and so repeats on the same ranks only."""
-    if dropout is None or not x.shape[0]:
+    if dropout is None:
         return x
     seed = (dropout.key + int(dropout.nodes[0])) % (2**31 - 1) + 1
     kept = paddle.uniform(x.shape, "float32", 0.0, 1.0, seed) >= dropout.rate

@@ -120,10 +120,11 @@ def test_sparse_dropout_is_keyed_by_node_and_column():
 
 @pytest.mark.older_stack
 @each_model
-def test_an_empty_block_gives_zero_gradients(keys):
+@pytest.mark.parametrize("ops", [NativeOps(1), PaddleOps()], ids=lambda ops: ops.engine)
+def test_an_empty_block_gives_zero_gradients(keys, ops):
     none, floats = np.empty(0, np.int32), np.empty(0, np.float32)
     block = Block(np.zeros(1, np.int64), none, None, none, floats, floats)
-    model = make_model(NativeOps(1), 5, 4, **keys, dropout=0.5)
+    model = make_model(ops, 5, 4, **keys, dropout=0.5)
     logits, gradients = run(model, np.empty((0, 5), np.float32), [block] * 2, none)
     assert logits.shape == (0, 4)
     assert not any(gradient.any() for gradient in gradients.values())

@@ -42,7 +42,7 @@ class Boundary:
     def extended(self, layer: int, messages: Tensor) -> Tensor:
         """This rank's rows, and then the boundary's."""
         region, ops = self._region, self._ops
-        if self._group.device == "gpu":
+        if ops.engine != "native":
             sent = _take(messages, region.sent)
             return _join(messages, self._trade(sent, region.send_counts, region.receive_counts))
         self.bytes_sent += 4 * len(region.sent) * messages.shape[1]

@@ -41,7 +41,9 @@ class Scene:
             self.region, own = subgraph(whole, chosen, group), np.flatnonzero(chosen[: part.size])
         self._roles, self._labels = part.roles[own], part.labels.values[own]
         features = part.features[own]
-        sparse = group.device == "cpu" and not config.preprocess and self._is_sparse(features)
+        sparse = (
+            model.ops.engine == "native" and not config.preprocess and self._is_sparse(features)
+        )
         group.wait()
         if config.preprocess and config.sums_neighbors:
             features = self._aggregated(features)
