@@ -21,6 +21,7 @@ from pgl_dist.errors import UserError
 from pgl_dist.machine import placement
 
 _RUN_FOLDER = "run-folder"
+_MEMORY_HINT = " The system kills a process when memory runs out."
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def launch(arguments: Sequence[str], ranks: int, device: str) -> Failure | None:
                 command, env=environment, stdout=log, stderr=log, start_new_session=True
             )
             received = _relay(process, folder / "workerlog.0")
-        failure = _failure(folder, process.returncode, received)
+        failure = _failure(folder, ranks, process.returncode, received)
         if failure and (folder / _RUN_FOLDER).exists():
             return replace(failure, run_folder=(folder / _RUN_FOLDER).read_text(encoding="utf-8"))
         return failure
@@ -110,7 +111,7 @@ def _relay(process: subprocess.Popen[bytes], log: Path) -> int | None:
             signal.signal(number, handler)
 
 
-def _failure(folder: Path, code: int, received: int | None) -> Failure | None:
+def _failure(folder: Path, ranks: int, code: int, received: int | None) -> Failure | None:
     if code == 0:
         return None
     reports = [Failure(**json.loads(p.read_text())) for p in sorted(folder.glob("failure-*.json"))]
@@ -123,9 +124,12 @@ def _failure(folder: Path, code: int, received: int | None) -> Failure | None:
     log = (folder / "fleetrun").read_text(errors="replace")
     if ended := re.search(r"Container rank (\d+) status failed .*? code -(\d+)", log, re.S):
         name = signal.Signals(int(ended[2])).name
-        hint = " The system does that when memory runs out." if name == "SIGKILL" else ""
+        hint = _MEMORY_HINT if name == "SIGKILL" else ""
         return Failure(1, f"Rank {ended[1]} was killed by {name}.{hint}")
     if reports:
-        return reports[0]
+        # fleetrun names only its first failed rank, which may be one that merely lost a peer.
+        silent = [str(r) for r in range(ranks) if not any(folder.glob(f"failure-*-{r}.json"))]
+        message = f"Rank {' or '.join(silent)} was killed, or has crashed.{_MEMORY_HINT}"
+        return Failure(1, message) if silent else reports[0]
     tail = log.rpartition("ERROR LOG DETAIL")[2].splitlines()[-30:]
     return Failure(1, "\n".join([f"fleetrun exited with status {code}:", *tail]))

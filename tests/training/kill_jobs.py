@@ -76,7 +76,7 @@ def kill_once(job, run, victim, delay, in_start_up=False):
     wait_until(lambda: not any(map(is_alive, processes.values())), 60)
     if job.returncode == 0:
         return None
-    assert victim == "command" or "killed by SIGKILL" in output, output
+    assert victim == "command" or f"{victim} was killed" in output.lower(), output
     assert "damaged" not in output, output
     return output
 
