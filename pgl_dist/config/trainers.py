@@ -1,25 +1,22 @@
 """Which schema belongs to a config."""
 
 from collections.abc import Mapping
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Any, get_args
 
+from pgl_dist.config.full_graph import FullGraphConfig
 from pgl_dist.config.keys import check_keys
 from pgl_dist.config.run import RunKeys
+from pgl_dist.config.sampled import SampledConfig
+from pgl_dist.config.skipgram import SkipGramConfig
+from pgl_dist.config.unsupervised import UnsupervisedConfig
 from pgl_dist.errors import UserError, suggestion
 
 # A model's default trainer is the first one that has it.
-_CLASSES = {
-    "skipgram": "SkipGramConfig",
-    "sampled": "SampledConfig",
-    "unsupervised": "UnsupervisedConfig",
-    "full_graph": "FullGraphConfig",
-}
 SCHEMAS: dict[str, type[RunKeys]] = {
-    trainer: getattr(import_module(f"pgl_dist.config.{trainer}"), name)
-    for trainer, name in _CLASSES.items()
-    if find_spec(f"pgl_dist.config.{trainer}")
+    "skipgram": SkipGramConfig,
+    "sampled": SampledConfig,
+    "unsupervised": UnsupervisedConfig,
+    "full_graph": FullGraphConfig,
 }
 
 

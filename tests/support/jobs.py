@@ -1,9 +1,7 @@
 """A small, repeatable job for each trainer, as (recipe, keys)."""
 
-from pgl_dist.config.recipes import recipes
-
 _GNN = {"dataset": "generated:nodes=300,features=8,classes=3", "hidden_size": 8, "log_every": 1}
-_JOBS = {
+JOBS = {
     "skipgram": (
         "deepwalk",
         {"dataset": "generated:nodes=300", "embed_size": 16, "walk_len": 10, "batch_size": 100}
@@ -13,4 +11,3 @@ _JOBS = {
     "unsupervised": ("sage_unsupervised", {**_GNN, "batch_size": 1000}),
     "full_graph": ("sage_full", _GNN),
 }
-JOBS = {trainer: job for trainer, job in _JOBS.items() if job[0] in recipes()}
