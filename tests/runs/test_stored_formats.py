@@ -1,0 +1,36 @@
+"""Folders that earlier releases stored must keep opening. Never rewrite these fixtures."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+import pgl_dist
+from tests.support.jobs import JOBS
+from tests.support.paths import ROOT
+
+FIXTURES = ROOT / "tests" / "fixtures"
+RUNS = FIXTURES / "run_format_1"
+
+
+@pytest.mark.parametrize("trainer", JOBS)
+def test_a_finished_run_opens_whole(trainer, cli):
+    run = pgl_dist.load_run(RUNS / trainer / "finished")
+    assert run.config.trainer == trainer
+    assert run.embeddings.shape == (len(run.ids), 4) == (24, 4)
+    assert len(run.result["loss"]) == 4 and run.history and run.metrics
+    assert run.labels.classes == ("0", "1")
+    assert cli("evaluate", run.path)[0] == 0
+    run.export("vectors.npz")
+    if trainer != "skipgram":
+        dataset = FIXTURES / "run_format_1" / "graph"
+        assert cli("predict", run.path, "--dataset", dataset, "--output", "out.csv")[0] == 0
+
+
+@pytest.mark.parametrize("trainer", JOBS)
+def test_a_stopped_run_resumes_to_the_stored_result(trainer):
+    shutil.copytree(RUNS / trainer / "stopped", "run")
+    run = pgl_dist.train("run/config.yaml", dataset=RUNS / "graph", output="run", resume=True)
+    finished = pgl_dist.load_run(RUNS / trainer / "finished")
+    assert list(run.ids) == list(finished.ids)
+    np.testing.assert_allclose(run.embeddings, finished.embeddings, atol=1e-4)
