@@ -28,7 +28,7 @@ class SamplingKeys(PartitionKeys, GnnKeys):
     sample_workers: int | None = key(
         None,
         "Each rank's sampler threads, or its processes with remote_sample. Default: one for "
-        "every 2 threads.",
+        "every 2 threads, or for every thread with layout=distributed.",
         free=True,
         ge=1,
         le=256,

@@ -30,9 +30,11 @@ def settle(config: SamplingKeys, group: Group) -> SamplingKeys:
             raise UserError(f"{name}={where} needs a GPU, and this job has none. Set {name}=cpu.")
     if config.preprocess and len(config.fan_out or ()) == config.graph_layers:
         log.info("preprocess takes all neighbours in the first layer, whatever fan_out says.")
+    # Distributed sampling cannot overlap the step, so it takes all of the step's threads.
+    workers = config.threads if config.layout == "distributed" else max(1, config.threads // 2)
     settled: dict[str, Any] = {
         "fan_out": config.fan_out or config.sampled_fan_out,
-        "sample_workers": config.sample_workers or max(1, config.threads // 2),
+        "sample_workers": config.sample_workers or workers,
         "cache_policy": config.cache_policy or (None if config.cache is None else "degree"),
     }
     return config.settled().model_copy(update=settled)

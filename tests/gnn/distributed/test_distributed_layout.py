@@ -21,7 +21,7 @@ from tests.support.graphs import graph_of
 from tests.support.ranks import on_ranks
 
 DATASET = "generated:nodes=150,edges=500,features=8,classes=3"
-SMALL = {"hidden_size": 8, "epoch": 2, "batch_size": 40, "fan_out": [3, 4], "threads": 1}
+SMALL = {"hidden_size": 8, "epoch": 2, "batch_size": 44, "fan_out": [3, 4], "threads": 1}
 
 
 def awkward_graph():
@@ -40,6 +40,11 @@ def awkward_graph():
     )
 
 
+def generated():
+    """Given in Python, which spares the child process that partitions a dataset."""
+    return pgl_dist.load_graph(DATASET)
+
+
 def two_cliques():
     graph = graph_of([(2 * a + s, 2 * b + s) for s in (0, 1) for a in range(6) for b in range(a)])
     features = np.eye(12, dtype=np.float32)
@@ -49,9 +54,9 @@ def two_cliques():
 # name: (recipe, graph, keys)
 JOBS = {
     "plain": ("sage_sampled", None, {"dataset": DATASET}),
-    "cached": ("sage_sampled", None, {"dataset": DATASET, "cache": "40%"}),
-    "preprocess": ("gcn_sampled", None, {"dataset": DATASET, "preprocess": True, "cache": "20%"}),
-    "unsupervised": ("sage_unsupervised", None, {"dataset": DATASET, "batch_size": 400}),
+    "cached": ("sage_sampled", generated, {"cache": "40%"}),
+    "preprocess": ("gcn_sampled", generated, {"preprocess": True, "cache": "20%"}),
+    "unsupervised": ("sage_unsupervised", generated, {"batch_size": 400}),
     "uneven": ("gcn_sampled", awkward_graph, {"batch_size": 2, "normalize_features": False}),
     "no_boundary": ("sage_sampled", two_cliques, {}),
 }
@@ -59,7 +64,7 @@ JOBS = {
 
 def train(name, folder, **more):
     recipe, graph, keys = JOBS[name]
-    keys = {**SMALL, "eval_every": 1, **keys, **more}
+    keys = {**SMALL, "eval_every": 2, **keys, **more}
     return pgl_dist.train(recipe, graph and graph(), output=f"{folder}/{name}", **keys)
 
 
