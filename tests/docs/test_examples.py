@@ -1,0 +1,78 @@
+"""Runs the examples of each page in order, on tiny graphs and for few epochs."""
+
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pgl_dist
+from pgl_dist.training import job
+from tests.support.paths import ROOT
+from tests.support.ranks import finish, start_command, start_fleetrun
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(sh|bash|python)\n(.*?)^```", re.S | re.M)
+# Set-up and benchmarks, which CI and `make test-install` cover or which take minutes.
+NOT_RUN = ("make ", "pip ", "python -m benchmarks")
+
+
+@pytest.fixture
+def small_data(write, monkeypatch):
+    """A folder in the working directory comes before the named dataset that it is called after."""
+    graph = pgl_dist.generate_graph(nodes=600, edges=2400, features=6, classes=3)
+    edges = list(zip(np.repeat(graph.nodes, graph.outdegree()), graph.neighbors, strict=True))
+    write("edges.csv", "".join(f"{a},{b}\n" for a, b in edges))
+    write("labels.csv", "".join(f"{n},{c}\n" for n, c in enumerate(graph.labels.values)))
+    np.save("features.npy", graph.features)
+    rows = zip(graph.nodes, np.abs(graph.features), graph.labels.values, strict=True)
+    content = "".join("\t".join(map(str, [node, *row, label])) + "\n" for node, row, label in rows)
+    for name in ("BlogCatalog", "cora", "citeseer", "pubmed"):
+        write(f"{name}/{name}.cites", "".join(f"{a}\t{b}\n" for a, b in edges))
+        write(f"{name}/{name}.content", content)
+
+    run_job = job.run_job
+
+    def briefly(config, graph=None):
+        return run_job(config.model_copy(update={"epoch": min(config.epoch, 2)}), graph)
+
+    monkeypatch.setattr(job, "run_job", briefly)
+
+
+def run_line(line, cli):
+    program, *words = shlex.split(line, comments=True)
+    brief = [] if any(word.startswith("epoch=") for word in words) else ["epoch=1"]
+    if program == "printf":
+        subprocess.run(line, shell=True, check=True)
+    elif program == "fleetrun":
+        script = words.index("train_distributed_gpu.py")
+        finish(start_fleetrun(2, ROOT / words[script], *words[script + 1 :], *brief))
+    elif "--ranks" in words:
+        finish(start_command(*words, *brief))
+    else:
+        assert program == "pgl-dist", line
+        code, _, errors = cli(*words)
+        assert code == 0, f"{line}\n{errors}"
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.name
+)
+def test_examples_run(page, small_data, cli):
+    names = {}
+    for language, code in BLOCK.findall(page.read_text()):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), names)
+            continue
+        for line in filter(None, code.replace("\\\n", " ").splitlines()):
+            if not line.startswith(NOT_RUN):
+                run_line(line, cli)
+
+
+def test_links_lead_somewhere_and_the_readme_lists_each_page():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
+            assert Path(page.parent, target).exists(), f"{page.name}: {target}"
+    assert [p.name for p in PAGES[1:] if f"docs/{p.name}" not in PAGES[0].read_text()] == []
