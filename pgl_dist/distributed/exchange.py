@@ -59,6 +59,10 @@ def all_to_all_tensor(
     _check_counts(group, send_counts, tensor.shape[0])
     if group.size == 1:
         return tensor
+    empty = not np.sum(send_counts) or not np.sum(recv_counts)
+    if empty and not tensor.stop_gradient and import_paddle().__version__.startswith("2."):
+        # Its backward pass skips an empty tensor, and the other ranks would wait for this one.
+        raise ValueError("Paddle 2 has no gradient of an empty exchange. Send a spare row to self")
     return _operator().apply(tensor, group, send_counts, recv_counts)
 
 

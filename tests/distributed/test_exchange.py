@@ -31,6 +31,13 @@ def check_exchanges(device="cpu"):
                 assert got.dtype == dtype and np.array_equal(got, messages(counts, ranks, [rank]))
 
             sent = messages(counts, [rank], ranks)
+            if counts is not uneven and paddle.__version__.startswith("2."):
+                y = all_to_all_tensor(group, paddle.to_tensor(sent), counts[rank], counts[:, rank])
+                assert np.array_equal(y.numpy(), messages(counts, ranks, [rank]))
+                x, nothing = paddle.to_tensor(sent, stop_gradient=False), 0 * counts[rank]
+                with pytest.raises(ValueError, match="empty exchange"):
+                    all_to_all_tensor(group, x, counts[rank], nothing)
+                continue
             x = paddle.to_tensor(np.vstack([sent, np.ones((1, 3), "float32")]), stop_gradient=False)
             y = all_to_all_tensor(group, x[: len(sent)], counts[rank], counts[:, rank])
             assert np.array_equal(y.numpy(), messages(counts, ranks, [rank]))
