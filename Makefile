@@ -47,11 +47,11 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# Paddle 2.6.2 and pgl on Python 3.10. The install is a plain one, so these tests also cover a clone that
-# shadows the installed package.
+# Paddle 2.6.2 and pgl on Python 3.10. The install is a plain one, so these tests also cover a clone
+# that shadows the installed package.
 PYTHON310 ?= python3.10
 test-older: .venv-older/.installed
-	.venv-older/bin/python -m pytest -m older_stack
+	.venv-older/bin/python -m pytest --numprocesses $(WORKERS) --dist loadfile -m older_stack
 
 .venv-older/.installed: $(PROJECT)
 	$(PYTHON310) -m venv .venv-older

@@ -149,6 +149,7 @@ def resume_all(output):
         assert pgl_dist.train(recipe, **keys).result["world_size"] == placement().size
 
 
+@pytest.mark.older_stack
 def test_saved_on_2_ranks_and_resumed_on_1_and_3():
     on_ranks(2, stop_all)
     for trainer in JOBS:
