@@ -93,7 +93,7 @@ class SkipGramConfig(RunKeys):
     sharding: Literal["columns", "replicated"] = key(
         "columns",
         "`columns` splits the tables over the ranks, which saves memory. `replicated` gives each "
-        "rank a whole copy and its own walks, which saves time.",
+        "rank a whole copy and its own walks, which saves traffic.",
     )
     merge_every: int | None = key(
         None,
