@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <vector>
 
 namespace pgl {
@@ -16,7 +17,8 @@ class RowIndex {
     // Small tables stay in the first cache, so there it pays to make collisions rare.
     while ((int64_t{1} << bits) < most * (most <= 256 ? 8 : 2)) ++bits;
     shift_ = 64 - bits;
-    slots_.assign(size_t{1} << bits, -1);
+    slots_.resize(size_t{1} << bits);
+    std::memset(slots_.data(), -1, slots_.size() * sizeof(int32_t));
     rows_.clear();
   }
 

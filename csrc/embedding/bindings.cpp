@@ -47,7 +47,7 @@ Model make_model(std::vector<TableArrays>& tables, std::vector<int> bounds, Tile
 class TileKernel {
  public:
   TileKernel(std::vector<TableArrays> tables, Paces paces, std::vector<int> bounds, int walk, int negatives,
-             const py::iterable& shapes, const std::string& optimizer, float step_cap, float free_mass, float beta1,
+             const Array<float>& usual, const py::iterable& shapes, const std::string& optimizer, float step_cap, float free_mass, float beta1,
              float beta2, float epsilon, const std::string& simd, int threads)
       : tables_(std::move(tables)),
         paces_(std::move(paces)),
@@ -67,6 +67,8 @@ class TileKernel {
     model_.beta2 = beta2;
     model_.epsilon = epsilon;
     model_.math = &tile_math(simd);
+    require_shape(usual, {walk, walk + negatives}, "the usual shape's weights");
+    model_.size.shift = best_shift(usual.data(), model_.size);
     for (const auto item : shapes) {
       const auto dense = item.cast<Array<float>>();
       require_shape(dense, {walk, walk + negatives}, "a shape's weights");
@@ -160,10 +162,10 @@ void fill(Array<float> values, int first_column, float range, uint64_t key, int 
 
 PYBIND11_MODULE(embedding, module) {
   py::class_<TileKernel>(module, "TileKernel")
-      .def(py::init<std::vector<TableArrays>, Paces, std::vector<int>, int, int, const py::iterable&,
-                    const std::string&, float, float, float, float, float, const std::string&, int>(),
+      .def(py::init<std::vector<TableArrays>, Paces, std::vector<int>, int, int, const Array<float>&,
+                    const py::iterable&, const std::string&, float, float, float, float, float, const std::string&, int>(),
            py::arg("tables").noconvert(), py::arg("paces"), py::arg("bounds"), py::arg("walk"), py::arg("negatives"),
-           py::arg("shapes"), py::arg("optimizer"), py::arg("step_cap"), py::arg("free_mass"), py::arg("beta1"),
+           py::arg("usual"), py::arg("shapes"), py::arg("optimizer"), py::arg("step_cap"), py::arg("free_mass"), py::arg("beta1"),
            py::arg("beta2"), py::arg("epsilon"), py::arg("simd"), py::arg("threads"))
       .def_property_readonly("values_a_tile", &TileKernel::values_a_tile)
       .def("train_lock_free", &TileKernel::train_lock_free)

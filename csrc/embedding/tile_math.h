@@ -14,7 +14,18 @@ namespace pgl {
 struct Upcoming {
   const float* const* next = nullptr;
   const float* const* end = nullptr;
-  int floats = 0;  // in a row
+  int begin = 0, stop = 0;  // columns
+
+  int64_t rows_in_each(size_t parts) const { return parts ? (end - next + parts - 1) / parts : 0; }
+  Upcoming half(int which) const {
+    const auto* middle = next + (end - next) / 2;
+    return {which ? middle : next, which ? end : middle, begin, stop};
+  }
+  void request(int64_t rows) {
+    for (; rows > 0 && next != end; --rows, ++next) {
+      for (int at = begin; at < stop; at += kMaxLanes) __builtin_prefetch(*next + at, 0, 2);
+    }
+  }
 };
 
 // Where a position's gradient goes: row += scale * gradient.
@@ -35,7 +46,7 @@ struct TileMath {
   // Turns logits into the coefficients of the descent direction, in place. Returns the loss.
   float (*weigh)(const TileShape&, float* values);
   void (*accumulate)(const TileShape&, int side, const float* values, const float* const* rows,
-                     const Sink* sinks, int begin, int end);
+                     const Sink* sinks, int begin, int end, Upcoming);
   void (*add)(const float* direction, float rate, int width, float* row);
   void (*adagrad)(const float* direction, AdaptiveStep, const int* bounds, int blocks, float* row,
                   float* squares);

@@ -10,12 +10,9 @@ static void copy(const float* from, float* to, int width) {
 static void score(const TileShape& shape, const float* const* rows, int width, float* values,
                   Upcoming upcoming) {
   constexpr int kContexts = kLanes / kGroupRows;
-  const auto blocks = static_cast<int64_t>(shape.blocks.size());
-  const int64_t rows_a_block = blocks ? (upcoming.end - upcoming.next + blocks - 1) / blocks : 0;
+  const int64_t rows_a_block = upcoming.rows_in_each(shape.blocks.size());
   for (const auto& block : shape.blocks) {
-    for (int64_t k = 0; k < rows_a_block && upcoming.next != upcoming.end; ++k, ++upcoming.next) {
-      for (int at = 0; at < upcoming.floats; at += kMaxLanes) __builtin_prefetch(*upcoming.next + at, 0, 2);
-    }
+    upcoming.request(rows_a_block);
     const float* const* centres = rows + block.centre;
     for (int first = 0; first < kGroupRows; first += kContexts, values += kLanes) {
       const float* const* contexts = rows + block.context + first;
@@ -86,26 +83,35 @@ PGL_INLINE void accumulate_run(const TileShape::Term* term, const TileShape::Ter
 
 template <int kSide>
 static void accumulate_side(const TileShape& shape, const float* values, const float* const* rows,
-                            const Sink* sinks, int begin, int end) {
+                            const Sink* sinks, int begin, int end, Upcoming upcoming) {
   constexpr int kStride = kSide == 0 ? 1 : kGroupRows;
-  constexpr int kWide = kLanes == 16 ? 4 : 2;  // AVX-512 has 32 registers, the other paths 16
+  constexpr int kWide = kLanes == 16 ? 4 : 3;  // AVX-512 has 32 registers, the other paths 16
+  const int64_t runs = (end - begin + kWide * kLanes - 1) / (kWide * kLanes);
+  const int64_t rows_a_run = upcoming.rows_in_each(shape.sides[kSide].groups.size() * runs);
   for (const auto& group : shape.sides[kSide].groups) {
     const auto *first = shape.terms.data() + group.begin, *last = shape.terms.data() + group.end;
     const Sink* own = sinks + group.first;
-    int column = begin;
-    for (; column + kWide * kLanes <= end; column += kWide * kLanes) {
-      accumulate_run<kStride, kWide>(first, last, values, rows, own, column);
+    for (int column = begin; column < end;) {
+      upcoming.request(rows_a_run);
+      const int left = (end - column) / kLanes;
+      // A run of one vector waits on its own sums, so two runs of 2 beat runs of 3 and 1.
+      if (left >= kWide && (kWide != 3 || left != 4)) {
+        accumulate_run<kStride, kWide>(first, last, values, rows, own, column);
+        column += kWide * kLanes;
+      } else if (left >= 2) {
+        accumulate_run<kStride, 2>(first, last, values, rows, own, column);
+        column += 2 * kLanes;
+      } else {
+        accumulate_run<kStride, 1>(first, last, values, rows, own, column);
+        column += kLanes;
+      }
     }
-    for (; column + 2 * kLanes <= end; column += 2 * kLanes) {
-      accumulate_run<kStride, 2>(first, last, values, rows, own, column);
-    }
-    if (column < end) accumulate_run<kStride, 1>(first, last, values, rows, own, column);
   }
 }
 
 static void accumulate(const TileShape& shape, int side, const float* values,
-                       const float* const* rows, const Sink* sinks, int begin, int end) {
-  (side == 0 ? accumulate_side<0> : accumulate_side<1>)(shape, values, rows, sinks, begin, end);
+                       const float* const* rows, const Sink* sinks, int begin, int end, Upcoming upcoming) {
+  (side == 0 ? accumulate_side<0> : accumulate_side<1>)(shape, values, rows, sinks, begin, end, upcoming);
 }
 
 static void add(const float* __restrict direction, float rate, int width, float* __restrict row) {

@@ -39,7 +39,7 @@ TileShape::TileShape(const float* dense, TileSize size) {
         if (context_used[k]) by_group[centre / kGroupRows].push_back({first + kGroupRows * k, context + k});
         if (centre_used[k]) by_group[context / kGroupRows].push_back({first + k, centre + k});
       }
-      blocks.push_back({centre, context, context < 2 * centres ? 1.0f : -1.0f});
+      blocks.push_back({centre, context, context < size.first_negative() ? 1.0f : -1.0f});
       packed.insert(packed.end(), block, block + kBlockSize);
     }
   }
@@ -52,6 +52,12 @@ TileShape::TileShape(const float* dense, TileSize size) {
     terms.insert(terms.end(), own.begin(), own.end());
     sides[first >= centres].groups.push_back({first, begin, static_cast<int32_t>(terms.size())});
   }
+}
+
+int best_shift(const float* dense, TileSize size) {
+  size_t blocks[kGroupRows];
+  for (size.shift = 0; size.shift < kGroupRows; ++size.shift) blocks[size.shift] = TileShape(dense, size).blocks.size();
+  return static_cast<int>(std::min_element(blocks, blocks + kGroupRows) - blocks);
 }
 
 }  // namespace pgl

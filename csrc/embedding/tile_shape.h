@@ -19,11 +19,13 @@ constexpr int kBlockSize = kGroupRows * kGroupRows;
 // Positions number a tile's padded rows: the centres, the walk as contexts, then the negatives.
 struct TileSize {
   int walk, negatives;
+  int shift = 0;  // padding before the walk as contexts, which can fit the band into fewer blocks
 
   int columns() const { return walk + negatives; }
   int centres() const { return static_cast<int>(round_up(walk, kGroupRows)); }
-  int positions() const { return 2 * centres() + static_cast<int>(round_up(negatives, kGroupRows)); }
-  int context_position(int column) const { return centres() + (column < walk ? column : column - walk + centres()); }
+  int first_negative() const { return centres() + static_cast<int>(round_up(shift + walk, kGroupRows)); }
+  int positions() const { return first_negative() + static_cast<int>(round_up(negatives, kGroupRows)); }
+  int context_position(int column) const { return column < walk ? centres() + shift + column : first_negative() + column - walk; }
 };
 
 struct TileShape {
@@ -58,5 +60,8 @@ struct TileShape {
   std::vector<Term> terms;
   Side sides[2];  // centres, contexts
 };
+
+// The shift that leaves the fewest blocks of a shape's weights.
+int best_shift(const float* dense, TileSize size);
 
 }  // namespace pgl

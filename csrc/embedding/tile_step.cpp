@@ -15,6 +15,9 @@ TileStep::TileStep(const Model& model)
       stride_(static_cast<int>(round_up(model.width(), kMaxLanes))),
       direct_(model.optimizer == Optimizer::kSgd && stride_ == model.width()) {
   zeros_.reserve(stride_);
+  // Rows are copied if they need padding, or are still read after the step has begun to change them.
+  rows_[0].copied = stride_ != model.width() || direct_;
+  rows_[1].copied = stride_ != model.width();
 }
 
 void TileStep::index_rows(const Tiles& tiles) {
@@ -51,40 +54,54 @@ Upcoming TileStep::list_rows(const Tiles& tiles) {
       }
     }
   }
-  return {upcoming_.data(), upcoming_.data() + upcoming_.size(), model_.width()};
+  return {upcoming_.data(), upcoming_.data() + upcoming_.size(), 0, model_.width()};
+}
+
+Upcoming TileStep::sources_of(int64_t tile, int begin, int end) const {
+  if (tile >= static_cast<int64_t>(shapes_.size())) return {};
+  const float* const* first = &sources_[tile * model_.size.positions()];
+  return {first, first + model_.size.positions(), begin, end};
+}
+
+void TileStep::copy_rows(int table, int threads) {
+  const int width = model_.width();
+  const auto& rows = rows_[table].index.rows();
+  const float* from = model_.tables[table].values;
+  float* copies = rows_[table].copies.reserve(rows_[table].index.size() * stride_);
+  parallel_for(rows_[table].index.size(), kRowGrain, threads, [&](int64_t begin, int64_t end, int) {
+    for (int64_t slot = begin; slot < end; ++slot) {
+      if (shapes_.size() > 1 && slot + kRowsAhead < end) {
+        const float* ahead = from + int64_t{rows[slot + kRowsAhead]} * width;
+        for (int at = 0; at < width; at += kMaxLanes) __builtin_prefetch(ahead + at);
+      }
+      model_.math->copy(from + int64_t{rows[slot]} * width, copies + slot * stride_, width);
+    }
+  });
 }
 
 void TileStep::score(const Tiles& tiles, const Tiles& next, int threads, float* values) {
-  const int positions = model_.size.positions(), width = model_.width();
+  const int positions = model_.size.positions(), columns = model_.size.columns();
   index_rows(tiles);
   for (size_t table = 0; table < model_.tables.size(); ++table) {
-    const auto& rows = rows_[table].index.rows();
-    const float* from = model_.tables[table].values;
-    float* copies = rows_[table].copies.reserve(rows_[table].index.size() * stride_);
-    parallel_for(rows_[table].index.size(), kRowGrain, threads, [&](int64_t begin, int64_t end, int) {
-      for (int64_t slot = begin; slot < end; ++slot) {
-        if (tiles.count > 1 && slot + kRowsAhead < end) {
-          const float* ahead = from + int64_t{rows[slot + kRowsAhead]} * width;
-          for (int at = 0; at < width; at += kMaxLanes) __builtin_prefetch(ahead + at);
-        }
-        model_.math->copy(from + int64_t{rows[slot]} * width, copies + slot * stride_, width);
+    if (rows_[table].copied) copy_rows(static_cast<int>(table), threads);
+  }
+  sources_.assign(tiles.count * positions, zeros_.data());
+  for (int64_t tile = 0; tile < tiles.count; ++tile) {
+    for (int side = 0; side < 2; ++side) {
+      const Rows& rows = rows_[model_.table_of(side)];
+      const float* first = rows.copied ? rows.copies.data() : model_.tables[model_.table_of(side)].values;
+      for (const auto& use : shapes_[tile]->sides[side].uses) {
+        const int64_t at = tile * positions + use.position;
+        sources_[at] = first + int64_t{rows.copied ? slots_[at] : tiles.nodes[tile * columns + use.column]} * stride_;
       }
-    });
+    }
   }
 
-  const Upcoming upcoming = list_rows(next);
-  sources_.assign(tiles.count * positions, zeros_.data());
+  after_ = list_rows(next);
   parallel_for(tiles.count, kTileGrain, threads, [&](int64_t begin, int64_t end, int) {
     for (int64_t tile = begin; tile < end; ++tile) {
-      const int64_t first = tile * positions;
-      for (int side = 0; side < 2; ++side) {
-        const float* copies = rows_[model_.table_of(side)].copies.data();
-        for (const auto& use : shapes_[tile]->sides[side].uses) {
-          sources_[first + use.position] = copies + int64_t{slots_[first + use.position]} * stride_;
-        }
-      }
       float* own = values + tile * model_.values_a_tile;
-      model_.math->score(*shapes_[tile], &sources_[first], stride_, own, upcoming);
+      model_.math->score(*shapes_[tile], &sources_[tile * positions], stride_, own, sources_of(tile + 1, 0, stride_));
       std::fill(own + shapes_[tile]->blocks.size() * kBlockSize, own + model_.values_a_tile, 0.0f);
     }
   });
@@ -147,17 +164,17 @@ double TileStep::update(float* values, float rate, int threads) {
   });
   aim_sinks(rate);
 
-  // Threads split the tables and the columns, not the tiles. Each float is then summed by one
-  // thread in the order of the batch, whatever their number.
-  const int lines = stride_ / kMaxLanes, runs = std::min(lines, (threads + tables - 1) / tables);
-  parallel_for(tables * runs, 1, threads, [&](int64_t task, int64_t, int) {
-    const int table = static_cast<int>(task / runs), run = static_cast<int>(task % runs);
-    const int begin = lines * run / runs * kMaxLanes, end = lines * (run + 1) / runs * kMaxLanes;
-    for (int64_t tile = 0; tile < count; ++tile) {
-      for (int side = 0; side < 2; ++side) {
-        if (model_.table_of(side) != table) continue;
-        model_.math->accumulate(*shapes_[tile], side, values + tile * model_.values_a_tile,
-                                &sources_[tile * positions], &sinks_[tile * positions], begin, end);
+  // Threads split the columns, not the tiles. Each float is then summed by one thread in the order
+  // of the batch, whatever their number. All centres come first, while the contexts are unchanged.
+  const int lines = stride_ / kMaxLanes, runs = std::min(lines, threads);
+  parallel_for(runs, 1, threads, [&](int64_t run, int64_t, int) {
+    const auto start = [&](int64_t index) { return static_cast<int>(lines * index / runs) * kMaxLanes; };
+    const int begin = start(run), end = start(run + 1);
+    for (int side = 0; side < 2; ++side) {
+      for (int64_t tile = 0; tile < count; ++tile) {
+        model_.math->accumulate(*shapes_[tile], side, values + tile * model_.values_a_tile, &sources_[tile * positions],
+                                &sinks_[tile * positions], begin, end,
+                                tile + 1 < count ? sources_of(tile + 1, begin, end) : after_.half(side));
       }
     }
   });

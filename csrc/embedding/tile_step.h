@@ -53,8 +53,8 @@ class TileStep {
  public:
   explicit TileStep(const Model& model);
 
-  // Copies the batch's rows, and writes this rank's part of each logit to
-  // values[tiles.count, model.values_a_tile]. Meanwhile it prefetches the rows of `next`.
+  // Writes this rank's part of each logit to values[tiles.count, model.values_a_tile]. The update
+  // will prefetch the rows of `next`.
   void score(const Tiles& tiles, const Tiles& next, int threads, float* values);
 
   // Takes the step on the batch that was last scored, from whole logits, and returns the loss.
@@ -67,10 +67,13 @@ class TileStep {
     RowIndex index;
     std::vector<float> mass;
     AlignedFloats copies, directions;
+    bool copied = false;  // or read in place
   };
 
   void index_rows(const Tiles& tiles);
+  void copy_rows(int table, int threads);
   Upcoming list_rows(const Tiles& tiles);
+  Upcoming sources_of(int64_t tile, int begin, int end) const;
   void aim_sinks(float rate);
   void apply_directions(int table, int64_t begin, int64_t end, float rate);
   float damped(float rate, float mass) const {
@@ -89,6 +92,7 @@ class TileStep {
   std::vector<const float*> sources_;     // by tile and position
   std::vector<Sink> sinks_;               // by tile and position
   std::vector<const float*> upcoming_;
+  Upcoming after_;  // the rows of the next batch
 };
 
 // Steps tile by tile, with threads racing on the tables. `rates` is by tile. Returns the loss.

@@ -10,6 +10,7 @@ class TileKernel:
         bounds: list[int],
         walk: int,
         negatives: int,
+        usual: np.ndarray,
         shapes: Iterable[np.ndarray],
         optimizer: str,
         step_cap: float,

@@ -31,6 +31,7 @@ class FusedEngine:
             bounds=tables.bounds,
             walk=layout.walk_len,
             negatives=layout.negatives,
+            usual=layout.weights(layout.num_shapes - 1),
             shapes=layout.all_weights(),
             optimizer=rule.optimizer,
             step_cap=STEP_CAP,

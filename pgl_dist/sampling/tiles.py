@@ -29,7 +29,7 @@ class Tiles:
 class TileLayout:
     walk_len: int
     negatives: int
-    num_shapes: int
+    num_shapes: int  # the last is that of a whole walk
     weights: Callable[[int], np.ndarray]  # from a shape to float32 [L, L + K]
 
     def all_weights(self) -> Iterator[np.ndarray]:

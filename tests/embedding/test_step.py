@@ -74,6 +74,15 @@ def test_each_vector_path_equals_numpy(monkeypatch, optimizer, embed_size, share
     assert_equals_reference("fused", **keys)
 
 
+@pytest.mark.parametrize("window", [1, 2, 3, 6, 10])
+def test_the_band_is_shifted_into_few_blocks(monkeypatch, window):
+    monkeypatch.setitem(globals(), "LAYOUT", window_layout(11, window, 6, 5))
+    pairs = np.argwhere(LAYOUT.weights(11)[:, :11])
+    band = min(len({(i // 4, (j + shift) // 4) for i, j in pairs}) for shift in range(4))
+    assert make("fused")[1]._kernel.values_a_tile == 16 * (band + 3 * 2)
+    assert_equals_reference("fused", optimizer="sgd", embed_size=32)
+
+
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)
 def test_one_lock_free_thread_steps_walk_by_walk(optimizer):
     keys = {"optimizer": optimizer, "deterministic": False, "threads": 1, "embed_size": 32}
