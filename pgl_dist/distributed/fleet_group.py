@@ -1,4 +1,7 @@
-"""Several ranks in a fleet collective group: gloo on CPUs, NCCL on GPUs."""
+"""Several ranks in a fleet collective group: gloo on CPUs, NCCL on GPUs.
+
+CPU ranks of one host pass NumPy arrays through shared memory instead.
+"""
 
 import itertools
 import json
@@ -10,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from pgl_dist.distributed.group import Group
+from pgl_dist.distributed.host_link import link_host
 from pgl_dist.distributed.lifeline import end_with_launcher
 from pgl_dist.distributed.runtime import choose_device, import_paddle
 from pgl_dist.distributed.start import start_fleet
@@ -27,9 +31,13 @@ class FleetGroup(Group):
         super().__init__(choose_device(device), place)
         self._paddle = import_paddle()
         self._store = start_fleet(self.device)
+        self._host = link_host(self)
+        self.shares_memory = self._host is not None
 
     def describe(self) -> str:
         backend = "NCCL" if self.device == "gpu" else "gloo"
+        if self._host:
+            backend += " and shared memory"
         return f"{self.size} ranks on {self.device.upper()} with {backend}"
 
     def all_reduce(self, array: np.ndarray) -> None:
@@ -37,8 +45,11 @@ class FleetGroup(Group):
             raise ValueError("all_reduce needs a contiguous array")
         if not array.size:
             return
-        tensor = self.tensor(array)
         with self.communicating(self.reduce_cost(array.nbytes)):
+            if self._host:
+                self._host.all_reduce(array)
+                return
+            tensor = self.tensor(array)
             self._paddle.distributed.all_reduce(tensor)
         if self.device == "gpu":
             array[...] = tensor.numpy()
@@ -48,7 +59,10 @@ class FleetGroup(Group):
             return np.empty((self.size, *array.shape), array.dtype)
         parts: list[Any] = []
         with self.communicating(array.nbytes * (self.size - 1)):
-            self._paddle.distributed.all_gather(parts, self.tensor(np.ascontiguousarray(array)))
+            array = np.ascontiguousarray(array)
+            if self._host:
+                return self._host.all_gather(array)
+            self._paddle.distributed.all_gather(parts, self.tensor(array))
         return np.stack([part.numpy() for part in parts])
 
     def share(self, value: Any = None) -> list[Any]:
@@ -58,6 +72,12 @@ class FleetGroup(Group):
             self._store.add(name, 1)
             self._await_count(name, self.size)
             return [json.loads(self._store.get(f"{name}/{rank}")) for rank in range(self.size)]
+
+    def wait(self) -> None:
+        if not self._host:
+            return super().wait()
+        with self.communicating():
+            return self._host.barrier()
 
     def leave(self, failure: BaseException | None) -> None:
         if failure is None or isinstance(failure, Stopped):
@@ -72,6 +92,8 @@ class FleetGroup(Group):
             with suppress(*_PADDLE_ERRORS):
                 self._store.set("pgl-dist/failure", f"Rank {self.rank} failed: {kind}{failure}")
                 self._store.add("pgl-dist/failed", 1)
+        if self._host:  # last, so that a rank which notices finds the cause in the store
+            self._host.close()
 
     def tensor(self, array: np.ndarray) -> Any:
         """On a CPU the tensor shares the array's memory. On a GPU it is a copy."""
@@ -98,7 +120,7 @@ class FleetGroup(Group):
         lines = str(error).strip().splitlines() or [type(error).__name__]
         return LostRank(
             f"Rank {self.rank} lost contact with another rank, which was killed or has failed. "
-            f"See the other ranks' logs. Paddle says: {lines[-1].strip()}"
+            f"See the other ranks' logs. The link says: {lines[-1].strip()}"
         )
 
     def _posted_failure(self) -> str | None:

@@ -21,6 +21,7 @@ class Group:
         self.rank, self.size = place.rank, place.size
         self.local_rank, self.local_size = place.local_rank, place.local_size
         self.bytes_sent = 0
+        self.shares_memory = False  # if so, a collective takes microseconds
 
     def describe(self) -> str:
         return f"1 rank on {self.device.upper()}"

@@ -1,0 +1,136 @@
+// Collectives between the processes of one host, through memory that all of them map.
+//
+// Work goes in rounds. In each, a rank writes its own slot, announces the round, waits for the
+// others, and reads their slots. Rounds alternate between two sets of slots, so a rank that is one
+// round ahead never overwrites what another still reads.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <cstring>
+#include <functional>
+#include <stdexcept>
+#include <string>
+#include <thread>
+
+namespace pgl {
+
+class Collectives {
+ public:
+  // Small enough that a round's data stays in the cache between its writer and its readers.
+  static constexpr int64_t kSlotBytes = 1 << 17;
+
+  static int64_t bytes_needed(int ranks) { return ranks * (int64_t{sizeof(Notice)} + 2 * kSlotBytes); }
+
+  // `memory` starts as zeros. `is_alive` is asked now and then about a rank that is late.
+  Collectives(char* memory, int rank, int ranks, std::function<bool(int)> is_alive)
+      : notices_(reinterpret_cast<Notice*>(memory)),
+        slots_(memory + ranks * sizeof(Notice)),
+        rank_(rank),
+        ranks_(ranks),
+        is_alive_(std::move(is_alive)) {}
+
+  int ranks() const { return ranks_; }
+
+  void barrier() { meet(call(Kind::kBarrier, 0)); }
+
+  // `all` is [ranks, bytes].
+  void all_gather(const char* own, int64_t bytes, char* all) {
+    for (int64_t done = 0; done < bytes; done += kSlotBytes) {
+      const int64_t size = std::min(kSlotBytes, bytes - done);
+      std::memcpy(outgoing<char>(), own + done, size);
+      meet(call(Kind::kGather, bytes));
+      for (int rank = 0; rank < ranks_; ++rank) std::memcpy(all + rank * bytes + done, incoming<char>(rank), size);
+    }
+  }
+
+  // Every rank gets the same bytes, since terms are added in the order of the ranks.
+  template <class T>
+  void all_reduce(T* values, int64_t count) {
+    constexpr int64_t kRun = kSlotBytes / sizeof(T);
+    const uint64_t tag = call(Kind::kReduce, count * sizeof(T));
+    for (int64_t done = 0; done < count; done += kRun) {
+      T* run = values + done;
+      const int64_t size = std::min(kRun, count - done);
+      std::memcpy(outgoing<T>(), run, size * sizeof(T));
+      meet(tag);
+      if (ranks_ == 2) {  // adding it all twice is cheaper than a second round
+        add(incoming<T>(1 - rank_), size, run);
+        continue;
+      }
+      const auto start = [&](int rank) { return size * rank / ranks_; };
+      const int64_t begin = start(rank_), own = start(rank_ + 1) - begin;
+      std::copy_n(incoming<T>(0) + begin, own, outgoing<T>());
+      for (int rank = 1; rank < ranks_; ++rank) add(incoming<T>(rank) + begin, own, outgoing<T>());
+      meet(tag);
+      for (int rank = 0; rank < ranks_; ++rank) {
+        std::copy_n(incoming<T>(rank), start(rank + 1) - start(rank), run + start(rank));
+      }
+    }
+  }
+
+ private:
+  enum class Kind : uint64_t { kBarrier, kGather, kReduce };
+  struct alignas(128) Notice {
+    std::atomic<uint64_t> round;
+    uint64_t calls[2];  // by set of slots
+  };
+  static_assert(std::atomic<uint64_t>::is_always_lock_free, "a lock would not cross processes");
+
+  static uint64_t call(Kind kind, int64_t bytes) { return static_cast<uint64_t>(bytes) << 2 | static_cast<uint64_t>(kind); }
+
+  template <class T>
+  static void add(const T* __restrict terms, int64_t count, T* __restrict sums) {
+    for (int64_t i = 0; i < count; ++i) sums[i] += terms[i];
+  }
+
+  template <class T>
+  T* slot(uint64_t round, int rank) const {
+    return reinterpret_cast<T*>(slots_ + (2 * rank + round % 2) * kSlotBytes);
+  }
+  template <class T>
+  T* outgoing() const { return slot<T>(round_ + 1, rank_); }
+  template <class T>
+  const T* incoming(int rank) const { return slot<T>(round_, rank); }
+
+  void meet(uint64_t own_call) {
+    ++round_;
+    notices_[rank_].calls[round_ % 2] = own_call;
+    notices_[rank_].round.store(round_, std::memory_order_release);
+    for (int rank = 0; rank < ranks_; ++rank) {
+      await(rank);
+      if (notices_[rank].calls[round_ % 2] != own_call) {
+        throw std::invalid_argument("rank " + std::to_string(rank) + " made another call than rank " + std::to_string(rank_));
+      }
+    }
+  }
+
+  // Yields at first, since a sleeper wakes late. Then naps for a 16th of the time waited so far.
+  void await(int rank) const {
+    using namespace std::chrono;
+    const auto arrived = [&] { return notices_[rank].round.load(std::memory_order_acquire) >= round_; };
+    const auto began = steady_clock::now();
+    for (auto asked = began; !arrived();) {
+      const auto now = steady_clock::now();
+      if (now - began < 2ms) {
+        std::this_thread::yield();
+      } else if (now - asked < 50ms) {
+        std::this_thread::sleep_for(std::min<nanoseconds>((now - began) / 16, 10ms));
+      } else if (is_alive_(rank) || arrived()) {
+        asked = now;
+      } else {
+        throw std::runtime_error("rank " + std::to_string(rank) + " has left");
+      }
+    }
+  }
+
+  Notice* const notices_;
+  char* const slots_;
+  const int rank_, ranks_;
+  const std::function<bool(int)> is_alive_;
+  uint64_t round_ = 0;
+};
+
+}  // namespace pgl

@@ -1,0 +1,70 @@
+"""Shared memory between the CPU ranks of one host, where gloo's sockets cost more than a step."""
+
+import fcntl
+import logging
+import mmap
+import os
+from functools import partial
+
+import numpy as np
+
+from pgl_dist._native.host import Collectives
+from pgl_dist.distributed.group import Group
+from pgl_dist.errors import UserError
+
+log = logging.getLogger(__name__)
+
+SWITCH = "PGL_DIST_SHARED_MEMORY"
+
+
+class HostLink:
+    """Each rank locks its own byte of the file. The system drops the lock of a process that ends,
+    which tells a rank that is late from one that is gone."""
+
+    def __init__(self, file: int, rank: int, ranks: int) -> None:
+        self._file = file
+        memory = np.frombuffer(mmap.mmap(file, Collectives.bytes_needed(ranks)), np.uint8)
+        self._collectives = Collectives(memory, rank, ranks, partial(_is_locked, file))
+        self.barrier, self.all_reduce = self._collectives.barrier, self._collectives.all_reduce
+        fcntl.lockf(file, fcntl.LOCK_EX, 1, rank)
+
+    def all_gather(self, array: np.ndarray) -> np.ndarray:
+        parts = self._collectives.all_gather(array.reshape(-1).view(np.uint8))
+        return parts.view(array.dtype).reshape(-1, *array.shape)
+
+    def close(self) -> None:
+        os.close(self._file)
+
+
+def link_host(group: Group) -> HostLink | None:
+    """Call it on every rank. None unless all are CPU ranks of one launcher, on Linux."""
+    wanted = os.environ.get(SWITCH, "1")
+    if wanted not in ("0", "1"):
+        raise UserError(f"{SWITCH} is '{wanted}'. Set it to 0 or 1.")
+    fits = group.device == "cpu" and group.local_size == group.size and hasattr(os, "memfd_create")
+    if not all(group.share(fits and wanted == "1")):
+        return None
+    # The file has no name, so nothing is left behind, and the size of /dev/shm does not matter.
+    file, link, error = -1, None, None
+    if group.rank == 0:
+        file = os.memfd_create("pgl-dist")
+        os.ftruncate(file, Collectives.bytes_needed(group.size))
+    path = group.share(f"/proc/{os.getpid()}/fd/{file}")[0]
+    try:
+        link = HostLink(os.open(path, os.O_RDWR) if group.rank else file, group.rank, group.size)
+    except OSError as refusal:
+        error = str(refusal)
+    if error := next(filter(None, group.share(error)), None):
+        log.warning("The ranks cannot share memory, so they use gloo, which is slower: %s", error)
+        if link:
+            link.close()
+        return None
+    return link
+
+
+def _is_locked(file: int, rank: int) -> bool:
+    try:
+        fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB, 1, rank)
+    except (BlockingIOError, PermissionError):
+        return True
+    return False
