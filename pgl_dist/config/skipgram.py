@@ -98,7 +98,7 @@ class SkipGramConfig(RunKeys):
     merge_every: int | None = key(
         None,
         "With replicated sharding, the most steps between merges of the copies. They also merge "
-        "at each logged step and epoch's end. Default: 32,768 walks' worth.",
+        "at each epoch's end. Default: 32,768 walks' worth.",
         ge=1,
     )
     init_from: str | None = key(

@@ -13,7 +13,7 @@ class Engine(Protocol):
     tiles_a_call: int  # enough to hide the cost of a call, few enough to answer a signal soon
 
     def train(self, tiles: Tiles, rates: np.ndarray) -> float:
-        """Takes one step on each batch of `tiles`, and returns the summed loss."""
+        """Takes one step on each batch of `tiles`. Returns this rank's part of the summed loss."""
 
     def read_rows(self, name: str, rows: np.ndarray) -> np.ndarray:
         """A copy of some rows of one of `Tables.arrays`."""

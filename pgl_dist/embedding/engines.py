@@ -15,10 +15,9 @@ def make_engine(
 ) -> Engine:
     """Call it once the tables hold their starting values."""
     if config.sharding == "replicated" and group.size > 1:
-        assert config.merge_every
         alone = config.model_copy(update={"batch_size": -(-config.batch_size // group.size)})
         inner = make_engine(tables, layout, rule, alone, Group(group.device))
-        return ReplicatedEngine(inner, tables, config.batch_size, config.merge_every, group)
+        return ReplicatedEngine(inner, tables, layout, config.batch_size, group)
     if config.engine == "fused":
         return FusedEngine(tables, layout, rule, config, group)
     from pgl_dist.embedding.program_engine import ProgramEngine

@@ -42,6 +42,9 @@ def check_footprint(
         on_gpu = import_paddle().device.cuda.get_device_properties().total_memory
         require_memory(needs, advice, on_gpu)
         del needs["a batch"]  # the host keeps a copy of the rest
+    if config.merge_every and group.size > 1:
+        touched = min(1, config.merge_every * config.batch_size * contexts / num_nodes)
+        needs["the rows as last merged"] = int(touched * row_bytes * (width + state))
     if config.propagate:
         own_columns = config.embed_size // group.size
         needs["propagation"] = num_nodes * (4 * own_columns + _STRIP_BYTES)

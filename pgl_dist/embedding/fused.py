@@ -54,7 +54,7 @@ class FusedEngine:
             self._kernel.score(batch.nodes, batch.shapes, logits)
             self._group.all_reduce(logits)
             loss += self._kernel.update(logits, rate)
-        return loss
+        return loss / self._group.size
 
     def read_rows(self, name: str, rows: np.ndarray) -> np.ndarray:
         return self._arrays[name].take(rows, axis=0)

@@ -62,7 +62,7 @@ class ProgramEngine:
                     continue
                 with self._group.communicating(self._group.reduce_cost(len(batch) * logit_bytes)):
                     self._executor.run(self.program.main, feed, scope=self._scope)
-        return float(np.array(self._tensor(LOSS))[0])
+        return float(np.array(self._tensor(LOSS))[0]) / self._group.size
 
     def feed(self, batch: Tiles, rate: float) -> dict[str, np.ndarray] | None:
         """None if no tile has any weight. Rows are made distinct here because doing it on a GPU

@@ -1,12 +1,19 @@
 """`sharding: replicated`: each rank trains a whole copy on its own walks, and the copies merge."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+
 import numpy as np
 
-from pgl_dist._native.embedding import number_rows
+from pgl_dist._native.embedding import mark_rows
 from pgl_dist.distributed.group import Group
 from pgl_dist.embedding.engine import Engine
-from pgl_dist.embedding.tables import Tables
-from pgl_dist.sampling.tiles import Tiles
+from pgl_dist.embedding.tables import Tables, zero_table
+from pgl_dist.sampling.tiles import TileLayout, Tiles
+
+# A merge works in runs of rows. Between local ranks a run stays in the cache; elsewhere it is
+# large enough to hide the latency of a collective.
+_RUN_BYTES, _REMOTE_RUN_BYTES = 2**17, 2**24
 
 
 def combine(changes: np.ndarray, group: Group) -> None:
@@ -23,39 +30,70 @@ def combine(changes: np.ndarray, group: Group) -> None:
     changes *= np.divide(apart, together, out=np.ones_like(apart), where=together > apart)[:, None]
 
 
+@dataclass
+class _Touched:
+    """The rows of one table that any rank has used since the last merge."""
+
+    columns: int  # the first of a tile's nodes, which are rows of this table
+    marks: np.ndarray  # bool, by row
+    rows: np.ndarray  # in the order of `before`
+    before: dict[str, np.ndarray]  # by array, as at the last merge. Unused room takes no memory.
+
+
 class ReplicatedEngine:
     """Wraps an engine that works alone, on batches of 1 / ranks of the size."""
 
     def __init__(
-        self, inner: Engine, tables: Tables, batch_size: int, merge_every: int, group: Group
+        self, inner: Engine, tables: Tables, layout: TileLayout, batch_size: int, group: Group
     ) -> None:
-        self._inner, self._tables, self._group = inner, tables, group
+        self._inner, self._group = inner, group
         self._own_batch = -(-batch_size // group.size)
-        self.tiles_a_call = merge_every * batch_size
+        self.tiles_a_call = 8192 * group.size
+        self._touched: list[_Touched] = []
+        for table in tables.distinct:
+            columns = layout.walk_len + (layout.negatives if table is tables.context else 0)
+            before = {name: zero_table(*array.shape) for name, array in table.arrays().items()}
+            marks = np.zeros(len(table.values), bool)
+            self._touched.append(_Touched(columns, marks, np.empty(0, np.int32), before))
 
     def train(self, tiles: Tiles, rates: np.ndarray) -> float:
         """Every rank is given all tiles, so all know which rows may change."""
-        rows = np.sort(number_rows(tiles.nodes.ravel())[0])
-        before = {name: self.read_rows(name, rows) for name in self._tables.arrays()}
+        for touched in self._touched:
+            known = len(touched.rows)
+            new = np.sort(mark_rows(tiles.nodes, touched.columns, touched.marks))
+            touched.rows = np.concatenate([touched.rows, new])
+            for name, before in touched.before.items():
+                for run in self._runs(known, len(touched.rows), before):
+                    before[run] = self.read_rows(name, touched.rows[run])
         mine = slice(self._group.rank, None, self._group.size)
         own = Tiles(np.ascontiguousarray(tiles.nodes[mine]), tiles.shapes[mine].copy())
-        loss = self._inner.train(own, rates[: -(-len(own) // self._own_batch)]) if len(own) else 0.0
-        self._group.wait()
-        for name, old in before.items():
-            changes = self.read_rows(name, rows)
-            changes -= old
-            if name.endswith((".adam_mean", ".adam_square")):
-                self._group.all_reduce(changes)
-                changes /= self._group.size
-            elif name.endswith(".adagrad"):
-                self._group.all_reduce(changes)
-            else:
-                combine(changes, self._group)
-            changes += old
-            self.write_rows(name, rows, changes)
-        total = np.array([loss])
-        self._group.all_reduce(total)
-        return float(total[0])
+        return self._inner.train(own, rates[: -(-len(own) // self._own_batch)]) if len(own) else 0.0
+
+    def merge(self) -> None:
+        for touched in self._touched:
+            for name, before in touched.before.items():
+                for run in self._runs(0, len(touched.rows), before):
+                    self._merge_rows(name, touched.rows[run], before[run])
+            touched.marks[touched.rows] = False
+            touched.rows = touched.rows[:0]
+
+    def _merge_rows(self, name: str, rows: np.ndarray, before: np.ndarray) -> None:
+        changes = self.read_rows(name, rows)
+        changes -= before
+        if name.endswith((".adam_mean", ".adam_square")):
+            self._group.all_reduce(changes)
+            changes /= self._group.size
+        elif name.endswith(".adagrad"):
+            self._group.all_reduce(changes)
+        else:
+            combine(changes, self._group)
+        changes += before
+        self.write_rows(name, rows, changes)
+
+    def _runs(self, begin: int, end: int, array: np.ndarray) -> Iterator[slice]:
+        run_bytes = _RUN_BYTES if self._group.shares_memory else _REMOTE_RUN_BYTES
+        length = max(1, run_bytes // array[0].nbytes)
+        return (slice(first, min(first + length, end)) for first in range(begin, end, length))
 
     def read_rows(self, name: str, rows: np.ndarray) -> np.ndarray:
         return self._inner.read_rows(name, rows)

@@ -27,6 +27,10 @@ class Table:
     values: np.ndarray  # float32 [nodes, this rank's columns]
     states: dict[str, np.ndarray]  # like `values`, but Adagrad's has one column a block
 
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The values as `TABLE`, and the state as `TABLE.STATE`."""
+        return {self.name: self.values} | {f"{self.name}.{k}": a for k, a in self.states.items()}
+
 
 class Tables:
     """Tables are cut into blocks of columns. A rank holds its run of blocks as one array,
@@ -53,8 +57,8 @@ class Tables:
 
         def table(name: str) -> Table:
             columns = len(self.blocks) if config.optimizer == "adagrad" else self.width
-            states = {state: _zeros(num_nodes, columns) for state in _STATES[config.optimizer]}
-            return Table(name, _zeros(num_nodes, self.width), states)
+            states = {state: zero_table(num_nodes, columns) for state in _STATES[config.optimizer]}
+            return Table(name, zero_table(num_nodes, self.width), states)
 
         self.node = table(NODE_TABLE)
         self.context = self.node if config.shared_embedding else table(CONTEXT_TABLE)
@@ -63,9 +67,7 @@ class Tables:
         fill_uniform(self.node.values, starts[0], config.init_range, key, config.threads)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """The values as `TABLE`, and the state as `TABLE.STATE`."""
-        states = {f"{t.name}.{name}": a for t in self.distinct for name, a in t.states.items()}
-        return {table.name: table.values for table in self.distinct} | states
+        return {name: array for table in self.distinct for name, array in table.arrays().items()}
 
     def own_columns(self) -> tuple[slice, np.ndarray]:
         """The node table's columns that are this rank's own: their place in it, and a view."""
@@ -92,7 +94,7 @@ class Tables:
         return views
 
 
-def _zeros(rows: int, columns: int) -> np.ndarray:
+def zero_table(rows: int, columns: int) -> np.ndarray:
     """Page-aligned, so that rows start on cache lines, and on huge pages, since rows are read at
     random and would otherwise miss the TLB each time."""
     memory = mmap.mmap(-1, rows * columns * 4, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)

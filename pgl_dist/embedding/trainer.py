@@ -14,6 +14,7 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.embedding.engines import make_engine
 from pgl_dist.embedding.feed import TileFeed
 from pgl_dist.embedding.footprint import check_footprint
+from pgl_dist.embedding.replicated import ReplicatedEngine
 from pgl_dist.embedding.rule import UpdateRule
 from pgl_dist.embedding.settings import make_sampler, settle, settle_metapaths, table_plan
 from pgl_dist.embedding.tables import CONTEXT_TABLE, NODE_TABLE, Tables, block_name
@@ -74,8 +75,10 @@ class SkipGramTrainer:
 
     def train(self, first_step: int) -> Generator[Stretch, None, None]:
         longest = max(1, self._engines[0].tiles_a_call // self.config.batch_size)
-        plan = stretches(self.config, self.steps_per_epoch, first_step, longest)
-        # Every rank sees every walk, so each reports an equal part of the sums.
+        replicas = [engine for engine in self._engines if isinstance(engine, ReplicatedEngine)]
+        period = (replicas and self.config.merge_every) or self.steps_per_epoch
+        plan = stretches(self.config, self.steps_per_epoch, first_step, longest, period)
+        # Every rank sees every walk, so each reports an equal part of the counts.
         part = 1 / self._group.size
         with closing(self._feed.stream(plan)) as stream:
             asked = time.perf_counter()
@@ -83,12 +86,16 @@ class SkipGramTrainer:
                 given = time.perf_counter()
                 rates = self._rule.rates(steps)
                 loss = sum(engine.train(tiles, rates) for engine in self._engines)
+                merging = steps.stop % self.steps_per_epoch % period == 0
+                for replica in replicas if merging else []:
+                    replica.merge()
                 self._vectors = self._scores = None
                 yield Stretch(
                     len(steps),
-                    {"loss": (loss * part, float(self._pairs[tiles.shapes].sum()) * part)},
+                    {"loss": (loss, float(self._pairs[tiles.shapes].sum()) * part)},
                     {"samples": len(tiles) * part},
                     {"sample": given - asked, "step": time.perf_counter() - given},
+                    can_save=merging or not replicas,
                 )
                 asked = time.perf_counter()
 

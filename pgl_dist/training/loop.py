@@ -79,6 +79,7 @@ class Loop:
         calls = [signal.SIGINT in signals, signal.SIGTERM in signals, due]
         sums = np.hstack([calls, *own.ratios.values(), *own.counts.values()]).astype(np.float64)
         self._group.all_reduce(sums)
+        sums[: len(calls)] *= own.can_save
         interrupt, terminate, save, *rest = sums.tolist()
         values = iter(rest)
         ratios = {name: (next(values), next(values)) for name in own.ratios}

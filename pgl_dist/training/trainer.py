@@ -22,6 +22,7 @@ class Stretch:
     ratios: dict[str, tuple[float, float]]  # (sum, count): "loss", and any others
     counts: dict[str, float]  # "samples", and any others
     seconds: dict[str, float] = field(default_factory=dict)  # by phase, kept by rank
+    can_save: bool = True  # or a checkpoint and a stop wait for a later stretch
 
 
 class Trainer(Protocol):
@@ -37,7 +38,7 @@ class Trainer(Protocol):
     sample_unit: str  # what "samples" counts, such as "walks"
 
     def train(self, first_step: int) -> Generator[Stretch, None, None]:
-        """Steps to the end of the run. At each yield, the state must be fit to checkpoint.
+        """Steps to the end of the run. The last stretch of an epoch must be fit to checkpoint.
 
         A stretch may not cross an epoch's end or a multiple of `log_every`: see `stretches`.
         """
@@ -60,12 +61,15 @@ class Trainer(Protocol):
 
 
 def stretches(
-    config: RunKeys, steps_per_epoch: int, first_step: int, longest: int = 1
+    config: RunKeys, steps_per_epoch: int, first_step: int, longest: int = 1, period: int = 0
 ) -> Iterator[range]:
-    """The plan that all ranks share: runs of at most `longest` steps, numbered over the run."""
-    step = first_step
+    """The plan that all ranks share: runs of at most `longest` steps, numbered over the run.
+
+    With a `period`, runs also end at its multiples, counted from each epoch's start.
+    """
+    step, period = first_step, period or steps_per_epoch
     while step < config.epoch * steps_per_epoch:
         to_boundary = (every - step % every for every in (steps_per_epoch, config.log_every))
-        stop = step + min(longest, *to_boundary)
+        stop = step + min(longest, period - step % steps_per_epoch % period, *to_boundary)
         yield range(step, stop)
         step = stop

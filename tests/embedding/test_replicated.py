@@ -1,9 +1,14 @@
+import os
+import signal
+
 import numpy as np
 import pytest
 
 import pgl_dist
+from pgl_dist._native.embedding import mark_rows
 from pgl_dist.distributed.group import Group
-from pgl_dist.embedding.replicated import combine
+from pgl_dist.embedding.replicated import ReplicatedEngine, combine
+from pgl_dist.errors import Stopped
 from pgl_dist.evaluation.stored import evaluate_stored
 from tests.support.ranks import on_ranks
 
@@ -34,14 +39,40 @@ def test_equal_changes_are_averaged_and_unrelated_ones_added():
     assert changes.tolist() == [[2, 0], [1, 3], [5, 5], [1, 0], [0, 0]]
 
 
+def test_rows_are_marked_once():
+    marks, nodes = np.array([0, 1, 0, 0, 0], bool), np.int32([[3, 1, 4], [-1, 3, 4], [0, 0, 2]])
+    assert mark_rows(nodes, 2, marks).tolist() == [3, 0]
+    assert marks.tolist() == [True, True, False, True, False]
+    with pytest.raises(IndexError):
+        mark_rows(nodes, 3, marks[:4])
+    with pytest.raises(ValueError, match="columns"):
+        mark_rows(nodes, 4, marks)
+
+
 def train_all():
     for name, keys in JOBS.items():
         pgl_dist.train("deepwalk", output=name, **(SMALL | keys))
+
+    keys = SMALL | {"epoch": 2, "merge_every": 3, "deterministic": True, "eval_every": 0}
+    pgl_dist.train("deepwalk", output="unbroken", **keys)
+    train, calls = ReplicatedEngine.train, iter(range(1, 99))
+
+    def train_until_a_signal(*arguments):
+        if next(calls) == 4:
+            os.kill(os.getpid(), signal.SIGTERM)
+        return train(*arguments)
+
+    ReplicatedEngine.train = train_until_a_signal
+    with pytest.raises(Stopped, match="at step 6"):  # the next merge
+        pgl_dist.train("deepwalk", output="stopped", log_every=1, **keys)
+    pgl_dist.train("deepwalk", output="stopped", resume=True, log_every=5, **keys)
 
 
 @pytest.mark.older_stack
 def test_replicas_learn_as_one_rank_does():
     on_ranks(2, train_all)
+    stopped, unbroken = (np.load(f"{name}/embeddings.npy") for name in ("stopped", "unbroken"))
+    assert np.array_equal(stopped, unbroken)
     for name, keys in JOBS.items():
         many, one = pgl_dist.load_run(name), pgl_dist.train("deepwalk", **(SMALL | keys))
         # Scores come from rank 0's copy and the file from both ranks', so these must be one table.
