@@ -38,6 +38,8 @@ DEFAULT_GB = 32.0
 _HASHED_BYTES = 1 << 20
 _ABANDONED_SECONDS = 24 * 3600  # the draft of a process that was killed
 _NOTES = "notes.json"
+# PGL_DIST_DATA may be a folder that has a user's own graphs/ in it. Only these names are removed.
+_ENTRY = "-".join(["[0-9a-f]" * 20] * 2)
 
 
 def cached_graph(request: Any, inputs: Iterable[Path], read: Callable[[], Graph]) -> Graph:
@@ -105,10 +107,10 @@ def _budget() -> float:
 def _evict(newest: Path, budget: float) -> None:
     """Removes the least recently used. A process that has one mapped keeps its pages."""
     with suppress(FileNotFoundError):  # another process is evicting too
-        for draft in newest.parent.glob(".*.partial"):
+        for draft in newest.parent.glob(f".{_ENTRY}.*.partial"):
             if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
                 shutil.rmtree(draft, ignore_errors=True)
-        others = [entry for entry in newest.parent.glob("[!.]*") if entry != newest]
+        others = [entry for entry in newest.parent.glob(_ENTRY) if entry != newest]
         others.sort(key=lambda entry: -entry.stat().st_mtime_ns)
         for count, entry in enumerate([newest, *others]):
             size = sum(file.stat().st_size for file in entry.iterdir())

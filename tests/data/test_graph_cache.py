@@ -109,3 +109,10 @@ def test_a_small_load_imports_no_heavy_library(write):
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
     assert done.stdout.split() == []
+
+
+def test_eviction_spares_a_users_own_graphs_folder(write, monkeypatch):
+    monkeypatch.setenv("PGL_DIST_CACHE_GB", "1e-9")
+    own = write("cache/graphs/mine/edges.csv", "a,b\n")
+    load_graph(own)
+    assert own.exists()
