@@ -32,6 +32,7 @@ CONTENTS = (
     *("report.html", "profile", "links", "metrics.jsonl", "config.yaml", "run.json"),
 )
 _LOCK, _LOCK_TRIES = ".lock", 30
+_NOT_FILES = {"separator", "comment"}  # flagged as paths only to stay text on the command line
 
 
 class RunFolder:
@@ -52,7 +53,7 @@ class RunFolder:
         for draft in self.path.glob(".*.partial"):
             remove(draft)
         values = {**config.model_dump(), "output": str(self.path), "overwrite": False}
-        for name in config.flagged("path"):
+        for name in config.flagged("path") - _NOT_FILES:
             values[name] = _absolute(values[name])
         write_text(self.path / "config.yaml", format_yaml(values))
         marker = {"format": RUN_FORMAT, "pgl_dist": __version__, "graph": fingerprint}
@@ -89,11 +90,11 @@ class RunFolder:
 
 
 def _absolute(value: Any) -> Any:
-    """Whatever names a file in a key's value, made to mean the same from any folder."""
-    if isinstance(value, dict):
-        return {name: _absolute(item) for name, item in value.items()}
-    if isinstance(value, str):
+    """A value that names a file, made to mean the same from any folder."""
+    if isinstance(value, str) and value:
         path = Path(value).expanduser()
+        if os.path.isfile(path):  # noqa: PTH113
+            return str(path.parent.resolve() / path.name)  # a link's own name gives the format
         if os.path.exists(path) or next(glob.iglob(str(path)), None):  # noqa: PTH110, PTH207
             return str(path.resolve())
     return value
@@ -152,25 +153,32 @@ def _refuse_occupied(path: Path, config: RunKeys) -> None:
                 f"{path} already holds a run, or a job is using it. Set output= to another "
                 "folder, resume=true to continue it, or overwrite=true to replace it."
             )
-    # With a lock file, these are the first files of a job that was killed as it began.
-    elif not (path / _LOCK).exists() and (taken := [n for n in CONTENTS if (path / n).exists()]):
+        return
+    taken = [name for name in CONTENTS if (path / name).exists()]
+    # A job that was killed as it began leaves its token and its config, and nothing else.
+    if taken and not (taken == ["config.yaml"] and _has_token(path / _LOCK)):
         raise UserError(
             f"{path} is not a run folder, and a run would replace its {', '.join(taken)}. "
             "Set output= to a new folder."
         )
 
 
+def _has_token(lock: Path) -> bool:
+    return lock.is_file() and bool(re.fullmatch(rb"[0-9a-f]{32}", lock.read_bytes()))
+
+
 def _default_path(config: RunKeys) -> Path:
     """The first unused runs/MODEL-DATASET[-N], or the last used one to resume or overwrite."""
     dataset = Path(config.dataset or "graph").name
     stem = f"{config.model}-{re.split(r'[.:*?]', dataset)[0].lower() or 'graph'}"
+    Path("runs").mkdir(exist_ok=True)
     last = None
     for number in itertools.count(1):
         path = Path("runs", stem if number == 1 else f"{stem}-{number}")
         if last and not path.exists() and (config.resume or config.overwrite):
             return last
         with suppress(FileExistsError):
-            path.mkdir(parents=True)
+            path.mkdir()
             break
         last = path
     return path

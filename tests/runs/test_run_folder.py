@@ -86,3 +86,31 @@ def test_a_newer_format_is_refused(run):
     (run.path / "run.json").write_text('{"format": 99}')
     with pytest.raises(UserError, match="Upgrade"):
         pgl_dist.load_run(run.path)
+
+
+def test_a_lock_file_excuses_only_the_config_of_a_killed_job(write):
+    write("mine/.lock", "0" * 32)
+    write("mine/config.yaml", "epoch: 1")
+    weights = write("mine/model/weights", "mine")
+    with pytest.raises(UserError, match="not a run folder"):
+        pgl_dist.train("deepwalk", output="mine", **SMALL)
+    weights.unlink()
+    weights.parent.rmdir()
+    assert pgl_dist.train("deepwalk", output="mine", eval_every=0, **SMALL).config.epoch == 3
+
+
+def test_a_broken_link_called_runs_is_refused():
+    Path("runs").symlink_to("gone")
+    with pytest.raises(UserError, match="cannot be written"):
+        pgl_dist.train("deepwalk", **SMALL)
+
+
+def test_the_stored_config_names_the_same_data(write):
+    write("data/pa.txt", "1~1\n2~1\n")
+    write("pa.txt", "8~9\n")
+    Path("labels.json").symlink_to(write("blob", '{"p:1": "x"}'))
+    keys = {"relations": {"p-a": "pa.txt"}, "separator": "~", "labels": "labels.json"}
+    first = pgl_dist.train("deepwalk", dataset="data", epoch=1, eval_every=0, **keys)
+    assert Path(first.config.labels).name == "labels.json"
+    again = pgl_dist.train(first.path / "config.yaml", output="again")
+    assert list(again.ids) == list(first.ids) == ["a:1", "p:1", "p:2"]
