@@ -27,6 +27,11 @@ def assemble(raw: RawGraph, where: str) -> Graph:
         warn_of_lookalikes(NodeIds(ids.values[:20_000]), "nodes", where)
     if merged := len(sources) - graph.num_edges:
         note(f"{where}: merged {counted(merged, 'repeated or reversed edge')}.")
+        if graph.weights is not None and np.isinf(graph.weights.max()):
+            raise UserError(
+                f"{where}: the weights of a repeated edge add up to more than float32 holds. "
+                "Scale them down, or set weighted=false."
+            )
     linked = graph.outdegree() > 0
     if graph.directed:
         linked[graph.neighbors] = True

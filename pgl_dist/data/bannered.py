@@ -57,7 +57,8 @@ def read_matrix_market(path: Path, keys: DataKeys) -> RawGraph:
     nodes = from_numbers(np.arange(1, rows + 1, dtype=np.int64))
     if symmetry != "general" and keys.directed:
         raise UserError(f"{path}: it lists half of a {symmetry} matrix. Leave out directed=true.")
-    return replace(raw, nodes=[nodes], directed=symmetry == "general" and not keys.node_types)
+    typed = keys.node_types or keys.relations
+    return replace(raw, nodes=[nodes], directed=symmetry == "general" and not typed)
 
 
 def read_konect(path: Path, keys: DataKeys) -> RawGraph:

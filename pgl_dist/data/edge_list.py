@@ -178,9 +178,14 @@ def _describe(table: Table, choice: Choice, keys: DataKeys) -> None:
     text += "" if weight is None else f", with weights in {table.title(weight)}"
     ignored = [column for column in table.filled if column not in choice]
     text += f"; ignored {table.titles(ignored)}." if ignored else "."
-    if table.names or keys.columns or keys.weighted is not None or len(table.filled) < 3:
-        note(text)
-    elif weight is None or (len(table.sample) >= 10 and table.counts_rows(source)):
+    if keys.columns:
+        doubtful = False
+    elif table.names:  # in i,j,start,end the last two are times
+        doubtful = plain_name(table.title(source)) == "start" and source > 1
+    else:
+        counts = len(table.sample) >= 10 and table.counts_rows(source)
+        doubtful = keys.weighted is None and len(table.filled) > 2 and (weight is None or counts)
+    if doubtful:
         warn(f"{text} If that is not meant, set columns=[SOURCE,TARGET] or [SOURCE,TARGET,WEIGHT].")
     else:
         note(text)

@@ -63,7 +63,7 @@ def _load(source: Any, request: Request) -> Graph:
         graph = _from_relations(keys.relations, request)
     elif not keys.dataset:
         raise UserError("No graph was given. Set dataset= to a dataset's name, a file or a folder.")
-    elif is_generated(keys.dataset):
+    elif is_generated(keys.dataset) and not os.path.exists(keys.dataset):  # noqa: PTH110
         graph = _generated(keys.dataset, request)
     elif (paths := _locate(keys.dataset))[0].is_dir():
         graph = _from_folder(paths[0], request)
@@ -102,7 +102,7 @@ def _from_object(source: Any, request: Request) -> Graph:
     extra = ["columns"] if objects.is_table(source) else []
     extra += ["label_column"] if objects.is_networkx(source) else []
     request.refuse_unused(where, *EDGE_KEYS, "weighted", *extra)
-    return request.build(objects.from_object(source, where, request.keys), where)
+    return request.build(objects.from_object(source, where, request.edge_keys), where)
 
 
 def _generated(dataset: str, request: Request) -> Graph:
@@ -168,7 +168,7 @@ def _from_relations(relations: dict[str, str], request: Request) -> Graph:
 
 
 def _read(paths: list[Path], request: Request) -> RawGraph:
-    keys = request.keys
+    keys = request.edge_keys
     form = format_of(paths[0], keys.format)
     request.refuse_unused(
         f"{paths[0]}, {form.title}", *EDGE_KEYS, "format", "relations", *form.keys

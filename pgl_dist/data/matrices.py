@@ -118,12 +118,12 @@ def read_mat(path: Path, keys: DataKeys) -> RawGraph:
         raw = from_matrix(
             matrices["network" if "network" in matrices else square[0]], str(path), keys
         )
-        for name in set(matrices) & {"group", "label", "labels"}:
+        if name := next((n for n in ("group", "labels", "label") if n in matrices), None):
             labels = matrices[name].toarray() if sparse.issparse(matrices[name]) else matrices[name]
             raw = replace(
                 raw, labels=label_rows(labels.T if len(labels) == 1 else labels, str(path))
             )
-        for name in set(matrices) & {"features", "attributes", "attrb"}:
+        if name := next((n for n in ("features", "attributes", "attrb") if n in matrices), None):
             raw = replace(raw, features=feature_rows(matrices[name], str(path)))
     return raw
 

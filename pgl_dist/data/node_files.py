@@ -23,25 +23,26 @@ from pgl_dist.data.tables.text import TextTable
 from pgl_dist.errors import UserError
 
 
-def read_features(source: Any, keys: DataKeys) -> ByNode:
+def read_features(source: Any, keys: DataKeys, *, has_labels: bool = False) -> ByNode:
+    """`has_labels` says that `source` gives the labels too."""
     if isinstance(source, Path) and source.is_dir():
         from pgl_dist.runs.run import load_run
 
         source = load_run(source)
     if hasattr(source, "embeddings"):
         return ByNode(source.ids.values, source.embeddings, str(source.path), adds_nodes=False)
-    content, where = _open(source, "features", keys, by_name=[keys.id_column])
+    by_name = [keys.id_column, keys.label_column if has_labels else None]
+    content, where = _open(source, "features", keys, by_name)
     if isinstance(content, TextTable) and _is_word2vec(content):
         content = TextTable(source, replace(_hints(keys), skip_lines=1, header=False, comment=""))
     if isinstance(content, Table):
-        return node_tables.features_of(content, keys)
+        return node_tables.features_of(content, keys, has_labels=has_labels)
     if isinstance(content, Mapping):
         return node_mappings.mapped_features(content, where)
     return feature_rows(content, where)
 
 
-def read_labels(source: Any, keys: DataKeys | None = None) -> ByNode:
-    keys = keys or DataKeys()
+def read_labels(source: Any, keys: DataKeys) -> ByNode:
     content, where = _open(source, "labels", keys, by_name=[keys.id_column, keys.label_column])
     if isinstance(content, TextTable) and keys.label_column is None and _lists_labels(content):
         columns = TextTable(source, replace(_hints(keys), ragged=True)).read_ragged("t")
@@ -128,7 +129,11 @@ def _object(source: Any, key: str) -> Any:
         raise UserError(
             f"{key}: it is not a file, an array, a table or a dict ({error})."
         ) from None
-    return array.astype(str) if array.dtype == object and key == "labels" else array
+    if key == "labels" and array.dtype.kind in "OU":
+        names = ["" if name is None else str(name) for name in array.flat]
+        names = ["" if name in node_tables.MISSING else name for name in names]
+        return np.array(names, str).reshape(array.shape)
+    return array
 
 
 def _is_word2vec(table: TextTable) -> bool:

@@ -16,17 +16,18 @@ from pgl_dist.graph.arrow import to_numbers
 
 _PARTS = (("train", "training"), ("valid", "val", "validation", "dev"), ("test", "testing"))
 _PART_OF = {name: part for part, spellings in enumerate(_PARTS) for name in spellings}
-_MISSING = {"", "nan", "NaN", "null", "NULL", "N/A", "#N/A", "<NA>", "\\N"}
+MISSING = {"", "nan", "NaN", "null", "NULL", "N/A", "#N/A", "<NA>", "\\N"}
 
 
-def features_of(table: Table, keys: DataKeys) -> ByNode:
+def features_of(table: Table, keys: DataKeys, *, has_labels: bool) -> ByNode:
+    """`has_labels` says that the labels are read from this table too."""
     node, others = _columns(table, keys, "its numbers", wide=True)
     # One file may hold features and labels, and a label among the features would spoil the scores.
     apart = _label_columns(table)
     apart += [c for c in others if set(table.cells(c)) <= set(_PART_OF)]
-    if keys.label_column is not None and (
-        keys.labels == keys.features or keys.label_column in (table.names or ())
-    ):
+    if has_labels:
+        apart += _chosen_labels(table, keys)[1]
+    elif keys.label_column is not None and keys.label_column in (table.names or ()):
         apart.append(table.column(keys.label_column, "label_column"))
     if apart := sorted(set(apart) & set(others)):
         note(f"{table.where}: left {table.titles(apart)} out of the features.")
@@ -39,6 +40,17 @@ def features_of(table: Table, keys: DataKeys) -> ByNode:
 
 
 def labels_of(table: Table, keys: DataKeys) -> ByNode:
+    node, chosen = _chosen_labels(table, keys)
+    if len(chosen) > 1:
+        return _marked_labels(table, node, chosen)
+    if len(table.filled) > 2:
+        note(f"{table.where}: ids are in {table.title(node)}, labels in {table.titles(chosen)}.")
+    columns = table.read({node: "i", chosen[0]: "t"})
+    return named_labels(columns.ids[0], columns.texts[0], table.where)
+
+
+def _chosen_labels(table: Table, keys: DataKeys) -> tuple[int, list[int]]:
+    """The column of ids, and the column of labels or the columns that each mark a class."""
     node, others = _columns(table, keys, "a label")
     if keys.label_column is not None:
         others = [table.column(keys.label_column, "label_column")]
@@ -46,11 +58,8 @@ def labels_of(table: Table, keys: DataKeys) -> ByNode:
             raise UserError(f"{table.where}: {table.title(node)} holds the ids. Set id_column=.")
     elif named := [column for column in _label_columns(table) if column in others]:
         others = named
-    if len(others) > 1 and all(
-        re.fullmatch(r"[01](\.0+)?", r[c]) for r in table.sample for c in others
-    ):
-        return _marked_labels(table, node, others)
-    if len(others) > 1:
+    marks = (re.fullmatch(r"[01](\.0+)?", row[c]) for row in table.sample for c in others)
+    if len(others) > 1 and not all(marks):
         repeating = [c for c in others if 1 < len(set(table.cells(c))) <= len(table.sample) / 2]
         if len(repeating) != 1:
             raise UserError(
@@ -58,16 +67,13 @@ def labels_of(table: Table, keys: DataKeys) -> ByNode:
                 "Set label_column= to its name or number."
             )
         others = repeating
-    if len(table.filled) > 2:
-        note(f"{table.where}: ids are in {table.title(node)}, labels in {table.titles(others)}.")
-    columns = table.read({node: "i", others[0]: "t"})
-    return named_labels(columns.ids[0], columns.texts[0], table.where)
+    return node, others
 
 
 def named_labels(ids: pa.Array, texts: pa.Array, where: str) -> ByNode:
     """`texts` is a dictionary of class names. Classes are put in the order of their names."""
     found = [str(name) for name in texts.dictionary.to_pylist()]
-    missing = _MISSING | ({"NA"} if all(map(is_number, set(found) - _MISSING - {"NA"})) else set())
+    missing = MISSING | ({"NA"} if all(map(is_number, set(found) - MISSING - {"NA"})) else set())
     classes = tuple(sorted(set(found) - missing))
     if not classes:
         raise UserError(f"{where}: no row has a label. Check label_column.")
@@ -89,7 +95,7 @@ def split_of(table: Table, keys: DataKeys) -> ByNode:
 def named_parts(ids: pa.Array, texts: pa.Array, where: str) -> ByNode:
     found = [str(name) for name in texts.dictionary.to_pylist()]
     for name in found:
-        if name.lower() not in _PART_OF and name not in _MISSING:
+        if name.lower() not in _PART_OF and name not in MISSING:
             raise UserError(
                 f"{where}: '{name}' is not a part. Write train, valid or test after each node, or "
                 "nothing for a node that is in none."

@@ -59,6 +59,12 @@ def from_networkx(graph: Any, where: str, keys: DataKeys) -> RawGraph:
     edges = list(graph.edges(data="weight", default=default))
     sources, targets = (np.array([place[edge[k]] for edge in edges], np.int32) for k in (0, 1))
     weights = [edge[2] for edge in edges]
+    if len(set(keys.node_types or ())) == 2 and len(both := np.intersect1d(sources, targets)):
+        raise UserError(
+            f"{where}: node_types gives each end of an edge a type, but the node "
+            f"'{ids[int(both[0])]}' stands at both ends. Give a list or a table of edges, in which "
+            f"each is in the order {keys.node_types}."
+        )
     if keys.directed and not graph.is_directed():  # its edges have no order: each goes both ways
         back = np.flatnonzero(sources != targets)
         sources, targets = np.append(sources, targets[back]), np.append(targets, sources[back])
@@ -71,7 +77,7 @@ def from_networkx(graph: Any, where: str, keys: DataKeys) -> RawGraph:
         raise UserError(
             f"{where}: weighted=true needs the edge attribute `weight`, and none has it."
         )
-    if keys.label_column is not None and not keys.labels:
+    if keys.label_column is not None:
         known = sorted({str(name) for _, data in graph.nodes(data=True) for name in data})
         if (name := str(keys.label_column)) not in known:
             raise UserError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,12 @@ class Request:
         values = {name: getattr(self.keys, name) for name in NODE_KEYS}
         files = {k: Path(v).expanduser() for k, v in values.items() if v and isinstance(v, str)}
         return files | self.objects
+
+    @property
+    def edge_keys(self) -> DataKeys:
+        """The keys for the reader of the edges. Given `labels`, `label_column` is theirs."""
+        given = "labels" in self.sources
+        return self.keys.model_copy(update={"label_column": None}) if given else self.keys
 
     def refuse_unused(self, what: str, *used: str, graph: Graph | None = None) -> None:
         """Refuses every key that is neither `used` nor of use to the node data."""
@@ -84,7 +91,9 @@ class Request:
     def _node_data(self, types: tuple[str, ...]) -> NodeData:
         keys, sources = self.keys, self.sources
         readers: dict[str, Callable[[Any, DataKeys], ByNode]]
-        readers = {"features": read_features, "labels": read_labels, "split": read_split}
+        shared = _same(sources.get("features"), sources.get("labels"))
+        features = partial(read_features, has_labels=shared)
+        readers = {"features": features, "labels": read_labels, "split": read_split}
         parts = {
             name: read(sources[name], keys) for name, read in readers.items() if name in sources
         }
@@ -99,3 +108,9 @@ class Request:
             elif types:
                 check_typed(part.ids, types, part.where)
         return NodeData(**parts)
+
+
+def _same(one: Any, other: Any) -> bool:
+    if isinstance(one, Path) and isinstance(other, Path):
+        return one.resolve() == other.resolve()
+    return one is other

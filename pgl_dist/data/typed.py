@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from pgl_dist.data.notes import warn
 from pgl_dist.data.raw import ByNode, RawGraph
 from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.arrow import from_texts, to_numbers
@@ -15,6 +16,11 @@ from pgl_dist.graph.node_data import NodeTypes
 
 def typed_edges(raw: RawGraph, source_type: str, target_type: str) -> RawGraph:
     """The first column's ids get one type, and the second's the other."""
+    if raw.features or raw.labels:
+        warn(
+            "The features and labels that came with the edges have no node type, and are left "
+            "out. Give them as features= and labels=, with label_type=."
+        )
     sources, targets = _prefixed(raw.sources, source_type), _prefixed(raw.targets, target_type)
     return RawGraph(sources, targets, raw.weights, raw.directed)
 

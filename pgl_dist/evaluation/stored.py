@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pgl_dist.config.data import DataKeys
 from pgl_dist.data.join import labels_on_rows
 from pgl_dist.data.node_files import read_labels
 from pgl_dist.errors import UserError
@@ -68,7 +69,7 @@ def _score_links(run: Run, ids: NodeIds, vectors: np.ndarray) -> dict[str, float
 
 
 def _join_labels(path: Path, ids: NodeIds) -> Labels:
-    pairs = read_labels(path)
+    pairs = read_labels(path, DataKeys())
     rows = ids.rows_of(pairs.ids)
     if len(missing := np.flatnonzero(rows < 0)):
         raise UserError(

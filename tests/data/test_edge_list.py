@@ -301,3 +301,13 @@ def test_any_text_is_read_or_refused(write, monkeypatch, text):
             assert "any" in str(error)
         else:
             assert all(graph.ids)
+
+
+def test_ends_that_may_be_times_get_a_warning(write, caplog):
+    load_graph(write("spells.csv", "i,j,start,end\na,b,2001,2002\nb,c,2001,2005\n"))
+    assert "from column 'start' to 'end'" in caplog.text
+
+
+def test_repeats_that_add_up_to_infinity_are_refused(write):
+    with pytest.raises(UserError, match="more than float32 holds"):
+        load_graph(write("edges.txt", "a b 3e38\na b 3e38\n"))

@@ -146,3 +146,27 @@ def test_typed_graphs_keep_overlapping_ids_apart(write):
         load_graph("set", **keys, labels=labels)
     bipartite = load_graph("set/pa.txt", node_types=["user", "item"])
     assert list(bipartite.ids) == ["item:1", "item:2", "user:1"]
+
+
+def test_a_relation_in_matrix_market_can_be_walked_both_ways(write):
+    write("pa.mtx", f"{BANNER} pattern general\n2 3 2\n1 3\n2 3\n")
+    assert not load_graph(relations={"paper-author": "pa.mtx"}).directed
+
+
+def test_a_mat_file_with_two_kinds_of_labels_gives_group():
+    io.savemat("g.mat", {"network": MATRIX, "label": [5, 5, 5, 5], "group": [0, 1, 0, 1]})
+    assert load_graph("g.mat").labels.classes == ("0", "1")
+
+
+@pytest.mark.parametrize("name", ["citation-edges.csv", "citation.csv", "license.tsv"])
+def test_data_named_like_a_notice_is_not_passed_over(write, name):
+    for notice in ("CITATION.cff", "LICENSE-MIT.txt", "README"):
+        write(f"data/{notice}", "words")
+    write(f"data/{name}", "a,b\nb,c\n")
+    write("data/labels.csv", "a,x\nb,y\n")
+    assert list(load_graph("data").ids) == ["a", "b", "c"]
+
+
+def test_a_folder_called_generated_comes_before_the_generator(write):
+    write("generated/edges.csv", "a,b\n")
+    assert load_graph("generated").num_nodes == 2

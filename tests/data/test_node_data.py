@@ -172,3 +172,25 @@ def test_normalizing_applies_to_every_kind_of_graph(load):
         np.testing.assert_allclose(graph.features, expected, rtol=1e-6)
     graph = load(features="a 1 3\nb 0 0\n", normalize_features=True)
     assert graph.features[:2].tolist() == [[0.25, 0.75], [0, 0]]
+
+
+@pytest.mark.parametrize("keys", [{}, {"label_column": 3}, {"label_column": 2020}])
+def test_the_labels_of_a_shared_table_are_no_feature(write, keys):
+    write("people.csv", "id,age,2020\na,30,1\nb,40,0\nc,50,1\nd,60,0\n")
+    edges = write("edges.txt", "a b\nc d\n")
+    graph = load_graph(edges, features="people.csv", labels=edges.with_name("people.csv"), **keys)
+    assert graph.features.tolist() == [[30], [40], [50], [60]]
+    assert classes_of(graph) == ["1", "0", "1", "0"]
+
+
+def test_a_first_row_whose_class_recurs_is_no_header(load):
+    for name in ("target", "unknown"):
+        graph = load(labels=f"a,{name}\n" + "b,1\n" * 20 + f"c,{name}\n")
+        assert classes_of(graph) == [name, "1", name, ""]
+    assert load(labels="id,target\na,target\nb,other\n").num_nodes == 4
+
+
+@pytest.mark.parametrize("missing", [None, np.nan])
+def test_a_missing_name_in_an_array_is_no_label(missing):
+    graph = load_graph([(0, 1), (1, 2)], labels=["x", missing, "y"])
+    assert classes_of(graph) == ["x", "", "y"]

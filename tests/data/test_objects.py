@@ -109,3 +109,23 @@ def test_pgl_graphs_round_trip(directed):
         assert fingerprint(back, back.features, back.labels.values) == fingerprint(
             graph, graph.features, graph.labels.values
         )
+
+
+@pytest.mark.parametrize("column", ["team", 2])
+def test_label_column_applies_only_to_the_given_labels(column):
+    features = pa.table({"id": [0, 1], "f": [1.0, 2.0], "g": [3.0, 4.0]})
+    labels = pa.table({"id": [0, 1], "team": ["x", "y"]})
+    graph = load_graph(nx.path_graph(2), features=features, labels=labels, label_column=column)
+    assert graph.features.tolist() == [[1, 3], [2, 4]]
+    assert graph.labels.classes == ("x", "y")
+
+
+def test_node_types_never_split_a_networkx_node_or_drop_labels_in_silence(caplog):
+    edges, keys = [("u1", "i1"), ("u2", "i1")], {"node_types": ["user", "item"]}
+    with pytest.raises(UserError, match="'i1' stands at both ends"):
+        load_graph(nx.Graph(edges), **keys)
+    ordered = nx.DiGraph(edges)
+    ordered.nodes["u1"]["team"] = "x"
+    graph = load_graph(ordered, label_column="team", **keys)
+    assert list(graph.ids) == ["item:i1", "user:u1", "user:u2"]
+    assert "are left out" in caplog.text

@@ -206,12 +206,17 @@ def _is_header(row: Row, rest: list[Row], hints: Hints, *, sure: bool = False) -
     if numbers:  # pandas numbers the columns that have no names
         counting = any(numbers == [str(k + one) for k in range(len(numbers))] for one in (0, 1))
         led = not cells[0] or bool(names.NODE_ID.fullmatch(plain_name(cells[0])))
-        return counting and led and not (rest and rest[0].cells[0] == cells[0])
+        # id,2019,2020
+        dated = hints.node_table and len(cells) > 2 and all(map(str.isdecimal, numbers))
+        named = counting or (dated and bool(cells[0]) and len(set(cells)) == len(cells))
+        return named and led and not (rest and rest[0].cells[0] == cells[0])
     ends = zip((names.SOURCE, names.TARGET), map(plain_name, cells), strict=False)
     if sum(len(name) > 1 and bool(end.fullmatch(name)) for end, name in ends) == 2:
         return True
     # In a node table only the first cell is an id, and a column may well be named like a node.
     if _recurs(row._replace(cells=cells[:1]) if hints.node_table else row, rest):
+        return False
+    if hints.node_table and _has_a_value_of_its_column(row, rest):
         return False
     # node1,node2 names the columns, unless node3,node4 follows.
     like_ids = any(
@@ -236,6 +241,14 @@ def _is_header(row: Row, rest: list[Row], hints: Hints, *, sure: bool = False) -
         ):
             return True
     return False
+
+
+def _has_a_value_of_its_column(row: Row, rest: list[Row]) -> bool:
+    """`gene7,target` is a row if others have the class `target` too."""
+    if not row.cells[0] or names.is_column_name(plain_name(row.cells[0])):
+        return False
+    below = (other.cells for other in rest if other.cells[0] != row.cells[0])
+    return row.width == 2 and any(cells[1:2] == row.cells[1:2] for cells in below)
 
 
 def _stem(cell: str) -> str:

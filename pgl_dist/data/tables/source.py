@@ -26,7 +26,12 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _SPREADSHEET = "it is a spreadsheet. Save the sheet as CSV"
-_ABOUT = re.compile(r"(readme|licen[cs]e|citation|changelog)\b|[._]|.*\.(md|pdf|html?)$", re.I)
+# citation-edges.csv and license.csv are data.
+_ABOUT = re.compile(
+    r"readme\b|(licen[cs]e|changelog)\b(?!.*(\.[ct]sv\b|edges))|citation(\.(txt|cff|bib))?$"
+    r"|[._]|.*\.(md|pdf|html?)$",
+    re.I,
+)
 
 
 def is_content(name: str) -> bool:

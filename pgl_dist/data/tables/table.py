@@ -53,6 +53,8 @@ class Table(ABC):
                 return spelled.index(plain_name(choice))
         if str(choice).isdecimal() and int(choice) - 1 in self.filled:
             return int(choice) - 1
+        if str(choice) in names:  # a name such as 2020, which YAML has made a number
+            return names.index(str(choice))
         raise UserError(
             f"{self.where}: {key} asks for the column {choice!r}, but the columns are "
             f"{self.titles(self.filled)}.{suggestion(str(choice), names)} Numbers count from 1."
