@@ -1,15 +1,17 @@
 """Scores vectors that are on disk: a run of ours, or any tool's word2vec file."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pgl_dist.config.data import DataKeys
+from pgl_dist.config.keys import check_keys
 from pgl_dist.data.join import labels_on_rows
 from pgl_dist.data.node_files import read_labels
+from pgl_dist.data.typed import typed_rows
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.classification import classify, classify_by_fraction, scored_rows
 from pgl_dist.evaluation.link_folder import read_links
@@ -21,24 +23,42 @@ from pgl_dist.runs.word2vec import read_word2vec
 
 log = logging.getLogger(__name__)
 
+_LABEL_KEYS = ("id_column", "label_column", "label_type", "encoding", "comment")
+
 
 def evaluate_stored(
     source: Path,
     label_file: Path | None,
     *,
+    keys: Mapping[str, Any] | None = None,
     links: Path | None = None,
     fractions: Sequence[float] = (),
     splits: int = 10,
 ) -> dict[str, Any]:
-    """`links` is a run with held-out edges. With `fractions`, the F1 scores are a table."""
+    """`keys` say how to read the label file. `links` is a run with held-out edges.
+
+    With `fractions`, the F1 scores are a table.
+    """
+    for name in keys or ():
+        if name not in _LABEL_KEYS or label_file is None:
+            raise UserError(
+                f"The key '{name}' has no use here. Give the labels as --labels FILE. The keys "
+                f"that say how to read it are: {', '.join(_LABEL_KEYS)}."
+            )
     if source.is_dir():
         run = load_run(source)
+        if label_file is None and run.config.trainer in ("sampled", "full_graph"):
+            log.warning(
+                "%s was trained on some of the labels that are scored, so these scores are too "
+                "high. Its held-out scores are `valid` and `test` in result.json.",
+                source,
+            )
         ids, vectors, labels = run.ids, run.embeddings, run.labels
         links = links or (source if run.config.get("holdout") else None)
     else:
         (ids, vectors), labels = read_word2vec(source), None
     if label_file is not None:
-        labels = _join_labels(label_file, ids)
+        labels = _join_labels(label_file, check_keys(DataKeys, keys or {}, "evaluate"), ids)
     scores: dict[str, Any] = {}
     if labels is not None:
         rows = scored_rows(ids, labels)
@@ -68,12 +88,15 @@ def _score_links(run: Run, ids: NodeIds, vectors: np.ndarray) -> dict[str, float
     return predict_links(lambda own: vectors[rows[own]] * (rows[own] >= 0)[:, None], test)
 
 
-def _join_labels(path: Path, ids: NodeIds) -> Labels:
-    pairs = read_labels(path, DataKeys())
+def _join_labels(path: Path, keys: DataKeys, ids: NodeIds) -> Labels:
+    pairs = read_labels(path, keys)
+    if keys.label_type:
+        pairs = typed_rows(pairs, keys.label_type, [keys.label_type])
     rows = ids.rows_of(pairs.ids)
     if len(missing := np.flatnonzero(rows < 0)):
         raise UserError(
             f"{path}: {len(missing)} rows name a node that has no vector, such as "
-            f"'{pairs.ids[missing[0]]}'. Remove them, or train with labels= set to this file."
+            f"'{pairs.ids[missing[0]]}'. Remove them, or train with labels= set to this file. "
+            "If the vectors' ids are type:id, set label_type=."
         )
     return labels_on_rows(pairs, rows, len(ids))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import pgl_dist
+from tests.support.paths import ROOT
 
 
 @pytest.fixture(scope="module")
@@ -28,6 +29,8 @@ def test_fractions_give_means_and_spreads(cli, run):
         (["--fractions", "0.1;0.5"], "between 0 and 1"),
         (["--fractions", "0.9999"], "none to test"),
         (["--splits", "5"], "only with --fractions"),
+        (["label_column=2"], "--labels FILE"),
+        (["--labels", "labels.csv", "directed=true"], "'directed' has no use"),
     ],
 )
 def test_bad_options_are_refused(cli, run, words, message):
@@ -47,3 +50,16 @@ def test_neighbors_lists_the_nearest_ids(cli, run):
     assert [line.split("\t")[0] for line in cli(*words)[1].splitlines()] == nearest
     assert [one["id"] for one in json.loads(cli(*words, "--json")[1])] == nearest
     assert cli("neighbors", run.path, "nobody")[0] == 2
+
+
+def test_keys_say_how_to_read_the_labels(cli, write):
+    write("v.txt", "20 2\n" + "".join(f"paper:{n} {n % 2} {1 - n % 2}\n" for n in range(20)))
+    write("y.csv", "id,year,topic\n" + "".join(f"{n},{n % 3},{n % 2}\n" for n in range(20)))
+    words = ("evaluate", "v.txt", "--labels", "y.csv", "label_column=topic", "label_type=paper")
+    assert "micro_f1: 1.0000" in cli(*words)[1]
+
+
+@pytest.mark.parametrize(("trainer", "warned"), [("sampled", True), ("unsupervised", False)])
+def test_vectors_that_were_trained_on_the_labels_get_a_warning(cli, trainer, warned):
+    code, _, errors = cli("evaluate", ROOT / f"tests/fixtures/run_format_1/{trainer}/finished")
+    assert (code, "too high" in errors) == (0, warned)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from pgl_dist.cli.messages import AsJson
+from pgl_dist.cli.messages import AsJson, Overrides
 from pgl_dist.errors import UserError
 
 
@@ -13,6 +13,7 @@ def command(
     vectors: Annotated[
         Path, typer.Argument(metavar="RUN_OR_VECTORS", help="A run folder or a word2vec text file.")
     ],
+    keys: Overrides = None,
     labels: Annotated[
         Path | None, typer.Option(help="Rows of `node, label`. Default: the run's own labels.")
     ] = None,
@@ -29,13 +30,20 @@ def command(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score vectors by node classification and link prediction."""
+    """Score vectors by node classification and link prediction.
+
+    Keys say how to read --labels: id_column, label_column, label_type, encoding and comment.
+    """
+    from pgl_dist.config.load import parse_overrides
     from pgl_dist.evaluation.stored import evaluate_stored
 
     if splits is not None and fractions is None:
         raise UserError("--splits applies only with --fractions. Add --fractions 0.5, say.")
     shares = [] if fractions is None else _parse_fractions(fractions)
-    scores = evaluate_stored(vectors, labels, links=links, fractions=shares, splits=splits or 10)
+    values = parse_overrides(keys or [])
+    scores = evaluate_stored(
+        vectors, labels, keys=values, links=links, fractions=shares, splits=splits or 10
+    )
     if as_json:
         print(json.dumps(scores))
         return
