@@ -13,6 +13,7 @@ from pgl_dist.cli.messages import Overrides, user_facing
 
 _PLAIN: dict[str, Any] = {
     "add_completion": False,
+    "context_settings": {"help_option_names": ["-h", "--help"]},
     "pretty_exceptions_enable": False,
     "rich_markup_mode": None,
 }

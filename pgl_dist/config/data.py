@@ -113,6 +113,21 @@ class DataKeys(Keys):
         False, "Divide each node's features by the sum of their absolute values."
     )
 
+    @field_validator("nodes", "features", "labels", mode="before")
+    @classmethod
+    def _objects_are_for_load_graph(cls, value: object) -> object:
+        if not isinstance(value, str | int | float | None):
+            raise ValueError(
+                "it should be a path. In Python, give an array, a table, a dict or a run to "
+                "load_graph, and its graph to train"
+            )
+        return value
+
+    @field_validator("columns", "node_types", mode="before")
+    @classmethod
+    def _names_typed_without_brackets(cls, names: object) -> object:
+        return re.split(r" *, *", names) if isinstance(names, str) and "," in names else names
+
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, name: str | None) -> str | None:

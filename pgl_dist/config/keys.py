@@ -72,4 +72,5 @@ def _explain(schema: type[Keys], values: Mapping[str, Any], error: ValidationErr
         if problem["loc"][:1] == (name,)
     )
     help = schema.model_fields[name].description
-    return f"{name}={values.get(name)!r} is not allowed: {', or '.join(reasons)}. ({name}: {help})"
+    given = f"{name}={values.get(name)!r:.200}"
+    return f"{given} is not allowed: {', or '.join(reasons)}. ({name}: {help})"

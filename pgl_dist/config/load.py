@@ -29,9 +29,14 @@ def load_config(recipe_or_path: str | os.PathLike[str]) -> EasyDict:
 def build_config(source: ConfigSource, overrides: Mapping[str, Any]) -> RunKeys:
     if isinstance(source, Mapping):
         where, values = "config", dict(source)
-    else:
+    elif isinstance(source, str | os.PathLike):
         where = os.fspath(source)
         values = read_mapping(find_config(where))
+    else:
+        raise UserError(
+            f"A {type(source).__name__} is not a config. Give a recipe, a YAML file or a mapping "
+            "first, as in train('fast', graph)."
+        )
     if pgl.is_pgl_config(values):
         values = pgl.translate(values, placement().size, where)
     if overrides:
@@ -45,7 +50,10 @@ def parse_overrides(words: Iterable[str], paths: Collection[str] = _PATH_KEYS) -
     for word in words:
         name, equals, text = word.partition("=")
         if not equals or not name:
-            raise UserError(f"'{word}' is not of the form key=value. Put no spaces around '='.")
+            raise UserError(
+                f"'{word}' is not of the form key=value, as in dataset=edges.csv. Put no spaces "
+                "around '=' or in a value, or quote the whole word."
+            )
         if name in values:
             raise UserError(f"The key '{name}' is given twice on the command line. Remove one.")
         # A folder may be called 2024 or `on`.

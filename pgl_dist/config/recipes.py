@@ -25,6 +25,12 @@ def find_config(recipe_or_path: str) -> Path:
     if not path.exists():
         raise UserError(
             f"'{recipe_or_path}' is neither a recipe nor a file."
-            f"{suggestion(recipe_or_path, known)} `pgl-dist config` lists the recipes."
+            f"{suggestion(recipe_or_path, known)} `pgl-dist config` lists the recipes. "
+            "Give a graph as dataset=NAME."
+        )
+    if path.is_dir():
+        raise UserError(
+            f"{path} is a folder, not a config. Give a graph as dataset={path}, or continue a run "
+            f"with: pgl-dist train {path / 'config.yaml'} resume=true"
         )
     return path

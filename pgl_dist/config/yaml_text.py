@@ -120,9 +120,15 @@ def read_mapping(path: Path) -> dict[str, Any]:
     if not isinstance(values, dict):
         raise UserError(
             f"{path}: a config is a list of `key: value` lines. "
-            "`pgl-dist config deepwalk` prints one to start from."
+            "`pgl-dist config deepwalk` prints one to start from. Give a graph as dataset=FILE."
         )
     return values
+
+
+def read_config_text(path: Path) -> str:
+    """The text of a file that `read_mapping` takes."""
+    read_mapping(path)
+    return _decoded(path.read_bytes())
 
 
 def format_yaml(values: dict[str, Any]) -> str:

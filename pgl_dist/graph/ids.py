@@ -5,7 +5,7 @@ pyarrow.compute is imported where it is used, since a graph of integer ids never
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 import pyarrow as pa
@@ -40,8 +40,18 @@ class NodeIds:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, row: int) -> str:
+    @overload
+    def __getitem__(self, row: int) -> str: ...
+    @overload
+    def __getitem__(self, row: slice) -> list[str]: ...
+    def __getitem__(self, row: int | slice) -> str | list[str]:
+        if isinstance(row, slice):
+            return list(self.take(np.arange(*row.indices(len(self)))))
         return str(self.values[row].as_py())
+
+    def __repr__(self) -> str:
+        shown = [*map(repr, self[:5]), *([f"... {len(self):,} in all"] if len(self) > 5 else [])]
+        return f"NodeIds({', '.join(shown)})"
 
     def __iter__(self) -> Iterator[str]:
         for start in range(0, len(self), _CHUNK):

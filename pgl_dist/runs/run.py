@@ -3,6 +3,7 @@
 import html
 import json
 import os
+import zipfile
 from collections.abc import Iterable
 from functools import cached_property
 from numbers import Integral
@@ -81,10 +82,13 @@ class Run:
     @cached_property
     def labels(self) -> Labels | None:
         """The labels that the graph had, by row."""
-        if not (self.path / "labels.npz").exists():
+        if not (path := self.path / "labels.npz").exists():
             return None
-        with np.load(self.path / "labels.npz") as stored:
-            return Labels(stored["values"], tuple(stored["classes"].tolist()))
+        try:
+            with path.open("rb") as file, np.load(file) as stored:
+                return Labels(stored["values"], tuple(stored["classes"].tolist()))
+        except (ValueError, LookupError, EOFError, TypeError, zipfile.BadZipFile):
+            raise UserError(f"{path} is damaged. Restore it from a copy.") from None
 
     def vector(self, node: NodeId) -> np.ndarray:
         """float32 [columns]: the vector of one node."""

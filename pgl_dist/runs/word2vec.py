@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from pgl_dist.errors import UserError
+from pgl_dist.graph.arrow import from_texts
 from pgl_dist.graph.ids import NodeIds
 
 
@@ -14,7 +14,10 @@ def read_word2vec(path: Path) -> tuple[NodeIds, np.ndarray]:
     names: dict[str, None] = {}
     try:
         with path.open(encoding="utf-8-sig") as file:
-            rows, columns = map(int, file.readline().split())
+            sizes = file.readline().split()
+            if len(sizes) != 2 or not all(map(str.isdecimal, sizes)):
+                raise ValueError("expected two counts")
+            rows, columns = map(int, sizes)
             vectors = np.empty((rows, columns), np.float32)
             for number, line in enumerate(file, 2):  # noqa: B007
                 if not line.strip():
@@ -30,9 +33,14 @@ def read_word2vec(path: Path) -> tuple[NodeIds, np.ndarray]:
             raise ValueError(f"the file ends after {len(names)} of {rows} rows")
     except OSError as error:
         raise UserError(f"{path}: cannot be read: {error.strerror}.") from None
+    except UnicodeError:
+        raise UserError(
+            f"{path}: not word2vec text, since it is binary, packed or not in UTF-8. Give a "
+            "run's folder, or vectors that were saved as plain text."
+        ) from None
     except (ValueError, MemoryError) as error:
         raise UserError(
             f"{path}, line {number}: not word2vec text ({error}). That format has a line "
             "'ROWS COLUMNS', then an id and its numbers on each line."
         ) from None
-    return NodeIds(pa.array(list(names), pa.large_string())), vectors
+    return NodeIds(from_texts(names)), vectors

@@ -35,6 +35,7 @@ def test_info(cli, write):
     facts = json.loads(cli("info", path, "--json")[1])
     assert facts.items() >= {"nodes": 3, "edges": 2, "directed": False, "weighted": True}.items()
     assert "edges: 3" in cli("info", path, "directed=true")[1]
+    assert "nodes: 5" in cli("info", f"dataset={path}", "columns=1,3")[1]
 
 
 @pytest.mark.parametrize(
@@ -44,10 +45,16 @@ def test_info(cli, write):
         (["train", "deepwalk", "epoch", "3"], "key=value"),
         (["train", "epochs=3"], "Did you mean 'epoch'"),
         (["info", "nowhere.txt"], "nowhere.txt"),
+        (["info", "generated", "source=a"], "unknown key 'source'"),
+        (["train", "cora"], "dataset="),
+        (["train", "."], "is a folder"),
+        (["config", "blob"], "UTF-8"),
         (["evaluate", "."], "not a run folder"),
+        (["evaluate", "blob"], "it is binary"),
     ],
 )
-def test_a_mistake_exits_2_with_one_message(cli, words, message):
+def test_a_mistake_exits_2_with_one_message(cli, write, words, message):
+    write("blob", b"\x93NUMPY")
     code, out, err = cli(*words)
     assert (code, out, err.count("\n")) == (2, "", 1)
     assert message in err
@@ -79,3 +86,11 @@ def test_doctor(cli):
     code, out, _ = cli("doctor")
     assert code == 0, out
     assert "ok      2 ranks" in out
+
+
+def test_train_in_python_says_where_objects_go():
+    graph = pgl_dist.generate_graph(nodes=20)
+    with pytest.raises(pgl_dist.UserError, match="Graph is not a config"):
+        pgl_dist.train(graph)
+    with pytest.raises(pgl_dist.UserError, match="to load_graph"):
+        pgl_dist.train("fast", graph, labels={0: "x"})

@@ -58,3 +58,9 @@ def test_kernels_refuse_malformed_arrays():
         count_loops(np.array([], np.int64), rows)
     with pytest.raises(IndexError):
         count_loops(np.array([0, 1, 2]), rows)
+
+
+def test_ids_can_be_sliced_and_shown():
+    ids = NodeIds.counting(7)
+    assert (ids[:2], ids[::-3], ids[9:]) == (["0", "1"], ["6", "3", "0"], [])
+    assert repr(ids) == "NodeIds('0', '1', '2', '3', '4', ... 7 in all)"

@@ -114,3 +114,14 @@ def test_the_stored_config_names_the_same_data(write):
     assert Path(first.config.labels).name == "labels.json"
     again = pgl_dist.train(first.path / "config.yaml", output="again")
     assert list(again.ids) == list(first.ids) == ["a:1", "p:1", "p:2"]
+
+
+def test_damaged_labels_are_named(run, write):
+    write("run/labels.npz", "junk")
+    with pytest.raises(UserError, match=r"labels\.npz is damaged"):
+        pgl_dist.load_run("run").export("v.txt")
+
+
+def test_an_export_says_that_it_is_not_compressed(run, caplog):
+    run.export("v.txt.gz", "word2vec")
+    assert "not compressed" in caplog.text

@@ -10,7 +10,9 @@ def command(
 ) -> None:
     """List the recipes, or print one to edit."""
     if recipe is not None:
-        print(find_config(recipe).read_text(encoding="utf-8"), end="")
+        from pgl_dist.config.yaml_text import read_config_text
+
+        print(read_config_text(find_config(recipe)), end="")
         return
     width = max(map(len, recipes()))
     for name, path in recipes().items():

@@ -1,4 +1,5 @@
 import json
+import os
 from typing import Annotated, Any
 
 import typer
@@ -12,10 +13,16 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Describe a graph as it would be read."""
+    from pgl_dist.config.data import DataKeys
+    from pgl_dist.config.keys import check_keys
     from pgl_dist.config.load import parse_overrides
-    from pgl_dist.data.load import load_graph
+    from pgl_dist.data.load import load_dataset
 
-    graph = load_graph(dataset, **parse_overrides(keys or []))
+    if not os.path.exists(dataset):  # noqa: PTH110
+        dataset = dataset.removeprefix("dataset=")  # as train takes it
+    # The empty key makes a second dataset an error.
+    values = parse_overrides(["dataset=", *(keys or [])]) | {"dataset": dataset}
+    graph = load_dataset(check_keys(DataKeys, values, "data keys"))
     facts: dict[str, Any] = {
         "nodes": graph.num_nodes,
         "edges": graph.num_edges,

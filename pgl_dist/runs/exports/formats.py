@@ -1,5 +1,6 @@
 """Chooses a format's writer, and makes its output appear whole or not at all."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from pgl_dist.runs.exports.paddle_model import write_paddle
 from pgl_dist.runs.exports.projector import write_projector
 from pgl_dist.runs.exports.source import Source
 from pgl_dist.runs.table_writer import refuse_existing
+
+log = logging.getLogger(__name__)
 
 WRITERS: dict[str, Callable[[Source, Path], None]] = {
     "word2vec": tables.write_word2vec,
@@ -43,4 +46,6 @@ def export(source: Source, format: str | None, path: Path) -> Path:
         raise UserError(
             f"{path} cannot be written: {error.strerror or error}. Choose another path."
         ) from None
+    if path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip"):
+        log.warning("%s is not compressed, whatever its name says. Rename it, or pack it.", path)
     return path
