@@ -8,7 +8,7 @@ import typer
 from pgl_dist._version import __version__
 from pgl_dist.errors import JobError
 
-_TINY_JOB = ["dataset=generated:nodes=200", "epoch=2", "eval_every=0"]
+_TINY_JOB = ["dataset=generated:nodes=200", "epoch=2", "batch_size=8", "eval_every=0"]
 
 
 def command() -> None:
