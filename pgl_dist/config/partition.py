@@ -18,12 +18,23 @@ class PartitionKeys(Keys):
         "What METIS makes small: the boundary nodes that parts exchange (`volume`, the default) "
         "or the edges between parts (`cut`).",
     )
+    partition_balance: Literal["nodes", "edges"] | None = key(
+        None,
+        "With `edges`, METIS evens out the parts' edges as well as their nodes and training nodes, "
+        "which lengthens the boundaries. Default: as in the partition folder, or else `edges` with "
+        "layout=distributed and `nodes` elsewhere.",
+    )
+
+    @property
+    def metis_keys(self) -> list[str]:
+        """Those of the keys that only METIS uses that are set."""
+        return [k for k in ("partition_objective", "partition_balance") if getattr(self, k)]
 
     @model_validator(mode="after")
-    def _objective_is_for_metis(self) -> "PartitionKeys":
-        if self.partition_objective and self.partition_method not in (None, "metis"):
+    def _keys_are_for_metis(self) -> "PartitionKeys":
+        if (names := self.metis_keys) and self.partition_method not in (None, "metis"):
             raise ValueError(
-                f"partition_objective does not apply to partition_method={self.partition_method}. "
+                f"{names[0]} does not apply to partition_method={self.partition_method}. "
                 "Remove it, or use partition_method=metis."
             )
         return self

@@ -111,17 +111,12 @@ class SamplingKeys(PartitionKeys, GnnKeys):
                 "With layout=distributed, the ranks sample and read for each other, on their "
                 "hosts. Set remote_sample=false, graph_device=cpu and data_device=cpu."
             )
-        if self.layout == "replicated" and (self.partition_method or self.partition_objective):
-            raise ValueError(
-                "layout=replicated does not partition the graph. Remove partition_method and "
-                "partition_objective, or set layout=distributed."
-            )
-        other_method = self.partition_method not in (None, "greedy") or self.partition_objective
-        if self.layout == "closure" and other_method:
-            raise ValueError(
-                "layout=closure uses the greedy partitioner. Remove partition_method and "
-                "partition_objective, or set layout=distributed."
-            )
+        given = (["partition_method"] if self.partition_method else []) + self.metis_keys
+        advice = f"Remove {' and '.join(given)}, or set layout=distributed."
+        if self.layout == "replicated" and given:
+            raise ValueError(f"layout=replicated does not partition the graph. {advice}")
+        if self.layout == "closure" and given and self.partition_method != "greedy":
+            raise ValueError(f"layout=closure uses the greedy partitioner. {advice}")
         return self
 
 

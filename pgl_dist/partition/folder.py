@@ -93,6 +93,8 @@ class PartitionFolder:
         path = Path(path).expanduser()
         marker = read_versioned(path / MARKER, PARTITION_FORMAT)
         try:
+            # The first folders lack this field.
+            marker.setdefault("balance", "nodes" if marker["method"] == "metis" else None)
             plan = Plan(*(marker[name] for name in Plan.__dataclass_fields__))
             book = Book.of_sizes([summary["nodes"] for summary in marker["by_part"]])
             sound = book.parts == plan.parts and book.starts[-1] == marker["nodes"]

@@ -22,10 +22,13 @@ from pgl_dist.partition.whole import read_whole
 log = logging.getLogger(__name__)
 
 
-def load_part(config: Any, graph: Graph | None, group: Group, hops: int = 1) -> Part:
+def load_part(
+    config: Any, graph: Graph | None, group: Group, hops: int = 1, balance: str = "nodes"
+) -> Part:
     """Call it on every rank. `config` has the data keys and the partition keys.
 
-    `hops` is how far the model looks, which only the greedy method uses.
+    `hops` is how far the model looks, which only the greedy method uses. `balance` is the job's
+    default for `partition_balance`.
     """
     if _names_folder(config, graph):
         folder = _fitting_folder(config, group.size, hops)
@@ -33,7 +36,8 @@ def load_part(config: Any, graph: Graph | None, group: Group, hops: int = 1) -> 
         return whole_part(cache.load_with_split(config, graph))
     else:
         # The job's seed is left out, so that all seeds share one cached copy.
-        folder = _cached_folder(config, graph, Plan.of(config, group.size, hops, seed=0), group)
+        plan = Plan.of(config, group.size, hops, seed=0, balance=balance)
+        folder = _cached_folder(config, graph, plan, group)
     part = folder.read(group.rank)
     if _names_folder(config, graph) and _lacks_normalizing(config, folder):
         edgeless = Graph(part.ids, part.offsets[:1], part.neighbors[:0], None, False, part.features)
@@ -104,7 +108,7 @@ def _fitting_folder(config: Any, parts: int, hops: int) -> PartitionFolder:
             f"{folder.path} was made for {plan.hops} hop(s), and this job takes {hops}. "
             f"Change the number of layers, or {again} hops={hops}."
         )
-    made = {"partition_method": plan.method, "partition_objective": plan.objective}
+    made = {f"partition_{name}": getattr(plan, name) for name in ("method", "objective", "balance")}
     asked = {name: getattr(config, name) for name in made} | cache.given_data_keys(config)
     made |= folder.marker["data_keys"]
     for name, value in asked.items():

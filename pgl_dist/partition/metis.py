@@ -1,4 +1,4 @@
-"""METIS parts, balanced on training nodes as well as on size."""
+"""METIS parts, of equal size or with equally many arcs."""
 
 import numpy as np
 import pymetis
@@ -23,20 +23,20 @@ def links_of(graph: Graph) -> scipy.sparse.csr_matrix:
 
 
 def metis_owners(
-    links: scipy.sparse.csr_matrix, training: np.ndarray, parts: int, objective: str, seed: int
+    links: scipy.sparse.csr_matrix, amounts: np.ndarray, parts: int, objective: str, seed: int
 ) -> np.ndarray:
-    """The part of each row. METIS only aims at balance, so follow this with `rebalance`."""
-    nodes = len(training)
+    """The part of each row, aiming at equal sums of `amounts`. Follow this with `rebalance`.
+
+    pymetis balances one number a node. Given more, it silently reads the first of the flat array.
+    """
+    nodes = len(amounts)
     if not links.nnz or nodes < _FEWEST * parts:
         order = scipy.sparse.csgraph.reverse_cuthill_mckee(links, symmetric_mode=True)
         return (np.argsort(order) * parts // nodes).astype(np.int32)
-    amounts = np.ones((nodes, 1), np.int64)
-    if _FEWEST * parts <= training.sum() < nodes:
-        amounts = np.column_stack([amounts, training])
     _, owners = pymetis.part_graph(
         parts,
         pymetis.CSRAdjacency(links.indptr.astype(np.int64), links.indices.astype(np.int64)),
-        vweights=amounts.ravel(),
+        vweights=amounts,
         recursive=False,  # only the k-way method knows the volume
         options=pymetis.Options(objtype=_OBJECTIVES[objective], seed=seed),
     )

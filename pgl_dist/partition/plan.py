@@ -20,14 +20,20 @@ class Plan:
     objective: str | None
     hops: int | None
     seed: int | None
+    balance: str | None = None
 
     @classmethod
-    def of(cls, keys: PartitionKeys, parts: int, hops: int, seed: int) -> "Plan":
+    def of(
+        cls, keys: PartitionKeys, parts: int, hops: int, seed: int, balance: str = "nodes"
+    ) -> "Plan":
+        """`balance` is the job's default for `partition_balance`."""
         method = keys.partition_method or "metis"
         if method == "greedy":
             return cls(parts, method, None, hops, None)
-        objective = (keys.partition_objective or "volume") if method == "metis" else None
-        return cls(parts, method, objective, None, seed)
+        if method == "random":
+            return cls(parts, method, None, None, seed)
+        objective = keys.partition_objective or "volume"
+        return cls(parts, method, objective, None, seed, keys.partition_balance or balance)
 
 
 def require_room(graph: Graph, parts: int) -> None:
@@ -56,7 +62,9 @@ def assign_owners(graph: Graph, plan: Plan) -> np.ndarray:
         owners = greedy_owners(graph, training, plan.parts, plan.hops or 0)
         fill_empty_parts(owners, training, plan.parts)
     else:
-        links = links_of(graph)
-        owners = metis_owners(links, training, plan.parts, str(plan.objective), plan.seed or 0)
+        links, amounts = links_of(graph), np.ones(graph.num_nodes, np.int64)
+        if plan.balance == "edges":  # a part stores the arcs into its nodes
+            amounts += np.bincount(graph.neighbors, minlength=graph.num_nodes)
+        owners = metis_owners(links, amounts, plan.parts, str(plan.objective), plan.seed or 0)
         rebalance(links, owners, training, plan.parts)
     return owners

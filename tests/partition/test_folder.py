@@ -66,7 +66,7 @@ def test_parts_hold_the_whole_graph(write, tmp_path, method, directed):
 @pytest.mark.older_stack
 def test_a_stored_folder_of_format_1_opens():
     stored = ROOT / "tests" / "fixtures" / "partition_format_1"
-    part, graph = part_of(stored, rank=1), read_whole(stored)
+    part, graph = part_of(stored, rank=1, partition_balance="nodes"), read_whole(stored)
     assert (part.num_nodes, part.split_sizes, graph.features.shape) == (24, (14, 5, 5), (24, 2))
     assert data_fingerprint(graph) == part.fingerprint
 
@@ -85,6 +85,7 @@ def test_a_rank_needs_only_its_own_files(folder):
         ({"ranks": 1}, "Use --ranks 2"),
         ({"partition_method": "random"}, "not made with partition_method=random"),
         ({"partition_objective": "cut"}, "not made with partition_objective=cut"),
+        ({"partition_balance": "edges"}, "not made with partition_balance=edges"),
         ({"labels": "other.csv"}, "not made with labels"),
     ],
 )
@@ -129,6 +130,7 @@ def test_a_newer_format_is_refused(folder):
         (["--output", "parts"], "already exists"),
         (["--output", "new", "hops=1"], "only to partition_method=greedy"),
         (["--output", "new", "partition_method=random", "partition_objective=cut"], "not apply"),
+        (["--output", "new", "partition_method=greedy", "partition_balance=edges"], "not apply"),
         (["--output", "new", "--parts", "61"], "cannot be cut"),
     ],
 )

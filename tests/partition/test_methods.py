@@ -15,8 +15,8 @@ from tests.support.graphs import graph_of
 METHODS = ["metis", "random", "greedy"]
 
 
-def owners_of(graph, parts, method="metis", objective=None, seed=0):
-    keys = PartitionKeys(partition_method=method, partition_objective=objective)
+def owners_of(graph, parts, method="metis", objective=None, seed=0, **more):
+    keys = PartitionKeys(partition_method=method, partition_objective=objective, **more)
     return assign_owners(graph, Plan.of(keys, parts, 2, seed))
 
 
@@ -82,11 +82,41 @@ def test_metis_balances_training_nodes_that_lie_in_one_community():
     assert np.bincount(owners[train]).max() <= 129 and np.bincount(owners).max() <= 515
 
 
+def rings(*shapes):
+    """Rings of (nodes, how many of the next nodes each is linked to), each tied to the next."""
+    edges, first = [], 0
+    for nodes, reach_ in shapes:
+        steps = range(1, reach_ + 1)
+        edges += [(first + a, first + (a + step) % nodes) for a in range(nodes) for step in steps]
+        edges += [(first - 1, first)] if first else []
+        first += nodes
+    return graph_of(edges)
+
+
+def test_where_the_training_nodes_lie_does_not_mislead_metis():
+    graph = rings((200, 3), (200, 3))
+    train = np.r_[0:100, 300:400]
+    owners = owners_of(replace(graph, split=Split(train, train[:0], train[:0])), 2)
+    assert (owners[:200] == owners[0]).all() and (owners[200:] != owners[0]).all()
+
+
+def test_edges_are_balanced_on_request():
+    graph = rings((200, 12), (200, 2), (200, 2), (200, 2))
+    shares = {}
+    for balance in ("nodes", "edges"):
+        owners = owners_of(graph, 2, partition_balance=balance)
+        assert np.bincount(owners).max() <= 412
+        shares[balance] = np.bincount(owners[graph.neighbors]).max() / len(graph.neighbors)
+    assert shares["edges"] < 0.62 and shares["nodes"] > 0.75
+
+
 def test_each_objective_wins_on_its_own_measure():
     graph = generate_graph(nodes=3000, edges=9000, classes=6)
 
     def measures(*how):
-        parts = list(cut_parts(graph, owners_of(graph, 4, *how), 4))
+        """Over several seeds, since METIS is a heuristic."""
+        cuts = [cut_parts(graph, owners_of(graph, 4, *how, seed=seed), 4) for seed in range(8)]
+        parts = [part for cut in cuts for part in cut]
         return sum((p.neighbors >= p.size).sum() for p in parts), sum(len(p.halo) for p in parts)
 
     by_cut, by_volume = measures("metis", "cut"), measures("metis", "volume")

@@ -29,7 +29,7 @@ class DistributedLayout:
     collective = True
 
     def __init__(self, config: Any, graph: Graph | None, group: Group) -> None:
-        self._part = part = load_part(config, graph, group, len(config.sampled_fan_out))
+        self._part = part = load_part(config, graph, group, len(config.sampled_fan_out), "edges")
         if part.features is None:
             raise UserError(
                 "The graph has no features, which a GNN needs. Set features= to a file of them, "

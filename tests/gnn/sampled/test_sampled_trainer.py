@@ -163,6 +163,7 @@ def test_a_split_may_be_missing_or_hold_unlabelled_nodes(caplog):
         ({"graph_device": "gpu", "device": "cpu"}, "needs a GPU"),
         ({"layout": "distributed", "remote_sample": True}, "remote_sample=false"),
         ({"partition_method": "metis"}, "does not partition"),
+        ({"layout": "closure", "partition_balance": "edges"}, "Remove partition_balance"),
         ({"trainer": "unsupervised", "neg_num": 10**12}, "Lower neg_num"),
         ({"neg_num": 2}, "does not use"),
         ({"trainer": "unsupervised", "preprocess": True}, "own edges"),
