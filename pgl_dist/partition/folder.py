@@ -107,6 +107,11 @@ class PartitionFolder:
             raise UserError(f"{path / MARKER} is damaged. {_REDO}")
         return cls(path, plan, book, marker)
 
+    @property
+    def normalized(self) -> bool:
+        """Whether the features were scaled before they were cut."""
+        return bool(self.marker["data_keys"].get("normalize_features"))
+
     def read(self, index: int) -> Part:
         """Touches no other part's files, so a host needs only those of its own ranks."""
         folder, checksums = self.path / f"part{index}", self.marker["by_part"][index]["crc32"]

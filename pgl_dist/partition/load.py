@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,12 +24,12 @@ log = logging.getLogger(__name__)
 
 
 def load_part(
-    config: Any, graph: Graph | None, group: Group, hops: int = 1, balance: str = "nodes"
+    config: Any, graph: Graph | None, group: Group, hops: int | None = None, balance: str = "nodes"
 ) -> Part:
     """Call it on every rank. `config` has the data keys and the partition keys.
 
-    `hops` is how far the model looks, which only the greedy method uses. `balance` is the job's
-    default for `partition_balance`.
+    `hops` is how far the job samples, if it does, which only the greedy method uses. `balance` is
+    the job's default for `partition_balance`.
     """
     if _names_folder(config, graph):
         folder = _fitting_folder(config, group.size, hops)
@@ -36,7 +37,7 @@ def load_part(
         return whole_part(cache.load_with_split(config, graph))
     else:
         # The job's seed is left out, so that all seeds share one cached copy.
-        plan = Plan.of(config, group.size, hops, seed=0, balance=balance)
+        plan = Plan.of(config, group.size, 1 if hops is None else hops, seed=0, balance=balance)
         folder = _cached_folder(config, graph, plan, group)
     part = folder.read(group.rank)
     if _names_folder(config, graph) and _lacks_normalizing(config, folder):
@@ -81,7 +82,7 @@ def _names_folder(config: DataKeys, graph: Graph | None) -> bool:
 
 
 def _lacks_normalizing(config: DataKeys, folder: PartitionFolder) -> bool:
-    return config.normalize_features and not folder.marker["data_keys"].get("normalize_features")
+    return config.normalize_features and not folder.normalized
 
 
 def _cached_folder(config: Any, graph: Graph | None, plan: Plan, group: Group) -> PartitionFolder:
@@ -95,7 +96,7 @@ def _cached_folder(config: Any, graph: Graph | None, plan: Plan, group: Group) -
     return PartitionFolder.open(group.share(path)[group.rank - group.local_rank])
 
 
-def _fitting_folder(config: Any, parts: int, hops: int) -> PartitionFolder:
+def _fitting_folder(config: Any, parts: int, hops: int | None) -> PartitionFolder:
     folder = PartitionFolder.open(config.dataset)
     plan, again = folder.plan, "run pgl-dist partition again with"
     if plan.parts != parts:
@@ -103,17 +104,28 @@ def _fitting_folder(config: Any, parts: int, hops: int) -> PartitionFolder:
             f"{folder.path} has {plan.parts} part(s), and this job has {parts} rank(s). "
             f"Use --ranks {plan.parts}, or {again} --parts {parts}."
         )
-    if plan.method == "greedy" and plan.hops != hops:
+    if plan.method == "greedy" and hops not in (None, plan.hops):
         raise UserError(
             f"{folder.path} was made for {plan.hops} hop(s), and this job takes {hops}. "
             f"Change the number of layers, or {again} hops={hops}."
         )
     made = {f"partition_{name}": getattr(plan, name) for name in ("method", "objective", "balance")}
     asked = {name: getattr(config, name) for name in made} | cache.given_data_keys(config)
+    weighted = "weights.npy" in folder.marker["by_part"][0]["crc32"]
+    made |= {"directed": folder.marker["directed"], "weighted": weighted}
     made |= folder.marker["data_keys"]
     for name, value in asked.items():
-        if name not in ("dataset", "normalize_features") and value not in (None, made.get(name)):
+        if name not in ("dataset", "normalize_features") and not _agree(value, made.get(name)):
             raise UserError(
                 f"{folder.path} was not made with {name}={value}. Remove that key, or {again} it."
             )
+    if folder.normalized and not config.normalize_features:
+        log.info("%s holds normalised features, whatever normalize_features says.", folder.path)
     return folder
+
+
+def _agree(asked: Any, made: Any) -> bool:
+    """A run's config.yaml names files in full, and the folder as they were typed."""
+    if asked in (None, made):
+        return True
+    return isinstance(made, str) and asked == str(Path(made).expanduser().resolve())

@@ -24,7 +24,7 @@ DATASET = "generated:nodes=60,edges=150,features=3,classes=3"
 PLAN = Plan(2, "metis", "volume", None, 0)
 
 
-def part_of(folder, rank=0, ranks=2, hops=1, **keys):
+def part_of(folder, rank=0, ranks=2, hops=None, **keys):
     job = PartitionJob(dataset=str(folder), **keys)
     return load_part(job, None, Group("cpu", Placement(rank, ranks)), hops)
 
@@ -86,12 +86,21 @@ def test_a_rank_needs_only_its_own_files(folder):
         ({"partition_method": "random"}, "not made with partition_method=random"),
         ({"partition_objective": "cut"}, "not made with partition_objective=cut"),
         ({"partition_balance": "edges"}, "not made with partition_balance=edges"),
+        ({"directed": True}, "not made with directed=True"),
         ({"labels": "other.csv"}, "not made with labels"),
     ],
 )
 def test_a_folder_that_does_not_fit_is_refused(folder, job, message):
     with pytest.raises(UserError, match=message):
         part_of(folder, **job)
+
+
+def test_keys_that_are_true_of_the_folder_are_accepted(cli, write):
+    labels = write("y.csv", "0,a\n1,b\n")
+    words = ["labels=y.csv", "partition_method=greedy"]
+    assert cli("partition", DATASET, "--parts", 2, "--output", "g", *words)[0] == 0
+    part = part_of("g", directed=False, weighted=False, labels=str(labels.resolve()))
+    assert part.labels.classes == ("a", "b")
 
 
 def test_closures_need_a_greedy_folder_of_as_many_hops(cli, folder):
