@@ -63,15 +63,28 @@ def _graph(run: Run, keys: Mapping[str, Any]) -> Graph:
     # A new graph has files of its own, but its features must be scaled as the model's were.
     kept = ["normalize_features"] if keys.get("dataset") else list(DataKeys.model_fields)
     values = {name: run.config[name] for name in kept if name in run.config}
+    if _holds_normalized_parts(run.config.get("dataset")):
+        values["normalize_features"] = True
     data = check_keys(DataKeys, {**values, **keys}, "predict")
-    if data.dataset is None:
+    if data.dataset is None and not data.relations:
         raise UserError(f"The run {run.path} was given its graph in Python. Give --dataset.")
-    if not is_partition_folder(data.dataset):
+    if data.dataset is None or not is_partition_folder(data.dataset):
         return load_dataset(data)
+    scaled = _holds_normalized_parts(data.dataset)
+    if scaled and not data.normalize_features:
+        raise UserError(
+            f"{data.dataset} holds normalised features, and the model of {run.path} is to be given "
+            "them unscaled. Set --dataset to the graph that the folder was made from."
+        )
     # The run's other data keys are already in the folder.
-    scaled = PartitionFolder.open(data.dataset).marker["data_keys"].get("normalize_features")
     rest = {**keys, "dataset": None, "normalize_features": data.normalize_features and not scaled}
     return load_dataset(check_keys(DataKeys, rest, "predict"), read_whole(Path(data.dataset)))
+
+
+def _holds_normalized_parts(dataset: str | None) -> bool:
+    return bool(
+        dataset and is_partition_folder(dataset) and PartitionFolder.open(dataset).normalized
+    )
 
 
 def _pieces(run: Run, graph: Graph, outputs: np.ndarray) -> Iterator[Piece]:

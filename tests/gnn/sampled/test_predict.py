@@ -118,3 +118,24 @@ def test_a_partition_folder_trains_and_predicts_as_its_graph_does(cli):
     assert read_csv("cut.csv") == read_csv("whole.csv")
     code, _, errors = cli("train", "gcn_cached", "dataset=parts", "num_layers=3")
     assert code == 2 and "2 hop(s)" in errors
+
+
+def test_features_that_were_scaled_in_a_partition_folder_are_scaled_again(cli):
+    dataset = "generated:nodes=60,features=6,classes=3"
+    cli("partition", dataset, "--parts", 1, "--output", "parts", "normalize_features=true")
+    pgl_dist.train("sage_distributed", dataset="parts", output="cut", **SMALL)
+    assert cli("predict", "cut", "--output", "old.csv")[0] == 0
+    assert cli("predict", "cut", "--dataset", dataset, "--output", "new.csv")[0] == 0
+    assert read_csv("new.csv") == read_csv("old.csv")
+    pgl_dist.train("sage_sampled", dataset=dataset, output="plain", **SMALL)
+    code, _, errors = cli("predict", "plain", "--dataset", "parts", "--output", "out.csv")
+    assert code == 2 and "normalised features" in errors
+
+
+def test_a_graph_of_relations_needs_no_dataset(cli, write):
+    relations = {"user-item": str(write("bought.csv", "1,1\n1,2\n"))}
+    features = write("x.csv", "id,one,two\nuser:1,1,0\nitem:1,0,1\nitem:2,1,1\n")
+    keys = {"dataset": None, "relations": relations, "features": features}
+    pgl_dist.train("sage_unsupervised", output="run", **keys, **SMALL)
+    assert cli("predict", "run", "--output", "out.csv")[0] == 0
+    assert set(read_csv("out.csv")) == {"user:1", "item:1", "item:2"}
