@@ -10,6 +10,7 @@ from pgl_dist.config.sampled import SamplingKeys
 from pgl_dist.data.join import random_split
 from pgl_dist.data.load import load_dataset
 from pgl_dist.distributed.group import Group
+from pgl_dist.distributed.runtime import use_paddle
 from pgl_dist.errors import UserError
 from pgl_dist.gnn.sampled.device import DeviceSampler
 from pgl_dist.gnn.sampled.layout import Layout
@@ -54,6 +55,7 @@ def make_layout(config: SamplingKeys, given: Graph | None, group: Group) -> Layo
     log.info("%s", layout.graph)
     if config.graph_device != "cpu":
         log.info("Paddle's sampler takes no seed, so this run cannot be repeated exactly.")
+        use_paddle(group.device)  # an earlier job in this process may have left another device
         layout.sampler = DeviceSampler(layout.whole, config.graph_device)
     return layout
 

@@ -4,7 +4,12 @@ import numpy as np
 import pytest
 
 import pgl_dist
+from pgl_dist.config.load import build_config
+from pgl_dist.distributed.group import Group
+from pgl_dist.distributed.runtime import import_paddle
+from pgl_dist.gnn.sampled import device
 from pgl_dist.gnn.sampled.device import DeviceSampler
+from pgl_dist.gnn.sampled.prepare import make_layout
 from pgl_dist.sampling.blocks import whole_graph_block
 from pgl_dist.sampling.neighbors import ALL, NeighborSampler
 from tests.support.graphs import arcs_of
@@ -39,6 +44,15 @@ def test_paddles_sampler_draws_as_many_true_arcs(fan_out):
         drawn = list(zip(map(str, hop.sources), map(str, targets), strict=True))
         assert len(set(drawn)) == len(drawn)
         assert [arcs[arc] for arc in drawn] == hop.weights.tolist()
+
+
+def test_the_device_is_chosen_before_the_graph_is_placed(monkeypatch):
+    calls = []
+    monkeypatch.setattr(import_paddle(), "set_device", calls.append)
+    monkeypatch.setattr(device, "place", lambda array, where: calls.append(where))
+    config = build_config("sage_sampled", {**SMALL, "graph_device": "uva"})
+    make_layout(config, uneven_graph(), Group("gpu"))
+    assert calls[:2] == ["gpu:0", "uva"]
 
 
 def test_a_trial_step_leaves_the_model_as_it_was():
