@@ -68,6 +68,8 @@ class Learner:
         )
         self.model.ops.adam(step, self._gradient, self._weights, *self._moments.values())
         self._gradient = None
+        if config.eval_every == 0:  # a resumed run that no longer evaluates keeps its last weights
+            self._best, self.best_score = None, None
         for weight in self._weights:
             weight.clear_gradient()
 

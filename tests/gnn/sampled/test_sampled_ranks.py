@@ -119,3 +119,10 @@ def test_a_resumed_run_repeats_an_unbroken_one(name):
     np.testing.assert_equal(weights_of(resumed.path), weights_of(unbroken.path))
     np.testing.assert_array_equal(resumed.embeddings, unbroken.embeddings)
     assert resumed.metrics == unbroken.metrics
+
+
+def test_a_run_that_resumes_without_evaluation_keeps_its_last_weights():
+    interrupt("idle", "run")
+    resumed = train("idle", "run", resume=True, eval_every=0)
+    unbroken = train("idle", "unbroken", eval_every=0)
+    np.testing.assert_equal(weights_of(resumed.path), weights_of(unbroken.path))
