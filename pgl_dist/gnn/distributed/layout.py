@@ -108,6 +108,9 @@ class DistributedLayout:
         rows = np.arange(self.num_nodes, dtype=np.int32)
         return rows[self._router.locate(rows)[0] != self._group.rank]
 
+    def count_cacheable(self, rows: np.ndarray) -> int:
+        return int((self._router.locate(rows)[0] != self._group.rank).sum())
+
     def table(self, width: int) -> OwnedTable:
         return OwnedTable(np.empty((self._part.size, width), np.float32), self._router)
 

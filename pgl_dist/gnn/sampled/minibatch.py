@@ -142,7 +142,9 @@ class MinibatchTrainer(ABC):
         phases.end("update")
         ratios, rows = dict(outcome.ratios), len(loaded.batch.rows)
         if self.config.cache is not None:
-            ratios["cache_miss_rate"] = (loaded.misses, rows)
+            # A rank's own part is never cached, and reading it is no miss.
+            cacheable = self.layout.count_cacheable(loaded.batch.rows)
+            ratios["cache_miss_rate"] = (loaded.misses - (rows - cacheable), cacheable)
         return Stretch(1, ratios, {"samples": outcome.samples, "input_rows": rows}, phases.seconds)
 
     def _gradients(self, step: int, loaded: Loaded, phases: "_Phases") -> Outcome:

@@ -70,6 +70,9 @@ class ReplicatedLayout:
     def cacheable_rows(self) -> np.ndarray:
         return self.graph.nodes
 
+    def count_cacheable(self, rows: np.ndarray) -> int:
+        return len(rows)
+
     def table(self, width: int) -> HostTable:
         return HostTable(self.num_nodes, width, self._group)
 

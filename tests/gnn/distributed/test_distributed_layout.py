@@ -54,7 +54,7 @@ def two_cliques():
 # name: (recipe, graph, keys)
 JOBS = {
     "plain": ("sage_sampled", None, {"dataset": DATASET}),
-    "cached": ("sage_sampled", generated, {"cache": "40%"}),
+    "cached": ("sage_sampled", generated, {"cache": "100%"}),
     "preprocess": ("gcn_sampled", generated, {"preprocess": True, "cache": "20%"}),
     "unsupervised": ("sage_unsupervised", generated, {"batch_size": 400}),
     "uneven": ("gcn_sampled", awkward_graph, {"batch_size": 2, "normalize_features": False}),
@@ -141,7 +141,8 @@ def test_each_seed_is_counted_once(together):
 
 
 def test_the_cache_answers_for_remote_rows(together):
-    assert 0 < epochs(together / "cached")[0]["cache_miss_rate"] < 1
+    assert epochs(together / "cached")[0]["cache_miss_rate"] == 0
+    assert 0 < epochs(together / "preprocess")[0]["cache_miss_rate"] < 1
 
 
 def test_one_part_from_a_folder(alone, cli):
