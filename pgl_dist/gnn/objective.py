@@ -7,7 +7,6 @@ import numpy as np
 from pgl_dist.distributed.runtime import import_paddle
 from pgl_dist.errors import UserError
 from pgl_dist.gnn.ops import Ops, Tensor
-from pgl_dist.graph.graph import Graph
 
 
 class Loss(NamedTuple):
@@ -63,21 +62,22 @@ def probabilities(logits: np.ndarray, multi_label: bool) -> np.ndarray:
     return np.asarray(expit(logits) if multi_label else softmax(logits, axis=1))
 
 
-def require_supervised(graph: Graph) -> None:
-    train = 0 if graph.split is None else len(graph.split.train)
-    require_node_data(graph.features is not None, graph.labels is not None, train)
-
-
-def require_node_data(has_features: bool, has_labels: bool, training_nodes: int) -> None:
-    if not has_features:
+def require_features(features: np.ndarray | None) -> np.ndarray:
+    if features is None:
         raise UserError(
             "A GNN needs node features, and this graph has none. Set features= to a .npy file, a "
-            "table, or the folder of an embedding run."
+            "table, or the folder of an embedding run. A partition folder takes them when it is "
+            "made."
         )
+    return features
+
+
+def require_supervised(has_labels: bool, training_nodes: int) -> None:
+    """`training_nodes` counts those that have a label, over all ranks."""
     if not has_labels:
-        raise UserError("This trainer needs labels, and the graph has none. Set labels= to a file.")
-    if not training_nodes:
         raise UserError(
-            "The graph has no training nodes. Set split= to a file, or to three fractions such as "
-            "[0.6,0.2,0.2]."
+            "This trainer needs labels, and the graph has none. Set labels= to a file of them, or "
+            "learn from the edges alone with the recipe sage_unsupervised."
         )
+    if not training_nodes:
+        raise UserError("No training node has a label. Check that split= and labels= match.")

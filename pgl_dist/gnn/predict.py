@@ -14,7 +14,7 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.distributed.runtime import choose_device
 from pgl_dist.errors import UserError
 from pgl_dist.gnn.inference import Inference
-from pgl_dist.gnn.objective import predicted, probabilities, require_node_data
+from pgl_dist.gnn.objective import predicted, probabilities, require_features
 from pgl_dist.gnn.sampled.replicated import ReplicatedLayout
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.node_data import Labels
@@ -44,9 +44,7 @@ def model_outputs(run: Run, graph: Graph) -> np.ndarray:
     """float32 [nodes, outputs]: the logits, or an unsupervised model's embeddings."""
     from pgl_dist.gnn.learner import load_model
 
-    features = graph.features
-    require_node_data(features is not None, True, 1)
-    assert features is not None
+    features = require_features(graph.features)
     group, threads = Group(choose_device("auto")), default_threads()
     model = load_model(run, group.device, threads)
     if features.shape[1] != model.widths[0]:

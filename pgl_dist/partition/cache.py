@@ -12,19 +12,18 @@ import os
 import signal
 import subprocess
 import sys
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.cache import cached_folder
-from pgl_dist.data.join import random_split
-from pgl_dist.data.load import load_dataset
 from pgl_dist.errors import JobError, UserError
 from pgl_dist.graph.graph import Graph
 from pgl_dist.partition.folder import PARTITION_FORMAT, write_partitions
 from pgl_dist.partition.part import whole_part
 from pgl_dist.partition.plan import Plan
+from pgl_dist.partition.split import load_with_split
 
 log = logging.getLogger(__name__)
 
@@ -35,12 +34,6 @@ def given_data_keys(keys: DataKeys) -> dict[str, Any]:
     """Those that differ from their defaults."""
     values = {name: getattr(keys, name) for name in DataKeys.model_fields}
     return {k: value for k, value in values.items() if value != DataKeys.model_fields[k].default}
-
-
-def load_with_split(keys: DataKeys, given: Graph | None = None) -> Graph:
-    """A labelled graph gets its default split before it is cut, so that the split is balanced."""
-    graph = load_dataset(keys, given)
-    return replace(graph, split=random_split(graph)) if graph.labels and not graph.split else graph
 
 
 def cached_partitions(graph: Graph, plan: Plan) -> Path:

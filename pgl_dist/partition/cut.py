@@ -5,17 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from pgl_dist.graph.graph import Graph
 from pgl_dist.partition.book import Book
-from pgl_dist.partition.part import Part, arcs_into, whole_part
+from pgl_dist.partition.part import Part, arcs_into
 
 
-def cut_parts(graph: Graph, owners: np.ndarray, parts: int) -> Iterator[Part]:
+def cut_parts(whole: Part, owners: np.ndarray, parts: int) -> Iterator[Part]:
     """`owners` has the part of each row. One part is made at a time."""
-    return cut_whole(whole_part(graph), owners, parts)
-
-
-def cut_whole(whole: Part, owners: np.ndarray, parts: int) -> Iterator[Part]:
     book = Book.of_sizes(np.bincount(owners, minlength=parts))
     row_of = np.argsort(owners, kind="stable").astype(np.int32)  # by number
     column_of = np.empty(whole.size, np.int32)  # by row

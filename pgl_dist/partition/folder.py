@@ -13,7 +13,7 @@ from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
 from pgl_dist.partition.book import Book
-from pgl_dist.partition.cut import cut_whole
+from pgl_dist.partition.cut import cut_parts
 from pgl_dist.partition.part import Part, whole_part
 from pgl_dist.partition.plan import Plan, assign_owners
 from pgl_dist.runs.formats import read_versioned
@@ -35,7 +35,7 @@ def write_partitions(
     owners = assign_owners(graph, plan)
     whole = whole or whole_part(graph)
     summaries = []
-    for part in cut_whole(whole, owners, plan.parts):
+    for part in cut_parts(whole, owners, plan.parts):
         summaries.append(_write_part(part, folder / f"part{part.index}"))
     cut_arcs = sum(summary["cut_arcs"] for summary in summaries)
     marker = {

@@ -18,6 +18,7 @@ from pgl_dist.partition.folder import PartitionFolder, is_partition_folder
 from pgl_dist.partition.greedy import assign_training_nodes
 from pgl_dist.partition.part import Part, whole_part
 from pgl_dist.partition.plan import Plan, require_room
+from pgl_dist.partition.split import load_with_split
 from pgl_dist.partition.whole import read_whole
 
 log = logging.getLogger(__name__)
@@ -34,7 +35,7 @@ def load_part(
     if _names_folder(config, graph):
         folder = _fitting_folder(config, group.size, hops)
     elif group.size == 1:
-        return whole_part(cache.load_with_split(config, graph))
+        return whole_part(load_with_split(config, graph))
     else:
         # The job's seed is left out, so that all seeds share one cached copy.
         plan = Plan.of(config, group.size, 1 if hops is None else hops, seed=0, balance=balance)
@@ -58,7 +59,7 @@ def load_closures(
 ) -> tuple[Graph, np.ndarray]:
     """The whole graph, and the part that PaGraph's method gives each of its training nodes."""
     if not _names_folder(config, graph):
-        graph = cache.load_with_split(config, graph)
+        graph = load_with_split(config, graph)
         require_room(graph, parts)
         train = graph.split.train if graph.split else graph.nodes
         return graph, assign_training_nodes(graph, train, parts, hops)
@@ -91,7 +92,7 @@ def _cached_folder(config: Any, graph: Graph | None, plan: Plan, group: Group) -
         if graph is None:
             path = str(cache.cached_partitions_by_child(config, plan))
         else:
-            path = str(cache.cached_partitions(cache.load_with_split(config, graph), plan))
+            path = str(cache.cached_partitions(load_with_split(config, graph), plan))
         log.info("The graph's %d %s parts are cached in %s.", plan.parts, plan.method, path)
     return PartitionFolder.open(group.share(path)[group.rank - group.local_rank])
 

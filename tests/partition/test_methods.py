@@ -9,6 +9,7 @@ from pgl_dist.config.partition import PartitionKeys
 from pgl_dist.graph.node_data import Split
 from pgl_dist.partition.cut import cut_parts
 from pgl_dist.partition.greedy import assign_training_nodes, closure
+from pgl_dist.partition.part import whole_part
 from pgl_dist.partition.plan import Plan, assign_owners
 from tests.support.graphs import graph_of
 
@@ -115,7 +116,10 @@ def test_each_objective_wins_on_its_own_measure():
 
     def measures(*how):
         """Over several seeds, since METIS is a heuristic."""
-        cuts = [cut_parts(graph, owners_of(graph, 4, *how, seed=seed), 4) for seed in range(8)]
+        cuts = [
+            cut_parts(whole_part(graph), owners_of(graph, 4, *how, seed=seed), 4)
+            for seed in range(8)
+        ]
         parts = [part for cut in cuts for part in cut]
         return sum((p.neighbors >= p.size).sum() for p in parts), sum(len(p.halo) for p in parts)
 
@@ -127,7 +131,10 @@ def test_each_objective_wins_on_its_own_measure():
 def test_two_cliques_have_no_boundary():
     pairs = [(2 * a + side, 2 * b + side) for side in (0, 1) for a in range(5) for b in range(a)]
     graph = graph_of(pairs)
-    assert [len(part.halo) for part in cut_parts(graph, owners_of(graph, 2), 2)] == [0, 0]
+    assert [len(part.halo) for part in cut_parts(whole_part(graph), owners_of(graph, 2), 2)] == [
+        0,
+        0,
+    ]
 
 
 @pytest.mark.parametrize("method", ["metis", "random"])

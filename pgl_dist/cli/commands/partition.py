@@ -18,9 +18,10 @@ def command(
     from pgl_dist.config.load import parse_overrides
     from pgl_dist.config.partition import PartitionJob
     from pgl_dist.errors import UserError
-    from pgl_dist.partition.cache import given_data_keys, load_with_split
+    from pgl_dist.partition.cache import given_data_keys
     from pgl_dist.partition.folder import PartitionFolder, write_partitions
     from pgl_dist.partition.plan import Plan
+    from pgl_dist.partition.split import load_with_split
 
     values = parse_overrides([f"dataset={dataset}", *(keys or [])]) | {"dataset": dataset}
     job = check_keys(PartitionJob, values, "pgl-dist partition")

@@ -8,15 +8,16 @@ import numpy as np
 
 from pgl_dist.distributed.exchange import all_to_all
 from pgl_dist.distributed.group import Group
-from pgl_dist.errors import UserError
 from pgl_dist.gnn.distributed.requests import OwnedTable, Router, by_row
 from pgl_dist.gnn.feature_store import ArrayStore, Store
+from pgl_dist.gnn.objective import require_features
 from pgl_dist.gnn.sampled.layout import Table
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.node_data import Split
 from pgl_dist.partition.load import load_part
 from pgl_dist.partition.output import write_run_outputs
-from pgl_dist.partition.part import Part, arcs_into, split_of
+from pgl_dist.partition.part import arcs_into, split_of
+from pgl_dist.partition.split import labelled_roles
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.sampling.neighbors import Hop, NeighborSampler
 
@@ -30,11 +31,7 @@ class DistributedLayout:
 
     def __init__(self, config: Any, graph: Graph | None, group: Group) -> None:
         self._part = part = load_part(config, graph, group, len(config.sampled_fan_out), "edges")
-        if part.features is None:
-            raise UserError(
-                "The graph has no features, which a GNN needs. Set features= to a file of them, "
-                "or to the folder of an embedding run on this graph, when it is partitioned."
-            )
+        features = require_features(part.features)
         self._group, self._router = group, Router(part, group)
         self.fingerprint, self.num_nodes = part.fingerprint, part.num_nodes
         self.num_arcs = int(sum(group.share(len(part.neighbors))))
@@ -45,12 +42,12 @@ class DistributedLayout:
         threads = config.sample_workers or 1
         self._sampler = NeighborSampler(part.offsets, self._sources, part.weights, threads)
         self.features: Store = (
-            OwnedTable(part.features, self._router) if group.size > 1 else ArrayStore(part.features)
+            OwnedTable(features, self._router) if group.size > 1 else ArrayStore(features)
         )
 
         self.classes = part.labels.classes if part.labels else ()
         self.multi_label = bool(part.labels and part.labels.multi_label)
-        roles = _labelled_roles(part, group)
+        roles = labelled_roles(part, group)
         split = split_of(roles)
         self.own_split = Split(*(self.own_rows[c] for c in (split.train, split.valid, split.test)))
         self._train = np.flatnonzero(by_row(part, (roles == 0).astype(np.int32), group))
@@ -124,16 +121,3 @@ class DistributedLayout:
         return np.concatenate(
             [[0], np.cumsum(by_row(self._part, self.own_arc_counts, self._group))]
         )
-
-
-def _labelled_roles(part: Part, group: Group) -> np.ndarray:
-    """The own nodes' roles, with none for a node that has no label."""
-    roles = part.roles[: part.size]
-    if part.labels is None:
-        return np.full_like(roles, -1)
-    if part.labels.multi_label:  # there, to have no class is an answer too
-        return roles
-    bare = (roles >= 0) & (part.labels.values < 0)
-    if left_out := sum(group.share(int(bare.sum()))):
-        log.warning("%d node(s) of the split have no label, and are left out of it.", left_out)
-    return np.where(bare, -1, roles)

@@ -28,10 +28,12 @@ class Scene:
         config: FullGraphConfig,
         model: GnnModel,
         part: Part,
+        roles: np.ndarray,
         whole: Region,
         group: Group,
         last_role: int | None = None,
     ) -> None:
+        """`roles` is from `labelled_roles`. A split's unlabelled nodes still pass messages."""
         assert part.features is not None and part.labels is not None
         self._config, self._model, self._group = config, model, group
         self.region = whole
@@ -39,7 +41,7 @@ class Scene:
         if last_role is not None:
             chosen = (part.roles >= 0) & (part.roles <= last_role)
             self.region, own = subgraph(whole, chosen, group), np.flatnonzero(chosen[: part.size])
-        self._roles, self._labels = part.roles[own], part.labels.values[own]
+        self._roles, self._labels = roles[own], part.labels.values[own]
         features = part.features[own]
         sparse = (
             model.ops.engine == "native" and not config.preprocess and self._is_sparse(features)
@@ -57,8 +59,7 @@ class Scene:
 
     def labelled(self, role: int) -> tuple[np.ndarray, np.ndarray]:
         """The destinations that have this role and a label, and their labels."""
-        known = True if self._labels.ndim == 2 else self._labels >= 0
-        rows = np.flatnonzero((self._roles == role) & known)
+        rows = np.flatnonzero(self._roles == role)
         return rows, self._labels[rows]
 
     def run(

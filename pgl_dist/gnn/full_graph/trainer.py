@@ -12,19 +12,25 @@ import numpy as np
 from pgl_dist.config.full_graph import FullGraphConfig
 from pgl_dist.distributed.group import Group
 from pgl_dist.distributed.runtime import import_paddle
-from pgl_dist.errors import UserError
 from pgl_dist.gnn.full_graph.boundary import Boundary, StaleBoundary
 from pgl_dist.gnn.full_graph.region import Region, sample_boundary, whole_region
 from pgl_dist.gnn.full_graph.scene import TEST, TRAIN, VALID, Scene
 from pgl_dist.gnn.learner import Learner
 from pgl_dist.gnn.neighbor_sum import aggregated_width
 from pgl_dist.gnn.norms import BatchNorm
-from pgl_dist.gnn.objective import classification_loss, metric_name, require_node_data, score
+from pgl_dist.gnn.objective import (
+    classification_loss,
+    metric_name,
+    require_features,
+    require_supervised,
+    score,
+)
 from pgl_dist.graph.graph import Graph
 from pgl_dist.machine import peak_rss_mb
 from pgl_dist.memory import require_memory
 from pgl_dist.partition.load import load_part
 from pgl_dist.partition.output import write_run_outputs
+from pgl_dist.partition.split import labelled_roles
 from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.sampling.keys import stream_key
@@ -43,13 +49,14 @@ class FullGraphTrainer:
         self._group = group
         self._part = part = load_part(config, graph, group)
         self.fingerprint = part.fingerprint
-        require_node_data(
-            part.features is not None, part.labels is not None, part.split_sizes[TRAIN]
-        )
-        assert part.features is not None and part.labels is not None
+        columns = require_features(part.features).shape[1]
+        self._roles = labelled_roles(part, group)
+        self._training_nodes = sum(group.share(int((self._roles == TRAIN).sum())))
+        require_supervised(part.labels is not None, self._training_nodes)
+        assert part.labels is not None
         self._metric = metric_name(part.labels.multi_label)
-        self._require_memory(part.features.shape[1], len(part.labels.classes))
-        self._learner = Learner(config, part.features.shape[1], len(part.labels.classes), group)
+        self._require_memory(columns, len(part.labels.classes))
+        self._learner = Learner(config, columns, len(part.labels.classes), group)
         self._model = self._learner.model
         self.engine = self._model.ops.engine
 
@@ -57,9 +64,6 @@ class FullGraphTrainer:
         self._whole = whole_region(part, group)
         self._training = self._scene(TRAIN if config.inductive else None)
         self._rows, self._labels = self._training.labelled(TRAIN)
-        self._training_nodes = sum(group.share(len(self._rows)))
-        if not self._training_nodes:
-            raise UserError("No training node has a label. Check that split= and labels= match.")
         self._describe()
 
         self._exact = self._boundary = Boundary(group, self._model.ops)
@@ -151,7 +155,8 @@ class FullGraphTrainer:
         return self._scene(VALID) if self.config.inductive else self._training
 
     def _scene(self, last_role: int | None) -> Scene:
-        return Scene(self.config, self._model, self._part, self._whole, self._group, last_role)
+        share = (self._part, self._roles, self._whole)
+        return Scene(self.config, self._model, *share, self._group, last_role)
 
     def _infer(self, scene: Scene) -> list[np.ndarray]:
         """The logits and the embeddings of this rank's nodes, with the whole boundary."""

@@ -1,24 +1,22 @@
 """From a sampled trainer's keys to its layout."""
 
 import logging
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pgl_dist.config.sampled import SamplingKeys
-from pgl_dist.data.join import random_split
-from pgl_dist.data.load import load_dataset
 from pgl_dist.distributed.group import Group
 from pgl_dist.distributed.runtime import use_paddle
 from pgl_dist.errors import UserError
+from pgl_dist.gnn.objective import require_features
 from pgl_dist.gnn.sampled.device import DeviceSampler
 from pgl_dist.gnn.sampled.layout import Layout
 from pgl_dist.gnn.sampled.replicated import ClosureLayout, ReplicatedLayout
 from pgl_dist.graph.graph import Graph
-from pgl_dist.graph.node_data import Split
 from pgl_dist.partition.greedy import closure
 from pgl_dist.partition.load import load_closures
+from pgl_dist.partition.split import load_with_split, with_labelled_split
 
 log = logging.getLogger(__name__)
 
@@ -50,8 +48,8 @@ def make_layout(config: SamplingKeys, given: Graph | None, group: Group) -> Layo
     if config.layout == "closure":
         layout: ReplicatedLayout = _closure_layout(config, given, group, threads)
     else:
-        graph = group.first_on_each_host(lambda: load_dataset(config, given))
-        layout = ReplicatedLayout(trainable(graph), group, threads)
+        graph = group.first_on_each_host(lambda: load_with_split(config, given))
+        layout = ReplicatedLayout(_trainable(graph), group, threads)
     log.info("%s", layout.graph)
     if config.graph_device != "cpu":
         log.info("Paddle's sampler takes no seed, so this run cannot be repeated exactly.")
@@ -60,26 +58,9 @@ def make_layout(config: SamplingKeys, given: Graph | None, group: Group) -> Layo
     return layout
 
 
-def trainable(graph: Graph) -> Graph:
-    """With features, and if it has labels, with a split that holds only labelled nodes."""
-    if graph.features is None:
-        raise UserError(
-            "The graph has no features, which a GNN needs. Set features= to a file of them, or "
-            "to the folder of an embedding run on this graph."
-        )
-    if graph.labels is None:
-        return graph
-    if graph.split is None:
-        log.info("The graph has no split, so its labelled nodes are split 60/20/20 at random.")
-    split = graph.split or random_split(graph)
-    labelled = np.zeros(graph.num_nodes, bool)
-    labelled[graph.labels.labelled_rows()] = True
-    if graph.labels.multi_label:  # there, to have no class is an answer too
-        return replace(graph, split=split)
-    parts = (split.train, split.valid, split.test)
-    if left_out := sum(int((~labelled[rows]).sum()) for rows in parts):
-        log.warning("%d node(s) of the split have no label, and are left out of it.", left_out)
-    return replace(graph, split=Split(*(rows[labelled[rows]] for rows in parts)))
+def _trainable(graph: Graph) -> Graph:
+    require_features(graph.features)
+    return with_labelled_split(graph)
 
 
 def _closure_layout(
@@ -87,7 +68,7 @@ def _closure_layout(
 ) -> ClosureLayout:
     hops = len(config.sampled_fan_out)
     graph, owners = group.first_on_each_host(lambda: load_closures(config, given, group.size, hops))
-    assigned, graph = graph.split.train if graph.split else graph.nodes, trainable(graph)
+    assigned, graph = graph.split.train if graph.split else graph.nodes, _trainable(graph)
     train = graph.split.train if graph.split else assigned
     owners = owners[np.searchsorted(assigned, train)]
     rows = closure(graph, train[owners == group.rank], hops)

@@ -4,8 +4,7 @@ from typing import Any
 
 from pgl_dist.config.sampled import SamplingKeys
 from pgl_dist.distributed.group import Group
-from pgl_dist.errors import UserError
-from pgl_dist.gnn.objective import classification_loss, metric_name
+from pgl_dist.gnn.objective import classification_loss, metric_name, require_supervised
 from pgl_dist.gnn.sampled.batches import Batch
 from pgl_dist.gnn.sampled.layout import Table
 from pgl_dist.gnn.sampled.minibatch import MinibatchTrainer, Outcome
@@ -19,13 +18,7 @@ class SampledTrainer(MinibatchTrainer):
     def __init__(self, config: SamplingKeys, graph: Graph | None, group: Group) -> None:
         config = settle(config, group)
         layout = make_layout(config, graph, group)
-        if not layout.classes:
-            raise UserError(
-                "The graph has no labels. Set labels= to a file of them, or learn from the edges "
-                "alone with the recipe sage_unsupervised."
-            )
-        if not layout.num_train:
-            raise UserError("The split has no labelled training node. Check split= and labels=.")
+        require_supervised(bool(layout.classes), layout.num_train)
         self.ratio_names = ("loss", metric_name(layout.multi_label))
         super().__init__(config, layout, group, len(layout.classes))
 
