@@ -11,7 +11,7 @@ import numpy as np
 
 import pgl_dist
 from benchmarks.measure import PGL_DIST, measure, print_table
-from benchmarks.peers import peer_python
+from benchmarks.peers import PeerFailed, run_peer
 from pgl_dist.graph.node_data import Labels, Split
 from pgl_dist.graph.store import save_graph
 from pgl_dist.machine import default_threads
@@ -46,17 +46,16 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=10)
     options, threads = parser.parse_args(), default_threads()
     epochs, results = options.epochs + WARM_UP, {}
+    rows: list[list[str]] = []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         size = write_inputs(options.dataset, folder)
-        script = [
-            peer_python("dgl"),
-            Path(__file__).with_name("dgl_full_graph.py"),
-            folder / "dgl.npz",
-        ]
-        environment = {"DGLBACKEND": "pytorch", "OMP_NUM_THREADS": str(threads)}
-        peer = measure([*script, threads, LAYERS, HIDDEN, epochs], environment)
-        results["DGL"] = json.loads(peer.output.splitlines()[-1]), peer.peak_mb
+        job = [folder / "dgl.npz", threads, LAYERS, HIDDEN, epochs]
+        try:
+            peer = run_peer("dgl", "benchmarks.drivers.dgl_full_graph", job, threads)
+            results["DGL"] = json.loads(peer.output.splitlines()[-1]), peer.peak_mb
+        except PeerFailed as failure:
+            rows.append(["DGL", str(failure)])
         keys = [f"dataset={folder}/graph", f"num_layers={LAYERS}", f"hidden_size={HIDDEN}"]
         keys += [
             f"epoch={epochs}",
@@ -72,11 +71,11 @@ def main() -> None:
             )
             results[title] = pgl_dist.load_run(output).result, ours.peak_mb
     seconds = {k: statistics.median(r["epoch_seconds"][WARM_UP:]) for k, (r, _) in results.items()}
-    rows = [
+    rows += [
         [
             k,
             f"{seconds[k]:.3f}",
-            f"{seconds['DGL'] / seconds[k]:.1f}",
+            f"{seconds['DGL'] / seconds[k]:.1f}" if "DGL" in seconds else "",
             f"{r['loss'][-1]:.3f}",
             f"{mb:.0f}",
         ]

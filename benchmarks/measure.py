@@ -2,6 +2,7 @@
 
 import os
 import platform
+import signal
 import subprocess
 import sys
 import tempfile
@@ -22,23 +23,42 @@ class Measurement:
     output: str
 
 
+class ProcessFailed(SystemExit):
+    """Ends the benchmark with the process's output, unless it is caught. `reason` is one line."""
+
+    def __init__(self, words: Sequence[str], reason: str, output: str = "") -> None:
+        super().__init__(f"{' '.join(words)} failed:\n{output[-3000:] or reason}")
+        self.reason = reason
+
+
 def measure(command: Sequence[object], environment: dict[str, str] | None = None) -> Measurement:
     words = list(map(str, command))
     with tempfile.TemporaryFile("w+") as log:
         began = time.perf_counter()
-        process = subprocess.Popen(
-            words, stdout=log, stderr=log, env={**os.environ, **(environment or {})}
-        )
+        try:
+            process = subprocess.Popen(
+                words, stdout=log, stderr=log, env={**os.environ, **(environment or {})}
+            )
+        except OSError as error:
+            raise ProcessFailed(words, f"{words[0]}: {error.strerror}") from None
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - began
         process.returncode = os.waitstatus_to_exitcode(status)
         log.seek(0)
         output = log.read()
     if process.returncode:
-        raise SystemExit(f"{' '.join(words)} failed:\n{output[-3000:]}")
+        raise ProcessFailed(words, _reason(process.returncode, output), output)
     return Measurement(
         seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 1024), output
     )
+
+
+def _reason(code: int, output: str) -> str:
+    if code < 0:  # such as a wheel that was built for a newer CPU
+        return signal.strsignal(-code) or f"signal {-code}"
+    lines = [line.strip() for line in output.splitlines() if line.strip()]
+    errors = [line for line in lines if "error" in line.lower()]
+    return (errors or lines or [f"exit status {code}"])[-1][:200]
 
 
 def hardware() -> str:
@@ -49,7 +69,8 @@ def hardware() -> str:
 
 
 def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    """In Markdown, as the manual shows it."""
+    """In Markdown, as the manual shows it. A short row is filled with empty cells."""
     print(f"\n{title} ({hardware()})\n")
     for row in (header, ["---"] * len(header), *rows):
-        print(f"| {' | '.join(map(str, row))} |", flush=True)
+        cells = [str(cell).replace("|", "\\|") for cell in row] + [""] * (len(header) - len(row))
+        print(f"| {' | '.join(cells)} |", flush=True)
