@@ -17,6 +17,7 @@ def main() -> None:
         *([["large_tables", options.large_graph]] if options.large_graph else []),
         ["scaling"],
         ["sampled_gnn", *gnn_graph],
+        ["sampled_accuracy"],
         ["full_graph", *gnn_graph],
     ]
     for name, *arguments in jobs:
