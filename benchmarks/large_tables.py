@@ -5,8 +5,9 @@ import gzip
 import tempfile
 from pathlib import Path
 
+from benchmarks.embedders import embed
 from benchmarks.measure import PGL_DIST, measure, print_table
-from benchmarks.pecanpy import pecanpy_command
+from benchmarks.peers import PeerFailed
 
 
 def main() -> None:
@@ -18,13 +19,15 @@ def main() -> None:
         edges = Path(folder, "edges.tsv")
         edges.write_bytes(gzip.decompress(options.edges.read_bytes()))
         output, threads = Path(folder, "pecanpy.txt"), options.threads
-        peer = measure(pecanpy_command(edges, output, walks=2, threads=threads, delimiter="\t"))
         keys = [f"dataset={edges}", "epoch=2", f"threads={threads}", f"output={folder}/run"]
         ours = measure([*PGL_DIST, "train", "deepwalk", *keys], {"PGL_DIST_DATA": folder})
-    rows = [
-        [name, f"{job.seconds:.1f}", f"{peer.seconds / job.seconds:.1f}", f"{job.peak_mb:.0f}"]
-        for name, job in (("PecanPy", peer), ("`deepwalk epoch=2`", ours))
-    ]
+        try:
+            peer = embed("pecanpy num-walks=2", edges, output, threads, delimiter="\t")
+            rows = [["PecanPy", f"{peer.seconds:.1f}", "1.0", f"{peer.peak_mb:.0f}"]]
+            ratio = f"{peer.seconds / ours.seconds:.1f}"
+        except PeerFailed as failure:
+            rows, ratio = [["PecanPy", str(failure)]], ""
+    rows.append(["`deepwalk epoch=2`", f"{ours.seconds:.1f}", ratio, f"{ours.peak_mb:.0f}"])
     print_table(options.edges.name, ["Job", "Seconds", "Speed-up", "Peak MB"], rows)
 
 
