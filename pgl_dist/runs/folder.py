@@ -55,6 +55,8 @@ class RunFolder:
         values = {**config.model_dump(), "output": str(self.path), "overwrite": False}
         for name in config.flagged("path") - _NOT_FILES:
             values[name] = _absolute(values[name])
+        if config.relations and not config.dataset:  # or they are looked for in the dataset
+            values["relations"] = {name: _absolute(file) for name, file in config.relations.items()}
         write_text(self.path / "config.yaml", format_yaml(values))
         marker = {"format": RUN_FORMAT, "pgl_dist": __version__, "graph": fingerprint}
         write_json(self.path / "run.json", marker)

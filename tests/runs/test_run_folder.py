@@ -125,3 +125,9 @@ def test_damaged_labels_are_named(run, write):
 def test_an_export_says_that_it_is_not_compressed(run, caplog):
     run.export("v.txt.gz", "word2vec")
     assert "not compressed" in caplog.text
+
+
+def test_relations_without_a_dataset_are_stored_in_full(write):
+    path = write("pa.txt", "1 1\n2 1\n")
+    keys = {"dataset": None, "relations": {"p-a": "pa.txt"}, "epoch": 1, "eval_every": 0}
+    assert pgl_dist.train("deepwalk", **keys).config.relations == {"p-a": str(path)}
