@@ -12,9 +12,11 @@ from typing import Any
 import numpy as np
 
 from pgl_dist.distributed.fleet_group import all_reduce_in_program
+from pgl_dist.distributed.group import Group
 from pgl_dist.distributed.runtime import import_paddle
 from pgl_dist.embedding.rule import BETA1, BETA2, EPSILON, FREE_MASS, STEP_CAP, UpdateRule
 from pgl_dist.embedding.tables import Table, Tables
+from pgl_dist.sampling.sharded import share
 from pgl_dist.sampling.tiles import TileLayout
 
 paddle = import_paddle()
@@ -26,65 +28,70 @@ LOSS = "loss_sum"
 class _Side:
     """The centres or the contexts of a batch."""
 
+    name: str
     table: Table
-    length: int  # positions in a tile
-    rows: Any  # [distinct] rows of the table
-    slots: Any  # [tiles * length] indices into `rows`
-    ids: Any  # [tiles * length] rows of the table
-    vectors: Any  # [tiles, length, width]
+    slots: Any  # [tiles, positions, 1] indices into the table's distinct rows
+    ids: Any  # [tiles, positions, 1] rows of the table
+    vectors: Any  # [tiles, positions, width]
 
 
 class StepProgram:
     """Make it in static mode. `arrays` holds what the scope must hold, by name.
 
     The feeds are `rate`, the tiles' `shapes`, each table's distinct rows as `TABLE.rows`, and
-    each position's index among those as `centre.slots` and `context.slots`.
+    each position's index among those as `centre.slots` and `context.slots`. Indices end in an axis
+    of 1, so that gather_nd and scatter_nd_add take them without reshapes or constants.
     """
 
-    def __init__(self, tables: Tables, layout: TileLayout, rule: UpdateRule, ranks: int) -> None:
+    def __init__(self, tables: Tables, layout: TileLayout, rule: UpdateRule, group: Group) -> None:
         self.main = paddle.static.Program()
         self.arrays: dict[str, np.ndarray] = {}
         self._variables: dict[str, Any] = {}
         self._tables, self._rule = tables, rule
         with paddle.static.program_guard(self.main, paddle.static.Program()):
-            self._build(layout, ranks)
+            self._build(layout, group)
 
-    def _build(self, layout: TileLayout, ranks: int) -> None:
+    def _build(self, layout: TileLayout, group: Group) -> None:
         tables, walk = self._tables, layout.walk_len
         self._rate = paddle.static.data("rate", [1], "float32")
-        shapes = _index_feed("shapes")
-        rows = {table.name: _index_feed(f"{table.name}.rows") for table in tables.distinct}
-        centre = self._side("centre", tables.node, walk, rows)
-        context = self._side("context", tables.context, walk + layout.negatives, rows)
+        self._shapes = _index_feed("shapes")
+        self._rows = {table.name: _index_feed(f"{table.name}.rows") for table in tables.distinct}
+        centre = self._side("centre", tables.node, walk)
+        context = self._side("context", tables.context, walk + layout.negatives)
 
-        # Contexts come first, so that the larger gradient needs no transpose.
-        logits = paddle.matmul(context.vectors, centre.vectors, transpose_y=True)
-        if ranks > 1:
+        logits = paddle.matmul(centre.vectors, context.vectors, transpose_y=True)
+        if group.size > 1:
             logits = all_reduce_in_program(logits)
-        by_shape = np.stack([weights.T for weights in layout.all_weights()])
-        weights = paddle.gather(self._persistable("shape_weights", by_shape), shapes)
         # A positive's loss is that of a negative with the opposite logit.
-        signs = np.where(np.arange(context.length) < walk, -1, 1).astype(np.float32)
-        sign = self._persistable("signs", np.repeat(signs[:, None], walk, axis=1))
-        errors = logits * sign
-        loss = (weights * paddle.nn.functional.softplus(errors)).sum().reshape([1])
-        total = self._persistable(LOSS, np.zeros(1, np.float32))
-        _add_rows(total, self._persistable("first", np.zeros(1, np.int32)), loss)
+        signs = np.where(np.arange(walk + layout.negatives) < walk, -1, 1).astype(np.float32)
+        errors = logits * self._persistable("signs", signs)
+        weights = np.stack(list(layout.all_weights()))
+        masses = {centre.name: weights.sum(axis=2), context.name: weights.sum(axis=1)}
+        pulls = self._by_shape("pulls", np.multiply(weights, -signs, out=weights))
+        self._add_loss(errors, pulls, share(walk, group.rank, group.size), walk)
 
-        # The loss's gradient, by logit and then by the vector at each position.
-        slopes = weights * paddle.nn.functional.sigmoid(errors) * sign
-        parts = [(centre, slopes.transpose([0, 2, 1]), context), (context, slopes, centre)]
+        # The descent direction, by logit.
+        slopes = pulls * paddle.nn.functional.sigmoid(errors)
         if self._rule.optimizer == "sgd":
-            masses = [weights.sum(axis=1), weights.sum(axis=2)]
-            self._damped_sgd(parts, masses)
-        else:
-            gradients = [(side, self._by_position(s, other)) for side, s, other in parts]
-            for table in tables.distinct:
-                own = [(side, gradient) for side, gradient in gradients if side.table is table]
-                update = self._adagrad if self._rule.optimizer == "adagrad" else self._adam
-                step = update(table, rows[table.name], _sum_by_row(own, [tables.width]))
-                step = self._paced(table, rows[table.name], step)
-                _add_rows(self._values(table), rows[table.name], step)
+            self._damped_sgd(centre, context, slopes, masses)
+            return
+        by_position = _by_position(centre, slopes, context, slopes)
+        for table in tables.distinct:
+            rows = self._rows[table.name]
+            zeros = paddle.zeros([paddle.shape(rows)[0], tables.width], "float32")
+            update = self._adagrad if self._rule.optimizer == "adagrad" else self._adam
+            step = update(table, rows, _sum_by_row(zeros, table, by_position))
+            _add_rows(self._values(table), rows.flatten(), self._paced(table, step))
+
+    def _add_loss(self, errors: Any, pulls: Any, own: slice, walk: int) -> None:
+        """Every rank has all logits, and each takes the loss of its `own` centres."""
+        total = self._persistable(LOSS, np.zeros(1, np.float32))
+        if own.start == own.stop:
+            return
+        if own != slice(0, walk):
+            errors, pulls = (paddle.slice(x, [1], [own.start], [own.stop]) for x in (errors, pulls))
+        loss = (pulls.abs() * paddle.nn.functional.softplus(errors)).sum().flatten()
+        _add_rows(total, self._persistable("first", np.zeros(1, np.int32)), loss)
 
     def _persistable(self, name: str, array: np.ndarray) -> Any:
         if name not in self._variables:
@@ -103,80 +110,92 @@ class StepProgram:
     def _state(self, table: Table, state: str) -> Any:
         return self._persistable(f"{table.name}.{state}", table.states[state])
 
-    def _side(self, name: str, table: Table, length: int, rows: dict[str, Any]) -> _Side:
-        slots = _index_feed(f"{name}.slots")
-        ids = paddle.gather(rows[table.name], slots)
-        vectors = paddle.gather(self._values(table), ids).reshape([-1, length, self._tables.width])
-        return _Side(table, length, rows[table.name], slots, ids, vectors)
+    def _by_shape(self, name: str, array: np.ndarray) -> Any:
+        return paddle.gather_nd(self._persistable(name, array), self._shapes)
 
-    def _paced(self, table: Table, rows: Any, by_row: Any) -> Any:
+    def _side(self, name: str, table: Table, positions: int) -> _Side:
+        slots = _index_feed(f"{name}.slots", positions)
+        ids = paddle.gather_nd(self._rows[table.name], slots)
+        return _Side(name, table, slots, ids, paddle.gather_nd(self._values(table), ids))
+
+    def _paced(self, table: Table, by_row: Any) -> Any:
         if table.name not in self._tables.paces:
             return by_row
-        paces = self._tables.paces[table.name]
-        factor = paddle.gather(self._persistable(f"{table.name}.paces", paces), rows)
-        return by_row * (factor if by_row.ndim == 1 else factor.unsqueeze(1))
+        paces = self._persistable(f"{table.name}.paces", self._tables.paces[table.name][:, None])
+        return by_row * paddle.gather_nd(paces, self._rows[table.name])
 
-    def _by_position(self, slopes: Any, other: _Side) -> Any:
-        return paddle.matmul(slopes, other.vectors).reshape([-1, self._tables.width])
-
-    def _damped_sgd(self, parts: list[tuple[_Side, Any, _Side]], masses: list[Any]) -> None:
+    def _damped_sgd(
+        self, centre: _Side, context: _Side, slopes: Any, masses: dict[str, np.ndarray]
+    ) -> None:
         """The rate and the damping scale the small factor, and the product goes to the table."""
-        cap, steps = (self._rate * FREE_MASS).clip(min=STEP_CAP), []
-        by_side = [(part[0], mass.reshape([-1])) for part, mass in zip(parts, masses, strict=True)]
+        by_position = [
+            (side, self._by_shape(f"{side.name}.masses", masses[side.name][..., None]))
+            for side in (centre, context)
+        ]
+        cap, rates = (self._rate * FREE_MASS).clip(min=STEP_CAP), {}
         for table in self._tables.distinct:
-            own = [pair for pair in by_side if pair[0].table is table]
-            mass = _sum_by_row(own, [])
-            by_row = -paddle.minimum(cap / mass, self._rate)
-            by_row = self._paced(table, own[0][0].rows, by_row)
-            for side, slopes, other in parts:
-                if side.table is table:
-                    scale = paddle.gather(by_row, side.slots).reshape([-1, side.length, 1])
-                    steps.append((side, self._by_position(slopes * scale, other)))
-        for side, step in steps:
-            _add_rows(self._values(side.table), side.ids, step)
+            zeros = self._rows[table.name].astype("float32") * 0
+            mass = _sum_by_row(zeros, table, by_position)
+            rates[table.name] = self._paced(table, paddle.minimum(cap / mass, self._rate))
+        rows, columns = (paddle.gather_nd(rates[s.table.name], s.slots) for s in (centre, context))
+        # On a CPU, broadcasting along a middle axis takes 10 times as long as this outer product.
+        ones = self._persistable("ones", np.ones((centre.slots.shape[1], 1), np.float32))
+        columns = paddle.matmul(ones, columns, transpose_y=True)
+        for side, step in _by_position(centre, slopes * rows, context, columns * slopes):
+            flat = step.reshape([-1, self._tables.width])
+            _add_rows(self._values(side.table), side.ids.flatten(), flat)
 
-    def _adagrad(self, table: Table, rows: Any, gradient: Any) -> Any:
+    def _adagrad(self, table: Table, rows: Any, direction: Any) -> Any:
         bounds = self._tables.bounds
         member = np.zeros((len(bounds) - 1, bounds[-1]), np.float32)
         for block, (begin, end) in enumerate(pairwise(bounds)):
             member[block, begin:end] = 1
         mean = np.ascontiguousarray((member / member.sum(axis=1, keepdims=True)).T)
-        squares = paddle.matmul(gradient * gradient, self._persistable("block_means", mean))
+        squares = paddle.matmul(direction * direction, self._persistable("block_means", mean))
         total = self._advance(self._state(table, "adagrad"), rows, lambda _: squares)
-        by_block = -self._rate / (total.sqrt() + EPSILON)
+        by_block = self._rate / (total.sqrt() + EPSILON)
         by_column = paddle.matmul(by_block, self._persistable("block_members", member))
-        return gradient * by_column
+        return direction * by_column
 
-    def _adam(self, table: Table, rows: Any, gradient: Any) -> Any:
-        # The mean is that of the descent direction, as in the fused engine.
+    def _adam(self, table: Table, rows: Any, direction: Any) -> Any:
         mean = self._advance(
-            self._state(table, "adam_mean"), rows, lambda old: (gradient + old) * (BETA1 - 1)
+            self._state(table, "adam_mean"), rows, lambda old: (direction - old) * (1 - BETA1)
         )
         square = self._advance(
             self._state(table, "adam_square"),
             rows,
-            lambda old: (gradient * gradient - old) * (1 - BETA2),
+            lambda old: (direction * direction - old) * (1 - BETA2),
         )
         return mean * self._rate / (square.sqrt() + EPSILON)
 
     @staticmethod
     def _advance(state: Any, rows: Any, change_of: Callable[[Any], Any]) -> Any:
         """Adds to distinct rows of a state, and returns their new values."""
-        old = paddle.gather(state, rows)
+        old = paddle.gather_nd(state, rows)
         change = change_of(old)
-        _add_rows(state, rows, change)
+        _add_rows(state, rows.flatten(), change)
         return old + change
 
 
-def _index_feed(name: str) -> Any:
-    return paddle.static.data(name, [None], "int32")
+def _index_feed(name: str, *positions: int) -> Any:
+    return paddle.static.data(name, [None, *positions, 1], "int32")
 
 
-def _sum_by_row(parts: list[tuple[_Side, Any]], row_shape: list[int]) -> Any:
-    """Sums values by position into one for each distinct row of their table."""
-    sums = paddle.zeros([paddle.shape(parts[0][0].rows)[0], *row_shape], "float32")
-    for side, values in parts:
-        sums = paddle.scatter_nd_add(sums, side.slots.unsqueeze(1), values)
+def _by_position(
+    centre: _Side, centre_slopes: Any, context: _Side, context_slopes: Any
+) -> list[tuple[_Side, Any]]:
+    """Each side's direction, from slopes that are [tiles, centres, contexts]."""
+    return [
+        (centre, paddle.matmul(centre_slopes, context.vectors)),
+        (context, paddle.matmul(context_slopes, centre.vectors, transpose_x=True)),
+    ]
+
+
+def _sum_by_row(sums: Any, table: Table, by_position: list[tuple[_Side, Any]]) -> Any:
+    """Adds the values of the sides that use `table` to one for each of its distinct rows."""
+    for side, values in by_position:
+        if side.table is table:
+            sums = paddle.scatter_nd_add(sums, side.slots, values)
     return sums
 
 

@@ -1,6 +1,7 @@
 """The program engine: Paddle's Executor runs the static step on any device."""
 
 import os
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from pgl_dist._native.embedding import number_rows
 from pgl_dist.config.skipgram import SkipGramConfig
 from pgl_dist.distributed.group import Group
 from pgl_dist.distributed.runtime import import_paddle, static_mode, use_paddle
+from pgl_dist.embedding.executor import one_program_executor, operators_in_turn
 from pgl_dist.embedding.program import LOSS, StepProgram
 from pgl_dist.embedding.rule import UpdateRule
 from pgl_dist.embedding.tables import Tables
@@ -46,8 +48,8 @@ class ProgramEngine:
             keep_freed_memory()
         self._scope = paddle.static.Scope()
         with static_mode():
-            self.program = StepProgram(tables, layout, rule, group.size)
-            self._executor = paddle.static.Executor(self._place)
+            self.program = StepProgram(tables, layout, rule, group)
+            self._executor = one_program_executor(self._place)
         # By shape, the positions with weight. The others must not count as touched.
         used = [(w.any(axis=1), w.any(axis=0)) for w in layout.all_weights()]
         self._centres_used, self._contexts_used = map(np.stack, zip(*used, strict=True))
@@ -56,13 +58,13 @@ class ProgramEngine:
     def train(self, tiles: Tiles, rates: np.ndarray) -> float:
         logit_bytes = 4 * self._centres_used.shape[1] * self._contexts_used.shape[1]
         self._set(LOSS, np.zeros(1, np.float32), share=False)
-        with static_mode():
+        with static_mode(), nullcontext() if self._on_gpu else operators_in_turn():
             for batch, rate in zip(tiles.batches(self._batch_size), rates, strict=True):
                 if (feed := self.feed(batch, rate)) is None:
                     continue
                 with self._group.communicating(self._group.reduce_cost(len(batch) * logit_bytes)):
                     self._executor.run(self.program.main, feed, scope=self._scope)
-        return float(np.array(self._tensor(LOSS))[0]) / self._group.size
+        return float(np.array(self._tensor(LOSS))[0])
 
     def feed(self, batch: Tiles, rate: float) -> dict[str, np.ndarray] | None:
         """None if no tile has any weight. Rows are made distinct here because doing it on a GPU
@@ -72,14 +74,16 @@ class ProgramEngine:
             return None
         centres = np.where(centres_used, batch.nodes[:, : centres_used.shape[1]], -1).ravel()
         contexts = np.where(self._contexts_used[batch.shapes], batch.nodes, -1).ravel()
-        feed = {"rate": np.array([rate], np.float32), "shapes": batch.shapes}
+        feed = {"rate": np.array([rate], np.float32), "shapes": batch.shapes[:, None]}
         node, context = (f"{t.name}.rows" for t in (self._tables.node, self._tables.context))
         if node == context:
-            feed[node], slots = number_rows(np.concatenate([centres, contexts]))
-            feed["centre.slots"], feed["context.slots"] = np.split(slots, [len(centres)])
+            rows, both = number_rows(np.concatenate([centres, contexts]))
+            feed[node], slots = rows[:, None], np.split(both, [len(centres)])
         else:
-            feed[node], feed["centre.slots"] = number_rows(centres)
-            feed[context], feed["context.slots"] = number_rows(contexts)
+            (rows, first), (context_rows, second) = number_rows(centres), number_rows(contexts)
+            feed[node], feed[context], slots = rows[:, None], context_rows[:, None], [first, second]
+        for side, own in zip(("centre", "context"), slots, strict=True):
+            feed[f"{side}.slots"] = own.reshape(len(batch), -1, 1)
         return feed
 
     def read_rows(self, name: str, rows: np.ndarray) -> np.ndarray:

@@ -132,3 +132,16 @@ def test_ranks_hold_disjoint_shares_of_one_table(ranks):
     whole, shares = Tables(9, config, 0, 1), [Tables(9, config, r, ranks) for r in range(ranks)]
     assert np.array_equal(np.hstack([share.node.values for share in shares]), whole.node.values)
     assert max(share.width for share in shares) == 16 * -(-8 // ranks)
+
+
+def test_the_program_is_looked_up_once_and_leaves_paddles_flags(monkeypatch):
+    from paddle import get_flags
+    from paddle.base import executor
+
+    names = ["FLAGS_new_executor_serial_run", "FLAGS_eager_delete_tensor_gb"]
+    engine, flags, calls = make("program")[1], get_flags(names), []
+    key = executor._get_strong_program_cache_key_for_new_exe
+    monkeypatch.setattr(executor, key.__name__, lambda *a: calls.append(a) or key(*a))
+    engine.train(some_tiles(), np.full(4, 0.01, np.float32))
+    assert len(calls) == 1
+    assert get_flags(names) == flags
