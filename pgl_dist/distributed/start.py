@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import socket
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, suppress
 from functools import cache
@@ -37,6 +38,23 @@ def _quiet() -> Iterator[None]:
         logging.disable(before)
 
 
+@contextmanager
+def _polite_threads() -> Iterator[None]:
+    """Threads that start in here do not push a running thread off its core when they wake.
+
+    gloo's would do so to the caller that holds its lock, and then spin on it for a time slice.
+    """
+    polite = sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER
+    if polite:
+        with suppress(OSError):  # a sandbox may forbid it
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    try:
+        yield
+    finally:
+        if polite and os.sched_getscheduler(0) != os.SCHED_OTHER:
+            os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+
+
 class Store:
     """Paddle's rendezvous store, safe from signals."""
 
@@ -67,7 +85,7 @@ def start_fleet(device: str) -> Store:
     use_paddle(device)
     own_files = _open_files()
     # Only this order is reliable: fleet.init in dynamic mode often hangs at 3 ranks or more.
-    with _signals_held(), _quiet():
+    with _signals_held(), _quiet(), _polite_threads():
         paddle.distributed.init_parallel_env()
         with static_mode():
             paddle.distributed.fleet.init(is_collective=True)
