@@ -95,12 +95,23 @@ class TileKernel {
     step_.score(tiles, Tiles{}, threads_, out);
   }
 
-  double update(Array<float> values, float rate) {
+  double weigh(const Array<float>& parts, int64_t begin, int64_t end, Array<float> values) {
+    require(scored_ >= 0, "weigh needs a scored batch");
+    require_shape(parts, {kAnySize, kAnySize, model_.values_a_tile}, "parts");
+    require(parts.shape(0) > 0 && parts.shape(1) >= scored_, "parts must hold the whole batch");
+    require_shape(values, {scored_, model_.values_a_tile}, "values");
+    require(0 <= begin && begin <= end && end <= scored_, "begin and end must lie in the batch");
+    const Logits logits{parts.data(), static_cast<int>(parts.shape(0)), parts.shape(1) * parts.shape(2)};
+    float* out = values.mutable_data();
+    py::gil_scoped_release unlocked;
+    return step_.weigh(logits, begin, end, threads_, out);
+  }
+
+  void update(const Array<float>& values, float rate) {
     require(scored_ >= 0, "update needs a scored batch");
     require_shape(values, {std::exchange(scored_, -1), model_.values_a_tile}, "values");
-    float* logits = values.mutable_data();
     py::gil_scoped_release unlocked;
-    return step_.update(logits, rate, threads_);
+    step_.update(values.data(), rate, threads_);
   }
 
  private:
@@ -192,6 +203,8 @@ PYBIND11_MODULE(embedding, module) {
       .def_property_readonly("values_a_tile", &TileKernel::values_a_tile)
       .def("train_lock_free", &TileKernel::train_lock_free)
       .def("score", &TileKernel::score, py::arg("nodes"), py::arg("shapes"), py::arg("values").noconvert())
+      .def("weigh", &TileKernel::weigh, py::arg("parts").noconvert(), py::arg("begin"), py::arg("end"),
+           py::arg("values").noconvert())
       .def("update", &TileKernel::update, py::arg("values").noconvert(), py::arg("rate"));
   module.def("number_rows", number_rows);
   module.def("mark_rows", mark_rows, py::arg("nodes"), py::arg("columns"), py::arg("marks").noconvert());

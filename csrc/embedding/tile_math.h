@@ -34,6 +34,13 @@ struct Sink {
   float scale;
 };
 
+// Each logit is the sum of `parts` floats that lie `apart`, one from each rank's columns.
+struct Logits {
+  const float* first;
+  int parts;
+  int64_t apart;
+};
+
 struct AdaptiveStep {
   float rate, beta1, beta2, epsilon;
 };
@@ -43,8 +50,9 @@ struct AdaptiveStep {
 struct TileMath {
   void (*copy)(const float* from, float* to, int width);
   void (*score)(const TileShape&, const float* const* rows, int width, float* values, Upcoming);
-  // Turns logits into the coefficients of the descent direction, in place. Returns the loss.
-  float (*weigh)(const TileShape&, float* values);
+  // Turns logits into the coefficients of the descent direction, and returns the loss.
+  // `values` may be the first of the logits' parts.
+  float (*weigh)(const TileShape&, Logits, float* values);
   void (*accumulate)(const TileShape&, int side, const float* values, const float* const* rows,
                      const Sink* sinks, int begin, int end, Upcoming);
   void (*add)(const float* direction, float rate, int width, float* row);

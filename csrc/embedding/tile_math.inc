@@ -36,12 +36,14 @@ PGL_INLINE Vec log_one_plus(Vec x) {
          x * (0.1676540711f + x * (-0.0953293897f + x * (0.0360884937f + x * -0.0064535442f)))))));
 }
 
-static float weigh(const TileShape& shape, float* values) {
+static float weigh(const TileShape& shape, Logits logits, float* values) {
   const float* weights = shape.weights.data();
   Vec loss{};
   for (const auto& block : shape.blocks) {
-    for (int part = 0; part < kBlockSize; part += kLanes, values += kLanes, weights += kLanes) {
-      const Vec margin = load(values) * block.sign, weight = load(weights);
+    for (int cell = 0; cell < kBlockSize; cell += kLanes, logits.first += kLanes, values += kLanes, weights += kLanes) {
+      Vec logit = load(logits.first);
+      for (int part = 1; part < logits.parts; ++part) logit += load(logits.first + part * logits.apart);
+      const Vec margin = logit * block.sign, weight = load(weights);
       const Vec size = magnitude(margin), tail = exp_negative(size);
       const Vec miss = (margin > 0.0f ? tail : splat(1.0f)) / (1.0f + tail);
       // (size - margin) / 2 is max(-margin, 0), in a form that passes a NaN on to the loss.

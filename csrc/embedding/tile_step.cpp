@@ -153,15 +153,21 @@ void TileStep::apply_directions(int table, int64_t begin, int64_t end, float rat
   }
 }
 
-double TileStep::update(float* values, float rate, int threads) {
-  const auto count = static_cast<int64_t>(shapes_.size());
-  const int positions = model_.size.positions(), tables = static_cast<int>(model_.tables.size());
-  losses_.resize(count);
-  parallel_for(count, kTileGrain, threads, [&](int64_t begin, int64_t end, int) {
-    for (int64_t tile = begin; tile < end; ++tile) {
-      losses_[tile] = model_.math->weigh(*shapes_[tile], values + tile * model_.values_a_tile);
+double TileStep::weigh(Logits logits, int64_t begin, int64_t end, int threads, float* values) {
+  losses_.resize(end - begin);
+  parallel_for(end - begin, kTileGrain, threads, [&](int64_t first, int64_t last, int) {
+    for (int64_t tile = begin + first; tile < begin + last; ++tile) {
+      const int64_t at = tile * model_.values_a_tile;
+      const Logits own{logits.first + at, logits.parts, logits.apart};
+      losses_[tile - begin] = model_.math->weigh(*shapes_[tile], own, values + at);
     }
   });
+  return std::accumulate(losses_.begin(), losses_.end(), 0.0);
+}
+
+void TileStep::update(const float* values, float rate, int threads) {
+  const auto count = static_cast<int64_t>(shapes_.size());
+  const int positions = model_.size.positions(), tables = static_cast<int>(model_.tables.size());
   aim_sinks(rate);
 
   // Threads split the columns, not the tiles. Each float is then summed by one thread in the order
@@ -182,7 +188,6 @@ double TileStep::update(float* values, float rate, int threads) {
     parallel_for(rows_[table].index.size(), kRowGrain, threads,
                  [&](int64_t begin, int64_t end, int) { apply_directions(table, begin, end, rate); });
   }
-  return std::accumulate(losses_.begin(), losses_.end(), 0.0);
 }
 
 double train_lock_free(const Model& model, const Tiles& tiles, const float* rates, int threads) {
@@ -198,8 +203,10 @@ double train_lock_free(const Model& model, const Tiles& tiles, const float* rate
     Worker& worker = *workers[thread];
     for (int64_t tile = begin; tile < end; ++tile) {
       const Tiles next = tiles.slice(tile + 1, std::min(tile + 2, end), model.size);
-      worker.step.score(tiles.slice(tile, tile + 1, model.size), next, 1, worker.values.data());
-      worker.loss += worker.step.update(worker.values.data(), rates[tile], 1);
+      float* values = worker.values.data();
+      worker.step.score(tiles.slice(tile, tile + 1, model.size), next, 1, values);
+      worker.loss += worker.step.weigh({values, 1, 0}, 0, 1, 1, values);
+      worker.step.update(values, rates[tile], 1);
     }
   });
   double loss = 0;

@@ -57,9 +57,12 @@ class TileStep {
   // will prefetch the rows of `next`.
   void score(const Tiles& tiles, const Tiles& next, int threads, float* values);
 
-  // Takes the step on the batch that was last scored, from whole logits, and returns the loss.
-  // The result does not depend on `threads`.
-  double update(float* values, float rate, int threads);
+  // For the tiles [begin, end) of the batch that was last scored, writes the coefficients of the
+  // descent direction to `values`, and returns the loss. `logits` and `values` hold the whole batch.
+  double weigh(Logits logits, int64_t begin, int64_t end, int threads, float* values);
+
+  // Takes the step, from the coefficients of all tiles. The result does not depend on `threads`.
+  void update(const float* values, float rate, int threads);
 
  private:
   // The distinct rows that the batch uses from one table.

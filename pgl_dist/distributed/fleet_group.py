@@ -5,6 +5,7 @@ CPU ranks of one host pass NumPy arrays through shared memory instead.
 
 import itertools
 import json
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -65,6 +66,10 @@ class FleetGroup(Group):
             self._paddle.distributed.all_gather(parts, self.tensor(array))
         return np.stack([part.numpy() for part in parts])
 
+    def shared_floats(self, *shape: int) -> np.ndarray:
+        assert self._host
+        return self._host.allocate(4 * math.prod(shape)).view(np.float32).reshape(shape)
+
     def share(self, value: Any = None) -> list[Any]:
         name = f"pgl-dist/{next(_rounds)}"
         with self.communicating():
@@ -74,10 +79,11 @@ class FleetGroup(Group):
             return [json.loads(self._store.get(f"{name}/{rank}")) for rank in range(self.size)]
 
     def wait(self) -> None:
-        if not self._host:
-            return super().wait()
-        with self.communicating():
-            return self._host.barrier()
+        if self._host:
+            with self.communicating():
+                self._host.barrier()
+        else:
+            super().wait()
 
     def leave(self, failure: BaseException | None) -> None:
         if failure is None or isinstance(failure, Stopped):

@@ -33,6 +33,10 @@ class Group:
         """Each rank's array, all of one shape, stacked in the order of the ranks."""
         return array[None]
 
+    def shared_floats(self, *shape: int) -> np.ndarray:
+        """One array that all ranks map, if the group `shares_memory`. `wait` orders its use."""
+        return np.zeros(shape, np.float32)
+
     def share(self, value: Any = None) -> list[Any]:
         """Each rank's small JSON value. Unlike a collective, this waits for as long as it takes."""
         return [value]

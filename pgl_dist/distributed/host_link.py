@@ -22,11 +22,21 @@ class HostLink:
     which tells a rank that is late from one that is gone."""
 
     def __init__(self, file: int, rank: int, ranks: int) -> None:
-        self._file = file
-        memory = np.frombuffer(mmap.mmap(file, Collectives.bytes_needed(ranks)), np.uint8)
+        self._file, self._size = file, 0
+        # Closing a map would drop the lock, so all are kept.
+        self._maps: list[mmap.mmap] = []
+        memory = self.allocate(Collectives.bytes_needed(ranks))
         self._collectives = Collectives(memory, rank, ranks, partial(_is_locked, file))
         self.barrier, self.all_reduce = self._collectives.barrier, self._collectives.all_reduce
         fcntl.lockf(file, fcntl.LOCK_EX, 1, rank)
+
+    def allocate(self, nbytes: int) -> np.ndarray:
+        """Zero bytes at the file's end. All ranks get the same, if they make the same calls."""
+        start = self._size
+        self._size += (nbytes // mmap.PAGESIZE + 1) * mmap.PAGESIZE
+        os.posix_fallocate(self._file, start, self._size - start)  # which never shrinks the file
+        self._maps.append(mmap.mmap(self._file, self._size - start, offset=start))
+        return np.frombuffer(self._maps[-1], np.uint8, nbytes)
 
     def all_gather(self, array: np.ndarray) -> np.ndarray:
         parts = self._collectives.all_gather(array.reshape(-1).view(np.uint8))
@@ -45,10 +55,8 @@ def link_host(group: Group) -> HostLink | None:
     if not all(group.share(fits and wanted == "1")):
         return None
     # The file has no name, so nothing is left behind, and the size of /dev/shm does not matter.
-    file, link, error = -1, None, None
-    if group.rank == 0:
-        file = os.memfd_create("pgl-dist")
-        os.ftruncate(file, Collectives.bytes_needed(group.size))
+    file = os.memfd_create("pgl-dist") if group.rank == 0 else -1
+    link, error = None, None
     path = group.share(f"/proc/{os.getpid()}/fd/{file}")[0]
     try:
         link = HostLink(os.open(path, os.O_RDWR) if group.rank else file, group.rank, group.size)

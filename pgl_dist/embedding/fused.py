@@ -8,6 +8,7 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.embedding.rule import BETA1, BETA2, EPSILON, FREE_MASS, STEP_CAP, UpdateRule
 from pgl_dist.embedding.tables import Tables
 from pgl_dist.machine import simd_path
+from pgl_dist.sampling.sharded import share
 from pgl_dist.sampling.tiles import TileLayout, Tiles
 
 
@@ -24,7 +25,7 @@ class FusedEngine:
         self.tiles_a_call = 8192 * min(config.threads, 8) if group.size == 1 else 16384
         self._batch_size, self._group = config.batch_size, group
         self._lock_free = group.size == 1 and not config.deterministic
-        self._arrays = tables.arrays()
+        self._arrays, self._room = tables.arrays(), np.empty((0, 0, 0), np.float32)
         self._kernel = TileKernel(
             tables=[[table.values, *table.states.values()] for table in tables.distinct],
             paces=[tables.paces.get(table.name) for table in tables.distinct],
@@ -47,14 +48,35 @@ class FusedEngine:
         if self._lock_free:
             by_tile = rates[np.arange(len(tiles)) // self._batch_size]
             return self._kernel.train_lock_free(tiles.nodes, tiles.shapes, by_tile)
-        shape = (min(self._batch_size, len(tiles)), self._kernel.values_a_tile)
-        room, loss = np.empty(shape, np.float32), 0.0
-        for batch, rate in zip(tiles.batches(self._batch_size), rates, strict=True):
-            logits = room[: len(batch)]
-            self._kernel.score(batch.nodes, batch.shapes, logits)
-            self._group.all_reduce(logits)
-            loss += self._kernel.update(logits, rate)
+        group, largest = self._group, min(self._batch_size, len(tiles))
+        if largest > self._room.shape[1]:
+            shape = (largest, self._kernel.values_a_tile)
+            if group.shares_memory:
+                self._room = group.shared_floats(group.size + 1, *shape)
+            else:
+                self._room = np.empty((1, *shape), np.float32)
+        step = self._step_in_shared_memory if group.shares_memory else self._step
+        return sum(map(step, tiles.batches(self._batch_size), rates), 0.0)
+
+    def _step(self, batch: Tiles, rate: float) -> float:
+        values = self._room[0, : len(batch)]
+        self._kernel.score(batch.nodes, batch.shapes, values)
+        self._group.all_reduce(values)
+        loss = self._kernel.weigh(self._room, 0, len(batch), values)
+        self._kernel.update(values, rate)
         return loss / self._group.size
+
+    def _step_in_shared_memory(self, batch: Tiles, rate: float) -> float:
+        """The same sums without copies. A rank adds up and weighs only its share of the tiles."""
+        group, parts, values = self._group, self._room[:-1], self._room[-1, : len(batch)]
+        self._kernel.score(batch.nodes, batch.shapes, parts[group.rank, : len(batch)])
+        group.wait()
+        own = share(len(batch), group.rank, group.size)
+        loss = self._kernel.weigh(parts, own.start, own.stop, values)
+        group.wait()
+        group.bytes_sent += group.reduce_cost(values.nbytes)
+        self._kernel.update(values, rate)
+        return loss
 
     def read_rows(self, name: str, rows: np.ndarray) -> np.ndarray:
         return self._arrays[name].take(rows, axis=0)

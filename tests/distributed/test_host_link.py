@@ -77,6 +77,11 @@ def use_each_link():
             group.all_reduce(own)
             assert own.ravel().tolist() == [0, 3, 6, 9, 12, 15]
             assert group.bytes_sent == 48
+            for length in [3, 2000] if group.shares_memory else []:
+                both = group.shared_floats(2, length)
+                both[group.rank] += group.rank + 1
+                group.wait()
+                assert both.sum(axis=1).tolist() == [length, 2 * length]
 
     os.environ[SWITCH] = "1"
     with pytest.raises((KeyError, LostRank), match="the cause"), join_group("cpu") as group:

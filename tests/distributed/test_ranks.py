@@ -1,4 +1,5 @@
 import json
+import os
 import time
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 
 import pgl_dist
+from pgl_dist.distributed.host_link import SWITCH
 from pgl_dist.runs.tensor_file import TensorFile
 from tests.support.paths import ROOT
 from tests.support.ranks import finish, free_port, on_ranks, start_command, start_fleetrun
@@ -30,6 +32,12 @@ def train_all(folder):
         pgl_dist.train("deepwalk", output=f"{folder}/{name}", eval_every=0, **SMALL, **keys)
 
 
+def train_all_and_one_on_gloo(folder):
+    train_all(folder)
+    os.environ[SWITCH] = "0"
+    pgl_dist.train("deepwalk", output="gloo", eval_every=0, **SMALL, **JOBS["fused-sgd"])
+
+
 def tables(run):
     return {path.name: TensorFile(path).read() for path in Path(run, "model").iterdir()}
 
@@ -43,7 +51,10 @@ def assert_same_tables(run, expected):
 @pytest.mark.parametrize("ranks", [pytest.param(2, marks=pytest.mark.older_stack), 3])
 def test_ranks_give_one_ranks_tables(ranks):
     train_all("one")
-    on_ranks(ranks, train_all, "many")
+    on_ranks(ranks, train_all_and_one_on_gloo, "many")
+    assert_same_tables("gloo", "one/fused-sgd")
+    gloo, shared = (pgl_dist.load_run(run).result["loss"] for run in ("gloo", "many/fused-sgd"))
+    assert gloo == pytest.approx(shared, rel=1e-4)
     for name in JOBS:
         assert_same_tables(f"many/{name}", f"one/{name}")
         many, one = (pgl_dist.load_run(f"{folder}/{name}").result for folder in ("many", "one"))

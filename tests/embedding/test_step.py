@@ -121,6 +121,18 @@ def test_the_kernel_refuses_malformed_tiles():
         engine.train(Tiles(tiles.nodes[:, 1:], tiles.shapes), rates)
 
 
+@pytest.mark.parametrize(
+    ("parts", "begin", "end"),
+    [((0, 17), 0, 1), ((2, 16), 0, 1), ((2, 17), -1, 1), ((2, 17), 0, 18)],
+)
+def test_the_kernel_refuses_logits_outside_the_batch(parts, begin, end):
+    kernel, tiles = make("fused")[1]._kernel, some_tiles()
+    values = np.zeros((17, kernel.values_a_tile), np.float32)
+    kernel.score(tiles.nodes, tiles.shapes, values)
+    with pytest.raises(ValueError, match="batch"):
+        kernel.weigh(np.zeros((*parts, kernel.values_a_tile), np.float32), begin, end, values)
+
+
 def test_the_rate_falls_linearly_or_stays():
     assert UpdateRule("sgd", 1.0, True, 4).rates(range(1, 4)).tolist() == [0.75, 0.5, 0.25]
     assert UpdateRule("sgd", 1.0, False, 4).rates(range(2)).tolist() == [1, 1]
