@@ -1,5 +1,6 @@
 """Imports Paddle, and chooses the device and the number of threads."""
 
+import gc
 import logging
 import os
 import sys
@@ -27,6 +28,8 @@ def import_paddle() -> Any:
     # The import switches on INFO for the root logger, which belongs to the application.
     root = logging.getLogger()
     level, handlers = root.level, list(root.handlers)
+    collecting = gc.isenabled()
+    gc.disable()  # collections find nothing, and take a quarter of the import's time
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", message="No ccache found")
@@ -35,6 +38,9 @@ def import_paddle() -> Any:
         if error.name != "paddle":
             raise
         raise UserError("This job needs Paddle: pip install 'paddlepaddle==3.3.*'") from None
+    finally:
+        if collecting:
+            gc.enable()
     root.setLevel(level)
     root.handlers[:] = handlers
     return paddle

@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, suppress
 from functools import cache
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from pgl_dist.distributed.runtime import import_paddle, static_mode, use_paddle
+from pgl_dist.machine import placement
 
 
 @contextmanager
@@ -77,12 +79,27 @@ def _send_at_once(files: set[int]) -> None:
                 link.detach()
 
 
+def _await_store(seconds: float = 3.0) -> None:
+    """A rank that finds rank 0 not yet listening would sleep 3 seconds before it tried again."""
+    host, _, port = os.environ.get("PADDLE_MASTER", "").rpartition(":")
+    deadline = time.monotonic() + seconds
+    while placement().rank and port.isdecimal() and time.monotonic() < deadline:
+        with suppress(OSError), socket.socket() as probe:
+            probe.settimeout(seconds)
+            probe.bind(("", 0))
+            if probe.getsockname()[1] != int(port):  # or it would connect to itself
+                probe.connect((host, int(port)))
+                return
+        time.sleep(0.02)
+
+
 @cache
 def start_fleet(device: str) -> Store:
     """Returns the rendezvous store. A process joins once, however many jobs it runs."""
     paddle = import_paddle()
     os.environ["PADDLE_DISTRI_BACKEND"] = "nccl" if device == "gpu" else "gloo"
     use_paddle(device)
+    _await_store()
     own_files = _open_files()
     # Only this order is reliable: fleet.init in dynamic mode often hangs at 3 ranks or more.
     with _signals_held(), _quiet(), _polite_threads():

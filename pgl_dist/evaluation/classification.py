@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import pyarrow.compute as pc
 
 from pgl_dist.errors import UserError
 from pgl_dist.graph.ids import NodeIds
@@ -21,6 +20,8 @@ def scored_rows(ids: NodeIds, labels: Labels) -> np.ndarray:
 
     They are ordered by id, so that any tool's vectors for a graph meet the same splits.
     """
+    import pyarrow.compute as pc  # slow to import, and a job without labels has no use for it
+
     rows = labels.labelled_rows()
     rows = rows[np.asarray(pc.sort_indices(ids.take(rows).text()))]
     if len(rows) > MOST_NODES:

@@ -4,13 +4,14 @@ from bisect import bisect_left
 from collections.abc import Sequence
 
 import numpy as np
-import pyarrow.compute as pc
 
 from pgl_dist.graph.ids import NodeIds
 
 
 class IdIndex:
     def __init__(self, ids: NodeIds) -> None:
+        import pyarrow.compute as pc  # slow to import, and every job opens its run
+
         self._ids = ids
         self._order = np.asarray(pc.sort_indices(ids.values))
 

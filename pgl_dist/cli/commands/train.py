@@ -1,3 +1,5 @@
+import atexit
+import gc
 import logging
 from typing import TYPE_CHECKING, Annotated
 
@@ -50,6 +52,7 @@ def train_here(source: str | None, words: list[str]) -> None:
     from pgl_dist.training.job import run_job
 
     end_with_launcher()
+    atexit.register(gc.freeze)  # or Python would search all its modules for garbage as it exits
     with explained_stop():
         run = run_job(_config(source, words))
     if placement().rank == 0:
