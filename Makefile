@@ -21,8 +21,9 @@ test-sanitized: $(VENV)/.installed-dev
 test-install: $(VENV)/.installed-dev
 	$(BIN)/python scripts/check_install.py
 
+# OPTIONS go to the script: make bench OPTIONS=--help
 bench: $(VENV)/.installed-dev
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks $(OPTIONS)
 
 # For a host with a GPU. It has an environment of its own, since Paddle's CPU and GPU wheels
 # overwrite each other. For one that has a GPU build already: make gpu GPU_PYTHON=path/to/python

@@ -9,10 +9,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gnn-graph", help="For the GNN jobs. Default: a generated graph.")
     parser.add_argument("--large-graph", help="Adds the job of benchmarks.large_tables.")
+    parser.add_argument("--chart", help="Draw the first table's time against quality here.")
     options = parser.parse_args()
     gnn_graph = [options.gnn_graph] if options.gnn_graph else []
+    chart = ["--chart", options.chart] if options.chart else []
     jobs = [
-        ["deepwalk", "deepwalk", "fast", "best", "deepwalk engine=program"],
+        ["deepwalk", "deepwalk", "fast", "best", "deepwalk engine=program", *chart],
         ["node2vec"],
         *([["large_tables", options.large_graph]] if options.large_graph else []),
         ["scaling"],

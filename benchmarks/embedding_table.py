@@ -61,14 +61,16 @@ def compare(
             else:
                 f1 = scores["micro_f1"], scores["macro_f1"]
                 results.append(Result(name, ours, cost.seconds, cost.peak_mb, *f1))
-    header = ["Job", "Seconds", "Peak MB", "Micro-F1", "Macro-F1", "Speed-up at equal quality"]
+    header = ["Job", "Seconds", "Over the first", "Peak MB", "Micro-F1", "Macro-F1"]
+    header.append("Over the fastest peer of equal quality")
     print_table(title, header, [*(_row(result, results) for result in results), *failures])
     print("", *(f"- {title_of(job)}: `{' '.join(keys_of(job))}`" for job in peers), sep="\n")
     return results
 
 
 def _row(job: Result, results: Sequence[Result]) -> list[object]:
-    row = [job.name, f"{job.seconds:.1f}", f"{job.peak_mb:.0f}", job.micro_f1, job.macro_f1]
+    cost = [f"{job.seconds:.1f}", f"{results[0].seconds / job.seconds:.1f}", f"{job.peak_mb:.0f}"]
+    row = [job.name, *cost, job.micro_f1, job.macro_f1]
     if job.ours:
         peer = fastest_equal(job, results)
         row.append(f"{peer.seconds / job.seconds:.1f}, over {peer.name}" if peer else "No equal")

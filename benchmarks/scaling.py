@@ -1,42 +1,60 @@
-"""How DeepWalk's training time falls with threads and ranks. Start-up is shown apart."""
+"""How DeepWalk's training time falls with threads and ranks. Start-up is shown apart.
+
+Ranks go at the pace of the slower core, and a virtual machine's cores are slowed by its neighbours
+at random. The fastest epoch shows what the code costs, and the median what this machine gives.
+"""
 
 import argparse
+import statistics
 import tempfile
+from dataclasses import dataclass, field
 
 import pgl_dist
 from benchmarks.measure import PGL_DIST, measure, print_table
 
-_FUSED, _PROGRAM = "deepwalk epoch=40", "deepwalk engine=program epoch=3"
+_RANKS = ["threads=1 --ranks=2", "threads=1 --ranks=2 sharding=replicated"]
 # Each job is compared with one rank of one thread on the same engine.
-JOBS = {
-    _FUSED: ["threads=2", "threads=1 --ranks=2", "threads=1 --ranks=2 sharding=replicated"],
-    _PROGRAM: ["threads=1 --ranks=2", "threads=1 --ranks=2 sharding=replicated"],
-}
+JOBS = {"deepwalk epoch=20": ["threads=2", *_RANKS], "deepwalk_distributed epoch=5": _RANKS}
 
 
-def run(words: str, dataset: str) -> tuple[float, float, float]:
-    """Training seconds, whole seconds, and bytes that a rank sends for each walk."""
-    with tempfile.TemporaryDirectory() as folder:
-        keys = [f"dataset={dataset}", "eval_every=0", f"output={folder}/run"]
-        whole = measure([*PGL_DIST, "train", *words.split(), *keys]).seconds
-        done = pgl_dist.load_run(f"{folder}/run")
-        walks = len(done.ids) * done.config.epoch
-        return sum(done.result["epoch_seconds"]), whole, done.result["bytes_sent"][0] / walks
+@dataclass
+class Runs:
+    epochs: list[float] = field(default_factory=list)  # seconds
+    others: list[float] = field(default_factory=list)  # seconds of each run outside its epochs
+    sent: float = 0  # bytes, by a rank for each walk
+
+    def add(self, words: str, dataset: str) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            keys = [f"dataset={dataset}", "eval_every=0", f"output={folder}/run"]
+            whole = measure([*PGL_DIST, "train", *words.split(), *keys]).seconds
+            done = pgl_dist.load_run(f"{folder}/run")
+            self.epochs += done.result["epoch_seconds"]
+            self.others.append(whole - sum(done.result["epoch_seconds"]))
+            self.sent = done.result["bytes_sent"][0] / (len(done.ids) * done.config.epoch)
+
+    def figures(self, baseline: "Runs") -> list[str]:
+        cells = []
+        for pick in (min, statistics.median):
+            seconds = pick(self.epochs)
+            cells += [f"{seconds:.3f}", f"{pick(baseline.epochs) / seconds:.2f}"]
+        return [*cells, f"{statistics.median(self.others):.1f}", f"{self.sent:,.0f}"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset", nargs="?", default="BlogCatalog")
-    dataset = parser.parse_args().dataset
+    parser.add_argument("--rounds", type=int, default=3, help="The layouts take turns.")
+    options = parser.parse_args()
     rows = []
     for job, variants in JOBS.items():
-        results = {keys: run(f"{job} {keys}", dataset) for keys in ["threads=1", *variants]}
-        for keys, (training, whole, sent) in results.items():
-            ratio = results["threads=1"][0] / training
-            figures = [f"{training:.1f}", f"{ratio:.2f}", f"{whole:.1f}", f"{sent:,.0f}"]
-            rows.append([f"`{job} {keys}`", *figures])
-    header = ["Job", "Training seconds", "Speed-up", "Whole seconds", "Bytes sent a walk"]
-    print_table(dataset, header, rows)
+        results = {keys: Runs() for keys in ["threads=1", *variants]}
+        for _ in range(options.rounds):
+            for keys, runs in results.items():
+                runs.add(f"{job} {keys}", options.dataset)
+        baseline = results["threads=1"]
+        rows += [[f"`{job} {keys}`", *runs.figures(baseline)] for keys, runs in results.items()]
+    header = ["Job", "Fastest epoch", "Speed-up", "Median epoch", "Speed-up"]
+    print_table(options.dataset, [*header, "Other seconds", "Bytes sent a walk"], rows)
 
 
 if __name__ == "__main__":
