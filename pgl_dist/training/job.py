@@ -37,7 +37,8 @@ def train(config_or_recipe: ConfigSource, graph: Graph | None = None, **keys: An
     """
     if graph is not None:
         if not isinstance(graph, Graph):
-            raise UserError(f"graph is a {type(graph).__name__}. Make a Graph with load_graph.")
+            kind = f"{type(graph).__module__.partition('.')[0]}.{type(graph).__name__}"
+            raise UserError(f"graph is a {kind}. Pass it through pgl_dist.load_graph first.")
         if keys.get("dataset") is not None:
             raise UserError("Both graph and dataset were given. Give one of them.")
         keys["dataset"] = None
