@@ -100,7 +100,7 @@ def train_with_a_slow_save():
             time.sleep(delays.pop())
         return write(path, array)
 
-    checkpoints.write_tensor = slow_write
+    checkpoints.write_tensor, os.environ[SWITCH] = slow_write, "0"
     pgl_dist.train("deepwalk", output="slow", **SMALL)
     assert bool(delays) == (pgl_dist.machine.placement().rank == 0)
 
