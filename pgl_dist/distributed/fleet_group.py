@@ -6,6 +6,7 @@ CPU ranks of one host pass NumPy arrays through shared memory instead.
 import itertools
 import json
 import math
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -23,6 +24,7 @@ from pgl_dist.machine import Placement
 
 # What Paddle raises when a peer's socket closes depends on the call and the version.
 _PADDLE_ERRORS = (OSError, RuntimeError, ValueError, SystemError)
+_BROKEN_LINK = re.compile(r"(reset|closed) by peer|Broken pipe|Connection refused")
 _rounds = itertools.count()
 
 
@@ -31,7 +33,12 @@ class FleetGroup(Group):
         end_with_launcher()
         super().__init__(choose_device(device), place)
         self._paddle = import_paddle()
-        self._store = start_fleet(self.device)
+        try:
+            self._store = start_fleet(self.device)
+        except _PADDLE_ERRORS as error:
+            if not _BROKEN_LINK.search(str(error)):  # then the fault is this rank's own
+                raise
+            raise self._lost_contact(error) from error
         self._host = link_host(self)
         self.shares_memory = self._host is not None
 
@@ -123,6 +130,9 @@ class FleetGroup(Group):
         with suppress(*_PADDLE_ERRORS):
             if failure := self._posted_failure():
                 return LostRank(failure)
+        return self._lost_contact(error)
+
+    def _lost_contact(self, error: BaseException) -> LostRank:
         lines = str(error).strip().splitlines() or [type(error).__name__]
         return LostRank(
             f"Rank {self.rank} lost contact with another rank, which was killed or has failed. "
