@@ -2,11 +2,13 @@
 
 Ranks go at the pace of the slower core, and a virtual machine's cores are slowed by its neighbours
 at random. The fastest epoch shows what the code costs, and the median what this machine gives.
+Two jobs of one thread side by side share nothing, so they show the most that two cores can give.
 """
 
 import argparse
 import statistics
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import pgl_dist
@@ -32,6 +34,14 @@ class Runs:
             self.others.append(whole - sum(done.result["epoch_seconds"]))
             self.sent = done.result["bytes_sent"][0] / (len(done.ids) * done.config.epoch)
 
+    def add_side_by_side(self, words: str, dataset: str) -> None:
+        """Two jobs do two epochs in the time of the slower."""
+        first, second = Runs(), Runs()
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(lambda runs: runs.add(words, dataset), (first, second)))
+        self.epochs += [max(pair) / 2 for pair in zip(first.epochs, second.epochs, strict=True)]
+        self.others += first.others + second.others
+
     def figures(self, baseline: "Runs") -> list[str]:
         cells = []
         for pick in (min, statistics.median):
@@ -48,11 +58,14 @@ def main() -> None:
     rows = []
     for job, variants in JOBS.items():
         results = {keys: Runs() for keys in ["threads=1", *variants]}
+        apart = Runs()
         for _ in range(options.rounds):
             for keys, runs in results.items():
                 runs.add(f"{job} {keys}", options.dataset)
+            apart.add_side_by_side(f"{job} threads=1", options.dataset)
         baseline = results["threads=1"]
         rows += [[f"`{job} {keys}`", *runs.figures(baseline)] for keys, runs in results.items()]
+        rows.append([f"Two of `{job} threads=1`, side by side", *apart.figures(baseline)])
     header = ["Job", "Fastest epoch", "Speed-up", "Median epoch", "Speed-up"]
     print_table(options.dataset, [*header, "Other seconds", "Bytes sent a walk"], rows)
 
