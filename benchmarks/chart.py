@@ -2,6 +2,16 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from textwrap import wrap
+from typing import Any
+
+# A label's offset in points and its alignment: above, below, right and left of its dot.
+_PLACES = (
+    (0, 5, "center", "bottom"),
+    (0, -6, "center", "top"),
+    (7, 0, "left", "center"),
+    (-7, 0, "right", "center"),
+)
 
 
 def draw(points: Mapping[str, tuple[float, float]], title: str, path: Path) -> None:
@@ -13,11 +23,29 @@ def draw(points: Mapping[str, tuple[float, float]], title: str, path: Path) -> N
     axes = figure.subplots()
     for name, point in points.items():
         axes.scatter(*point, s=50, color="#1f6fb2" if name.startswith("`") else "#777777")
-        label = f"{name.strip('`')}\n{point[0]:.1f} s"
-        axes.annotate(label, point, xytext=(0, 7), textcoords="offset points", ha="center", size=9)
     axes.set(xscale="log", xlabel="Seconds, whole process", ylabel="Micro-F1", title=title)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.margins(0.15, 0.3)
     axes.spines[["top", "right"]].set_visible(False)
+    figure.draw_without_rendering()
+    _label(axes, points)
     with matplotlib.rc_context({"svg.fonttype": "none"}):
         figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
+
+
+def _label(axes: Any, points: Mapping[str, tuple[float, float]]) -> None:
+    """Each label takes the place that covers the fewest dots and earlier labels."""
+    from matplotlib.transforms import Bbox
+
+    taken = [Bbox([at, at]).padded(5) for at in axes.transData.transform(list(points.values()))]
+    for name, point in points.items():
+        text = "\n".join([*wrap(name.strip("`"), 15, break_long_words=False), f"{point[0]:.1f} s"])
+        labels = [
+            axes.annotate(text, point, (x, y), textcoords="offset points", ha=ha, va=va, size=9)
+            for x, y, ha, va in _PLACES
+        ]
+        best = min(labels, key=lambda label: label.get_window_extent().count_overlaps(taken))
+        taken.append(best.get_window_extent())
+        for label in labels:
+            if label is not best:
+                label.remove()
