@@ -37,7 +37,9 @@ def main() -> None:
         f"fastnode2vec epochs={walks} {bias} alpha=0.05 table=sum",
     ]
     title = f"{options.data or 'BlogCatalog'}, p = {options.p}, q = {options.q}, {job}"
-    compare(title, data, peers, [f"node2vec epoch={walks} {bias}"], threads)
+    # The second job is for the peer whose own settings learn more from a walk.
+    jobs = [f"node2vec epoch={count} {bias}" for count in (walks, 3 * walks)]
+    compare(title, data, peers, jobs, threads)
     star_row = [f"{options.leaves:,}", f"{on_star.seconds:.1f}", f"{on_star.peak_mb:.0f}"]
     print_table(f"A star, p = 0.25, q = 4, {job}", ["Leaves", "Seconds", "Peak MB"], [star_row])
 
