@@ -87,10 +87,15 @@ class ProgramEngine:
         return feed
 
     def read_rows(self, name: str, rows: np.ndarray) -> np.ndarray:
+        if not self._on_gpu:  # the scope shares the arrays, and NumPy has less to do in a call
+            return self.program.arrays[name].take(rows, axis=0)
         return np.asarray(paddle.gather(self._eager(name), paddle.to_tensor(rows)).numpy())
 
     def write_rows(self, name: str, rows: np.ndarray, values: np.ndarray) -> None:
-        paddle.scatter_(self._eager(name), paddle.to_tensor(rows), paddle.to_tensor(values))
+        if self._on_gpu:
+            paddle.scatter_(self._eager(name), paddle.to_tensor(rows), paddle.to_tensor(values))
+        else:
+            self.program.arrays[name][rows] = values
 
     def to_host(self) -> None:
         if self._on_gpu:

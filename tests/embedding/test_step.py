@@ -4,6 +4,7 @@ import pytest
 from pgl_dist._native.graph import simd_paths
 from pgl_dist.config.skipgram import SkipGramConfig
 from pgl_dist.distributed.group import Group
+from pgl_dist.distributed.runtime import import_paddle
 from pgl_dist.embedding.fused import FusedEngine
 from pgl_dist.embedding.rule import UpdateRule
 from pgl_dist.embedding.tables import Tables
@@ -61,6 +62,23 @@ def assert_equals_reference(engine, step=BATCH, **keys):
 @pytest.mark.parametrize("device", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
 def test_the_program_equals_numpy(device, optimizer, shared):
     assert_equals_reference("program", device=device, optimizer=optimizer, shared_embedding=shared)
+
+
+@pytest.mark.older_stack
+def test_rows_are_read_and_written_alike_when_a_device_holds_its_own_copy():
+    rows, rates, results = np.int32([7, 3, 30]), np.full(4, 0.05, np.float32), []
+    for own_copy in (False, True):
+        tables, engine = make("program")
+        engine._on_gpu, engine._scope = own_copy, import_paddle().static.Scope()
+        engine.from_host()
+        name, start = tables.node.name, tables.node.values.copy()
+        engine.train(some_tiles(), rates)
+        engine.write_rows(name, rows, 2 * engine.read_rows(name, rows))
+        engine.train(some_tiles(), rates)
+        assert np.array_equal(tables.node.values, start) == own_copy
+        engine.to_host()
+        results.append(tables.node.values)
+    np.testing.assert_allclose(*results, atol=1e-6)
 
 
 @pytest.mark.parametrize("path", simd_paths())
