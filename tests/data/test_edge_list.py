@@ -22,10 +22,11 @@ NUMBERS = {("1", "2"): None, ("2", "3"): None, ("3", "4"): None}
 
 
 def zipped(**members):
+    """Holds no time: its bytes name tests, and parallel workers must agree on the names."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, text in members.items():
-            archive.writestr(name, text)
+            archive.writestr(zipfile.ZipInfo(name), text)
     return buffer.getvalue()
 
 
@@ -63,7 +64,7 @@ def read(write):
         'src,dst,note\na,b,"two\nlines, ""quoted"""\nb,c,\nc,d,\n',
         "a b {}\nb c {'colour': 'red', 'x': 1}\nc d {}\n",
         " src | dst \n-----+-----\n a   | b\n b   | c\n c   | d\n(3 rows)\n",
-        gzip.compress(b"a,b\nb,c\nc,d\n"),
+        gzip.compress(b"a,b\nb,c\nc,d\n", mtime=0),
         bz2.compress(b"a,b\nb,c\nc,d\n"),
         lzma.compress(b"a,b\nb,c\nc,d\n"),
         zipped(README="About", edges="a,b\nb,c\nc,d\n"),
@@ -170,7 +171,7 @@ def test_keys_settle_what_is_ambiguous(read):
         ("# nothing\n", "no rows"),
         ("source,target\n", "no rows"),
         (bytes(range(256)), "encoding=|not text"),
-        (gzip.compress(b"a b\n" * 99)[:-9], "download it again"),
+        (gzip.compress(b"a b\n" * 99, mtime=0)[:-9], "download it again"),
         (zipped(**{"../x": "a b"}), "outside the archive"),
         (zipped(edges="a b", labels="a 1"), "2 data files"),
         (zipped(**{"xl/workbook.xml": ""}), "as CSV"),
