@@ -123,7 +123,8 @@ class FleetGroup(Group):
         except LostRank:
             raise
         except _PADDLE_ERRORS as error:
-            raise self._lost(error) from error
+            self._loss_of_contact = self._lost(error)
+            raise self._loss_of_contact from error
         self.bytes_sent += nbytes
 
     def _lost(self, error: BaseException) -> LostRank:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pgl_dist.distributed.runtime import choose_device
+from pgl_dist.errors import LostRank
 from pgl_dist.machine import Placement, placement
 
 Result = TypeVar("Result")
@@ -21,6 +22,7 @@ class Group:
         self.rank, self.size = place.rank, place.size
         self.local_rank, self.local_size = place.local_rank, place.local_size
         self.bytes_sent = 0
+        self._loss_of_contact: LostRank | None = None
         self.shares_memory = False  # if so, a collective takes microseconds
 
     def describe(self) -> str:
@@ -85,6 +87,10 @@ def join_group(device: str) -> Iterator[Group]:
     try:
         yield group
     except BaseException as failure:
+        # Paddle turns an error inside a backward pass into one of its own.
+        if (lost := group._loss_of_contact) and lost is not failure:
+            group.leave(lost)
+            raise lost from None
         group.leave(failure)
         raise
     group.leave(None)

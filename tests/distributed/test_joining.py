@@ -1,8 +1,10 @@
-"""A failure while the ranks join is laid at the right rank's door."""
+"""A failure while the ranks join or leave is laid at the right rank's door."""
+
+from unittest.mock import Mock
 
 import pytest
 
-from pgl_dist.distributed import fleet_group
+from pgl_dist.distributed import fleet_group, group
 from pgl_dist.errors import LostRank
 from pgl_dist.machine import Placement
 
@@ -23,3 +25,15 @@ def test_only_a_broken_link_counts_as_a_lost_rank(monkeypatch, text, raised):
     with pytest.raises(raised) as failure:
         fleet_group.FleetGroup("cpu", Placement(rank=1, size=2))
     assert text in str(failure.value)
+
+
+def test_a_lost_rank_stays_one_when_paddle_wraps_the_error(monkeypatch):
+    monkeypatch.setattr(group, "placement", lambda: Placement(rank=1, size=2))
+    monkeypatch.setattr(fleet_group, "start_fleet", lambda _: Mock(**{"add.return_value": 0}))
+    monkeypatch.setattr(fleet_group, "link_host", lambda _: None)
+    with pytest.raises(LostRank, match="closed by peer"), group.join_group("cpu") as joined:
+        try:
+            with joined.communicating():
+                raise RuntimeError("Connection closed by peer")
+        except LostRank:
+            raise OSError("(External) in backward") from None
