@@ -30,7 +30,7 @@ bench: $(VENV)/.installed-dev
 GPU_PYTHON ?= .venv-gpu/bin/python
 gpu: $(if $(filter .venv-gpu/%,$(GPU_PYTHON)),.venv-gpu/.installed)
 	PGL_DIST_PADDLE=none $(GPU_PYTHON) -m pip install --quiet --editable ".[bench,test]"
-	$(GPU_PYTHON) -c "from pgl_dist.distributed.runtime import choose_device; choose_device('gpu')"
+	$(GPU_PYTHON) -c "from pgl_dist.devices.paddle_runtime import choose_device; choose_device('gpu')"
 	$(GPU_PYTHON) -m pytest -m gpu
 	$(GPU_PYTHON) -m benchmarks.gpu
 
@@ -47,6 +47,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
 
 # Paddle 2.6.2 and pgl on Python 3.10. The install is a plain one, so these tests also cover a clone
 # that shadows the installed package.

@@ -6,7 +6,7 @@ from pathlib import Path
 from benchmarks.chart import draw
 from benchmarks.embedders import EMBEDDERS, checked_job
 from benchmarks.embedding_table import compare
-from pgl_dist.data.named import NAMED
+from pgl_dist.data.datasets.named import NAMED
 
 
 def main() -> None:

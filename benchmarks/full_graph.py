@@ -12,9 +12,8 @@ import numpy as np
 import pgl_dist
 from benchmarks.measure import PGL_DIST, measure, print_table
 from benchmarks.peers import PeerFailed, run_peer
+from pgl_dist.devices.host import default_threads
 from pgl_dist.graph.node_data import Labels, Split
-from pgl_dist.graph.store import save_graph
-from pgl_dist.machine import default_threads
 
 FEATURES, CLASSES, LAYERS, HIDDEN, WARM_UP = 100, 47, 3, 128, 2
 
@@ -28,7 +27,7 @@ def write_inputs(dataset: str, folder: Path) -> str:
     job = replace(
         graph, weights=None, features=features, labels=Labels.numbered(labels), split=split
     )
-    save_graph(job, folder / "graph")
+    job.save(folder / "graph")
     sources = np.repeat(graph.nodes, graph.outdegree())
     np.savez(
         folder / "dgl.npz",

@@ -8,8 +8,8 @@ import numpy as np
 import pgl_dist
 from benchmarks.measure import print_table
 from pgl_dist.config.skipgram import SkipGramConfig
+from pgl_dist.devices.paddle_runtime import choose_device
 from pgl_dist.distributed.group import Group
-from pgl_dist.distributed.runtime import choose_device
 from pgl_dist.embedding.feed import TileFeed
 from pgl_dist.embedding.program_engine import ProgramEngine
 from pgl_dist.embedding.rule import UpdateRule

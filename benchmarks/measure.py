@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pgl_dist.machine import default_threads, simd_path
+from pgl_dist.devices.host import default_threads, simd_path
 
 PGL_DIST = [sys.executable, "-m", "pgl_dist"]
 

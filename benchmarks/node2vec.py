@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.embedding_table import compare
 from benchmarks.measure import PGL_DIST, measure, print_table
-from pgl_dist.data.named import NAMED
+from pgl_dist.data.datasets.named import NAMED
 
 
 def main() -> None:

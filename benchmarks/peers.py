@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.measure import Measurement, ProcessFailed, measure
-from pgl_dist.data.cache import cache_folder
+from pgl_dist.data.cache.folder import cache_folder
 
 
 class Peer(NamedTuple):

@@ -22,7 +22,6 @@ def write_data(dataset: str, folder: str, made_up: bool) -> None:
 
     from pgl_dist import UserError, load_graph
     from pgl_dist.graph.node_data import Labels, Split
-    from pgl_dist.graph.store import save_graph
 
     graph = load_graph(dataset, directed=False, normalize_features=not made_up)
     features, labels, split = graph.features, graph.labels, graph.split
@@ -34,7 +33,7 @@ def write_data(dataset: str, folder: str, made_up: bool) -> None:
     elif labels is None or labels.values.ndim > 1 or split is None or not len(split.test):
         raise UserError(f"{dataset} needs one label a node, and test nodes. Try pubmed or cora.")
     graph = replace(graph, weights=None, features=features, labels=labels, split=split)
-    save_graph(graph, Path(folder, "graph"))
+    graph.save(Path(folder, "graph"))
     np.savez(
         Path(folder, "arrays.npz"),
         sources=np.repeat(np.arange(graph.num_nodes), graph.outdegree()),

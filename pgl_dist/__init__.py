@@ -11,14 +11,14 @@ from pgl_dist.errors import JobError, UserError
 
 if TYPE_CHECKING:
     from pgl_dist.config.load import load_config
-    from pgl_dist.data.generated import generate_graph
+    from pgl_dist.data.datasets.generated import generate_graph
     from pgl_dist.data.load import load_graph
     from pgl_dist.embedding.layer import SkipGramModel
     from pgl_dist.graph.graph import Graph
-    from pgl_dist.runs.run import Run, load_run
+    from pgl_dist.job import train
+    from pgl_dist.results.run import Run, load_run
     from pgl_dist.sampling.pairs import BatchRandWalk
     from pgl_dist.sampling.sharded import ShardedDataset
-    from pgl_dist.training.job import train
 
 __all__ = [
     "BatchRandWalk",
@@ -40,14 +40,14 @@ __all__ = [
 _HOMES = {
     "BatchRandWalk": "sampling.pairs",
     "Graph": "graph.graph",
-    "Run": "runs.run",
+    "Run": "results.run",
     "ShardedDataset": "sampling.sharded",
     "SkipGramModel": "embedding.layer",
-    "generate_graph": "data.generated",
+    "generate_graph": "data.datasets.generated",
     "load_config": "config.load",
     "load_graph": "data.load",
-    "load_run": "runs.run",
-    "train": "training.job",
+    "load_run": "results.run",
+    "train": "job",
 }
 
 

@@ -11,8 +11,8 @@ from pgl_dist.config.recipes import find_config
 from pgl_dist.config.run import RunKeys
 from pgl_dist.config.trainers import SCHEMAS, check_config
 from pgl_dist.config.yaml_text import parse_yaml, read_mapping
+from pgl_dist.devices.host import placement
 from pgl_dist.errors import UserError
-from pgl_dist.machine import placement
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
 _PATH_KEYS = {name for schema in SCHEMAS.values() for name in schema.flagged("path")}

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pgl_dist.data.join import attach
+from pgl_dist.data.nodes.join import attach
 from pgl_dist.data.notes import counted, note, warn_of_lookalikes
 from pgl_dist.data.raw import NodeData, RawGraph
 from pgl_dist.data.typed import node_types

@@ -8,20 +8,20 @@ from typing import Any
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.config.keys import check_keys
-from pgl_dist.data import folders, objects
-from pgl_dist.data.edge_list import read_edge_list, read_parts
-from pgl_dist.data.formats import format_of
-from pgl_dist.data.generated import generate_graph, generator_keys, is_generated, is_large
-from pgl_dist.data.join import random_split
-from pgl_dist.data.large.layouts import large_layout
-from pgl_dist.data.named import NAMED
+from pgl_dist.data.datasets.generated import generate_graph, generator_keys, is_generated, is_large
+from pgl_dist.data.datasets.large.layouts import large_layout
+from pgl_dist.data.datasets.named import NAMED
+from pgl_dist.data.nodes.join import random_split
 from pgl_dist.data.notes import counted, note
 from pgl_dist.data.raw import RawGraph, concatenate
+from pgl_dist.data.readers import folders, objects
+from pgl_dist.data.readers.edge_list import read_edge_list, read_parts
+from pgl_dist.data.readers.formats import format_of
 from pgl_dist.data.request import EDGE_KEYS, NODE_KEYS, Request
 from pgl_dist.data.typed import typed_edges
 from pgl_dist.errors import UserError, suggestion
-from pgl_dist.graph.graph import Graph
-from pgl_dist.graph.store import is_store, open_graph
+from pgl_dist.graph.graph import Graph, open_graph
+from pgl_dist.graph.store import is_store
 
 
 def load_graph(source: Any = None, **keys: Any) -> Graph:

@@ -1,9 +1,7 @@
 """NumPy, SciPy and MATLAB files: adjacency matrices, gnn-benchmark archives and node data."""
 
 import zipfile
-import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,28 +9,13 @@ from typing import Any
 import numpy as np
 
 from pgl_dist.config.data import DataKeys
+from pgl_dist.data.damage import reading
 from pgl_dist.data.limits import ARRAY_FLOOR, check_unpacked
 from pgl_dist.data.notes import note
 from pgl_dist.data.raw import ByNode, RawGraph
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import from_numbers
 from pgl_dist.graph.ids import MAX_NODES
-
-
-@contextmanager
-def reading(path: Path, form: str, *also: type[Exception]) -> Iterator[None]:
-    """Turns what a library raises on a damaged file into a message."""
-    damage: tuple[type[Exception], ...] = (OSError, ValueError, LookupError, TypeError, EOFError)
-    damage += (zipfile.BadZipFile, zlib.error, *also)
-    try:
-        yield
-    except UserError:
-        raise
-    except damage as error:
-        reason = str(getattr(error, "strerror", None) or error).rstrip(".")
-        if "pickle" in reason:
-            reason = "it holds pickled Python objects, which could run code. Save plain arrays"
-        raise UserError(f"{path}: cannot be read as {form}: {reason}.") from None
 
 
 def read_npy(path: Path) -> np.ndarray:

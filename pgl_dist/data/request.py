@@ -8,9 +8,9 @@ from typing import Any
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.assemble import assemble
-from pgl_dist.data.graph_cache import cached_graph
-from pgl_dist.data.join import attach, normalized
-from pgl_dist.data.node_files import read_features, read_labels, read_nodes, read_split
+from pgl_dist.data.cache.graphs import cached_graph
+from pgl_dist.data.nodes.files import read_features, read_labels, read_nodes, read_split
+from pgl_dist.data.nodes.join import attach, normalized
 from pgl_dist.data.raw import ByNode, NodeData, RawGraph
 from pgl_dist.data.typed import check_typed, typed_edges, typed_rows
 from pgl_dist.errors import UserError

@@ -14,13 +14,13 @@ from typing import Any
 
 import numpy as np
 
+from pgl_dist.devices.host import Placement
+from pgl_dist.devices.paddle_runtime import choose_device, import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.distributed.host_link import link_host
 from pgl_dist.distributed.lifeline import end_with_launcher
-from pgl_dist.distributed.runtime import choose_device, import_paddle
 from pgl_dist.distributed.start import start_fleet
 from pgl_dist.errors import LostRank, Stopped, UserError
-from pgl_dist.machine import Placement
 
 # What Paddle raises when a peer's socket closes depends on the call and the version.
 _PADDLE_ERRORS = (OSError, RuntimeError, ValueError, SystemError)

@@ -6,9 +6,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pgl_dist.distributed.runtime import choose_device
+from pgl_dist.devices.host import Placement
 from pgl_dist.errors import LostRank
-from pgl_dist.machine import Placement, placement
 
 Result = TypeVar("Result")
 
@@ -72,25 +71,3 @@ class Group:
 
     def leave(self, failure: BaseException | None) -> None:
         """Ends this rank's part in a job."""
-
-
-@contextmanager
-def join_group(device: str) -> Iterator[Group]:
-    """Joins the ranks that fleetrun started, or makes a group of one."""
-    place = placement()
-    if place.size == 1:
-        group = Group(choose_device(device))
-    else:
-        from pgl_dist.distributed.fleet_group import FleetGroup
-
-        group = FleetGroup(device, place)
-    try:
-        yield group
-    except BaseException as failure:
-        # Paddle turns an error inside a backward pass into one of its own.
-        if (lost := group._loss_of_contact) and lost is not failure:
-            group.leave(lost)
-            raise lost from None
-        group.leave(failure)
-        raise
-    group.leave(None)

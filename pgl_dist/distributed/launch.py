@@ -14,11 +14,11 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from pgl_dist.atomic import write_json, write_text
+from pgl_dist.devices.host import placement
+from pgl_dist.devices.paddle_runtime import gpu_count
 from pgl_dist.distributed.lifeline import JOB_FOLDER, LIFELINE
-from pgl_dist.distributed.runtime import gpu_count
 from pgl_dist.errors import UserError
-from pgl_dist.machine import placement
+from pgl_dist.storage.atomic import write_json, write_text
 
 _RUN_FOLDER = "run-folder"
 _MEMORY_HINT = " The system kills a process when memory runs out."

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from pgl_dist.devices.paddle_runtime import import_paddle
 from pgl_dist.distributed.group import Group
-from pgl_dist.distributed.runtime import import_paddle
 
 
 def all_reduce_tensor(group: Group, tensor: Any) -> Any:

@@ -13,8 +13,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pgl_dist.distributed.runtime import import_paddle, static_mode, use_paddle
-from pgl_dist.machine import placement
+from pgl_dist.devices.host import placement
+from pgl_dist.devices.paddle_runtime import import_paddle, static_mode, use_paddle
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from pgl_dist.distributed.runtime import import_paddle
+from pgl_dist.devices.paddle_runtime import import_paddle
 
 # The Executor would run operators on four threads, whatever `threads` says, and free their outputs
 # on a fifth. On a CPU that is slower, and takes twice the memory.

@@ -1,9 +1,9 @@
 """The memory that one rank of a skip-gram job needs. docs/distributed.md derives it."""
 
 from pgl_dist.config.skipgram import SkipGramConfig
+from pgl_dist.devices.memory import require_memory
+from pgl_dist.devices.paddle_runtime import import_paddle
 from pgl_dist.distributed.group import Group
-from pgl_dist.distributed.runtime import import_paddle
-from pgl_dist.memory import require_memory
 from pgl_dist.sampling.tiles import TileLayout
 
 _STRIP_BYTES = 1024  # a node, in the temporaries of propagation

@@ -4,10 +4,10 @@ import numpy as np
 
 from pgl_dist._native.embedding import TileKernel
 from pgl_dist.config.skipgram import SkipGramConfig
+from pgl_dist.devices.host import simd_path
 from pgl_dist.distributed.group import Group
 from pgl_dist.embedding.rule import BETA1, BETA2, EPSILON, FREE_MASS, STEP_CAP, UpdateRule
 from pgl_dist.embedding.tables import Tables
-from pgl_dist.machine import simd_path
 from pgl_dist.sampling.sharded import share
 from pgl_dist.sampling.tiles import TileLayout, Tiles
 

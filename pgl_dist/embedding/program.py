@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from pgl_dist.devices.paddle_runtime import import_paddle
 from pgl_dist.distributed.fleet_group import all_reduce_in_program
 from pgl_dist.distributed.group import Group
-from pgl_dist.distributed.runtime import import_paddle
 from pgl_dist.embedding.rule import BETA1, BETA2, EPSILON, FREE_MASS, STEP_CAP, UpdateRule
 from pgl_dist.embedding.tables import Table, Tables
 from pgl_dist.sampling.sharded import share

@@ -12,10 +12,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from pgl_dist._native.propagation import STRIP_COLUMNS, Smoother
+from pgl_dist.devices.host import simd_path
 from pgl_dist.embedding.vectors import Vectors, unit_rows
 from pgl_dist.graph.graph import Graph, build_graph
-from pgl_dist.machine import simd_path
-from pgl_dist.runs.tensor_file import row_runs
+from pgl_dist.storage.tensor_file import row_runs
 
 MU, THETA = 0.2, 0.5  # the centre and the sharpness of the band, as in the paper
 # The paper takes 10 Chebyshev terms. The sixth has the factor 2e-5, so they end before it.

@@ -27,7 +27,7 @@ from pgl_dist.evaluation.links import predict_links
 from pgl_dist.graph.graph import Graph, fingerprint
 from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.runs.folder import RunFolder
-from pgl_dist.runs.tensor_file import row_runs
+from pgl_dist.storage.tensor_file import row_runs
 from pgl_dist.training.trainer import Stretch, stretches
 
 log = logging.getLogger(__name__)

@@ -10,9 +10,9 @@ from pgl_dist.embedding.tables import CONTEXT_TABLE, NODE_TABLE, Tables, block_n
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.ids import NodeIds
-from pgl_dist.runs.run import Run, load_run
-from pgl_dist.runs.tensor_file import TensorFile, row_runs
+from pgl_dist.runs.stored import StoredRun, open_run
 from pgl_dist.runs.word2vec import read_word2vec
+from pgl_dist.storage.tensor_file import TensorFile, row_runs
 
 log = logging.getLogger(__name__)
 
@@ -54,10 +54,10 @@ def warm_start(models: list[Tables], graph: Graph, config: SkipGramConfig) -> No
 
 
 def _is_joined(path: Path) -> bool:
-    return path.is_dir() and _rework(load_run(path)) == (False, True)
+    return path.is_dir() and _rework(open_run(path)) == (False, True)
 
 
-def _rework(run: Run) -> tuple[bool, bool]:
+def _rework(run: StoredRun) -> tuple[bool, bool]:
     """Whether the run's vectors were propagated, and whether they were joined from two orders."""
     return bool(run.config.get("propagate")), run.config.get("order") == "both"
 
@@ -66,7 +66,7 @@ def _open(path: Path, config: SkipGramConfig) -> tuple[NodeIds, dict[str, _Block
     if not path.is_dir():
         ids, vectors = read_word2vec(path)
         return ids, {NODE_TABLE: [vectors]}
-    run = load_run(path)
+    run = open_run(path)
     # Vectors that were propagated or joined differ from their tables. Only a job that does the
     # same to the tables gets the same vectors back from them.
     alike = _rework(run) in ((False, False), (config.propagate, config.joins_orders))

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from pgl_dist.atomic import remove, replacing, write_json
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.holdout import LinkTest
 from pgl_dist.graph.graph import Graph
-from pgl_dist.runs.formats import read_versioned
+from pgl_dist.storage.atomic import remove, replacing, write_json
+from pgl_dist.storage.versions import read_versioned
 
 LINKS, LINKS_FORMAT = "links", 1
 _ARCS_A_WRITE = 1 << 18

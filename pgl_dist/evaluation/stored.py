@@ -9,8 +9,8 @@ import numpy as np
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.config.keys import check_keys
-from pgl_dist.data.join import labels_on_rows
-from pgl_dist.data.node_files import read_labels
+from pgl_dist.data.nodes.files import read_labels
+from pgl_dist.data.nodes.join import labels_on_rows
 from pgl_dist.data.typed import typed_rows
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.classification import classify, classify_by_fraction, scored_rows
@@ -18,7 +18,7 @@ from pgl_dist.evaluation.link_folder import read_links
 from pgl_dist.evaluation.links import predict_links
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
-from pgl_dist.runs.run import Run, load_run
+from pgl_dist.runs.stored import StoredRun, open_run
 from pgl_dist.runs.word2vec import read_word2vec
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ def evaluate_stored(
                 f"that say how to read it are: {', '.join(_LABEL_KEYS)}."
             )
     if source.is_dir():
-        run = load_run(source)
+        run = open_run(source)
         if label_file is None and run.config.trainer in ("sampled", "full_graph"):
             log.warning(
                 "%s was trained on some of the labels that are scored, so these scores are too "
@@ -70,11 +70,11 @@ def evaluate_stored(
     elif fractions or links is None:
         raise UserError(f"{source} has no labels. Give a file of `node, label` rows with --labels.")
     if links is not None:
-        scores |= _score_links(load_run(links), ids, vectors)
+        scores |= _score_links(open_run(links), ids, vectors)
     return scores
 
 
-def _score_links(run: Run, ids: NodeIds, vectors: np.ndarray) -> dict[str, float]:
+def _score_links(run: StoredRun, ids: NodeIds, vectors: np.ndarray) -> dict[str, float]:
     if not run.config.get("holdout"):
         raise UserError(f"The run {run.path} held no edges out. Train one with holdout=0.5, say.")
     test, rows = read_links(run.path, len(run.ids)), ids.rows_of(run.ids.values)

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pgl_dist.config.gnn import GnnKeys
+from pgl_dist.devices.paddle_runtime import import_paddle
 from pgl_dist.distributed.group import Group
-from pgl_dist.distributed.runtime import import_paddle
 from pgl_dist.gnn.feature_store import ArrayStore, Store
+from pgl_dist.gnn.layouts.layout import Layout, Table
 from pgl_dist.gnn.neighbor_sum import aggregate_inputs, aggregated_width
-from pgl_dist.gnn.sampled.layout import Layout, Table
 from pgl_dist.sampling.blocks import Block
 from pgl_dist.sampling.neighbors import ALL
 

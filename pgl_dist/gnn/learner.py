@@ -7,16 +7,17 @@ import numpy as np
 
 from pgl_dist.config.gnn import GnnKeys
 from pgl_dist.config.trainers import check_config
+from pgl_dist.devices.host import default_threads, keep_freed_memory
+from pgl_dist.devices.paddle_runtime import import_paddle, use_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.distributed.reduce import all_reduce_tensor
-from pgl_dist.distributed.runtime import import_paddle, use_paddle
 from pgl_dist.errors import UserError
 from pgl_dist.gnn.model import GnnModel
-from pgl_dist.gnn.ops import AdamStep, Tensor, ops_for
-from pgl_dist.machine import default_threads, keep_freed_memory
+from pgl_dist.gnn.ops.choose import ops_for
+from pgl_dist.gnn.ops.interface import AdamStep, Tensor
 from pgl_dist.runs.checkpoints import Checkpoint
-from pgl_dist.runs.run import Run, load_run
-from pgl_dist.runs.tensor_file import TensorFile
+from pgl_dist.runs.stored import StoredRun, open_run
+from pgl_dist.storage.tensor_file import TensorFile
 
 paddle = import_paddle()
 
@@ -43,7 +44,7 @@ class Learner:
         self.model = _make_model(config, in_size, out_size, group, config.threads)
         keep_freed_memory()
         if config.init_from is not None:
-            _start_from(load_run(config.init_from), self.model)
+            _start_from(open_run(config.init_from), self.model)
         self._weights = self.model.parameters()
         size = sum(int(weight.size) for weight in self._weights)
         self._moments = {name: paddle.zeros([size], "float32") for name in ("mean", "square")}
@@ -118,7 +119,7 @@ class Learner:
         return {_SIZES: _SIZES, **{name: f"best.{name}" for name in self.model.state_dict()}}
 
 
-def load_model(run: Run, device: str = "cpu", threads: int | None = None) -> GnnModel:
+def load_model(run: StoredRun, device: str = "cpu", threads: int | None = None) -> GnnModel:
     """The model that a finished GNN run kept."""
     config, (in_size, out_size) = _stored(run)
     model = _make_model(config, in_size, out_size, Group(device), threads)
@@ -135,7 +136,7 @@ def _make_model(
     return GnnModel(config, in_size, out_size, ops, group)
 
 
-def _stored(run: Run) -> tuple[GnnKeys, list[int]]:
+def _stored(run: StoredRun) -> tuple[GnnKeys, list[int]]:
     config = check_config(run.config, str(run.path / "config.yaml"))
     if not isinstance(config, GnnKeys):
         raise UserError(
@@ -145,7 +146,7 @@ def _stored(run: Run) -> tuple[GnnKeys, list[int]]:
     return config.settled(), TensorFile(run.path / "model" / _SIZES).read().tolist()
 
 
-def _start_from(run: Run, model: GnnModel) -> None:
+def _start_from(run: StoredRun, model: GnnModel) -> None:
     config, sizes = _stored(run)
     own = model.config.settled()
     pairs = {name: (getattr(config, name), getattr(own, name)) for name in _SHAPE_KEYS}
@@ -159,7 +160,7 @@ def _start_from(run: Run, model: GnnModel) -> None:
     _load_weights(run, model)
 
 
-def _load_weights(run: Run, model: GnnModel) -> None:
+def _load_weights(run: StoredRun, model: GnnModel) -> None:
     weights = _read(model)
     for name, values in weights.items():
         TensorFile(run.path / "model" / name).read_into(values)

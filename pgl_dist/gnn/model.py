@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from pgl_dist.config.gnn import GnnKeys
+from pgl_dist.devices.paddle_runtime import import_paddle
 from pgl_dist.distributed.group import Group
-from pgl_dist.distributed.runtime import import_paddle
 from pgl_dist.gnn.layers import AttentionLayer, Call, PlainLayer, PoolLayer, SumLayer, Weighted
 from pgl_dist.gnn.norms import BatchNorm, LayerNorm
-from pgl_dist.gnn.ops import IDENTITY, Activation, Dropout, Ops, Tensor
+from pgl_dist.gnn.ops.interface import IDENTITY, Activation, Dropout, Ops, Tensor
 from pgl_dist.gnn.sparse_rows import SparseRows
 from pgl_dist.sampling.blocks import Block
 from pgl_dist.sampling.keys import generator, stream_key

@@ -11,7 +11,7 @@ import numpy as np
 
 from pgl_dist._native.gnn import Adjacency, Kernels
 from pgl_dist.config.gnn import GnnKeys
-from pgl_dist.machine import simd_path
+from pgl_dist.devices.host import simd_path
 from pgl_dist.sampling.blocks import Block
 
 Derived = TypeVar("Derived")

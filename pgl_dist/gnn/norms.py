@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+from pgl_dist.devices.paddle_runtime import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.distributed.reduce import all_reduce_tensor
-from pgl_dist.distributed.runtime import import_paddle
 from pgl_dist.gnn.layers import Weighted
-from pgl_dist.gnn.ops import Activation, Ops, Tensor
+from pgl_dist.gnn.ops.interface import Activation, Ops, Tensor
 
 paddle = import_paddle()
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgl_dist.distributed.runtime import import_paddle
+from pgl_dist.devices.paddle_runtime import import_paddle
 from pgl_dist.errors import UserError
-from pgl_dist.gnn.ops import Ops, Tensor
+from pgl_dist.gnn.ops.interface import Ops, Tensor
 
 
 class Loss(NamedTuple):

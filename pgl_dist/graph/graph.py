@@ -10,30 +10,21 @@ from typing import Any
 import numpy as np
 
 from pgl_dist._native.graph import build_csr, count_loops
+from pgl_dist.devices.host import default_threads
 from pgl_dist.errors import UserError
+from pgl_dist.graph.arrays import GraphArrays
 from pgl_dist.graph.ids import NodeIds
-from pgl_dist.graph.node_data import Labels, NodeTypes, Split
-from pgl_dist.machine import default_threads
+from pgl_dist.graph.store import read_store, write_store
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Graph:
+class Graph(GraphArrays):
     """A graph in CSR form. Make one with `load_graph` or `generate_graph`.
 
     Every array is indexed by row, and `ids[row]` is that node's original id. The arcs out of a
     row lead to `neighbors[offsets[row]:offsets[row + 1]]`, ascending and without repeats. An
     undirected edge is stored as two arcs, and a loop as one. Arrays may be read-only maps.
     """
-
-    ids: NodeIds
-    offsets: np.ndarray  # int64 [nodes + 1]
-    neighbors: np.ndarray  # int32 [arcs]
-    weights: np.ndarray | None  # float32 [arcs]
-    directed: bool
-    features: np.ndarray | None = None  # float32 [nodes, columns]
-    labels: Labels | None = None
-    split: Split | None = None
-    types: NodeTypes | None = None
 
     @property
     def num_nodes(self) -> int:
@@ -60,9 +51,7 @@ class Graph:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a new folder, which `load_graph` and `dataset=` map without reading it."""
-        from pgl_dist.graph.store import save_graph
-
-        save_graph(self, Path(path).expanduser())
+        write_store(self, self.num_edges, Path(path).expanduser())
 
     def to_pgl(self) -> Any:
         """As a `pgl.Graph` whose node i is row i. An undirected edge becomes two arcs.
@@ -110,6 +99,14 @@ def build_graph(
         default_threads(),
     )
     return Graph(ids, *arrays, directed)
+
+
+def open_graph(folder: Path) -> Graph:
+    """The graph that `Graph.save` wrote."""
+    arrays, num_edges = read_store(folder)
+    graph = Graph(**vars(arrays))
+    vars(graph)["num_edges"] = num_edges  # counting them would read every page
+    return graph
 
 
 def out_weight(graph: Graph) -> np.ndarray:

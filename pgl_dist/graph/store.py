@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from pgl_dist.atomic import replacing, sync, write_json
 from pgl_dist.errors import UserError
+from pgl_dist.graph.arrays import GraphArrays
 from pgl_dist.graph.arrow import from_numbers, from_utf8, to_numbers, to_utf8
-from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels, NodeTypes, Split
-from pgl_dist.runs.formats import read_versioned
+from pgl_dist.storage.atomic import replacing, sync, write_json
+from pgl_dist.storage.versions import read_versioned
 
 GRAPH_FORMAT = 1
 MARKER = "graph.json"
@@ -20,7 +20,7 @@ def is_store(folder: Path) -> bool:
     return (folder / MARKER).is_file() and (folder / "offsets.npy").is_file()
 
 
-def save_graph(graph: Graph, folder: Path) -> None:
+def write_store(graph: GraphArrays, num_edges: int, folder: Path) -> None:
     """The folder appears whole or not at all. It must be new or empty."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UserError(f"{folder} already exists. Save the graph to a new folder.")
@@ -33,7 +33,7 @@ def save_graph(graph: Graph, folder: Path) -> None:
         facts = {
             "format": GRAPH_FORMAT,
             "directed": graph.directed,
-            "edges": graph.num_edges,
+            "edges": num_edges,
             "classes": None if graph.labels is None else graph.labels.classes,
             "types": None if graph.types is None else graph.types.names,
             "arrays": {name: [array.dtype.str, *array.shape] for name, array in arrays.items()},
@@ -41,8 +41,8 @@ def save_graph(graph: Graph, folder: Path) -> None:
         write_json(draft / MARKER, facts)
 
 
-def open_graph(folder: Path) -> Graph:
-    """Every array is a read-only map, so the processes of a host share one copy."""
+def read_store(folder: Path) -> tuple[GraphArrays, int]:
+    """The arrays and the number of edges. Arrays are read-only maps, which processes share."""
     facts = read_versioned(folder / MARKER, GRAPH_FORMAT)
     try:
         arrays = {name: _map(folder, name, form) for name, form in facts["arrays"].items()}
@@ -52,7 +52,7 @@ def open_graph(folder: Path) -> Graph:
             ids = from_utf8(arrays["id_offsets"], arrays["id_bytes"])
         labels = Labels(arrays["labels"], tuple(facts["classes"])) if "labels" in arrays else None
         parts = [arrays[part] for part in ("train", "valid", "test") if part in arrays]
-        graph = Graph(
+        graph = GraphArrays(
             ids=NodeIds(ids),
             offsets=arrays["offsets"],
             neighbors=arrays["neighbors"],
@@ -63,13 +63,12 @@ def open_graph(folder: Path) -> Graph:
             split=Split(*parts) if parts else None,
             types=NodeTypes(arrays["types"], tuple(facts["types"])) if "types" in arrays else None,
         )
-        vars(graph)["num_edges"] = facts["edges"]  # counting them would read every page
+        return graph, facts["edges"]
     except (OSError, ValueError, LookupError, TypeError, EOFError) as error:
         raise UserError(f"The graph in {folder} is damaged ({error}). Save it again.") from None
-    return graph
 
 
-def _arrays(graph: Graph) -> dict[str, np.ndarray]:
+def _arrays(graph: GraphArrays) -> dict[str, np.ndarray]:
     arrays = {
         "offsets": graph.offsets,
         "neighbors": graph.neighbors,

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from pgl_dist.config.data import DataKeys
-from pgl_dist.data.cache import cached_folder
+from pgl_dist.data.cache.folder import cached_folder
 from pgl_dist.errors import JobError, UserError
 from pgl_dist.graph.graph import Graph
 from pgl_dist.partition.folder import PARTITION_FORMAT, write_partitions

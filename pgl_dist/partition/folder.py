@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from pgl_dist.atomic import write_json
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.ids import NodeIds
@@ -16,7 +15,8 @@ from pgl_dist.partition.book import Book
 from pgl_dist.partition.cut import cut_parts
 from pgl_dist.partition.part import Part, whole_part
 from pgl_dist.partition.plan import Plan, assign_owners
-from pgl_dist.runs.formats import read_versioned
+from pgl_dist.storage.atomic import write_json
+from pgl_dist.storage.versions import read_versioned
 
 PARTITION_FORMAT = 1
 MARKER = "partition.json"

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pgl_dist.config.data import DataKeys
-from pgl_dist.data.join import normalized
+from pgl_dist.data.nodes.join import normalized
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph

@@ -7,12 +7,12 @@ from typing import IO
 
 import numpy as np
 
-from pgl_dist.atomic import replacing
 from pgl_dist.distributed.exchange import all_to_all
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.partition.part import Part
 from pgl_dist.runs.folder import RunFolder
+from pgl_dist.storage.atomic import replacing
 
 _PIECE_BYTES = 1 << 23
 _IDS_A_PIECE = 1 << 16

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from pgl_dist.config.data import DataKeys
-from pgl_dist.data.join import random_split
 from pgl_dist.data.load import load_dataset
+from pgl_dist.data.nodes.join import random_split
 from pgl_dist.distributed.group import Group
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.node_data import Labels, Split

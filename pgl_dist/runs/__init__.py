@@ -1,1 +1,1 @@
-"""The run folder: metrics, checkpoints and exports."""
+"""The run folder: writing it, its checkpoints, and reading a finished one."""

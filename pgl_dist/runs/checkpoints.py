@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from pgl_dist.atomic import remove, sync, write_json
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
-from pgl_dist.runs.formats import CHECKPOINT_FORMAT, NewerFormat, read_versioned
-from pgl_dist.runs.tensor_file import TensorFile, file_checksum, write_tensor
+from pgl_dist.storage.atomic import remove, sync, write_json
+from pgl_dist.storage.tensor_file import TensorFile, file_checksum, write_tensor
+from pgl_dist.storage.versions import CHECKPOINT_FORMAT, NewerFormat, read_versioned
 
 log = logging.getLogger(__name__)
 

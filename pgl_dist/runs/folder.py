@@ -16,14 +16,14 @@ from typing import IO, Any
 import numpy as np
 
 from pgl_dist._version import __version__
-from pgl_dist.atomic import remove, replacing, write_json, write_text
 from pgl_dist.config.run import RunKeys
 from pgl_dist.config.yaml_text import format_yaml, read_mapping
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
-from pgl_dist.runs.formats import RUN_FORMAT, read_versioned
+from pgl_dist.storage.atomic import remove, replacing, write_json, write_text
+from pgl_dist.storage.versions import RUN_FORMAT, read_versioned
 
 # All that a run may hold, in the order of removal: result.json marks a finished run, and run.json
 # marks a run at all.

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pgl_dist._native.sampling import Distribution, Walker
+from pgl_dist.devices.host import default_threads
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
-from pgl_dist.machine import default_threads
 from pgl_dist.sampling.keys import stream_key
 from pgl_dist.sampling.negatives import NegativeSampler
 

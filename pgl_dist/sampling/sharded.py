@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pgl_dist.devices.host import placement
 from pgl_dist.errors import UserError
-from pgl_dist.machine import placement
 from pgl_dist.sampling.keys import generator
 
 

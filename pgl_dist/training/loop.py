@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from pgl_dist.atomic import remove, replacing, write_json
+from pgl_dist.devices.host import peak_rss_mb
+from pgl_dist.devices.paddle_runtime import peak_device_mb
 from pgl_dist.distributed.group import Group
-from pgl_dist.distributed.runtime import peak_device_mb
 from pgl_dist.errors import Stopped, UserError
-from pgl_dist.machine import peak_rss_mb
 from pgl_dist.runs.checkpoints import Checkpoint, Checkpoints
 from pgl_dist.runs.folder import RunFolder
-from pgl_dist.runs.tensor_file import row_runs
+from pgl_dist.storage.atomic import remove, replacing, write_json
+from pgl_dist.storage.tensor_file import row_runs
 from pgl_dist.training.history import History, Tally
 from pgl_dist.training.profiling import profiled
 from pgl_dist.training.progress import Progress

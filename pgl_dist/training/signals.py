@@ -5,8 +5,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from pgl_dist.devices.host import placement
 from pgl_dist.errors import Stopped
-from pgl_dist.machine import placement
 
 
 @contextmanager

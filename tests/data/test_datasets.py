@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from pgl_dist import UserError, generate_graph, load_graph
-from pgl_dist.data import pgl_wheel
+from pgl_dist.data.datasets import pgl_wheel
 from pgl_dist.graph.graph import fingerprint
 
 

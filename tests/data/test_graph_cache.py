@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from pgl_dist import load_graph
-from pgl_dist.data import graph_cache, load, request
+from pgl_dist.data import load, request
+from pgl_dist.data.cache import graphs as graph_cache
 
 
 @pytest.fixture(autouse=True)

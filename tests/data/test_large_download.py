@@ -15,8 +15,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from pgl_dist import load_graph
-from pgl_dist.data.large import download, progress, sources
-from pgl_dist.data.large.download import Mirror
+from pgl_dist.data.datasets.large import download, progress, sources
+from pgl_dist.data.datasets.large.download import Mirror
 from pgl_dist.errors import UserError
 from tests.support import large
 

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 from pgl_dist import load_graph
-from pgl_dist.data.large import arrays
+from pgl_dist.data.datasets.large import arrays
 from pgl_dist.errors import UserError
 from tests.support import large
 from tests.support.large import CLASSES, EDGES, FEATURES, MARKS, NODES, saved, table

@@ -6,10 +6,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from pgl_dist.devices.paddle_runtime import import_paddle
 from pgl_dist.distributed import exchange
 from pgl_dist.distributed.exchange import all_to_all, all_to_all_tensor, partner
-from pgl_dist.distributed.group import Group, join_group
-from pgl_dist.distributed.runtime import import_paddle
+from pgl_dist.distributed.group import Group
+from pgl_dist.distributed.join import join_group
 from tests.support.ranks import on_ranks
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from pgl_dist._native.host import Collectives
-from pgl_dist.distributed.group import join_group
 from pgl_dist.distributed.host_link import SWITCH
+from pgl_dist.distributed.join import join_group
 from pgl_dist.errors import LostRank
 from tests.support.ranks import on_ranks
 

@@ -4,9 +4,9 @@ from unittest.mock import Mock
 
 import pytest
 
+from pgl_dist.devices.host import Placement
 from pgl_dist.distributed import fleet_group, group
 from pgl_dist.errors import LostRank
-from pgl_dist.machine import Placement
 
 
 @pytest.mark.parametrize(

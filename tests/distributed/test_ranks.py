@@ -8,7 +8,7 @@ import pytest
 
 import pgl_dist
 from pgl_dist.distributed.host_link import SWITCH
-from pgl_dist.runs.tensor_file import TensorFile
+from pgl_dist.storage.tensor_file import TensorFile
 from tests.support.paths import ROOT
 from tests.support.ranks import finish, free_port, on_ranks, start_command, start_fleetrun
 
@@ -102,7 +102,7 @@ def train_with_a_slow_save():
 
     checkpoints.write_tensor, os.environ[SWITCH] = slow_write, "0"
     pgl_dist.train("deepwalk", output="slow", **SMALL)
-    assert bool(delays) == (pgl_dist.machine.placement().rank == 0)
+    assert bool(delays) == (pgl_dist.devices.host.placement().rank == 0)
 
 
 def test_saving_may_outlast_gloos_timeout():

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import pgl_dist
-from pgl_dist.training import job
+from pgl_dist import job
 from tests.support.paths import ROOT
 from tests.support.ranks import finish, start_command, start_fleetrun
 

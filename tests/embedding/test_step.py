@@ -3,8 +3,8 @@ import pytest
 
 from pgl_dist._native.graph import simd_paths
 from pgl_dist.config.skipgram import SkipGramConfig
+from pgl_dist.devices.paddle_runtime import import_paddle
 from pgl_dist.distributed.group import Group
-from pgl_dist.distributed.runtime import import_paddle
 from pgl_dist.embedding.fused import FusedEngine
 from pgl_dist.embedding.rule import UpdateRule
 from pgl_dist.embedding.tables import Tables

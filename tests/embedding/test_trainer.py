@@ -69,7 +69,7 @@ def test_a_diverging_run_names_the_key(engine):
 
 
 def test_a_cpu_build_refuses_the_gpu_and_warns_beside_a_driver(monkeypatch, caplog):
-    from pgl_dist.distributed import runtime
+    from pgl_dist.devices import paddle_runtime as runtime
 
     monkeypatch.setattr(runtime, "paddle_wheels", lambda: {"paddlepaddle": "3.3.1"})
     monkeypatch.setattr(runtime, "has_nvidia_driver", lambda: True)

@@ -10,18 +10,18 @@ import pytest
 
 import pgl_dist
 from pgl_dist.config.gnn import GnnKeys
-from pgl_dist.data.generated import generate_graph
+from pgl_dist.data.datasets.generated import generate_graph
 from pgl_dist.errors import Stopped, UserError
 from pgl_dist.gnn.full_graph.region import Region, sample_boundary
 from pgl_dist.gnn.full_graph.trainer import FullGraphTrainer
-from pgl_dist.gnn.native_ops import NativeOps
 from pgl_dist.gnn.neighbor_sum import aggregate_inputs
-from pgl_dist.gnn.paddle_ops import PaddleOps
+from pgl_dist.gnn.ops.native import NativeOps
+from pgl_dist.gnn.ops.stock import PaddleOps
 from pgl_dist.graph.graph import build_graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels, Split
-from pgl_dist.runs.tensor_file import TensorFile
 from pgl_dist.sampling.blocks import Block
+from pgl_dist.storage.tensor_file import TensorFile
 from tests.gnn.reference_model import make_model
 from tests.support.ranks import on_ranks
 

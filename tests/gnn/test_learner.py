@@ -5,13 +5,13 @@ import pytest
 from sklearn.metrics import f1_score
 
 import pgl_dist
-from pgl_dist.distributed.runtime import import_paddle
+from pgl_dist.devices.paddle_runtime import import_paddle
 from pgl_dist.errors import UserError
 from pgl_dist.gnn.learner import load_model
-from pgl_dist.gnn.native_ops import NativeOps
 from pgl_dist.gnn.objective import classification_loss, score
-from pgl_dist.gnn.ops import AdamStep
-from pgl_dist.gnn.paddle_ops import PaddleOps
+from pgl_dist.gnn.ops.interface import AdamStep
+from pgl_dist.gnn.ops.native import NativeOps
+from pgl_dist.gnn.ops.stock import PaddleOps
 from pgl_dist.sampling.blocks import whole_graph_block
 
 paddle = import_paddle()

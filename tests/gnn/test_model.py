@@ -6,11 +6,11 @@ import pytest
 from pgl_dist.config.gnn import GnnKeys
 from pgl_dist.config.keys import check_keys
 from pgl_dist.errors import UserError
-from pgl_dist.gnn.native_ops import NativeOps
 from pgl_dist.gnn.neighbor_sum import aggregate_inputs
 from pgl_dist.gnn.objective import classification_loss
-from pgl_dist.gnn.ops import Dropout
-from pgl_dist.gnn.paddle_ops import PaddleOps
+from pgl_dist.gnn.ops.interface import Dropout
+from pgl_dist.gnn.ops.native import NativeOps
+from pgl_dist.gnn.ops.stock import PaddleOps
 from pgl_dist.gnn.sparse_rows import SparseRows
 from pgl_dist.sampling.blocks import Block, whole_graph_block
 from tests.gnn.reference_model import awkward_graph, make_model, reference_logits

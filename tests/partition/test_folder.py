@@ -8,8 +8,8 @@ import pytest
 
 from pgl_dist import UserError, generate_graph, load_graph
 from pgl_dist.config.partition import PartitionJob
+from pgl_dist.devices.host import Placement
 from pgl_dist.distributed.group import Group
-from pgl_dist.machine import Placement
 from pgl_dist.partition.cache import cached_partitions, cached_partitions_by_child
 from pgl_dist.partition.folder import PartitionFolder, write_partitions
 from pgl_dist.partition.greedy import assign_training_nodes

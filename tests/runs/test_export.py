@@ -11,11 +11,11 @@ import pytest
 
 import pgl_dist
 from pgl_dist import UserError
-from pgl_dist.distributed.runtime import import_paddle
-from pgl_dist.runs import vector_file
-from pgl_dist.runs.exports.formats import WRITERS
-from pgl_dist.runs.tensor_file import write_tensor
+from pgl_dist.devices.paddle_runtime import import_paddle
+from pgl_dist.results.exports.formats import WRITERS
 from pgl_dist.runs.word2vec import read_word2vec
+from pgl_dist.storage import vector_file
+from pgl_dist.storage.tensor_file import write_tensor
 from tests.support.stored_runs import AWKWARD_IDS, stored_run
 
 
@@ -176,8 +176,8 @@ def test_an_unknown_format_gets_a_suggestion(cli):
 PEAKS = """
 import json, sys
 import pgl_dist
-from pgl_dist.machine import peak_rss_mb
-from pgl_dist.runs.exports.formats import WRITERS
+from pgl_dist.devices.host import peak_rss_mb
+from pgl_dist.results.exports.formats import WRITERS
 
 peaks = []
 for number, path in enumerate(sys.argv[1:]):

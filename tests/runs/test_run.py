@@ -6,7 +6,7 @@ import pytest
 
 import pgl_dist
 from pgl_dist import UserError
-from pgl_dist.runs import vector_file
+from pgl_dist.storage import vector_file
 from tests.support.stored_runs import AWKWARD_IDS, stored_run
 
 

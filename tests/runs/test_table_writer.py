@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pgl_dist import UserError
-from pgl_dist.runs.table_writer import write_table
+from pgl_dist.storage.table_writer import write_table
 
 
 def read(path):

@@ -11,7 +11,7 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.gnn.sampled.trainer import SampledTrainer
 from pgl_dist.gnn.sampled.unsupervised import UnsupervisedTrainer
 from pgl_dist.graph.graph import build_graph
-from pgl_dist.runs.tensor_file import TensorFile
+from pgl_dist.storage.tensor_file import TensorFile
 
 SMALL = {"hidden_size": 8, "batch_size": 50, "epoch": 2, "threads": 1, "normalize_features": False}
 

@@ -9,7 +9,7 @@ import pytest
 
 import pgl_dist
 from pgl_dist import JobError, UserError
-from pgl_dist.machine import placement
+from pgl_dist.devices.host import placement
 from pgl_dist.runs import checkpoints
 from tests.support.jobs import JOBS
 from tests.support.ranks import on_ranks
@@ -126,7 +126,7 @@ def test_a_folder_that_is_busy_or_unwritable_is_refused(write):
 
 
 def test_a_job_that_cannot_fit_is_refused_with_the_estimate(monkeypatch):
-    monkeypatch.setattr("pgl_dist.memory.host_memory", lambda: 100 * 2**20)
+    monkeypatch.setattr("pgl_dist.devices.memory.host_memory", lambda: 100 * 2**20)
     with pytest.raises(UserError, match=r"needs about 125 MB.*has 100 MB. Lower embed_size"):
         pgl_dist.train("deepwalk", dataset="generated", embed_size=2**13, epoch=0)
 

@@ -33,14 +33,14 @@ def command() -> None:
 
 
 def _kernels() -> str:
-    from pgl_dist.machine import default_threads, simd_path
+    from pgl_dist.devices.host import default_threads, simd_path
 
     return f"{simd_path()}, {default_threads()} thread(s)"
 
 
 def _paddle() -> str:
-    from pgl_dist.distributed.runtime import choose_device, gpu_count, import_paddle
-    from pgl_dist.machine import paddle_wheels
+    from pgl_dist.devices.host import paddle_wheels
+    from pgl_dist.devices.paddle_runtime import choose_device, gpu_count, import_paddle
 
     if len(paddle_wheels()) > 1:
         raise JobError(
@@ -52,7 +52,7 @@ def _paddle() -> str:
 
 
 def _cache() -> str:
-    from pgl_dist.data.cache import cache_folder
+    from pgl_dist.data.cache.folder import cache_folder
 
     cache_folder().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=cache_folder()):
@@ -60,7 +60,7 @@ def _cache() -> str:
 
 
 def _ranks() -> str:
-    from pgl_dist.distributed.runtime import choose_device, gpu_count
+    from pgl_dist.devices.paddle_runtime import choose_device, gpu_count
 
     if choose_device("auto") == "gpu" and gpu_count() < 2:
         return "not tried, with only one GPU"
@@ -70,7 +70,7 @@ def _ranks() -> str:
 def _train(*arguments: str) -> str:
     import subprocess
 
-    from pgl_dist.runs.run import load_run
+    from pgl_dist.results.run import load_run
 
     with tempfile.TemporaryDirectory() as folder:
         words = [sys.executable, "-m", "pgl_dist", "train", *_TINY_JOB, f"output={folder}/run"]

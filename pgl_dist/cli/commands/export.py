@@ -22,6 +22,6 @@ def command(
     ] = False,
 ) -> None:
     """Write a run in a form that another tool reads."""
-    from pgl_dist.runs.run import load_run
+    from pgl_dist.results.run import load_run
 
     print(f"Wrote {load_run(run).export(output, format, raw_ids=raw_ids)}")

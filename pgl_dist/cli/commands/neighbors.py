@@ -14,7 +14,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """List a node's nearest nodes, by cosine similarity."""
-    from pgl_dist.runs.run import load_run
+    from pgl_dist.results.run import load_run
 
     nearest = load_run(run).neighbors(node, top)
     if as_json:

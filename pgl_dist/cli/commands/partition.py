@@ -13,7 +13,6 @@ def command(
     keys: Overrides = None,
 ) -> None:
     """Cut a graph into parts, so that each rank loads only its own."""
-    from pgl_dist.atomic import replacing
     from pgl_dist.config.keys import check_keys
     from pgl_dist.config.load import parse_overrides
     from pgl_dist.config.partition import PartitionJob
@@ -22,6 +21,7 @@ def command(
     from pgl_dist.partition.folder import PartitionFolder, write_partitions
     from pgl_dist.partition.plan import Plan
     from pgl_dist.partition.split import load_with_split
+    from pgl_dist.storage.atomic import replacing
 
     values = parse_overrides([f"dataset={dataset}", *(keys or [])]) | {"dataset": dataset}
     job = check_keys(PartitionJob, values, "pgl-dist partition")

@@ -19,8 +19,8 @@ def command(
 ) -> None:
     """Apply a trained GNN to every node of a graph. Keys are data keys, such as features=FILE."""
     from pgl_dist.config.load import parse_overrides
-    from pgl_dist.gnn.predict import write_predictions
-    from pgl_dist.runs.run import load_run
+    from pgl_dist.results.predict import write_predictions
+    from pgl_dist.results.run import load_run
 
     values = parse_overrides(keys or [])
     values |= {"dataset": dataset} if dataset else {}

@@ -47,9 +47,9 @@ def _config(source: str | None, words: list[str]) -> "RunKeys":
 
 def train_here(source: str | None, words: list[str]) -> None:
     """Trains in this process, which may be one of fleetrun's ranks."""
+    from pgl_dist.devices.host import placement
     from pgl_dist.distributed.lifeline import end_with_launcher
-    from pgl_dist.machine import placement
-    from pgl_dist.training.job import run_job
+    from pgl_dist.job import run_job
 
     end_with_launcher()
     atexit.register(gc.freeze)  # or Python would search all its modules for garbage as it exits
@@ -62,9 +62,9 @@ def train_here(source: str | None, words: list[str]) -> None:
 
 
 def _train_on_ranks(source: str | None, words: list[str], ranks: int, restarts: int) -> None:
+    from pgl_dist.devices.host import placement
+    from pgl_dist.devices.paddle_runtime import choose_device
     from pgl_dist.distributed.launch import launch
-    from pgl_dist.distributed.runtime import choose_device
-    from pgl_dist.machine import placement
 
     if placement().size > 1:
         raise UserError("--ranks starts fleetrun, but this job is already under it. Drop --ranks.")

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+from pgl_dist.config.data import DataKeys
+from pgl_dist.data.damage import reading
 from pgl_dist.data.limits import ARRAY_FLOOR, check_unpacked
-from pgl_dist.data.matrices import reading
 from pgl_dist.data.tables.dialect import Hints
 from pgl_dist.data.tables.source import first_bytes
 from pgl_dist.data.tables.table import Table
@@ -31,3 +32,11 @@ def open_table(path: Path, hints: Hints) -> Table:
     if not hints.node_table and "__index_level_0__" in table.column_names:
         table = table.drop_columns("__index_level_0__")
     return ArrowTable(table, str(path))
+
+
+def hints_for_any_file(keys: DataKeys) -> Hints:
+    return Hints(
+        comment="" if keys.comment == "none" else keys.comment,
+        encoding=keys.encoding,
+        decimal={"comma": ",", "point": ".", None: None}[keys.decimal],
+    )

@@ -4,14 +4,14 @@ import numpy as np
 
 from pgl_dist._native.gnn import Kernels
 from pgl_dist.config.full_graph import FullGraphConfig
+from pgl_dist.devices.host import simd_path
 from pgl_dist.distributed.group import Group
 from pgl_dist.gnn.full_graph.boundary import Boundary
 from pgl_dist.gnn.full_graph.region import Region, subgraph
 from pgl_dist.gnn.model import GnnModel
 from pgl_dist.gnn.neighbor_sum import NeighborSum, aggregated_width, empty_floats, keeps_own_row
-from pgl_dist.gnn.ops import Tensor
+from pgl_dist.gnn.ops.interface import Tensor
 from pgl_dist.gnn.sparse_rows import DENSEST, SparseRows, count_nonzero
-from pgl_dist.machine import simd_path
 from pgl_dist.partition.part import Part
 from pgl_dist.sampling.blocks import Block
 

@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from pgl_dist.config.full_graph import FullGraphConfig
+from pgl_dist.devices.host import peak_rss_mb
+from pgl_dist.devices.memory import require_memory
+from pgl_dist.devices.paddle_runtime import import_paddle
 from pgl_dist.distributed.group import Group
-from pgl_dist.distributed.runtime import import_paddle
 from pgl_dist.gnn.full_graph.boundary import Boundary, StaleBoundary
 from pgl_dist.gnn.full_graph.region import Region, sample_boundary, whole_region
 from pgl_dist.gnn.full_graph.scene import TEST, TRAIN, VALID, Scene
@@ -26,8 +28,6 @@ from pgl_dist.gnn.objective import (
     score,
 )
 from pgl_dist.graph.graph import Graph
-from pgl_dist.machine import peak_rss_mb
-from pgl_dist.memory import require_memory
 from pgl_dist.partition.load import load_part
 from pgl_dist.partition.output import write_run_outputs
 from pgl_dist.partition.split import labelled_roles

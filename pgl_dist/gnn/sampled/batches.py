@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pgl_dist.distributed.group import Group
-from pgl_dist.gnn.sampled.layout import Layout
+from pgl_dist.gnn.layouts.layout import Layout
 from pgl_dist.sampling.blocks import Block
 from pgl_dist.sampling.edge_batches import Pairs, PairSampler
 from pgl_dist.sampling.keys import stream_key

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from pgl_dist.gnn.layouts.layout import Layout
 from pgl_dist.gnn.sampled.batches import Batch
-from pgl_dist.gnn.sampled.layout import Layout
 
 _PRESAMPLED_EPOCHS = 2
 _MOST_PRESAMPLED_STEPS = 200

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pgl_dist.distributed.runtime import import_paddle
+from pgl_dist.devices.paddle_runtime import import_paddle
 from pgl_dist.errors import UserError
 from pgl_dist.gnn.feature_store import HotRows, Store
 from pgl_dist.sampling.blocks import Block

@@ -11,15 +11,15 @@ import numpy as np
 
 from pgl_dist.config.sampled import SamplingKeys
 from pgl_dist.config.sizes import rows_in
+from pgl_dist.devices.memory import host_memory, require_memory
 from pgl_dist.distributed.group import Group
 from pgl_dist.gnn.feature_store import CachedStore, HotRows, Store
 from pgl_dist.gnn.inference import Inference, read_runs, summed_inputs
+from pgl_dist.gnn.layouts.layout import Layout
 from pgl_dist.gnn.neighbor_sum import prepare_backward
 from pgl_dist.gnn.sampled.batches import Batch, BatchMaker
 from pgl_dist.gnn.sampled.cache_policy import hottest_first
 from pgl_dist.gnn.sampled.device import DeviceCache, Fetched, device_bytes, free_device_bytes, place
-from pgl_dist.gnn.sampled.layout import Layout
-from pgl_dist.memory import host_memory, require_memory
 from pgl_dist.sampling.ahead import ahead
 from pgl_dist.sampling.blocks import Block
 from pgl_dist.sampling.remote import SamplerProcesses

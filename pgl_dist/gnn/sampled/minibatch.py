@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from pgl_dist.config.sampled import SamplingKeys
+from pgl_dist.devices.paddle_runtime import import_paddle
 from pgl_dist.distributed.group import Group
-from pgl_dist.distributed.runtime import import_paddle
 from pgl_dist.gnn.inference import Inference, read_runs
+from pgl_dist.gnn.layouts.layout import Layout, Table
 from pgl_dist.gnn.learner import Learner
 from pgl_dist.gnn.objective import score
 from pgl_dist.gnn.sampled.batches import Batch, BatchMaker
 from pgl_dist.gnn.sampled.feed import Feed, Loaded
-from pgl_dist.gnn.sampled.layout import Layout, Table
 from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.sampling.edge_batches import PairSampler

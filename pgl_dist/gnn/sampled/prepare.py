@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from pgl_dist.config.sampled import SamplingKeys
+from pgl_dist.devices.paddle_runtime import use_paddle
 from pgl_dist.distributed.group import Group
-from pgl_dist.distributed.runtime import use_paddle
 from pgl_dist.errors import UserError
+from pgl_dist.gnn.layouts.layout import Layout
+from pgl_dist.gnn.layouts.replicated import ClosureLayout, ReplicatedLayout
 from pgl_dist.gnn.objective import require_features
 from pgl_dist.gnn.sampled.device import DeviceSampler
-from pgl_dist.gnn.sampled.layout import Layout
-from pgl_dist.gnn.sampled.replicated import ClosureLayout, ReplicatedLayout
 from pgl_dist.graph.graph import Graph
 from pgl_dist.partition.greedy import closure
 from pgl_dist.partition.load import load_closures
@@ -41,7 +41,7 @@ def settle(config: SamplingKeys, group: Group) -> SamplingKeys:
 
 def make_layout(config: SamplingKeys, given: Graph | None, group: Group) -> Layout:
     if config.layout == "distributed":
-        from pgl_dist.gnn.distributed.layout import DistributedLayout
+        from pgl_dist.gnn.layouts.distributed import DistributedLayout
 
         return DistributedLayout(config, given, group)
     threads = 1 if config.remote_sample else config.sample_workers or 1

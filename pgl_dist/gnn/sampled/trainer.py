@@ -4,9 +4,9 @@ from typing import Any
 
 from pgl_dist.config.sampled import SamplingKeys
 from pgl_dist.distributed.group import Group
+from pgl_dist.gnn.layouts.layout import Table
 from pgl_dist.gnn.objective import classification_loss, metric_name, require_supervised
 from pgl_dist.gnn.sampled.batches import Batch
-from pgl_dist.gnn.sampled.layout import Table
 from pgl_dist.gnn.sampled.minibatch import MinibatchTrainer, Outcome
 from pgl_dist.gnn.sampled.prepare import make_layout, settle
 from pgl_dist.graph.graph import Graph

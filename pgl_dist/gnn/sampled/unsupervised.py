@@ -6,17 +6,17 @@ import numpy as np
 
 from pgl_dist._native.neighbors import pair_loss
 from pgl_dist.config.unsupervised import UnsupervisedConfig
+from pgl_dist.devices.memory import require_memory
+from pgl_dist.devices.paddle_runtime import import_paddle
 from pgl_dist.distributed.group import Group
-from pgl_dist.distributed.runtime import import_paddle
 from pgl_dist.errors import UserError
 from pgl_dist.gnn.inference import read_runs
+from pgl_dist.gnn.layouts.layout import Table
 from pgl_dist.gnn.sampled.batches import Batch
-from pgl_dist.gnn.sampled.layout import Table
 from pgl_dist.gnn.sampled.minibatch import MinibatchTrainer, Outcome
 from pgl_dist.gnn.sampled.prepare import make_layout, settle
 from pgl_dist.gnn.sampled.probe import LinearProbe
 from pgl_dist.graph.graph import Graph
-from pgl_dist.memory import require_memory
 from pgl_dist.sampling.edge_batches import Pairs, PairSampler
 
 

@@ -7,10 +7,11 @@ import pytest
 
 import pgl_dist
 from pgl_dist.config.load import build_config
-from pgl_dist.distributed.group import Group, join_group
-from pgl_dist.gnn.distributed.layout import DistributedLayout
+from pgl_dist.distributed.group import Group
+from pgl_dist.distributed.join import join_group
+from pgl_dist.gnn.layouts.distributed import DistributedLayout
+from pgl_dist.gnn.layouts.replicated import ReplicatedLayout
 from pgl_dist.gnn.sampled.batches import BatchMaker
-from pgl_dist.gnn.sampled.replicated import ReplicatedLayout
 from pgl_dist.graph.graph import build_graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels, Split

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import pgl_dist
-from pgl_dist.distributed.group import join_group
+from pgl_dist.distributed.join import join_group
 from pgl_dist.gnn.sampled.minibatch import MinibatchTrainer
 from pgl_dist.graph.node_data import Split
 from tests.support.ranks import on_ranks

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 import pgl_dist
+from pgl_dist.devices.host import Placement
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.gnn import inference
-from pgl_dist.gnn.sampled import host_table
+from pgl_dist.gnn.layouts import host_table
 from pgl_dist.graph.node_data import Split
-from pgl_dist.machine import Placement
 from pgl_dist.sampling.blocks import whole_graph_block
 from tests.support.sampled import SMALL, first_logits, trainer_of, uneven_graph, weights_of
 

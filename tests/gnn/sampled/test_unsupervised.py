@@ -5,8 +5,8 @@ import pytest
 
 import pgl_dist
 from pgl_dist._native.neighbors import pair_loss
+from pgl_dist.devices.paddle_runtime import import_paddle
 from pgl_dist.distributed.group import Group
-from pgl_dist.distributed.runtime import import_paddle
 from pgl_dist.gnn.objective import predicted
 from pgl_dist.gnn.sampled.probe import LinearProbe
 from pgl_dist.gnn.sampled.unsupervised import paddle_pair_loss

@@ -1,0 +1,1 @@
+"""The data cache: its folder, and the loaded graphs in it."""

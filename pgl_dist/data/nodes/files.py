@@ -1,0 +1,158 @@
+"""What the keys `features`, `labels`, `split` and `nodes` name: a file, or a Python object."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pgl_dist.config.data import DataKeys
+from pgl_dist.data.matrices import feature_rows, label_rows, read_npy, read_sparse
+from pgl_dist.data.nodes import mappings as node_mappings
+from pgl_dist.data.nodes import tables as node_tables
+from pgl_dist.data.raw import ByNode
+from pgl_dist.data.tables import names
+from pgl_dist.data.tables.dialect import Hints
+from pgl_dist.data.tables.opening import hints_for_any_file, open_table
+from pgl_dist.data.tables.source import inner_suffix
+from pgl_dist.data.tables.table import Table, plain_name
+from pgl_dist.data.tables.text import TextTable
+from pgl_dist.errors import UserError
+from pgl_dist.graph.run_vectors import RunVectors, finished_run
+
+
+def read_features(source: Any, keys: DataKeys, *, has_labels: bool = False) -> ByNode:
+    """`has_labels` says that `source` gives the labels too."""
+    if isinstance(source, Path) and source.is_dir():
+        source = RunVectors(finished_run(source))
+    if hasattr(source, "embeddings"):
+        return ByNode(source.ids.values, source.embeddings, str(source.path), adds_nodes=False)
+    by_name = [keys.id_column, keys.label_column if has_labels else None]
+    content, where = _open(source, "features", keys, by_name)
+    if isinstance(content, TextTable) and _is_word2vec(content):
+        content = TextTable(source, replace(_hints(keys), skip_lines=1, header=False, comment=""))
+    if isinstance(content, Table):
+        return node_tables.features_of(content, keys, has_labels=has_labels)
+    if isinstance(content, Mapping):
+        return node_mappings.mapped_features(content, where)
+    return feature_rows(content, where)
+
+
+def read_labels(source: Any, keys: DataKeys) -> ByNode:
+    content, where = _open(source, "labels", keys, by_name=[keys.id_column, keys.label_column])
+    if isinstance(content, TextTable) and keys.label_column is None and _lists_labels(content):
+        columns = TextTable(source, replace(_hints(keys), ragged=True)).read_ragged("t")
+        return node_tables.named_labels(columns.ids[0], columns.texts[0], where)
+    if isinstance(content, Table):
+        return node_tables.labels_of(content, keys)
+    if keys.label_column is not None:
+        raise UserError(f"The key 'label_column' does not apply to {where}, which is not a table.")
+    if isinstance(content, Mapping):
+        return node_mappings.mapped_labels(content, where)
+    return label_rows(content.toarray() if hasattr(content, "toarray") else content, where)
+
+
+def read_split(source: Any, keys: DataKeys) -> ByNode:
+    content, where = _open(source, "split", keys, by_name=[keys.id_column])
+    if isinstance(content, Table):
+        return node_tables.split_of(content, keys)
+    if isinstance(content, Mapping):
+        return node_mappings.mapped_split(content, where)
+    if content.ndim != 1 or content.dtype.kind not in "iu" or content.max(initial=0) > 2:
+        raise UserError(
+            f"{where}: an array needs a number for each node: 0 to train, 1 to validate, 2 to "
+            "test, or -1 for none."
+        )
+    return ByNode.rows(content, where)
+
+
+def read_nodes(source: Any, keys: DataKeys) -> pa.Array:
+    content, where = _open(source, "nodes", keys, by_name=[keys.id_column])
+    if not isinstance(content, Table):
+        return node_mappings.as_ids(content, where)
+    if isinstance(content, TextTable) and keys.id_column is None and _has_only_ids(content):
+        # An id may hold spaces and commas, so each line is one cell.
+        first = (
+            "".join(row.text for row in content.dialect.titles[:1])
+            or (content.dialect.header or content.dialect.rows[0]).text
+        )
+        header = bool(names.NODE_ID.fullmatch(plain_name(first))) or None
+        content = TextTable(source, replace(_hints(keys), separator="", header=header))
+    if not content.sample:
+        raise UserError(f"{where}: there are no ids in it.")
+    return content.read({node_tables.id_column(content, keys): "i"}).ids[0]
+
+
+def _hints(keys: DataKeys) -> Hints:
+    return replace(hints_for_any_file(keys), node_table=True)
+
+
+def _open(source: Any, key: str, keys: DataKeys, by_name: list[Any]) -> tuple[Any, str]:
+    """A table, a mapping or an array, and its name for messages."""
+    if not isinstance(source, Path):
+        return _object(source, key), key
+    if not source.exists():
+        raise UserError(f"{key}: the file {source} does not exist.")
+    suffix = inner_suffix(source)
+    if suffix in (".npy", ".npz"):
+        return (read_npy if suffix == ".npy" else read_sparse)(source), str(source)
+    if suffix == ".json":
+        return node_mappings.read_json(source, keys.encoding), str(source)
+    table = open_table(source, _hints(keys))
+    if table.names is None and any(isinstance(n, str) and not n.isdecimal() for n in by_name):
+        table = open_table(source, replace(_hints(keys), header=True))
+    return table, str(source)
+
+
+def _object(source: Any, key: str) -> Any:
+    if isinstance(source, Mapping) or hasattr(source, "tocsr"):
+        return source
+    if isinstance(source, pa.Table) or hasattr(source, "iloc"):
+        from pgl_dist.data.tables.columnar import ArrowTable
+
+        if isinstance(source, pa.Table):
+            return ArrowTable(source, key)
+        if key == "nodes" and source.ndim == 1:
+            return source.tolist()
+        frame = source.to_frame() if source.ndim == 1 else source
+        no_ids = frame.dtypes.iloc[0].kind == "f" or (frame.shape[1] == 1 and key != "nodes")
+        if no_ids or frame.index.name or frame.index.dtype.kind not in "iu":
+            frame = frame.reset_index(names=frame.index.name or "node", allow_duplicates=True)
+        return ArrowTable.of_frame(frame, key)
+    try:
+        array = np.asarray(list(source) if key == "nodes" else source)
+    except (TypeError, ValueError) as error:
+        raise UserError(
+            f"{key}: it is not a file, an array, a table or a dict ({error})."
+        ) from None
+    if key == "labels" and array.dtype.kind in "OU":
+        names = ["" if name is None else str(name) for name in array.flat]
+        names = ["" if name in node_tables.MISSING else name for name in names]
+        return np.array(names, str).reshape(array.shape)
+    return array
+
+
+def _is_word2vec(table: TextTable) -> bool:
+    first = table.dialect.header or next(iter(table.dialect.rows), None)
+    rows = table.dialect.rows[1:]
+    sizes = first and re.fullmatch(r"\d+ (\d+) *", first.text)
+    return bool(sizes and rows and rows[0].width == int(sizes[1]) + 1 > 2)
+
+
+def _lists_labels(table: TextTable) -> bool:
+    """Rows of a node and any number of numbered classes."""
+    rows = [row for row in table.dialect.rows if row.width > 1]
+    if table.names or len({row.width for row in rows}) < 2:
+        return False
+    cells = [cell for row in rows for cell in row.cells[1 : row.width]]
+    return all(cell.isdecimal() or cell == "" for cell in cells)
+
+
+def _has_only_ids(table: TextTable) -> bool:
+    if not table.sample or (table.names and table.width > 1 and table.dialect.separator != " "):
+        return False
+    numbered = table.width > 1 and all(row[0].isdecimal() and row[1] for row in table.sample)
+    return not numbered

@@ -1,0 +1,115 @@
+"""Node data as mappings, from JSON files and from Python."""
+
+import json
+from collections.abc import Iterable, Mapping
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pgl_dist.data.nodes.tables import named_labels, named_parts
+from pgl_dist.data.notes import note, warn
+from pgl_dist.data.raw import ByNode, coded
+from pgl_dist.data.tables.source import read_text
+from pgl_dist.errors import UserError
+from pgl_dist.graph.arrow import from_texts
+from pgl_dist.graph.ids import MAX_ID_BYTES
+
+_LISTS = (list, tuple, set, range, np.ndarray)
+
+
+def read_json(path: Path, encoding: str | None) -> Mapping[str, Any]:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        values = dict(pairs)
+        for name, value in pairs if len(values) < len(pairs) else ():
+            if values[name] != value:
+                raise UserError(
+                    f"{path}: '{name}' is given twice, with different values. Keep one."
+                )
+        return values
+
+    text = read_text(path, encoding)
+    try:
+        content = json.loads(text, object_pairs_hook=without_repeats)
+    except UserError:
+        raise
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path}: not valid JSON: {error}.") from None
+    if not isinstance(content, dict) or not content:
+        raise UserError(f'{path}: it must be one object, such as {{"node": [1, 5], ...}}.')
+    return content
+
+
+def as_ids(nodes: Iterable[Any], where: str) -> pa.Array:
+    texts = list(map(str, nodes))
+    for text in texts:
+        size = len(text.encode(errors="ignore"))
+        if not 0 < size <= MAX_ID_BYTES or "\n" in text or "\r" in text or size < len(text):
+            raise UserError(
+                f"{where}: {text!r:.100} is no id: one line of 1 to {MAX_ID_BYTES} bytes."
+            )
+    return from_texts(texts)
+
+
+def mapped_features(lists: Mapping[Any, Any], where: str) -> ByNode:
+    """Lists of one length are vectors. Lists of several lengths name the columns that are 1."""
+    ids = as_ids(lists, where)
+    try:
+        lengths = np.array([len(row) for row in lists.values()])
+        values = np.array(list(chain.from_iterable(lists.values())))
+        if values.ndim != 1 or values.dtype.kind not in "biuf" or not len(values):
+            raise ValueError
+    except (TypeError, ValueError):
+        raise UserError(
+            f"{where}: each node needs a list of numbers, and no other value."
+        ) from None
+    indices = values.dtype.kind in "iu" and values.min() >= 0
+    if lengths.min() == lengths.max():
+        vectors = values.reshape(len(ids), -1)
+        if indices and values.max() > 1 and np.diff(np.sort(vectors)).all():
+            warn(f"{where}: all lists have one length, so they are vectors and not column numbers.")
+        return ByNode(ids, vectors, where)
+    if not indices or values.max() >= 2**31:
+        odd = int((lengths != lengths[0]).argmax())
+        raise UserError(
+            f"{where}: the list of '{ids[0]}' has {lengths[0]} numbers, and that of '{ids[odd]}' "
+            f"has {lengths[odd]}. Give vectors of one length, or lists of column numbers."
+        )
+    from scipy import sparse
+
+    offsets = np.concatenate([[0], np.cumsum(lengths)])
+    marks = sparse.csr_matrix((np.ones(len(values), bool), values, offsets))
+    note(f"{where}: each list names the columns that are 1, out of {marks.shape[1]:,}.")
+    return ByNode(ids, marks, where)
+
+
+def mapped_labels(classes: Mapping[Any, Any], where: str) -> ByNode:
+    """A class, a list of classes, or a list with a 0 or a 1 for each class."""
+    lists = [list(one) if isinstance(one, _LISTS) else [one] for one in classes.values()]
+    if any(isinstance(name, (*_LISTS, dict)) for some in lists for name in some):
+        raise UserError(f"{where}: each node needs a class or a list of classes.")
+    lengths = set(map(len, lists))
+    if len(lengths) == 1 and min(lengths) > 1 and set(chain.from_iterable(lists)) <= {0, 1}:
+        lists = [np.flatnonzero(marks).tolist() for marks in lists]
+    pairs = [(n, name) for n, some in zip(classes, lists, strict=True) for name in some or [None]]
+    names = _dictionary(["" if name is None else str(name) for _, name in pairs])
+    return named_labels(as_ids((node for node, _ in pairs), where), names, where)
+
+
+def mapped_split(parts: Mapping[Any, Any], where: str) -> ByNode:
+    """The nodes of each part, or the part of each node."""
+    pairs: list[tuple[Any, Any]] = []
+    for name, value in parts.items():
+        if isinstance(value, np.ndarray) and value.dtype == bool:
+            value = np.flatnonzero(value)
+        pairs += [(node, name) for node in value] if isinstance(value, _LISTS) else [(name, value)]
+    names = _dictionary([str(name) for _, name in pairs])
+    return named_parts(as_ids((node for node, _ in pairs), where), names, where)
+
+
+def _dictionary(texts: list[str]) -> pa.Array:
+    places: dict[str, int] = {}
+    codes = np.array([places.setdefault(text, len(places)) for text in texts], np.int32)
+    return coded(codes, from_texts(places))

@@ -1,0 +1,1 @@
+"""One reader for each form of graph. Each returns a `RawGraph`."""

@@ -1,0 +1,92 @@
+"""Tells from their names what the files of a folder, or of a pattern, are."""
+
+import glob
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from pgl_dist.data.raw import RawGraph
+from pgl_dist.data.readers.linqs import is_linqs, read_linqs
+from pgl_dist.data.readers.planetoid import is_planetoid, read_planetoid
+from pgl_dist.data.tables.source import is_content
+from pgl_dist.data.tables.table import plain_name
+from pgl_dist.errors import UserError
+
+# Layouts that have one reader for the whole folder.
+_LAYOUTS: tuple[tuple[Callable[[Path], bool], Callable[[Path], RawGraph]], ...] = (
+    (is_planetoid, read_planetoid),
+    (is_linqs, read_linqs),
+)
+_ROLES = {
+    "labels": re.compile(r"\b(labels?|targets?|class(es)?|group edges|communities)\b"),
+    "features": re.compile(r"\b(features?|feats?|attributes?|embeddings?)\b"),
+    "split": re.compile(r"\b(splits?|roles?)\b"),
+    "edges": re.compile(r"\b(edges?|edgelist|links?|arcs)\b"),
+    "nodes": re.compile(r"\b(nodes|vertices|nodelist)\b"),
+}
+_SPARK_PART = re.compile(r"part-\d+")
+
+
+def folder_reader(folder: Path) -> Callable[[Path], RawGraph] | None:
+    return next((read for matches, read in _LAYOUTS if matches(folder)), None)
+
+
+def refuse_outputs(folder: Path) -> None:
+    if (folder / "run.json").is_file():
+        raise UserError(
+            f"{folder} is a run, not a graph. Set dataset= to the graph that it was trained on; "
+            "features= takes the run's vectors."
+        )
+    if (folder / "partition.json").is_file():
+        raise UserError(
+            f"{folder} is a graph that was cut into parts, and only a partitioned GNN job can "
+            "train on it. Give the graph that it was made from."
+        )
+
+
+def folder_files(folder: Path) -> dict[str, list[Path]]:
+    """The files by role: edges (one, or the parts of one), labels, features, split and nodes."""
+    files = sorted(path for path in folder.iterdir() if path.is_file() and is_content(path.name))
+    if (folder / "group-edges.csv").exists():  # its groups.csv only lists the classes
+        files = [path for path in files if path.name != "groups.csv"]
+    if konect := [path for path in files if path.name.startswith("out.")]:
+        files = konect
+    roles: dict[str, list[Path]] = {}
+    for path in files:
+        roles.setdefault(_role(path) if len(files) > 1 else "edges", []).append(path)
+    edges = roles.get("edges", [])
+    if not (edges and _are_parts(edges)) or any(len(roles[r]) > 1 for r in set(roles) - {"edges"}):
+        shown = ", ".join(path.name for path in files[:8]) + (", ..." if len(files) > 8 else "")
+        raise UserError(
+            f"{folder} is a folder of no known layout ({shown or 'it has no files'}). Set dataset= "
+            "to its edge file or to a pattern such as 'edges-*.csv', and labels= to its label "
+            "file. For an edge file for each pair of node types, set relations=."
+        )
+    return roles
+
+
+def matching_files(pattern: str) -> list[Path]:
+    paths = map(Path, sorted(glob.glob(pattern, recursive=True)))  # noqa: PTH207
+    files = [path for path in paths if path.is_file() and is_content(path.name)]
+    if not files:
+        raise UserError(f"No file matches the pattern '{pattern}'. Check it, and its folder.")
+    others = [path for path in files if _role(path) != "edges"]
+    if others and (len(others) < len(files) or not _are_parts(files)):
+        raise UserError(
+            f"The pattern '{pattern}' matches {others[0]}, which by its name holds "
+            f"{_role(others[0])} and not edges. Narrow the pattern to the edge files."
+        )
+    return files
+
+
+def _role(path: Path) -> str:
+    name = plain_name(path.name)
+    return next((role for role, words in _ROLES.items() if words.search(name)), "edges")
+
+
+def _are_parts(paths: list[Path]) -> bool:
+    """Whether their names differ only in numbers."""
+    if all(_SPARK_PART.match(path.name) for path in paths):
+        return True
+    names = (re.sub(r"\.(gz|bz2|xz|zip)$", "", path.name) for path in paths)
+    return len({re.sub(r"\d+", "0", name) for name in names}) == 1

@@ -1,0 +1,145 @@
+"""Graphs that are Python objects. Each library is recognised without being imported."""
+
+import sys
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pgl_dist.config.data import DataKeys
+from pgl_dist.data.matrices import feature_rows, from_matrix, label_rows, with_weights
+from pgl_dist.data.nodes.mappings import as_ids, mapped_labels
+from pgl_dist.data.raw import RawGraph, coded
+from pgl_dist.data.readers.edge_list import edges_of
+from pgl_dist.errors import UserError, suggestion
+from pgl_dist.graph.arrow import from_numbers
+
+
+def is_table(source: Any) -> bool:
+    """Whether it has columns to choose from."""
+    kinds = (np.ndarray, list, tuple, pa.Table, pa.RecordBatch)
+    return isinstance(source, kinds) or _is(source, "pandas", "DataFrame")
+
+
+def is_networkx(source: Any) -> bool:
+    return _is(source, "networkx", "Graph")
+
+
+def from_object(source: Any, where: str, keys: DataKeys) -> RawGraph:
+    if is_networkx(source):
+        return from_networkx(source, where, keys)
+    if _is(source, "pgl", "Graph"):
+        return _from_pgl(source, where, keys)
+    if hasattr(source, "tocoo"):
+        return from_matrix(source, where, keys)
+    if not is_table(source):
+        raise UserError(
+            f"A {type(source).__name__} cannot be loaded as a graph. Give a name or a path, an "
+            "array or a list of edges, a SciPy matrix, a pandas or Arrow table, a NetworkX graph "
+            "or a pgl.Graph."
+        )
+    from pgl_dist.data.tables.columnar import ArrowTable
+
+    if isinstance(source, np.ndarray | list | tuple):
+        table = ArrowTable.of_columns(_columns(source, where, keys), where)
+    elif isinstance(source, pa.Table | pa.RecordBatch):
+        table = ArrowTable(pa.table(source), where)
+    else:
+        table = ArrowTable.of_frame(source, where)
+    return edges_of(table, keys)
+
+
+def from_networkx(graph: Any, where: str, keys: DataKeys) -> RawGraph:
+    ids = as_ids(graph, where)
+    if len(set(map(str, graph))) < len(graph):
+        raise UserError(f"{where}: two nodes are the same as text, as 1 and '1' are. Rename one.")
+    place = {node: index for index, node in enumerate(graph)}
+    default = graph.graph.get("edge_default", {}).get("weight")
+    edges = list(graph.edges(data="weight", default=default))
+    sources, targets = (np.array([place[edge[k]] for edge in edges], np.int32) for k in (0, 1))
+    weights = [edge[2] for edge in edges]
+    if len(set(keys.node_types or ())) == 2 and len(both := np.intersect1d(sources, targets)):
+        raise UserError(
+            f"{where}: node_types gives each end of an edge a type, but the node "
+            f"'{ids[int(both[0])]}' stands at both ends. Give a list or a table of edges, in which "
+            f"each is in the order {keys.node_types}."
+        )
+    if keys.directed and not graph.is_directed():  # its edges have no order: each goes both ways
+        back = np.flatnonzero(sources != targets)
+        sources, targets = np.append(sources, targets[back]), np.append(targets, sources[back])
+        weights += [weights[edge] for edge in back]
+    raw = RawGraph(coded(sources, ids), coded(targets, ids), directed=graph.is_directed())
+    if any(weight is not None for weight in weights):
+        if keys.weighted is not False:
+            raw = with_weights(raw, [1 if weight is None else weight for weight in weights], where)
+    elif keys.weighted:
+        raise UserError(
+            f"{where}: weighted=true needs the edge attribute `weight`, and none has it."
+        )
+    if keys.label_column is not None:
+        known = sorted({str(name) for _, data in graph.nodes(data=True) for name in data})
+        if (name := str(keys.label_column)) not in known:
+            raise UserError(
+                f"{where}: no node has the attribute '{name}' that label_column names."
+                f"{suggestion(name, known)} The attributes are: {', '.join(known) or 'none'}."
+            )
+        raw = replace(raw, labels=mapped_labels(dict(graph.nodes(data=name)), where))
+    return raw
+
+
+def _is(source: Any, module: str, name: str) -> bool:
+    return isinstance(source, getattr(sys.modules.get(module), name, ()))
+
+
+def _columns(edges: Any, where: str, keys: DataKeys) -> list[Any]:
+    if isinstance(edges, tuple) and edges and all(hasattr(one, "dtype") for one in edges):
+        return list(edges)  # (sources, targets)
+    if not isinstance(edges, np.ndarray):
+        if not all(isinstance(edge, tuple | list | np.ndarray) for edge in edges):
+            raise UserError(
+                f"{where}: each edge must be (source, target) or (source, target, weight)."
+            )
+        if len(set(map(len, edges))) > 1:
+            raise UserError(f"{where}: the edges differ in length. Give each a weight, or none.")
+        if not edges or len(edges[0]) <= 3 or keys.columns:
+            return [list(column) for column in zip(*edges, strict=True)]
+        edges = np.array(edges, object)
+    edges = np.asarray(edges)
+    if edges.shape == (2, 3) and edges.dtype.kind in "iu" and keys.weighted is None:
+        raise UserError(
+            f"{where}: the shape (2, 3) is three edges in columns or two weighted edges in rows. "
+            "Set weighted=false for the first, or weighted=true for the second."
+        )
+    widest_row = 2 if keys.weighted is False else 3
+    if edges.ndim == 2 and len(edges) == 2 and edges.shape[1] > widest_row and not keys.columns:
+        return list(edges)
+    if edges.ndim != 2 or (edges.shape[1] not in (2, 3) and not keys.columns):
+        raise UserError(
+            f"{where}: it has the shape {edges.shape}, but edges have the shape (edges, 2), "
+            "(edges, 3) or (2, edges). Give an adjacency matrix as scipy.sparse.csr_matrix(array)."
+        )
+    return list(edges.T)
+
+
+def _from_pgl(graph: Any, where: str, keys: DataKeys) -> RawGraph:
+    """pgl holds arcs. The graph is undirected if each has a reverse of the same weight."""
+    graph = graph.numpy(inplace=False) if graph.is_tensor() else graph
+    count = int(np.ravel(graph.num_nodes)[0])
+    sources, targets = np.asarray(graph.edges, np.int64).reshape(-1, 2).T
+    raw = RawGraph(from_numbers(sources), from_numbers(targets))
+    if "weight" in graph.edge_feat and keys.weighted is not False:
+        raw = with_weights(raw, np.reshape(graph.edge_feat["weight"], len(sources)), where)
+    elif keys.weighted:
+        raise UserError(f"{where}: weighted=true needs edge_feat['weight'], and there is none.")
+    weights = np.ones(len(sources)) if raw.weights is None else raw.weights
+    forth, back = (np.lexsort((weights, b, a)) for a, b in ((sources, targets), (targets, sources)))
+    pairs = ((sources, targets), (targets, sources), (weights, weights))
+    directed = not all(np.array_equal(a[forth], b[back]) for a, b in pairs)
+    raw = replace(raw, directed=directed, nodes=[from_numbers(np.arange(count, dtype=np.int64))])
+    for name, values in graph.node_feat.items():
+        if name in ("feat", "feature", "features", "words"):
+            raw = replace(raw, features=feature_rows(np.array(values), where))
+        elif name in ("label", "labels"):
+            raw = replace(raw, labels=label_rows(np.asarray(values), where))
+    return raw

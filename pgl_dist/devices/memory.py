@@ -1,0 +1,41 @@
+"""Refuses a job that cannot fit in memory before the system kills it."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from pgl_dist.devices.host import placement
+from pgl_dist.errors import UserError
+
+_LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def host_memory() -> int:
+    """The bytes of RAM, or the container's limit if that is lower."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for name in _LIMIT_FILES:
+        try:
+            limits.append(int(Path(name).read_text()))
+        except (OSError, ValueError):  # no cgroup, or "max"
+            continue
+    return min(limits)
+
+
+def require_memory(needs: Mapping[str, int], advice: str, device_bytes: int | None = None) -> None:
+    """`needs` is this rank's bytes by purpose. Count only what is certain to be needed.
+
+    They are held to the host's memory, which its ranks share, or to `device_bytes` if it is given.
+    """
+    ranks = placement().local_size if device_bytes is None else 1
+    room, total = device_bytes or host_memory(), sum(needs.values())
+    if total * ranks > room:
+        parts = ", ".join(f"{_size(size)} for {purpose}" for purpose, size in needs.items() if size)
+        each = f" on each of this host's {ranks} ranks" if ranks > 1 else ""
+        raise UserError(
+            f"This job needs about {_size(total)}{each} ({parts}), but the "
+            f"{'host' if device_bytes is None else 'GPU'} has {_size(room)}. {advice}"
+        )
+
+
+def _size(nbytes: int) -> str:
+    return f"{nbytes / 2**30:,.1f} GB" if nbytes >= 2**30 else f"{nbytes / 2**20:,.0f} MB"

@@ -1,1 +1,0 @@
-"""DistDGL's layout: each rank holds one part, and answers the other ranks' requests for it."""

@@ -1,0 +1,1 @@
+"""Where a sampled GNN finds the graph: whole on each host, or one part a rank."""

@@ -1,0 +1,1 @@
+"""The differentiable operations of layers: their interface, and its two implementations."""

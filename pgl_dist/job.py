@@ -1,0 +1,101 @@
+"""A whole job: join the ranks, claim the folder, make the trainer, run the loop."""
+
+import errno
+import logging
+from contextlib import closing
+from importlib import import_module
+from typing import Any
+
+from pgl_dist.config.load import ConfigSource, build_config
+from pgl_dist.config.run import RunKeys
+from pgl_dist.devices.host import default_threads
+from pgl_dist.distributed.group import Group
+from pgl_dist.distributed.join import join_group
+from pgl_dist.distributed.launch import report_run_folder
+from pgl_dist.errors import JobError, UserError
+from pgl_dist.graph.graph import Graph
+from pgl_dist.results.run import Run, load_run
+from pgl_dist.runs.folder import RunFolder, claim_folder
+from pgl_dist.training.loop import Loop
+from pgl_dist.training.trainer import Trainer
+
+log = logging.getLogger(__name__)
+
+# By module and class, so that a job imports only its own trainer.
+_TRAINERS = {
+    "skipgram": ("pgl_dist.embedding.trainer", "SkipGramTrainer"),
+    "sampled": ("pgl_dist.gnn.sampled.trainer", "SampledTrainer"),
+    "unsupervised": ("pgl_dist.gnn.sampled.unsupervised", "UnsupervisedTrainer"),
+    "full_graph": ("pgl_dist.gnn.full_graph.trainer", "FullGraphTrainer"),
+}
+
+
+def train(config_or_recipe: ConfigSource, graph: Graph | None = None, **keys: Any) -> Run:
+    """Trains, and returns the finished run. Under fleetrun, call it on every rank.
+
+    `config_or_recipe` is a recipe's name, a YAML file or a mapping of keys, and `keys` override
+    it. A `graph` takes the place of the config's dataset.
+    """
+    if graph is not None:
+        if not isinstance(graph, Graph):
+            kind = f"{type(graph).__module__.partition('.')[0]}.{type(graph).__name__}"
+            raise UserError(f"graph is a {kind}. Pass it through pgl_dist.load_graph first.")
+        if keys.get("dataset") is not None:
+            raise UserError("Both graph and dataset were given. Give one of them.")
+        keys["dataset"] = None
+    return run_job(build_config(config_or_recipe, keys), graph)
+
+
+def run_job(config: RunKeys, graph: Graph | None = None) -> Run:
+    with join_group(config.device) as group, claim_folder(config, group) as folder:
+        try:
+            _run(config, graph, group, folder)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise JobError(
+                f"There is no room to write {error.filename or folder.path}: {error.strerror}. "
+                "Earlier checkpoints are intact. Free some space, then set resume=true."
+            ) from None
+        return load_run(folder.path)
+
+
+def _run(config: RunKeys, graph: Graph | None, group: Group, folder: RunFolder) -> None:
+    resuming = config.resume and folder.holds_run
+    stored, fingerprint = folder.stored() if resuming else ({}, "")
+    # A default that the first start settled, such as the number of blocks, stays as it was.
+    fixed = set(type(config).model_fields) - config.flagged("free") - config.flagged("path")
+    settled = {name: stored[name] for name in fixed & set(stored) if getattr(config, name) is None}
+    settled |= {"device": group.device, "threads": config.threads or default_threads()}
+
+    module, name = _TRAINERS[config.trainer]
+    make_trainer = getattr(import_module(module), name)
+    trainer: Trainer = make_trainer(config.model_copy(update=settled), graph, group)
+    with closing(trainer):
+        if resuming:
+            _refuse_changes(trainer, {k: stored[k] for k in stored if k in fixed}, fingerprint)
+        if resuming and folder.finished:
+            log.info("The run in %s is already finished.", folder.path)
+            return
+        log.info(
+            "Training %s: %s, %s thread(s) a rank, engine %s.",
+            *(config.model, group.describe(), settled["threads"], trainer.engine),
+        )
+        loop = Loop(trainer, group, folder)
+        if resuming and (step := loop.resume()):
+            log.info("Resuming at step %d.", step)
+        group.on_first(lambda: folder.begin(trainer.config, trainer.fingerprint, keep=resuming))
+        group.on_first(lambda: report_run_folder(folder.path))
+        loop.run()
+
+
+def _refuse_changes(trainer: Trainer, stored: dict[str, Any], fingerprint: str) -> None:
+    now = trainer.config.model_dump()
+    changes = [f"{k} was {was} and is now {now[k]}" for k, was in stored.items() if now[k] != was]
+    if fingerprint != trainer.fingerprint:
+        changes.append("the graph or its node data has changed")
+    if changes:
+        raise UserError(
+            f"This job cannot resume the stored run: {'; '.join(changes)}. "
+            "Put that back, or set output= to a new folder."
+        )

@@ -1,0 +1,1 @@
+"""The public `Run`: search, predict, export and report on a finished run."""

@@ -1,0 +1,136 @@
+"""Reads a finished run."""
+
+import html
+import os
+from collections.abc import Iterable
+from functools import cached_property
+from numbers import Integral
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from pgl_dist.errors import UserError
+from pgl_dist.graph.run_vectors import finished_run
+from pgl_dist.results.id_index import IdIndex
+from pgl_dist.results.nearest import nearest_rows
+from pgl_dist.runs.stored import StoredRun
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+NodeId = str | int | np.integer[Any]
+
+
+class Neighbor(NamedTuple):
+    id: str
+    similarity: float  # the cosine
+
+
+class Run(StoredRun):
+    """A finished run. `train` and `load_run` return one.
+
+    Ids are text, and an integer stands for its digits: 7 finds the node "7", and never "007".
+    """
+
+    def vector(self, node: NodeId) -> np.ndarray:
+        """float32 [columns]: the vector of one node."""
+        return np.asarray(self.vectors([node])[0])
+
+    def vectors(self, nodes: Iterable[NodeId]) -> np.ndarray:
+        """float32 [len(nodes), columns], in the order given."""
+        return np.asarray(self.embeddings[self._rows(nodes)])
+
+    def neighbors(self, node: NodeId, top: int = 10) -> list[Neighbor]:
+        """The `top` other nodes whose vectors have the highest cosine with this one, best first.
+
+        The search is exact. It reads the file once, and holds a few megabytes of it at a time.
+        """
+        if not isinstance(top, Integral) or top < 1:
+            raise UserError(f"top is {top!r}. Give a whole number, at least 1.")
+        rows, cosines = nearest_rows(self.vector_file, int(self._rows([node])[0]), top)
+        return list(map(Neighbor, self.ids.take(rows), cosines.tolist()))
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A copy of all the vectors, indexed by id. It needs pandas."""
+        try:
+            import pandas as pd
+        except ModuleNotFoundError:
+            raise UserError("to_pandas needs pandas: pip install pandas") from None
+        return pd.DataFrame(np.array(self.embeddings), pd.Index(list(self.ids), name="id"))
+
+    def export(
+        self, path: str | os.PathLike[str], format: str | None = None, *, raw_ids: bool = False
+    ) -> Path:
+        """Writes the run in a form that another tool reads, at a path that must be new.
+
+        The formats are word2vec, tsv, parquet, npz, projector and paddle. By default a name that
+        ends in .tsv, .parquet or .npz gets that format, and one in .txt word2vec. In tsv an id
+        that a spreadsheet would run, such as =1+1, follows an apostrophe unless `raw_ids` is set.
+        """
+        from pgl_dist.results.exports.formats import export
+        from pgl_dist.results.exports.source import Source
+
+        trainer = self.config.trainer
+        source = Source(self.path, trainer, self.ids, self.vector_file, self.labels, raw_ids)
+        return export(source, format, Path(path).expanduser())
+
+    def report(self, path: str | os.PathLike[str] | None = None) -> Path:
+        """Writes one HTML page, by default report.html in the run folder. It needs matplotlib."""
+        from pgl_dist.results.report.page import Subject, write_report
+
+        subject = Subject(
+            self.path,
+            self.config,
+            self.result,
+            self.history,
+            self.ids,
+            self.vector_file,
+            self.labels,
+        )
+        return write_report(subject, Path(path or self.path / "report.html").expanduser())
+
+    def __contains__(self, node: object) -> bool:
+        return bool(self._index.rows_of([str(node)])[0] >= 0)
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
+
+    def __reduce__(self) -> tuple[type["Run"], tuple[Path]]:
+        """A copy, or another process, opens the files for itself."""
+        return Run, (self.path,)
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        facts = {
+            "folder": self.path,
+            "model": self.config.model,
+            "vectors": f"{self.vector_file.rows:,} nodes, {self.vector_file.columns} columns",
+            "epochs": len(self.result["loss"]),
+            **{k: f"{v:.4f}" if isinstance(v, float) else v for k, v in self.metrics.items()},
+        }
+        rows = (f"<tr><th>{html.escape(k)}<td>{html.escape(str(v))}" for k, v in facts.items())
+        return f"<table>{''.join(rows)}</table>"
+
+    @cached_property
+    def _index(self) -> IdIndex:
+        return IdIndex(self.ids)
+
+    def _rows(self, nodes: Iterable[NodeId]) -> np.ndarray:
+        if isinstance(nodes, str | Integral):
+            raise UserError(f"vectors takes a list of ids. For one node, call vector({nodes!r}).")
+        names = [str(node) for node in nodes]
+        rows = self._index.rows_of(names)
+        if len(missing := np.flatnonzero(rows < 0)):
+            more = f", nor {len(missing) - 1:,} more of those given" if len(missing) > 1 else ""
+            known = ", ".join(repr(self.ids[row]) for row in range(min(3, len(self.ids))))
+            raise UserError(
+                f"The run {self.path} has no node {names[missing[0]]!r}{more}. "
+                f"Its ids are in nodes.txt, and begin with {known}."
+            )
+        return rows
+
+
+def load_run(path: str | os.PathLike[str]) -> Run:
+    """Opens the folder of a finished run."""
+    return Run(finished_run(path))

@@ -1,0 +1,1 @@
+"""Files: atomic writes, format versions, and the tensor, .npy and table formats."""
