@@ -77,7 +77,7 @@ class FleetGroup(Group):
         assert self._host
         return self._host.allocate(4 * math.prod(shape)).view(np.float32).reshape(shape)
 
-    def share(self, value: Any = None) -> list[Any]:
+    def gather_json(self, value: Any = None) -> list[Any]:
         name = f"pgl-dist/{next(_rounds)}"
         with self.communicating():
             self._store.set(f"{name}/{self.rank}", json.dumps(value))

@@ -38,17 +38,17 @@ class Group:
         """One array that all ranks map, if the group `shares_memory`. `wait` orders its use."""
         return np.zeros(shape, np.float32)
 
-    def share(self, value: Any = None) -> list[Any]:
+    def gather_json(self, value: Any = None) -> list[Any]:
         """Each rank's small JSON value. Unlike a collective, this waits for as long as it takes."""
         return [value]
 
     def wait(self) -> None:
         """Call this after uneven work: a collective on gloo gives up after 30 seconds."""
-        self.share()
+        self.gather_json()
 
     def on_first(self, action: Callable[[], Any]) -> Any:
         """Runs `action` on rank 0 while the others wait. All get its JSON result."""
-        return self.share(action() if self.rank == 0 else None)[0]
+        return self.gather_json(action() if self.rank == 0 else None)[0]
 
     def first_on_each_host(self, action: Callable[[], Result]) -> Result:
         """Runs `action` on one rank a host, then on the rest, who may find its work in a cache."""

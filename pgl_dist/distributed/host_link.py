@@ -52,17 +52,17 @@ def link_host(group: Group) -> HostLink | None:
     if wanted not in ("0", "1"):
         raise UserError(f"{SWITCH} is '{wanted}'. Set it to 0 or 1.")
     fits = group.device == "cpu" and group.local_size == group.size and hasattr(os, "memfd_create")
-    if not all(group.share(fits and wanted == "1")):
+    if not all(group.gather_json(fits and wanted == "1")):
         return None
     # The file has no name, so nothing is left behind, and the size of /dev/shm does not matter.
     file = os.memfd_create("pgl-dist") if group.rank == 0 else -1
     link, error = None, None
-    path = group.share(f"/proc/{os.getpid()}/fd/{file}")[0]
+    path = group.gather_json(f"/proc/{os.getpid()}/fd/{file}")[0]
     try:
         link = HostLink(os.open(path, os.O_RDWR) if group.rank else file, group.rank, group.size)
     except OSError as refusal:
         error = str(refusal)
-    if error := next(filter(None, group.share(error)), None):
+    if error := next(filter(None, group.gather_json(error)), None):
         log.warning("The ranks cannot share memory, so they use gloo, which is slower: %s", error)
         if link:
             link.close()

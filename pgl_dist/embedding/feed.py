@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pgl_dist.distributed.even_split import even_slice
 from pgl_dist.distributed.group import Group
 from pgl_dist.sampling.ahead import ahead
-from pgl_dist.sampling.sharded import epoch_order, share
+from pgl_dist.sampling.sharded import epoch_order
 from pgl_dist.sampling.tiles import Tiles, TileSampler
 
 
@@ -41,7 +42,7 @@ class TileFeed:
                 ordered_for, order = epoch, epoch_order(self._sampler.starts, self._seed, epoch)
             stop = min((first + len(steps)) * self._batch_size, len(order))
             items = np.arange(first * self._batch_size, stop)
-            own = items[share(len(items), self._group.rank, self._group.size)]
+            own = items[even_slice(len(items), self._group.rank, self._group.size)]
             yield _Walks(steps, epoch, items, self._sampler.walk(order[own], own, epoch))
 
     def _complete(self, walks: _Walks) -> tuple[range, Tiles]:
@@ -50,6 +51,6 @@ class TileFeed:
             padded = np.zeros((-(-count // ranks), walks.own.shape[1]), np.int32)
             padded[: len(walks.own)] = walks.own
             parts = self._group.all_gather(padded)
-            shares = (share(count, rank, ranks) for rank in range(ranks))
+            shares = (even_slice(count, rank, ranks) for rank in range(ranks))
             gathered = np.concatenate([parts[r, : s.stop - s.start] for r, s in enumerate(shares)])
         return walks.steps, self._sampler.tiles(gathered, walks.items, walks.epoch)

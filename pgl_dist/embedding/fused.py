@@ -5,10 +5,10 @@ import numpy as np
 from pgl_dist._native.embedding import TileKernel
 from pgl_dist.config.skipgram import SkipGramConfig
 from pgl_dist.devices.host import simd_path
+from pgl_dist.distributed.even_split import even_slice
 from pgl_dist.distributed.group import Group
 from pgl_dist.embedding.rule import BETA1, BETA2, EPSILON, FREE_MASS, STEP_CAP, UpdateRule
 from pgl_dist.embedding.tables import Tables
-from pgl_dist.sampling.sharded import share
 from pgl_dist.sampling.tiles import TileLayout, Tiles
 
 
@@ -71,7 +71,7 @@ class FusedEngine:
         group, parts, values = self._group, self._room[:-1], self._room[-1, : len(batch)]
         self._kernel.score(batch.nodes, batch.shapes, parts[group.rank, : len(batch)])
         group.wait()
-        own = share(len(batch), group.rank, group.size)
+        own = even_slice(len(batch), group.rank, group.size)
         loss = self._kernel.weigh(parts, own.start, own.stop, values)
         group.wait()
         group.bytes_sent += group.reduce_cost(values.nbytes)

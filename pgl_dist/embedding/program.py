@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from pgl_dist.devices.paddle_runtime import import_paddle
+from pgl_dist.distributed.even_split import even_slice
 from pgl_dist.distributed.fleet_group import all_reduce_in_program
 from pgl_dist.distributed.group import Group
 from pgl_dist.embedding.rule import BETA1, BETA2, EPSILON, FREE_MASS, STEP_CAP, UpdateRule
 from pgl_dist.embedding.tables import Table, Tables
-from pgl_dist.sampling.sharded import share
 from pgl_dist.sampling.tiles import TileLayout
 
 paddle = import_paddle()
@@ -68,7 +68,7 @@ class StepProgram:
         weights = np.stack(list(layout.all_weights()))
         masses = {centre.name: weights.sum(axis=2), context.name: weights.sum(axis=1)}
         pulls = self._by_shape("pulls", np.multiply(weights, -signs, out=weights))
-        self._add_loss(errors, pulls, share(walk, group.rank, group.size), walk)
+        self._add_loss(errors, pulls, even_slice(walk, group.rank, group.size), walk)
 
         # The descent direction, by logit.
         slopes = pulls * paddle.nn.functional.sigmoid(errors)

@@ -9,8 +9,8 @@ import numpy as np
 
 from pgl_dist._native.embedding import fill_uniform
 from pgl_dist.config.skipgram import SkipGramConfig
+from pgl_dist.distributed.even_split import even_slice
 from pgl_dist.sampling.keys import stream_key
-from pgl_dist.sampling.sharded import share
 
 # PGL's names.
 NODE_TABLE, CONTEXT_TABLE = "node_embedding", "v_node_embedding"
@@ -47,7 +47,9 @@ class Tables:
         assert config.num_emb_part and config.init_range and config.threads
         parts = config.num_emb_part
         self.span = span = span or range(parts)
-        self._own_blocks = own = span[share(len(span), rank, ranks)]  # those that this rank saves
+        self._own_blocks = own = span[
+            even_slice(len(span), rank, ranks)
+        ]  # those that this rank saves
         self.blocks = held = span if config.sharding == "replicated" else own
         starts = [config.embed_size * block // parts for block in range(held.start, held.stop + 1)]
         self.columns = slice(starts[0], starts[-1])  # in the whole table

@@ -46,7 +46,7 @@ def load_part(
         features = normalized(edgeless).features
         part = replace(part, features=features, fingerprint=f"{part.fingerprint}-normalized")
     digest = hashlib.sha256(repr(folder.marker["by_part"]).encode()).hexdigest()
-    if len(set(group.share(digest))) > 1:
+    if len(set(group.gather_json(digest))) > 1:
         raise UserError(
             "The ranks do not see the same parts. Run pgl-dist partition once, copy its output to "
             "every host, and set dataset= to it."
@@ -94,7 +94,7 @@ def _cached_folder(config: Any, graph: Graph | None, plan: Plan, group: Group) -
         else:
             path = str(cache.cached_partitions(load_with_split(config, graph), plan))
         log.info("The graph's %d %s parts are cached in %s.", plan.parts, plan.method, path)
-    return PartitionFolder.open(group.share(path)[group.rank - group.local_rank])
+    return PartitionFolder.open(group.gather_json(path)[group.rank - group.local_rank])
 
 
 def _fitting_folder(config: Any, parts: int, hops: int | None) -> PartitionFolder:

@@ -3,7 +3,6 @@
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from pgl_dist.errors import UserError
 from pgl_dist.partition.part import Part
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.storage.atomic import replacing
+from pgl_dist.storage.npy_writer import write_npz_member
 
 _PIECE_BYTES = 1 << 23
 _IDS_A_PIECE = 1 << 16
@@ -20,7 +20,7 @@ _IDS_A_PIECE = 1 << 16
 
 def write_run_outputs(folder: RunFolder, part: Part, embeddings: np.ndarray, group: Group) -> None:
     """Call it on every rank, with a row for each own node. Rank 0 writes, piece by piece."""
-    if not all(group.share(bool(np.isfinite(embeddings).all()))):
+    if not all(group.gather_json(bool(np.isfinite(embeddings).all()))):
         raise UserError("Some vectors are not finite. Lower learning_rate.")
     lines = _lines_in_order(part, group)
     if group.rank == 0:
@@ -76,12 +76,7 @@ def _write_labels(path: Path, part: Part, pieces: Iterator[np.ndarray]) -> None:
     assert part.labels is not None
     values = part.labels.values
     shape = (part.num_nodes, *values.shape[1:])
-    header = {"descr": values.dtype.str, "fortran_order": False, "shape": shape}
-    file: IO[bytes]
+    classes = np.array(part.labels.classes)
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-        with archive.open("values.npy", "w", force_zip64=True) as file:
-            np.lib.format.write_array_header_1_0(file, header)
-            for piece in pieces:
-                file.write(piece.tobytes())
-        with archive.open("classes.npy", "w") as file:
-            np.lib.format.write_array(file, np.array(part.labels.classes))
+        write_npz_member(archive, "values", values.dtype, shape, pieces)
+        write_npz_member(archive, "classes", classes.dtype, classes.shape, [classes])

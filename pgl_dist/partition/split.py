@@ -41,7 +41,7 @@ def labelled_roles(part: Part, group: Group) -> np.ndarray:
     if part.labels is None:
         return np.full_like(roles, -1)
     known = _has_label(part.labels)
-    _warn_of_unlabelled(sum(group.share(int((roles[~known] >= 0).sum()))))
+    _warn_of_unlabelled(sum(group.gather_json(int((roles[~known] >= 0).sum()))))
     return np.where(known, roles, -1)
 
 

@@ -70,7 +70,9 @@ class Checkpoints:
 
         self._group.on_first(prepare)
         own = {name: write_tensor(draft / name, array) for name, array in tensors.items()}
-        checksums = {name: crc for part in self._group.share(own) for name, crc in part.items()}
+        checksums = {
+            name: crc for part in self._group.gather_json(own) for name, crc in part.items()
+        }
         self._group.on_first(commit)
         return Checkpoint(path, checksums, progress)
 
@@ -84,7 +86,7 @@ class Checkpoints:
                 raise
             except (UserError, OSError) as error:
                 problem = str(error)
-            if found := next(filter(None, self._group.share(problem)), None):
+            if found := next(filter(None, self._group.gather_json(problem)), None):
                 damaged[path] = found
                 continue
             for bad, reason in damaged.items():

@@ -23,6 +23,7 @@ from pgl_dist.errors import UserError
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
 from pgl_dist.storage.atomic import remove, replacing, write_json, write_text
+from pgl_dist.storage.npy_writer import write_npy
 from pgl_dist.storage.versions import RUN_FORMAT, read_versioned
 
 # All that a run may hold, in the order of removal: result.json marks a finished run, and run.json
@@ -82,13 +83,14 @@ class RunFolder:
 
     def write_embeddings(self, shape: tuple[int, int], pieces: Iterable[np.ndarray]) -> None:
         """`pieces` are runs of whole rows, in order."""
-        header = {"descr": "<f4", "fortran_order": False, "shape": shape}
         with replacing(self.path / "embeddings.npy") as draft, draft.open("wb") as file:
-            np.lib.format.write_array_header_1_0(file, header)
-            for piece in pieces:
-                if not np.isfinite(piece).all():
-                    raise UserError("Some vectors are not finite. Lower learning_rate.")
-                file.write(np.ascontiguousarray(piece, np.float32).data)
+            write_npy(file, np.float32, shape, map(_finite, pieces))
+
+
+def _finite(vectors: np.ndarray) -> np.ndarray:
+    if not np.isfinite(vectors).all():
+        raise UserError("Some vectors are not finite. Lower learning_rate.")
+    return vectors
 
 
 def _absolute(value: Any) -> Any:

@@ -7,13 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pgl_dist.devices.host import placement
+from pgl_dist.distributed.even_split import even_slice
 from pgl_dist.errors import UserError
 from pgl_dist.sampling.keys import generator
-
-
-def share(count: int, part: int, parts: int) -> slice:
-    """One of `parts` runs that cover `count` items. Their sizes differ by one at most."""
-    return slice(count * part // parts, count * (part + 1) // parts)
 
 
 def epoch_order(items: np.ndarray, seed: int, epoch: int) -> np.ndarray:
@@ -48,7 +44,7 @@ class ShardedDataset:
     def set_epoch(self, epoch: int) -> None:
         """Takes that epoch's permutation. Call it on every rank."""
         self._order = epoch_order(self._nodes, self._seed, epoch)
-        self._own = self._order[share(len(self._order), self._rank, self._size)]
+        self._own = self._order[even_slice(len(self._order), self._rank, self._size)]
 
     def __len__(self) -> int:
         return len(self._own)
@@ -68,4 +64,4 @@ class ShardedDataset:
             raise UserError(f"batch_size={batch_size} must be 1 or more.")
         for start in range(0, len(self._order), batch_size):
             batch = self._order[start : start + batch_size]
-            yield batch[share(len(batch), self._rank, self._size)]
+            yield batch[even_slice(len(batch), self._rank, self._size)]

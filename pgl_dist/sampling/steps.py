@@ -26,8 +26,3 @@ class StepPlan:
         start = within * self.batch_size
         stop = min(start + self.batch_size, self.items)
         return shuffled(self.items, start, stop, stream_key(self.seed, "order", epoch))
-
-
-def share_of(count: int, rank: int, ranks: int) -> slice:
-    """Shares differ in size by at most one, and may be empty."""
-    return slice(count * rank // ranks, count * (rank + 1) // ranks)

@@ -126,7 +126,7 @@ class Loop:
     def _save(self) -> Checkpoint:
         if self._last is None or self._last.progress["step"] != self._history.step:
             tensors = self._trainer.state_dict()
-            if not all(self._group.share(all(map(_is_finite, tensors.values())))):
+            if not all(self._group.gather_json(all(map(_is_finite, tensors.values())))):
                 raise UserError(
                     f"The model is not finite at step {self._history.step}, and was not saved. "
                     f"Lower learning_rate, which is {self._config.learning_rate}."
@@ -141,7 +141,7 @@ class Loop:
         last = self._save()
         persistables = self._trainer.persistables()
         metrics = self._trainer.finish(self._folder, last)
-        by_rank = self._group.share(
+        by_rank = self._group.gather_json(
             {
                 "peak_rss_mb": round(peak_rss_mb(), 1),
                 "peak_device_mb": round(peak_device_mb(self._group.device), 1),

@@ -13,11 +13,12 @@ from hypothesis import strategies as st
 
 from pgl_dist import JobError, generate_graph
 from pgl_dist._native.neighbors import drop_pairs, number_rows, shuffled
+from pgl_dist.distributed.even_split import even_slice
 from pgl_dist.sampling.blocks import whole_graph_block
 from pgl_dist.sampling.edge_batches import PairSampler
 from pgl_dist.sampling.neighbors import ALL, NeighborSampler
 from pgl_dist.sampling.remote import SamplerProcesses
-from pgl_dist.sampling.steps import StepPlan, share_of
+from pgl_dist.sampling.steps import StepPlan
 from tests.support.graphs import assert_drawn_from, graph_of
 
 EDGES = st.lists(
@@ -115,7 +116,7 @@ def test_each_item_is_taken_once_an_epoch(items, batch, ranks):
     for epoch in (-1, 0, 1):
         steps = range(epoch * plan.steps_per_epoch, (epoch + 1) * plan.steps_per_epoch)
         shares = [
-            b[share_of(len(b), r, ranks)] for b in map(plan.batch, steps) for r in range(ranks)
+            b[even_slice(len(b), r, ranks)] for b in map(plan.batch, steps) for r in range(ranks)
         ]
         assert sorted(np.concatenate(shares)) == list(range(items))
 

@@ -81,9 +81,11 @@ class Scene:
 
     def _is_sparse(self, features: np.ndarray) -> bool:
         """Judged over all ranks, since it decides what the first layer trades."""
-        sizes = self._group.share(features.size)
+        sizes = self._group.gather_json(features.size)
         most = DENSEST * sum(sizes)
-        return min(sizes) > 0 and sum(self._group.share(count_nonzero(features, most))) <= most
+        return (
+            min(sizes) > 0 and sum(self._group.gather_json(count_nonzero(features, most))) <= most
+        )
 
     def _aggregated(self, features: np.ndarray) -> np.ndarray:
         config, columns = self._config, features.shape[1]

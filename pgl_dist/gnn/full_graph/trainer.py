@@ -51,7 +51,7 @@ class FullGraphTrainer:
         self.fingerprint = part.fingerprint
         columns = require_features(part.features).shape[1]
         self._roles = labelled_roles(part, group)
-        self._training_nodes = sum(group.share(int((self._roles == TRAIN).sum())))
+        self._training_nodes = sum(group.gather_json(int((self._roles == TRAIN).sum())))
         require_supervised(part.labels is not None, self._training_nodes)
         assert part.labels is not None
         self._metric = metric_name(part.labels.multi_label)
@@ -107,7 +107,9 @@ class FullGraphTrainer:
                 scores = self._score(self._validation, seen, VALID)
                 scores |= self._score(scene, logits, TEST)
         write_run_outputs(folder, self._part, embeddings, self._group)
-        for rank, (seconds, memory) in enumerate(self._group.share([self._seconds, peak_rss_mb()])):
+        for rank, (seconds, memory) in enumerate(
+            self._group.gather_json([self._seconds, peak_rss_mb()])
+        ):
             phases = "".join(f"{name} {value:.2f}s, " for name, value in seconds.items())
             log.info("Rank %d: %speak memory %.0f MB.", rank, phases, memory)
         return scores
@@ -193,7 +195,7 @@ class FullGraphTrainer:
     def _describe(self) -> None:
         region, config = self._training.region, self.config
         own = [region.size, region.block.num_sources - region.size, len(self._rows)]
-        for rank, counts in enumerate(self._group.share(own)):
+        for rank, counts in enumerate(self._group.gather_json(own)):
             log.info(
                 "Rank %d trains on %d nodes and %d boundary nodes, with %d labels.", rank, *counts
             )

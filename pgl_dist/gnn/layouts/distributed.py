@@ -34,7 +34,7 @@ class DistributedLayout:
         features = require_features(part.features)
         self._group, self._router = group, Router(part, group)
         self.fingerprint, self.num_nodes = part.fingerprint, part.num_nodes
-        self.num_arcs = int(sum(group.share(len(part.neighbors))))
+        self.num_arcs = int(sum(group.gather_json(len(part.neighbors))))
         self.own_rows, self.own_arc_counts = part.rows[: part.size], np.diff(part.offsets)
         self.in_degree = by_row(part, part.in_degree[: part.size], group)
         self.out_degree = by_row(part, part.out_degree[: part.size], group)

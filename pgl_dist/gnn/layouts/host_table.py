@@ -22,7 +22,7 @@ class HostTable(ArrayStore):
         # The file loses its name as soon as it is mapped, so no kill can leave it behind later.
         with ExitStack() as stack:
             own = _new_file(4 * rows * width, stack) if group.local_rank == 0 else None
-            path = group.share(own)[group.rank - group.local_rank]
+            path = group.gather_json(own)[group.rank - group.local_rank]
             super().__init__(np.memmap(path, np.float32, "r+", shape=(rows, width)))
             group.wait()
 

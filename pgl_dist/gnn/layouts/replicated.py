@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from pgl_dist.distributed.even_split import even_slice
 from pgl_dist.distributed.group import Group
 from pgl_dist.gnn.feature_store import ArrayStore, Store
 from pgl_dist.gnn.layouts.host_table import HostTable
@@ -13,7 +14,6 @@ from pgl_dist.graph.node_data import Split
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.sampling.blocks import whole_graph_block
 from pgl_dist.sampling.neighbors import Hop, HopSampler, NeighborSampler
-from pgl_dist.sampling.steps import share_of
 from pgl_dist.storage.tensor_file import row_runs
 
 
@@ -39,12 +39,12 @@ class ReplicatedLayout:
         split = graph.split if labels and graph.split else Split(*[np.empty(0, np.int32)] * 3)
         parts = [np.asarray(rows, np.int32) for rows in (split.train, split.valid, split.test)]
         self._train, self.num_train = parts[0], len(parts[0])
-        self.own_split = Split(*(p[share_of(len(p), group.rank, group.size)] for p in parts))
+        self.own_split = Split(*(p[even_slice(len(p), group.rank, group.size)] for p in parts))
         self._node_data = (graph.features, labels.values if labels else None, *parts)
 
         # Each host computes every row, so that inference needs no traffic between hosts.
         work = whole.offsets + np.arange(self.num_nodes + 1)
-        share = share_of(int(work[-1]), group.local_rank, group.local_size)
+        share = even_slice(int(work[-1]), group.local_rank, group.local_size)
         start, stop = np.searchsorted(work, [share.start, share.stop])
         self.own_rows = np.arange(start, stop, dtype=np.int32)
         self.own_arc_counts = np.diff(whole.offsets[start : stop + 1])
@@ -54,7 +54,7 @@ class ReplicatedLayout:
         return fingerprint(self.graph, *self._node_data)
 
     def own_seeds(self, batch: np.ndarray) -> np.ndarray:
-        return self._train[batch[share_of(len(batch), self._group.rank, self._group.size)]]
+        return self._train[batch[even_slice(len(batch), self._group.rank, self._group.size)]]
 
     def labels(self, rows: np.ndarray) -> np.ndarray:
         assert self.graph.labels

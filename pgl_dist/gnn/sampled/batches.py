@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pgl_dist.distributed.even_split import even_slice
 from pgl_dist.distributed.group import Group
 from pgl_dist.gnn.layouts.layout import Layout
 from pgl_dist.sampling.blocks import Block
 from pgl_dist.sampling.edge_batches import Pairs, PairSampler
 from pgl_dist.sampling.keys import stream_key
-from pgl_dist.sampling.steps import StepPlan, share_of
+from pgl_dist.sampling.steps import StepPlan
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class BatchMaker:
         items = self._plan.batch(step)
         arcs = pairs = None
         if self._pair_sampler:
-            arcs, share = layout.arcs(items), share_of(len(items), self._rank, self._ranks)
+            arcs, share = layout.arcs(items), even_slice(len(items), self._rank, self._ranks)
             pairs = self._pair_sampler.pairs(arcs, share, stream_key(seed, "negatives", step))
         rows = seeds = pairs.rows if pairs else layout.own_seeds(items)
         blocks: list[Block] = []

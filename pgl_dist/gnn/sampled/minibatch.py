@@ -119,7 +119,7 @@ class MinibatchTrainer(ABC):
             for run in read_runs(outputs, len(rows), self.group):
                 logits = to_logits(outputs.read(rows[run]))
                 sums += (*score(logits, self.layout.labels(rows[run])), len(logits))
-            hits, count, nodes = np.sum(self.group.share(sums.tolist()), axis=0)
+            hits, count, nodes = np.sum(self.group.gather_json(sums.tolist()), axis=0)
             if nodes:
                 scores[name] = round(float(hits / max(count, 1)), 6)
         return scores

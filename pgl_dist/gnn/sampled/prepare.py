@@ -72,5 +72,7 @@ def _closure_layout(
     train = graph.split.train if graph.split else assigned
     owners = owners[np.searchsorted(assigned, train)]
     rows = closure(graph, train[owners == group.rank], hops)
-    log.info("The closures hold %s nodes.", ", ".join(f"{n:,}" for n in group.share(len(rows))))
+    log.info(
+        "The closures hold %s nodes.", ", ".join(f"{n:,}" for n in group.gather_json(len(rows)))
+    )
     return ClosureLayout(graph, group, threads, owners, rows)

@@ -1,13 +1,13 @@
-"""NumPy's archive, written member by member, since numpy.savez wants whole arrays."""
+"""Exports the ids and the vectors as NumPy's archive."""
 
 import zipfile
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import pyarrow.compute as pc
 
 from pgl_dist.results.exports.source import Source
+from pgl_dist.storage.npy_writer import write_npz_member
 from pgl_dist.storage.tensor_file import row_runs
 
 
@@ -21,19 +21,5 @@ def write_npz(source: Source, path: Path) -> None:
     ids = (np.array(source.ids.text(run.start, run.stop).to_pylist(), text) for run in runs)
     vectors = (piece for _, piece in source.vectors.pieces())
     with zipfile.ZipFile(path, "w") as archive:
-        _write_member(archive, "ids", text, (rows,), ids)
-        _write_member(archive, "embeddings", np.dtype(np.float32), (rows, columns), vectors)
-
-
-def _write_member(
-    archive: zipfile.ZipFile,
-    name: str,
-    dtype: np.dtype,
-    shape: tuple[int, ...],
-    pieces: Iterable[np.ndarray],
-) -> None:
-    header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
-    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-        np.lib.format.write_array_header_1_0(member, header)
-        for piece in pieces:
-            member.write(piece.tobytes())
+        write_npz_member(archive, "ids", text, (rows,), ids)
+        write_npz_member(archive, "embeddings", np.dtype(np.float32), (rows, columns), vectors)
