@@ -10,7 +10,7 @@ namespace {
 
 // A table's values, followed by its optimizer state.
 using TableArrays = std::vector<Array<float>>;
-using Paces = std::vector<std::optional<Array<float>>>;
+using RateScales = std::vector<std::optional<Array<float>>>;
 
 Model make_model(std::vector<TableArrays>& tables, std::vector<int> bounds, TileSize size,
                  const std::string& optimizer) {
@@ -46,20 +46,20 @@ Model make_model(std::vector<TableArrays>& tables, std::vector<int> bounds, Tile
 
 class TileKernel {
  public:
-  TileKernel(std::vector<TableArrays> tables, Paces paces, std::vector<int> bounds, int walk, int negatives,
+  TileKernel(std::vector<TableArrays> tables, RateScales rate_scales, std::vector<int> bounds, int walk, int negatives,
              const Array<float>& usual, const py::iterable& shapes, const std::string& optimizer, float step_cap, float free_mass, float beta1,
              float beta2, float epsilon, const std::string& simd, int threads)
       : tables_(std::move(tables)),
-        paces_(std::move(paces)),
+        rate_scales_(std::move(rate_scales)),
         model_(make_model(tables_, std::move(bounds), {walk, negatives}, optimizer)),
         step_(model_),
         threads_(threads) {
     require(threads > 0, "threads must be positive");
-    require(paces_.size() == tables_.size(), "paces needs an entry for each table");
-    for (size_t table = 0; table < paces_.size(); ++table) {
-      if (!paces_[table]) continue;
-      require_shape(*paces_[table], {model_.rows}, "paces");
-      model_.tables[table].paces = paces_[table]->data();
+    require(rate_scales_.size() == tables_.size(), "rate_scales needs an entry for each table");
+    for (size_t table = 0; table < rate_scales_.size(); ++table) {
+      if (!rate_scales_[table]) continue;
+      require_shape(*rate_scales_[table], {model_.rows}, "rate_scales");
+      model_.tables[table].rate_scales = rate_scales_[table]->data();
     }
     model_.step_cap = step_cap;
     model_.free_mass = free_mass;
@@ -138,7 +138,7 @@ class TileKernel {
   }
 
   std::vector<TableArrays> tables_;
-  Paces paces_;
+  RateScales rate_scales_;
   Model model_;
   TileStep step_;
   int threads_;
@@ -195,9 +195,9 @@ void fill(Array<float> values, int first_column, float range, uint64_t key, int 
 
 PYBIND11_MODULE(embedding, module) {
   py::class_<TileKernel>(module, "TileKernel")
-      .def(py::init<std::vector<TableArrays>, Paces, std::vector<int>, int, int, const Array<float>&,
+      .def(py::init<std::vector<TableArrays>, RateScales, std::vector<int>, int, int, const Array<float>&,
                     const py::iterable&, const std::string&, float, float, float, float, float, const std::string&, int>(),
-           py::arg("tables").noconvert(), py::arg("paces"), py::arg("bounds"), py::arg("walk"), py::arg("negatives"),
+           py::arg("tables").noconvert(), py::arg("rate_scales"), py::arg("bounds"), py::arg("walk"), py::arg("negatives"),
            py::arg("usual"), py::arg("shapes"), py::arg("optimizer"), py::arg("step_cap"), py::arg("free_mass"), py::arg("beta1"),
            py::arg("beta2"), py::arg("epsilon"), py::arg("simd"), py::arg("threads"))
       .def_property_readonly("values_a_tile", &TileKernel::values_a_tile)

@@ -124,7 +124,7 @@ void TileStep::aim_sinks(float rate) {
         const int64_t slot = slots_[tile * positions + use.position];
         const int64_t row = rows.index.rows()[slot];
         sinks_[tile * positions + use.position] =
-            direct_ ? Sink{table.values + row * stride_, table.pace(row) * damped(rate, rows.mass[slot])}
+            direct_ ? Sink{table.values + row * stride_, table.rate_scale(row) * damped(rate, rows.mass[slot])}
                     : Sink{rows.directions.data() + slot * stride_, 1.0f};
       }
     }
@@ -138,10 +138,10 @@ void TileStep::apply_directions(int table, int64_t begin, int64_t end, float rat
     const int64_t row = rows_[table].index.rows()[slot];
     const float* direction = rows_[table].directions.data() + slot * stride_;
     float* values = to.values + row * width;
-    const AdaptiveStep step{rate * to.pace(row), model_.beta1, model_.beta2, model_.epsilon};
+    const AdaptiveStep step{rate * to.rate_scale(row), model_.beta1, model_.beta2, model_.epsilon};
     switch (model_.optimizer) {
       case Optimizer::kSgd:
-        model_.math->add(direction, to.pace(row) * damped(rate, rows_[table].mass[slot]), width, values);
+        model_.math->add(direction, to.rate_scale(row) * damped(rate, rows_[table].mass[slot]), width, values);
         break;
       case Optimizer::kAdagrad:
         model_.math->adagrad(direction, step, model_.bounds.data(), blocks, values, to.states[0] + row * blocks);

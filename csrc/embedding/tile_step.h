@@ -17,9 +17,9 @@ enum class Optimizer { kSgd, kAdagrad, kAdam };
 struct Table {
   float* values;     // [rows, width]
   float* states[2];  // Adagrad: [rows, blocks]. Adam: two of [rows, width].
-  const float* paces;  // [rows], or null: a factor on each row's step
+  const float* rate_scales;  // [rows], or null: a factor on each row's step
 
-  float pace(int64_t row) const { return paces ? paces[row] : 1.0f; }
+  float rate_scale(int64_t row) const { return rate_scales ? rate_scales[row] : 1.0f; }
 };
 
 struct Model {

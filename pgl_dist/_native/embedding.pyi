@@ -6,7 +6,7 @@ class TileKernel:
     def __init__(
         self,
         tables: list[list[np.ndarray]],
-        paces: list[np.ndarray | None],
+        rate_scales: list[np.ndarray | None],
         bounds: list[int],
         walk: int,
         negatives: int,

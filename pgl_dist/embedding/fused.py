@@ -28,7 +28,7 @@ class FusedEngine:
         self._arrays, self._room = tables.arrays(), np.empty((0, 0, 0), np.float32)
         self._kernel = TileKernel(
             tables=[[table.values, *table.states.values()] for table in tables.distinct],
-            paces=[tables.paces.get(table.name) for table in tables.distinct],
+            rate_scales=[tables.rate_scales.get(table.name) for table in tables.distinct],
             bounds=tables.bounds,
             walk=layout.walk_len,
             negatives=layout.negatives,

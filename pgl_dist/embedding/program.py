@@ -81,7 +81,7 @@ class StepProgram:
             zeros = paddle.zeros([paddle.shape(rows)[0], tables.width], "float32")
             update = self._adagrad if self._rule.optimizer == "adagrad" else self._adam
             step = update(table, rows, _sum_by_row(zeros, table, by_position))
-            _add_rows(self._values(table), rows.flatten(), self._paced(table, step))
+            _add_rows(self._values(table), rows.flatten(), self._scaled(table, step))
 
     def _add_loss(self, errors: Any, pulls: Any, own: slice, walk: int) -> None:
         """Every rank has all logits, and each takes the loss of its `own` centres."""
@@ -118,11 +118,13 @@ class StepProgram:
         ids = paddle.gather_nd(self._rows[table.name], slots)
         return _Side(name, table, slots, ids, paddle.gather_nd(self._values(table), ids))
 
-    def _paced(self, table: Table, by_row: Any) -> Any:
-        if table.name not in self._tables.paces:
+    def _scaled(self, table: Table, by_row: Any) -> Any:
+        if table.name not in self._tables.rate_scales:
             return by_row
-        paces = self._persistable(f"{table.name}.paces", self._tables.paces[table.name][:, None])
-        return by_row * paddle.gather_nd(paces, self._rows[table.name])
+        rate_scales = self._persistable(
+            f"{table.name}.rate_scales", self._tables.rate_scales[table.name][:, None]
+        )
+        return by_row * paddle.gather_nd(rate_scales, self._rows[table.name])
 
     def _damped_sgd(
         self, centre: _Side, context: _Side, slopes: Any, masses: dict[str, np.ndarray]
@@ -136,7 +138,7 @@ class StepProgram:
         for table in self._tables.distinct:
             zeros = self._rows[table.name].astype("float32") * 0
             mass = _sum_by_row(zeros, table, by_position)
-            rates[table.name] = self._paced(table, paddle.minimum(cap / mass, self._rate))
+            rates[table.name] = self._scaled(table, paddle.minimum(cap / mass, self._rate))
         rows, columns = (paddle.gather_nd(rates[s.table.name], s.slots) for s in (centre, context))
         # On a CPU, broadcasting along a middle axis takes 10 times as long as this outer product.
         ones = self._persistable("ones", np.ones((centre.slots.shape[1], 1), np.float32))

@@ -54,7 +54,9 @@ class Tables:
         starts = [config.embed_size * block // parts for block in range(held.start, held.stop + 1)]
         self.columns = slice(starts[0], starts[-1])  # in the whole table
         self.bounds = [start - starts[0] for start in starts]  # of the blocks, in this rank's array
-        self.paces: dict[str, np.ndarray] = {}  # by table, float32 [nodes]: a factor on the step
+        self.rate_scales: dict[
+            str, np.ndarray
+        ] = {}  # by table, float32 [nodes]: a factor on the step
         self.width = self.bounds[-1]
 
         def table(name: str) -> Table:

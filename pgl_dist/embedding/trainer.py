@@ -28,7 +28,7 @@ from pgl_dist.graph.graph import Graph, fingerprint
 from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.storage.tensor_file import row_runs
-from pgl_dist.training.trainer import Stretch, stretches
+from pgl_dist.training.trainer import StepReport, step_ranges
 
 log = logging.getLogger(__name__)
 
@@ -73,11 +73,11 @@ class SkipGramTrainer:
         self._vectors: Vectors | None = None
         self._scores: dict[str, Any] | None = None
 
-    def train(self, first_step: int) -> Generator[Stretch, None, None]:
+    def train(self, first_step: int) -> Generator[StepReport, None, None]:
         longest = max(1, self._engines[0].tiles_a_call // self.config.batch_size)
         replicas = [engine for engine in self._engines if isinstance(engine, ReplicatedEngine)]
         period = (replicas and self.config.merge_every) or self.steps_per_epoch
-        plan = stretches(self.config, self.steps_per_epoch, first_step, longest, period)
+        plan = step_ranges(self.config, self.steps_per_epoch, first_step, longest, period)
         # Every rank sees every walk, so each reports an equal part of the counts.
         part = 1 / self._group.size
         with closing(self._feed.stream(plan)) as stream:
@@ -90,7 +90,7 @@ class SkipGramTrainer:
                 for replica in replicas if merging else []:
                     replica.merge()
                 self._vectors = self._scores = None
-                yield Stretch(
+                yield StepReport(
                     len(steps),
                     {"loss": (loss, float(self._pairs[tiles.shapes].sum()) * part)},
                     {"samples": len(tiles) * part},

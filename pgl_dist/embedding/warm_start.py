@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 _Blocks = list[TensorFile] | list[np.ndarray]  # a stored table's columns, from left to right
 # Old rows are already trained. At the full rate, a short run adds more noise than it takes away.
-_OLD_PACE = 0.2
+_OLD_RATE_SCALE = 0.2
 _ROUNDS = 3  # how many hops from an old node a new one may be, to start from its neighbours
 
 
@@ -40,11 +40,11 @@ def warm_start(models: list[Tables], graph: Graph, config: SkipGramConfig) -> No
             f"init_from: no id of {source}, such as '{old_ids[0]}', is a node of this graph, whose "
             f"ids look like '{graph.ids[0]}'. Check that both name their nodes alike."
         )
-    paces = np.where(old, 0 if config.freeze else _OLD_PACE, 1).astype(np.float32)
+    rate_scales = np.where(old, 0 if config.freeze else _OLD_RATE_SCALE, 1).astype(np.float32)
     loaded = [(m, table) for m in models for table in m.distinct if table.name in stored]
     for tables, table in loaded:
         _copy_columns(stored[table.name], rows, tables.columns, table.values)
-        tables.paces[table.name] = paces
+        tables.rate_scales[table.name] = rate_scales
     placed = _start_from_neighbours(graph, old, [table.values for _, table in loaded])
     log.info(
         "init_from: %s nodes keep their vectors, %s start from their neighbours and %s at random. "

@@ -11,7 +11,7 @@ from pgl_dist.config.gnn import GnnKeys
 from pgl_dist.devices.paddle_runtime import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.gnn.feature_store import ArrayStore, Store
-from pgl_dist.gnn.layouts.layout import Layout, Table
+from pgl_dist.gnn.layouts.layout import Layout, WritableStore
 from pgl_dist.gnn.neighbor_sum import aggregate_inputs, aggregated_width
 from pgl_dist.sampling.blocks import Block
 from pgl_dist.sampling.neighbors import ALL
@@ -50,7 +50,7 @@ class Inference:
     def __init__(self, layout: Layout, group: Group, threads: int) -> None:
         self._layout, self._group, self._threads = layout, group, threads
 
-    def preprocessed(self, config: GnnKeys) -> Table:
+    def preprocessed(self, config: GnnKeys) -> WritableStore:
         """The first layer's aggregate for every node, over all of its neighbours."""
         features = self._layout.features
         width = aggregated_width(config, features.width)
@@ -60,7 +60,7 @@ class Inference:
 
         return self._fill(width, self._runs(features.width + width), compute)
 
-    def layers(self, model: "GnnModel") -> Iterator[Table]:
+    def layers(self, model: "GnnModel") -> Iterator[WritableStore]:
         """Each layer's output in turn. A table is freed once the caller lets go of it."""
         store = self._layout.features
         for number, width in enumerate(model.widths[1:]):
@@ -98,7 +98,7 @@ class Inference:
 
     def _fill(
         self, width: int, runs: list[slice], compute: Callable[[np.ndarray], np.ndarray]
-    ) -> Table:
+    ) -> WritableStore:
         table = self._layout.table(width)
         for run in runs:
             rows = self._layout.own_rows[run]

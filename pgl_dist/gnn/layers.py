@@ -19,7 +19,7 @@ _ARC_COST = 8
 
 
 @dataclass(frozen=True)
-class Call:
+class LayerContext:
     """What a layer needs beside its input."""
 
     ops: Ops
@@ -50,7 +50,7 @@ class Call:
         return self.exchange(messages) if self.exchange else messages
 
 
-class Weighted(paddle.nn.Layer):  # type: ignore[name-defined]
+class ParameterizedLayer(paddle.nn.Layer):  # type: ignore[name-defined]
     def constant(self, size: int, value: float) -> Tensor:
         return self._parameter(np.full(size, value))
 
@@ -67,7 +67,7 @@ class Weighted(paddle.nn.Layer):  # type: ignore[name-defined]
         return parameter
 
 
-class PlainLayer(Weighted):
+class PlainLayer(ParameterizedLayer):
     def __init__(
         self, in_size: int, out_size: int, biased: bool, random: np.random.Generator
     ) -> None:
@@ -75,11 +75,11 @@ class PlainLayer(Weighted):
         self.weight = self.glorot(random, in_size, out_size)
         self.bias = self.constant(out_size, 0) if biased else None
 
-    def forward(self, x: Tensor, call: Call) -> Tensor:
-        return call.affine(x, self.weight, self.bias, call.activation)
+    def forward(self, x: Tensor, context: LayerContext) -> Tensor:
+        return context.affine(x, self.weight, self.bias, context.activation)
 
 
-class SumLayer(Weighted):
+class SumLayer(ParameterizedLayer):
     """GCN, and GraphSAGE with the mean or the gcn aggregator.
 
     With the mean, the upper half of `weight` is for a node's own row. Without a block, the input
@@ -99,29 +99,29 @@ class SumLayer(Weighted):
         self.weight = self.glorot(random, in_size, out_size, 1 + self._beside)
         self.bias = self.constant(out_size, 0) if biased else None
 
-    def forward(self, x: Tensor, call: Call) -> Tensor:
-        ops = call.ops
-        if call.block is None:
-            return call.affine(x, self.weight, self.bias, call.activation)
-        terms = NeighborSum.of(self._config, call.block)
-        if not isinstance(x, SparseRows) and not self._transforms_first(terms.arcs, call):
-            summed = ops.neighbor_sum(call.complete(x), terms, self._beside)
-            return ops.affine(summed, self.weight, self.bias, call.activation)
+    def forward(self, x: Tensor, context: LayerContext) -> Tensor:
+        ops = context.ops
+        if context.block is None:
+            return context.affine(x, self.weight, self.bias, context.activation)
+        terms = NeighborSum.of(self._config, context.block)
+        if not isinstance(x, SparseRows) and not self._transforms_first(terms.arcs, context):
+            summed = ops.neighbor_sum(context.complete(x), terms, self._beside)
+            return ops.affine(summed, self.weight, self.bias, context.activation)
         own, others = paddle.split(self.weight, 2) if self._beside else (None, self.weight)
-        summed = ops.neighbor_sum(call.complete(call.affine(x, others)), terms, False)
+        summed = ops.neighbor_sum(context.complete(context.affine(x, others)), terms, False)
         if own is None:
-            return ops.activate(summed, self.bias, call.activation)
-        return call.affine(x, own, self.bias, call.activation, summed)
+            return ops.activate(summed, self.bias, context.activation)
+        return context.affine(x, own, self.bias, context.activation, summed)
 
-    def _transforms_first(self, arcs: Arcs, call: Call) -> bool:
+    def _transforms_first(self, arcs: Arcs, context: LayerContext) -> bool:
         in_size, out_size = self._sizes
-        if call.exchange:  # all ranks must choose alike, and narrow messages cost least to send
+        if context.exchange:  # all ranks must choose alike, and narrow messages cost least to send
             return out_size < in_size
         saved = _ARC_COST * len(arcs.sources) * (in_size - out_size)
         return saved > (arcs.num_sources - arcs.num_destinations) * in_size * out_size
 
 
-class PoolLayer(Weighted):
+class PoolLayer(ParameterizedLayer):
     """GraphSAGE with the pool aggregator: the largest of the neighbours' transformed rows."""
 
     def __init__(
@@ -134,16 +134,16 @@ class PoolLayer(Weighted):
         self.neighbor_weight = self.glorot(random, pooled, out_size)
         self.bias = self.constant(out_size, 0) if biased else None
 
-    def forward(self, x: Tensor, call: Call) -> Tensor:
-        ops = call.ops
-        assert call.block is not None
-        messages = call.affine(x, self.pool_weight, self.pool_bias, Activation(relu=True))
-        pooled = ops.neighbor_max(call.complete(messages), Arcs.of(call.block))
+    def forward(self, x: Tensor, context: LayerContext) -> Tensor:
+        ops = context.ops
+        assert context.block is not None
+        messages = context.affine(x, self.pool_weight, self.pool_bias, Activation(relu=True))
+        pooled = ops.neighbor_max(context.complete(messages), Arcs.of(context.block))
         others = ops.affine(pooled, self.neighbor_weight)
-        return call.affine(x, self.weight, self.bias, call.activation, others)
+        return context.affine(x, self.weight, self.bias, context.activation, others)
 
 
-class AttentionLayer(Weighted):
+class AttentionLayer(ParameterizedLayer):
     """GAT. Each node also attends to itself. Heads lie side by side, unless they are `averaged`."""
 
     def __init__(
@@ -165,12 +165,12 @@ class AttentionLayer(Weighted):
         mean = np.tile(np.eye(width, dtype=np.float32) / heads, (heads, 1))
         self._mean = paddle.to_tensor(mean) if averaged and heads > 1 else None
 
-    def forward(self, x: Tensor, call: Call) -> Tensor:
-        ops = call.ops
-        assert call.block is not None
-        values = call.complete(call.affine(x, self.weight))
+    def forward(self, x: Tensor, context: LayerContext) -> Tensor:
+        ops = context.ops
+        assert context.block is not None
+        values = context.complete(context.affine(x, self.weight))
         scores = ops.affine(values, (self.attention.unsqueeze(2) * self._head_of_column).flatten(1))
-        out = ops.attend(values, scores, Arcs.with_loops(call.block), call.attention_dropout)
+        out = ops.attend(values, scores, Arcs.with_loops(context.block), context.attention_dropout)
         if self._mean is None:
-            return ops.activate(out, self.bias, call.activation)
-        return ops.affine(out, self._mean, self.bias, call.activation)
+            return ops.activate(out, self.bias, context.activation)
+        return ops.affine(out, self._mean, self.bias, context.activation)

@@ -8,7 +8,14 @@ import numpy as np
 from pgl_dist.config.gnn import GnnKeys
 from pgl_dist.devices.paddle_runtime import import_paddle
 from pgl_dist.distributed.group import Group
-from pgl_dist.gnn.layers import AttentionLayer, Call, PlainLayer, PoolLayer, SumLayer, Weighted
+from pgl_dist.gnn.layers import (
+    AttentionLayer,
+    LayerContext,
+    ParameterizedLayer,
+    PlainLayer,
+    PoolLayer,
+    SumLayer,
+)
 from pgl_dist.gnn.norms import BatchNorm, LayerNorm
 from pgl_dist.gnn.ops.interface import IDENTITY, Activation, Dropout, Ops, Tensor
 from pgl_dist.gnn.sparse_rows import SparseRows
@@ -96,7 +103,9 @@ class GnnModel(paddle.nn.Layer):  # type: ignore[name-defined]
         last = Activation(True, dropout("hidden", 1)) if hidden and not skips else IDENTITY
         on_arcs = dropout("attention", config.attention_dropout)
         hook = partial(exchange, index) if exchange else None
-        x = self.layers[index](x, Call(ops, block, IDENTITY if normed else last, on_arcs, hook))
+        x = self.layers[index](
+            x, LayerContext(ops, block, IDENTITY if normed else last, on_arcs, hook)
+        )
         if normed:
             x = self.norms[index](x, ops, last, step is not None)
         if skips and not x.shape[0]:  # Paddle 2.6 cannot join tensors with no rows
@@ -106,7 +115,7 @@ class GnnModel(paddle.nn.Layer):  # type: ignore[name-defined]
             x = ops.activate(x, None, Activation(dropout=dropout("hidden", 1)))
         return x
 
-    def _make_layer(self, index: int, out_size: int) -> Weighted:
+    def _make_layer(self, index: int, out_size: int) -> ParameterizedLayer:
         config, in_size, last = self.config, self.widths[index], index == self.num_layers - 1
         random = generator(config.seed, "weights", index)
         biased = last or config.norm != "batch"  # batch norm would cancel a bias

@@ -104,19 +104,19 @@ class NeighborSum:
         return _once(block, make.__name__, lambda: make(block))
 
     def forward(
-        self, kernels: Kernels, x: np.ndarray, beside: bool, rows: np.ndarray | None = None
+        self, kernels: Kernels, x: np.ndarray, concat_self: bool, rows: np.ndarray | None = None
     ) -> np.ndarray:
-        """`beside` puts each destination's own row to the left of its sum."""
+        """`concat_self` puts each destination's own row to the left of its sum."""
         width = x.shape[1]
-        out = empty_floats(self.arcs.num_destinations, width * (1 + beside))
-        own, sums = (out[:, :width], out[:, width:]) if beside else (None, out)
+        out = empty_floats(self.arcs.num_destinations, width * (1 + concat_self))
+        own, sums = (out[:, :width], out[:, width:]) if concat_self else (None, out)
         factors = (self.source_factor, self.destination_factor, self.self_factor)
         kernels.sum(self.arcs.adjacency, x, rows, *factors, None, own, sums)
         return out
 
-    def backward(self, kernels: Kernels, gradient: np.ndarray, beside: bool) -> np.ndarray:
-        width = gradient.shape[1] // (1 + beside)
-        own, sums = (gradient[:, :width], gradient[:, width:]) if beside else (None, gradient)
+    def backward(self, kernels: Kernels, gradient: np.ndarray, concat_self: bool) -> np.ndarray:
+        width = gradient.shape[1] // (1 + concat_self)
+        own, sums = (gradient[:, :width], gradient[:, width:]) if concat_self else (None, gradient)
         out = empty_floats(self.arcs.num_sources, width)
         factors = (self.destination_factor, self.source_factor, self.self_factor)
         kernels.sum(self.arcs.reversed, sums, None, *factors, own, None, out)

@@ -6,7 +6,7 @@ from typing import Any
 from pgl_dist.devices.paddle_runtime import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.distributed.reduce import all_reduce_tensor
-from pgl_dist.gnn.layers import Weighted
+from pgl_dist.gnn.layers import ParameterizedLayer
 from pgl_dist.gnn.ops.interface import Activation, Ops, Tensor
 
 paddle = import_paddle()
@@ -15,7 +15,7 @@ _EPSILON = 1e-5
 _MOMENTUM = 0.1
 
 
-class LayerNorm(Weighted):
+class LayerNorm(ParameterizedLayer):
     def __init__(self, size: int) -> None:
         super().__init__()
         self.gain, self.shift = self.constant(size, 1), self.constant(size, 0)
@@ -24,7 +24,7 @@ class LayerNorm(Weighted):
         return ops.activate(ops.layer_norm(x, self.gain), self.shift, activation)
 
 
-class BatchNorm(Weighted):
+class BatchNorm(ParameterizedLayer):
     """In training every rank must call it, forward and backward, even with no rows."""
 
     def __init__(self, size: int, group: Group) -> None:

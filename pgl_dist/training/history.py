@@ -3,24 +3,24 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from pgl_dist.training.trainer import Stretch
+from pgl_dist.training.trainer import StepReport
 
 
 @dataclass
 class Tally:
-    """Stretches added up."""
+    """Step reports added up."""
 
     seconds: float = 0.0
     ratios: dict[str, list[float]] = field(default_factory=dict)
     counts: dict[str, float] = field(default_factory=dict)
     phases: dict[str, float] = field(default_factory=dict)  # this rank's seconds
 
-    def add(self, stretch: Stretch, seconds: float) -> None:
+    def add(self, report: StepReport, seconds: float) -> None:
         self.seconds += seconds
-        for name, (total, count) in stretch.ratios.items():
+        for name, (total, count) in report.ratios.items():
             before = self.ratios.get(name, [0.0, 0.0])
             self.ratios[name] = [before[0] + total, before[1] + count]
-        for sums, more in ((self.counts, stretch.counts), (self.phases, stretch.seconds)):
+        for sums, more in ((self.counts, report.counts), (self.phases, report.seconds)):
             for name, value in more.items():
                 sums[name] = sums.get(name, 0.0) + value
 

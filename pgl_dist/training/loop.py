@@ -21,7 +21,7 @@ from pgl_dist.training.history import History, Tally
 from pgl_dist.training.profiling import profiled
 from pgl_dist.training.progress import Progress
 from pgl_dist.training.signals import deferred_signals
-from pgl_dist.training.trainer import Stretch, Trainer
+from pgl_dist.training.trainer import StepReport, Trainer
 
 
 class Loop:
@@ -56,12 +56,12 @@ class Loop:
         profile = profiled(self._folder.path / "profile", self._group)
         with (
             profile if self._config.profile else nullcontext(lambda steps: None) as stepped,
-            closing(self._trainer.train(self._history.step)) as stretches,
+            closing(self._trainer.train(self._history.step)) as reports,
         ):
             began = time.perf_counter()
-            for own in stretches:
-                stretch, stop, save = self._agree(own, signals)
-                self._record(stretch, time.perf_counter() - began, progress)
+            for own in reports:
+                report, stop, save = self._agree(own, signals)
+                self._record(report, time.perf_counter() - began, progress)
                 stepped(own.steps)
                 if save or stop:
                     self._save()
@@ -73,8 +73,8 @@ class Loop:
                     )
                 began = time.perf_counter()
 
-    def _agree(self, own: Stretch, signals: list[int]) -> tuple[Stretch, int, bool]:
-        """Sums a stretch over the ranks, and lets any of them call for a stop or a checkpoint."""
+    def _agree(self, own: StepReport, signals: list[int]) -> tuple[StepReport, int, bool]:
+        """Sums a report over the ranks, and lets any of them call for a stop or a checkpoint."""
         due = time.monotonic() - self._saved_at >= self._config.checkpoint_seconds
         calls = [signal.SIGINT in signals, signal.SIGTERM in signals, due]
         sums = np.hstack([calls, *own.ratios.values(), *own.counts.values()]).astype(np.float64)
@@ -83,21 +83,21 @@ class Loop:
         interrupt, terminate, save, *rest = sums.tolist()
         values = iter(rest)
         ratios = {name: (next(values), next(values)) for name in own.ratios}
-        stretch = replace(own, ratios=ratios, counts=dict(zip(own.counts, values, strict=True)))
+        report = replace(own, ratios=ratios, counts=dict(zip(own.counts, values, strict=True)))
         stop = signal.SIGINT if interrupt else signal.SIGTERM if terminate else 0
-        return stretch, stop, bool(save)
+        return report, stop, bool(save)
 
-    def _record(self, stretch: Stretch, seconds: float, progress: Progress) -> None:
+    def _record(self, report: StepReport, seconds: float, progress: Progress) -> None:
         history, config = self._history, self._config
-        history.step += stretch.steps
-        if not math.isfinite(stretch.ratios["loss"][0]):
+        history.step += report.steps
+        if not math.isfinite(report.ratios["loss"][0]):
             kept = f" The last good checkpoint is {self._last.path}." if self._last else ""
             raise UserError(
                 f"The loss is not finite at step {history.step}. Lower learning_rate, which is "
                 f"{config.learning_rate}.{kept}"
             )
         for tally in (history.since_log, history.this_epoch, self._whole):
-            tally.add(stretch, seconds)
+            tally.add(report, seconds)
         progress.advance(history.step)
         if history.step % config.log_every == 0:
             self._log("step", history.since_log.summary(), progress)

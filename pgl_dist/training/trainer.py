@@ -12,7 +12,7 @@ from pgl_dist.runs.folder import RunFolder
 
 
 @dataclass(frozen=True)
-class Stretch:
+class StepReport:
     """One or more steps, as one rank saw them. The loop sums `ratios` and `counts` over ranks.
 
     All ranks must give the same `steps` and the same names.
@@ -22,7 +22,7 @@ class Stretch:
     ratios: dict[str, tuple[float, float]]  # (sum, count): "loss", and any others
     counts: dict[str, float]  # "samples", and any others
     seconds: dict[str, float] = field(default_factory=dict)  # by phase, kept by rank
-    can_save: bool = True  # or a checkpoint and a stop wait for a later stretch
+    can_save: bool = True  # or a checkpoint and a stop wait for a later report
 
 
 class Trainer(Protocol):
@@ -37,10 +37,10 @@ class Trainer(Protocol):
     steps_per_epoch: int
     sample_unit: str  # what "samples" counts, such as "walks"
 
-    def train(self, first_step: int) -> Generator[Stretch, None, None]:
-        """Steps to the end of the run. The last stretch of an epoch must be fit to checkpoint.
+    def train(self, first_step: int) -> Generator[StepReport, None, None]:
+        """Steps to the end of the run. The last report of an epoch must be fit to checkpoint.
 
-        A stretch may not cross an epoch's end or a multiple of `log_every`: see `stretches`.
+        A report may not cross an epoch's end or a multiple of `log_every`: see `step_ranges`.
         """
 
     def evaluate(self) -> dict[str, Any]:
@@ -60,7 +60,7 @@ class Trainer(Protocol):
     def close(self) -> None: ...
 
 
-def stretches(
+def step_ranges(
     config: RunKeys, steps_per_epoch: int, first_step: int, longest: int = 1, period: int = 0
 ) -> Iterator[range]:
     """The plan that all ranks share: runs of at most `longest` steps, numbered over the run.

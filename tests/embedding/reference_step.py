@@ -40,6 +40,8 @@ def reference_step(tables, layout, tiles, optimizer, rate):
             mean[:] = BETA1 * mean + (1 - BETA1) * direction
             square[:] = BETA2 * square + (1 - BETA2) * direction**2
             table.values[row] += rate * mean / (np.sqrt(square) + EPSILON)
-        if name in tables.paces:
-            table.values[row] = before + tables.paces[name][row] * (table.values[row] - before)
+        if name in tables.rate_scales:
+            table.values[row] = before + tables.rate_scales[name][row] * (
+                table.values[row] - before
+            )
     return loss

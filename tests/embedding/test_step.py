@@ -23,7 +23,7 @@ def make(engine, device="cpu", nodes=NODES, **keys):
     tables = Tables(nodes, config, 0, 1)
     tables.context.values[:NODES] = np.random.default_rng(1).normal(0, 0.3, (NODES, tables.width))
     if config.shared_embedding:
-        tables.paces[tables.node.name] = np.resize(np.float32([1, 0, 0.2]), nodes)
+        tables.rate_scales[tables.node.name] = np.resize(np.float32([1, 0, 0.2]), nodes)
     if engine == "fused":
         kind = FusedEngine
     else:

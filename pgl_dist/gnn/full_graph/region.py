@@ -11,7 +11,7 @@ from pgl_dist.gnn.neighbor_sum import Arcs
 from pgl_dist.partition.part import Part
 from pgl_dist.sampling.blocks import Block
 
-_LOTS = 2**30
+_DRAW_RANGE = 2**30
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +73,8 @@ def sample_boundary(region: Region, rate: float, key: int, rescale: bool) -> Reg
     The draw depends on the key and the node alone, so both ends know it without a message. With
     `rescale`, arcs from the nodes drawn weigh 1 / rate times as much, which makes sums unbiased.
     """
-    lots = Distribution(_LOTS).draw(region.block.rows.astype(np.int64), 1, key).reshape(-1)
-    drawn = lots < rate * _LOTS
+    draws = Distribution(_DRAW_RANGE).draw(region.block.rows.astype(np.int64), 1, key).reshape(-1)
+    drawn = draws < rate * _DRAW_RANGE
     sends = drawn[region.sent]
     drawn[: region.size] = True
     return _restricted(region, drawn, 1 / rate if rescale else 1.0, sends)

@@ -15,8 +15,8 @@ from pgl_dist.devices.memory import require_memory
 from pgl_dist.devices.paddle_runtime import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.gnn.full_graph.boundary import Boundary, StaleBoundary
+from pgl_dist.gnn.full_graph.local_graph import TEST, TRAIN, VALID, LocalGraph
 from pgl_dist.gnn.full_graph.region import Region, sample_boundary, whole_region
-from pgl_dist.gnn.full_graph.scene import TEST, TRAIN, VALID, Scene
 from pgl_dist.gnn.learner import Learner
 from pgl_dist.gnn.neighbor_sum import aggregated_width
 from pgl_dist.gnn.norms import BatchNorm
@@ -34,7 +34,7 @@ from pgl_dist.partition.split import labelled_roles
 from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.sampling.keys import stream_key
-from pgl_dist.training.trainer import Stretch, stretches
+from pgl_dist.training.trainer import StepReport, step_ranges
 
 log = logging.getLogger(__name__)
 paddle = import_paddle()
@@ -62,7 +62,7 @@ class FullGraphTrainer:
 
         group.wait()
         self._whole = whole_region(part, group)
-        self._training = self._scene(TRAIN if config.inductive else None)
+        self._training = self._local_graph(TRAIN if config.inductive else None)
         self._rows, self._labels = self._training.labelled(TRAIN)
         self._describe()
 
@@ -74,11 +74,11 @@ class FullGraphTrainer:
                 norm.before_reduce = self._boundary.finish
         self._seconds: Counter[str] = Counter()
 
-    def train(self, first_step: int) -> Generator[Stretch, None, None]:
-        for steps in stretches(self.config, 1, first_step):
-            stretch = self._step(steps.start)
-            self._seconds.update(stretch.seconds)
-            yield stretch
+    def train(self, first_step: int) -> Generator[StepReport, None, None]:
+        for steps in step_ranges(self.config, 1, first_step):
+            report = self._step(steps.start)
+            self._seconds.update(report.seconds)
+            yield report
 
     def evaluate(self) -> dict[str, Any]:
         if not self._part.split_sizes[VALID]:
@@ -100,12 +100,14 @@ class FullGraphTrainer:
     def finish(self, folder: RunFolder, last: Checkpoint) -> dict[str, Any]:
         scores: dict[str, float] = {}
         with self._learner.best():
-            scene = self._scene(None) if self.config.inductive else self._training
-            logits, embeddings = self._infer(scene)
+            local_graph = self._local_graph(None) if self.config.inductive else self._training
+            logits, embeddings = self._infer(local_graph)
             if self.config.eval_every != 0:
-                seen = logits if self._validation is scene else self._infer(self._validation)[0]
+                seen = (
+                    logits if self._validation is local_graph else self._infer(self._validation)[0]
+                )
                 scores = self._score(self._validation, seen, VALID)
-                scores |= self._score(scene, logits, TEST)
+                scores |= self._score(local_graph, logits, TEST)
         write_run_outputs(folder, self._part, embeddings, self._group)
         for rank, (seconds, memory) in enumerate(
             self._group.gather_json([self._seconds, peak_rss_mb()])
@@ -117,7 +119,7 @@ class FullGraphTrainer:
     def close(self) -> None:
         self._boundary.close()
 
-    def _step(self, step: int) -> Stretch:
+    def _step(self, step: int) -> StepReport:
         began, boundary = time.perf_counter(), self._boundary
         region = self._draw(step)
         drawn = time.perf_counter()
@@ -132,7 +134,7 @@ class FullGraphTrainer:
         self._learner.reduce()
         reduced = time.perf_counter()
         self._learner.update()
-        return Stretch(
+        return StepReport(
             1,
             {"loss": (loss.summed, len(self._rows)), self._metric: loss.score},
             {"samples": len(self._rows), "boundary_bytes": boundary.bytes_sent},
@@ -153,21 +155,24 @@ class FullGraphTrainer:
         return sample_boundary(region, config.sampling_rate, key, config.aggregator != "pool")
 
     @cached_property
-    def _validation(self) -> Scene:
-        return self._scene(VALID) if self.config.inductive else self._training
+    def _validation(self) -> LocalGraph:
+        return self._local_graph(VALID) if self.config.inductive else self._training
 
-    def _scene(self, last_role: int | None) -> Scene:
+    def _local_graph(self, last_role: int | None) -> LocalGraph:
         share = (self._part, self._roles, self._whole)
-        return Scene(self.config, self._model, *share, self._group, last_role)
+        return LocalGraph(self.config, self._model, *share, self._group, last_role)
 
-    def _infer(self, scene: Scene) -> list[np.ndarray]:
+    def _infer(self, local_graph: LocalGraph) -> list[np.ndarray]:
         """The logits and the embeddings of this rank's nodes, with the whole boundary."""
         with paddle.no_grad():
-            return [self._model.ops.array(out) for out in scene.run(scene.region, self._exact)]
+            return [
+                self._model.ops.array(out)
+                for out in local_graph.run(local_graph.region, self._exact)
+            ]
 
-    def _score(self, scene: Scene, logits: np.ndarray, role: int) -> dict[str, float]:
+    def _score(self, local_graph: LocalGraph, logits: np.ndarray, role: int) -> dict[str, float]:
         """Empty if no rank has a labelled node of this role."""
-        rows, labels = scene.labelled(role)
+        rows, labels = local_graph.labelled(role)
         sums = np.array([*score(logits[rows], labels), len(rows)], np.float64)
         self._group.all_reduce(sums)
         name = "valid" if role == VALID else "test"

@@ -9,7 +9,7 @@ import numpy as np
 from pgl_dist.distributed.exchange import all_to_all
 from pgl_dist.distributed.group import Group
 from pgl_dist.gnn.feature_store import ArrayStore, Store
-from pgl_dist.gnn.layouts.layout import Table
+from pgl_dist.gnn.layouts.layout import WritableStore
 from pgl_dist.gnn.layouts.requests import OwnedTable, Router, by_row
 from pgl_dist.gnn.objective import require_features
 from pgl_dist.graph.graph import Graph
@@ -111,7 +111,7 @@ class DistributedLayout:
     def table(self, width: int) -> OwnedTable:
         return OwnedTable(np.empty((self._part.size, width), np.float32), self._router)
 
-    def write_outputs(self, folder: RunFolder, embeddings: Table) -> None:
+    def write_outputs(self, folder: RunFolder, embeddings: WritableStore) -> None:
         assert isinstance(embeddings, OwnedTable)
         write_run_outputs(folder, self._part, embeddings.values, self._group)
 

@@ -10,7 +10,7 @@ from pgl_dist.runs.folder import RunFolder
 from pgl_dist.sampling.neighbors import Hop
 
 
-class Table(Store, Protocol):
+class WritableStore(Store, Protocol):
     """A store that the ranks fill together: each writes its `own_rows`, and then all seal it."""
 
     def write(self, rows: np.ndarray, values: np.ndarray) -> None: ...
@@ -62,8 +62,8 @@ class Layout(Protocol):
     def count_cacheable(self, rows: np.ndarray) -> int:
         """How many of a batch's input rows are among those."""
 
-    def table(self, width: int) -> Table:
+    def table(self, width: int) -> WritableStore:
         """Every rank calls this."""
 
-    def write_outputs(self, folder: RunFolder, embeddings: Table) -> None:
+    def write_outputs(self, folder: RunFolder, embeddings: WritableStore) -> None:
         """Writes the nodes, the labels and the embeddings. Every rank calls this."""

@@ -8,7 +8,7 @@ from pgl_dist.distributed.even_split import even_slice
 from pgl_dist.distributed.group import Group
 from pgl_dist.gnn.feature_store import ArrayStore, Store
 from pgl_dist.gnn.layouts.host_table import HostTable
-from pgl_dist.gnn.layouts.layout import Table
+from pgl_dist.gnn.layouts.layout import WritableStore
 from pgl_dist.graph.graph import Graph, fingerprint
 from pgl_dist.graph.node_data import Split
 from pgl_dist.runs.folder import RunFolder
@@ -76,7 +76,7 @@ class ReplicatedLayout:
     def table(self, width: int) -> HostTable:
         return HostTable(self.num_nodes, width, self._group)
 
-    def write_outputs(self, folder: RunFolder, embeddings: Table) -> None:
+    def write_outputs(self, folder: RunFolder, embeddings: WritableStore) -> None:
         if self._group.rank == 0:
             folder.write_nodes(self.graph.ids, self.graph.labels)
             rows, runs = self.graph.nodes, row_runs(self.num_nodes, 4 * embeddings.width)

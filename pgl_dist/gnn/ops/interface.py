@@ -60,8 +60,8 @@ class Ops(Protocol):
 
     def activate(self, x: Tensor, bias: Tensor | None, activation: Activation) -> Tensor: ...
 
-    def neighbor_sum(self, x: Tensor, terms: NeighborSum, beside: bool) -> Tensor:
-        """`beside` puts each destination's own row to the left of its sum."""
+    def neighbor_sum(self, x: Tensor, terms: NeighborSum, concat_self: bool) -> Tensor:
+        """`concat_self` puts each destination's own row to the left of its sum."""
 
     def neighbor_max(self, x: Tensor, arcs: Arcs) -> Tensor:
         """The largest of weight * x[source] in each column, or 0 where there are no arcs."""

@@ -120,11 +120,13 @@ class NativeOps:
 
         return _OnArrays.apply(forward, x, bias)
 
-    def neighbor_sum(self, x: Tensor, terms: NeighborSum, beside: bool) -> Tensor:
+    def neighbor_sum(self, x: Tensor, terms: NeighborSum, concat_self: bool) -> Tensor:
         def backward(gradient: np.ndarray, _: list[bool]) -> Any:
-            return (terms.backward(self._kernels, gradient, beside),)
+            return (terms.backward(self._kernels, gradient, concat_self),)
 
-        return _OnArrays.apply(lambda x: (terms.forward(self._kernels, x, beside), backward), x)
+        return _OnArrays.apply(
+            lambda x: (terms.forward(self._kernels, x, concat_self), backward), x
+        )
 
     def neighbor_max(self, x: Tensor, arcs: Arcs) -> Tensor:
         def forward(x: np.ndarray) -> Any:

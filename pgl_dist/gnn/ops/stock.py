@@ -62,18 +62,18 @@ class PaddleOps:
         x = x if bias is None else x + bias
         return _drop(functional.relu(x) if activation.relu else x, activation.dropout)
 
-    def neighbor_sum(self, x: Tensor, terms: NeighborSum, beside: bool) -> Tensor:
+    def neighbor_sum(self, x: Tensor, terms: NeighborSum, concat_self: bool) -> Tensor:
         if terms not in self._on_device:
             factors = (terms.source_factor, terms.destination_factor, terms.self_factor)
             self._on_device[terms] = [_column(factor) for factor in factors]
         source_factor, destination_factor, self_factor = self._on_device[terms]
         count = terms.arcs.num_destinations
         if not count:
-            return _Zeros.apply((0, x.shape[1] * (1 + beside)), x)
+            return _Zeros.apply((0, x.shape[1] * (1 + concat_self)), x)
         out = self._gather(x if source_factor is None else x * source_factor, terms.arcs, "sum")
         out = out * destination_factor
         out = out if self_factor is None else out + x[:count] * self_factor
-        return paddle.concat([x[:count], out], axis=1) if beside else out
+        return paddle.concat([x[:count], out], axis=1) if concat_self else out
 
     def neighbor_max(self, x: Tensor, arcs: Arcs) -> Tensor:
         return self._gather(x, arcs, "max")

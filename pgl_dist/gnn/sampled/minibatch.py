@@ -13,7 +13,7 @@ from pgl_dist.config.sampled import SamplingKeys
 from pgl_dist.devices.paddle_runtime import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.gnn.inference import Inference, read_runs
-from pgl_dist.gnn.layouts.layout import Layout, Table
+from pgl_dist.gnn.layouts.layout import Layout, WritableStore
 from pgl_dist.gnn.learner import Learner
 from pgl_dist.gnn.objective import score
 from pgl_dist.gnn.sampled.batches import Batch, BatchMaker
@@ -22,7 +22,7 @@ from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.sampling.edge_batches import PairSampler
 from pgl_dist.sampling.steps import StepPlan
-from pgl_dist.training.trainer import Stretch
+from pgl_dist.training.trainer import StepReport
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,9 @@ class MinibatchTrainer(ABC):
         self._inference = Inference(layout, group, config.threads)
         self._make = BatchMaker(layout, plan, config.sampled_fan_out, group, pair_sampler)
         self.feed = Feed(config, layout, self._make, group)
-        self._final: tuple[Table, dict[str, float]] | None = None  # if the model is its best
+        self._final: tuple[WritableStore, dict[str, float]] | None = (
+            None  # if the model is its best
+        )
         group.wait()
         if config.cache == "auto" and group.device == "gpu":
             self.trial_step()
@@ -69,14 +71,14 @@ class MinibatchTrainer(ABC):
     def outcome(self, outputs: Any, batch: Batch) -> Outcome: ...
 
     @abstractmethod
-    def scores(self, outputs: Table) -> dict[str, float]:
+    def scores(self, outputs: WritableStore) -> dict[str, float]:
         """`valid` and `test`, where they have nodes, from the last layer. Alike on all ranks."""
 
     @property
     @abstractmethod
     def embedding_layer(self) -> int: ...
 
-    def train(self, first_step: int) -> Generator[Stretch, None, None]:
+    def train(self, first_step: int) -> Generator[StepReport, None, None]:
         steps = range(first_step, self.config.epoch * self.steps_per_epoch)
         with closing(self.feed.stream(steps)) as stream:
             for step in steps:
@@ -111,7 +113,7 @@ class MinibatchTrainer(ABC):
         """The samplers end with `train`."""
 
     def split_scores(
-        self, outputs: Table, to_logits: Callable[[np.ndarray], np.ndarray]
+        self, outputs: WritableStore, to_logits: Callable[[np.ndarray], np.ndarray]
     ) -> dict[str, float]:
         split, scores = self.layout.own_split, {}
         for name, rows in (("valid", split.valid), ("test", split.test)):
@@ -133,7 +135,7 @@ class MinibatchTrainer(ABC):
         for buffer, saved in buffers:
             buffer.set_value(saved)
 
-    def _step(self, step: int, loaded: Loaded) -> Stretch:
+    def _step(self, step: int, loaded: Loaded) -> StepReport:
         phases = _Phases(loaded.seconds, self.group.device)
         outcome = self._gradients(step, loaded, phases)
         self.learner.reduce()
@@ -145,7 +147,9 @@ class MinibatchTrainer(ABC):
             # A rank's own part is never cached, and reading it is no miss.
             cacheable = self.layout.count_cacheable(loaded.batch.rows)
             ratios["cache_miss_rate"] = (loaded.misses - (rows - cacheable), cacheable)
-        return Stretch(1, ratios, {"samples": outcome.samples, "input_rows": rows}, phases.seconds)
+        return StepReport(
+            1, ratios, {"samples": outcome.samples, "input_rows": rows}, phases.seconds
+        )
 
     def _gradients(self, step: int, loaded: Loaded, phases: "_Phases") -> Outcome:
         # Batch norm sums its statistics over the ranks, so then even an idle one must take part.
@@ -160,7 +164,7 @@ class MinibatchTrainer(ABC):
         phases.end("backward")
         return outcome
 
-    def _infer(self, *, scored: bool) -> tuple[Table, dict[str, float]]:
+    def _infer(self, *, scored: bool) -> tuple[WritableStore, dict[str, float]]:
         for number, table in enumerate(self._inference.layers(self.learner.model)):
             if number == self.embedding_layer:
                 embeddings = table

@@ -4,7 +4,7 @@ from typing import Any
 
 from pgl_dist.config.sampled import SamplingKeys
 from pgl_dist.distributed.group import Group
-from pgl_dist.gnn.layouts.layout import Table
+from pgl_dist.gnn.layouts.layout import WritableStore
 from pgl_dist.gnn.objective import classification_loss, metric_name, require_supervised
 from pgl_dist.gnn.sampled.batches import Batch
 from pgl_dist.gnn.sampled.minibatch import MinibatchTrainer, Outcome
@@ -32,5 +32,5 @@ class SampledTrainer(MinibatchTrainer):
         ratios = dict(zip(self.ratio_names, [(loss.summed, len(labels)), loss.score], strict=True))
         return Outcome(loss.tensor.backward, ratios, len(labels))
 
-    def scores(self, outputs: Table) -> dict[str, float]:
+    def scores(self, outputs: WritableStore) -> dict[str, float]:
         return self.split_scores(outputs, lambda logits: logits)

@@ -11,7 +11,7 @@ from pgl_dist.devices.paddle_runtime import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.gnn.inference import read_runs
-from pgl_dist.gnn.layouts.layout import Table
+from pgl_dist.gnn.layouts.layout import WritableStore
 from pgl_dist.gnn.sampled.batches import Batch
 from pgl_dist.gnn.sampled.minibatch import MinibatchTrainer, Outcome
 from pgl_dist.gnn.sampled.prepare import make_layout, settle
@@ -53,7 +53,7 @@ class UnsupervisedTrainer(MinibatchTrainer):
         ratios = dict(zip(self.ratio_names, [(loss, count), (hits, count)], strict=True))
         return Outcome(lambda: root.backward(gradient), ratios, len(pairs.sources))
 
-    def scores(self, outputs: Table) -> dict[str, float]:
+    def scores(self, outputs: WritableStore) -> dict[str, float]:
         layout, group = self.layout, self.group
         split = layout.own_split
         probe = LinearProbe(len(layout.classes), layout.multi_label, group)

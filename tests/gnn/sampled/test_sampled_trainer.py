@@ -155,7 +155,7 @@ def test_a_split_may_be_missing_or_hold_unlabelled_nodes(caplog):
         ({"fan_out": [0, 5]}, "at least 1"),
         ({"cache": -1}, "such as 512MB"),
         ({"cache": "120%"}, "such as 512MB"),
-        ({"cache": "lots"}, "such as 512MB"),
+        ({"cache": "draws"}, "such as 512MB"),
         ({"cache_policy": "degree"}, "needs a cache"),
         ({"cache": "auto", "data_device": "gpu"}, "cache has no use"),
         ({"model": "gat", "preprocess": True}, "preprocess=false"),

@@ -20,7 +20,7 @@ TRAIN, VALID, TEST = range(3)  # as in Part.roles
 _COLUMNS_A_TRADE = 32
 
 
-class Scene:
+class LocalGraph:
     """Holds the nodes of the roles up to `last_role`, or all nodes if that is None."""
 
     def __init__(
@@ -65,7 +65,7 @@ class Scene:
     def run(
         self, region: Region, boundary: Boundary, step: int | None = None
     ) -> tuple[Tensor, Tensor]:
-        """The logits and the embeddings. `region` is this scene's, or a sample of its boundary."""
+        """The logits and the embeddings. `region` is this local_graph's, or a sample of its boundary."""
         config, model = self._config, self._model
         region = boundary.begin(region)
         x = embeddings = self._inputs
