@@ -3,11 +3,12 @@
 import errno
 import logging
 from contextlib import closing
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 from pgl_dist.config.load import ConfigSource, build_config
 from pgl_dist.config.run import RunKeys
+from pgl_dist.config.trainers import TRAINERS
 from pgl_dist.devices.host import default_threads
 from pgl_dist.distributed.group import Group
 from pgl_dist.distributed.join import join_group
@@ -20,14 +21,6 @@ from pgl_dist.training.loop import Loop
 from pgl_dist.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
-
-# By module and class, so that a job imports only its own trainer.
-_TRAINERS = {
-    "skipgram": ("pgl_dist.embedding.trainer", "SkipGramTrainer"),
-    "sampled": ("pgl_dist.gnn.sampled.trainer", "SampledTrainer"),
-    "unsupervised": ("pgl_dist.gnn.sampled.unsupervised", "UnsupervisedTrainer"),
-    "full_graph": ("pgl_dist.gnn.full_graph.trainer", "FullGraphTrainer"),
-}
 
 
 def train(config_or_recipe: ConfigSource, graph: Graph | None = None, **keys: Any) -> Run:
@@ -64,13 +57,12 @@ def _run(config: RunKeys, graph: Graph | None, group: Group, folder: RunFolder) 
     resuming = config.resume and folder.holds_run
     stored, fingerprint = folder.stored() if resuming else ({}, "")
     # A default that the first start settled, such as the number of blocks, stays as it was.
-    fixed = set(type(config).model_fields) - config.flagged("free") - config.flagged("path")
+    fixed = set(type(config).model_fields) - config.flagged("free") - config.flagged("reads_data")
     settled = {name: stored[name] for name in fixed & set(stored) if getattr(config, name) is None}
     settled |= {"device": group.device, "threads": config.threads or default_threads()}
 
-    module, name = _TRAINERS[config.trainer]
-    make_trainer = getattr(import_module(module), name)
-    trainer: Trainer = make_trainer(config.model_copy(update=settled), graph, group)
+    make_trainer = resolve_name(TRAINERS[config.trainer].class_name)
+    trainer: Trainer = make_trainer(config.changed(**settled), graph, group)
     with closing(trainer):
         if resuming:
             _refuse_changes(trainer, {k: stored[k] for k in stored if k in fixed}, fingerprint)

@@ -19,7 +19,10 @@ _TYPE_RULE = "The name of a type holds no -, no : and no space"
 
 class DataKeys(Keys):
     dataset: str | None = key(
-        None, "A dataset's name, a file, a folder, or a pattern of part files.", path=True
+        None,
+        "A dataset's name, a file, a folder, or a pattern of part files.",
+        file=True,
+        reads_data=True,
     )
     format: Format | None = key(None, "The edge file's format. Default: by its name and content.")
     directed: bool | None = key(
@@ -44,7 +47,8 @@ class DataKeys(Keys):
         None,
         "What separates the edge file's columns: tab, space, comma, semicolon, pipe, or the "
         "characters themselves. Default: detected.",
-        path=True,  # so that the command line does not read it as YAML
+        text=True,
+        reads_data=True,
         pattern=r'^[^"\r\n]+$',
     )
     skip_lines: int | None = key(
@@ -54,7 +58,8 @@ class DataKeys(Keys):
         None,
         "The characters that begin a comment line in the text files, or `none`. Default: # and %, "
         "unless the line is a row whose id begins with one.",
-        path=True,
+        text=True,
+        reads_data=True,
         pattern=r"^(none|[!-/:-@\[-`{-~]+)$",
     )
     encoding: str | None = key(
@@ -64,13 +69,17 @@ class DataKeys(Keys):
         None, "The decimal mark of weights and features in text files. Default: detected."
     )
     nodes: str | None = key(
-        None, "A file of node ids, one a line, for nodes that may have no edges.", path=True
+        None,
+        "A file of node ids, one a line, for nodes that may have no edges.",
+        file=True,
+        reads_data=True,
     )
     relations: dict[str, str] | None = key(
         None,
         "An edge file for each pair of node types, such as {paper-author: pa.txt}. Files are "
         "looked for in `dataset`, which is then a folder or null. Ids become type:id.",
-        path=True,
+        file=True,
+        reads_data=True,
     )
     node_types: list[str] | None = key(
         None,
@@ -85,13 +94,15 @@ class DataKeys(Keys):
         None,
         "A table of a node and its numbers, a JSON object of feature lists, a .npy or SciPy .npz "
         "matrix whose row i is node id i, or the folder of an embedding run.",
-        path=True,
+        file=True,
+        reads_data=True,
     )
     labels: str | None = key(
         None,
         "A table of `node, label` rows, where a node may have several, or a .npy file whose row i "
         "is node id i.",
-        path=True,
+        file=True,
+        reads_data=True,
     )
     label_column: str | int | None = key(
         None,
@@ -107,7 +118,8 @@ class DataKeys(Keys):
         None,
         "A table of `node, part` rows, where a part is train, valid or test; or the shares of the "
         "labelled nodes that go to each, such as [0.6, 0.2, 0.2].",
-        path=True,
+        file=True,
+        reads_data=True,
     )
     normalize_features: bool = key(
         False, "Divide each node's features by the sum of their absolute values."

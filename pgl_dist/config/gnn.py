@@ -49,7 +49,10 @@ class GnnKeys(RunKeys):
         False, "Aggregate the features once, exactly, so that the first layer needs no neighbours."
     )
     init_from: str | None = key(
-        None, "A finished GNN run of the same shape, whose weights start this one.", path=True
+        None,
+        "A finished GNN run of the same shape, whose weights start this one.",
+        file=True,
+        reads_data=True,
     )
 
     @property

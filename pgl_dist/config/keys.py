@@ -9,14 +9,28 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pgl_dist.errors import UserError, suggestion
 
 
-def key(default: Any, help: str, *, path: bool = False, free: bool = False, **limits: Any) -> Any:
+def key(
+    default: Any,
+    help: str,
+    *,
+    text: bool = False,
+    file: bool = False,
+    reads_data: bool = False,
+    free: bool = False,
+    **limits: Any,
+) -> Any:
     """Declares a key. `limits` are pydantic's: ge, gt, le, lt.
 
-    A `path` key may name a file: it stays text on the command line, and is made absolute in a
-    run's config. A `free` key does not define the run, and so may change when it is resumed.
+    - `text`: on the command line its value is not read as YAML, so a folder may be called 2024.
+    - `file`: it may name a file, and is made absolute in a run's config. This implies `text`.
+    - `reads_data`: a resumed job may change it, since the data's fingerprint is compared instead.
+    - `free`: it does not define the run, so a resumed job may change it.
     """
-    flags = {"path": path, "free": free}
+    flags = {"text": text or file, "file": file, "reads_data": reads_data, "free": free}
     return Field(default, description=help, json_schema_extra=dict(flags), **limits)
+
+
+Schema = TypeVar("Schema", bound="Keys")
 
 
 class Keys(BaseModel):
@@ -28,12 +42,22 @@ class Keys(BaseModel):
 
     @classmethod
     def flagged(cls, flag: str) -> set[str]:
-        """The keys that were declared as "path" or as "free"."""
-        extras = {name: field.json_schema_extra for name, field in cls.model_fields.items()}
-        return {name for name, extra in extras.items() if isinstance(extra, dict) and extra[flag]}
+        """The keys that were declared with that flag of `key`, here or in a base class."""
+        return {
+            name
+            for schema in cls.__mro__
+            if issubclass(schema, Keys)
+            for name, field in schema.model_fields.items()
+            if isinstance(field.json_schema_extra, dict) and field.json_schema_extra[flag]
+        }
 
+    def changed(self: Schema, **values: Any) -> Schema:
+        """A copy with other values, which are checked as a user's are."""
+        return self.resolved(type(self), **values)
 
-Schema = TypeVar("Schema", bound=Keys)
+    def resolved(self, schema: type[Schema], **values: Any) -> Schema:
+        """A checked copy as `schema`: a subclass that restates keys without None as a value."""
+        return check_keys(schema, {**self.model_dump(), **values}, "config")
 
 
 def check_keys(schema: type[Schema], values: Mapping[str, Any], where: str) -> Schema:

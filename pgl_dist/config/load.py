@@ -15,7 +15,7 @@ from pgl_dist.devices.host import placement
 from pgl_dist.errors import UserError
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
-_PATH_KEYS = {name for schema in SCHEMAS.values() for name in schema.flagged("path")}
+_TEXT_KEYS = {name for schema in SCHEMAS.values() for name in schema.flagged("text")}
 
 
 def load_config(recipe_or_path: str | os.PathLike[str]) -> EasyDict:
@@ -44,8 +44,8 @@ def build_config(source: ConfigSource, overrides: Mapping[str, Any]) -> RunKeys:
     return check_config({**values, **overrides}, where)
 
 
-def parse_overrides(words: Iterable[str], paths: Collection[str] = _PATH_KEYS) -> dict[str, Any]:
-    """`key=value` words, each value read as YAML unless its key is one of `paths`."""
+def parse_overrides(words: Iterable[str], texts: Collection[str] = _TEXT_KEYS) -> dict[str, Any]:
+    """`key=value` words, each value read as YAML unless its key is one of `texts`."""
     values: dict[str, Any] = {}
     for word in words:
         name, equals, text = word.partition("=")
@@ -57,6 +57,6 @@ def parse_overrides(words: Iterable[str], paths: Collection[str] = _PATH_KEYS) -
         if name in values:
             raise UserError(f"The key '{name}' is given twice on the command line. Remove one.")
         # A folder may be called 2024 or `on`.
-        is_path = name in paths and text not in ("", "null") and text[0] not in "[{'\""
-        values[name] = text if is_path else parse_yaml(text, word)
+        is_text = name in texts and text not in ("", "null") and text[0] not in "[{'\""
+        values[name] = text if is_text else parse_yaml(text, word)
     return values

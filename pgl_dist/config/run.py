@@ -14,7 +14,7 @@ class RunKeys(DataKeys):
     model: str = key(..., "What to train.")
     trainer: str = key(..., "How to train it.")
     output: str | None = key(
-        None, "The run folder. Default: a new folder under ./runs.", path=True, free=True
+        None, "The run folder. Default: a new folder under ./runs.", file=True, free=True
     )
     overwrite: bool = key(False, "Replace the run that `output` already holds.", free=True)
     epoch: int = key(10, "Passes over the training data.", ge=0)

@@ -104,7 +104,8 @@ class SkipGramConfig(RunKeys):
     init_from: str | None = key(
         None,
         "A run folder or a word2vec file whose vectors the nodes of the same ids start from.",
-        path=True,
+        file=True,
+        reads_data=True,
     )
     freeze: bool = key(False, "Keep the rows that came from `init_from` fixed.")
     engine: Literal["auto", "program", "fused"] = key(

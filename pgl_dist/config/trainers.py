@@ -1,7 +1,7 @@
-"""Which schema belongs to a config."""
+"""The registry of trainers, and which of them a config asks for."""
 
 from collections.abc import Mapping
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from pgl_dist.config.full_graph import FullGraphConfig
 from pgl_dist.config.keys import check_keys
@@ -11,13 +11,22 @@ from pgl_dist.config.skipgram import SkipGramConfig
 from pgl_dist.config.unsupervised import UnsupervisedConfig
 from pgl_dist.errors import UserError, suggestion
 
+
+class TrainerSpec(NamedTuple):
+    schema: type[RunKeys]
+    class_name: str  # MODULE:CLASS, so that a job imports only its own trainer
+
+
 # A model's default trainer is the first one that has it.
-SCHEMAS: dict[str, type[RunKeys]] = {
-    "skipgram": SkipGramConfig,
-    "sampled": SampledConfig,
-    "unsupervised": UnsupervisedConfig,
-    "full_graph": FullGraphConfig,
+TRAINERS = {
+    "skipgram": TrainerSpec(SkipGramConfig, "pgl_dist.embedding.trainer:SkipGramTrainer"),
+    "sampled": TrainerSpec(SampledConfig, "pgl_dist.gnn.sampled.trainer:SampledTrainer"),
+    "unsupervised": TrainerSpec(
+        UnsupervisedConfig, "pgl_dist.gnn.sampled.unsupervised:UnsupervisedTrainer"
+    ),
+    "full_graph": TrainerSpec(FullGraphConfig, "pgl_dist.gnn.full_graph.trainer:FullGraphTrainer"),
 }
+SCHEMAS = {name: spec.schema for name, spec in TRAINERS.items()}
 
 
 def check_config(values: Mapping[str, Any], where: str) -> RunKeys:

@@ -141,7 +141,7 @@ def _from_folder(folder: Path, request: Request) -> Graph:
     }
     if found:
         note(f"{folder}: " + ", ".join(f"{k} from {Path(v).name}" for k, v in found.items()) + ".")
-    return _from_files(files["edges"], replace(request, keys=request.keys.model_copy(update=found)))
+    return _from_files(files["edges"], replace(request, keys=request.keys.changed(**found)))
 
 
 def _from_files(paths: list[Path], request: Request) -> Graph:

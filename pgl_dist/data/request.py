@@ -37,7 +37,7 @@ class Request:
     def edge_keys(self) -> DataKeys:
         """The keys for the reader of the edges. Given `labels`, `label_column` is theirs."""
         given = "labels" in self.sources
-        return self.keys.model_copy(update={"label_column": None}) if given else self.keys
+        return self.keys.changed(label_column=None) if given else self.keys
 
     def refuse_unused(self, what: str, *used: str, graph: Graph | None = None) -> None:
         """Refuses every key that is neither `used` nor of use to the node data."""

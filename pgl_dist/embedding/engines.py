@@ -15,7 +15,7 @@ def make_engine(
 ) -> Engine:
     """Call it once the tables hold their starting values."""
     if config.sharding == "replicated" and group.size > 1:
-        alone = config.model_copy(update={"batch_size": -(-config.batch_size // group.size)})
+        alone = config.changed(batch_size=-(-config.batch_size // group.size))
         inner = make_engine(tables, layout, rule, alone, Group(group.device))
         return ReplicatedEngine(inner, tables, layout, config.batch_size, group)
     if config.engine == "fused":

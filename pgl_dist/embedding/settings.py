@@ -47,7 +47,7 @@ def settle(config: SkipGramConfig, group: Group) -> SkipGramConfig:
 def settle_metapaths(config: SkipGramConfig, graph: Graph) -> SkipGramConfig:
     if config.model != "metapath2vec" or config.metapaths:
         return config
-    return config.model_copy(update={"metapaths": Schema(graph).default_metapaths()})
+    return config.changed(metapaths=Schema(graph).default_metapaths())
 
 
 def make_sampler(graph: Graph, config: SkipGramConfig) -> TileSampler:
@@ -61,7 +61,7 @@ def make_sampler(graph: Graph, config: SkipGramConfig) -> TileSampler:
 def table_plan(config: SkipGramConfig) -> list[tuple[range, SkipGramConfig]]:
     """The blocks and the keys of each model that the job trains: two for LINE's joined orders."""
     blocks = range(config.num_emb_part or 0)
-    first_order = config.model_copy(update={"shared_embedding": True})
+    first_order = config.changed(shared_embedding=True)
     if config.joins_orders:
         return [(blocks[: len(blocks) // 2], first_order), (blocks[len(blocks) // 2 :], config)]
     return [(blocks, first_order if config.order == "first" else config)]

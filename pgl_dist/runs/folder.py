@@ -33,7 +33,6 @@ CONTENTS = (
     *("report.html", "profile", "links", "metrics.jsonl", "config.yaml", "run.json"),
 )
 _LOCK, _LOCK_TRIES = ".lock", 30
-_NOT_FILES = {"separator", "comment"}  # flagged as paths only to stay text on the command line
 
 
 class RunFolder:
@@ -54,7 +53,7 @@ class RunFolder:
         for draft in self.path.glob(".*.partial"):
             remove(draft)
         values = {**config.model_dump(), "output": str(self.path), "overwrite": False}
-        for name in config.flagged("path") - _NOT_FILES:
+        for name in config.flagged("file"):
             values[name] = _absolute(values[name])
         if config.relations and not config.dataset:  # or they are looked for in the dataset
             values["relations"] = {name: _absolute(file) for name, file in config.relations.items()}

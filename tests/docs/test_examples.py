@@ -36,7 +36,7 @@ def small_data(write, monkeypatch):
     run_job = job.run_job
 
     def briefly(config, graph=None):
-        return run_job(config.model_copy(update={"epoch": min(config.epoch, 2)}), graph)
+        return run_job(config.changed(epoch=min(config.epoch, 2)), graph)
 
     monkeypatch.setattr(job, "run_job", briefly)
 

@@ -93,4 +93,4 @@ def _dense(path: Path, keys: DataKeys) -> RawGraph:
 
     with reading(path, "Matrix Market", MemoryError):
         matrix = mmread(io.BytesIO(read_text(path, keys.encoding).encode()))
-    return from_matrix(matrix, str(path), keys.model_copy(update={"directed": True}), first_id=1)
+    return from_matrix(matrix, str(path), keys.changed(directed=True), first_id=1)
