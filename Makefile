@@ -37,7 +37,7 @@ gpu: $(if $(filter .venv-gpu/%,$(GPU_PYTHON)),.venv-gpu/.installed)
 .venv-gpu/.installed:
 	$(PYTHON) -m venv .venv-gpu
 	.venv-gpu/bin/python -m pip install --quiet \
-		"paddlepaddle-gpu>=2.6.2,<3.4" "protobuf<7" "numpy<2.4" setuptools
+		"paddlepaddle-gpu==2.6.2" "protobuf<7" "numpy<2.4" setuptools
 	touch $@
 
 keys: $(VENV)/.installed-dev

@@ -26,7 +26,7 @@ REQUIRES = [
 # The CPU and GPU wheels install the same files, so at most one may be required.
 PADDLE = {
     "cpu": ["paddlepaddle>=3.3,<3.4"],
-    "gpu": ["paddlepaddle-gpu>=2.6.2,<3.4", "protobuf<7", "numpy<2.4", "setuptools"],
+    "gpu": ["paddlepaddle-gpu==2.6.2", "protobuf<7", "numpy<2.4", "setuptools"],
     "none": [],
 }
 # Never -march=native: the vector width is chosen at run time, so one build serves every CPU.

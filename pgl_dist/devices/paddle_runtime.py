@@ -1,49 +1,20 @@
-"""Imports Paddle, and chooses the device and the number of threads."""
+"""Paddle's state in this process: its device, its threads and its mode."""
 
-import gc
 import logging
 import os
 import sys
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
-from pgl_dist.devices.host import has_nvidia_driver, is_amd_with_avx2, paddle_wheels
+from pgl_dist.devices.host import has_nvidia_driver, paddle_wheels
+from pgl_dist.devices.paddle_import import import_paddle
+from pgl_dist.devices.paddle_private import set_threads
 from pgl_dist.errors import UserError
 
 log = logging.getLogger(__name__)
 
 _GPU_INSTALL = "The README says how to install a GPU build."
-
-
-@cache
-def import_paddle() -> Any:
-    """Paddle takes over a second and 280 MB to import, so only code that needs it calls this."""
-    os.environ.setdefault("GLOG_minloglevel", "2")
-    if is_amd_with_avx2():
-        # Paddle's MKL otherwise takes its SSE code on these CPUs, at a third of the speed.
-        os.environ.setdefault("MKL_DEBUG_CPU_TYPE", "5")
-    # The import switches on INFO for the root logger, which belongs to the application.
-    root = logging.getLogger()
-    level, handlers = root.level, list(root.handlers)
-    collecting = gc.isenabled()
-    gc.disable()  # collections find nothing, and take a quarter of the import's time
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", message="No ccache found")
-            import paddle
-    except ModuleNotFoundError as error:
-        if error.name != "paddle":
-            raise
-        raise UserError("This job needs Paddle: pip install 'paddlepaddle==3.3.*'") from None
-    finally:
-        if collecting:
-            gc.enable()
-    root.setLevel(level)
-    root.handlers[:] = handlers
-    return paddle
 
 
 def choose_device(wanted: str) -> str:
@@ -76,7 +47,7 @@ def use_paddle(device: str, threads: int | None = None) -> Any:
     """Makes this rank's device Paddle's current one, and returns its place."""
     paddle = import_paddle()
     if threads:
-        paddle.base.core.set_num_threads(threads)  # fleetrun sets OMP_NUM_THREADS=1
+        set_threads(threads)  # fleetrun sets OMP_NUM_THREADS=1
     own_gpu = os.environ.get("FLAGS_selected_gpus", "0").split(",")[0]  # noqa: SIM112
     return paddle.set_device(f"gpu:{own_gpu}" if device == "gpu" else "cpu")
 
@@ -98,3 +69,20 @@ def static_mode() -> Iterator[None]:
     finally:
         if was_dynamic:
             paddle.disable_static()
+
+
+# The Executor would run operators on four threads, whatever `threads` says, and free their outputs
+# on a fifth. On a CPU that is slower, and takes twice the memory.
+_ONE_THREAD = {"FLAGS_new_executor_serial_run": True, "FLAGS_eager_delete_tensor_gb": -1.0}
+
+
+@contextmanager
+def operators_in_turn() -> Iterator[None]:
+    """Wrap the runs of a static program on a CPU in this."""
+    paddle = import_paddle()
+    before = paddle.get_flags(list(_ONE_THREAD))
+    paddle.set_flags(_ONE_THREAD)
+    try:
+        yield
+    finally:
+        paddle.set_flags(before)

@@ -15,7 +15,9 @@ from typing import Any
 import numpy as np
 
 from pgl_dist.devices.host import Placement
-from pgl_dist.devices.paddle_runtime import choose_device, import_paddle
+from pgl_dist.devices.paddle_import import import_paddle
+from pgl_dist.devices.paddle_private import tensor_on_array
+from pgl_dist.devices.paddle_runtime import choose_device
 from pgl_dist.distributed.group import Group
 from pgl_dist.distributed.host_link import link_host
 from pgl_dist.distributed.lifeline import end_with_launcher
@@ -112,8 +114,7 @@ class FleetGroup(Group):
         """On a CPU the tensor shares the array's memory. On a GPU it is a copy."""
         if self.device == "gpu":
             return self._paddle.to_tensor(array)
-        place = self._paddle.CPUPlace()
-        return self._paddle.base.core.eager.Tensor(value=array, place=place, zero_copy=True)
+        return tensor_on_array(array)
 
     @contextmanager
     def communicating(self, nbytes: int = 0) -> Iterator[None]:
@@ -152,18 +153,3 @@ class FleetGroup(Group):
                 raise LostRank(failure)
             time.sleep(pause)
             pause = min(pause * 1.5, 0.02)
-
-
-def all_reduce_in_program(value: Any) -> Any:
-    """Appends a sum over all ranks to the static program that is being built."""
-    paddle = import_paddle()
-    if paddle.framework.in_pir_mode():
-        return paddle._C_ops.all_reduce_(value, 0, paddle.distributed.ReduceOp.SUM)
-    # Paddle 2.6's own call appends c_allreduce_sum, which does not find a gloo group.
-    value.block.append_op(
-        type="all_reduce",
-        inputs={"x": [value]},
-        outputs={"out": [value]},
-        attrs={"ring_id": 0, "reduce_type": int(paddle.distributed.ReduceOp.SUM)},
-    )
-    return value

@@ -14,7 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from pgl_dist.devices.host import placement
-from pgl_dist.devices.paddle_runtime import import_paddle, static_mode, use_paddle
+from pgl_dist.devices.paddle_import import import_paddle
+from pgl_dist.devices.paddle_private import rendezvous_store
+from pgl_dist.devices.paddle_runtime import static_mode, use_paddle
 
 
 @contextmanager
@@ -108,4 +110,4 @@ def start_fleet(device: str) -> Store:
             paddle.distributed.fleet.init(is_collective=True)
     use_paddle(device)
     _send_at_once(_open_files() - own_files)
-    return Store(paddle.base.core.create_or_get_global_tcp_store())
+    return Store(rendezvous_store())

@@ -2,7 +2,7 @@
 
 from pgl_dist.config.skipgram import SkipGramConfig
 from pgl_dist.devices.memory import require_memory
-from pgl_dist.devices.paddle_runtime import import_paddle
+from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.sampling.tiles import TileLayout
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pgl_dist.devices.paddle_runtime import import_paddle
+from pgl_dist.devices.paddle_import import import_paddle
 
 paddle = import_paddle()
 

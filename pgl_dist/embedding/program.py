@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from pgl_dist.devices.paddle_runtime import import_paddle
+from pgl_dist.devices.paddle_import import import_paddle
+from pgl_dist.devices.paddle_private import append_all_reduce, append_index_add
 from pgl_dist.distributed.even_split import even_slice
-from pgl_dist.distributed.fleet_group import all_reduce_in_program
 from pgl_dist.distributed.group import Group
 from pgl_dist.embedding.rule import BETA1, BETA2, EPSILON, FREE_MASS, STEP_CAP, UpdateRule
 from pgl_dist.embedding.tables import Table, Tables
@@ -61,7 +61,7 @@ class StepProgram:
 
         logits = paddle.matmul(centre.vectors, context.vectors, transpose_y=True)
         if group.size > 1:
-            logits = all_reduce_in_program(logits)
+            logits = append_all_reduce(logits)
         # A positive's loss is that of a negative with the opposite logit.
         signs = np.where(np.arange(walk + layout.negatives) < walk, -1, 1).astype(np.float32)
         errors = logits * self._persistable("signs", signs)
@@ -81,7 +81,7 @@ class StepProgram:
             zeros = paddle.zeros([paddle.shape(rows)[0], tables.width], "float32")
             update = self._adagrad if self._rule.optimizer == "adagrad" else self._adam
             step = update(table, rows, _sum_by_row(zeros, table, by_position))
-            _add_rows(self._values(table), rows.flatten(), self._scaled(table, step))
+            append_index_add(self._values(table), rows.flatten(), self._scaled(table, step))
 
     def _add_loss(self, errors: Any, pulls: Any, own: slice, walk: int) -> None:
         """Every rank has all logits, and each takes the loss of its `own` centres."""
@@ -91,7 +91,7 @@ class StepProgram:
         if own != slice(0, walk):
             errors, pulls = (paddle.slice(x, [1], [own.start], [own.stop]) for x in (errors, pulls))
         loss = (pulls.abs() * paddle.nn.functional.softplus(errors)).sum().flatten()
-        _add_rows(total, self._persistable("first", np.zeros(1, np.int32)), loss)
+        append_index_add(total, self._persistable("first", np.zeros(1, np.int32)), loss)
 
     def _persistable(self, name: str, array: np.ndarray) -> Any:
         if name not in self._variables:
@@ -145,7 +145,7 @@ class StepProgram:
         columns = paddle.matmul(ones, columns, transpose_y=True)
         for side, step in _by_position(centre, slopes * rows, context, columns * slopes):
             flat = step.reshape([-1, self._tables.width])
-            _add_rows(self._values(side.table), side.ids.flatten(), flat)
+            append_index_add(self._values(side.table), side.ids.flatten(), flat)
 
     def _adagrad(self, table: Table, rows: Any, direction: Any) -> Any:
         bounds = self._tables.bounds
@@ -175,7 +175,7 @@ class StepProgram:
         """Adds to distinct rows of a state, and returns their new values."""
         old = paddle.gather_nd(state, rows)
         change = change_of(old)
-        _add_rows(state, rows.flatten(), change)
+        append_index_add(state, rows.flatten(), change)
         return old + change
 
 
@@ -199,16 +199,3 @@ def _sum_by_row(sums: Any, table: Table, by_position: list[tuple[_Side, Any]]) -
         if side.table is table:
             sums = paddle.scatter_nd_add(sums, side.slots, values)
     return sums
-
-
-def _add_rows(target: Any, rows: Any, values: Any) -> None:
-    """In place. paddle.index_add_ and scatter_ would silently leave a parameter as it was."""
-    if paddle.framework.in_pir_mode():
-        paddle._C_ops.index_add_(target, rows, values, 0)
-    else:
-        target.block.append_op(
-            type="index_add",
-            inputs={"X": target, "Index": rows, "AddValue": values},
-            outputs={"Out": target},
-            attrs={"axis": 0},
-        )

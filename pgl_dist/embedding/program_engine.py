@@ -9,9 +9,10 @@ import numpy as np
 from pgl_dist._native.embedding import number_rows
 from pgl_dist.config.skipgram import SkipGramConfig
 from pgl_dist.devices.host import keep_freed_memory
-from pgl_dist.devices.paddle_runtime import import_paddle, static_mode, use_paddle
+from pgl_dist.devices.paddle_import import import_paddle
+from pgl_dist.devices.paddle_private import one_program_executor
+from pgl_dist.devices.paddle_runtime import operators_in_turn, static_mode, use_paddle
 from pgl_dist.distributed.group import Group
-from pgl_dist.embedding.executor import one_program_executor, operators_in_turn
 from pgl_dist.embedding.program import LOSS, StepProgram
 from pgl_dist.embedding.rule import UpdateRule
 from pgl_dist.embedding.tables import Tables

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pgl_dist.config.gnn import GnnKeys
-from pgl_dist.devices.paddle_runtime import import_paddle
+from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.gnn.feature_store import ArrayStore, Store
 from pgl_dist.gnn.layouts.layout import Layout, WritableStore

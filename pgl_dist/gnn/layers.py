@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pgl_dist.config.gnn import GnnKeys
-from pgl_dist.devices.paddle_runtime import import_paddle
+from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.gnn.neighbor_sum import Arcs, NeighborSum, keeps_own_row
 from pgl_dist.gnn.ops.interface import IDENTITY, Activation, Dropout, Ops, Tensor
 from pgl_dist.gnn.sparse_rows import SparseRows

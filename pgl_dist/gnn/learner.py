@@ -8,7 +8,8 @@ import numpy as np
 from pgl_dist.config.gnn import GnnKeys
 from pgl_dist.config.trainers import check_config
 from pgl_dist.devices.host import default_threads, keep_freed_memory
-from pgl_dist.devices.paddle_runtime import import_paddle, use_paddle
+from pgl_dist.devices.paddle_import import import_paddle
+from pgl_dist.devices.paddle_runtime import use_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.distributed.reduce import all_reduce_tensor
 from pgl_dist.errors import UserError

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from pgl_dist.config.gnn import GnnKeys
-from pgl_dist.devices.paddle_runtime import import_paddle
+from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.gnn.layers import (
     AttentionLayer,

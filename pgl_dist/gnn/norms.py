@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from pgl_dist.devices.paddle_runtime import import_paddle
+from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.distributed.reduce import all_reduce_tensor
 from pgl_dist.gnn.layers import ParameterizedLayer

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgl_dist.devices.paddle_runtime import import_paddle
+from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.errors import UserError
 from pgl_dist.gnn.ops.interface import Ops, Tensor
 

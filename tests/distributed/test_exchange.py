@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from pgl_dist.devices.paddle_runtime import import_paddle
+from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed import exchange
 from pgl_dist.distributed.exchange import all_to_all, all_to_all_tensor, partner
 from pgl_dist.distributed.group import Group

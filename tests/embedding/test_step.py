@@ -3,7 +3,7 @@ import pytest
 
 from pgl_dist._native.graph import simd_paths
 from pgl_dist.config.skipgram import SkipGramConfig
-from pgl_dist.devices.paddle_runtime import import_paddle
+from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.embedding.fused import FusedEngine
 from pgl_dist.embedding.rule import UpdateRule

@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 import pgl_dist
-from pgl_dist.devices.paddle_runtime import import_paddle
+from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.errors import UserError
 from pgl_dist.gnn.learner import load_model
 from pgl_dist.gnn.objective import classification_loss, score

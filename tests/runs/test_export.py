@@ -11,7 +11,7 @@ import pytest
 
 import pgl_dist
 from pgl_dist import UserError
-from pgl_dist.devices.paddle_runtime import import_paddle
+from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.results.exports.formats import WRITERS
 from pgl_dist.runs.word2vec import read_word2vec
 from pgl_dist.storage import vector_file

@@ -5,7 +5,7 @@ import pytest
 
 import pgl_dist
 from pgl_dist import BatchRandWalk, ShardedDataset, UserError
-from pgl_dist.devices.paddle_runtime import import_paddle
+from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.sampling.tiles import window_weights
 from tests.support.graphs import assert_drawn_from, graph_of
 

@@ -40,7 +40,8 @@ def _kernels() -> str:
 
 def _paddle() -> str:
     from pgl_dist.devices.host import paddle_wheels
-    from pgl_dist.devices.paddle_runtime import choose_device, gpu_count, import_paddle
+    from pgl_dist.devices.paddle_import import import_paddle
+    from pgl_dist.devices.paddle_runtime import choose_device, gpu_count
 
     if len(paddle_wheels()) > 1:
         raise JobError(

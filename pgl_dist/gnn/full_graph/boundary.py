@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from pgl_dist.devices.paddle_runtime import import_paddle, use_paddle
+from pgl_dist.devices.paddle_import import import_paddle
+from pgl_dist.devices.paddle_runtime import use_paddle
 from pgl_dist.distributed.exchange import all_to_all, all_to_all_tensor
 from pgl_dist.distributed.group import Group
 from pgl_dist.gnn.full_graph.region import Region

@@ -12,7 +12,7 @@ import numpy as np
 from pgl_dist.config.full_graph import FullGraphConfig
 from pgl_dist.devices.host import peak_rss_mb
 from pgl_dist.devices.memory import require_memory
-from pgl_dist.devices.paddle_runtime import import_paddle
+from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.gnn.full_graph.boundary import Boundary, StaleBoundary
 from pgl_dist.gnn.full_graph.local_graph import TEST, TRAIN, VALID, LocalGraph

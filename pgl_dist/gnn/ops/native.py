@@ -7,12 +7,12 @@ import numpy as np
 
 from pgl_dist._native.gnn import Kernels
 from pgl_dist.devices.host import simd_path
-from pgl_dist.devices.paddle_runtime import import_paddle
+from pgl_dist.devices.paddle_import import import_paddle
+from pgl_dist.devices.paddle_private import tensor_on_array
 from pgl_dist.gnn.neighbor_sum import Arcs, NeighborSum, empty_floats
 from pgl_dist.gnn.ops.interface import IDENTITY, Activation, AdamStep, Dropout, Tensor
 
 paddle = import_paddle()
-_CPU = paddle.CPUPlace()
 
 # From the result's gradient, and whether each input needs one, to the inputs' gradients.
 Backward = Callable[[np.ndarray, list[bool]], Sequence[np.ndarray | None]]
@@ -43,10 +43,7 @@ def _array(tensor: Tensor) -> np.ndarray:
 
 
 def _tensor(array: np.ndarray) -> Tensor:
-    value = np.ascontiguousarray(array, np.float32)
-    return paddle.base.core.eager.Tensor(
-        value=value, place=_CPU, zero_copy=True, stop_gradient=True
-    )
+    return tensor_on_array(np.ascontiguousarray(array, np.float32))
 
 
 class _OnArrays(paddle.autograd.PyLayer):  # type: ignore[name-defined]

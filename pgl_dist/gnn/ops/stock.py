@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from pgl_dist.devices.paddle_runtime import import_paddle
+from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.gnn.neighbor_sum import Arcs, NeighborSum
 from pgl_dist.gnn.ops.interface import IDENTITY, Activation, AdamStep, Dropout, Tensor
 

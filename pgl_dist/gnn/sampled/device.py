@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from pgl_dist.devices.paddle_runtime import import_paddle
-from pgl_dist.errors import UserError
+from pgl_dist.devices.paddle_import import import_paddle
+from pgl_dist.devices.paddle_private import pinned_tensor
 from pgl_dist.gnn.feature_store import HotRows, Store
 from pgl_dist.sampling.blocks import Block
 from pgl_dist.sampling.neighbors import Hop
@@ -23,11 +23,8 @@ def place(array: np.ndarray, where: str) -> Any:
     paddle = import_paddle()
     if where != "uva":
         return paddle.to_tensor(array)
-    pin = getattr(paddle.base.core.eager, "to_uva_tensor", None)
-    if pin is None:
-        raise UserError("This build of Paddle has no pinned tensors. Use cpu or gpu, not uva.")
     # The tensor pins this copy's pages, and keeps it alive.
-    return pin(np.array(array), int(paddle.get_device().partition(":")[2]))
+    return pinned_tensor(np.array(array), int(paddle.get_device().partition(":")[2]))
 
 
 def device_bytes() -> int:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pgl_dist.config.sampled import SamplingKeys
-from pgl_dist.devices.paddle_runtime import import_paddle
+from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.gnn.inference import Inference, read_runs
 from pgl_dist.gnn.layouts.layout import Layout, WritableStore

@@ -7,7 +7,7 @@ import numpy as np
 from pgl_dist._native.neighbors import pair_loss
 from pgl_dist.config.unsupervised import UnsupervisedConfig
 from pgl_dist.devices.memory import require_memory
-from pgl_dist.devices.paddle_runtime import import_paddle
+from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.gnn.inference import read_runs

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pgl_dist.devices.paddle_runtime import import_paddle, static_mode
+from pgl_dist.devices.paddle_import import import_paddle
+from pgl_dist.devices.paddle_runtime import static_mode
 from pgl_dist.results.exports.source import Source
 from pgl_dist.storage.tensor_file import tensor_header
 

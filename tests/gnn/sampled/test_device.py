@@ -5,7 +5,7 @@ import pytest
 
 import pgl_dist
 from pgl_dist.config.load import build_config
-from pgl_dist.devices.paddle_runtime import import_paddle
+from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.gnn.sampled import device
 from pgl_dist.gnn.sampled.device import DeviceSampler

@@ -7,7 +7,7 @@ import pytest
 
 import pgl_dist
 from pgl_dist.config.partition import PartitionKeys
-from pgl_dist.devices.paddle_runtime import import_paddle
+from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.partition.folder import write_partitions
 from pgl_dist.partition.plan import Plan
 from tests.support.sampled import SMALL, uneven_graph, weights_of

@@ -1,0 +1,114 @@
+"""Every use of a name that Paddle does not document, for the versions that we test.
+
+A new version of Paddle can break only this module without notice. Check each function against it,
+then add it to TESTED_VERSIONS and to setup.py.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from pgl_dist.devices.paddle_import import import_paddle
+from pgl_dist.errors import UserError
+
+TESTED_VERSIONS = ("2.6", "3.3")
+
+
+@cache
+def _paddle() -> Any:
+    paddle = import_paddle()
+    if ".".join(paddle.__version__.split(".")[:2]) not in TESTED_VERSIONS:
+        raise UserError(
+            f"Paddle {paddle.__version__} is installed, but pgl-dist relies on internals that are "
+            f"tested only in Paddle {' and '.join(TESTED_VERSIONS)}. Install one of those: the "
+            "README says how."
+        )
+    return paddle
+
+
+def set_threads(count: int) -> None:
+    """The threads of Paddle's CPU operators."""
+    _paddle().base.core.set_num_threads(count)
+
+
+def rendezvous_store() -> Any:
+    """The TCP store that `init_parallel_env` made."""
+    return _paddle().base.core.create_or_get_global_tcp_store()
+
+
+def tensor_on_array(array: np.ndarray) -> Any:
+    """A CPU tensor in the array's own memory."""
+    paddle = _paddle()
+    return paddle.base.core.eager.Tensor(
+        value=array, place=paddle.CPUPlace(), zero_copy=True, stop_gradient=True
+    )
+
+
+def pinned_tensor(array: np.ndarray, gpu: int) -> Any:
+    """A tensor in pinned host memory, which that GPU reads in place."""
+    pin = getattr(_paddle().base.core.eager, "to_uva_tensor", None)
+    if pin is None:
+        raise UserError("This build of Paddle has no pinned tensors. Use cpu or gpu, not uva.")
+    return pin(array, gpu)
+
+
+def lend_to_scope(tensor: Any, scope: Any, name: str) -> None:
+    """Makes a dynamic-mode tensor's memory that of a static program's persistable."""
+    _paddle()
+    scope.var(name).get_tensor()._share_data_with(tensor.get_tensor())
+
+
+def append_index_add(target: Any, rows: Any, values: Any) -> None:
+    """Appends `target[rows] += values` to the static program that is being built.
+
+    paddle.index_add_ and scatter_ would silently leave a parameter as it was.
+    """
+    paddle = _paddle()
+    if paddle.framework.in_pir_mode():
+        paddle._C_ops.index_add_(target, rows, values, 0)
+    else:
+        target.block.append_op(
+            type="index_add",
+            inputs={"X": target, "Index": rows, "AddValue": values},
+            outputs={"Out": target},
+            attrs={"axis": 0},
+        )
+
+
+def append_all_reduce(value: Any) -> Any:
+    """Appends a sum over all ranks to the static program that is being built."""
+    paddle = _paddle()
+    if paddle.framework.in_pir_mode():
+        return paddle._C_ops.all_reduce_(value, 0, paddle.distributed.ReduceOp.SUM)
+    # Paddle 2.6's own call appends c_allreduce_sum, which does not find a gloo group.
+    value.block.append_op(
+        type="all_reduce",
+        inputs={"x": [value]},
+        outputs={"out": [value]},
+        attrs={"ring_id": 0, "reduce_type": int(paddle.distributed.ReduceOp.SUM)},
+    )
+    return value
+
+
+def one_program_executor(place: Any) -> Any:
+    """Every run must have the same program, scope and names of feeds."""
+    paddle = _paddle()
+    executor = paddle.static.Executor(place)
+    if paddle.framework.in_pir_mode():
+        # To find its compiled form, each run would print the whole program to a string.
+        cache = executor._executor_cache
+        cache.get_pir_program_and_executor = _once(cache.get_pir_program_and_executor)
+    return executor
+
+
+def _once(function: Callable[..., Any]) -> Callable[..., Any]:
+    results: list[Any] = []
+
+    def first_result(*arguments: Any) -> Any:
+        if not results:
+            results.append(function(*arguments))
+        return results[0]
+
+    return first_result
