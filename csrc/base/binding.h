@@ -29,7 +29,8 @@ inline void require_shape(const py::array& array, std::initializer_list<int64_t>
                           const char* name) {
   bool fits = array.ndim() == static_cast<py::ssize_t>(shape.size());
   int axis = 0;
-  for (const int64_t size : shape) fits = fits && (size == kAnySize || array.shape(axis) == size), ++axis;
+  for (const int64_t size : shape)
+    fits = fits && (size == kAnySize || array.shape(axis) == size), ++axis;
   if (!fits) throw std::invalid_argument(std::string(name) + " has the wrong shape");
 }
 
@@ -37,7 +38,8 @@ template <class T>
 void require_range(const Array<T>& array, int64_t low, int64_t end, const char* name) {
   const T* values = array.data();
   bool inside = true;
-  for (int64_t i = 0, size = array.size(); i < size; ++i) inside &= values[i] >= low && values[i] < end;
+  for (int64_t i = 0, size = array.size(); i < size; ++i)
+    inside &= values[i] >= low && values[i] < end;
   if (!inside) {
     throw std::out_of_range(std::string(name) + " must be at least " + std::to_string(low) +
                             " and below " + std::to_string(end));
@@ -48,7 +50,9 @@ void require_range(const Array<T>& array, int64_t low, int64_t end, const char* 
 class HeldCsr {
  public:
   HeldCsr(Array<int64_t> offsets, Array<int32_t> neighbors, std::optional<Array<float>> weights)
-      : offsets_(std::move(offsets)), neighbors_(std::move(neighbors)), weights_(std::move(weights)) {
+      : offsets_(std::move(offsets)),
+        neighbors_(std::move(neighbors)),
+        weights_(std::move(weights)) {
     require_shape(offsets_, {kAnySize}, "offsets");
     require_shape(neighbors_, {kAnySize}, "neighbors");
     if (weights_) require_shape(*weights_, {neighbors_.size()}, "weights");

@@ -20,7 +20,8 @@ struct CsrView {
     for (int64_t node = 0; node < nodes; ++node) ordered &= offsets[node] <= offsets[node + 1];
     if (!ordered) throw std::invalid_argument("offsets must rise from 0 to the number of arcs");
     bool inside = true;
-    for (int64_t arc = 0; arc < arcs; ++arc) inside &= neighbors[arc] >= 0 && neighbors[arc] < nodes;
+    for (int64_t arc = 0; arc < arcs; ++arc)
+      inside &= neighbors[arc] >= 0 && neighbors[arc] < nodes;
     if (!inside) throw std::out_of_range("a neighbour is not a row of the graph");
   }
 };

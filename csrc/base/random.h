@@ -10,7 +10,8 @@ class Random {
  public:
   Random() = default;
 
-  // `key` names the seed, the purpose and the epoch (pgl_dist.sampling.keys); `item` the walk or row.
+  // `key` names the seed, the purpose and the epoch (pgl_dist.sampling.keys); `item` the walk or
+  // row.
   Random(uint64_t key, uint64_t item) : state_(mix(key ^ mix(item + kGolden))) {}
 
   // SplitMix64.

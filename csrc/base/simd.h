@@ -39,7 +39,7 @@ inline const std::string& require_simd_path(const std::string& path) {
 
 // The copy of `symbol` that was compiled for `path`.
 #if defined(__x86_64__)
-#define PGL_SIMD_PICK(path, symbol)                              \
+#define PGL_SIMD_PICK(path, symbol)                               \
   (pgl::require_simd_path(path) == "avx512" ? pgl::avx512::symbol \
    : (path) == "avx2"                       ? pgl::avx2::symbol   \
                                             : pgl::portable::symbol)

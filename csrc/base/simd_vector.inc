@@ -23,8 +23,9 @@ PGL_INLINE Vec exp_negative(Vec x) {
   const Vec shifted = power + 12582912.0f;  // 1.5 * 2^23: the low bits are now round(power)
   const Vec f = power - (shifted - 12582912.0f);
   const Vec fraction =
-      1.0f + f * (0.693147028f + f * (0.240222424f + f * (0.0555073358f +
-             f * (0.00967151299f + f * 0.00132647273f))));
+      1.0f +
+      f * (0.693147028f +
+           f * (0.240222424f + f * (0.0555073358f + f * (0.00967151299f + f * 0.00132647273f))));
   return fraction * (Vec)((((IntVec)shifted & 0x7fffff) - 0x400000 + 127) << 23);
 }
 

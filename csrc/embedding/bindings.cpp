@@ -15,12 +15,15 @@ using RateScales = std::vector<std::optional<Array<float>>>;
 Model make_model(std::vector<TableArrays>& tables, std::vector<int> bounds, TileSize size,
                  const std::string& optimizer) {
   static const std::map<std::string, std::pair<Optimizer, size_t>> kinds{
-      {"sgd", {Optimizer::kSgd, 1}}, {"adagrad", {Optimizer::kAdagrad, 2}}, {"adam", {Optimizer::kAdam, 3}}};
+      {"sgd", {Optimizer::kSgd, 1}},
+      {"adagrad", {Optimizer::kAdagrad, 2}},
+      {"adam", {Optimizer::kAdam, 3}}};
   require(kinds.count(optimizer), "unknown optimizer " + optimizer);
   require(tables.size() == 1 || tables.size() == 2, "there must be one table or two");
-  require(bounds.size() > 1 && bounds[0] == 0 &&
-              std::adjacent_find(bounds.begin(), bounds.end(), std::greater_equal<>()) == bounds.end(),
-          "bounds must rise from 0");
+  require(
+      bounds.size() > 1 && bounds[0] == 0 &&
+          std::adjacent_find(bounds.begin(), bounds.end(), std::greater_equal<>()) == bounds.end(),
+      "bounds must rise from 0");
   require(size.walk > 0 && size.walk <= 4096 && size.negatives >= 0 && size.negatives <= 4096,
           "a tile holds 1 to 4096 steps and up to 4096 negatives");
   Model model{};
@@ -35,7 +38,8 @@ Model make_model(std::vector<TableArrays>& tables, std::vector<int> bounds, Tile
     model.rows = arrays[0].shape(0);
     Table table{arrays[0].mutable_data(), {}, nullptr};
     for (size_t k = 1; k < arrays.size(); ++k) {
-      require_shape(arrays[k], {model.rows, model.optimizer == Optimizer::kAdam ? model.width() : blocks},
+      require_shape(arrays[k],
+                    {model.rows, model.optimizer == Optimizer::kAdam ? model.width() : blocks},
                     "optimizer state");
       table.states[k - 1] = arrays[k].mutable_data();
     }
@@ -46,8 +50,9 @@ Model make_model(std::vector<TableArrays>& tables, std::vector<int> bounds, Tile
 
 class TileKernel {
  public:
-  TileKernel(std::vector<TableArrays> tables, RateScales rate_scales, std::vector<int> bounds, int walk, int negatives,
-             const Array<float>& usual, const py::iterable& shapes, const std::string& optimizer, float step_cap, float free_mass, float beta1,
+  TileKernel(std::vector<TableArrays> tables, RateScales rate_scales, std::vector<int> bounds,
+             int walk, int negatives, const Array<float>& usual, const py::iterable& shapes,
+             const std::string& optimizer, float step_cap, float free_mass, float beta1,
              float beta2, float epsilon, const std::string& simd, int threads)
       : tables_(std::move(tables)),
         rate_scales_(std::move(rate_scales)),
@@ -72,14 +77,16 @@ class TileKernel {
     for (const auto item : shapes) {
       const auto dense = item.cast<Array<float>>();
       require_shape(dense, {walk, walk + negatives}, "a shape's weights");
-      const auto blocks = static_cast<int64_t>(model_.shapes.emplace_back(dense.data(), model_.size).blocks.size());
+      const auto blocks =
+          static_cast<int64_t>(model_.shapes.emplace_back(dense.data(), model_.size).blocks.size());
       model_.values_a_tile = std::max(model_.values_a_tile, blocks * kBlockSize);
     }
   }
 
   int64_t values_a_tile() const { return model_.values_a_tile; }
 
-  double train_lock_free(const Array<int32_t>& nodes, const Array<int32_t>& shapes, const Array<float>& rates) {
+  double train_lock_free(const Array<int32_t>& nodes, const Array<int32_t>& shapes,
+                         const Array<float>& rates) {
     const Tiles tiles = checked(nodes, shapes);
     require_shape(rates, {tiles.count}, "rates");
     py::gil_scoped_release unlocked;
@@ -101,7 +108,8 @@ class TileKernel {
     require(parts.shape(0) > 0 && parts.shape(1) >= scored_, "parts must hold the whole batch");
     require_shape(values, {scored_, model_.values_a_tile}, "values");
     require(0 <= begin && begin <= end && end <= scored_, "begin and end must lie in the batch");
-    const Logits logits{parts.data(), static_cast<int>(parts.shape(0)), parts.shape(1) * parts.shape(2)};
+    const Logits logits{parts.data(), static_cast<int>(parts.shape(0)),
+                        parts.shape(1) * parts.shape(2)};
     float* out = values.mutable_data();
     py::gil_scoped_release unlocked;
     return step_.weigh(logits, begin, end, threads_, out);
@@ -125,12 +133,14 @@ class TileKernel {
     for (int64_t tile = 0; tile < tiles.count; ++tile) {
       const int32_t* own = tiles.nodes + tile * columns;
       uint32_t largest = 0;
-      for (int column = 0; column < columns; ++column) largest = std::max(largest, static_cast<uint32_t>(own[column]));
+      for (int column = 0; column < columns; ++column)
+        largest = std::max(largest, static_cast<uint32_t>(own[column]));
       if (largest < rows) continue;
       // Padding is allowed, but only at positions without weight.
       for (const auto& side : model_.shapes[tiles.shapes[tile]].sides) {
         for (const auto& use : side.uses) {
-          if (static_cast<uint32_t>(own[use.column]) >= rows) throw std::out_of_range("a node is not a row of the tables");
+          if (static_cast<uint32_t>(own[use.column]) >= rows)
+            throw std::out_of_range("a node is not a row of the tables");
         }
       }
     }
@@ -195,19 +205,23 @@ void fill(Array<float> values, int first_column, float range, uint64_t key, int 
 
 PYBIND11_MODULE(embedding, module) {
   py::class_<TileKernel>(module, "TileKernel")
-      .def(py::init<std::vector<TableArrays>, RateScales, std::vector<int>, int, int, const Array<float>&,
-                    const py::iterable&, const std::string&, float, float, float, float, float, const std::string&, int>(),
-           py::arg("tables").noconvert(), py::arg("rate_scales"), py::arg("bounds"), py::arg("walk"), py::arg("negatives"),
-           py::arg("usual"), py::arg("shapes"), py::arg("optimizer"), py::arg("step_cap"), py::arg("free_mass"), py::arg("beta1"),
+      .def(py::init<std::vector<TableArrays>, RateScales, std::vector<int>, int, int,
+                    const Array<float>&, const py::iterable&, const std::string&, float, float,
+                    float, float, float, const std::string&, int>(),
+           py::arg("tables").noconvert(), py::arg("rate_scales"), py::arg("bounds"),
+           py::arg("walk"), py::arg("negatives"), py::arg("usual"), py::arg("shapes"),
+           py::arg("optimizer"), py::arg("step_cap"), py::arg("free_mass"), py::arg("beta1"),
            py::arg("beta2"), py::arg("epsilon"), py::arg("simd"), py::arg("threads"))
       .def_property_readonly("values_a_tile", &TileKernel::values_a_tile)
       .def("train_lock_free", &TileKernel::train_lock_free)
-      .def("score", &TileKernel::score, py::arg("nodes"), py::arg("shapes"), py::arg("values").noconvert())
-      .def("weigh", &TileKernel::weigh, py::arg("parts").noconvert(), py::arg("begin"), py::arg("end"),
+      .def("score", &TileKernel::score, py::arg("nodes"), py::arg("shapes"),
            py::arg("values").noconvert())
+      .def("weigh", &TileKernel::weigh, py::arg("parts").noconvert(), py::arg("begin"),
+           py::arg("end"), py::arg("values").noconvert())
       .def("update", &TileKernel::update, py::arg("values").noconvert(), py::arg("rate"));
   module.def("number_rows", number_rows);
-  module.def("mark_rows", mark_rows, py::arg("nodes"), py::arg("columns"), py::arg("marks").noconvert());
+  module.def("mark_rows", mark_rows, py::arg("nodes"), py::arg("columns"),
+             py::arg("marks").noconvert());
   module.def("fill_uniform", fill, py::arg("values").noconvert(), py::arg("first_column"),
              py::arg("range"), py::arg("key"), py::arg("threads"));
 }

@@ -5,6 +5,8 @@
 
 namespace pgl {
 
-const TileMath& tile_math(const std::string& simd_path) { return PGL_SIMD_PICK(simd_path, kTileMath); }
+const TileMath& tile_math(const std::string& simd_path) {
+  return PGL_SIMD_PICK(simd_path, kTileMath);
+}
 
 }  // namespace pgl

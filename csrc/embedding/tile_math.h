@@ -58,7 +58,8 @@ struct TileMath {
   void (*add)(const float* direction, float rate, int width, float* row);
   void (*adagrad)(const float* direction, AdaptiveStep, const int* bounds, int blocks, float* row,
                   float* squares);
-  void (*adam)(const float* direction, AdaptiveStep, int width, float* row, float* mean, float* square);
+  void (*adam)(const float* direction, AdaptiveStep, int width, float* row, float* mean,
+               float* square);
 };
 
 const TileMath& tile_math(const std::string& simd_path);

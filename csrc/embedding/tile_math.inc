@@ -18,11 +18,13 @@ static void score(const TileShape& shape, const float* const* rows, int width, f
       const float* const* contexts = rows + block.context + first;
       Vec sums[kLanes];
 #pragma GCC unroll 16
-      for (int k = 0; k < kLanes; ++k) sums[k] = load(centres[k % kGroupRows]) * load(contexts[k / kGroupRows]);
+      for (int k = 0; k < kLanes; ++k)
+        sums[k] = load(centres[k % kGroupRows]) * load(contexts[k / kGroupRows]);
       for (int column = kLanes; column < width; column += kLanes) {
 #pragma GCC unroll 16
         for (int k = 0; k < kLanes; ++k) {
-          sums[k] += load(centres[k % kGroupRows] + column) * load(contexts[k / kGroupRows] + column);
+          sums[k] +=
+              load(centres[k % kGroupRows] + column) * load(contexts[k / kGroupRows] + column);
         }
       }
       store(values, sum_each<kLanes>(sums));
@@ -32,17 +34,24 @@ static void score(const TileShape& shape, const float* const* rows, int width, f
 
 // log(1 + x) on [0, 1], to an absolute 2e-7.
 PGL_INLINE Vec log_one_plus(Vec x) {
-  return x * (0.9999964239f + x * (-0.4998741238f + x * (0.3317990258f + x * (-0.2407338084f +
-         x * (0.1676540711f + x * (-0.0953293897f + x * (0.0360884937f + x * -0.0064535442f)))))));
+  return x *
+         (0.9999964239f +
+          x * (-0.4998741238f +
+               x * (0.3317990258f +
+                    x * (-0.2407338084f +
+                         x * (0.1676540711f +
+                              x * (-0.0953293897f + x * (0.0360884937f + x * -0.0064535442f)))))));
 }
 
 static float weigh(const TileShape& shape, Logits logits, float* values) {
   const float* weights = shape.weights.data();
   Vec loss{};
   for (const auto& block : shape.blocks) {
-    for (int cell = 0; cell < kBlockSize; cell += kLanes, logits.first += kLanes, values += kLanes, weights += kLanes) {
+    for (int cell = 0; cell < kBlockSize;
+         cell += kLanes, logits.first += kLanes, values += kLanes, weights += kLanes) {
       Vec logit = load(logits.first);
-      for (int part = 1; part < logits.parts; ++part) logit += load(logits.first + part * logits.apart);
+      for (int part = 1; part < logits.parts; ++part)
+        logit += load(logits.first + part * logits.apart);
       const Vec margin = logit * block.sign, weight = load(weights);
       const Vec size = magnitude(margin), tail = exp_negative(size);
       const Vec miss = (margin > 0.0f ? tail : splat(1.0f)) / (1.0f + tail);
@@ -112,8 +121,10 @@ static void accumulate_side(const TileShape& shape, const float* values, const f
 }
 
 static void accumulate(const TileShape& shape, int side, const float* values,
-                       const float* const* rows, const Sink* sinks, int begin, int end, Upcoming upcoming) {
-  (side == 0 ? accumulate_side<0> : accumulate_side<1>)(shape, values, rows, sinks, begin, end, upcoming);
+                       const float* const* rows, const Sink* sinks, int begin, int end,
+                       Upcoming upcoming) {
+  (side == 0 ? accumulate_side<0> : accumulate_side<1>)(shape, values, rows, sinks, begin, end,
+                                                        upcoming);
 }
 
 static void add(const float* __restrict direction, float rate, int width, float* __restrict row) {
@@ -126,11 +137,13 @@ static void adagrad(const float* direction, AdaptiveStep step, const int* bounds
     const int begin = bounds[block], end = bounds[block + 1];
     Vec lanes{};
     int column = begin;
-    for (; column + kLanes <= end; column += kLanes) lanes += load(direction + column) * load(direction + column);
+    for (; column + kLanes <= end; column += kLanes)
+      lanes += load(direction + column) * load(direction + column);
     float sum = sum_lanes(lanes);
     for (; column < end; ++column) sum += direction[column] * direction[column];
     const float total = squares[block] += sum / static_cast<float>(end - begin);
-    add(direction + begin, step.rate / (__builtin_sqrtf(total) + step.epsilon), end - begin, row + begin);
+    add(direction + begin, step.rate / (__builtin_sqrtf(total) + step.epsilon), end - begin,
+        row + begin);
   }
 }
 

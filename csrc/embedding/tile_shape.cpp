@@ -7,7 +7,9 @@ namespace pgl {
 TileShape::TileShape(const float* dense, TileSize size) {
   const int centres = size.centres(), positions = size.positions();
   std::vector<float> padded(static_cast<size_t>(centres) * positions), mass(positions);
-  const auto at = [&](int centre, int context) -> float& { return padded[centre * positions + context]; };
+  const auto at = [&](int centre, int context) -> float& {
+    return padded[centre * positions + context];
+  };
   for (int centre = 0; centre < size.walk; ++centre) {
     for (int column = 0; column < size.columns(); ++column) {
       const int context = size.context_position(column);
@@ -18,7 +20,8 @@ TileShape::TileShape(const float* dense, TileSize size) {
   }
   for (int column = 0; column < size.columns(); ++column) {
     const int context = size.context_position(column);
-    if (column < size.walk && mass[column] > 0) sides[0].uses.push_back({column, column, mass[column]});
+    if (column < size.walk && mass[column] > 0)
+      sides[0].uses.push_back({column, column, mass[column]});
     if (mass[context] > 0) sides[1].uses.push_back({context, column, mass[context]});
   }
 
@@ -36,7 +39,8 @@ TileShape::TileShape(const float* dense, TileSize size) {
       if (!used) continue;
       const auto first = static_cast<int32_t>(packed.size());
       for (int k = 0; k < kGroupRows; ++k) {
-        if (context_used[k]) by_group[centre / kGroupRows].push_back({first + kGroupRows * k, context + k});
+        if (context_used[k])
+          by_group[centre / kGroupRows].push_back({first + kGroupRows * k, context + k});
         if (centre_used[k]) by_group[context / kGroupRows].push_back({first + k, centre + k});
       }
       blocks.push_back({centre, context, context < size.first_negative() ? 1.0f : -1.0f});
@@ -56,7 +60,8 @@ TileShape::TileShape(const float* dense, TileSize size) {
 
 int best_shift(const float* dense, TileSize size) {
   size_t blocks[kGroupRows];
-  for (size.shift = 0; size.shift < kGroupRows; ++size.shift) blocks[size.shift] = TileShape(dense, size).blocks.size();
+  for (size.shift = 0; size.shift < kGroupRows; ++size.shift)
+    blocks[size.shift] = TileShape(dense, size).blocks.size();
   return static_cast<int>(std::min_element(blocks, blocks + kGroupRows) - blocks);
 }
 

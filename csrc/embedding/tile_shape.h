@@ -23,9 +23,15 @@ struct TileSize {
 
   int columns() const { return walk + negatives; }
   int centres() const { return static_cast<int>(round_up(walk, kGroupRows)); }
-  int first_negative() const { return centres() + static_cast<int>(round_up(shift + walk, kGroupRows)); }
-  int positions() const { return first_negative() + static_cast<int>(round_up(negatives, kGroupRows)); }
-  int context_position(int column) const { return column < walk ? centres() + shift + column : first_negative() + column - walk; }
+  int first_negative() const {
+    return centres() + static_cast<int>(round_up(shift + walk, kGroupRows));
+  }
+  int positions() const {
+    return first_negative() + static_cast<int>(round_up(negatives, kGroupRows));
+  }
+  int context_position(int column) const {
+    return column < walk ? centres() + shift + column : first_negative() + column - walk;
+  }
 };
 
 struct TileShape {
@@ -39,7 +45,7 @@ struct TileShape {
     int32_t source;       // the position of the row that they multiply
   };
   struct Group {
-    int32_t first;  // position
+    int32_t first;       // position
     int32_t begin, end;  // terms
   };
   // A position with weight.

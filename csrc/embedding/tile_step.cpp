@@ -15,7 +15,8 @@ TileStep::TileStep(const Model& model)
       stride_(static_cast<int>(round_up(model.width(), kMaxLanes))),
       direct_(model.optimizer == Optimizer::kSgd && stride_ == model.width()) {
   zeros_.reserve(stride_);
-  // Rows are copied if they need padding, or are still read after the step has begun to change them.
+  // Rows are copied if they need padding, or are still read after the step has begun to change
+  // them.
   rows_[0].copied = stride_ != model.width() || direct_;
   rows_[1].copied = stride_ != model.width();
 }
@@ -89,10 +90,13 @@ void TileStep::score(const Tiles& tiles, const Tiles& next, int threads, float* 
   for (int64_t tile = 0; tile < tiles.count; ++tile) {
     for (int side = 0; side < 2; ++side) {
       const Rows& rows = rows_[model_.table_of(side)];
-      const float* first = rows.copied ? rows.copies.data() : model_.tables[model_.table_of(side)].values;
+      const float* first =
+          rows.copied ? rows.copies.data() : model_.tables[model_.table_of(side)].values;
       for (const auto& use : shapes_[tile]->sides[side].uses) {
         const int64_t at = tile * positions + use.position;
-        sources_[at] = first + int64_t{rows.copied ? slots_[at] : tiles.nodes[tile * columns + use.column]} * stride_;
+        sources_[at] =
+            first +
+            int64_t{rows.copied ? slots_[at] : tiles.nodes[tile * columns + use.column]} * stride_;
       }
     }
   }
@@ -101,7 +105,8 @@ void TileStep::score(const Tiles& tiles, const Tiles& next, int threads, float* 
   parallel_for(tiles.count, kTileGrain, threads, [&](int64_t begin, int64_t end, int) {
     for (int64_t tile = begin; tile < end; ++tile) {
       float* own = values + tile * model_.values_a_tile;
-      model_.math->score(*shapes_[tile], &sources_[tile * positions], stride_, own, sources_of(tile + 1, 0, stride_));
+      model_.math->score(*shapes_[tile], &sources_[tile * positions], stride_, own,
+                         sources_of(tile + 1, 0, stride_));
       std::fill(own + shapes_[tile]->blocks.size() * kBlockSize, own + model_.values_a_tile, 0.0f);
     }
   });
@@ -124,7 +129,8 @@ void TileStep::aim_sinks(float rate) {
         const int64_t slot = slots_[tile * positions + use.position];
         const int64_t row = rows.index.rows()[slot];
         sinks_[tile * positions + use.position] =
-            direct_ ? Sink{table.values + row * stride_, table.rate_scale(row) * damped(rate, rows.mass[slot])}
+            direct_ ? Sink{table.values + row * stride_,
+                           table.rate_scale(row) * damped(rate, rows.mass[slot])}
                     : Sink{rows.directions.data() + slot * stride_, 1.0f};
       }
     }
@@ -141,13 +147,16 @@ void TileStep::apply_directions(int table, int64_t begin, int64_t end, float rat
     const AdaptiveStep step{rate * to.rate_scale(row), model_.beta1, model_.beta2, model_.epsilon};
     switch (model_.optimizer) {
       case Optimizer::kSgd:
-        model_.math->add(direction, to.rate_scale(row) * damped(rate, rows_[table].mass[slot]), width, values);
+        model_.math->add(direction, to.rate_scale(row) * damped(rate, rows_[table].mass[slot]),
+                         width, values);
         break;
       case Optimizer::kAdagrad:
-        model_.math->adagrad(direction, step, model_.bounds.data(), blocks, values, to.states[0] + row * blocks);
+        model_.math->adagrad(direction, step, model_.bounds.data(), blocks, values,
+                             to.states[0] + row * blocks);
         break;
       case Optimizer::kAdam:
-        model_.math->adam(direction, step, width, values, to.states[0] + row * width, to.states[1] + row * width);
+        model_.math->adam(direction, step, width, values, to.states[0] + row * width,
+                          to.states[1] + row * width);
         break;
     }
   }
@@ -174,19 +183,23 @@ void TileStep::update(const float* values, float rate, int threads) {
   // of the batch, whatever their number. All centres come first, while the contexts are unchanged.
   const int lines = stride_ / kMaxLanes, runs = std::min(lines, threads);
   parallel_for(runs, 1, threads, [&](int64_t run, int64_t, int) {
-    const auto start = [&](int64_t index) { return static_cast<int>(lines * index / runs) * kMaxLanes; };
+    const auto start = [&](int64_t index) {
+      return static_cast<int>(lines * index / runs) * kMaxLanes;
+    };
     const int begin = start(run), end = start(run + 1);
     for (int side = 0; side < 2; ++side) {
       for (int64_t tile = 0; tile < count; ++tile) {
-        model_.math->accumulate(*shapes_[tile], side, values + tile * model_.values_a_tile, &sources_[tile * positions],
-                                &sinks_[tile * positions], begin, end,
-                                tile + 1 < count ? sources_of(tile + 1, begin, end) : after_.half(side));
+        model_.math->accumulate(
+            *shapes_[tile], side, values + tile * model_.values_a_tile, &sources_[tile * positions],
+            &sinks_[tile * positions], begin, end,
+            tile + 1 < count ? sources_of(tile + 1, begin, end) : after_.half(side));
       }
     }
   });
   for (int table = 0; table < tables && !direct_; ++table) {
-    parallel_for(rows_[table].index.size(), kRowGrain, threads,
-                 [&](int64_t begin, int64_t end, int) { apply_directions(table, begin, end, rate); });
+    parallel_for(
+        rows_[table].index.size(), kRowGrain, threads,
+        [&](int64_t begin, int64_t end, int) { apply_directions(table, begin, end, rate); });
   }
 }
 

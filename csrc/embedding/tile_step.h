@@ -15,8 +15,8 @@ enum class Optimizer { kSgd, kAdagrad, kAdam };
 
 // One rank's columns of a table.
 struct Table {
-  float* values;     // [rows, width]
-  float* states[2];  // Adagrad: [rows, blocks]. Adam: two of [rows, width].
+  float* values;             // [rows, width]
+  float* states[2];          // Adagrad: [rows, blocks]. Adam: two of [rows, width].
   const float* rate_scales;  // [rows], or null: a factor on each row's step
 
   float rate_scale(int64_t row) const { return rate_scales ? rate_scales[row] : 1.0f; }
@@ -58,7 +58,8 @@ class TileStep {
   void score(const Tiles& tiles, const Tiles& next, int threads, float* values);
 
   // For the tiles [begin, end) of the batch that was last scored, writes the coefficients of the
-  // descent direction to `values`, and returns the loss. `logits` and `values` hold the whole batch.
+  // descent direction to `values`, and returns the loss. `logits` and `values` hold the whole
+  // batch.
   double weigh(Logits logits, int64_t begin, int64_t end, int threads, float* values);
 
   // Takes the step, from the coefficients of all tiles. The result does not depend on `threads`.

@@ -18,7 +18,8 @@ Adjacency::Adjacency(Array<int64_t> offsets, Array<int32_t> sources,
           "the sources and the destinations must be numbered by int32");
   arcs = {offsets_.data(), sources_.data(), weights_ ? weights_->data() : nullptr,
           offsets_.size() - 1, sources_.size()};
-  require(arcs.destinations >= 0 && arcs.offsets[0] == 0 && arcs.offsets[arcs.destinations] == arcs.count &&
+  require(arcs.destinations >= 0 && arcs.offsets[0] == 0 &&
+              arcs.offsets[arcs.destinations] == arcs.count &&
               std::is_sorted(arcs.offsets, arcs.offsets + arcs.destinations + 1),
           "offsets must rise from 0 to the number of arcs");
   require_range(sources_, 0, num_sources, "sources");
@@ -54,7 +55,8 @@ py::tuple Adjacency::restricted(const Array<int32_t>& numbers, float outer_facto
   require_shape(numbers, {num_sources}, "numbers");
   require(arcs.destinations <= num_sources, "every destination must be a source");
   const int32_t* number = numbers.data();
-  const int64_t rows = std::count_if(number, number + arcs.destinations, [](int32_t n) { return n >= 0; });
+  const int64_t rows =
+      std::count_if(number, number + arcs.destinations, [](int32_t n) { return n >= 0; });
   Array<int64_t> offsets(rows + 1);
   int64_t* starts = offsets.mutable_data();
   // Calls visit(arc, place) for every arc of a chosen row. An arc that is left out is visited with
@@ -74,7 +76,8 @@ py::tuple Adjacency::restricted(const Array<int32_t>& numbers, float outer_facto
   };
   const int64_t count = each_arc([](int64_t, int64_t) {});
   Array<int32_t> sources(count);
-  auto weights = arcs.weights || outer_factor != 1 ? std::optional(Array<float>(count)) : std::nullopt;
+  auto weights =
+      arcs.weights || outer_factor != 1 ? std::optional(Array<float>(count)) : std::nullopt;
   int32_t* new_sources = sources.mutable_data();
   float* new_weights = weights ? weights->mutable_data() : nullptr;
   const float factors[] = {1, outer_factor};
@@ -92,8 +95,9 @@ Array<float> Adjacency::totals() const {
   float* totals = result.mutable_data();
   for (int64_t row = 0; row < arcs.destinations; ++row) {
     const int64_t first = arcs.offsets[row], stop = arcs.offsets[row + 1];
-    totals[row] = static_cast<float>(arcs.weights ? std::accumulate(arcs.weights + first, arcs.weights + stop, 0.0)
-                                                  : static_cast<double>(stop - first));
+    totals[row] = static_cast<float>(
+        arcs.weights ? std::accumulate(arcs.weights + first, arcs.weights + stop, 0.0)
+                     : static_cast<double>(stop - first));
   }
   return result;
 }

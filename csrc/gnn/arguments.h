@@ -12,11 +12,13 @@ using Maybe = std::optional<T>;
 // A float32 matrix, which may be a run of the columns of a wider one.
 inline Matrix input(const py::array& array, int64_t rows, int64_t columns, const char* name) {
   require_shape(array, {rows, columns}, name);
-  const bool plain = array.size() == 0 || ((array.shape(1) == 1 || array.strides(1) == 4) && array.strides(0) % 4 == 0);
+  const bool plain = array.size() == 0 ||
+                     ((array.shape(1) == 1 || array.strides(1) == 4) && array.strides(0) % 4 == 0);
   if (!py::array_t<float>::check_(array) || !plain) {
     throw std::invalid_argument(std::string(name) + " must be float32, with contiguous rows");
   }
-  return {static_cast<float*>(const_cast<void*>(array.data())), array.shape(0), array.shape(1), array.strides(0) / 4};
+  return {static_cast<float*>(const_cast<void*>(array.data())), array.shape(0), array.shape(1),
+          array.strides(0) / 4};
 }
 
 inline Matrix output(const py::array& array, int64_t rows, int64_t columns, const char* name) {

@@ -29,7 +29,8 @@ static void attend(const Attention& job, Matrix out, int64_t begin, int64_t end)
         store_some(job.shares.row(arc) + at, logit, left);
       }
       for (int64_t arc = first; arc < stop; ++arc) {
-        const Vec share = exp_negative(magnitude(top - load_some(job.shares.row(arc) + at, left))) * arcs.weight(arc);
+        const Vec share = exp_negative(magnitude(top - load_some(job.shares.row(arc) + at, left))) *
+                          arcs.weight(arc);
         total += share;
         store_some(job.shares.row(arc) + at, share, left);
       }
@@ -37,8 +38,10 @@ static void attend(const Attention& job, Matrix out, int64_t begin, int64_t end)
       for (int64_t arc = first; arc < stop; ++arc) {
         Vec share = load_some(job.shares.row(arc) + at, left) * inverse;
         if (threshold) {
-          const auto seed = static_cast<uint32_t>(Random(row_key, job.dropout.nodes[arcs.sources[arc]]).next());
-          share = scramble((BitsVec)(lane_numbers() + at) * 0x9e3779b9u + seed) < threshold ? -share : share;
+          const auto seed =
+              static_cast<uint32_t>(Random(row_key, job.dropout.nodes[arcs.sources[arc]]).next());
+          share = scramble((BitsVec)(lane_numbers() + at) * 0x9e3779b9u + seed) < threshold ? -share
+                                                                                            : share;
         }
         store_some(job.shares.row(arc) + at, share, left);
       }
@@ -52,7 +55,8 @@ static void attend(const Attention& job, Matrix out, int64_t begin, int64_t end)
 }
 
 // The gradient of each arc's logit before its leaky ReLU, and of the destinations' scores.
-static void attend_to_logits(const Attention& job, const AttentionGradient& gradient, int64_t begin, int64_t end) {
+static void attend_to_logits(const Attention& job, const AttentionGradient& gradient, int64_t begin,
+                             int64_t end) {
   const Arcs& arcs = job.arcs;
   const int64_t width = job.values.columns / job.heads;
   const float scale = job.dropout.scale();
@@ -77,8 +81,9 @@ static void attend_to_logits(const Attention& job, const AttentionGradient& grad
   }
 }
 
-static void attend_to_sources(const Attention& job, const AttentionGradient& gradient, const Arcs& reversed,
-                              const int64_t* order, int64_t begin, int64_t end) {
+static void attend_to_sources(const Attention& job, const AttentionGradient& gradient,
+                              const Arcs& reversed, const int64_t* order, int64_t begin,
+                              int64_t end) {
   const int heads = job.heads;
   for (int64_t source = begin; source < end; ++source) {
     float *values = gradient.values.row(source), *scores = gradient.scores.row(source);
@@ -87,7 +92,8 @@ static void attend_to_sources(const Attention& job, const AttentionGradient& gra
     for (int64_t arc = reversed.offsets[source]; arc < reversed.offsets[source + 1]; ++arc) {
       add_heads(job.shares.row(order[arc]), heads, job.values.columns / heads, job.dropout.scale(),
                 gradient.out.row(reversed.sources[arc]), values);
-      for (int head = 0; head < heads; ++head) scores[head] += gradient.logits.row(order[arc])[head];
+      for (int head = 0; head < heads; ++head)
+        scores[head] += gradient.logits.row(order[arc])[head];
     }
   }
 }

@@ -6,6 +6,7 @@
 #include "gnn/sum.inc"
 
 const GnnKernels kGnnKernels = {
-    kPanel, sum, maximum, product, outer_sum, activate, drop_each, gate, attend,
-    attend_to_logits, attend_to_sources, normalize, normalize_back, cross_entropy, adam,
+    kPanel,         sum,           maximum, product,          outer_sum,         activate,
+    drop_each,      gate,          attend,  attend_to_logits, attend_to_sources, normalize,
+    normalize_back, cross_entropy, adam,
 };

@@ -24,7 +24,8 @@ static void multiply_tile(const Tile& tile) {
   Vec totals[kTileRows][kVectors] = {};
   // A short tile repeats its last row, and does not store the repeats.
   int64_t a_rows[kTileRows];
-  for (int row = 0; row < kTileRows; ++row) a_rows[row] = std::min<int64_t>(row, tile.rows - 1) * tile.a_row;
+  for (int row = 0; row < kTileRows; ++row)
+    a_rows[row] = std::min<int64_t>(row, tile.rows - 1) * tile.a_row;
   const float *a = tile.a, *b = tile.b;
   for (int64_t step = 0; step < tile.steps; ++step, a += tile.a_step, b += tile.b_step) {
     __builtin_prefetch(tile.ahead + step * tile.ahead_step);
@@ -64,14 +65,17 @@ static void product(const Product& job, int64_t begin, int64_t end) {
       multiply({a.row(row), a.stride, 1, job.b + at * a.columns, kPanel, a.columns,
                 addend.data ? addend.row(row) + at : nullptr, addend.stride, out.row(row) + at,
                 out.stride, std::min<int64_t>(kTileRows, end - row),
-                std::min<int64_t>(kPanel, out.columns - at), a.row(row + 2 * kTileRows), kTileRows});
+                std::min<int64_t>(kPanel, out.columns - at), a.row(row + 2 * kTileRows),
+                kTileRows});
     }
   }
   const Activation& activation = job.activation;
-  if (activation.bias || activation.relu || activation.dropout.rate) activate(activation, out, out, begin, end);
+  if (activation.bias || activation.relu || activation.dropout.rate)
+    activate(activation, out, out, begin, end);
 }
 
-static void outer_sum(Matrix a, Matrix b, Matrix total, float* scratch, int64_t begin, int64_t end) {
+static void outer_sum(Matrix a, Matrix b, Matrix total, float* scratch, int64_t begin,
+                      int64_t end) {
   for (int64_t first = begin; first < end; first += kOuterRows) {
     const int64_t steps = std::min<int64_t>(kOuterRows, end - first);
     for (int64_t at = 0; at < b.columns; at += kPanel) {
@@ -85,7 +89,8 @@ static void outer_sum(Matrix a, Matrix b, Matrix total, float* scratch, int64_t 
         float* out = total.row(row) + at;
         multiply({a.row(first) + row, 1, a.stride, scratch, kPanel, steps, out, total.stride, out,
                   total.stride, std::min<int64_t>(kTileRows, a.columns - row),
-                  (columns + kLanes - 1) / kLanes * kLanes, a.row(first + steps) + row * steps, kTileRows});
+                  (columns + kLanes - 1) / kLanes * kLanes, a.row(first + steps) + row * steps,
+                  kTileRows});
       }
     }
   }

@@ -42,7 +42,8 @@ PGL_INLINE Bits scramble(Bits x) {
   return x ^ (x >> 16);
 }
 
-static void activate(const Activation& activation, Matrix in, Matrix out, int64_t begin, int64_t end) {
+static void activate(const Activation& activation, Matrix in, Matrix out, int64_t begin,
+                     int64_t end) {
   const Dropout dropout = activation.dropout;
   const float* const bias = activation.bias;
   const bool relu = activation.relu;
@@ -63,8 +64,10 @@ static void activate(const Activation& activation, Matrix in, Matrix out, int64_
   }
 }
 
-static void drop_each(const Dropout& dropout, const float* __restrict in, float* __restrict out, int64_t count) {
-  const auto low = static_cast<uint32_t>(dropout.key), high = static_cast<uint32_t>(dropout.key >> 32);
+static void drop_each(const Dropout& dropout, const float* __restrict in, float* __restrict out,
+                      int64_t count) {
+  const auto low = static_cast<uint32_t>(dropout.key),
+             high = static_cast<uint32_t>(dropout.key >> 32);
   const uint32_t threshold = dropout.threshold();
   const float scale = dropout.scale();
   for (int64_t at = 0; at < count; ++at) {
@@ -73,8 +76,8 @@ static void drop_each(const Dropout& dropout, const float* __restrict in, float*
   }
 }
 
-static void gate(Matrix gradient, Matrix result, float scale, Matrix out, float* total, int64_t begin,
-                 int64_t end) {
+static void gate(Matrix gradient, Matrix result, float scale, Matrix out, float* total,
+                 int64_t begin, int64_t end) {
   for (int64_t row = begin; row < end; ++row) {
     for (int64_t at = 0; at < gradient.columns; at += kLanes) {
       const int64_t left = gradient.columns - at;
@@ -99,7 +102,8 @@ PGL_INLINE float dot(const float* a, const float* b, int64_t count) {
     for (; at + kLanes <= count; at += kLanes) totals += load(a + at) * load(b + at);
     total = sum_lanes(totals);
   }
-  for (; at + 4 <= count; at += 4) fours += *reinterpret_cast<const Four*>(a + at) * *reinterpret_cast<const Four*>(b + at);
+  for (; at + 4 <= count; at += 4)
+    fours += *reinterpret_cast<const Four*>(a + at) * *reinterpret_cast<const Four*>(b + at);
   for (; at < count; ++at) total += a[at] * b[at];
   return total + (fours[0] + fours[1]) + (fours[2] + fours[3]);
 }
@@ -117,7 +121,8 @@ static void normalize(const LayerNorm& norm, Matrix in, Matrix out, int64_t begi
     float *normal = norm.normal.row(row), *y = out.row(row);
     const float mean = sum_of(x, width) / width;
     for (int64_t at = 0; at < width; ++at) normal[at] = x[at] - mean;
-    const float inverse = norm.inverse_std[row] = 1 / std::sqrt(dot(normal, normal, width) / width + 1e-5f);
+    const float inverse = norm.inverse_std[row] =
+        1 / std::sqrt(dot(normal, normal, width) / width + 1e-5f);
     for (int64_t at = 0; at < width; ++at) y[at] = (normal[at] *= inverse) * norm.gain[at];
   }
 }

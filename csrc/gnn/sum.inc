@@ -26,7 +26,8 @@ static void sum_columns(const Sum& given, int64_t first, int64_t begin, int64_t 
       }
       const int32_t source = arcs.sources[arc];
       const float* x = source_row(job, source);
-      const float weight = arcs.weight(arc) * (job.source_factor ? job.source_factor[source] : 1.0f);
+      const float weight =
+          arcs.weight(arc) * (job.source_factor ? job.source_factor[source] : 1.0f);
 #pragma GCC unroll 8
       for (int v = 0; v < kVectors; ++v) totals[v] += weight * load_some(x + at(v), count);
     }
@@ -34,10 +35,12 @@ static void sum_columns(const Sum& given, int64_t first, int64_t begin, int64_t 
 #pragma GCC unroll 8
     for (int v = 0; v < kVectors; ++v) {
       Vec value = totals[v] * factor;
-      if (row < job.selves) value += job.self_factor[row] * load_some(source_row(job, row) + at(v), count);
+      if (row < job.selves)
+        value += job.self_factor[row] * load_some(source_row(job, row) + at(v), count);
       if (row < job.addend.rows) value += load_some(job.addend.row(row) + at(v), count);
       store_some(job.out.row(row) + at(v), value, count);
-      if (job.own.data) store_some(job.own.row(row) + at(v), load_some(source_row(job, row) + at(v), count), count);
+      if (job.own.data)
+        store_some(job.own.row(row) + at(v), load_some(source_row(job, row) + at(v), count), count);
     }
   }
 }
@@ -45,17 +48,20 @@ static void sum_columns(const Sum& given, int64_t first, int64_t begin, int64_t 
 template <int kVectors = kSumVectors>
 PGL_INLINE void sum_from(const Sum& job, int64_t first, int64_t begin, int64_t end) {
   if constexpr (kVectors > 1) {
-    if (job.x.columns - first <= (kVectors - 1) * kLanes) return sum_from<kVectors - 1>(job, first, begin, end);
+    if (job.x.columns - first <= (kVectors - 1) * kLanes)
+      return sum_from<kVectors - 1>(job, first, begin, end);
   }
   sum_columns<kVectors>(job, first, begin, end);
 }
 
 static void sum(const Sum& job, int64_t begin, int64_t end) {
   if (job.x.columns < kLanes) return sum_columns<1, true>(job, 0, begin, end);
-  for (int64_t first = 0; first < job.x.columns; first += kSumVectors * kLanes) sum_from(job, first, begin, end);
+  for (int64_t first = 0; first < job.x.columns; first += kSumVectors * kLanes)
+    sum_from(job, first, begin, end);
 }
 
-static void maximum(const Arcs& arcs, Matrix x, Matrix out, int32_t* winners, int64_t begin, int64_t end) {
+static void maximum(const Arcs& arcs, Matrix x, Matrix out, int32_t* winners, int64_t begin,
+                    int64_t end) {
   const int64_t width = x.columns;
   for (int64_t row = begin; row < end; ++row) {
     const int64_t first = arcs.offsets[row], degree = arcs.offsets[row + 1] - first;

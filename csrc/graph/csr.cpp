@@ -42,14 +42,16 @@ struct Arc {
   int64_t edge;
 };
 
-// Calls visit(arcs, count) on batches of arcs. Each thread reads all edges and takes the arcs of its
-// own range of rows, so no write is shared. Rows come in any order, so the arcs are picked without
-// a branch, and the visitor can prefetch for a whole batch.
+// Calls visit(arcs, count) on batches of arcs. Each thread reads all edges and takes the arcs of
+// its own range of rows, so no write is shared. Rows come in any order, so the arcs are picked
+// without a branch, and the visitor can prefetch for a whole batch.
 template <class Visit>
 void for_each_batch(const EdgeList& edges, int64_t nodes, bool directed, int threads, Visit visit) {
   constexpr int64_t kBatch = 256;
   parallel_for(nodes, nodes / threads + 1, threads, [&](int64_t begin, int64_t end, int) {
-    const auto is_own = [&](int32_t row) { return static_cast<uint64_t>(row - begin) < static_cast<uint64_t>(end - begin); };
+    const auto is_own = [&](int32_t row) {
+      return static_cast<uint64_t>(row - begin) < static_cast<uint64_t>(end - begin);
+    };
     Arc arcs[2 * kBatch];
     for (int64_t first = 0; first < edges.count; first += kBatch) {
       int count = 0;

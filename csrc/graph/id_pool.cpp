@@ -38,13 +38,15 @@ void IdPool::add(int column, std::string_view text) {
 void IdPool::resolve() {
   if (2 * (text_ends.size() + kBatch) > slots_.size()) grow();
   const size_t mask = slots_.size() - 1;
-  for (const Waiting& one : waiting_) __builtin_prefetch(text_bytes.data() + slots_[one.hash & mask].start);
+  for (const Waiting& one : waiting_)
+    __builtin_prefetch(text_bytes.data() + slots_[one.hash & mask].start);
   for (const Waiting& one : waiting_) {
     const char* text = waiting_bytes_.data() + one.start;
     for (size_t place = one.hash & mask;; place = (place + 1) & mask) {
       Slot& slot = slots_[place];
       if (!slot.code) {
-        if (text_ends.size() >= INT32_MAX - kSmall) throw std::overflow_error("too many distinct ids");
+        if (text_ends.size() >= INT32_MAX - kSmall)
+          throw std::overflow_error("too many distinct ids");
         slot = {one.hash, ~static_cast<int32_t>(text_ends.size()),
                 static_cast<uint64_t>(text_bytes.size()), one.length};
         std::memcpy(text_bytes.extend(one.length), text, one.length);
@@ -85,7 +87,8 @@ void IdPool::finish() {
   std::vector<int32_t> before(present.size());
   for (size_t word = 0; word < present.size(); ++word) {
     before[word] = static_cast<int32_t>(integers.size());
-    for (uint64_t bits = present[word]; bits; bits &= bits - 1) integers.push(word * 64 + __builtin_ctzll(bits));
+    for (uint64_t bits = present[word]; bits; bits &= bits - 1)
+      integers.push(word * 64 + __builtin_ctzll(bits));
   }
   const auto count = static_cast<int32_t>(integers.size());
   if (count == largest_ + 1 && !text_ends.size()) return;
@@ -95,7 +98,8 @@ void IdPool::finish() {
       if (code < 0) {
         code = count + ~code;
       } else {
-        code = before[code / 64] + __builtin_popcountll(present[code / 64] & ((uint64_t{1} << code % 64) - 1));
+        code = before[code / 64] +
+               __builtin_popcountll(present[code / 64] & ((uint64_t{1} << code % 64) - 1));
       }
     }
   }

@@ -13,7 +13,8 @@ bool is_break(char c) { return c == '\n' || c == '\r'; }
 unsigned char byte(const char* at) { return static_cast<unsigned char>(*at); }
 
 bool starts_with(const char* at, const char* end, std::string_view prefix) {
-  return end - at >= static_cast<std::ptrdiff_t>(prefix.size()) && !std::memcmp(at, prefix.data(), prefix.size());
+  return end - at >= static_cast<std::ptrdiff_t>(prefix.size()) &&
+         !std::memcmp(at, prefix.data(), prefix.size());
 }
 
 constexpr std::string_view kNoBreakSpace = "\xC2\xA0", kByteOrderMark = "\xEF\xBB\xBF";
@@ -60,7 +61,8 @@ const char* RowSplitter::skip_blanks(const char* at, const char* end) const {
 
 inline bool RowSplitter::ends_cell(const char* at, const char* end) const {
   if (at == end) return true;
-  return stops_[byte(at)] && (separator_.size() < 2 || is_break(*at) || starts_with(at, end, separator_));
+  return stops_[byte(at)] &&
+         (separator_.size() < 2 || is_break(*at) || starts_with(at, end, separator_));
 }
 
 // Adds the quoted cell at `at` and returns its end, or returns null if it is not one.

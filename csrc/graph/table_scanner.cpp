@@ -35,7 +35,8 @@ bool take_number(std::string_view& text, char decimal, float& number) {
     if (at < end && (*at == '-' || *at == '+')) ++at;
     if (at == end || !is_digit(*at)) return false;
     int64_t power = 0;
-    for (; at < end && is_digit(*at); ++at) power = std::min<int64_t>(power * 10 + (*at - '0'), 1 << 30);
+    for (; at < end && is_digit(*at); ++at)
+      power = std::min<int64_t>(power * 10 + (*at - '0'), 1 << 30);
     exponent += down ? -power : power;
   }
   double value = static_cast<double>(digits);
@@ -51,13 +52,15 @@ bool take_number(std::string_view& text, char decimal, float& number) {
 
 // From NetworkX's {'weight': 2.5, ...}. Any other spelling is left to the mender.
 bool attribute_weight(std::string_view cell, float& weight) {
-  if (cell.empty() || cell[0] != '{') return take_number(cell, '.', weight) && cell.empty() && weight >= 0;
+  if (cell.empty() || cell[0] != '{')
+    return take_number(cell, '.', weight) && cell.empty() && weight >= 0;
   constexpr std::string_view kKey = "{'weight': ";
   weight = -1;
   if (cell.find("weight") == cell.npos) return true;
   if (cell.substr(0, kKey.size()) != kKey) return false;
   cell.remove_prefix(kKey.size());
-  return take_number(cell, '.', weight) && weight >= 0 && !cell.empty() && (cell[0] == '}' || cell[0] == ',');
+  return take_number(cell, '.', weight) && weight >= 0 && !cell.empty() &&
+         (cell[0] == '}' || cell[0] == ',');
 }
 
 int count(const std::string& roles, char role) {
@@ -76,7 +79,8 @@ TableScanner::TableScanner(TableForm form, int64_t first_line, Mend mend)
       end_remarks_(form_.comment.find('#') != std::string::npos) {}
 
 inline bool TableScanner::fits(std::string_view cell, char role) const {
-  if (static_cast<int64_t>(cell.size()) > form_.longest_id || (role == 'i' && cell.empty())) return false;
+  if (static_cast<int64_t>(cell.size()) > form_.longest_id || (role == 'i' && cell.empty()))
+    return false;
   // A quoted line break would break nodes.txt. Among integer ids, "7 # why" ends in a comment.
   bool number = end_remarks_ && !form_.marked_ids;
   for (size_t i = 0; i < cell.size(); ++i) {
@@ -104,7 +108,8 @@ bool TableScanner::take(const std::vector<std::string_view>& cells, char decimal
     } else if (role != '-') {
       float& number = row_numbers_.emplace_back();
       const bool sound = role == 'a' ? attribute_weight(cell, number)
-                                     : take_number(cell, decimal, number) && cell.empty() && (role == 'n' || number >= 0);
+                                     : take_number(cell, decimal, number) && cell.empty() &&
+                                           (role == 'n' || number >= 0);
       if (!sound) return false;
     }
   }
@@ -135,13 +140,16 @@ bool TableScanner::take_ragged(const std::vector<std::string_view>& cells) {
 
 int64_t TableScanner::feed(std::string_view block, bool last) {
   const char *at = block.data(), *end = at + block.size();
-  const auto is_mark = [&](char c) { return std::find(form_.comment.begin(), form_.comment.end(), c) != form_.comment.end(); };
+  const auto is_mark = [&](char c) {
+    return std::find(form_.comment.begin(), form_.comment.end(), c) != form_.comment.end();
+  };
   for (const char* next; at < end; at = next, line += splitter_.lines) {
     const char* first = at;
     while (first + 1 < end && (*first == ' ' || *first == '\t')) ++first;
     const bool marked = is_mark(*first);
-    const bool remark = marked && (!form_.marked_ids || first + 1 == end ||
-                                   static_cast<unsigned char>(first[1]) <= ' ' || is_mark(first[1]));
+    const bool remark =
+        marked && (!form_.marked_ids || first + 1 == end ||
+                   static_cast<unsigned char>(first[1]) <= ' ' || is_mark(first[1]));
     if (!(next = splitter_.split(at, end, last, !remark))) break;
     const auto& cells = splitter_.cells;
     if (remark) {
@@ -154,7 +162,8 @@ int64_t TableScanner::feed(std::string_view block, bool last) {
     } else if (marked && cells.size() != form_.roles.size()) {
       ++comments;
     } else if (const auto mended = mend_(line, splitter_.text, cells)) {
-      if (!take({mended->begin(), mended->end()}, '.')) throw std::invalid_argument("the mended row does not fit");
+      if (!take({mended->begin(), mended->end()}, '.'))
+        throw std::invalid_argument("the mended row does not fit");
     }
   }
   return at - block.data();

@@ -27,7 +27,8 @@ class TableScanner {
   using Cells = std::vector<std::string>;
   // Is given the number, text and cells of a row that does not fit. It throws, or returns cells
   // that fit (with points as decimal marks), or nothing to skip the row.
-  using Mend = std::function<std::optional<Cells>(int64_t, std::string_view, const std::vector<std::string_view>&)>;
+  using Mend = std::function<std::optional<Cells>(int64_t, std::string_view,
+                                                  const std::vector<std::string_view>&)>;
 
   TableScanner(TableForm form, int64_t first_line, Mend mend);
 

@@ -38,8 +38,8 @@ Array<uint8_t> all_gather(Collectives& self, const Array<uint8_t>& own) {
 
 PYBIND11_MODULE(host, module) {
   py::class_<Collectives>(module, "Collectives")
-      .def(py::init(&make), py::arg("memory").noconvert(), py::arg("rank"), py::arg("ranks"), py::arg("is_alive"),
-           py::keep_alive<1, 2>())
+      .def(py::init(&make), py::arg("memory").noconvert(), py::arg("rank"), py::arg("ranks"),
+           py::arg("is_alive"), py::keep_alive<1, 2>())
       .def_static("bytes_needed", &Collectives::bytes_needed)
       .def("barrier", &Collectives::barrier, py::call_guard<py::gil_scoped_release>())
       .def("all_gather", all_gather, py::arg("own").noconvert())

@@ -22,7 +22,9 @@ class Collectives {
   // Small enough that a round's data stays in the cache between its writer and its readers.
   static constexpr int64_t kSlotBytes = 1 << 17;
 
-  static int64_t bytes_needed(int ranks) { return ranks * (int64_t{sizeof(Notice)} + 2 * kSlotBytes); }
+  static int64_t bytes_needed(int ranks) {
+    return ranks * (int64_t{sizeof(Notice)} + 2 * kSlotBytes);
+  }
 
   // `memory` starts as zeros. `is_alive` is asked now and then about a rank that is late.
   Collectives(char* memory, int rank, int ranks, std::function<bool(int)> is_alive)
@@ -42,7 +44,8 @@ class Collectives {
       const int64_t size = std::min(kSlotBytes, bytes - done);
       std::memcpy(outgoing<char>(), own + done, size);
       meet(call(Kind::kGather, bytes));
-      for (int rank = 0; rank < ranks_; ++rank) std::memcpy(all + rank * bytes + done, incoming<char>(rank), size);
+      for (int rank = 0; rank < ranks_; ++rank)
+        std::memcpy(all + rank * bytes + done, incoming<char>(rank), size);
     }
   }
 
@@ -79,7 +82,9 @@ class Collectives {
   };
   static_assert(std::atomic<uint64_t>::is_always_lock_free, "a lock would not cross processes");
 
-  static uint64_t call(Kind kind, int64_t bytes) { return static_cast<uint64_t>(bytes) << 2 | static_cast<uint64_t>(kind); }
+  static uint64_t call(Kind kind, int64_t bytes) {
+    return static_cast<uint64_t>(bytes) << 2 | static_cast<uint64_t>(kind);
+  }
 
   template <class T>
   static void add(const T* __restrict terms, int64_t count, T* __restrict sums) {
@@ -91,9 +96,13 @@ class Collectives {
     return reinterpret_cast<T*>(slots_ + (2 * rank + round % 2) * kSlotBytes);
   }
   template <class T>
-  T* outgoing() const { return slot<T>(round_ + 1, rank_); }
+  T* outgoing() const {
+    return slot<T>(round_ + 1, rank_);
+  }
   template <class T>
-  const T* incoming(int rank) const { return slot<T>(round_, rank); }
+  const T* incoming(int rank) const {
+    return slot<T>(round_, rank);
+  }
 
   void meet(uint64_t own_call) {
     ++round_;
@@ -102,7 +111,8 @@ class Collectives {
     for (int rank = 0; rank < ranks_; ++rank) {
       await(rank);
       if (notices_[rank].calls[round_ % 2] != own_call) {
-        throw std::invalid_argument("rank " + std::to_string(rank) + " made another call than rank " + std::to_string(rank_));
+        throw std::invalid_argument("rank " + std::to_string(rank) +
+                                    " made another call than rank " + std::to_string(rank_));
       }
     }
   }
@@ -110,7 +120,9 @@ class Collectives {
   // Yields at first, since a sleeper wakes late. Then naps for a 16th of the time waited so far.
   void await(int rank) const {
     using namespace std::chrono;
-    const auto arrived = [&] { return notices_[rank].round.load(std::memory_order_acquire) >= round_; };
+    const auto arrived = [&] {
+      return notices_[rank].round.load(std::memory_order_acquire) >= round_;
+    };
     const auto began = steady_clock::now();
     for (auto asked = began; !arrived();) {
       const auto now = steady_clock::now();

@@ -23,7 +23,9 @@ void require_offsets(const Array<int64_t>& offsets, int64_t arcs) {
 class Sampler {
  public:
   Sampler(Array<int64_t> offsets, Array<int32_t> neighbors, Weights weights)
-      : offsets_(std::move(offsets)), neighbors_(std::move(neighbors)), weights_(std::move(weights)) {
+      : offsets_(std::move(offsets)),
+        neighbors_(std::move(neighbors)),
+        weights_(std::move(weights)) {
     require_shape(neighbors_, {kAnySize}, "neighbors");
     require_offsets(offsets_, neighbors_.size());
     if (weights_) require_shape(*weights_, {neighbors_.size()}, "weights");
@@ -52,8 +54,13 @@ class Sampler {
     Array<int32_t> sources(ends[count]);
     Weights weights;
     if (weights_) weights.emplace(ends[count]);
-    const HopJob job{lists.data(), items.data(),           count, key,
-                     ends,         sources.mutable_data(), weights ? weights->mutable_data() : nullptr};
+    const HopJob job{lists.data(),
+                     items.data(),
+                     count,
+                     key,
+                     ends,
+                     sources.mutable_data(),
+                     weights ? weights->mutable_data() : nullptr};
     {
       py::gil_scoped_release unlocked;
       sample_hop(graph_, job, threads);
@@ -121,8 +128,9 @@ py::tuple bound_pair_loss(const Array<float>& vectors, const Array<int32_t>& sou
   require_range(sources, 0, rows, "sources");
   require_range(others, 0, rows, "others");
   Array<float> gradient({rows, width});
-  const PairJob job{vectors.data(), sources.data(),  others.data(), rows, width,
-                    sources.size(), others.shape(1), scale,         gradient.mutable_data()};
+  const PairJob job{
+      vectors.data(),  sources.data(), others.data(),          rows, width, sources.size(),
+      others.shape(1), scale,          gradient.mutable_data()};
   PairTotals totals;
   {
     py::gil_scoped_release unlocked;

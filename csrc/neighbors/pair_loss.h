@@ -48,7 +48,8 @@ inline PairTotals pair_loss(const PairJob& job) {
       totals.hits += margin > 0;
       const float step = -sign * job.scale * (margin > 0 ? small : 1.0f) / (1.0f + small);
       for (const auto& [to, from] : {std::pair{source, other}, std::pair{other, source}}) {
-        for (int64_t at = 0; at < width; ++at) job.gradient[to + at] += step * job.vectors[from + at];
+        for (int64_t at = 0; at < width; ++at)
+          job.gradient[to + at] += step * job.vectors[from + at];
       }
     }
   }

@@ -49,7 +49,9 @@ class PairSet {
   static constexpr uint64_t kFree = ~uint64_t{0};
   static constexpr int kFilterBits = 4;
 
-  static size_t hash(uint64_t pair, int bits) { return pair * 0x9e3779b97f4a7c15ULL >> (64 - bits); }
+  static size_t hash(uint64_t pair, int bits) {
+    return pair * 0x9e3779b97f4a7c15ULL >> (64 - bits);
+  }
 
   static uint64_t code(int32_t a, int32_t b) {
     return static_cast<uint64_t>(std::min(a, b)) << 32 | static_cast<uint32_t>(std::max(a, b));

@@ -15,7 +15,8 @@ Array<int32_t> assign(Array<int64_t> offsets, Array<int32_t> neighbors, const Ar
                       int32_t parts, int64_t hops) {
   const HeldCsr graph(offsets, neighbors, std::nullopt);
   require_search(graph.view, train, hops);
-  require(parts > 0 && parts <= graph.view.nodes, "parts must be between 1 and the number of nodes");
+  require(parts > 0 && parts <= graph.view.nodes,
+          "parts must be between 1 and the number of nodes");
   const size_t distinct = Neighborhoods(graph.view).around(train.data(), train.size(), 0).size();
   require(distinct == static_cast<size_t>(train.size()), "rows must not repeat");
   Array<int32_t> owners(train.size());

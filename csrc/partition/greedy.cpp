@@ -4,7 +4,8 @@
 
 namespace pgl {
 
-const std::vector<int32_t>& Neighborhoods::around(const int32_t* roots, int64_t count, int64_t hops) {
+const std::vector<int32_t>& Neighborhoods::around(const int32_t* roots, int64_t count,
+                                                  int64_t hops) {
   for (const int32_t node : found_) seen_[node] = 0;
   found_.clear();
   const auto visit = [&](int32_t node) {
@@ -17,7 +18,8 @@ const std::vector<int32_t>& Neighborhoods::around(const int32_t* roots, int64_t 
   for (int64_t hop = 0; hop < hops && next < found_.size(); ++hop) {
     for (const size_t end = found_.size(); next < end; ++next) {
       const int32_t node = found_[next];
-      std::for_each(graph_.neighbors + graph_.offsets[node], graph_.neighbors + graph_.offsets[node + 1], visit);
+      std::for_each(graph_.neighbors + graph_.offsets[node],
+                    graph_.neighbors + graph_.offsets[node + 1], visit);
     }
   }
   return found_;
@@ -42,7 +44,8 @@ void assign_greedily(const CsrView& graph, const int32_t* train, int64_t count, 
     double best_score = 0;
     for (int32_t part = 0; part < parts; ++part) {
       const double score = (1 + near[part + 1]) * (fair_share - trained[part]) / (stored[part] + 1);
-      if (part == 0 || score > best_score || (score == best_score && trained[part] < trained[best])) {
+      if (part == 0 || score > best_score ||
+          (score == best_score && trained[part] < trained[best])) {
         best = part;
         best_score = score;
       }

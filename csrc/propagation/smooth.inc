@@ -21,7 +21,8 @@ static void smooth_rows(const SmoothJob& job, int64_t begin, int64_t end) {
     }
     const auto scale = static_cast<float>(job.mean_factor / total);
     for (int v = 0; v < kVectors; ++v) {
-      store(job.out + row + v * kLanes, scale * sums[v] + job.add_factor * load(job.add + row + v * kLanes));
+      store(job.out + row + v * kLanes,
+            scale * sums[v] + job.add_factor * load(job.add + row + v * kLanes));
     }
   }
 }

@@ -10,7 +10,9 @@ namespace pgl {
 constexpr int64_t kFewestTrials = 16;
 
 // Uniform on [0, 1), and fine enough for extreme p and q.
-static double fine_unit(Random& random) { return static_cast<int64_t>(random.next() >> 11) * 0x1p-53; }
+static double fine_unit(Random& random) {
+  return static_cast<int64_t>(random.next() >> 11) * 0x1p-53;
+}
 
 BiasedWalker::BiasedWalker(const CsrView& graph, double p, double q, int threads)
     : graph_(graph), proposals_(graph, threads), back_(1 / p), far_(1 / q) {
@@ -20,7 +22,8 @@ BiasedWalker::BiasedWalker(const CsrView& graph, double p, double q, int threads
   if (!graph.weights) return;
   totals_.resize(graph.nodes);
   for (int64_t node = 0; node < graph.nodes; ++node) {
-    totals_[node] = std::accumulate(graph.weights + graph.offsets[node], graph.weights + graph.offsets[node + 1], 0.0);
+    totals_[node] = std::accumulate(graph.weights + graph.offsets[node],
+                                    graph.weights + graph.offsets[node + 1], 0.0);
   }
 }
 
@@ -28,7 +31,8 @@ int64_t BiasedWalker::find_arc(int32_t source, int32_t target) const {
   int64_t arc = graph_.offsets[source], count = graph_.degree(source);
   if (count == 0) return -1;
   // No branch depends on the data, since it would be mispredicted half of the time.
-  for (; count > 1; count -= count / 2) arc += graph_.neighbors[arc + count / 2] <= target ? count / 2 : 0;
+  for (; count > 1; count -= count / 2)
+    arc += graph_.neighbors[arc + count / 2] <= target ? count / 2 : 0;
   return graph_.neighbors[arc] == target ? arc : -1;
 }
 

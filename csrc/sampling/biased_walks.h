@@ -27,7 +27,9 @@ class BiasedWalker {
   template <class Visit>
   void each_near(int32_t from, int32_t at, Visit visit) const;
   int64_t find_arc(int32_t source, int32_t target) const;  // -1 if there is none
-  double weight(int64_t arc) const { return arc < 0 ? 0 : graph_.weights ? graph_.weights[arc] : 1; }
+  double weight(int64_t arc) const {
+    return arc < 0 ? 0 : graph_.weights ? graph_.weights[arc] : 1;
+  }
   double total(int32_t node) const { return graph_.weights ? totals_[node] : graph_.degree(node); }
 
   CsrView graph_;

@@ -10,8 +10,8 @@ namespace {
 
 // Checks a call's arrays, and lets `run` fill the walks without the GIL.
 template <class Run>
-Array<int32_t> walk_checked(const CsrView& graph, const Array<int32_t>& starts, const Array<int64_t>& items,
-                            int length, uint64_t key, Run run) {
+Array<int32_t> walk_checked(const CsrView& graph, const Array<int32_t>& starts,
+                            const Array<int64_t>& items, int length, uint64_t key, Run run) {
   require(length > 0 && length <= 1 << 20, "length must be between 1 and 2^20");
   require_shape(starts, {kAnySize}, "starts");
   require_shape(items, {starts.size()}, "items");
@@ -31,11 +31,13 @@ class BoundWalker {
  public:
   BoundWalker(Array<int64_t> offsets, Array<int32_t> neighbors, std::optional<Array<float>> weights,
               Settings... settings, int threads)
-      : graph_(offsets, neighbors, weights), walker_(graph_.view, settings..., threads), threads_(threads) {}
+      : graph_(offsets, neighbors, weights),
+        walker_(graph_.view, settings..., threads),
+        threads_(threads) {}
 
   template <class... Route>
-  Array<int32_t> walk(const Array<int32_t>& starts, const Array<int64_t>& items, int length, uint64_t key,
-                      const Route&... route) const {
+  Array<int32_t> walk(const Array<int32_t>& starts, const Array<int64_t>& items, int length,
+                      uint64_t key, const Route&... route) const {
     return walk_checked(graph_.view, starts, items, length, key,
                         [&](const WalkJob& job) { walker_.walk(job, route..., threads_); });
   }
@@ -43,7 +45,8 @@ class BoundWalker {
   template <class... Route>
   static void bind(py::module_& module, const char* name) {
     py::class_<BoundWalker>(module, name)
-        .def(py::init<Array<int64_t>, Array<int32_t>, std::optional<Array<float>>, Settings..., int>())
+        .def(py::init<Array<int64_t>, Array<int32_t>, std::optional<Array<float>>, Settings...,
+                      int>())
         .def("walk", &BoundWalker::walk<Route...>);
   }
 

@@ -19,7 +19,8 @@ struct WalkJob {
 };
 
 // One of `count` arcs from `first` on, or -1 if none has weight. No `alias` means equal weights.
-inline int64_t draw_arc(const std::vector<AliasEntry>& alias, int64_t first, int64_t count, Random& random) {
+inline int64_t draw_arc(const std::vector<AliasEntry>& alias, int64_t first, int64_t count,
+                        Random& random) {
   if (count == 0) return -1;
   if (alias.empty()) return first + static_cast<int64_t>(random.below(count));
   return alias[first].keep < 0 ? -1 : first + draw_alias(alias.data() + first, count, random);
