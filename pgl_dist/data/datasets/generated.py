@@ -33,7 +33,7 @@ def is_generated(dataset: str) -> bool:
 
 def generator_keys(dataset: str, directed: bool | None) -> GeneratorKeys:
     """From `generated` or `generated:nodes=1000,classes=4`."""
-    keys = parse_overrides(filter(None, dataset.partition(":")[2].split(",")), paths=())
+    keys = parse_overrides(filter(None, dataset.partition(":")[2].split(",")), texts=())
     direction = {} if directed is None else {"directed": directed}
     return check_keys(GeneratorKeys, {**keys, **direction}, "generated graph")
 

@@ -65,7 +65,7 @@ class LocalGraph:
     def run(
         self, region: Region, boundary: Boundary, step: int | None = None
     ) -> tuple[Tensor, Tensor]:
-        """The logits and the embeddings. `region` is this local_graph's, or a sample of its boundary."""
+        """The logits and the embeddings. `region` is our own, or one with a sampled boundary."""
         config, model = self._config, self._model
         region = boundary.begin(region)
         x = embeddings = self._inputs

@@ -193,7 +193,7 @@ def test_a_closure_holds_all_that_its_rank_reads():
     graph, seeds = pgl_dist.generate_graph(nodes=900, edges=900, features=4, directed=True), []
     for rank in range(3):
         group = Group("cpu", Placement(rank, 3))
-        group.share = lambda value=None: [value] * 3
+        group.gather_json = lambda value=None: [value] * 3
         keys = {"num_layers": 3, "fan_out": [-1, -1, -1], "cache": "100%"}
         trainer = trainer_of("gcn_cached", graph, group, **keys)
         loaded = list(trainer.feed.stream(range(trainer.steps_per_epoch)))
