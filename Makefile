@@ -33,7 +33,7 @@ gpu: $(if $(filter .venv-gpu/%,$(GPU_PYTHON)),.venv-gpu/.installed)
 	PGL_DIST_PADDLE=none $(GPU_PYTHON) -m pip install --quiet --editable ".[bench,test]"
 	$(GPU_PYTHON) -c "from pgl_dist.devices.paddle_runtime import choose_device; choose_device('gpu')"
 	$(GPU_PYTHON) -m pytest -m gpu
-	$(GPU_PYTHON) -m benchmarks.gpu
+	$(GPU_PYTHON) -m benchmarks.program_step
 
 .venv-gpu/.installed:
 	$(PYTHON) -m venv .venv-gpu

@@ -10,10 +10,10 @@ import pgl_dist
 from benchmarks.measure import PGL_DIST, measure, print_table
 from pgl_dist.config.skipgram import SkipGramConfig
 from pgl_dist.distributed.group import Group
-from pgl_dist.embedding.program_engine import ProgramEngine
-from pgl_dist.embedding.rule import UpdateRule
-from pgl_dist.embedding.tables import Tables
-from pgl_dist.embedding.trainer import settle
+from pgl_dist.embedding.engines import make_tables
+from pgl_dist.embedding.program_step import ProgramStep
+from pgl_dist.embedding.settings import settle
+from pgl_dist.embedding.sharding import make_sharding
 from pgl_dist.sampling.tiles import Tiles, window_layout
 
 BATCH, STEPS = 512, 12
@@ -23,11 +23,12 @@ def step_ms(rows: int, optimizer: str) -> float:
     group = Group("cpu")
     keys = {"engine": "program", "optimizer": optimizer, "batch_size": BATCH, "threads": 2}
     config = settle(SkipGramConfig.model_validate(keys), group)
-    tables = Tables(rows, config, 0, 1)
+    sharding = make_sharding(config, group)
+    (tables,) = make_tables(rows, config, sharding)
     for view in tables.views_by_block().values():
         view[::8] += 0  # the first touch of a page is not part of a step
     layout = window_layout(40, 10, 16, 5)
-    engine = ProgramEngine(tables, layout, UpdateRule.of(config, STEPS), config, group)
+    engine = ProgramStep(tables, layout, config, sharding)
     random, seconds = np.random.default_rng(0), []
     for _ in range(STEPS):
         nodes = random.integers(rows, size=(BATCH, 56), dtype=np.int32)

@@ -40,7 +40,10 @@ def train(config_or_recipe: ConfigSource, graph: Graph | None = None, **keys: An
 
 
 def run_job(config: RunKeys, graph: Graph | None = None) -> Run:
-    with join_group(config.device) as group, claim_folder(config, group) as folder:
+    with (
+        join_group(config.device, config.gpu_engine) as group,
+        claim_folder(config, group) as folder,
+    ):
         try:
             _run(config, graph, group, folder)
         except OSError as error:

@@ -55,7 +55,7 @@ def cli(capsys):
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
-        from pgl_dist.devices.paddle_runtime import choose_device
+        from pgl_dist.devices.choose import choose_device
 
         if choose_device("auto") != "gpu":
             pytest.skip("needs a GPU")

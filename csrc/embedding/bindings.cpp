@@ -79,11 +79,11 @@ class TileKernel {
       require_shape(dense, {walk, walk + negatives}, "a shape's weights");
       const auto blocks =
           static_cast<int64_t>(model_.shapes.emplace_back(dense.data(), model_.size).blocks.size());
-      model_.values_a_tile = std::max(model_.values_a_tile, blocks * kBlockSize);
+      model_.values_per_tile = std::max(model_.values_per_tile, blocks * kBlockSize);
     }
   }
 
-  int64_t values_a_tile() const { return model_.values_a_tile; }
+  int64_t values_per_tile() const { return model_.values_per_tile; }
 
   double train_lock_free(const Array<int32_t>& nodes, const Array<int32_t>& shapes,
                          const Array<float>& rates) {
@@ -95,7 +95,7 @@ class TileKernel {
 
   void score(const Array<int32_t>& nodes, const Array<int32_t>& shapes, Array<float> values) {
     const Tiles tiles = checked(nodes, shapes);
-    require_shape(values, {tiles.count, model_.values_a_tile}, "values");
+    require_shape(values, {tiles.count, model_.values_per_tile}, "values");
     float* out = values.mutable_data();
     scored_ = tiles.count;
     py::gil_scoped_release unlocked;
@@ -104,9 +104,9 @@ class TileKernel {
 
   double weigh(const Array<float>& parts, int64_t begin, int64_t end, Array<float> values) {
     require(scored_ >= 0, "weigh needs a scored batch");
-    require_shape(parts, {kAnySize, kAnySize, model_.values_a_tile}, "parts");
+    require_shape(parts, {kAnySize, kAnySize, model_.values_per_tile}, "parts");
     require(parts.shape(0) > 0 && parts.shape(1) >= scored_, "parts must hold the whole batch");
-    require_shape(values, {scored_, model_.values_a_tile}, "values");
+    require_shape(values, {scored_, model_.values_per_tile}, "values");
     require(0 <= begin && begin <= end && end <= scored_, "begin and end must lie in the batch");
     const Logits logits{parts.data(), static_cast<int>(parts.shape(0)),
                         parts.shape(1) * parts.shape(2)};
@@ -117,7 +117,7 @@ class TileKernel {
 
   void update(const Array<float>& values, float rate) {
     require(scored_ >= 0, "update needs a scored batch");
-    require_shape(values, {std::exchange(scored_, -1), model_.values_a_tile}, "values");
+    require_shape(values, {std::exchange(scored_, -1), model_.values_per_tile}, "values");
     py::gil_scoped_release unlocked;
     step_.update(values.data(), rate, threads_);
   }
@@ -192,13 +192,14 @@ Array<int32_t> mark_rows(const Array<int32_t>& nodes, int64_t columns, Array<boo
   return Array<int32_t>(rows.size(), rows.data());
 }
 
-void fill(Array<float> values, int first_column, float range, uint64_t key, int threads) {
+void fill(Array<float> values, int64_t first_row, int first_column, float range, uint64_t key,
+          int threads) {
   require_shape(values, {kAnySize, kAnySize}, "values");
   float* out = values.mutable_data();
   const int64_t rows = values.shape(0);
   const auto width = static_cast<int>(values.shape(1));
   py::gil_scoped_release unlocked;
-  fill_uniform(out, rows, width, first_column, range, key, threads);
+  fill_uniform(out, rows, width, first_row, first_column, range, key, threads);
 }
 
 }  // namespace
@@ -212,7 +213,7 @@ PYBIND11_MODULE(embedding, module) {
            py::arg("walk"), py::arg("negatives"), py::arg("usual"), py::arg("shapes"),
            py::arg("optimizer"), py::arg("step_cap"), py::arg("free_mass"), py::arg("beta1"),
            py::arg("beta2"), py::arg("epsilon"), py::arg("simd"), py::arg("threads"))
-      .def_property_readonly("values_a_tile", &TileKernel::values_a_tile)
+      .def_property_readonly("values_per_tile", &TileKernel::values_per_tile)
       .def("train_lock_free", &TileKernel::train_lock_free)
       .def("score", &TileKernel::score, py::arg("nodes"), py::arg("shapes"),
            py::arg("values").noconvert())
@@ -222,6 +223,6 @@ PYBIND11_MODULE(embedding, module) {
   module.def("number_rows", number_rows);
   module.def("mark_rows", mark_rows, py::arg("nodes"), py::arg("columns"),
              py::arg("marks").noconvert());
-  module.def("fill_uniform", fill, py::arg("values").noconvert(), py::arg("first_column"),
-             py::arg("range"), py::arg("key"), py::arg("threads"));
+  module.def("fill_uniform", fill, py::arg("values").noconvert(), py::arg("first_row"),
+             py::arg("first_column"), py::arg("range"), py::arg("key"), py::arg("threads"));
 }

@@ -104,10 +104,11 @@ void TileStep::score(const Tiles& tiles, const Tiles& next, int threads, float* 
   after_ = list_rows(next);
   parallel_for(tiles.count, kTileGrain, threads, [&](int64_t begin, int64_t end, int) {
     for (int64_t tile = begin; tile < end; ++tile) {
-      float* own = values + tile * model_.values_a_tile;
+      float* own = values + tile * model_.values_per_tile;
       model_.math->score(*shapes_[tile], &sources_[tile * positions], stride_, own,
                          sources_of(tile + 1, 0, stride_));
-      std::fill(own + shapes_[tile]->blocks.size() * kBlockSize, own + model_.values_a_tile, 0.0f);
+      std::fill(own + shapes_[tile]->blocks.size() * kBlockSize, own + model_.values_per_tile,
+                0.0f);
     }
   });
 }
@@ -166,7 +167,7 @@ double TileStep::weigh(Logits logits, int64_t begin, int64_t end, int threads, f
   losses_.resize(end - begin);
   parallel_for(end - begin, kTileGrain, threads, [&](int64_t first, int64_t last, int) {
     for (int64_t tile = begin + first; tile < begin + last; ++tile) {
-      const int64_t at = tile * model_.values_a_tile;
+      const int64_t at = tile * model_.values_per_tile;
       const Logits own{logits.first + at, logits.parts, logits.apart};
       losses_[tile - begin] = model_.math->weigh(*shapes_[tile], own, values + at);
     }
@@ -190,8 +191,8 @@ void TileStep::update(const float* values, float rate, int threads) {
     for (int side = 0; side < 2; ++side) {
       for (int64_t tile = 0; tile < count; ++tile) {
         model_.math->accumulate(
-            *shapes_[tile], side, values + tile * model_.values_a_tile, &sources_[tile * positions],
-            &sinks_[tile * positions], begin, end,
+            *shapes_[tile], side, values + tile * model_.values_per_tile,
+            &sources_[tile * positions], &sinks_[tile * positions], begin, end,
             tile + 1 < count ? sources_of(tile + 1, begin, end) : after_.half(side));
       }
     }
@@ -205,7 +206,7 @@ void TileStep::update(const float* values, float rate, int threads) {
 
 double train_lock_free(const Model& model, const Tiles& tiles, const float* rates, int threads) {
   struct alignas(64) Worker {
-    explicit Worker(const Model& model) : step(model) { values.reserve(model.values_a_tile); }
+    explicit Worker(const Model& model) : step(model) { values.reserve(model.values_per_tile); }
     TileStep step;
     AlignedFloats values;
     double loss = 0;

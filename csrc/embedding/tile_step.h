@@ -28,7 +28,7 @@ struct Model {
   std::vector<int> bounds;  // of the column blocks, from 0 to the width
   TileSize size;
   std::vector<TileShape> shapes;
-  int64_t values_a_tile = 0;  // of the largest shape
+  int64_t values_per_tile = 0;  // of the largest shape
   Optimizer optimizer;
   float step_cap, free_mass;  // see pgl_dist/embedding/rule.py
   float beta1, beta2, epsilon;
@@ -53,7 +53,7 @@ class TileStep {
  public:
   explicit TileStep(const Model& model);
 
-  // Writes this rank's part of each logit to values[tiles.count, model.values_a_tile]. The update
+  // Writes this rank's part of each logit to values[tiles.count, model.values_per_tile]. The update
   // will prefetch the rows of `next`.
   void score(const Tiles& tiles, const Tiles& next, int threads, float* values);
 

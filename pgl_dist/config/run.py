@@ -24,7 +24,7 @@ class RunKeys(DataKeys):
         None, "Threads of each rank. Default: its share of the cores.", free=True, ge=1, le=4096
     )
     device: Literal["auto", "cpu", "gpu"] = key(
-        "auto", "`auto` takes the rank's GPU if Paddle has CUDA and sees one.", free=True
+        "auto", "`auto` takes the rank's GPU if there is one that the job can use.", free=True
     )
     log_every: int = key(200, "Steps between records in metrics.jsonl.", free=True, ge=1)
     eval_every: int | None = key(
@@ -43,6 +43,11 @@ class RunKeys(DataKeys):
     checkpoint_seconds: float = key(
         600.0, "Seconds of training between checkpoints. 0: at every chance.", free=True, ge=0
     )
+
+    @property
+    def gpu_engine(self) -> str:
+        """What would run on a GPU: `program` is Paddle, `fused` our kernels, and `auto` either."""
+        return "program"
 
     @model_validator(mode="after")
     def _resume_or_overwrite(self) -> "RunKeys":

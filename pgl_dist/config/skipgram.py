@@ -110,8 +110,8 @@ class SkipGramConfig(RunKeys):
     freeze: bool = key(False, "Keep the rows that came from `init_from` fixed.")
     engine: Literal["auto", "program", "fused"] = key(
         "auto",
-        "`program` is the static Paddle program, and `fused` the C++ kernel for CPUs. `auto` "
-        "takes `program` on a GPU and `fused` on a CPU.",
+        "`program` is the static Paddle program, and `fused` our own kernels for CPUs and GPUs. "
+        "`auto` takes `fused`, except on a GPU without CuPy.",
         free=True,
     )
     deterministic: bool = key(
@@ -127,6 +127,10 @@ class SkipGramConfig(RunKeys):
         ge=1,
         le=4096,
     )
+
+    @property
+    def gpu_engine(self) -> str:
+        return self.engine
 
     @property
     def joins_orders(self) -> bool:
@@ -185,3 +189,15 @@ class SkipGramConfig(RunKeys):
                 "Each block needs a column: lower num_emb_part."
             )
         return self
+
+
+class ResolvedSkipGram(SkipGramConfig):
+    """A job's keys once the defaults that depend on the machine and on other keys are chosen."""
+
+    device: Literal["cpu", "gpu"]
+    engine: Literal["program", "fused"]
+    threads: int
+    sample_workers: int
+    num_emb_part: int
+    init_range: float
+    neg_pool: int

@@ -82,7 +82,17 @@ def paddle_wheels() -> dict[str, str]:
 
 
 def has_nvidia_driver() -> bool:
-    return Path("/proc/driver/nvidia/version").exists()
+    """By its library, since WSL and some sandboxes have no /proc/driver/nvidia."""
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    return True
+
+
+def own_gpu() -> int:
+    """The number of this rank's GPU among the visible ones, as fleetrun has set it."""
+    return int(os.environ.get("FLAGS_selected_gpus", "0").split(",")[0])  # noqa: SIM112
 
 
 def peak_rss_mb() -> float:

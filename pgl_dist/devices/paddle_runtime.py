@@ -1,42 +1,13 @@
 """Paddle's state in this process: its device, its threads and its mode."""
 
-import logging
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from pgl_dist.devices.host import has_nvidia_driver, paddle_wheels
+from pgl_dist.devices.host import own_gpu
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_private import set_threads
-from pgl_dist.errors import UserError
-
-log = logging.getLogger(__name__)
-
-_GPU_INSTALL = "The README says how to install a GPU build."
-
-
-def choose_device(wanted: str) -> str:
-    """Settles the `device` key to "cpu" or "gpu"."""
-    if wanted == "cpu":
-        return "cpu"
-    if set(paddle_wheels()) == {"paddlepaddle"} or not import_paddle().is_compiled_with_cuda():
-        if wanted == "gpu":
-            raise UserError(f"device=gpu, but this Paddle is built for CPUs only. {_GPU_INSTALL}")
-        if has_nvidia_driver():
-            log.warning(
-                "THE GPU IS NOT USED: this host has an NVIDIA driver, but Paddle is built for "
-                "CPUs only. %s Set device=cpu to silence this.",
-                _GPU_INSTALL,
-            )
-        return "cpu"
-    if gpu_count():
-        return "gpu"
-    if wanted == "gpu":
-        raise UserError("device=gpu, but Paddle sees no GPU. Check CUDA_VISIBLE_DEVICES.")
-    log.warning("Paddle is built for CUDA but sees no GPU, so the job runs on the CPU.")
-    return "cpu"
 
 
 def gpu_count() -> int:
@@ -48,8 +19,7 @@ def use_paddle(device: str, threads: int | None = None) -> Any:
     paddle = import_paddle()
     if threads:
         set_threads(threads)  # fleetrun sets OMP_NUM_THREADS=1
-    own_gpu = os.environ.get("FLAGS_selected_gpus", "0").split(",")[0]  # noqa: SIM112
-    return paddle.set_device(f"gpu:{own_gpu}" if device == "gpu" else "cpu")
+    return paddle.set_device(f"gpu:{own_gpu()}" if device == "gpu" else "cpu")
 
 
 def peak_device_mb(device: str) -> float:

@@ -17,7 +17,6 @@ import numpy as np
 from pgl_dist.devices.host import Placement
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_private import tensor_on_array
-from pgl_dist.devices.paddle_runtime import choose_device
 from pgl_dist.distributed.group import Group
 from pgl_dist.distributed.host_link import link_host
 from pgl_dist.distributed.lifeline import end_with_launcher
@@ -33,7 +32,7 @@ _rounds = itertools.count()
 class FleetGroup(Group):
     def __init__(self, device: str, place: Placement) -> None:
         end_with_launcher()
-        super().__init__(choose_device(device), place)
+        super().__init__(device, place)
         self._paddle = import_paddle()
         try:
             self._store = start_fleet(self.device)

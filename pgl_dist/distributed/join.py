@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from pgl_dist.devices.choose import choose_device
 from pgl_dist.devices.host import placement
-from pgl_dist.devices.paddle_runtime import choose_device
 from pgl_dist.distributed.group import Group
 
 
 @contextmanager
-def join_group(device: str) -> Iterator[Group]:
+def join_group(device: str, engine: str = "program") -> Iterator[Group]:
     """Joins the ranks that fleetrun started, or makes a group of one."""
-    place = placement()
+    place, device = placement(), choose_device(device, engine)
     if place.size == 1:
-        group = Group(choose_device(device))
+        group = Group(device)
     else:
         from pgl_dist.distributed.fleet_group import FleetGroup
 

@@ -1,25 +1,51 @@
-"""Chooses and builds the engine of a job."""
+"""Builds a job's table stores, and then its engine on them."""
 
-from pgl_dist.config.skipgram import SkipGramConfig
-from pgl_dist.distributed.group import Group
-from pgl_dist.embedding.engine import Engine
-from pgl_dist.embedding.fused import FusedEngine
-from pgl_dist.embedding.replicated import ReplicatedEngine
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pgl_dist.config.skipgram import ResolvedSkipGram
+from pgl_dist.embedding.engine import Engine, Step
+from pgl_dist.embedding.feed import TileFeed
+from pgl_dist.embedding.fused_step import FusedStep
+from pgl_dist.embedding.host_engine import HostEngine
+from pgl_dist.embedding.host_tables import HostTables
+from pgl_dist.embedding.replica import Replica
 from pgl_dist.embedding.rule import UpdateRule
-from pgl_dist.embedding.tables import Tables
-from pgl_dist.sampling.tiles import TileLayout
+from pgl_dist.embedding.sharding import Sharding
+from pgl_dist.embedding.tables import TableStore, model_parts
+from pgl_dist.sampling.tiles import TileSampler
+
+
+def make_tables(
+    num_nodes: int, config: ResolvedSkipGram, sharding: Sharding
+) -> list[TableStore[Any]]:
+    """One store for each model of the job, in the memory that its engine works in."""
+    store: Callable[..., TableStore[Any]] = HostTables
+    if config.device == "gpu":
+        from pgl_dist.embedding.paddle_tables import PaddleTables
+
+        store = PaddleTables
+    return [store(num_nodes, config, sharding, part) for part in model_parts(config)]
 
 
 def make_engine(
-    tables: Tables, layout: TileLayout, rule: UpdateRule, config: SkipGramConfig, group: Group
+    stores: Sequence[TableStore[Any]],
+    sampler: TileSampler,
+    rule: UpdateRule,
+    config: ResolvedSkipGram,
+    sharding: Sharding,
 ) -> Engine:
-    """Call it once the tables hold their starting values."""
-    if config.sharding == "replicated" and group.size > 1:
-        alone = config.changed(batch_size=-(-config.batch_size // group.size))
-        inner = make_engine(tables, layout, rule, alone, Group(group.device))
-        return ReplicatedEngine(inner, tables, layout, config.batch_size, group)
-    if config.engine == "fused":
-        return FusedEngine(tables, layout, rule, config, group)
-    from pgl_dist.embedding.program_engine import ProgramEngine
+    """Call it once the stores hold their starting values."""
+    make_step: Callable[..., Step] = FusedStep
+    if config.engine == "program":
+        from pgl_dist.embedding.program_step import ProgramStep
 
-    return ProgramEngine(tables, layout, rule, config, group)
+        make_step = ProgramStep
+    steps = []
+    for tables in stores:
+        step = make_step(tables, sampler.layout, config, sharding)
+        steps.append(
+            Replica(step, tables, sampler.layout, sharding) if sharding.copies > 1 else step
+        )
+    feed = TileFeed(sampler, config.batch_size, config.seed, sharding.group)
+    return HostEngine(feed, steps, rule, sharding)

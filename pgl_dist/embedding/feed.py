@@ -24,6 +24,7 @@ class _Walks:
 class TileFeed:
     def __init__(self, sampler: TileSampler, batch_size: int, seed: int, group: Group) -> None:
         self._sampler, self._batch_size, self._seed, self._group = sampler, batch_size, seed, group
+        self.layout = sampler.layout
         self.steps_per_epoch = -(-len(sampler.starts) // batch_size)
 
     def stream(self, plan: Iterable[range]) -> Generator[tuple[range, Tiles], None, None]:

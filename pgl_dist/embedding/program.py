@@ -15,8 +15,8 @@ from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_private import append_all_reduce, append_index_add
 from pgl_dist.distributed.even_split import even_slice
 from pgl_dist.distributed.group import Group
-from pgl_dist.embedding.rule import BETA1, BETA2, EPSILON, FREE_MASS, STEP_CAP, UpdateRule
-from pgl_dist.embedding.tables import Table, Tables
+from pgl_dist.embedding.rule import BETA1, BETA2, EPSILON, FREE_MASS, STEP_CAP
+from pgl_dist.embedding.tables import EmbeddingTable, TableStore
 from pgl_dist.sampling.tiles import TileLayout
 
 paddle = import_paddle()
@@ -29,7 +29,7 @@ class _Side:
     """The centres or the contexts of a batch."""
 
     name: str
-    table: Table
+    table: EmbeddingTable[Any]
     slots: Any  # [tiles, positions, 1] indices into the table's distinct rows
     ids: Any  # [tiles, positions, 1] rows of the table
     vectors: Any  # [tiles, positions, width]
@@ -43,11 +43,11 @@ class StepProgram:
     of 1, so that gather_nd and scatter_nd_add take them without reshapes or constants.
     """
 
-    def __init__(self, tables: Tables, layout: TileLayout, rule: UpdateRule, group: Group) -> None:
+    def __init__(self, tables: TableStore[Any], layout: TileLayout, group: Group) -> None:
         self.main = paddle.static.Program()
-        self.arrays: dict[str, np.ndarray] = {}
+        self.arrays: dict[str, Any] = {}
         self._variables: dict[str, Any] = {}
-        self._tables, self._rule = tables, rule
+        self._tables = tables
         with paddle.static.program_guard(self.main, paddle.static.Program()):
             self._build(layout, group)
 
@@ -72,14 +72,14 @@ class StepProgram:
 
         # The descent direction, by logit.
         slopes = pulls * paddle.nn.functional.sigmoid(errors)
-        if self._rule.optimizer == "sgd":
+        if tables.optimizer == "sgd":
             self._damped_sgd(centre, context, slopes, masses)
             return
         by_position = _by_position(centre, slopes, context, slopes)
         for table in tables.distinct:
             rows = self._rows[table.name]
             zeros = paddle.zeros([paddle.shape(rows)[0], tables.width], "float32")
-            update = self._adagrad if self._rule.optimizer == "adagrad" else self._adam
+            update = self._adagrad if tables.optimizer == "adagrad" else self._adam
             step = update(table, rows, _sum_by_row(zeros, table, by_position))
             append_index_add(self._values(table), rows.flatten(), self._scaled(table, step))
 
@@ -93,10 +93,12 @@ class StepProgram:
         loss = (pulls.abs() * paddle.nn.functional.softplus(errors)).sum().flatten()
         append_index_add(total, self._persistable("first", np.zeros(1, np.int32)), loss)
 
-    def _persistable(self, name: str, array: np.ndarray) -> Any:
+    def _persistable(self, name: str, array: Any) -> Any:
+        """`array` is NumPy's, or a tensor that holds a table."""
         if name not in self._variables:
             self.arrays[name] = array
-            shape, dtype = list(array.shape), array.dtype.name
+            shape = list(array.shape)
+            dtype = array.dtype.name if isinstance(array, np.ndarray) else "float32"
             start = paddle.nn.initializer.Constant(0)  # never run: the scope is given `array`
             self._variables[name] = paddle.static.create_parameter(
                 shape, dtype, name=name, default_initializer=start
@@ -104,21 +106,21 @@ class StepProgram:
             self._variables[name].stop_gradient = True
         return self._variables[name]
 
-    def _values(self, table: Table) -> Any:
+    def _values(self, table: EmbeddingTable[Any]) -> Any:
         return self._persistable(table.name, table.values)
 
-    def _state(self, table: Table, state: str) -> Any:
+    def _state(self, table: EmbeddingTable[Any], state: str) -> Any:
         return self._persistable(f"{table.name}.{state}", table.states[state])
 
     def _by_shape(self, name: str, array: np.ndarray) -> Any:
         return paddle.gather_nd(self._persistable(name, array), self._shapes)
 
-    def _side(self, name: str, table: Table, positions: int) -> _Side:
+    def _side(self, name: str, table: EmbeddingTable[Any], positions: int) -> _Side:
         slots = _index_feed(f"{name}.slots", positions)
         ids = paddle.gather_nd(self._rows[table.name], slots)
         return _Side(name, table, slots, ids, paddle.gather_nd(self._values(table), ids))
 
-    def _scaled(self, table: Table, by_row: Any) -> Any:
+    def _scaled(self, table: EmbeddingTable[Any], by_row: Any) -> Any:
         if table.name not in self._tables.rate_scales:
             return by_row
         rate_scales = self._persistable(
@@ -147,7 +149,7 @@ class StepProgram:
             flat = step.reshape([-1, self._tables.width])
             append_index_add(self._values(side.table), side.ids.flatten(), flat)
 
-    def _adagrad(self, table: Table, rows: Any, direction: Any) -> Any:
+    def _adagrad(self, table: EmbeddingTable[Any], rows: Any, direction: Any) -> Any:
         bounds = self._tables.bounds
         member = np.zeros((len(bounds) - 1, bounds[-1]), np.float32)
         for block, (begin, end) in enumerate(pairwise(bounds)):
@@ -159,7 +161,7 @@ class StepProgram:
         by_column = paddle.matmul(by_block, self._persistable("block_members", member))
         return direction * by_column
 
-    def _adam(self, table: Table, rows: Any, direction: Any) -> Any:
+    def _adam(self, table: EmbeddingTable[Any], rows: Any, direction: Any) -> Any:
         mean = self._advance(
             self._state(table, "adam_mean"), rows, lambda old: (direction - old) * (1 - BETA1)
         )
@@ -193,7 +195,7 @@ def _by_position(
     ]
 
 
-def _sum_by_row(sums: Any, table: Table, by_position: list[tuple[_Side, Any]]) -> Any:
+def _sum_by_row(sums: Any, table: EmbeddingTable[Any], by_position: list[tuple[_Side, Any]]) -> Any:
     """Adds the values of the sides that use `table` to one for each of its distinct rows."""
     for side, values in by_position:
         if side.table is table:

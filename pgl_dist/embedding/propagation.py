@@ -15,7 +15,7 @@ from pgl_dist._native.propagation import STRIP_COLUMNS, Smoother
 from pgl_dist.devices.host import simd_path
 from pgl_dist.embedding.vectors import Vectors, unit_rows
 from pgl_dist.graph.graph import Graph, build_graph
-from pgl_dist.storage.tensor_file import row_runs
+from pgl_dist.storage.chunks import RowArray, row_runs, runs_of
 
 MU, THETA = 0.2, 0.5  # the centre and the sharpness of the band, as in the paper
 # The paper takes 10 Chebyshev terms. The sixth has the factor 2e-5, so they end before it.
@@ -56,14 +56,16 @@ def _smoother(graph: Graph, threads: int) -> Smoother:
     return Smoother(graph.offsets, graph.neighbors, graph.weights, own_weight, simd_path(), threads)
 
 
-def _filter(smoother: Smoother, columns: np.ndarray) -> np.ndarray:
-    result = np.empty(columns.shape, np.float32)
+def _filter(smoother: Smoother, source: RowArray) -> np.ndarray:
+    columns = np.empty(source.shape, np.float32)
+    for run in runs_of(source):
+        columns[run] = source[run]
     for begin in range(0, columns.shape[1], STRIP_COLUMNS):
         place = slice(begin, min(begin + STRIP_COLUMNS, columns.shape[1]))
         strip = np.zeros((len(columns), STRIP_COLUMNS), np.float32)
         strip[:, : place.stop - begin] = columns[:, place]
-        result[:, place] = _filter_strip(smoother, strip)[:, : place.stop - begin]
-    return result
+        columns[:, place] = _filter_strip(smoother, strip)[:, : place.stop - begin]
+    return columns
 
 
 def _filter_strip(smoother: Smoother, strip: np.ndarray) -> np.ndarray:

@@ -1,20 +1,22 @@
-"""One rank's columns of the embedding tables, and of their optimizer state."""
+"""One rank's columns of the embedding tables and of their optimizer state, in any memory."""
 
-import mmap
-from contextlib import suppress
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from pgl_dist._native.embedding import fill_uniform
-from pgl_dist.config.skipgram import SkipGramConfig
-from pgl_dist.distributed.even_split import even_slice
+from pgl_dist.config.skipgram import ResolvedSkipGram
+from pgl_dist.embedding.sharding import Sharding
 from pgl_dist.sampling.keys import stream_key
 
 # PGL's names.
 NODE_TABLE, CONTEXT_TABLE = "node_embedding", "v_node_embedding"
 _STATES = {"sgd": (), "adagrad": ("adagrad",), "adam": ("adam_mean", "adam_square")}
+ALL = slice(None)
+
+Array = TypeVar("Array")
 
 
 def block_name(table: str, block: int) -> str:
@@ -22,68 +24,99 @@ def block_name(table: str, block: int) -> str:
 
 
 @dataclass(frozen=True)
-class Table:
-    name: str
-    values: np.ndarray  # float32 [nodes, this rank's columns]
-    states: dict[str, np.ndarray]  # like `values`, but Adagrad's has one column a block
+class ModelPart:
+    """A model that the job trains. LINE's joined orders are two, side by side."""
 
-    def arrays(self) -> dict[str, np.ndarray]:
+    blocks: range  # its column blocks, over all ranks
+    shared: bool  # whether nodes are their own contexts
+
+
+def model_parts(config: ResolvedSkipGram) -> list[ModelPart]:
+    blocks, half = range(config.num_emb_part), config.num_emb_part // 2
+    if config.joins_orders:
+        return [ModelPart(blocks[:half], True), ModelPart(blocks[half:], False)]
+    return [ModelPart(blocks, config.shared_embedding or config.order == "first")]
+
+
+@dataclass(frozen=True)
+class EmbeddingTable(Generic[Array]):
+    name: str
+    values: Array  # [nodes, this rank's columns]
+    states: dict[str, Array]  # like `values`, but Adagrad's has one column for each block
+
+    def arrays(self) -> dict[str, Array]:
         """The values as `TABLE`, and the state as `TABLE.STATE`."""
         return {self.name: self.values} | {f"{self.name}.{k}": a for k, a in self.states.items()}
 
 
-class Tables:
-    """Tables are cut into blocks of columns. A rank holds its run of blocks as one array,
-    or all of them if the tables are replicated. With a `span`, only those blocks are dealt out."""
+class TableStore(ABC, Generic[Array]):
+    """A subclass keeps the arrays where its engine works on them, and moves rows in and out.
+
+    Tables are cut into blocks of columns, and a rank holds its run of blocks as one array.
+    """
 
     def __init__(
-        self,
-        num_nodes: int,
-        config: SkipGramConfig,
-        rank: int,
-        ranks: int,
-        span: range | None = None,
+        self, num_nodes: int, config: ResolvedSkipGram, sharding: Sharding, part: ModelPart
     ) -> None:
-        assert config.num_emb_part and config.init_range and config.threads
-        parts = config.num_emb_part
-        self.span = span = span or range(parts)
-        self._own_blocks = own = span[
-            even_slice(len(span), rank, ranks)
-        ]  # those that this rank saves
-        self.blocks = held = span if config.sharding == "replicated" else own
-        starts = [config.embed_size * block // parts for block in range(held.start, held.stop + 1)]
+        self.num_nodes, self.part, self.optimizer = num_nodes, part, config.optimizer
+        self._own_blocks = sharding.own_blocks(part.blocks)
+        self.blocks = held = sharding.held_blocks(part.blocks)
+        edges = range(held.start, held.stop + 1)
+        starts = [config.embed_size * block // config.num_emb_part for block in edges]
         self.columns = slice(starts[0], starts[-1])  # in the whole table
         self.bounds = [start - starts[0] for start in starts]  # of the blocks, in this rank's array
-        self.rate_scales: dict[
-            str, np.ndarray
-        ] = {}  # by table, float32 [nodes]: a factor on the step
         self.width = self.bounds[-1]
+        # By table, float32 [nodes]: a factor on each row's step. Set it before the engine is made.
+        self.rate_scales: dict[str, np.ndarray] = {}
 
-        def table(name: str) -> Table:
-            columns = len(self.blocks) if config.optimizer == "adagrad" else self.width
-            states = {state: zero_table(num_nodes, columns) for state in _STATES[config.optimizer]}
-            return Table(name, zero_table(num_nodes, self.width), states)
+        def table(name: str) -> EmbeddingTable[Array]:
+            states = {
+                state: self._zeros(self.width_of(f"{name}.{state}"))
+                for state in _STATES[config.optimizer]
+            }
+            return EmbeddingTable(name, self._zeros(self.width), states)
 
         self.node = table(NODE_TABLE)
-        self.context = self.node if config.shared_embedding else table(CONTEXT_TABLE)
-        self.distinct = [self.node] if config.shared_embedding else [self.node, self.context]
-        key = stream_key(config.seed, "initial rows")
-        fill_uniform(self.node.values, starts[0], config.init_range, key, config.threads)
+        self.context = self.node if part.shared else table(CONTEXT_TABLE)
+        self.distinct = [self.node] if part.shared else [self.node, self.context]
+        self.arrays = {name: a for table in self.distinct for name, a in table.arrays().items()}
+        self._fill_node_table(config.init_range, stream_key(config.seed, "initial rows"))
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {name: array for table in self.distinct for name, array in table.arrays().items()}
+    @abstractmethod
+    def read_rows(self, name: str, rows: slice | np.ndarray, columns: slice = ALL) -> np.ndarray:
+        """float32 rows of one of `arrays`. For a slice of rows the result may be a view."""
 
-    def own_columns(self) -> tuple[slice, np.ndarray]:
-        """The node table's columns that are this rank's own: their place in it, and a view."""
+    @abstractmethod
+    def write_rows(
+        self, name: str, rows: slice | np.ndarray, values: np.ndarray, columns: slice = ALL
+    ) -> None:
+        """The rows must be distinct."""
+
+    @abstractmethod
+    def _zeros(self, columns: int) -> Array:
+        """A new array with a row for each node."""
+
+    @abstractmethod
+    def _fill_node_table(self, limit: float, key: int) -> None:
+        """From U(-limit, limit). A value depends on its row and column in the whole table."""
+
+    def width_of(self, name: str) -> int:
+        return len(self.blocks) if name.endswith(".adagrad") else self.width
+
+    def view(self, name: str) -> "TableView":
+        return TableView(self, name, range(self.width_of(name)))
+
+    def own_columns(self) -> tuple[slice, "TableView"]:
+        """The node table's columns that this rank saves: their place in the whole, and a view."""
         first = self._own_blocks.start - self.blocks.start
         begin, end = self.bounds[first], self.bounds[first + len(self._own_blocks)]
         place = slice(self.columns.start + begin, self.columns.start + end)
-        return place, self.node.values[:, begin:end]
+        return place, TableView(self, NODE_TABLE, range(begin, end))
 
-    def views_by_block(self, *, own: bool = False) -> dict[str, np.ndarray]:
+    def views_by_block(self, *, own: bool = False) -> dict[str, "TableView"]:
         """Every array cut into blocks, under names that do not depend on the ranks.
 
-        Each block is the `own` of one rank, even where all ranks hold it.
+        With `own`, only the blocks that this rank saves.
         """
         views = {}
         for table in self.distinct:
@@ -91,18 +124,34 @@ class Tables:
                 if own and self.blocks[index] not in self._own_blocks:
                     continue
                 name = block_name(table.name, self.blocks[index])
-                views[name] = table.values[:, begin:end]
-                for state, array in table.states.items():
-                    columns = slice(index, index + 1) if state == "adagrad" else slice(begin, end)
-                    views[f"{name}.{state}"] = array[:, columns]
+                views[name] = TableView(self, table.name, range(begin, end))
+                for state in table.states:
+                    columns = range(index, index + 1) if state == "adagrad" else range(begin, end)
+                    views[f"{name}.{state}"] = TableView(self, f"{table.name}.{state}", columns)
         return views
 
 
-def zero_table(rows: int, columns: int) -> np.ndarray:
-    """Page-aligned, so that rows start on cache lines, and on huge pages, since rows are read at
-    random and would otherwise miss the TLB each time."""
-    memory = mmap.mmap(-1, rows * columns * 4, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
-    if hasattr(mmap, "MADV_HUGEPAGE"):
-        with suppress(OSError):  # a kernel that is built without them
-            memory.madvise(mmap.MADV_HUGEPAGE)
-    return np.frombuffer(memory, np.float32).reshape(rows, columns)
+@dataclass(frozen=True)
+class TableView:
+    """Some columns of a store's array, as a RowArray. Only the rows asked for reach the host."""
+
+    store: TableStore[Any]
+    name: str
+    columns: range
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.store.num_nodes, len(self.columns)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.float32)
+
+    def strip(self, columns: slice) -> "TableView":
+        return TableView(self.store, self.name, self.columns[columns])
+
+    def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
+        return self.store.read_rows(self.name, rows, slice(self.columns.start, self.columns.stop))
+
+    def __setitem__(self, rows: slice | np.ndarray, values: np.ndarray) -> None:
+        self.store.write_rows(self.name, rows, values, slice(self.columns.start, self.columns.stop))

@@ -1,7 +1,6 @@
 """The skip-gram trainer: a sampler's tiles go through an engine into column-sharded tables."""
 
 import logging
-import time
 from collections.abc import Generator, Mapping
 from contextlib import closing
 from typing import Any
@@ -11,13 +10,12 @@ import numpy as np
 from pgl_dist.config.skipgram import SkipGramConfig
 from pgl_dist.data.load import load_dataset
 from pgl_dist.distributed.group import Group
-from pgl_dist.embedding.engines import make_engine
-from pgl_dist.embedding.feed import TileFeed
+from pgl_dist.embedding.engines import make_engine, make_tables
 from pgl_dist.embedding.footprint import check_footprint
-from pgl_dist.embedding.replicated import ReplicatedEngine
 from pgl_dist.embedding.rule import UpdateRule
-from pgl_dist.embedding.settings import make_sampler, settle, settle_metapaths, table_plan
-from pgl_dist.embedding.tables import CONTEXT_TABLE, NODE_TABLE, Tables, block_name
+from pgl_dist.embedding.settings import make_sampler, settle, settle_metapaths
+from pgl_dist.embedding.sharding import make_sharding
+from pgl_dist.embedding.tables import CONTEXT_TABLE, NODE_TABLE, block_name
 from pgl_dist.embedding.vectors import Vectors, unchanged, unit_halves
 from pgl_dist.embedding.warm_start import warm_start
 from pgl_dist.evaluation.classification import classify, scored_rows
@@ -27,7 +25,7 @@ from pgl_dist.evaluation.links import predict_links
 from pgl_dist.graph.graph import Graph, fingerprint
 from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.runs.folder import RunFolder
-from pgl_dist.storage.tensor_file import row_runs
+from pgl_dist.storage.chunks import RowArray, row_runs
 from pgl_dist.training.trainer import StepReport, step_ranges
 
 log = logging.getLogger(__name__)
@@ -36,10 +34,10 @@ log = logging.getLogger(__name__)
 class SkipGramTrainer:
     sample_unit = "walks"
 
-    def __init__(self, config: SkipGramConfig, graph: Graph | None, group: Group) -> None:
-        config = settle(config, group)
+    def __init__(self, keys: SkipGramConfig, graph: Graph | None, group: Group) -> None:
+        config = settle(keys, group)
         self.engine = config.engine
-        self._group = group
+        self._group, self._sharding = group, make_sharding(config, group)
         self._graph = group.first_on_each_host(lambda: load_dataset(config, graph))
         log.info("%s", self._graph)
         self.fingerprint = fingerprint(self._graph)
@@ -51,53 +49,27 @@ class SkipGramTrainer:
         self.config = config = settle_metapaths(config, self._graph)
 
         sampler = make_sampler(self._graph, config)
-        self._feed = TileFeed(sampler, config.batch_size, config.seed, group)
-        self.steps_per_epoch = self._feed.steps_per_epoch
-        self._rule = UpdateRule.of(config, self.steps_per_epoch)
-        layout, plan = sampler.layout, table_plan(config)
-        pairs = [weights[:, : layout.walk_len].sum() for weights in layout.all_weights()]
-        self._pairs = np.array(pairs) * len(plan)
-        check_footprint(self._graph.num_nodes, layout, config, group)
-        self._tables = [
-            Tables(self._graph.num_nodes, keys, group.rank, group.size, span) for span, keys in plan
-        ]
+        self.steps_per_epoch = -(-len(sampler.starts) // config.batch_size)
+        check_footprint(self._graph.num_nodes, sampler.layout, config, self._sharding)
+        self._tables = make_tables(self._graph.num_nodes, config, self._sharding)
         if config.init_from:
             warm_start(self._tables, self._graph, config)
-        self._engines = [
-            make_engine(tables, layout, self._rule, keys, group)
-            for tables, (_, keys) in zip(self._tables, plan, strict=True)
-        ]
+        rule = UpdateRule.of(config, self.steps_per_epoch)
+        self._engine = make_engine(self._tables, sampler, rule, config, self._sharding)
         self._shape = (self._graph.num_nodes, config.embed_size)
         self._join = unit_halves if config.joins_orders else unchanged
-        # Both are those of the tables as they are now.
+        # Kept from one evaluation until the next step changes the tables.
         self._vectors: Vectors | None = None
         self._scores: dict[str, Any] | None = None
 
     def train(self, first_step: int) -> Generator[StepReport, None, None]:
-        longest = max(1, self._engines[0].tiles_a_call // self.config.batch_size)
-        replicas = [engine for engine in self._engines if isinstance(engine, ReplicatedEngine)]
-        period = (replicas and self.config.merge_every) or self.steps_per_epoch
+        longest = max(1, self._engine.tiles_per_call // self.config.batch_size)
+        period = self._sharding.merge_period(self.steps_per_epoch)
         plan = step_ranges(self.config, self.steps_per_epoch, first_step, longest, period)
-        # Every rank sees every walk, so each reports an equal part of the counts.
-        part = 1 / self._group.size
-        with closing(self._feed.stream(plan)) as stream:
-            asked = time.perf_counter()
-            for steps, tiles in stream:
-                given = time.perf_counter()
-                rates = self._rule.rates(steps)
-                loss = sum(engine.train(tiles, rates) for engine in self._engines)
-                merging = steps.stop % self.steps_per_epoch % period == 0
-                for replica in replicas if merging else []:
-                    replica.merge()
+        with closing(self._engine.run(plan)) as reports:
+            for report in reports:
                 self._vectors = self._scores = None
-                yield StepReport(
-                    len(steps),
-                    {"loss": (loss, float(self._pairs[tiles.shapes].sum()) * part)},
-                    {"samples": len(tiles) * part},
-                    {"sample": given - asked, "step": time.perf_counter() - given},
-                    can_save=merging or not replicas,
-                )
-                asked = time.perf_counter()
+                yield report
 
     def evaluate(self) -> dict[str, Any]:
         if self._scores is None:
@@ -106,21 +78,19 @@ class SkipGramTrainer:
                 self._scores |= predict_links(self._current().read, self._links)
         return self._scores
 
-    def state_dict(self) -> Mapping[str, np.ndarray]:
-        self._to_host()
+    def state_dict(self) -> Mapping[str, RowArray]:
         return {n: view for t in self._tables for n, view in t.views_by_block(own=True).items()}
 
     def load_state_dict(self, checkpoint: Checkpoint) -> None:
-        for tables, engine in zip(self._tables, self._engines, strict=True):
+        for tables in self._tables:
             for name, view in tables.views_by_block().items():
                 checkpoint.tensor(name).read_into(view)
-            engine.from_host()
 
     def persistables(self) -> Mapping[str, str]:
         """Beside LINE's second order, the first order's nodes are stored as their own contexts."""
         files = {}
         for tables in self._tables:
-            for block in tables.span:
+            for block in tables.part.blocks:
                 files[block_name(NODE_TABLE, block)] = block_name(NODE_TABLE, block)
                 if len(self._tables[-1].distinct) > 1:
                     files[block_name(CONTEXT_TABLE, block)] = block_name(tables.context.name, block)
@@ -131,7 +101,7 @@ class SkipGramTrainer:
         if self.config.propagate:
             pieces = map(self._current().read, runs)
         else:  # the checkpoint has every rank's columns, so nothing need be sent
-            numbers = range(self.config.num_emb_part or 0)
+            numbers = range(self.config.num_emb_part)
             blocks = [last.tensor(block_name(NODE_TABLE, number)) for number in numbers]
             pieces = map(self._join, (np.hstack([b.read(run) for b in blocks]) for run in runs))
         if self._group.rank == 0:
@@ -156,15 +126,10 @@ class SkipGramTrainer:
 
     def _current(self) -> Vectors:
         if self._vectors is None:
-            self._to_host()
             own = [tables.own_columns() for tables in self._tables]
             self._vectors = Vectors(own, self._shape, self._group, self._join)
             if self.config.propagate:
                 from pgl_dist.embedding.propagation import propagate
 
-                self._vectors = propagate(self._vectors, self._graph, self.config.threads or 1)
+                self._vectors = propagate(self._vectors, self._graph, self.config.threads)
         return self._vectors
-
-    def _to_host(self) -> None:
-        for engine in self._engines:
-            engine.to_host()

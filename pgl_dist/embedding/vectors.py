@@ -1,11 +1,12 @@
 """The vectors that a run gives out, put together from the columns that each rank owns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from pgl_dist.distributed.group import Group
+from pgl_dist.storage.chunks import RowArray
 
 
 def unit_rows(vectors: np.ndarray) -> np.ndarray:
@@ -25,7 +26,7 @@ def unchanged(vectors: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Vectors:
-    own: list[tuple[slice, np.ndarray]]  # this rank's columns: their place, and [nodes, columns]
+    own: Sequence[tuple[slice, RowArray]]  # this rank's columns: their place, and [nodes, columns]
     shape: tuple[int, int]
     group: Group
     finish: Callable[[np.ndarray], np.ndarray] = unchanged  # applied to whole rows

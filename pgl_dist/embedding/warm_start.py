@@ -2,17 +2,19 @@
 
 import logging
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from pgl_dist.config.skipgram import SkipGramConfig
-from pgl_dist.embedding.tables import CONTEXT_TABLE, NODE_TABLE, Tables, block_name
+from pgl_dist.embedding.tables import CONTEXT_TABLE, NODE_TABLE, TableStore, TableView, block_name
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.runs.stored import StoredRun, open_run
 from pgl_dist.runs.word2vec import read_word2vec
-from pgl_dist.storage.tensor_file import TensorFile, row_runs
+from pgl_dist.storage.chunks import row_runs
+from pgl_dist.storage.tensor_file import TensorFile
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +24,7 @@ _OLD_RATE_SCALE = 0.2
 _ROUNDS = 3  # how many hops from an old node a new one may be, to start from its neighbours
 
 
-def warm_start(models: list[Tables], graph: Graph, config: SkipGramConfig) -> None:
+def warm_start(models: list[TableStore[Any]], graph: Graph, config: SkipGramConfig) -> None:
     source, embed_size = str(config.init_from), config.embed_size
     old_ids, stored = _open(Path(source).expanduser(), config)
     if (width := sum(block.shape[1] for block in stored[NODE_TABLE])) != embed_size:
@@ -43,9 +45,9 @@ def warm_start(models: list[Tables], graph: Graph, config: SkipGramConfig) -> No
     rate_scales = np.where(old, 0 if config.freeze else _OLD_RATE_SCALE, 1).astype(np.float32)
     loaded = [(m, table) for m in models for table in m.distinct if table.name in stored]
     for tables, table in loaded:
-        _copy_columns(stored[table.name], rows, tables.columns, table.values)
+        _copy_columns(stored[table.name], rows, tables.columns, tables.view(table.name))
         tables.rate_scales[table.name] = rate_scales
-    placed = _start_from_neighbours(graph, old, [table.values for _, table in loaded])
+    placed = _start_from_neighbours(graph, old, [m.view(table.name) for m, table in loaded])
     log.info(
         "init_from: %s nodes keep their vectors, %s start from their neighbours and %s at random. "
         "%s old ids are not in this graph.",
@@ -79,7 +81,7 @@ def _open(path: Path, config: SkipGramConfig) -> tuple[NodeIds, dict[str, _Block
     return run.ids, {n: [TensorFile(folder / block_name(n, b)) for b in blocks] for n in names}
 
 
-def _copy_columns(blocks: _Blocks, rows: np.ndarray, columns: slice, target: np.ndarray) -> None:
+def _copy_columns(blocks: _Blocks, rows: np.ndarray, columns: slice, target: TableView) -> None:
     """Reads only the blocks that overlap this rank's columns, and those in pieces."""
     first = 0
     for block in blocks:
@@ -88,11 +90,11 @@ def _copy_columns(blocks: _Blocks, rows: np.ndarray, columns: slice, target: np.
             piece = block.read(run) if isinstance(block, TensorFile) else block[run]
             kept = rows[run] >= 0
             own = slice(begin - columns.start, end - columns.start)
-            target[rows[run][kept], own] = piece[kept, begin - first : end - first]
+            target.strip(own)[rows[run][kept]] = piece[kept, begin - first : end - first]
         first += block.shape[1]
 
 
-def _start_from_neighbours(graph: Graph, old: np.ndarray, arrays: list[np.ndarray]) -> int:
+def _start_from_neighbours(graph: Graph, old: np.ndarray, views: list[TableView]) -> int:
     """Gives new rows the mean of their placed neighbours, either way. Returns how many got one."""
     if old.all():
         return 0
@@ -107,7 +109,19 @@ def _start_from_neighbours(graph: Graph, old: np.ndarray, arrays: list[np.ndarra
         usable = links.multiply(placed[None, :]).tocsr()
         totals = np.asarray(usable.sum(axis=1)).ravel()
         reached = np.flatnonzero((totals > 0) & ~placed[new])
-        for values in arrays:
-            values[new[reached]] = (usable[reached] @ values) / totals[reached, None]
+        for view in views:
+            for run in row_runs(len(reached), 4 * view.shape[1]):
+                own = reached[run]
+                view[new[own]] = _weighted_sums(usable[own], view) / totals[own, None]
         placed[new[reached]] = True
     return int(placed.sum() - old.sum())
+
+
+def _weighted_sums(weights: Any, view: TableView) -> np.ndarray:
+    """The product of a sparse matrix and a table, reading only the rows needed, in chunks."""
+    weights.eliminate_zeros()
+    needed = np.unique(weights.indices)
+    sums = np.zeros((weights.shape[0], view.shape[1]), np.float32)
+    for run in row_runs(len(needed), 4 * view.shape[1]):
+        sums += weights[:, needed[run]] @ view[needed[run]]
+    return sums

@@ -10,7 +10,7 @@ from pgl_dist._native.gnn import Kernels
 from pgl_dist.devices.host import simd_path
 from pgl_dist.gnn.neighbor_sum import Arcs, NeighborSum
 from pgl_dist.gnn.ops.interface import Dropout
-from pgl_dist.storage.tensor_file import row_runs
+from pgl_dist.storage.chunks import row_runs
 
 # Above this share of values that are not zero, a dense product is as fast.
 DENSEST = 0.06

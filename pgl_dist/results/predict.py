@@ -10,8 +10,8 @@ import numpy as np
 from pgl_dist.config.data import DataKeys
 from pgl_dist.config.keys import check_keys
 from pgl_dist.data.load import load_dataset
+from pgl_dist.devices.choose import choose_device
 from pgl_dist.devices.host import default_threads
-from pgl_dist.devices.paddle_runtime import choose_device
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.gnn.inference import Inference
@@ -22,8 +22,8 @@ from pgl_dist.graph.node_data import Labels
 from pgl_dist.partition.folder import PartitionFolder, is_partition_folder
 from pgl_dist.partition.whole import read_whole
 from pgl_dist.runs.stored import StoredRun
+from pgl_dist.storage.chunks import row_runs
 from pgl_dist.storage.table_writer import Piece, check_table_path, write_table
-from pgl_dist.storage.tensor_file import row_runs
 
 
 def write_predictions(

@@ -10,11 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.storage.atomic import remove, sync, write_json
+from pgl_dist.storage.chunks import RowArray
 from pgl_dist.storage.tensor_file import TensorFile, file_checksum, write_tensor
 from pgl_dist.storage.versions import CHECKPOINT_FORMAT, NewerFormat, read_versioned
 
@@ -51,7 +50,7 @@ class Checkpoints:
         self._folder, self._group = folder, group
 
     def save(
-        self, step: int, tensors: Mapping[str, np.ndarray], progress: dict[str, Any]
+        self, step: int, tensors: Mapping[str, RowArray], progress: dict[str, Any]
     ) -> Checkpoint:
         """`tensors` is this rank's share. No two ranks may give the same name."""
         draft, path = self._folder / "partial", self._folder / f"step-{step:012d}"

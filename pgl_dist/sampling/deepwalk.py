@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pgl_dist._native.sampling import BiasedWalker, Walker
-from pgl_dist.config.skipgram import SkipGramConfig
+from pgl_dist.config.skipgram import ResolvedSkipGram, SkipGramConfig
 from pgl_dist.graph.graph import Graph
 from pgl_dist.sampling.keys import stream_key
 from pgl_dist.sampling.negatives import NegativeSampler
@@ -25,8 +25,7 @@ def default_pool(config: SkipGramConfig) -> int:
 
 
 class DeepWalkSampler:
-    def __init__(self, graph: Graph, config: SkipGramConfig) -> None:
-        assert config.neg_pool and config.sample_workers
+    def __init__(self, graph: Graph, config: ResolvedSkipGram) -> None:
         self._config = config
         arrays, p, q = (graph.offsets, graph.neighbors, graph.weights), config.p or 1, config.q or 1
         self._walker = (

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pgl_dist._native.sampling import Walker
-from pgl_dist.config.skipgram import SkipGramConfig
+from pgl_dist.config.skipgram import ResolvedSkipGram
 from pgl_dist.graph.graph import Graph, out_weight
 from pgl_dist.sampling.keys import stream_key
 from pgl_dist.sampling.negatives import NegativeSampler, by_weight
@@ -13,8 +13,7 @@ from pgl_dist.sampling.tiles import TileLayout, Tiles
 class LineSampler:
     """Arcs are drawn by weight from the whole graph: a source by its summed weight, then a step."""
 
-    def __init__(self, graph: Graph, config: SkipGramConfig) -> None:
-        assert config.neg_pool and config.sample_workers
+    def __init__(self, graph: Graph, config: ResolvedSkipGram) -> None:
         self._config = config
         weights = out_weight(graph)
         self._sources = by_weight(weights / (weights.max() or 1))

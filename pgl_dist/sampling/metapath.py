@@ -3,7 +3,7 @@
 import numpy as np
 
 from pgl_dist._native.sampling import TypedWalker
-from pgl_dist.config.skipgram import SkipGramConfig
+from pgl_dist.config.skipgram import ResolvedSkipGram
 from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.node_data import NodeTypes
@@ -81,10 +81,9 @@ class MetapathSampler:
     its length, and its pool of negatives is divided among the metapath's types.
     """
 
-    def __init__(self, graph: Graph, config: SkipGramConfig) -> None:
-        assert config.neg_pool and config.sample_workers and config.metapaths
+    def __init__(self, graph: Graph, config: ResolvedSkipGram) -> None:
         self._config, schema = config, Schema(graph)
-        self._cycles = [schema.cycle(metapath) for metapath in config.metapaths]
+        self._cycles = list(map(schema.cycle, config.metapaths or schema.default_metapaths()))
         self._walker = TypedWalker(
             graph.offsets, graph.neighbors, graph.weights, schema.bounds, config.sample_workers
         )

@@ -35,6 +35,10 @@ class TileLayout:
     def all_weights(self) -> Iterator[np.ndarray]:
         return map(self.weights, range(self.num_shapes))
 
+    def pairs(self) -> np.ndarray:
+        """By shape, the summed weight of its positives, which the loss is divided by."""
+        return np.array([weights[:, : self.walk_len].sum() for weights in self.all_weights()])
+
 
 class TileSampler(Protocol):
     """A model's source of tiles. An item is a position in the epoch's order of `starts`."""

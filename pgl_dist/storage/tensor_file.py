@@ -14,17 +14,11 @@ from pathlib import Path
 import numpy as np
 
 from pgl_dist.errors import UserError
+from pgl_dist.storage.chunks import CHUNK_BYTES, RowArray, chunks, runs_of
 
 _TYPES = {0: "bool", 2: "int32", 3: "int64", 5: "float32", 6: "float64", 20: "uint8"}
 _CODES = {name: code for code, name in _TYPES.items()}
 _PREFIX = struct.Struct("<16xi")
-_PIECE_BYTES = 1 << 24
-
-
-def row_runs(rows: int, row_bytes: int) -> Iterator[slice]:
-    """Covers `rows` rows in runs that are small enough to hold."""
-    step = max(1, _PIECE_BYTES // max(1, row_bytes))
-    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
 def tensor_header(dtype: np.dtype, shape: tuple[int, ...]) -> bytes:
@@ -32,15 +26,14 @@ def tensor_header(dtype: np.dtype, shape: tuple[int, ...]) -> bytes:
     return _PREFIX.pack(len(message)) + message
 
 
-def write_tensor(path: Path, array: np.ndarray) -> int:
+def write_tensor(path: Path, array: RowArray) -> int:
     """Writes any view without copying it whole. Returns the file's CRC-32."""
-    array = np.atleast_1d(array)
-    header = tensor_header(array.dtype, array.shape)
+    header = tensor_header(array.dtype, array.shape or (1,))
     checksum = zlib.crc32(header)
     with path.open("wb") as file:
         file.write(header)
-        for run in row_runs(len(array), array[:1].nbytes):
-            piece = np.ascontiguousarray(array[run]).reshape(-1).data
+        for chunk in chunks(array):
+            piece = np.ascontiguousarray(chunk).reshape(-1).data
             checksum = zlib.crc32(piece, checksum)
             file.write(piece)
         file.flush()
@@ -51,7 +44,7 @@ def write_tensor(path: Path, array: np.ndarray) -> int:
 def file_checksum(path: Path) -> int:
     checksum = 0
     with path.open("rb") as file:
-        while piece := file.read(_PIECE_BYTES):
+        while piece := file.read(CHUNK_BYTES):
             checksum = zlib.crc32(piece, checksum)
     return checksum
 
@@ -80,10 +73,10 @@ class TensorFile:
         values = np.fromfile(self.path, self.dtype, (stop - start) * width, offset=offset)
         return values.reshape(stop - start, *self.shape[1:])
 
-    def read_into(self, target: np.ndarray) -> None:
+    def read_into(self, target: RowArray) -> None:
         if target.shape != self.shape:
             raise UserError(f"{self.path} has the shape {self.shape}, not {target.shape}.")
-        for run in row_runs(len(target), target[:1].nbytes):
+        for run in runs_of(target):
             target[run] = self.read(run)
 
 

@@ -16,7 +16,7 @@ from pgl_dist.errors import Stopped, UserError
 from pgl_dist.runs.checkpoints import Checkpoint, Checkpoints
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.storage.atomic import remove, replacing, write_json
-from pgl_dist.storage.tensor_file import row_runs
+from pgl_dist.storage.chunks import RowArray, chunks
 from pgl_dist.training.history import History, Tally
 from pgl_dist.training.profiling import profiled
 from pgl_dist.training.progress import Progress
@@ -170,5 +170,5 @@ class Loop:
         self._group.on_first(commit)
 
 
-def _is_finite(array: np.ndarray) -> bool:
-    return all(np.isfinite(array[run]).all() for run in row_runs(len(array), array[:1].nbytes))
+def _is_finite(array: RowArray) -> bool:
+    return all(np.isfinite(chunk).all() for chunk in chunks(array))

@@ -4,11 +4,10 @@ from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-import numpy as np
-
 from pgl_dist.config.run import RunKeys
 from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.runs.folder import RunFolder
+from pgl_dist.storage.chunks import RowArray
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class Trainer(Protocol):
     def evaluate(self) -> dict[str, Any]:
         """Scores the present model, alike on all ranks. Empty if there is nothing to score."""
 
-    def state_dict(self) -> Mapping[str, np.ndarray]:
+    def state_dict(self) -> Mapping[str, RowArray]:
         """This rank's share of a checkpoint. Names and shapes may not depend on the ranks."""
 
     def load_state_dict(self, checkpoint: Checkpoint) -> None: ...

@@ -7,7 +7,7 @@ import pytest
 import pgl_dist
 from pgl_dist._native.embedding import mark_rows
 from pgl_dist.distributed.group import Group
-from pgl_dist.embedding.replicated import ReplicatedEngine, combine
+from pgl_dist.embedding.replica import Replica, combine
 from pgl_dist.errors import Stopped
 from pgl_dist.evaluation.stored import evaluate_stored
 from tests.support.ranks import on_ranks
@@ -55,14 +55,14 @@ def train_all():
 
     keys = SMALL | {"epoch": 2, "merge_every": 3, "deterministic": True, "eval_every": 0}
     pgl_dist.train("deepwalk", output="unbroken", **keys)
-    train, calls = ReplicatedEngine.train, iter(range(1, 99))
+    train, calls = Replica.train, iter(range(1, 99))
 
     def train_until_a_signal(*arguments):
         if next(calls) == 4:
             os.kill(os.getpid(), signal.SIGTERM)
         return train(*arguments)
 
-    ReplicatedEngine.train = train_until_a_signal
+    Replica.train = train_until_a_signal
     with pytest.raises(Stopped, match="at step 6"):  # the next merge
         pgl_dist.train("deepwalk", output="stopped", log_every=1, **keys)
     pgl_dist.train("deepwalk", output="stopped", resume=True, log_every=5, **keys)

@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 import pgl_dist
 from pgl_dist import UserError, generate_graph
-from pgl_dist.embedding.fused import FusedEngine
+from pgl_dist.embedding.fused_step import FusedStep
 from pgl_dist.evaluation.holdout import LinkTest, hold_out
 from pgl_dist.evaluation.link_folder import read_links
 from pgl_dist.evaluation.links import predict_links
@@ -27,13 +27,13 @@ def edges_of(graph):
 @pytest.mark.parametrize("keys", [{}, {"model": "node2vec", "q": 4}, {"model": "line"}], ids=str)
 def test_no_held_out_edge_is_walked_either_way(monkeypatch, keys, directed):
     edges = np.random.default_rng(0).integers(40, size=(400, 2))  # loops, repeats, reversals
-    graph, walks, train = graph_of(edges, directed=directed), [], FusedEngine.train
+    graph, walks, train = graph_of(edges, directed=directed), [], FusedStep.train
 
     def watch(engine, tiles, rates):
         walks.append(tiles.nodes[:, :40])
         return train(engine, tiles, rates)
 
-    monkeypatch.setattr(FusedEngine, "train", watch)
+    monkeypatch.setattr(FusedStep, "train", watch)
     run = pgl_dist.train("deepwalk", graph, **{**SMALL, "epoch": 10}, **keys)
     steps = np.lib.stride_tricks.sliding_window_view(np.concatenate(walks), 2, axis=1)
     walked = pairs_of(steps[:, :: 2 if keys.get("model") == "line" else 1].reshape(-1, 2))

@@ -91,7 +91,9 @@ def test_negatives_have_their_targets_type(kind):
 
 
 def test_the_default_metapaths_cover_every_relation():
-    assert settle_metapaths(SkipGramConfig(model="metapath2vec"), typed_graph()).metapaths == [
+    assert settle_metapaths(
+        settle(SkipGramConfig(model="metapath2vec"), Group("cpu")), typed_graph()
+    ).metapaths == [
         *("author-paper-author", "paper-author-paper", "paper-paper"),
         *("paper-venue-paper", "venue-paper-venue"),
     ]

@@ -39,9 +39,10 @@ def _kernels() -> str:
 
 
 def _paddle() -> str:
+    from pgl_dist.devices.choose import choose_device
     from pgl_dist.devices.host import paddle_wheels
     from pgl_dist.devices.paddle_import import import_paddle
-    from pgl_dist.devices.paddle_runtime import choose_device, gpu_count
+    from pgl_dist.devices.paddle_runtime import gpu_count
 
     if len(paddle_wheels()) > 1:
         raise JobError(
@@ -61,7 +62,8 @@ def _cache() -> str:
 
 
 def _ranks() -> str:
-    from pgl_dist.devices.paddle_runtime import choose_device, gpu_count
+    from pgl_dist.devices.choose import choose_device
+    from pgl_dist.devices.paddle_runtime import gpu_count
 
     if choose_device("auto") == "gpu" and gpu_count() < 2:
         return "not tried, with only one GPU"

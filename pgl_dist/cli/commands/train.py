@@ -62,13 +62,14 @@ def train_here(source: str | None, words: list[str]) -> None:
 
 
 def _train_on_ranks(source: str | None, words: list[str], ranks: int, restarts: int) -> None:
+    from pgl_dist.devices.choose import choose_device
     from pgl_dist.devices.host import placement
-    from pgl_dist.devices.paddle_runtime import choose_device
     from pgl_dist.distributed.launch import launch
 
     if placement().size > 1:
         raise UserError("--ranks starts fleetrun, but this job is already under it. Drop --ranks.")
-    device = choose_device(_config(source, words).device)
+    config = _config(source, words)
+    device = choose_device(config.device, config.gpu_engine, ranks)
     while failure := launch(["train", *filter(None, [source]), *words], ranks, device):
         # A user's mistake (2) would only happen again, and a signal (above 128) means stop.
         if failure.code != 1 or not restarts:

@@ -14,7 +14,7 @@ from pgl_dist.graph.node_data import Split
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.sampling.blocks import whole_graph_block
 from pgl_dist.sampling.neighbors import Hop, HopSampler, NeighborSampler
-from pgl_dist.storage.tensor_file import row_runs
+from pgl_dist.storage.chunks import row_runs
 
 
 class ReplicatedLayout:

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from pgl_dist.results.exports.source import Source
+from pgl_dist.storage.chunks import row_runs
 from pgl_dist.storage.npy_writer import write_npz_member
-from pgl_dist.storage.tensor_file import row_runs
 
 
 def write_npz(source: Source, path: Path) -> None:

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from pgl_dist._native.embedding import mark_rows
 from pgl_dist.distributed.group import Group
-from pgl_dist.embedding.engine import Engine
-from pgl_dist.embedding.tables import Tables, zero_table
+from pgl_dist.embedding.engine import Step
+from pgl_dist.embedding.host_tables import zero_table
+from pgl_dist.embedding.sharding import Sharding
+from pgl_dist.embedding.tables import TableStore
 from pgl_dist.sampling.tiles import TileLayout, Tiles
 
 # A merge works in runs of rows. Between local ranks a run stays in the cache; elsewhere it is
@@ -40,20 +43,20 @@ class _Touched:
     before: dict[str, np.ndarray]  # by array, as at the last merge. Unused room takes no memory.
 
 
-class ReplicatedEngine:
-    """Wraps an engine that works alone, on batches of 1 / ranks of the size."""
+class Replica:
+    """Wraps the step of one copy: it gives the step this rank's walks, and merges the copies."""
 
     def __init__(
-        self, inner: Engine, tables: Tables, layout: TileLayout, batch_size: int, group: Group
+        self, inner: Step, tables: TableStore[Any], layout: TileLayout, sharding: Sharding
     ) -> None:
-        self._inner, self._group = inner, group
-        self._own_batch = -(-batch_size // group.size)
-        self.tiles_a_call = 8192 * group.size
+        self._inner, self._tables, self._group = inner, tables, sharding.group
+        self._own_batch = sharding.batch_size
+        self.tiles_per_call = 8192 * sharding.copies
         self._touched: list[_Touched] = []
         for table in tables.distinct:
             columns = layout.walk_len + (layout.negatives if table is tables.context else 0)
-            before = {name: zero_table(*array.shape) for name, array in table.arrays().items()}
-            marks = np.zeros(len(table.values), bool)
+            before = {name: zero_table(*tables.view(name).shape) for name in table.arrays()}
+            marks = np.zeros(tables.num_nodes, bool)
             self._touched.append(_Touched(columns, marks, np.empty(0, np.int32), before))
 
     def train(self, tiles: Tiles, rates: np.ndarray) -> float:
@@ -64,7 +67,7 @@ class ReplicatedEngine:
             touched.rows = np.concatenate([touched.rows, new])
             for name, before in touched.before.items():
                 for run in self._runs(known, len(touched.rows), before):
-                    before[run] = self.read_rows(name, touched.rows[run])
+                    before[run] = self._tables.read_rows(name, touched.rows[run])
         mine = slice(self._group.rank, None, self._group.size)
         own = Tiles(np.ascontiguousarray(tiles.nodes[mine]), tiles.shapes[mine].copy())
         return self._inner.train(own, rates[: -(-len(own) // self._own_batch)]) if len(own) else 0.0
@@ -78,7 +81,7 @@ class ReplicatedEngine:
             touched.rows = touched.rows[:0]
 
     def _merge_rows(self, name: str, rows: np.ndarray, before: np.ndarray) -> None:
-        changes = self.read_rows(name, rows)
+        changes = self._tables.read_rows(name, rows)
         changes -= before
         if name.endswith((".adam_mean", ".adam_square")):
             self._group.all_reduce(changes)
@@ -88,21 +91,9 @@ class ReplicatedEngine:
         else:
             combine(changes, self._group)
         changes += before
-        self.write_rows(name, rows, changes)
+        self._tables.write_rows(name, rows, changes)
 
     def _runs(self, begin: int, end: int, array: np.ndarray) -> Iterator[slice]:
         run_bytes = _RUN_BYTES if self._group.shares_memory else _REMOTE_RUN_BYTES
         length = max(1, run_bytes // array[0].nbytes)
         return (slice(first, min(first + length, end)) for first in range(begin, end, length))
-
-    def read_rows(self, name: str, rows: np.ndarray) -> np.ndarray:
-        return self._inner.read_rows(name, rows)
-
-    def write_rows(self, name: str, rows: np.ndarray, values: np.ndarray) -> None:
-        self._inner.write_rows(name, rows, values)
-
-    def to_host(self) -> None:
-        self._inner.to_host()
-
-    def from_host(self) -> None:
-        self._inner.from_host()

@@ -8,13 +8,13 @@ import numpy as np
 import pgl_dist
 from benchmarks.measure import print_table
 from pgl_dist.config.skipgram import SkipGramConfig
-from pgl_dist.devices.paddle_runtime import choose_device
+from pgl_dist.devices.choose import choose_device
 from pgl_dist.distributed.group import Group
+from pgl_dist.embedding.engines import make_tables
 from pgl_dist.embedding.feed import TileFeed
-from pgl_dist.embedding.program_engine import ProgramEngine
-from pgl_dist.embedding.rule import UpdateRule
-from pgl_dist.embedding.tables import Tables
-from pgl_dist.embedding.trainer import settle
+from pgl_dist.embedding.program_step import ProgramStep
+from pgl_dist.embedding.settings import settle
+from pgl_dist.embedding.sharding import make_sharding
 from pgl_dist.sampling.deepwalk import DeepWalkSampler
 
 BATCH = 512
@@ -24,8 +24,9 @@ def main() -> None:
     graph, group = pgl_dist.load_graph("BlogCatalog"), Group(choose_device("auto"))
     config = settle(SkipGramConfig(engine="program", batch_size=BATCH, threads=1), group)
     sampler = DeepWalkSampler(graph, config)
-    tables = Tables(graph.num_nodes, config, 0, 1)
-    engine = ProgramEngine(tables, sampler.layout, UpdateRule.of(config, 1), config, group)
+    sharding = make_sharding(config, group)
+    (tables,) = make_tables(graph.num_nodes, config, sharding)
+    engine = ProgramStep(tables, sampler.layout, config, sharding)
     feed = TileFeed(sampler, BATCH, 0, group)
 
     steps = feed.steps_per_epoch

@@ -1,4 +1,4 @@
-"""The program engine: Paddle's Executor runs the static step on any device."""
+"""The program's step: Paddle's Executor runs the static step on any device."""
 
 import os
 from contextlib import nullcontext
@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 
 from pgl_dist._native.embedding import number_rows
-from pgl_dist.config.skipgram import SkipGramConfig
+from pgl_dist.config.skipgram import ResolvedSkipGram
 from pgl_dist.devices.host import keep_freed_memory
 from pgl_dist.devices.paddle_import import import_paddle
-from pgl_dist.devices.paddle_private import one_program_executor
+from pgl_dist.devices.paddle_private import lend_to_scope, one_program_executor
 from pgl_dist.devices.paddle_runtime import operators_in_turn, static_mode, use_paddle
-from pgl_dist.distributed.group import Group
 from pgl_dist.embedding.program import LOSS, StepProgram
-from pgl_dist.embedding.rule import UpdateRule
-from pgl_dist.embedding.tables import Tables
+from pgl_dist.embedding.sharding import Sharding
+from pgl_dist.embedding.tables import TableStore
 from pgl_dist.errors import UserError
 from pgl_dist.sampling.tiles import TileLayout, Tiles
 
@@ -29,36 +28,37 @@ def _refuse_onednn() -> None:
             raise UserError(f"engine=program gives wrong results with {flag} set. Unset it.")
 
 
-class ProgramEngine:
+class ProgramStep:
     """A step feeds ids and its rate, and fetches nothing, so the host runs ahead of a GPU."""
 
     def __init__(
         self,
-        tables: Tables,
+        tables: TableStore[Any],
         layout: TileLayout,
-        rule: UpdateRule,
-        config: SkipGramConfig,
-        group: Group,
+        config: ResolvedSkipGram,
+        sharding: Sharding,
     ) -> None:
+        self._group = group = sharding.step_group
         self._on_gpu = group.device == "gpu"
-        self.tiles_a_call = 32768 if self._on_gpu else 4096
-        self._tables, self._batch_size, self._group = tables, config.batch_size, group
+        self.tiles_per_call = 32768 if self._on_gpu else 4096
+        self._tables, self._batch_size = tables, sharding.batch_size
         self._place = use_paddle(group.device, config.threads)
         if not self._on_gpu:
             _refuse_onednn()
             keep_freed_memory()
         self._scope = paddle.static.Scope()
         with static_mode():
-            self.program = StepProgram(tables, layout, rule, group)
+            self.program = StepProgram(tables, layout, group)
             self._executor = one_program_executor(self._place)
         # By shape, the positions with weight. The others must not count as touched.
         used = [(w.any(axis=1), w.any(axis=0)) for w in layout.all_weights()]
         self._centres_used, self._contexts_used = map(np.stack, zip(*used, strict=True))
-        self.from_host()
+        for name, array in self.program.arrays.items():
+            self._set(name, array)
 
     def train(self, tiles: Tiles, rates: np.ndarray) -> float:
         logit_bytes = 4 * self._centres_used.shape[1] * self._contexts_used.shape[1]
-        self._set(LOSS, np.zeros(1, np.float32), share=False)
+        self._tensor(LOSS).set(np.zeros(1, np.float32), self._place)
         with static_mode(), nullcontext() if self._on_gpu else operators_in_turn():
             for batch, rate in zip(tiles.batches(self._batch_size), rates, strict=True):
                 if (feed := self.feed(batch, rate)) is None:
@@ -87,34 +87,12 @@ class ProgramEngine:
             feed[f"{side}.slots"] = own.reshape(len(batch), -1, 1)
         return feed
 
-    def read_rows(self, name: str, rows: np.ndarray) -> np.ndarray:
-        if not self._on_gpu:  # the scope shares the arrays, and NumPy has less to do in a call
-            return self.program.arrays[name].take(rows, axis=0)
-        return np.asarray(paddle.gather(self._eager(name), paddle.to_tensor(rows)).numpy())
-
-    def write_rows(self, name: str, rows: np.ndarray, values: np.ndarray) -> None:
-        if self._on_gpu:
-            paddle.scatter_(self._eager(name), paddle.to_tensor(rows), paddle.to_tensor(values))
+    def _set(self, name: str, array: Any) -> None:
+        """The scope shares a table's memory, and on a CPU every other array's too."""
+        if isinstance(array, np.ndarray):
+            self._tensor(name).set(array, self._place, not self._on_gpu)
         else:
-            self.program.arrays[name][rows] = values
-
-    def to_host(self) -> None:
-        if self._on_gpu:
-            for name, array in self.program.arrays.items():
-                array[...] = np.array(self._tensor(name))
-
-    def from_host(self) -> None:
-        for name, array in self.program.arrays.items():
-            self._set(name, array, share=not self._on_gpu)
-
-    def _eager(self, name: str) -> Any:
-        """A dynamic-mode view of a persistable."""
-        view = paddle.empty([0])
-        view.get_tensor()._share_data_with(self._tensor(name))
-        return view
-
-    def _set(self, name: str, array: np.ndarray, share: bool) -> None:
-        self._tensor(name).set(array, self._place, share)
+            lend_to_scope(array, self._scope, name)
 
     def _tensor(self, name: str) -> Any:
         return self._scope.var(name).get_tensor()

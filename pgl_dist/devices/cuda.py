@@ -1,0 +1,31 @@
+"""This rank's CUDA device. CuPy is imported only on a host that has a driver."""
+
+from functools import cache
+from importlib.util import find_spec
+
+from pgl_dist.devices.device import Device
+from pgl_dist.devices.host import has_nvidia_driver, own_gpu
+
+OLDEST_CARD = 75
+
+
+def obstacle() -> str | None:
+    """Why our kernels cannot run on this rank's GPU, or None if they can."""
+    if not has_nvidia_driver():
+        return "this host has no NVIDIA driver"
+    if find_spec("cupy") is None:
+        return "CuPy is not installed (add the extra cuda12 or cuda13)"
+    try:
+        card = open_device().card
+    except (ImportError, RuntimeError) as error:
+        return f"CuPy cannot use GPU {own_gpu()} ({str(error).strip()})"
+    if card.capability < OLDEST_CARD:
+        return f"the {card.name} is sm_{card.capability}, and our kernels need sm_{OLDEST_CARD}"
+    return None
+
+
+@cache
+def open_device() -> Device:
+    from pgl_dist.devices.cupy_device import CupyDevice
+
+    return CupyDevice(own_gpu())

@@ -1,0 +1,73 @@
+"""The real Device. This is the only module that calls CuPy."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import cupy
+import numpy as np
+from cupy.cuda import runtime
+from numpy.typing import DTypeLike
+
+from pgl_dist.devices.device import Card, Device, DeviceArray, Event, Launcher
+
+COMPILE_OPTIONS = ("--std=c++17",)
+
+
+class CupyDevice(Device):
+    def __init__(self, number: int) -> None:
+        self._device = cupy.cuda.Device(number)
+        self._device.use()
+        facts = runtime.getDeviceProperties(number)
+        self.card = Card(
+            facts["name"].decode(),
+            10 * facts["major"] + facts["minor"],
+            facts["multiProcessorCount"],
+            facts["sharedMemPerBlockOptin"],
+            facts["sharedMemPerMultiprocessor"],
+        )
+        self.allocate = _allocate
+        self._stream = cupy.cuda.Stream(non_blocking=True)
+        self._copy_stream = cupy.cuda.Stream(non_blocking=True)
+        self._modules: dict[str, Any] = {}
+
+    def record(self) -> Event:
+        return self._stream.record(cupy.cuda.Event(disable_timing=True))
+
+    def fill_bytes(self, target: DeviceArray, value: int) -> None:
+        runtime.memsetAsync(target.address, value, target.nbytes, self._stream.ptr)
+
+    def pinned(self, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+        count = math.prod(shape)
+        memory = cupy.cuda.alloc_pinned_memory(max(1, count * np.dtype(dtype).itemsize))
+        return np.frombuffer(memory, dtype, count).reshape(shape)
+
+    def free_bytes(self) -> int:
+        return int(self._device.mem_info[0])
+
+    def launcher(self, source: str, kernel: str) -> Launcher:
+        if source not in self._modules:
+            self._modules[source] = cupy.RawModule(code=source, options=COMPILE_OPTIONS)
+        function = self._modules[source].get_function(kernel)
+        # Beyond 48 kB, a kernel must be allowed its shared memory first.
+        allowed = self.card.shared_bytes_per_block - function.shared_size_bytes
+        function.max_dynamic_shared_size_bytes = allowed
+
+        def launch(blocks: int, threads: int, shared: int, values: Sequence[np.generic]) -> None:
+            with self._stream:
+                function((blocks,), (threads,), tuple(values), shared_mem=shared)
+
+        return launch
+
+    def _copy(self, target: int, source: int, nbytes: int) -> None:
+        runtime.memcpyAsync(target, source, nbytes, runtime.memcpyDefault, self._stream.ptr)
+
+    def _copy_beside(self, target: int, source: int, nbytes: int) -> None:
+        runtime.memcpyAsync(target, source, nbytes, runtime.memcpyDefault, self._copy_stream.ptr)
+        self._stream.wait_event(self._copy_stream.record(cupy.cuda.Event(disable_timing=True)))
+
+
+def _allocate(nbytes: int) -> tuple[int, Any]:
+    """Not from CuPy's pool, which would keep what is freed and so hide it from `free_bytes`."""
+    memory = cupy.cuda.Memory(nbytes)
+    return memory.ptr, memory

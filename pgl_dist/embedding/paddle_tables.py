@@ -1,0 +1,59 @@
+"""Tables in Paddle's tensors, which is where the program needs them on a GPU."""
+
+from typing import Any
+
+import numpy as np
+
+from pgl_dist._native.embedding import fill_uniform
+from pgl_dist.config.skipgram import ResolvedSkipGram
+from pgl_dist.devices.paddle_import import import_paddle
+from pgl_dist.devices.paddle_runtime import use_paddle
+from pgl_dist.embedding.sharding import Sharding
+from pgl_dist.embedding.tables import ALL, NODE_TABLE, ModelPart, TableStore
+from pgl_dist.storage.chunks import row_runs
+
+paddle = import_paddle()
+
+
+class PaddleTables(TableStore[Any]):
+    def __init__(
+        self, num_nodes: int, config: ResolvedSkipGram, sharding: Sharding, part: ModelPart
+    ) -> None:
+        use_paddle(config.device)
+        self._threads = config.threads
+        super().__init__(num_nodes, config, sharding, part)
+
+    def read_rows(self, name: str, rows: slice | np.ndarray, columns: slice = ALL) -> np.ndarray:
+        if not len(numbers := self._numbers(rows)):
+            return np.empty((0, self.width_of(name)), np.float32)[:, columns]
+        whole_rows = paddle.gather(self.arrays[name], paddle.to_tensor(numbers))
+        begin, end, _ = columns.indices(self.width_of(name))
+        if begin == end:
+            return np.empty((len(numbers), 0), np.float32)
+        return np.asarray(paddle.slice(whole_rows, [1], [begin], [end]).numpy())
+
+    def write_rows(
+        self, name: str, rows: slice | np.ndarray, values: np.ndarray, columns: slice = ALL
+    ) -> None:
+        if not len(numbers := self._numbers(rows)):
+            return
+        if values.shape[1] < self.width_of(name):
+            given, values = values, np.array(self.read_rows(name, numbers))
+            values[:, columns] = given
+        updates = paddle.to_tensor(np.ascontiguousarray(values, np.float32))
+        paddle.scatter_(self.arrays[name], paddle.to_tensor(numbers), updates)
+
+    def _numbers(self, rows: slice | np.ndarray) -> np.ndarray:
+        """int64, since Paddle multiplies a row by the width in the index's own type."""
+        if isinstance(rows, slice):
+            return np.arange(*rows.indices(self.num_nodes), dtype=np.int64)
+        return rows.astype(np.int64)
+
+    def _zeros(self, columns: int) -> Any:
+        return paddle.zeros([self.num_nodes, columns], "float32")
+
+    def _fill_node_table(self, limit: float, key: int) -> None:
+        for run in row_runs(self.num_nodes, 4 * self.width):
+            rows = np.empty((run.stop - run.start, self.width), np.float32)
+            fill_uniform(rows, run.start, self.columns.start, limit, key, self._threads)
+            self.write_rows(NODE_TABLE, run, rows)

@@ -1,0 +1,40 @@
+"""Goes through a large array in chunks of rows, so that no whole copy of it is ever needed."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+import numpy as np
+
+CHUNK_BYTES = 1 << 24
+
+
+class RowArray(Protocol):
+    """An array that gives and takes rows as NumPy does, wherever its memory is."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+
+    def __getitem__(self, rows: slice | np.ndarray, /) -> np.ndarray: ...
+
+    def __setitem__(self, rows: slice | np.ndarray, values: np.ndarray, /) -> None: ...
+
+
+def row_runs(rows: int, row_bytes: int) -> Iterator[slice]:
+    """Covers `rows` rows in runs that are small enough to hold."""
+    step = max(1, CHUNK_BYTES // max(1, row_bytes))
+    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+def runs_of(array: RowArray) -> Iterator[slice]:
+    return row_runs(array.shape[0], math.prod(array.shape[1:]) * array.dtype.itemsize)
+
+
+def chunks(array: RowArray) -> Iterator[np.ndarray]:
+    """The array's rows in order. A single number counts as one row."""
+    if not array.shape:
+        return iter([np.atleast_1d(np.asarray(array))])
+    return (array[run] for run in runs_of(array))
