@@ -43,6 +43,16 @@ class DataKeys(Keys):
         min_length=2,
         max_length=3,
     )
+    relation_column: str | int | None = key(
+        None,
+        "The edge table's column of relations, such as click or buy, by name or by number from "
+        "1; or `none`. Default: one that is named like a relation, or that of a table of triples.",
+    )
+    time_column: str | int | None = key(
+        None,
+        "The edge table's column of times, by name or by number from 1. A time is a number, or "
+        "a date such as 2024-03-01 or 2024-03-01T12:30:00Z.",
+    )
     separator: str | None = key(
         None,
         "What separates the edge file's columns: tab, space, comma, semicolon, pipe, or the "

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pgl_dist.graph.edge_records import EdgeRecords
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels, NodeTypes, Split
 
@@ -19,3 +20,4 @@ class GraphArrays:
     labels: Labels | None = None
     split: Split | None = None
     types: NodeTypes | None = None
+    records: EdgeRecords | None = None  # only if the edges have relations or times

@@ -7,6 +7,7 @@ import numpy as np
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrays import GraphArrays
 from pgl_dist.graph.arrow import from_numbers, from_utf8, to_numbers, to_utf8
+from pgl_dist.graph.edge_records import EdgeRecords
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels, NodeTypes, Split
 from pgl_dist.storage.atomic import replacing, sync, write_json
@@ -36,6 +37,7 @@ def write_store(graph: GraphArrays, num_edges: int, folder: Path) -> None:
             "edges": num_edges,
             "classes": None if graph.labels is None else graph.labels.classes,
             "types": None if graph.types is None else graph.types.names,
+            "relations": graph.records.relation_names if graph.records else None,
             "arrays": {name: [array.dtype.str, *array.shape] for name, array in arrays.items()},
         }
         write_json(draft / MARKER, facts)
@@ -62,6 +64,7 @@ def read_store(folder: Path) -> tuple[GraphArrays, int]:
             labels=labels,
             split=Split(*parts) if parts else None,
             types=NodeTypes(arrays["types"], tuple(facts["types"])) if "types" in arrays else None,
+            records=EdgeRecords.from_arrays(arrays, facts.get("relations") or ()),
         )
         return graph, facts["edges"]
     except (OSError, ValueError, LookupError, TypeError, EOFError) as error:
@@ -77,6 +80,7 @@ def _arrays(graph: GraphArrays) -> dict[str, np.ndarray]:
         "labels": None if graph.labels is None else graph.labels.values,
         "types": None if graph.types is None else graph.types.values,
         **(vars(graph.split) if graph.split else {}),
+        **(graph.records.to_arrays() if graph.records else {}),
     }
     if graph.ids.are_integers:
         arrays["ids"] = to_numbers(graph.ids.values)
