@@ -1,0 +1,1 @@
+"""Sparse products, whitening and truncated SVD, whose results do not depend on the threads."""

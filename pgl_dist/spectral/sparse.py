@@ -1,0 +1,83 @@
+"""A sparse matrix, and its product with a dense one."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pgl_dist._native.spectral import Csr
+from pgl_dist.devices.host import simd_path
+from pgl_dist.spectral.dense import aligned_empty
+
+
+@dataclass(frozen=True, eq=False)
+class SparseMatrix:
+    """diag(row_scales) (S + diagonal I), where S is given in CSR form and need not be square."""
+
+    offsets: np.ndarray  # int64 [rows + 1]
+    indices: np.ndarray  # int32 [entries]: the column of each entry
+    values: np.ndarray | None  # float32 [entries], or None for ones
+    columns: int
+    row_scales: np.ndarray | None = None  # float32 [rows], or None for ones
+    diagonal: float = 0.0
+
+    @classmethod
+    def from_scipy(cls, matrix: Any) -> "SparseMatrix":
+        csr = matrix.tocsr()
+        return cls(
+            np.asarray(csr.indptr, np.int64),
+            np.asarray(csr.indices, np.int32),
+            np.asarray(csr.data, np.float32),
+            csr.shape[1],
+        )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.offsets) - 1, self.columns
+
+    def to_scipy(self) -> Any:
+        from scipy import sparse
+
+        values = np.ones(len(self.indices), np.float32) if self.values is None else self.values
+        matrix = sparse.csr_matrix((values, self.indices, self.offsets), self.shape)
+        if self.diagonal:
+            matrix = matrix + self.diagonal * sparse.identity(self.columns, np.float32)
+        return matrix if self.row_scales is None else sparse.diags(self.row_scales) @ matrix
+
+    def transposed(self) -> "SparseMatrix":
+        return self.from_scipy(self.to_scipy().T)
+
+    def row_means(self) -> "SparseMatrix":
+        """With each row scaled to sum to 1, so that a product takes means. Empty rows stay zero."""
+        plain = replace(self, row_scales=None)
+        sums = plain.multiply(np.ones((self.columns, 1), np.float32))[:, 0]
+        return replace(self, row_scales=1 / np.where(sums != 0, sums, 1))
+
+    def multiply(
+        self,
+        dense: np.ndarray,
+        threads: int = 1,
+        *,
+        out: np.ndarray | None = None,
+        factor: float = 1.0,
+        add: np.ndarray | None = None,
+        add_factor: float = 1.0,
+    ) -> np.ndarray:
+        """factor * self @ dense + add_factor * add, as float32.
+
+        `out` and `add` may be one array, and either may be some columns of a wider one.
+        """
+        if out is None:
+            out = aligned_empty(self.shape[0], dense.shape[1])
+        elif np.may_share_memory(dense, out):
+            raise ValueError("a product cannot be written over its own input")
+        if dense.dtype != np.float32 or dense.strides[1] != 4:
+            dense = np.ascontiguousarray(dense, np.float32)
+        terms = (self.row_scales, self.diagonal, factor, add, add_factor)
+        self._checked.multiply(dense, out, *terms, simd_path(), threads)
+        return out
+
+    @cached_property
+    def _checked(self) -> Csr:
+        return Csr(self.offsets, self.indices, self.values, self.columns)
