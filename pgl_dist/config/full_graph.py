@@ -28,3 +28,10 @@ class FullGraphConfig(PartitionKeys, GnnKeys):
         "Train on the training nodes' subgraph, validate with the validation nodes added, and "
         "test on the whole graph.",
     )
+
+
+class ResolvedFullGraph(FullGraphConfig):
+    """A job's keys once the defaults that depend on the machine and on other keys are chosen."""
+
+    device: Literal["cpu", "gpu"]
+    threads: int

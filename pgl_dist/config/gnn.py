@@ -1,13 +1,11 @@
 """Keys that describe a GNN, whichever trainer it has."""
 
-from typing import Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import model_validator
 
 from pgl_dist.config.keys import key
 from pgl_dist.config.run import RunKeys
-
-Config = TypeVar("Config", bound="GnnKeys")
 
 # The keys that only one model has.
 _OWNERS = {
@@ -65,13 +63,16 @@ class GnnKeys(RunKeys):
         """Whether a layer aggregates by a fixed sum, which can be taken before training."""
         return self.model != "gat" and self.aggregator != "pool"
 
-    def settled(self: Config) -> Config:
-        """With the defaults that depend on the model."""
-        defaults = {
-            "gat": {"heads": self.heads or 1},
-            "sage": {"aggregator": self.aggregator or "mean"},
-        }
-        return self.model_copy(update=defaults.get(self.model))  # type: ignore[arg-type]
+    @property
+    def embedding_layer(self) -> int:
+        """The layer whose output is stored as the nodes' embeddings."""
+        return max(self.num_layers - 2, 0)
+
+    def model_defaults(self) -> dict[str, Any]:
+        """The values of the keys whose defaults depend on the model."""
+        if self.model == "gat":
+            return {"heads": self.heads or 1}
+        return {"aggregator": self.aggregator or "mean"} if self.model == "sage" else {}
 
     @model_validator(mode="after")
     def _model_fits(self) -> "GnnKeys":

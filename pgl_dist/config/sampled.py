@@ -122,3 +122,16 @@ class SamplingKeys(PartitionKeys, GnnKeys):
 
 class SampledConfig(SamplingKeys):
     trainer: Literal["sampled"] = key("sampled", "Supervised, on sampled neighbourhoods.")
+
+
+class ResolvedSampling(SamplingKeys):
+    """A job's keys once the defaults that depend on the machine and on other keys are chosen."""
+
+    device: Literal["cpu", "gpu"]
+    threads: int
+    fan_out: list[int]
+    sample_workers: int
+
+
+class ResolvedSampled(ResolvedSampling, SampledConfig):
+    """The resolved keys of `trainer=sampled`."""

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import model_validator
 
 from pgl_dist.config.keys import key
-from pgl_dist.config.sampled import SamplingKeys
+from pgl_dist.config.sampled import ResolvedSampling, SamplingKeys
 
 
 class UnsupervisedConfig(SamplingKeys):
@@ -15,6 +15,10 @@ class UnsupervisedConfig(SamplingKeys):
     )
     neg_num: int = key(1, "Negative pairs for each arc.", ge=1)
     neg_share: bool = key(False, "Let each group of neg_num arcs share its negatives.")
+
+    @property
+    def embedding_layer(self) -> int:
+        return self.num_layers - 1
 
     @model_validator(mode="after")
     def _check_edge_batches(self) -> "UnsupervisedConfig":
@@ -29,3 +33,7 @@ class UnsupervisedConfig(SamplingKeys):
                 "come from the whole graph. Set layout=replicated or layout=distributed."
             )
         return self
+
+
+class ResolvedUnsupervised(ResolvedSampling, UnsupervisedConfig):
+    """The resolved keys of `trainer=unsupervised`."""

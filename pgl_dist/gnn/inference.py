@@ -1,9 +1,9 @@
 """Exact inference, one layer at a time, in runs of nodes that are small enough to hold."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from pgl_dist.sampling.blocks import Block
 from pgl_dist.sampling.neighbors import ALL
 
 if TYPE_CHECKING:
-    from pgl_dist.gnn.model import GnnModel
+    from pgl_dist.gnn.model import GnnModel, Outputs
 
 RUN_BYTES = 1 << 26
 _BYTES_AN_ARC = 64  # its numbers, and a few attention heads
@@ -60,14 +60,17 @@ class Inference:
 
         return self._fill(width, self._runs(features.width + width), compute)
 
-    def layers(self, model: "GnnModel") -> Iterator[WritableStore]:
-        """Each layer's output in turn. A table is freed once the caller lets go of it."""
-        store = self._layout.features
-        for number, width in enumerate(model.widths[1:]):
+    def run(self, model: "GnnModel") -> "Outputs[WritableStore]":
+        """The model's outputs for every node."""
+
+        def apply(number: int, store: Any) -> WritableStore:
+            width = model.widths[number + 1]
             runs = self._runs(store.width + width)
             compute = partial(self._layer, model, number, store, len(runs) > 1)
-            store = table = self._fill(width, runs, compute)
-            yield table
+            return self._fill(width, runs, compute)
+
+        features: Any = self._layout.features
+        return model.through_layers(features, apply)
 
     def _layer(
         self, model: "GnnModel", number: int, store: Store, in_runs: bool, rows: np.ndarray

@@ -144,12 +144,13 @@ def _stored(run: StoredRun) -> tuple[GnnKeys, list[int]]:
             f"The run {run.path} trained {config.model}, and holds no GNN. To give its vectors "
             f"to a GNN as input, set features={run.path}."
         )
-    return config.settled(), TensorFile(run.path / "model" / _SIZES).read().tolist()
+    config = config.changed(**config.model_defaults())
+    return config, TensorFile(run.path / "model" / _SIZES).read().tolist()
 
 
 def _start_from(run: StoredRun, model: GnnModel) -> None:
     config, sizes = _stored(run)
-    own = model.config.settled()
+    own = model.config
     pairs = {name: (getattr(config, name), getattr(own, name)) for name in _SHAPE_KEYS}
     pairs["the number of features"] = (sizes[0], model.widths[0])
     pairs["the number of outputs"] = (sizes[1], model.widths[-1])

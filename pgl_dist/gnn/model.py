@@ -1,7 +1,9 @@
 """A stack of layers, with its norms, activations and dropout."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -26,6 +28,15 @@ paddle = import_paddle()
 
 # From a layer's number and this rank's messages, to those with other ranks' messages appended.
 Exchange = Callable[[int, Tensor], Tensor]
+Rows = TypeVar("Rows")
+
+
+@dataclass(frozen=True)
+class Outputs(Generic[Rows]):
+    """Two layers' outputs, as tensors or as tables."""
+
+    final: Rows
+    embeddings: Rows
 
 
 class GnnModel(paddle.nn.Layer):  # type: ignore[name-defined]
@@ -36,7 +47,6 @@ class GnnModel(paddle.nn.Layer):  # type: ignore[name-defined]
     ) -> None:
         super().__init__()
         self.config, self.ops, self.num_layers = config, ops, config.num_layers
-        self.embedding_layer = max(config.num_layers - 2, 0)
         outputs = [config.hidden_size] * (config.num_layers - 1) + [out_size]
         self.widths = [in_size, *outputs]
         if config.skip_connection:
@@ -52,9 +62,19 @@ class GnnModel(paddle.nn.Layer):  # type: ignore[name-defined]
         blocks: Sequence[Block | None],
         step: int | None = None,
         rows: np.ndarray | None = None,
-        exchange: Exchange | None = None,
     ) -> Tensor:
-        """The outputs of the last block's destinations.
+        """The last layer's part of `outputs`."""
+        return self.outputs(x, blocks, step, rows).final
+
+    def outputs(
+        self,
+        x: Tensor | np.ndarray | SparseRows,
+        blocks: Sequence[Block | None],
+        step: int | None = None,
+        rows: np.ndarray | None = None,
+        exchange: Exchange | None = None,
+    ) -> Outputs[Tensor]:
+        """Applies all layers, each to its own block.
 
         If the first block is None, `x` is what `aggregate_inputs` gave. A `step` asks for training,
         and keys the dropout together with `rows`, the graph's row for each row of `x`.
@@ -63,11 +83,25 @@ class GnnModel(paddle.nn.Layer):  # type: ignore[name-defined]
             raise ValueError(
                 f"the model takes {self.config.graph_layers} blocks, not {len(blocks)}"
             )
-        for index, block in enumerate([*blocks, *[None] * self.config.num_linear]):
-            if block is not None or rows is None:
-                rows = next((later.rows for later in blocks[index:] if later is not None), None)
-            x = self.layer(index, x, block, step, rows, exchange)
-        return x
+        present = [block for block in blocks if block is not None]
+        first_rows = present[0].rows if rows is None and present else rows
+        last_rows = present[-1].rows if present else rows
+
+        def apply(index: int, x: Tensor) -> Tensor:
+            block = blocks[index] if index < len(blocks) else None
+            # Preprocessed features already hold the other ranks' rows.
+            hook = None if index == 0 and self.config.preprocess else exchange
+            return self.layer(index, x, block, step, last_rows if index else first_rows, hook)
+
+        return self.through_layers(x, apply)
+
+    def through_layers(self, x: Rows, apply: Callable[[int, Rows], Rows]) -> Outputs[Rows]:
+        """The layer loop. `apply` takes a layer's number and its input, and gives its output."""
+        for index in range(self.num_layers):
+            x = apply(index, x)
+            if index == self.config.embedding_layer:
+                embeddings = x
+        return Outputs(x, embeddings)
 
     def layer(
         self,

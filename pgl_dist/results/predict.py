@@ -1,6 +1,5 @@
 """Applies a finished run's model to every node of a graph."""
 
-from collections import deque
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -52,8 +51,8 @@ def model_outputs(run: StoredRun, graph: Graph) -> np.ndarray:
             f"The graph has {features.shape[1]} feature columns, and the model of {run.path} "
             f"takes {model.widths[0]}. Give features of the kind that it was trained on."
         )
-    layers = Inference(ReplicatedLayout(graph, group, threads), group, threads).layers(model)
-    table: Any = deque(layers, maxlen=1)[0]
+    inference = Inference(ReplicatedLayout(graph, group, threads), group, threads)
+    table: Any = inference.run(model).final
     return np.asarray(table.array)
 
 

@@ -3,12 +3,12 @@
 import numpy as np
 
 from pgl_dist._native.gnn import Kernels
-from pgl_dist.config.full_graph import FullGraphConfig
+from pgl_dist.config.full_graph import ResolvedFullGraph
 from pgl_dist.devices.host import simd_path
 from pgl_dist.distributed.group import Group
 from pgl_dist.gnn.full_graph.boundary import Boundary
 from pgl_dist.gnn.full_graph.region import Region, subgraph
-from pgl_dist.gnn.model import GnnModel
+from pgl_dist.gnn.model import GnnModel, Outputs
 from pgl_dist.gnn.neighbor_sum import NeighborSum, aggregated_width, empty_floats, keeps_own_row
 from pgl_dist.gnn.ops.interface import Tensor
 from pgl_dist.gnn.sparse_rows import DENSEST, SparseRows, count_nonzero
@@ -25,7 +25,7 @@ class LocalGraph:
 
     def __init__(
         self,
-        config: FullGraphConfig,
+        config: ResolvedFullGraph,
         model: GnnModel,
         part: Part,
         roles: np.ndarray,
@@ -62,22 +62,14 @@ class LocalGraph:
         rows = np.flatnonzero(self._roles == role)
         return rows, self._labels[rows]
 
-    def run(
-        self, region: Region, boundary: Boundary, step: int | None = None
-    ) -> tuple[Tensor, Tensor]:
-        """The logits and the embeddings. `region` is our own, or one with a sampled boundary."""
-        config, model = self._config, self._model
-        region = boundary.begin(region)
-        x = embeddings = self._inputs
-        for index in range(model.num_layers):
-            block: Block | None = region.block if index < config.graph_layers else None
-            exchange = boundary if self._group.size > 1 else None
-            if index == 0 and config.preprocess:
-                block, exchange = None if config.sums_neighbors else self.region.block, None
-            x = model.layer(index, x, block, step, region.block.rows, exchange)
-            if index == model.embedding_layer:
-                embeddings = x
-        return x, embeddings
+    def run(self, region: Region, boundary: Boundary, step: int | None = None) -> Outputs[Tensor]:
+        """One forward pass. `region` is our own, or one with a sampled boundary."""
+        config, block = self._config, boundary.begin(region).block
+        blocks: list[Block | None] = [block] * config.graph_layers
+        if config.preprocess:
+            blocks[0] = None if config.sums_neighbors else self.region.block
+        exchange = boundary if self._group.size > 1 else None
+        return self._model.outputs(self._inputs, blocks, step, block.rows, exchange)
 
     def _is_sparse(self, features: np.ndarray) -> bool:
         """Judged over all ranks, since it decides what the first layer trades."""
@@ -89,7 +81,7 @@ class LocalGraph:
 
     def _aggregated(self, features: np.ndarray) -> np.ndarray:
         config, columns = self._config, features.shape[1]
-        kernels = Kernels(simd_path(), config.threads or 1)
+        kernels = Kernels(simd_path(), config.threads)
         terms = NeighborSum.of(config, self.region.block)
         if self._group.size == 1:
             return terms.forward(kernels, features, keeps_own_row(config))

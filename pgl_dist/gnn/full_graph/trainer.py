@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from pgl_dist.config.full_graph import FullGraphConfig
-from pgl_dist.devices.host import peak_rss_mb
+from pgl_dist.config.full_graph import FullGraphConfig, ResolvedFullGraph
+from pgl_dist.devices.host import default_threads, peak_rss_mb
 from pgl_dist.devices.memory import require_memory
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
@@ -45,7 +45,12 @@ class FullGraphTrainer:
     steps_per_epoch = 1
 
     def __init__(self, config: FullGraphConfig, graph: Graph | None, group: Group) -> None:
-        self.config = config = config.settled()
+        self.config = config = config.resolved(
+            ResolvedFullGraph,
+            **config.model_defaults(),
+            device=group.device,
+            threads=config.threads or default_threads(),
+        )
         self._group = group
         self._part = part = load_part(config, graph, group)
         self.fingerprint = part.fingerprint
@@ -123,7 +128,7 @@ class FullGraphTrainer:
         began, boundary = time.perf_counter(), self._boundary
         region = self._draw(step)
         drawn = time.perf_counter()
-        logits = self._training.run(region, boundary, step)[0]
+        logits = self._training.run(region, boundary, step).final
         loss = classification_loss(
             self._model.ops, logits, self._labels, self._training_nodes, self._rows
         )
@@ -165,10 +170,8 @@ class FullGraphTrainer:
     def _infer(self, local_graph: LocalGraph) -> list[np.ndarray]:
         """The logits and the embeddings of this rank's nodes, with the whole boundary."""
         with paddle.no_grad():
-            return [
-                self._model.ops.array(out)
-                for out in local_graph.run(local_graph.region, self._exact)
-            ]
+            outputs = local_graph.run(local_graph.region, self._exact)
+        return [self._model.ops.array(out) for out in (outputs.final, outputs.embeddings)]
 
     def _score(self, local_graph: LocalGraph, logits: np.ndarray, role: int) -> dict[str, float]:
         """Empty if no rank has a labelled node of this role."""

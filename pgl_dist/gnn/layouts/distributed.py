@@ -2,10 +2,10 @@
 
 import logging
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
+from pgl_dist.config.sampled import ResolvedSampling
 from pgl_dist.distributed.exchange import all_to_all
 from pgl_dist.distributed.group import Group
 from pgl_dist.gnn.feature_store import ArrayStore, Store
@@ -29,7 +29,7 @@ class DistributedLayout:
 
     collective = True
 
-    def __init__(self, config: Any, graph: Graph | None, group: Group) -> None:
+    def __init__(self, config: ResolvedSampling, graph: Graph | None, group: Group) -> None:
         self._part = part = load_part(config, graph, group, len(config.sampled_fan_out), "edges")
         features = require_features(part.features)
         self._group, self._router = group, Router(part, group)
@@ -39,7 +39,7 @@ class DistributedLayout:
         self.in_degree = by_row(part, part.in_degree[: part.size], group)
         self.out_degree = by_row(part, part.out_degree[: part.size], group)
         self._sources = part.rows.take(part.neighbors)
-        threads = config.sample_workers or 1
+        threads = config.sample_workers
         self._sampler = NeighborSampler(part.offsets, self._sources, part.weights, threads)
         self.features: Store = (
             OwnedTable(features, self._router) if group.size > 1 else ArrayStore(features)

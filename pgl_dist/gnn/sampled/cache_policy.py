@@ -20,7 +20,7 @@ def read_counts(batches: Iterable[Batch], num_nodes: int) -> np.ndarray:
 
 
 def hottest_first(
-    policy: str, layout: Layout, make: Callable[[int], Batch], steps_per_epoch: int
+    policy: str | None, layout: Layout, make: Callable[[int], Batch], steps_per_epoch: int
 ) -> np.ndarray:
     """The cacheable rows, by out-degree or by a short sampling pass whose ties go by degree."""
     rows = layout.cacheable_rows()

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pgl_dist.config.sampled import SamplingKeys
+from pgl_dist.config.sampled import ResolvedSampling
 from pgl_dist.config.sizes import rows_in
 from pgl_dist.devices.memory import host_memory, require_memory
 from pgl_dist.distributed.group import Group
@@ -43,9 +43,8 @@ class Loaded:
 
 class Feed:
     def __init__(
-        self, config: SamplingKeys, layout: Layout, make: BatchMaker, group: Group
+        self, config: ResolvedSampling, layout: Layout, make: BatchMaker, group: Group
     ) -> None:
-        assert config.threads and config.sample_workers
         self._config, self._layout, self._make, self._group = config, layout, make, group
         self._workers = config.sample_workers
         # Where sampling cannot overlap the step, it may as well use the step's threads.
@@ -60,11 +59,10 @@ class Feed:
         drops_inputs = config.dropout and config.input_dropout
         self._sums = group.device == "cpu" and config.sums_neighbors and not drops_inputs
 
-    def fill_cache(self, steps_per_epoch: int) -> None:
+    def fill_cache(self, size: str | float, steps_per_epoch: int) -> None:
         """On a GPU, call this after a trial step, since `auto` takes the memory that is left."""
         config, layout, on_gpu = self._config, self._layout, self._group.device == "gpu"
-        assert config.cache is not None and config.cache_policy
-        size, row_bytes = config.cache, 4 * self._store.width
+        row_bytes = 4 * self._store.width
         if size == "auto":
             on_host = int(host_memory() * _AUTO_SHARE_OF_HOST / self._group.local_size)
             size = free_device_bytes() if on_gpu else on_host

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pgl_dist.config.sampled import SamplingKeys
+from pgl_dist.config.sampled import ResolvedSampling
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.gnn.inference import Inference, read_runs
@@ -40,14 +40,13 @@ class MinibatchTrainer(ABC):
 
     def __init__(
         self,
-        config: SamplingKeys,
+        config: ResolvedSampling,
         layout: Layout,
         group: Group,
         out_size: int,
         pair_sampler: PairSampler | None = None,
     ) -> None:
-        assert config.threads
-        self.config: Any = config
+        self.config = config
         self.layout, self.group, self.fingerprint = layout, group, layout.fingerprint
         items = layout.num_arcs if pair_sampler else layout.num_train
         plan = StepPlan(items, config.batch_size, config.seed)
@@ -64,7 +63,7 @@ class MinibatchTrainer(ABC):
         if config.cache == "auto" and group.device == "gpu":
             self.trial_step()
         if config.cache is not None:
-            self.feed.fill_cache(self.steps_per_epoch)
+            self.feed.fill_cache(config.cache, self.steps_per_epoch)
             group.wait()
 
     @abstractmethod
@@ -73,10 +72,6 @@ class MinibatchTrainer(ABC):
     @abstractmethod
     def scores(self, outputs: WritableStore) -> dict[str, float]:
         """`valid` and `test`, where they have nodes, from the last layer. Alike on all ranks."""
-
-    @property
-    @abstractmethod
-    def embedding_layer(self) -> int: ...
 
     def train(self, first_step: int) -> Generator[StepReport, None, None]:
         steps = range(first_step, self.config.epoch * self.steps_per_epoch)
@@ -130,13 +125,14 @@ class MinibatchTrainer(ABC):
         """Takes the memory of a step, and leaves the model as it was."""
         model = self.learner.model
         buffers = [(buffer, buffer.clone()) for buffer in model.buffers()]
-        self._gradients(0, self.feed.load(map(self._make, [0])), _Phases({}, "cpu"))
+        self._gradients(0, self.feed.load(map(self._make, [0])), _Phases({}, synchronize=False))
         model.clear_gradients()
         for buffer, saved in buffers:
             buffer.set_value(saved)
 
     def _step(self, step: int, loaded: Loaded) -> StepReport:
-        phases = _Phases(loaded.seconds, self.group.device)
+        synchronize = self.config.profile and self.group.device == "gpu"
+        phases = _Phases(loaded.seconds, synchronize=synchronize)
         outcome = self._gradients(step, loaded, phases)
         self.learner.reduce()
         phases.end("reduce")
@@ -165,24 +161,24 @@ class MinibatchTrainer(ABC):
         return outcome
 
     def _infer(self, *, scored: bool) -> tuple[WritableStore, dict[str, float]]:
-        for number, table in enumerate(self._inference.layers(self.learner.model)):
-            if number == self.embedding_layer:
-                embeddings = table
-                if not scored:
-                    break
-        return embeddings, self.scores(table) if scored else {}
+        outputs = self._inference.run(self.learner.model)
+        return outputs.embeddings, self.scores(outputs.final) if scored else {}
 
 
 class _Phases:
-    """Times the parts of a step."""
+    """Times the parts of a step.
 
-    def __init__(self, so_far: dict[str, float], device: str) -> None:
+    A GPU runs behind its host, so a kernel's time falls to whichever phase next waits for it.
+    `synchronize` waits at the end of each phase, which makes the times true and the step slower.
+    """
+
+    def __init__(self, so_far: dict[str, float], *, synchronize: bool) -> None:
         names = ("sample", "copy", "forward", "backward", "reduce", "update")
         self.seconds = {**dict.fromkeys(names, 0.0), **so_far}
-        self._on_gpu, self._since = device == "gpu", time.perf_counter()
+        self._synchronize, self._since = synchronize, time.perf_counter()
 
     def end(self, name: str) -> None:
-        if self._on_gpu:  # or a kernel's time would fall to whichever phase waits for it
+        if self._synchronize:
             import_paddle().device.synchronize()
         now = time.perf_counter()
         self.seconds[name] += now - self._since

@@ -1,11 +1,12 @@
 """From a sampled trainer's keys to its layout."""
 
 import logging
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
-from pgl_dist.config.sampled import SamplingKeys
+from pgl_dist.config.sampled import ResolvedSampling, SamplingKeys
+from pgl_dist.devices.host import default_threads
 from pgl_dist.devices.paddle_runtime import use_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
@@ -20,31 +21,36 @@ from pgl_dist.partition.split import load_with_split, with_labelled_split
 
 log = logging.getLogger(__name__)
 
+Resolved = TypeVar("Resolved", bound=ResolvedSampling)
 
-def settle(config: SamplingKeys, group: Group) -> SamplingKeys:
+
+def resolve(config: SamplingKeys, schema: type[Resolved], group: Group) -> Resolved:
     """Fills in the defaults that depend on other keys, and refuses what the device lacks."""
-    assert config.threads
     for name in ("graph_device", "data_device"):
         if (where := getattr(config, name)) != "cpu" and group.device != "gpu":
             raise UserError(f"{name}={where} needs a GPU, and this job has none. Set {name}=cpu.")
     if config.preprocess and len(config.fan_out or ()) == config.graph_layers:
         log.info("preprocess takes all neighbours in the first layer, whatever fan_out says.")
     # Distributed sampling cannot overlap the step, so it takes all of the step's threads.
-    workers = config.threads if config.layout == "distributed" else max(1, config.threads // 2)
-    settled: dict[str, Any] = {
-        "fan_out": config.fan_out or config.sampled_fan_out,
-        "sample_workers": config.sample_workers or workers,
-        "cache_policy": config.cache_policy or (None if config.cache is None else "degree"),
-    }
-    return config.settled().model_copy(update=settled)
+    threads = config.threads or default_threads()
+    workers = threads if config.layout == "distributed" else max(1, threads // 2)
+    return config.resolved(
+        schema,
+        **config.model_defaults(),
+        device=group.device,
+        threads=threads,
+        fan_out=config.fan_out or config.sampled_fan_out,
+        sample_workers=config.sample_workers or workers,
+        cache_policy=config.cache_policy or (None if config.cache is None else "degree"),
+    )
 
 
-def make_layout(config: SamplingKeys, given: Graph | None, group: Group) -> Layout:
+def make_layout(config: ResolvedSampling, given: Graph | None, group: Group) -> Layout:
     if config.layout == "distributed":
         from pgl_dist.gnn.layouts.distributed import DistributedLayout
 
         return DistributedLayout(config, given, group)
-    threads = 1 if config.remote_sample else config.sample_workers or 1
+    threads = 1 if config.remote_sample else config.sample_workers
     if config.layout == "closure":
         layout: ReplicatedLayout = _closure_layout(config, given, group, threads)
     else:

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from pgl_dist.config.sampled import SamplingKeys
+from pgl_dist.config.sampled import ResolvedSampled, SamplingKeys
 from pgl_dist.distributed.group import Group
 from pgl_dist.gnn.layouts.layout import WritableStore
 from pgl_dist.gnn.objective import classification_loss, metric_name, require_supervised
 from pgl_dist.gnn.sampled.batches import Batch
 from pgl_dist.gnn.sampled.minibatch import MinibatchTrainer, Outcome
-from pgl_dist.gnn.sampled.prepare import make_layout, settle
+from pgl_dist.gnn.sampled.prepare import make_layout, resolve
 from pgl_dist.graph.graph import Graph
 
 
@@ -16,15 +16,11 @@ class SampledTrainer(MinibatchTrainer):
     sample_unit = "nodes"
 
     def __init__(self, config: SamplingKeys, graph: Graph | None, group: Group) -> None:
-        config = settle(config, group)
+        config = resolve(config, ResolvedSampled, group)
         layout = make_layout(config, graph, group)
         require_supervised(bool(layout.classes), layout.num_train)
         self.ratio_names = ("loss", metric_name(layout.multi_label))
         super().__init__(config, layout, group, len(layout.classes))
-
-    @property
-    def embedding_layer(self) -> int:
-        return self.learner.model.embedding_layer
 
     def outcome(self, outputs: Any, batch: Batch) -> Outcome:
         labels = self.layout.labels(batch.seeds)

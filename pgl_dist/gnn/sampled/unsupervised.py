@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pgl_dist._native.neighbors import pair_loss
-from pgl_dist.config.unsupervised import UnsupervisedConfig
+from pgl_dist.config.unsupervised import ResolvedUnsupervised, UnsupervisedConfig
 from pgl_dist.devices.memory import require_memory
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
@@ -14,7 +14,7 @@ from pgl_dist.gnn.inference import read_runs
 from pgl_dist.gnn.layouts.layout import WritableStore
 from pgl_dist.gnn.sampled.batches import Batch
 from pgl_dist.gnn.sampled.minibatch import MinibatchTrainer, Outcome
-from pgl_dist.gnn.sampled.prepare import make_layout, settle
+from pgl_dist.gnn.sampled.prepare import make_layout, resolve
 from pgl_dist.gnn.sampled.probe import LinearProbe
 from pgl_dist.graph.graph import Graph
 from pgl_dist.sampling.edge_batches import Pairs, PairSampler
@@ -25,19 +25,15 @@ class UnsupervisedTrainer(MinibatchTrainer):
     ratio_names = ("loss", "pair_accuracy")
 
     def __init__(self, config: UnsupervisedConfig, graph: Graph | None, group: Group) -> None:
-        settled = settle(config, group)
-        layout = make_layout(settled, graph, group)
+        config = resolve(config, ResolvedUnsupervised, group)
+        layout = make_layout(config, graph, group)
         if not layout.num_arcs:
             raise UserError("The graph has no edges to learn from. Check dataset=.")
         arcs = min(config.batch_size, layout.num_arcs) // group.size
         needs = {"a batch's pairs": 12 * arcs * config.neg_num}
         require_memory(needs, "Lower neg_num or batch_size.")
         pair_sampler = PairSampler(layout.in_degree, config.neg_num, config.neg_share)
-        super().__init__(settled, layout, group, config.hidden_size, pair_sampler)
-
-    @property
-    def embedding_layer(self) -> int:
-        return self.config.num_layers - 1
+        super().__init__(config, layout, group, config.hidden_size, pair_sampler)
 
     def outcome(self, outputs: Any, batch: Batch) -> Outcome:
         pairs, ops, paddle = batch.pairs, self.learner.model.ops, import_paddle()
