@@ -65,7 +65,7 @@ py::list split_rows(std::string_view text, const std::string& separator, bool la
 
 py::tuple scan_table(const py::iterable& blocks, const TableForm& form, int64_t first_line,
                      int64_t longest_line, const py::function& mend) {
-  require(form.roles.find_first_not_of("itnwa-") == std::string::npos,
+  require(form.roles.find_first_not_of("itnfwa-") == std::string::npos,
           "roles has an unknown letter");
   require(!form.ragged || form.roles == "ii" || form.roles == "it",
           "ragged rows have the roles ii or it");

@@ -105,11 +105,13 @@ bool TableScanner::take(const std::vector<std::string_view>& cells, char decimal
     std::string_view cell = cells[i];
     if (role == 'i' || role == 't') {
       if (!fits(cell, role)) return false;
+    } else if (role == 'f' && cell.empty()) {
+      row_numbers_.push_back(NAN);
     } else if (role != '-') {
       float& number = row_numbers_.emplace_back();
       const bool sound = role == 'a' ? attribute_weight(cell, number)
                                      : take_number(cell, decimal, number) && cell.empty() &&
-                                           (role == 'n' || number >= 0);
+                                           (role != 'w' || number >= 0);
       if (!sound) return false;
     }
   }

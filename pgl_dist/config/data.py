@@ -114,10 +114,14 @@ class DataKeys(Keys):
         file=True,
         reads_data=True,
     )
-    label_column: str | int | None = key(
+    label_column: str | int | list[str | int] | None = key(
         None,
         "The label table's column of classes, by name or by number from 1; or the node attribute "
-        "that holds them in a GraphML, GML or NetworkX graph. Default: detected in a table.",
+        "that holds them in a GraphML, GML or NetworkX graph. A list names several targets, or "
+        "columns that each mark a class. Default: detected in a table.",
+    )
+    task: Literal["classification", "regression", "link"] = key(
+        "classification", "`regression` reads the labels as numeric targets, in one column or more."
     )
     id_column: str | int | None = key(
         None,

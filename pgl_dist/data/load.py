@@ -11,7 +11,7 @@ from pgl_dist.config.keys import check_keys
 from pgl_dist.data.datasets.generated import generate_graph, generator_keys, is_generated, is_large
 from pgl_dist.data.datasets.large.layouts import large_layout
 from pgl_dist.data.datasets.named import NAMED
-from pgl_dist.data.nodes.join import random_split
+from pgl_dist.data.nodes.join import random_split, with_targets
 from pgl_dist.data.notes import counted, note
 from pgl_dist.data.raw import RawGraph, concatenate
 from pgl_dist.data.readers import folders, objects
@@ -69,6 +69,8 @@ def _load(source: Any, request: Request) -> Graph:
         graph = _from_folder(paths[0], request)
     else:
         graph = _from_files(paths, request)
+    if keys.task == "regression":
+        graph = with_targets(graph)
     if isinstance(keys.split, list):
         graph = replace(graph, split=random_split(graph, keys.split))
     return graph

@@ -42,6 +42,7 @@ class Request:
     def refuse_unused(self, what: str, *used: str, graph: Graph | None = None) -> None:
         """Refuses every key that is neither `used` nor of use to the node data."""
         allowed = {"dataset", "features", "labels", "split", "label_type", "normalize_features"}
+        allowed.add("task")
         if self.sources:
             allowed |= {"id_column", "comment", "encoding", "decimal"}
         if "labels" in self.sources:

@@ -119,6 +119,8 @@ class SkipGramTrainer:
 
     def _classify(self) -> dict[str, Any]:
         labels = self._graph.labels
+        if labels is not None and labels.numeric:  # only classes are scored
+            return {}
         if labels is None or len(rows := scored_rows(self._graph.ids, labels)) < 2:
             return {}
         vectors = self._current().read(rows)

@@ -4,10 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pgl_dist.errors import UserError
+
 
 @dataclass(frozen=True)
 class Labels:
-    """`values` is int32 [nodes] with -1 for no label, or bool [nodes, classes] if multi-label."""
+    """What is known about each node, in one of three forms.
+
+    - One class a node: `values` is int32 [nodes], a place in `classes` or -1 for none.
+    - `multi_label`: `values` is bool [nodes, classes].
+    - `numeric`: `values` is float32 [nodes, targets] with NaN for none, and `classes` names the
+      targets. A node is labelled if it has all of them.
+
+    Example: `Labels(np.array([1, -1], np.int32), ("cat", "dog"))` says that row 0 is a dog.
+    """
 
     values: np.ndarray
     classes: tuple[str, ...]
@@ -39,13 +49,24 @@ class Labels:
 
     @property
     def multi_label(self) -> bool:
-        return self.values.ndim == 2
+        """Whether a node may have several classes."""
+        return self.values.ndim == 2 and not self.numeric
+
+    @property
+    def numeric(self) -> bool:
+        """Whether these are the targets of a regression."""
+        return self.values.dtype.kind == "f"
 
     def labelled_rows(self) -> np.ndarray:
+        """The rows that have a label, ascending."""
+        if self.numeric:
+            return np.flatnonzero(~np.isnan(self.values).any(axis=1))
         return np.flatnonzero(self.values.any(axis=1) if self.multi_label else self.values >= 0)
 
     def indicators(self, rows: np.ndarray) -> np.ndarray:
-        """bool [len(rows), classes]."""
+        """bool [len(rows), classes]: the classes of each of the `rows`."""
+        if self.numeric:
+            raise UserError("The labels are numeric targets, and this needs classes.")
         values = self.values[rows]
         return values if self.multi_label else values[:, None] == np.arange(len(self.classes))
 

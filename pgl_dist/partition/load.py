@@ -116,7 +116,9 @@ def _fitting_folder(config: Any, parts: int, hops: int | None) -> PartitionFolde
     made |= {"directed": folder.marker["directed"], "weighted": weighted}
     made |= folder.marker["data_keys"]
     for name, value in asked.items():
-        if name not in ("dataset", "normalize_features") and not _agree(value, made.get(name)):
+        if name not in ("dataset", "normalize_features", "task") and not _agree(
+            value, made.get(name)
+        ):
             raise UserError(
                 f"{folder.path} was not made with {name}={value}. Remove that key, or {again} it."
             )

@@ -47,6 +47,8 @@ def labelled_roles(part: Part, group: Group) -> np.ndarray:
 
 def _has_label(labels: Labels) -> np.ndarray:
     """Where a node may have several classes, to have none is an answer too."""
+    if labels.numeric:
+        return ~np.isnan(labels.values).any(axis=1)
     return np.ones(len(labels.values), bool) if labels.multi_label else labels.values >= 0
 
 

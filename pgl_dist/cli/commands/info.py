@@ -35,7 +35,10 @@ def command(
         facts["types"] = dict(zip(graph.types.names, counts, strict=True))
     if graph.features is not None:
         facts["features"] = graph.features.shape[1]
-    if graph.labels is not None:
+    if graph.labels is not None and graph.labels.numeric:
+        facts["targets"] = len(graph.labels.classes)
+        facts["labelled"] = len(graph.labels.labelled_rows())
+    elif graph.labels is not None:
         facts["classes"] = len(graph.labels.classes)
         facts["labelled"] = len(graph.labels.labelled_rows())
         facts["multi_label"] = graph.labels.multi_label

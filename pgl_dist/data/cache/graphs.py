@@ -30,7 +30,7 @@ from pgl_dist.storage.atomic import write_json
 log = logging.getLogger(__name__)
 
 # Raise it when a reader comes to give another graph for the same files.
-READERS_REVISION = 5
+READERS_REVISION = 6
 MAX_ENTRIES = 64
 DEFAULT_GB = 32.0
 # A small file can be rewritten within one tick of the file system's clock, so it is hashed.

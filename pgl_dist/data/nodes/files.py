@@ -13,6 +13,9 @@ from pgl_dist.config.data import DataKeys
 from pgl_dist.data.matrices import feature_rows, label_rows, read_npy, read_sparse
 from pgl_dist.data.nodes import mappings as node_mappings
 from pgl_dist.data.nodes import tables as node_tables
+from pgl_dist.data.nodes.features import features_of
+from pgl_dist.data.nodes.labels import in_role, labels_of, target_rows, warn_of_measurements
+from pgl_dist.data.nodes.splits import split_of, split_rows
 from pgl_dist.data.raw import ByNode
 from pgl_dist.data.tables import names
 from pgl_dist.data.tables.dialect import Hints
@@ -30,43 +33,48 @@ def read_features(source: Any, keys: DataKeys, *, has_labels: bool = False) -> B
         source = RunVectors(finished_run(source))
     if hasattr(source, "embeddings"):
         return ByNode(source.ids.values, source.embeddings, str(source.path), adds_nodes=False)
-    by_name = [keys.id_column, keys.label_column if has_labels else None]
+    by_name = [keys.id_column, *(_label_columns(keys) if has_labels else ())]
     content, where = _open(source, "features", keys, by_name)
     if isinstance(content, TextTable) and _is_word2vec(content):
         content = TextTable(source, replace(_hints(keys), skip_lines=1, header=False, comment=""))
     if isinstance(content, Table):
-        return node_tables.features_of(content, keys, has_labels=has_labels)
+        return features_of(content, keys, has_labels=has_labels)
     if isinstance(content, Mapping):
         return node_mappings.mapped_features(content, where)
     return feature_rows(content, where)
 
 
 def read_labels(source: Any, keys: DataKeys) -> ByNode:
-    content, where = _open(source, "labels", keys, by_name=[keys.id_column, keys.label_column])
-    if isinstance(content, TextTable) and keys.label_column is None and _lists_labels(content):
+    content, where = _open(source, "labels", keys, [keys.id_column, *_label_columns(keys)])
+    regression = keys.task == "regression"
+    chosen = regression or keys.label_column is not None
+    if isinstance(content, TextTable) and not chosen and _lists_labels(content):
         columns = TextTable(source, replace(_hints(keys), ragged=True)).read_ragged("t")
         return node_tables.named_labels(columns.ids[0], columns.texts[0], where)
     if isinstance(content, Table):
-        return node_tables.labels_of(content, keys)
+        return labels_of(content, keys)
     if keys.label_column is not None:
         raise UserError(f"The key 'label_column' does not apply to {where}, which is not a table.")
     if isinstance(content, Mapping):
-        return node_mappings.mapped_labels(content, where)
-    return label_rows(content.toarray() if hasattr(content, "toarray") else content, where)
+        if regression and any(np.ndim(value) for value in content.values()):
+            return node_mappings.mapped_targets(content, where)
+        return in_role(node_mappings.mapped_labels(content, where), keys)
+    values = content.toarray() if hasattr(content, "toarray") else content
+    if regression:
+        return target_rows(values, where)
+    if values.dtype.kind == "f" and (np.modf(values)[0] ** 2 > 0).any():
+        warn_of_measurements(where)
+        return target_rows(values, where)
+    return in_role(label_rows(values, where), keys)
 
 
 def read_split(source: Any, keys: DataKeys) -> ByNode:
     content, where = _open(source, "split", keys, by_name=[keys.id_column])
     if isinstance(content, Table):
-        return node_tables.split_of(content, keys)
+        return split_of(content, keys)
     if isinstance(content, Mapping):
         return node_mappings.mapped_split(content, where)
-    if content.ndim != 1 or content.dtype.kind not in "iu" or content.max(initial=0) > 2:
-        raise UserError(
-            f"{where}: an array needs a number for each node: 0 to train, 1 to validate, 2 to "
-            "test, or -1 for none."
-        )
-    return ByNode.rows(content, where)
+    return split_rows(content, where)
 
 
 def read_nodes(source: Any, keys: DataKeys) -> pa.Array:
@@ -84,6 +92,10 @@ def read_nodes(source: Any, keys: DataKeys) -> pa.Array:
     if not content.sample:
         raise UserError(f"{where}: there are no ids in it.")
     return content.read({node_tables.id_column(content, keys): "i"}).ids[0]
+
+
+def _label_columns(keys: DataKeys) -> list[Any]:
+    return keys.label_column if isinstance(keys.label_column, list) else [keys.label_column]
 
 
 def _hints(keys: DataKeys) -> Hints:

@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from pgl_dist.config.data import DataKeys
 from pgl_dist.data.limits import MAX_FEATURE_VALUES
+from pgl_dist.data.nodes.labels import in_role
 from pgl_dist.data.notes import counted, note, warn
 from pgl_dist.data.raw import ByNode, NodeData
 from pgl_dist.errors import UserError
@@ -46,6 +48,17 @@ def random_split(graph: Graph, fractions: Sequence[float] = DEFAULT_FRACTIONS) -
     rows = graph.nodes if graph.labels is None else graph.labels.labelled_rows().astype(np.int32)
     ends = np.maximum(np.rint(np.cumsum(fractions) * len(rows)).astype(int), 1)
     return Split(*map(np.sort, np.split(np.random.default_rng(0).permutation(rows), ends)[:3]))
+
+
+def with_targets(graph: Graph) -> Graph:
+    """For regression on labels that came with the graph as classes, whose names are numbers."""
+    if (labels := graph.labels) is None or labels.numeric:
+        return graph
+    if labels.multi_label:
+        raise UserError("task=regression needs numbers, and these nodes have several classes each.")
+    part = ByNode(graph.ids.values, labels.values, "The labels", labels.classes)
+    part = in_role(part, DataKeys(task="regression"))
+    return replace(graph, labels=Labels(part.values, part.classes or ()))
 
 
 def _chunks(count: int, columns: int) -> Iterator[slice]:
@@ -131,6 +144,14 @@ def labels_on_rows(part: ByNode, rows: np.ndarray, count: int) -> Labels:
     known = rows >= 0
     if part.classes is None:
         return Labels.from_pairs(rows[known], part.values[known], count)
+    if part.values.dtype.kind == "f":
+        targets = np.full((count, len(part.classes)), np.nan, np.float32)
+        targets[rows[known]] = part.values[known]
+        kept = np.isclose(targets[rows], part.values, 0, 0, equal_nan=True).all(axis=1)
+        if len(lost := np.flatnonzero(known & ~kept)):
+            node = part.ids[int(lost[0])].as_py()
+            raise UserError(f"{part.where}: the node '{node}' has two rows that differ. Keep one.")
+        return Labels(targets, part.classes)
     if part.values.ndim == 2:
         values = np.zeros((count, len(part.classes)), bool)
         values[rows[known]] = part.values[known]

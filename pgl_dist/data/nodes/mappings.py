@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pgl_dist.data.nodes.tables import named_labels, named_parts
+from pgl_dist.data.nodes.labels import target_rows
+from pgl_dist.data.nodes.splits import named_parts
+from pgl_dist.data.nodes.tables import named_labels
 from pgl_dist.data.notes import note, warn
 from pgl_dist.data.raw import ByNode, coded
 from pgl_dist.data.tables.source import read_text
@@ -96,6 +98,14 @@ def mapped_labels(classes: Mapping[Any, Any], where: str) -> ByNode:
     pairs = [(n, name) for n, some in zip(classes, lists, strict=True) for name in some or [None]]
     names = _dictionary(["" if name is None else str(name) for _, name in pairs])
     return named_labels(as_ids((node for node, _ in pairs), where), names, where)
+
+
+def mapped_targets(lists: Mapping[Any, Any], where: str) -> ByNode:
+    try:
+        rows = target_rows(np.array(list(lists.values()), np.float64), where)
+    except (TypeError, ValueError):
+        raise UserError(f"{where}: each node needs a list of as many finite numbers.") from None
+    return ByNode(as_ids(lists, where), rows.values, where, rows.classes)
 
 
 def mapped_split(parts: Mapping[Any, Any], where: str) -> ByNode:

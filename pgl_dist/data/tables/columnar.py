@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pgl_dist.data.tables.numbers import NO_NUMBER
 from pgl_dist.data.tables.table import Columns, Table
 from pgl_dist.errors import UserError
 from pgl_dist.graph.ids import MAX_ID_BYTES
@@ -87,16 +88,20 @@ def checked_ids(column: pa.Array, where: str) -> pa.Array:
 
 
 def _numbers(column: pa.Array, role: str, where: str) -> np.ndarray:
-    advice = "Fill it in" if role == "n" else "Set weighted=false to ignore the weights"
-    if role == "n" and (pa.types.is_list(column.type) or pa.types.is_fixed_size_list(column.type)):
+    advice = "Fill it in" if role in "nf" else "Set weighted=false to ignore the weights"
+    if role == "f" and column.type in (pa.string(), pa.large_string()):
+        blank = pc.is_in(pc.utf8_lower(column), pa.array(NO_NUMBER))
+        column = pc.if_else(blank, None, column)
+    if role in "nf" and (pa.types.is_list(column.type) or pa.types.is_fixed_size_list(column.type)):
         lengths = pc.list_value_length(column).fill_null(-1)
         if pc.any(uneven := pc.not_equal(lengths, lengths[0])).as_py():
             raise _bad_row(where, column, uneven, "the first row's list has another length")
         return _numbers(column.flatten(), role, where).reshape(len(column), -1)
     with np.errstate(over="ignore"):
         values = np.asarray(_cast(column, pa.float64(), where, f" {advice}."), np.float32)
-    if (bad := ~np.isfinite(values) | ((values < 0) & (role != "n"))).any():
-        rule = "a feature must be finite" if role == "n" else "a weight must be finite, 0 or more"
+    bad = np.isinf(values) if role == "f" else ~np.isfinite(values)
+    if (bad := bad | ((values < 0) & (role not in "nf"))).any():
+        rule = "a feature must be finite" if role in "nf" else "a weight must be finite, 0 or more"
         raise _bad_row(where, column, bad, f"{rule}. {advice}")
     return values
 

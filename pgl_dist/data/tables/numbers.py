@@ -12,6 +12,8 @@ _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
 }
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+# How programs write a cell that has no number.
+NO_NUMBER = {"", "nan", "null", "none", "na", "n/a", "#n/a", "<na>", "\\n", "?", "-", "."}
 
 
 def _tidy(cell: str) -> str:

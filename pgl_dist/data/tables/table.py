@@ -28,7 +28,10 @@ class Table(ABC):
 
     @abstractmethod
     def read(self, roles: dict[int, str]) -> Columns:
-        """Roles are by column: i an id, t a text, n a number, w a weight, a NetworkX attributes."""
+        """Roles are by column: i an id, t a text, n a number, w a weight, a NetworkX attributes.
+
+        The role f is a number that may be missing, and is then NaN.
+        """
 
     def cells(self, column: int) -> list[str]:
         return [row[column] for row in self.sample]

@@ -13,7 +13,7 @@ from pgl_dist.data.limits import MAX_LINE_BYTES
 from pgl_dist.data.notes import counted, note, warn
 from pgl_dist.data.raw import coded
 from pgl_dist.data.tables.dialect import SEPARATORS, Hints, detect
-from pgl_dist.data.tables.numbers import decimal_mark, parse_number
+from pgl_dist.data.tables.numbers import NO_NUMBER, decimal_mark, parse_number
 from pgl_dist.data.tables.source import text_blocks
 from pgl_dist.data.tables.table import Columns, Table
 from pgl_dist.errors import UserError
@@ -67,7 +67,7 @@ class TextTable(Table):
         dialect = self.dialect
         if not dialect.rows:
             raise UserError(f"{self.where}: the file has no rows of data.")
-        numeric = [column for column, role in enumerate(roles) if role in "nw"]
+        numeric = [column for column, role in enumerate(roles) if role in "nfw"]
         if numeric and not self._decimal:
             cells = [row[column] for row in self.sample for column in numeric[:50]]
             european = dialect.separator == ";" and any("," in cell for cell in cells)
@@ -135,6 +135,8 @@ class TextTable(Table):
             return None
         cells = self._without_remark(cells, len(roles) if roles else 1)
         roles = roles or "i" + "t" * (len(cells) - 1)
+        if self._may_leave_out(roles[len(cells) :]):
+            cells = cells + [""] * (len(roles) - len(cells))
         if len(cells) < len(roles) or any(cells[len(roles) :]):
             other = "" if self._hints.node_table else " For an adjacency list, set format=adjlist."
             raise ValueError(
@@ -146,6 +148,13 @@ class TextTable(Table):
             self._mend_cell(cell, role, k)
             for k, (cell, role) in enumerate(zip(cells, roles, strict=True))
         ]
+
+    def _may_leave_out(self, roles: str) -> bool:
+        """Some programs end a node's row at its last value. A lone short row is damage, though."""
+        if not (self._hints.node_table and self.names) or self.dialect.separator == " ":
+            return False
+        short = sum(len(row.cells) < self.width for row in self.dialect.rows)
+        return set(roles) <= {"-"} or (short > 1 and set(roles) <= set("-tf"))
 
     def _without_remark(self, cells: list[str], width: int) -> list[str]:
         """Cuts off a # comment at the end of a row."""
@@ -167,6 +176,10 @@ class TextTable(Table):
                 raise ValueError(f"an id or a label is longer than the limit, {MAX_ID_BYTES} bytes")
             if "\n" in cell or "\r" in cell:
                 raise ValueError("an id or a label holds a line break. Close its quotes")
+        if role == "f":
+            if cell.strip().lower() in NO_NUMBER:
+                return ""
+            role = "n"
         if role not in "nwa":
             return cell
         if role == "a":

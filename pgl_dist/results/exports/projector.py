@@ -43,6 +43,8 @@ def write_projector(source: Source, folder: Path) -> None:
 
 
 def _label_text(labels: Labels, run: slice) -> pa.Array:
+    if labels.numeric:
+        return pa.array([", ".join(map(str, row)) for row in labels.values[run]], pa.string())
     names = np.array([*labels.classes, ""], object)  # -1 takes the last
     if labels.multi_label:
         return pa.array([", ".join(names[:-1][row]) for row in labels.values[run]], pa.string())

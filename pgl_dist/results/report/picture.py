@@ -16,6 +16,7 @@ _SIZE, _MARGIN = np.array([800, 600]), 14
 
 
 def picture(ids: NodeIds, vectors: VectorFile, labels: Labels | None) -> str:
+    labels = None if labels and labels.numeric else labels
     rows = _sample(len(ids), labels)
     points, method = _project(np.vstack([vectors.read(row, row + 1) for row in rows.tolist()]))
     names = list(ids.take(rows))

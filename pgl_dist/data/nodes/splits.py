@@ -1,0 +1,115 @@
+"""Splits, as a column of part names or as a mask for each part."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+
+from pgl_dist.config.data import DataKeys
+from pgl_dist.data.nodes import tables
+from pgl_dist.data.notes import note
+from pgl_dist.data.raw import ByNode
+from pgl_dist.data.tables.table import Table, plain_name
+from pgl_dist.errors import UserError
+from pgl_dist.graph.arrow import to_numbers
+
+_PARTS = (("train", "training"), ("valid", "val", "validation", "dev"), ("test", "testing"))
+_PART_OF = {name: part for part, spellings in enumerate(_PARTS) for name in spellings}
+_MASK = re.compile(rf"(?:(?:is|in|mask) )?({'|'.join(_PART_OF)})(?: (?:mask|set|split))?( \d+)?")
+_FLAG = re.compile(r"[01](\.0+)?|true|false|", re.I)
+
+
+def split_columns(table: Table) -> list[int]:
+    """The columns that say which part a node is in. They are neither features nor labels."""
+    return [*mask_columns(table), *part_columns(table)]
+
+
+def part_columns(table: Table) -> list[int]:
+    def names_parts(cells: list[str]) -> bool:
+        found = {cell.lower() for cell in cells if cell not in tables.MISSING}
+        return bool(found) and found <= set(_PART_OF)
+
+    first = table.sample[0]
+    maybe = (c for c in table.filled if first[c] in tables.MISSING or first[c].lower() in _PART_OF)
+    return [column for column in maybe if names_parts(table.cells(column))]
+
+
+def mask_columns(table: Table) -> dict[int, int]:
+    """The part that each mask marks. A lone column called `test` or `valid` is no mask."""
+    masks, sure = {}, False
+    for column in table.named(_MASK):
+        found = _MASK.fullmatch(name := plain_name(table.title(column)))
+        if found and all(map(_FLAG.fullmatch, table.cells(column))):
+            masks[column] = _PART_OF[found[1]]
+            sure |= masks[column] == 0 or "mask" in name
+    return masks if sure else {}
+
+
+def holds_one_split(table: Table) -> bool:
+    masks = list(mask_columns(table).values())
+    if masks:
+        return 0 in masks and len(set(masks)) == len(masks)
+    columns = part_columns(table)
+    return len(columns) == 1 and bool({c.lower() for c in table.cells(columns[0])} & {*_PARTS[0]})
+
+
+def split_of(table: Table, keys: DataKeys) -> ByNode:
+    node, others = tables.id_and_others(table, keys, "train, valid or test")
+    named = [c for c in others if any(cell.lower() in _PART_OF for cell in table.cells(c))]
+    if (masks := mask_columns(table)) and not part_columns(table):
+        if len(set(masks.values())) < len(masks):
+            raise UserError(
+                f"{table.where}: the masks {table.titles(list(masks))} are of several splits. "
+                "Keep one mask for each part."
+            )
+        columns = table.read({node: "i", **dict.fromkeys(masks, "f")})
+        return _from_masks(ByNode(columns.ids[0], columns.numbers, table.where), [*masks.values()])
+    columns = table.read({node: "i", (part_columns(table) or named or others)[0]: "t"})
+    return named_parts(columns.ids[0], columns.texts[0], table.where)
+
+
+def named_parts(ids: pa.Array, texts: pa.Array, where: str) -> ByNode:
+    found = [str(name) for name in texts.dictionary.to_pylist()]
+    for name in found:
+        if name.lower() not in _PART_OF and name not in tables.MISSING:
+            raise UserError(
+                f"{where}: '{name}' is not a part. Write train, valid or test after each node, or "
+                "nothing for a node that is in none. Name masks train_mask, val_mask and test_mask."
+            )
+    values = np.array([_PART_OF.get(name.lower(), -1) for name in found])
+    return ByNode(ids, values[to_numbers(texts.indices)], where)
+
+
+def split_rows(values: np.ndarray, where: str) -> ByNode:
+    """From an array of part numbers, a boolean training mask, or three masks side by side."""
+    flags = values.dtype.kind in "biuf" and bool(((values == 0) | (values == 1)).all())
+    if flags and values.shape[1:] == (3,):
+        return _from_masks(ByNode.rows(values, where), [0, 1, 2])
+    if values.ndim == 1 and values.dtype == bool:
+        return _from_masks(ByNode.rows(values[:, None], where), [0])
+    if values.ndim == 1 and flags and values.any():
+        raise UserError(
+            f"{where}: it holds only 0 and 1, so it may be a mask in which 1 trains, or part "
+            "numbers in which 0 trains. Save a training mask as booleans, with astype(bool), or "
+            "give a table of each node and train, valid or test."
+        )
+    if values.ndim != 1 or values.dtype.kind not in "iu" or values.max(initial=0) > 2:
+        raise UserError(
+            f"{where}: an array needs a number for each node: 0 to train, 1 to validate, 2 to "
+            "test, or -1 for none. It may also be a boolean training mask, or the three masks in "
+            "the shape (nodes, 3)."
+        )
+    return ByNode.rows(values, where)
+
+
+def _from_masks(masks: ByNode, parts: list[int]) -> ByNode:
+    marked = masks.values > 0
+    if len(twice := np.flatnonzero(marked.sum(axis=1) > 1)):
+        node = masks.ids[int(twice[0])].as_py()
+        raise UserError(f"{masks.where}: the node '{node}' is in two masks. Keep it in one.")
+    # One mask alone divides the nodes in two.
+    rest = -1 if len(parts) > 1 else 2 if parts == [0] else 0
+    if rest >= 0:
+        note(f"{masks.where}: the nodes outside its one mask are in the part {_PARTS[rest][0]}.")
+    values = np.where(marked.any(axis=1), np.array(parts)[marked.argmax(axis=1)], rest)
+    return ByNode(masks.ids, values, masks.where, by_position=masks.by_position)
