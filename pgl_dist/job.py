@@ -15,20 +15,43 @@ from pgl_dist.distributed.join import join_group
 from pgl_dist.distributed.launch import report_run_folder
 from pgl_dist.errors import JobError, UserError
 from pgl_dist.graph.graph import Graph
+from pgl_dist.phases import phase
 from pgl_dist.results.run import Run, load_run
 from pgl_dist.runs.folder import RunFolder, claim_folder
+from pgl_dist.training.curves import require_tensorboard
 from pgl_dist.training.loop import Loop
+from pgl_dist.training.recorder import Callback
 from pgl_dist.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
 
-def train(config_or_recipe: ConfigSource, graph: Graph | None = None, **keys: Any) -> Run:
-    """Trains, and returns the finished run. Under fleetrun, call it on every rank.
+def train(
+    config_or_recipe: ConfigSource,
+    graph: Graph | None = None,
+    *,
+    callback: Callback | None = None,
+    **keys: Any,
+) -> Run:
+    """Trains a model. Under fleetrun, call it on every rank.
 
-    `config_or_recipe` is a recipe's name, a YAML file or a mapping of keys, and `keys` override
-    it. A `graph` takes the place of the config's dataset.
+    Args:
+        config_or_recipe: A recipe's name, a YAML file or a mapping of keys.
+        graph: Takes the place of the config's dataset.
+        callback: Rank 0 calls it with each record of metrics.jsonl, as a dict. If it returns
+            True, training ends there and the run is finished as usual. If it raises, a
+            checkpoint is saved and the error goes on to the caller.
+        **keys: Keys that override the config's.
+
+    Returns:
+        The finished run.
+
+    Example:
+        >>> run = pgl_dist.train("deepwalk", dataset="edges.csv", epoch=20, callback=print)
+        >>> run.embeddings.shape
     """
+    if callback is not None and not callable(callback):
+        raise UserError(f"callback is a {type(callback).__name__}. Give a function of a record.")
     if graph is not None:
         if not isinstance(graph, Graph):
             kind = f"{type(graph).__module__.partition('.')[0]}.{type(graph).__name__}"
@@ -36,16 +59,18 @@ def train(config_or_recipe: ConfigSource, graph: Graph | None = None, **keys: An
         if keys.get("dataset") is not None:
             raise UserError("Both graph and dataset were given. Give one of them.")
         keys["dataset"] = None
-    return run_job(build_config(config_or_recipe, keys), graph)
+    return run_job(build_config(config_or_recipe, keys), graph, callback)
 
 
-def run_job(config: RunKeys, graph: Graph | None = None) -> Run:
+def run_job(config: RunKeys, graph: Graph | None = None, callback: Callback | None = None) -> Run:
+    if config.tensorboard:
+        require_tensorboard()
     with (
         join_group(config.device, config.gpu_engine) as group,
         claim_folder(config, group) as folder,
     ):
         try:
-            _run(config, graph, group, folder)
+            _run(config, graph, group, folder, callback)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise
@@ -56,7 +81,9 @@ def run_job(config: RunKeys, graph: Graph | None = None) -> Run:
         return load_run(folder.path)
 
 
-def _run(config: RunKeys, graph: Graph | None, group: Group, folder: RunFolder) -> None:
+def _run(
+    config: RunKeys, graph: Graph | None, group: Group, folder: RunFolder, callback: Callback | None
+) -> None:
     resuming = config.resume and folder.holds_run
     stored, fingerprint = folder.stored() if resuming else ({}, "")
     # A default that the first start settled, such as the number of blocks, stays as it was.
@@ -65,7 +92,8 @@ def _run(config: RunKeys, graph: Graph | None, group: Group, folder: RunFolder) 
     settled |= {"device": group.device, "threads": config.threads or default_threads()}
 
     make_trainer = resolve_name(TRAINERS[config.trainer].class_name)
-    trainer: Trainer = make_trainer(config.changed(**settled), graph, group)
+    with phase("Preparing the data and the model"):
+        trainer: Trainer = make_trainer(config.changed(**settled), graph, group)
     with closing(trainer):
         if resuming:
             _refuse_changes(trainer, {k: stored[k] for k in stored if k in fixed}, fingerprint)
@@ -81,7 +109,7 @@ def _run(config: RunKeys, graph: Graph | None, group: Group, folder: RunFolder) 
             log.info("Resuming at step %d.", step)
         group.on_first(lambda: folder.begin(trainer.config, trainer.fingerprint, keep=resuming))
         group.on_first(lambda: report_run_folder(folder.path))
-        loop.run()
+        loop.run(callback)
 
 
 def _refuse_changes(trainer: Trainer, stored: dict[str, Any], fingerprint: str) -> None:

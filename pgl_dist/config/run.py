@@ -39,6 +39,9 @@ class RunKeys(DataKeys):
         "profile folder.",
         free=True,
     )
+    tensorboard: bool = key(
+        False, "Also write the records as curves, to the run's tensorboard folder.", free=True
+    )
     resume: bool = key(False, "Continue from the checkpoint in `output`, if it has one.", free=True)
     checkpoint_seconds: float = key(
         600.0, "Seconds of training between checkpoints. 0: at every chance.", free=True, ge=0

@@ -94,7 +94,7 @@ class FleetGroup(Group):
             super().wait()
 
     def leave(self, failure: BaseException | None) -> None:
-        if failure is None or isinstance(failure, Stopped):
+        if failure is None or self.all_are_leaving:
             # The store lives in rank 0, which must therefore be the last to go.
             name = f"pgl-dist/{next(_rounds)}"
             with suppress(*_PADDLE_ERRORS):
@@ -102,7 +102,7 @@ class FleetGroup(Group):
                 if self.rank == 0:
                     self._await_count(name, self.size)
         elif not isinstance(failure, LostRank):
-            kind = "" if isinstance(failure, UserError) else f"{type(failure).__name__}: "
+            kind = "" if isinstance(failure, UserError | Stopped) else f"{type(failure).__name__}: "
             with suppress(*_PADDLE_ERRORS):
                 self._store.set("pgl-dist/failure", f"Rank {self.rank} failed: {kind}{failure}")
                 self._store.add("pgl-dist/failed", 1)

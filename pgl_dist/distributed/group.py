@@ -23,6 +23,7 @@ class Group:
         self.bytes_sent = 0
         self._loss_of_contact: LostRank | None = None
         self.shares_memory = False  # if so, a collective takes microseconds
+        self.all_are_leaving = False  # set before an error that all ranks raise at the same point
 
     def describe(self) -> str:
         return f"1 rank on {self.device.upper()}"

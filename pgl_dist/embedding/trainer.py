@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 
 class SkipGramTrainer:
     sample_unit = "walks"
+    scores_last = True
 
     def __init__(self, keys: SkipGramConfig, graph: Graph | None, group: Group) -> None:
         config = settle(keys, group)

@@ -54,6 +54,7 @@ class Checkpoints:
     ) -> Checkpoint:
         """`tensors` is this rank's share. No two ranks may give the same name."""
         draft, path = self._folder / "partial", self._folder / f"step-{step:012d}"
+        earlier = path.with_suffix(".earlier")
 
         def prepare() -> None:
             remove(draft)
@@ -63,7 +64,11 @@ class Checkpoints:
             manifest = {"format": CHECKPOINT_FORMAT, "tensors": checksums, "progress": progress}
             write_json(draft / MANIFEST, {**manifest, "checksum": _checksum(manifest)})
             sync(draft)
+            if path.exists():  # from before this step's evaluation, and sound until it is replaced
+                self._discard(earlier)
+                path.rename(earlier)
             draft.rename(path)
+            self._discard(earlier)
             sync(self._folder)
             self.keep_newest(_KEPT)
 
@@ -110,7 +115,8 @@ class Checkpoints:
     def _discard(self, path: Path) -> None:
         # Renamed first, so that a kill half way leaves nothing that looks like a checkpoint.
         remove(self._folder / "discarded")
-        remove(path.rename(self._folder / "discarded"))
+        if path.exists():
+            remove(path.rename(self._folder / "discarded"))
 
     def _verify(self, path: Path) -> Checkpoint:
         manifest = read_versioned(path / MANIFEST, CHECKPOINT_FORMAT)

@@ -8,7 +8,7 @@ import os
 import re
 import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -22,6 +22,7 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
+from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.storage.atomic import remove, replacing, write_json, write_text
 from pgl_dist.storage.npy_writer import write_npy
 from pgl_dist.storage.versions import RUN_FORMAT, read_versioned
@@ -32,6 +33,8 @@ CONTENTS = (
     *("result.json", "checkpoint", "model", "embeddings.npy", "nodes.txt", "labels.npz"),
     *("report.html", "profile", "links", "metrics.jsonl", "config.yaml", "run.json"),
 )
+# Users keep event files of their own in such a folder, so ours end with the suffix.
+CURVES, CURVES_SUFFIX = "tensorboard", ".pgl-dist"
 _LOCK, _LOCK_TRIES = ".lock", 30
 
 
@@ -48,8 +51,10 @@ class RunFolder:
 
     def begin(self, config: RunKeys, fingerprint: str, *, keep: bool) -> None:
         """Clears the folder for a new run, unless the one in it is to be kept."""
-        for name in () if keep else CONTENTS[:-2]:
-            remove(self.path / name)
+        if not keep:
+            for name in CONTENTS[:-2]:
+                remove(self.path / name)
+            self.remove_curves()
         for draft in self.path.glob(".*.partial"):
             remove(draft)
         values = {**config.model_dump(), "output": str(self.path), "overwrite": False}
@@ -65,6 +70,13 @@ class RunFolder:
         with (self.path / "metrics.jsonl").open("a", encoding="utf-8") as file:
             file.write(json.dumps(record) + "\n")
 
+    def records(self) -> Iterator[dict[str, Any]]:
+        return map(json.loads, (self.path / "metrics.jsonl").read_bytes().splitlines())
+
+    def remove_curves(self) -> None:
+        for path in self.path.glob(f"{CURVES}/*{CURVES_SUFFIX}"):
+            path.unlink()
+
     def metrics_size(self) -> int:
         return (self.path / "metrics.jsonl").stat().st_size
 
@@ -72,6 +84,16 @@ class RunFolder:
         """Drops the records that follow a checkpoint, since their steps will be taken again."""
         (self.path / "metrics.jsonl").touch()
         os.truncate(self.path / "metrics.jsonl", min(size, self.metrics_size()))
+
+    def write_model(self, last: Checkpoint, persistables: Mapping[str, str]) -> None:
+        remove(self.path / "model")
+        with replacing(self.path / "model") as draft:
+            draft.mkdir()
+            last.link(persistables, draft)
+
+    def write_result(self, result: dict[str, Any]) -> None:
+        """Marks the run as finished."""
+        write_json(self.path / "result.json", result)
 
     def write_nodes(self, ids: NodeIds, labels: Labels | None) -> None:
         with replacing(self.path / "nodes.txt") as draft, draft.open("wb") as file:

@@ -7,7 +7,7 @@ from typing import Any
 from pgl_dist.errors import UserError
 
 RUN_FORMAT = 1
-CHECKPOINT_FORMAT = 1
+CHECKPOINT_FORMAT = 2
 
 
 class NewerFormat(UserError):

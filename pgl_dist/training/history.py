@@ -42,8 +42,11 @@ class History:
     since_log: Tally = field(default_factory=Tally)
     this_epoch: Tally = field(default_factory=Tally)
     metrics_size: int = 0  # bytes of metrics.jsonl
+    evaluated_step: int = 0  # of the last evaluation
+    ended_early: bool = False  # by `patience` or the callback: no more steps are to be taken
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "History":
         tallies = {name: Tally(**stored[name]) for name in ("since_log", "this_epoch")}
-        return cls(**{**stored, **tallies})
+        # A checkpoint of format 1 was saved after its step's evaluation.
+        return cls(**{"evaluated_step": stored["step"], **stored, **tallies})

@@ -1,11 +1,12 @@
 """Step, log, evaluate, checkpoint: the one loop of all trainers."""
 
+import logging
 import math
 import signal
 import time
 from contextlib import closing, nullcontext
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -13,18 +14,23 @@ from pgl_dist.devices.host import peak_rss_mb
 from pgl_dist.devices.paddle_runtime import peak_device_mb
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import Stopped, UserError
+from pgl_dist.phases import phase
 from pgl_dist.runs.checkpoints import Checkpoint, Checkpoints
 from pgl_dist.runs.folder import RunFolder
-from pgl_dist.storage.atomic import remove, replacing, write_json
 from pgl_dist.storage.chunks import RowArray, chunks
 from pgl_dist.training.history import History, Tally
 from pgl_dist.training.profiling import profiled
-from pgl_dist.training.progress import Progress
-from pgl_dist.training.signals import deferred_signals
-from pgl_dist.training.trainer import StepReport, Trainer
+from pgl_dist.training.recorder import Callback, Recorder
+from pgl_dist.training.signals import Signals, catch_signals
+from pgl_dist.training.trainer import StepReport, Trainer, scores_last, should_stop
+
+log = logging.getLogger(__name__)
 
 
 class Loop:
+    _recorder: Recorder  # these two exist while `run` does
+    _signals: Signals
+
     def __init__(self, trainer: Trainer, group: Group, folder: RunFolder) -> None:
         self._trainer, self._group, self._folder = trainer, group, folder
         self._config = trainer.config
@@ -32,26 +38,45 @@ class Loop:
         self._history = History()
         self._whole = Tally()  # since this process began
         self._last: Checkpoint | None = None
+        self._changed = True  # since the last checkpoint
         self._saved_at = time.monotonic()
 
     def resume(self) -> int:
         """Takes up the newest checkpoint, if there is one, and returns its step."""
-        self._last = self._checkpoints.newest()
-        if self._last:
-            self._trainer.load_state_dict(self._last)
-            self._history = History.from_json(self._last.progress)
+        with phase("Reading the checkpoint"):
+            self._last = self._checkpoints.newest()
+            if self._last:
+                self._trainer.load_state_dict(self._last)
+                self._history, self._changed = History.from_json(self._last.progress), False
         return self._history.step
 
-    def run(self) -> None:
+    def run(self, callback: Callback | None = None, *, save_first: bool = False) -> None:
         self._group.on_first(lambda: self._folder.cut_metrics(self._history.metrics_size))
-        trainer = self._trainer
-        progress = Progress(self._config.epoch, trainer.steps_per_epoch, trainer.sample_unit)
-        with deferred_signals() as signals:
-            with closing(progress):
-                self._train(progress, signals)
+        self._recorder = Recorder(self._trainer, self._group, self._folder, callback)
+        with closing(self._recorder), catch_signals() as self._signals:
+            if save_first:
+                self._save()
+            self._between_steps()
+            if not self._is_over:
+                self._train()
+            self._recorder.progress.close()
+            self._save()
+            self._signals.stop_deferring(self._stopped)
             self._finish()
 
-    def _train(self, progress: Progress, signals: list[int]) -> None:
+    @property
+    def _is_over(self) -> bool:
+        steps = self._config.epoch * self._trainer.steps_per_epoch
+        return self._history.ended_early or self._history.step >= steps
+
+    @property
+    def _evaluation_is_due(self) -> bool:
+        step, every = self._history.step, self._config.eval_every
+        if every == 0 or step == self._history.evaluated_step:
+            return False
+        return self._is_over or bool(every and step % (every * self._trainer.steps_per_epoch) == 0)
+
+    def _train(self) -> None:
         self._saved_at = time.monotonic()
         profile = profiled(self._folder.path / "profile", self._group)
         with (
@@ -60,23 +85,38 @@ class Loop:
         ):
             began = time.perf_counter()
             for own in reports:
-                report, stop, save = self._agree(own, signals)
-                self._record(report, time.perf_counter() - began, progress)
+                report, signal_number, save = self._agree(own)
+                self._record(report, time.perf_counter() - began)
                 stepped(own.steps)
-                if save or stop:
+                if signal_number:
+                    self._save_and_raise(self._stopped(signal_number))
+                if own.can_save:
+                    self._between_steps()
+                if self._history.ended_early:
+                    return
+                if save:
                     self._save()
-                if stop:
-                    raise Stopped(
-                        stop,
-                        f"Stopped by {signal.Signals(stop).name} at step {self._history.step}, "
-                        f"which is saved. Continue with: output={self._folder.path} resume=true",
-                    )
                 began = time.perf_counter()
 
-    def _agree(self, own: StepReport, signals: list[int]) -> tuple[StepReport, int, bool]:
+    def _between_steps(self) -> None:
+        """Evaluates if it is time to, and acts on what the trainer and the callback ask for."""
+        recorder = self._recorder
+        leaving = self._is_over or recorder.stop_asked or recorder.callback_error
+        if self._evaluation_is_due and not leaving:  # the last evaluation follows a checkpoint
+            self._evaluate()
+        if recorder.callback_error:
+            self._save_and_raise(recorder.callback_error)
+        if not self._is_over and (recorder.stop_asked or should_stop(self._trainer)):
+            self._history.ended_early = self._changed = True
+            epoch = -(-self._history.step // self._trainer.steps_per_epoch)
+            cause = "the callback asked" if recorder.stop_asked else "the score no longer improves"
+            log.info("Training ends in epoch %d of %d: %s.", epoch, self._config.epoch, cause)
+
+    def _agree(self, own: StepReport) -> tuple[StepReport, int, bool]:
         """Sums a report over the ranks, and lets any of them call for a stop or a checkpoint."""
         due = time.monotonic() - self._saved_at >= self._config.checkpoint_seconds
-        calls = [signal.SIGINT in signals, signal.SIGTERM in signals, due]
+        received = self._signals.received
+        calls = [signal.SIGINT in received, signal.SIGTERM in received, due]
         sums = np.hstack([calls, *own.ratios.values(), *own.counts.values()]).astype(np.float64)
         self._group.all_reduce(sums)
         sums[: len(calls)] *= own.can_save
@@ -87,9 +127,10 @@ class Loop:
         stop = signal.SIGINT if interrupt else signal.SIGTERM if terminate else 0
         return report, stop, bool(save)
 
-    def _record(self, report: StepReport, seconds: float, progress: Progress) -> None:
+    def _record(self, report: StepReport, seconds: float) -> None:
         history, config = self._history, self._config
         history.step += report.steps
+        self._changed = True
         if not math.isfinite(report.ratios["loss"][0]):
             kept = f" The last good checkpoint is {self._last.path}." if self._last else ""
             raise UserError(
@@ -98,49 +139,84 @@ class Loop:
             )
         for tally in (history.since_log, history.this_epoch, self._whole):
             tally.add(report, seconds)
-        progress.advance(history.step)
+        self._recorder.progress.advance(history.step)
         if history.step % config.log_every == 0:
-            self._log("step", history.since_log.summary(), progress)
+            self._recorder.record("step", history.step, history.since_log.summary())
             history.since_log = Tally()
-        if history.step % self._trainer.steps_per_epoch:
-            return
-        summary, history.this_epoch = history.this_epoch.summary(), Tally()
-        history.loss.append(summary["loss"])
-        history.epoch_seconds.append(summary["seconds"])
-        self._log("epoch", {**summary, "peak_rss_mb": round(peak_rss_mb())}, progress)
-        epoch = len(history.loss)
-        every = config.epoch if config.eval_every is None else config.eval_every
-        if every and (epoch % every == 0 or epoch == config.epoch):
-            if scores := self._trainer.evaluate():
-                self._log("eval", scores, progress)
-            self._group.wait()
+        if history.step % self._trainer.steps_per_epoch == 0:
+            summary, history.this_epoch = history.this_epoch.summary(), Tally()
+            history.loss.append(summary["loss"])
+            history.epoch_seconds.append(summary["seconds"])
+            summary["peak_rss_mb"] = round(peak_rss_mb())
+            self._recorder.record("epoch", history.step, summary)
 
-    def _log(self, kind: str, values: dict[str, Any], progress: Progress) -> None:
-        if self._group.rank == 0:
-            step = self._history.step
-            epoch = -(-step // self._trainer.steps_per_epoch)
-            record = {"kind": kind, "step": step, "epoch": epoch, **values}
-            self._folder.log_metrics(record)
-            progress.show(record)
+    def _evaluate(self) -> None:
+        with phase("Evaluating"):
+            scores = self._trainer.evaluate()
+        received = [
+            number for own in self._group.gather_json(self._signals.received) for number in own
+        ]
+        # A signal cuts such a trainer's scoring short. The resumed job scores again.
+        if not (received and scores_last(self._trainer)):
+            self._history.evaluated_step, self._changed = self._history.step, True
+            if scores:
+                self._recorder.record("eval", self._history.step, scores)
+        if received:
+            self._save_and_raise(self._stopped(received[0]))
 
     def _save(self) -> Checkpoint:
-        if self._last is None or self._last.progress["step"] != self._history.step:
-            tensors = self._trainer.state_dict()
-            if not all(self._group.gather_json(all(map(_is_finite, tensors.values())))):
-                raise UserError(
-                    f"The model is not finite at step {self._history.step}, and was not saved. "
-                    f"Lower learning_rate, which is {self._config.learning_rate}."
-                )
-            if self._group.rank == 0:
-                self._history.metrics_size = self._folder.metrics_size()
-            self._last = self._checkpoints.save(self._history.step, tensors, asdict(self._history))
+        if self._last is None or self._changed:
+            with phase("Saving a checkpoint"):
+                self._last, self._changed = self._write_checkpoint(), False
         self._saved_at = time.monotonic()
         return self._last
 
+    def _write_checkpoint(self) -> Checkpoint:
+        tensors = self._trainer.state_dict()
+        if not all(self._group.gather_json(all(map(_is_finite, tensors.values())))):
+            raise UserError(
+                f"The model is not finite at step {self._history.step}, and was not saved. "
+                f"Lower learning_rate, which is {self._config.learning_rate}."
+            )
+        if self._group.rank == 0:
+            self._history.metrics_size = self._folder.metrics_size()
+        return self._checkpoints.save(self._history.step, tensors, asdict(self._history))
+
+    def _save_and_raise(self, error: BaseException) -> NoReturn:
+        self._save()
+        self._group.all_are_leaving = True
+        raise error
+
+    def _stopped(self, signal_number: int) -> Stopped:
+        advice = f"Continue with: output={self._folder.path} resume=true"
+        if (vectors := self._folder.path / "embeddings.npy").exists():
+            advice = f"The vectors are in {vectors}. {advice} (eval_every=0 skips the scores)"
+        return Stopped(
+            signal_number,
+            f"Stopped by {signal.Signals(signal_number).name} at step {self._history.step}, "
+            f"which is saved. {advice}",
+        )
+
     def _finish(self) -> None:
-        last = self._save()
-        persistables = self._trainer.persistables()
-        metrics = self._trainer.finish(self._folder, last)
+        if self._evaluation_is_due and not scores_last(self._trainer):
+            self._evaluate()
+        last, persistables = self._save(), self._trainer.persistables()
+        self._group.on_first(lambda: self._folder.write_model(last, persistables))
+        with phase("Writing and scoring the results"):
+            metrics = self._trainer.finish(self._folder, last)
+        if self._evaluation_is_due and (scores := self._group.gather_json(metrics)[0]):
+            self._recorder.record("eval", self._history.step, scores)
+        if self._recorder.callback_error:
+            self._save_and_raise(self._recorder.callback_error)
+        result = self._result(metrics)
+
+        def commit() -> None:
+            self._folder.write_result(result)
+            self._checkpoints.keep_newest(1)
+
+        self._group.on_first(commit)
+
+    def _result(self, metrics: dict[str, Any]) -> dict[str, Any]:
         by_rank = self._group.gather_json(
             {
                 "peak_rss_mb": round(peak_rss_mb(), 1),
@@ -149,25 +225,15 @@ class Loop:
                 "phase_seconds": {k: round(v, 4) for k, v in self._whole.phases.items()},
             }
         )
-
-        def commit() -> None:
-            remove(self._folder.path / "model")
-            with replacing(self._folder.path / "model") as draft:
-                draft.mkdir()
-                last.link(persistables, draft)
-            result = {
-                "world_size": self._group.size,
-                "engine": self._trainer.engine,
-                "device": self._group.device,
-                "loss": self._history.loss,
-                "epoch_seconds": self._history.epoch_seconds,
-                **{name: [rank[name] for rank in by_rank] for name in by_rank[0]},
-                "metrics": metrics,
-            }
-            write_json(self._folder.path / "result.json", result)
-            self._checkpoints.keep_newest(1)
-
-        self._group.on_first(commit)
+        return {
+            "world_size": self._group.size,
+            "engine": self._trainer.engine,
+            "device": self._group.device,
+            "loss": self._history.loss,
+            "epoch_seconds": self._history.epoch_seconds,
+            **{name: [rank[name] for rank in by_rank] for name in by_rank[0]},
+            "metrics": metrics,
+        }
 
 
 def _is_finite(array: RowArray) -> bool:

@@ -52,6 +52,7 @@ class Progress:
     def close(self) -> None:
         if self._bar:
             self._bar.stop()
+            self._bar = None
 
     def _fields(self, record: dict[str, Any]) -> list[str]:
         fields = []

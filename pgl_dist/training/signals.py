@@ -2,32 +2,48 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from pgl_dist.devices.host import placement
 from pgl_dist.errors import Stopped
+from pgl_dist.phases import deferred_signals
 
 
-@contextmanager
-def deferred_signals() -> Iterator[list[int]]:
-    """Yields a list that gains each signal. A second Ctrl-C interrupts at once.
+class Signals:
+    """Notes each signal in `received`. A second Ctrl-C interrupts at once.
 
     A second SIGTERM does not, because fleetrun sends three.
     """
-    received: list[int] = []
-    if threading.current_thread() is not threading.main_thread():
-        yield received
-        return
 
-    def note(number: int, _: object) -> None:
-        if number == signal.SIGINT and number in received:
+    def __init__(self, received: list[int]) -> None:
+        self.received = received
+        self._error: Callable[[int], Stopped] | None = None
+
+    def stop_deferring(self, error: Callable[[int], Stopped]) -> None:
+        """Once all is saved, the next signal raises `error(signal)` wherever the job is."""
+        self._error = error
+        if self.received:
+            self.handle(self.received.pop(0), None)
+
+    def handle(self, number: int, _frame: object) -> None:
+        if number == signal.SIGINT and number in self.received:
             raise KeyboardInterrupt
-        received.append(number)
+        self.received.append(number)
+        error, self._error = self._error, None
+        if error:
+            raise error(number)
 
-    before = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
+
+@contextmanager
+def catch_signals() -> Iterator[Signals]:
+    if threading.current_thread() is not threading.main_thread():
+        yield Signals([])
+        return
+    signals = Signals(deferred_signals)
+    before = {n: signal.signal(n, signals.handle) for n in (signal.SIGINT, signal.SIGTERM)}
     try:
-        yield received
+        yield signals
     except Stopped:
         if placement().size > 1:
             before[signal.SIGTERM] = signal.SIG_IGN  # this rank is ending: let it say why
@@ -35,5 +51,4 @@ def deferred_signals() -> Iterator[list[int]]:
     finally:
         for number, handler in before.items():
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
-    if received:  # after the last step, so nothing has acted on it yet
-        signal.raise_signal(received[0])
+        deferred_signals.clear()

@@ -27,7 +27,8 @@ class StepReport:
 class Trainer(Protocol):
     """Made by `Class(config, graph or None, group)`. Every method is called on every rank.
 
-    A trainer loads its own data, since some hold only one part of the graph.
+    A trainer loads its own data, since some hold only one part of the graph. It may also
+    have the attributes that `should_stop` and `scores_last` read.
     """
 
     config: RunKeys  # with every default settled
@@ -57,6 +58,22 @@ class Trainer(Protocol):
         """Writes the nodes and the embeddings. Returns the final metrics, on rank 0 at least."""
 
     def close(self) -> None: ...
+
+
+def should_stop(trainer: Trainer) -> bool:
+    """A trainer sets `should_stop`, alike on all ranks, to end the run early and whole.
+
+    The loop looks after every step and evaluation, and after `load_state_dict`.
+    """
+    return bool(getattr(trainer, "should_stop", False))
+
+
+def scores_last(trainer: Trainer) -> bool:
+    """A trainer sets `scores_last` if `evaluate` changes nothing that is saved.
+
+    Its last evaluation is then left to `finish`, which writes the vectors before it scores them.
+    """
+    return bool(getattr(trainer, "scores_last", False))
 
 
 def step_ranges(
