@@ -10,6 +10,7 @@ from pgl_dist.config.load import ConfigSource, build_config
 from pgl_dist.config.run import RunKeys
 from pgl_dist.config.trainers import TRAINERS
 from pgl_dist.devices.host import default_threads
+from pgl_dist.devices.paddle_runtime import paddle_state_restored
 from pgl_dist.distributed.group import Group
 from pgl_dist.distributed.join import join_group
 from pgl_dist.distributed.launch import report_run_folder
@@ -62,6 +63,7 @@ def train(
     return run_job(build_config(config_or_recipe, keys), graph, callback)
 
 
+@paddle_state_restored()
 def run_job(config: RunKeys, graph: Graph | None = None, callback: Callback | None = None) -> Run:
     if config.tensorboard:
         require_tensorboard()

@@ -4,7 +4,12 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from pgl_dist.devices import cuda
+from pgl_dist.devices.choose import paddle_obstacle
 from tests.support.paths import ROOT, SHARED_DATA
+
+# Paddle 2.6 rounds a GPU's products to TF32, which the tests' tolerances do not allow for.
+os.environ["NVIDIA_TF32_OVERRIDE"] = "0"
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -54,8 +59,6 @@ def cli(capsys):
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu"):
-        from pgl_dist.devices.choose import choose_device
-
-        if choose_device("auto") != "gpu":
-            pytest.skip("needs a GPU")
+    for marker, obstacle in [("gpu", paddle_obstacle), ("cupy", cuda.obstacle)]:
+        if item.get_closest_marker(marker) and (reason := obstacle()):
+            pytest.skip(reason)

@@ -10,6 +10,7 @@ import typer
 from pgl_dist._version import __version__
 from pgl_dist.cli import commands
 from pgl_dist.cli.messages import Overrides, user_facing
+from pgl_dist.devices.process import own_process
 
 _PLAIN: dict[str, Any] = {
     "add_completion": False,
@@ -34,6 +35,9 @@ def _root(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """The `pgl-dist` command. Given `arguments`, it is a guest in its caller's process."""
+    if arguments is None:
+        own_process()
     app = typer.Typer(no_args_is_help=True, callback=_root, **_PLAIN)
     for module in pkgutil.iter_modules(commands.__path__):
         app.command(module.name)(import_module(f"{commands.__name__}.{module.name}").command)
@@ -63,6 +67,9 @@ def _fleet_command(
 
 
 def fleet_main(arguments: list[str] | None = None) -> None:
+    """What train_distributed_gpu.py runs. `arguments` are as for `main`."""
+    if arguments is None:
+        own_process()
     app = typer.Typer(**_PLAIN)
     app.command()(_fleet_command)
     with user_facing():

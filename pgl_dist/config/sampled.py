@@ -49,7 +49,7 @@ class SamplingKeys(PartitionKeys, GnnKeys):
     graph_device: Literal["cpu", "gpu", "uva"] = key(
         "cpu",
         "Where the graph is: on the host, on the GPU, or in pinned memory that the GPU reads. "
-        "The last two sample on the GPU, where `seed` has no effect.",
+        "The last two sample on the GPU, whose draws differ from the host's.",
         free=True,
     )
     data_device: Literal["cpu", "gpu", "uva"] = key(

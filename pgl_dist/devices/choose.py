@@ -1,27 +1,51 @@
-"""Decides whether a job runs on the CPU or on a GPU."""
+"""Decides whether a job runs on the CPU or on a GPU.
+
+| Engine    | One GPU needs  | Several need    |
+|-----------|----------------|-----------------|
+| `fused`   | CuPy           | CuPy and Paddle |
+| `auto`    | CuPy or Paddle | Paddle          |
+| `program` | Paddle         | Paddle          |
+
+Paddle here is a GPU build that has code for the cards. GNNs count as `program`.
+"""
 
 import logging
+import os
+from importlib.util import find_spec
 
 from pgl_dist.devices import cuda
-from pgl_dist.devices.host import has_nvidia_driver, paddle_wheels, placement
-from pgl_dist.devices.paddle_import import import_paddle
-from pgl_dist.devices.paddle_runtime import gpu_count
+from pgl_dist.devices.driver import visible_gpus
+from pgl_dist.devices.host import has_nvidia_driver, own_gpu, placement
+from pgl_dist.devices.paddle_build import build_obstacle, trial_obstacle
 from pgl_dist.errors import UserError
 
 log = logging.getLogger(__name__)
 
 
-def choose_device(wanted: str, engine: str = "program", ranks: int | None = None) -> str:
-    """Settles the `device` key to "cpu" or "gpu". `engine` is a config's `gpu_engine`."""
-    if wanted == "cpu":
-        return "cpu"
-    obstacle = _obstacle(engine, ranks or placement().size)
+def choose_device(wanted: str, engine: str = "program") -> str:
+    """Settles this rank's `device` key to "cpu" or "gpu". `engine` is a config's `gpu_engine`."""
+    return "cpu" if wanted == "cpu" else _settle(wanted, _obstacle(engine, placement().size))
+
+
+def choose_device_for_ranks(wanted: str, engine: str, ranks: int) -> str:
+    """`choose_device` for a launcher of several local ranks. It takes no memory on their cards."""
+    return "cpu" if wanted == "cpu" else _settle(wanted, _launch_obstacle(engine, ranks))
+
+
+def paddle_obstacle() -> str | None:
+    """Why Paddle cannot use this rank's GPU, or None if it can."""
+    own = visible_gpus()[own_gpu() :][:1]
+    return build_obstacle(own) or (trial_obstacle() if own else _no_gpu())
+
+
+def _settle(wanted: str, obstacle: str | None) -> str:
     if obstacle is None:
         return "gpu"
     advice = "The README says which install suits which card."
     if wanted == "gpu":
         raise UserError(f"device=gpu, but {obstacle}. {advice}")
-    if has_nvidia_driver():
+    hidden_on_purpose = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if has_nvidia_driver() and not hidden_on_purpose:
         log.warning(
             "THE GPU IS NOT USED: this host has an NVIDIA driver, but %s. %s Set device=cpu to "
             "silence this.",
@@ -31,19 +55,37 @@ def choose_device(wanted: str, engine: str = "program", ranks: int | None = None
 
 
 def _obstacle(engine: str, ranks: int) -> str | None:
-    """Why the job cannot use a GPU, if it cannot. Several ranks always need Paddle's NCCL."""
     if engine == "fused":
-        return cuda.obstacle() or (_paddle_obstacle() if ranks > 1 else None)
-    if engine == "program" or ranks > 1:
-        return _paddle_obstacle()
-    if (for_cupy := cuda.obstacle()) and (for_paddle := _paddle_obstacle()):
-        return f"{for_cupy}, and {for_paddle}"
+        return cuda.obstacle() or (_for_nccl(paddle_obstacle()) if ranks > 1 else None)
+    if engine == "program":
+        return paddle_obstacle()
+    if ranks > 1:
+        return _for_nccl(paddle_obstacle())
+    if (for_cupy := cuda.obstacle()) and (for_paddle := paddle_obstacle()):
+        return f"{for_cupy}, and {for_paddle}" if visible_gpus() else _no_gpu()
     return None
 
 
-def _paddle_obstacle() -> str | None:
-    if not (wheels := paddle_wheels()):
-        return "Paddle is not installed"
-    if set(wheels) == {"paddlepaddle"} or not import_paddle().is_compiled_with_cuda():
-        return "this Paddle is built for CPUs only"
-    return None if gpu_count() else "Paddle sees no GPU (check CUDA_VISIBLE_DEVICES)"
+def _launch_obstacle(engine: str, ranks: int) -> str | None:
+    if not (gpus := visible_gpus()[:ranks]):
+        return _no_gpu()
+    if len(gpus) < ranks:
+        return f"--ranks {ranks} needs a GPU a rank, and only {len(gpus)} can be seen"
+    if engine == "fused":
+        if find_spec("cupy") is None:
+            return "CuPy is not installed (add the extra cuda12 or cuda13)"
+        if old := [gpu for gpu in gpus if gpu.capability < cuda.OLDEST_CARD]:
+            return f"our kernels need sm_{cuda.OLDEST_CARD}, which the {old[0]} lacks"
+    return _for_nccl(build_obstacle(gpus))
+
+
+def _for_nccl(obstacle: str | None) -> str | None:
+    return obstacle and f"several GPUs talk through Paddle, and {obstacle}"
+
+
+def _no_gpu() -> str:
+    if not has_nvidia_driver():
+        return "this host has no NVIDIA driver"
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
+        return f"the driver finds no GPU {own_gpu()}"
+    return f"CUDA_VISIBLE_DEVICES='{visible}' leaves no GPU {own_gpu()}"

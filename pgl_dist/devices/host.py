@@ -5,11 +5,14 @@ import os
 import platform
 import resource
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
 from pgl_dist._native.graph import simd_paths
+from pgl_dist.devices.process import is_own_process
 from pgl_dist.errors import UserError
 
 
@@ -59,15 +62,28 @@ def is_amd_with_avx2() -> bool:
 
 
 def keep_freed_memory() -> None:
-    """Tells glibc to reuse large freed blocks, for the rest of the process.
+    """Tells glibc to reuse large freed blocks, if this process is the command line's own.
 
     Paddle allocates each operator's output anew. By default a large one is mapped and unmapped
-    each time, and faulting its pages in costs as much as the arithmetic.
+    each time, and faulting its pages in costs as much as the arithmetic. glibc cannot take
+    these settings back, so a library call goes without them.
     """
-    if platform.libc_ver()[0] == "glibc":
+    if is_own_process() and platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_max, arena_max = -1, -4, -8
         for option, value in ((trim_threshold, 2**30), (mmap_max, 0), (arena_max, 1)):
             ctypes.CDLL(None).mallopt(option, value)
+
+
+@contextmanager
+def variable_restored(name: str) -> Iterator[None]:
+    """Puts an environment variable back as it was."""
+    before = os.environ.get(name)
+    try:
+        yield
+    finally:
+        os.environ.pop(name, None)
+        if before is not None:
+            os.environ[name] = before
 
 
 def paddle_wheels() -> dict[str, str]:

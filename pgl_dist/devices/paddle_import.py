@@ -2,29 +2,25 @@
 
 import gc
 import logging
-import os
 import warnings
 from functools import cache
 from typing import Any
 
-from pgl_dist.devices.host import is_amd_with_avx2
+from pgl_dist.devices.host import variable_restored
 from pgl_dist.errors import UserError
 
 
 @cache
 def import_paddle() -> Any:
     """Paddle takes over a second and 280 MB to import, so only code that needs it calls this."""
-    os.environ.setdefault("GLOG_minloglevel", "2")
-    if is_amd_with_avx2():
-        # Paddle's MKL otherwise takes its SSE code on these CPUs, at a third of the speed.
-        os.environ.setdefault("MKL_DEBUG_CPU_TYPE", "5")
     # The import switches on INFO for the root logger, which belongs to the application.
     root = logging.getLogger()
     level, handlers = root.level, list(root.handlers)
     collecting = gc.isenabled()
     gc.disable()  # collections find nothing, and take a quarter of the import's time
     try:
-        with warnings.catch_warnings():
+        # It also sets OMP_NUM_THREADS=1, which later libraries and child processes would obey.
+        with warnings.catch_warnings(), variable_restored("OMP_NUM_THREADS"):
             warnings.filterwarnings("ignore", message="No ccache found")
             import paddle
     except ModuleNotFoundError as error:

@@ -4,8 +4,10 @@ A new version of Paddle can break only this module without notice. Check each fu
 then add it to TESTED_VERSIONS and to setup.py.
 """
 
+import ctypes
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,9 +30,22 @@ def _paddle() -> Any:
     return paddle
 
 
+def get_threads() -> int:
+    """What `set_threads` last set. Paddle has no call for it, so this asks its OpenMP library."""
+    folder = Path(_paddle().__file__).parent / "libs"
+    if not (folder / "libiomp5.so").exists():  # a build without MKL, whose operators take one
+        return 1
+    return int(ctypes.CDLL(str(folder / "libiomp5.so")).omp_get_max_threads())
+
+
 def set_threads(count: int) -> None:
     """The threads of Paddle's CPU operators."""
     _paddle().base.core.set_num_threads(count)
+
+
+def set_host_generator(state: list[Any]) -> None:
+    """Takes `paddle.get_rng_state("cpu")`. On 2.6, `set_rng_state` fails if given a device."""
+    _paddle().base.core.default_cpu_generator().set_state(state[0])
 
 
 def rendezvous_store() -> Any:
@@ -47,7 +62,7 @@ def tensor_on_array(array: np.ndarray) -> Any:
 
 
 def pinned_tensor(array: np.ndarray, gpu: int) -> Any:
-    """A tensor in pinned host memory, which that GPU reads in place."""
+    """A copy in pinned host memory, which that GPU reads in place. Paddle never frees it."""
     pin = getattr(_paddle().base.core.eager, "to_uva_tensor", None)
     if pin is None:
         raise UserError("This build of Paddle has no pinned tensors. Use cpu or gpu, not uva.")
@@ -82,6 +97,8 @@ def append_all_reduce(value: Any) -> Any:
     paddle = _paddle()
     if paddle.framework.in_pir_mode():
         return paddle._C_ops.all_reduce_(value, 0, paddle.distributed.ReduceOp.SUM)
+    if paddle.get_device().startswith("gpu"):
+        _open_nccl_ring()
     # Paddle 2.6's own call appends c_allreduce_sum, which does not find a gloo group.
     value.block.append_op(
         type="all_reduce",
@@ -90,6 +107,12 @@ def append_all_reduce(value: Any) -> Any:
         attrs={"ring_id": 0, "reduce_type": int(paddle.distributed.ReduceOp.SUM)},
     )
     return value
+
+
+@cache
+def _open_nccl_ring() -> None:
+    """Paddle 2.6's operators look up ring 0, which `init_parallel_env` opens only on gloo."""
+    _paddle().distributed.collective._init_parallel_env("nccl")
 
 
 def one_program_executor(place: Any) -> Any:

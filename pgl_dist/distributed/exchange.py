@@ -4,6 +4,7 @@ All ranks must make these calls in the same order. Any thread may make them, but
 """
 
 from functools import cache
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -155,24 +156,25 @@ def _through_devices(
 
 
 def _by_alltoall(group: "FleetGroup", tensor: Any, sent: np.ndarray, received: np.ndarray) -> Any:
+    """Paddle 2.6 raises if any rank's share has no rows, so such a share travels as a spare row."""
     paddle = import_paddle()
     rest = list(tensor.shape[1:])
-    # Paddle cannot send a tensor that has no memory, so each rank also sends itself a spare row.
-    own = np.arange(group.size) == group.rank
-    spare_out, spare_in = (int(np.sum(counts[: group.rank])) for counts in (sent, received))
-    pieces = [tensor[:spare_out]] if spare_out else []
-    pieces.append(paddle.zeros([1, *rest], tensor.dtype))
-    pieces += [tensor[spare_out:]] if spare_out < tensor.shape[0] else []
-    count = int(np.sum(received))
-    out = paddle.empty([count + 1, *rest], tensor.dtype)
+    if not np.all(sent):
+        spare, ends = paddle.zeros([1, *rest], tensor.dtype), np.cumsum(sent).tolist()
+        shares = [tensor[a:b] if a < b else spare for a, b in pairwise([0, *ends])]
+        tensor = paddle.concat(shares)
+    padded = np.maximum(received, 1)
+    out = paddle.empty([int(padded.sum()), *rest], tensor.dtype)
     row_bytes = int(np.prod(rest)) * out.element_size()
     with group.communicating(int(np.sum(sent) - sent[group.rank]) * row_bytes):
         paddle.distributed.alltoall_single(
-            in_tensor=paddle.concat(pieces),
+            in_tensor=tensor,
             out_tensor=out,
-            in_split_sizes=(sent + own).tolist(),
-            out_split_sizes=(received + own).tolist(),
+            in_split_sizes=np.maximum(sent, 1).tolist(),
+            out_split_sizes=padded.tolist(),
         )
-    kept = [out[:spare_in]] if spare_in else []
-    kept += [out[spare_in + 1 :]] if spare_in < count else []
+    if np.all(received):
+        return out
+    runs = pairwise([0, *np.cumsum(padded).tolist()])
+    kept = [out[a:b] for (a, b), count in zip(runs, received, strict=True) if count]
     return paddle.concat(kept) if kept else paddle.empty([0, *rest], tensor.dtype)

@@ -13,6 +13,7 @@ import numpy as np
 
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_private import append_all_reduce, append_index_add
+from pgl_dist.devices.paddle_runtime import index_dtype
 from pgl_dist.distributed.even_split import even_slice
 from pgl_dist.distributed.group import Group
 from pgl_dist.embedding.rule import BETA1, BETA2, EPSILON, FREE_MASS, STEP_CAP
@@ -56,6 +57,8 @@ class StepProgram:
         self._rate = paddle.static.data("rate", [1], "float32")
         self._shapes = _index_feed("shapes")
         self._rows = {table.name: _index_feed(f"{table.name}.rows") for table in tables.distinct}
+        if index_dtype(tables.num_nodes, tables.width) == "int64":
+            self._rows = {name: rows.astype("int64") for name, rows in self._rows.items()}
         centre = self._side("centre", tables.node, walk)
         context = self._side("context", tables.context, walk + layout.negatives)
 

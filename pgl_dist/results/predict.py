@@ -11,6 +11,7 @@ from pgl_dist.config.keys import check_keys
 from pgl_dist.data.load import load_dataset
 from pgl_dist.devices.choose import choose_device
 from pgl_dist.devices.host import default_threads
+from pgl_dist.devices.paddle_runtime import paddle_state_restored
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.gnn.inference import Inference
@@ -39,6 +40,7 @@ def write_predictions(
     write_table(path, _pieces(run, graph, model_outputs(run, graph)), raw_ids=raw_ids)
 
 
+@paddle_state_restored()
 def model_outputs(run: StoredRun, graph: Graph) -> np.ndarray:
     """float32 [nodes, outputs]: the logits, or an unsupervised model's embeddings."""
     from pgl_dist.gnn.learner import load_model

@@ -71,15 +71,20 @@ def test_one_rank_keeps_its_rows_and_checks_its_counts():
         all_to_all(Group("cpu"), rows, np.array([2]))
 
 
+@pytest.mark.older_stack
 @pytest.mark.parametrize("rank", [0, 1, 2])
-def test_the_nccl_route_against_a_stand_in(monkeypatch, rank):
-    paddle, counts = import_paddle(), np.array([[0, 2, 1], [0, 3, 4], [0, 0, 0]])
+@pytest.mark.parametrize("least", [0, 1])
+def test_the_nccl_route_against_a_stand_in(monkeypatch, rank, least):
+    paddle, counts = import_paddle(), np.array([[0, 2, 1], [0, 3, 4], [0, 0, 0]]) + least
 
     def alltoall_single(in_tensor, out_tensor, in_split_sizes, out_split_sizes):
+        assert min(in_split_sizes + out_split_sizes) > 0, "Paddle 2.6 raises on an empty share"
+        assert in_tensor.shape[0] == sum(in_split_sizes)
         sent = np.split(in_tensor.numpy(), np.cumsum(in_split_sizes)[:-1])
-        for peer in {0, 1, 2} - {rank}:
+        for peer in np.flatnonzero(counts[rank]):
             assert np.array_equal(sent[peer], messages(counts, [rank], [peer]))
-        got = [sent[p] if p == rank else messages(counts, [p], [rank]) for p in range(3)]
+        assert in_split_sizes == counts[rank].clip(min=1).tolist()
+        got = [messages(counts.clip(min=1), [peer], [rank]) for peer in range(3)]
         assert list(map(len, got)) == out_split_sizes
         paddle.assign(np.concatenate(got), out_tensor)
 

@@ -5,7 +5,7 @@ from unittest.mock import Mock
 import pytest
 
 from pgl_dist.devices.host import Placement
-from pgl_dist.distributed import fleet_group, group
+from pgl_dist.distributed import fleet_group, join
 from pgl_dist.errors import LostRank
 
 
@@ -28,10 +28,10 @@ def test_only_a_broken_link_counts_as_a_lost_rank(monkeypatch, text, raised):
 
 
 def test_a_lost_rank_stays_one_when_paddle_wraps_the_error(monkeypatch):
-    monkeypatch.setattr(group, "placement", lambda: Placement(rank=1, size=2))
+    monkeypatch.setattr(join, "placement", lambda: Placement(rank=1, size=2))
     monkeypatch.setattr(fleet_group, "start_fleet", lambda _: Mock(**{"add.return_value": 0}))
     monkeypatch.setattr(fleet_group, "link_host", lambda _: None)
-    with pytest.raises(LostRank, match="closed by peer"), group.join_group("cpu") as joined:
+    with pytest.raises(LostRank, match="closed by peer"), join.join_group("cpu") as joined:
         try:
             with joined.communicating():
                 raise RuntimeError("Connection closed by peer")

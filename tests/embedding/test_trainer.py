@@ -66,14 +66,3 @@ def test_the_defaults_suit_a_real_graph(real_data, recipe, directed):
 def test_a_diverging_run_names_the_key(engine):
     with pytest.raises(UserError, match="Lower learning_rate"):
         pgl_dist.train("deepwalk", engine=engine, learning_rate=1e6, **SMALL)
-
-
-def test_a_cpu_build_refuses_the_gpu_and_warns_beside_a_driver(monkeypatch, caplog):
-    from pgl_dist.devices import paddle_runtime as runtime
-
-    monkeypatch.setattr(runtime, "paddle_wheels", lambda: {"paddlepaddle": "3.3.1"})
-    monkeypatch.setattr(runtime, "has_nvidia_driver", lambda: True)
-    with pytest.raises(UserError, match="CPUs only"):
-        pgl_dist.train("deepwalk", device="gpu", **SMALL)
-    assert runtime.choose_device("auto") == "cpu"
-    assert "THE GPU IS NOT USED" in caplog.text

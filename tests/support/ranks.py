@@ -1,19 +1,29 @@
 """Starts real ranks, on loopback."""
 
+import multiprocessing
+import os
+import runpy
+import secrets
 import socket
 import subprocess
 import sys
 import tempfile
+from multiprocessing.connection import wait
 from pathlib import Path
 
 from pgl_dist.distributed.launch import fleetrun_command, rank_environment
 
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(["tests.support.rank_template"])
 
-def start_fleetrun(ranks, *command, options=()):
-    logs = Path(tempfile.mkdtemp(prefix="logs-", dir="."))
+
+def start_fleetrun(ranks, *command, options=(), device="cpu"):
+    logs, program = Path(tempfile.mkdtemp(prefix="logs-", dir=".")), list(map(str, command))
+    if program[0].endswith(".py"):
+        program = [sys.executable, "-u", *program]
     return subprocess.Popen(
-        [*fleetrun_command(ranks, "cpu", logs), *options, *map(str, command)],
-        env=rank_environment("cpu"),
+        fleetrun_command(ranks, device, logs, program, options),
+        env=rank_environment(device),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -31,13 +41,71 @@ def finish(process, timeout=240):
 
 
 def on_ranks(ranks, function, *arguments):
-    """Calls a test module's top-level function on each rank. Arguments travel by repr.
+    """Calls a test module's top-level function on CPU ranks, and returns rank 0's output.
 
-    A launch takes seconds, so let one call run several jobs.
+    Each rank is a process with fleetrun's variables, forked from one that has imported Paddle.
+    A test of fleetrun itself takes `start_fleetrun` or `start_command`, at ten times the cost.
     """
+    folder = Path(tempfile.mkdtemp(prefix="logs-", dir="."))
+    logs = [folder / f"workerlog.{rank}" for rank in range(ranks)]
+    call = function.__code__.co_filename, function.__name__, arguments
+    processes = [
+        _FORKS.Process(target=_be_rank, args=(environment, log, *call))
+        for environment, log in zip(_environments(ranks), logs, strict=True)
+    ]
+    for process in processes:
+        process.start()
+    try:
+        running = processes
+        while running and not any(process.exitcode for process in processes):
+            wait([process.sentinel for process in running])
+            running = [process for process in running if process.exitcode is None]
+        for process in running:  # a rank has failed, and the cause may be in another's log
+            process.join(2)
+    finally:
+        for process in processes:
+            process.kill()
+            process.join()
+    outputs = [log.read_text(errors="replace") if log.exists() else "" for log in logs]
+    codes = [process.exitcode for process in processes]
+    assert not any(codes), "\n".join([f"The ranks' exit codes are {codes}.", *outputs])
+    return outputs[0]
+
+
+def on_gpu_ranks(ranks, function, *arguments):
+    """`on_ranks` through fleetrun, with a GPU a rank. Arguments travel by repr."""
     module = function.__code__.co_filename
     code = f"import runpy; runpy.run_path({module!r})[{function.__name__!r}](*{arguments!r})"
-    return finish(start_fleetrun(ranks, sys.executable, "-u", "-c", code))
+    return finish(start_fleetrun(ranks, sys.executable, "-u", "-c", code, device="gpu"))
+
+
+def _environments(ranks):
+    master, *endpoints = (f"127.0.0.1:{free_port()}" for _ in range(ranks + 1))
+    for rank in range(ranks):
+        variables = {
+            "MASTER": master,
+            "NNODES": 1,
+            "TRAINER_ENDPOINTS": ",".join(endpoints),
+            "CURRENT_ENDPOINT": endpoints[rank],
+            **dict.fromkeys(["TRAINER_ID", "GLOBAL_RANK", "LOCAL_RANK", "RANK_IN_NODE"], rank),
+            **dict.fromkeys(["TRAINERS_NUM", "GLOBAL_SIZE", "LOCAL_SIZE"], ranks),
+        }
+        yield rank_environment("cpu") | {f"PADDLE_{k}": str(v) for k, v in variables.items()}
+
+
+def _be_rank(environment, log, module, function, arguments):
+    import numpy as np
+    import paddle
+
+    os.environ.clear()
+    os.environ.update(environment)
+    with log.open("w") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+    # Ranks that forked would otherwise agree on draws that fleetrun's ranks do not.
+    np.random.seed()
+    paddle.seed(secrets.randbits(31))
+    runpy.run_path(module)[function](*arguments)
 
 
 def start_command(*words):
@@ -50,6 +118,11 @@ def start_command(*words):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """One below Linux's ephemeral ports, so that no connection takes it before its server does."""
+    while True:
+        with socket.socket() as probe:
+            try:
+                probe.bind(("127.0.0.1", 10000 + secrets.randbelow(22000)))
+            except OSError:
+                continue
+            return probe.getsockname()[1]

@@ -2,6 +2,8 @@ import platform
 import sys
 import tempfile
 from collections.abc import Callable
+from importlib import metadata
+from typing import Any
 
 import typer
 
@@ -11,21 +13,32 @@ from pgl_dist.errors import JobError
 _TINY_JOB = ["dataset=generated:nodes=200", "epoch=2", "batch_size=8", "eval_every=0"]
 
 
+class _Absent(Exception):
+    """What a check needs is not on this host, which is no fault."""
+
+
 def command() -> None:
     """Check this installation by running tiny jobs."""
     print(f"pgl-dist {__version__}, Python {platform.python_version()}, {platform.platform()}")
     checks: dict[str, Callable[[], str]] = {
         "kernels": _kernels,
-        "paddle": _paddle,
+        "NVIDIA driver": _driver,
+        "cards": _cards,
+        "CuPy": _cupy,
+        "Paddle": _paddle,
+        "NCCL": _nccl,
         "data cache": _cache,
         "fused engine": lambda: _train("engine=fused", "device=cpu"),
-        "program engine": lambda: _train("engine=program"),
-        "2 ranks": _ranks,
+        "fused engine on a GPU": _fused_on_gpu,
+        "program engine": lambda: _train_with_paddle("engine=program"),
+        "2 ranks": lambda: _train_with_paddle("engine=program", "--ranks=2"),
     }
     failed = False
     for name, check in checks.items():
         try:
             print(f"ok      {name}: {check()}", flush=True)
+        except _Absent as reason:
+            print(f"absent  {name}: {reason}", flush=True)
         except Exception as error:
             print(f"FAILED  {name}: {error}", flush=True)
             failed = True
@@ -38,19 +51,82 @@ def _kernels() -> str:
     return f"{simd_path()}, {default_threads()} thread(s)"
 
 
+def _driver() -> str:
+    from pgl_dist.devices.driver import driver_version
+
+    if (version := driver_version()) is None:
+        raise _Absent("jobs run on the CPU")
+    return f"runs CUDA up to {version}"
+
+
+def _cards() -> str:
+    from pgl_dist.devices.driver import visible_gpus
+
+    if not (gpus := visible_gpus()):
+        raise _Absent("none can be seen")
+    return ", ".join(map(str, gpus))
+
+
+def _cupy() -> str:
+    from pgl_dist.devices import cuda
+    from pgl_dist.devices.driver import visible_gpus
+
+    # Each CUDA version has a wheel of its own name.
+    found = {f"{d.name} {d.version}" for d in metadata.distributions() if _is_cupy(d.name)}
+    if not found:
+        raise _Absent("the extra cuda12 or cuda13 adds it, for the fused engine on a GPU")
+    names = " and ".join(sorted(found))
+    if len(found) > 1:
+        raise JobError(f"{names} overwrite each other. Uninstall both, then install one.")
+    if visible_gpus() and (obstacle := cuda.obstacle()):
+        raise JobError(f"{names} is installed, but {obstacle}")
+    return names
+
+
+def _is_cupy(name: str | None) -> bool:
+    return (name or "").replace("_", "-").partition("-cuda")[0] == "cupy"
+
+
 def _paddle() -> str:
-    from pgl_dist.devices.choose import choose_device
+    from pgl_dist.devices.choose import paddle_obstacle
+    from pgl_dist.devices.driver import visible_gpus
     from pgl_dist.devices.host import paddle_wheels
-    from pgl_dist.devices.paddle_import import import_paddle
-    from pgl_dist.devices.paddle_runtime import gpu_count
+    from pgl_dist.devices.paddle_build import compiled_capabilities
 
     if len(paddle_wheels()) > 1:
         raise JobError(
             "paddlepaddle and paddlepaddle-gpu overwrite each other. Uninstall both, then "
             "install one."
         )
-    devices = f"{gpu_count()} GPU(s)" if choose_device("auto") == "gpu" else "CPU"
-    return f"{import_paddle().__version__} on {devices}"
+    paddle = _installed_paddle()
+    if not paddle.is_compiled_with_cuda():
+        return f"{paddle.__version__}, built for CPUs"
+    if visible_gpus() and (obstacle := paddle_obstacle()):
+        raise JobError(obstacle)
+    cards = "".join(f", sm_{capability}" for capability in compiled_capabilities())
+    return f"{paddle.__version__}, built for CUDA {paddle.version.cuda()}{cards}"
+
+
+def _installed_paddle() -> Any:
+    from pgl_dist.devices.host import paddle_wheels
+    from pgl_dist.devices.paddle_import import import_paddle
+
+    if not paddle_wheels():
+        raise _Absent("GNNs, engine=program and several ranks need Paddle")
+    return import_paddle()
+
+
+def _nccl() -> str:
+    from pgl_dist.devices.driver import visible_gpus
+    from pgl_dist.devices.host import paddle_wheels
+    from pgl_dist.devices.paddle_build import nccl_version
+
+    if not paddle_wheels() or not _installed_paddle().is_compiled_with_cuda():
+        raise _Absent("several GPUs need it, and a GPU build of Paddle")
+    if version := nccl_version():
+        return version
+    missing = "several GPUs need it, and Paddle finds no libnccl.so"
+    raise JobError(missing) if len(visible_gpus()) > 1 else _Absent(missing)
 
 
 def _cache() -> str:
@@ -61,13 +137,17 @@ def _cache() -> str:
         return str(cache_folder())
 
 
-def _ranks() -> str:
-    from pgl_dist.devices.choose import choose_device
-    from pgl_dist.devices.paddle_runtime import gpu_count
+def _fused_on_gpu() -> str:
+    from pgl_dist.devices import cuda
 
-    if choose_device("auto") == "gpu" and gpu_count() < 2:
-        return "not tried, with only one GPU"
-    return _train("engine=program", "--ranks=2")
+    if obstacle := cuda.obstacle():
+        raise _Absent(obstacle)
+    return _train("engine=fused", "device=gpu")
+
+
+def _train_with_paddle(*arguments: str) -> str:
+    _installed_paddle()
+    return _train(*arguments)
 
 
 def _train(*arguments: str) -> str:

@@ -1,5 +1,3 @@
-import atexit
-import gc
 import logging
 from typing import TYPE_CHECKING, Annotated
 
@@ -52,7 +50,6 @@ def train_here(source: str | None, words: list[str]) -> None:
     from pgl_dist.job import run_job
 
     end_with_launcher()
-    atexit.register(gc.freeze)  # or Python would search all its modules for garbage as it exits
     with explained_stop():
         run = run_job(_config(source, words))
     if placement().rank == 0:
@@ -62,14 +59,17 @@ def train_here(source: str | None, words: list[str]) -> None:
 
 
 def _train_on_ranks(source: str | None, words: list[str], ranks: int, restarts: int) -> None:
-    from pgl_dist.devices.choose import choose_device
+    from pgl_dist.devices.choose import choose_device_for_ranks
     from pgl_dist.devices.host import placement
     from pgl_dist.distributed.launch import launch
 
     if placement().size > 1:
         raise UserError("--ranks starts fleetrun, but this job is already under it. Drop --ranks.")
     config = _config(source, words)
-    device = choose_device(config.device, config.gpu_engine, ranks)
+    device: str = config.device
+    if ranks > 1:  # settled once, so that the ranks cannot disagree
+        device = choose_device_for_ranks(device, config.gpu_engine, ranks)
+        words = _with_keys(words, device=device)
     while failure := launch(["train", *filter(None, [source]), *words], ranks, device):
         # A user's mistake (2) would only happen again, and a signal (above 128) means stop.
         if failure.code != 1 or not restarts:
@@ -78,7 +78,9 @@ def _train_on_ranks(source: str | None, words: list[str], ranks: int, restarts: 
             "%s Restarting, with %d restart(s) left.", failure.message, restarts := restarts - 1
         )
         if failure.run_folder:
-            words = [
-                w for w in words if w.partition("=")[0] not in ("output", "resume", "overwrite")
-            ]
-            words += [f"output={failure.run_folder}", "resume=true", "overwrite=false"]
+            words = _with_keys(words, output=failure.run_folder, resume="true", overwrite="false")
+
+
+def _with_keys(words: list[str], **keys: str) -> list[str]:
+    kept = [word for word in words if word.partition("=")[0] not in keys]
+    return [*kept, *(f"{name}={value}" for name, value in keys.items())]

@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from pgl_dist.devices.paddle_import import import_paddle
+from pgl_dist.devices.paddle_runtime import index_dtype, seeded
 from pgl_dist.gnn.neighbor_sum import Arcs, NeighborSum
 from pgl_dist.gnn.ops.interface import IDENTITY, Activation, AdamStep, Dropout, Tensor
 
@@ -82,7 +83,7 @@ class PaddleOps:
         count, heads = arcs.num_destinations, scores.shape[1] // 2
         if not count:
             return _Zeros.apply((0, values.shape[1]), values, scores)
-        sources, destinations, weights = self._ends(arcs)
+        sources, destinations, weights = self._ends(arcs, values.shape[1])
         logits = geometric.send_uv(
             scores[:, :heads], scores[:, heads:], sources, destinations, "add"
         )
@@ -126,18 +127,25 @@ class PaddleOps:
             for weight, piece in zip(weights, pieces, strict=True):
                 weight.copy_(piece.reshape(weight.shape), False)
 
-    def _ends(self, arcs: Arcs) -> list[Tensor]:
+    def _ends(self, arcs: Arcs, width: int) -> list[Tensor]:
+        """Each arc's source, destination and weight, to index rows of `width` columns."""
         if arcs not in self._on_device:
             rows = np.arange(arcs.num_destinations, dtype=np.int32)
-            ends = (arcs.sources, np.repeat(rows, np.diff(arcs.offsets)))
-            self._on_device[arcs] = [*map(paddle.to_tensor, ends), _column(arcs.weights)]
-        return self._on_device[arcs]
+            on_host = (arcs.sources, np.repeat(rows, np.diff(arcs.offsets)))
+            self._on_device[arcs] = [*map(paddle.to_tensor, on_host), _column(arcs.weights)]
+        ends = self._on_device[arcs]
+        # Attention has a row for each arc, too.
+        if index_dtype(max(arcs.num_sources, len(arcs.sources)), width) == "int64":
+            ends[:2] = [
+                end if end.dtype == paddle.int64 else end.astype("int64") for end in ends[:2]
+            ]
+        return ends
 
     def _gather(self, x: Tensor, arcs: Arcs, how: str) -> Tensor:
         count = arcs.num_destinations
         if not len(arcs.sources):
             return _Zeros.apply((count, x.shape[1]), x)
-        sources, destinations, weights = self._ends(arcs)
+        sources, destinations, weights = self._ends(arcs, x.shape[1])
         if weights is None:
             return geometric.send_u_recv(x, sources, destinations, how)[:count]
         # send_ue_recv's backward pass raises unless both of its inputs take a gradient.
@@ -154,6 +162,5 @@ def _drop(x: Tensor, dropout: Dropout | None) -> Tensor:
     """The mask follows the key and the first node, and so repeats on the same ranks only."""
     if dropout is None:
         return x
-    seed = (dropout.key + int(dropout.nodes[0])) % (2**31 - 1) + 1
-    kept = paddle.uniform(x.shape, "float32", 0.0, 1.0, seed) >= dropout.rate
-    return x * (kept.astype("float32") / (1 - dropout.rate))
+    with seeded(dropout.key + int(dropout.nodes[0])):
+        return functional.dropout(x, dropout.rate)

@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from pgl_dist.devices.memory import require_memory
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_private import pinned_tensor
+from pgl_dist.devices.paddle_runtime import seeded
 from pgl_dist.gnn.feature_store import HotRows, Store
 from pgl_dist.sampling.blocks import Block
 from pgl_dist.sampling.neighbors import Hop
@@ -23,8 +25,9 @@ def place(array: np.ndarray, where: str) -> Any:
     paddle = import_paddle()
     if where != "uva":
         return paddle.to_tensor(array)
-    # The tensor pins this copy's pages, and keeps it alive.
-    return pinned_tensor(np.array(array), int(paddle.get_device().partition(":")[2]))
+    needs = {"the array": array.nbytes, "its pinned copy": array.nbytes}
+    require_memory(needs, "Set data_device and graph_device to cpu, not uva.")
+    return pinned_tensor(np.ascontiguousarray(array), int(paddle.get_device().partition(":")[2]))
 
 
 def device_bytes() -> int:
@@ -60,7 +63,8 @@ class DeviceCache:
         paddle = import_paddle()
         if len(fetched.missed) == len(fetched.slots):
             return paddle.to_tensor(fetched.values)
-        found = paddle.gather(self._values, paddle.to_tensor(fetched.slots.clip(min=0)))
+        slots = fetched.slots.clip(min=0).astype(np.int64)  # times the width, it may pass 2^31
+        found = paddle.gather(self._values, paddle.to_tensor(slots))
         if not len(fetched.missed):
             return found
         missed, values = paddle.to_tensor(fetched.missed), paddle.to_tensor(fetched.values)
@@ -68,32 +72,48 @@ class DeviceCache:
 
 
 class DeviceSampler:
-    """Samples with `paddle.geometric`, whose draws no seed controls."""
+    """Draws neighbours on the device. A draw follows the key and the row's place in the batch.
+
+    `paddle.geometric.sample_neighbors` is not used: on a GPU its seed is always 0, so each step
+    would make the same draws.
+    """
 
     def __init__(self, whole: Block, where: str) -> None:
-        self._whole = whole
-        self._sources = place(whole.sources.astype(np.int64), where)
-        self._offsets = place(whole.offsets, "gpu")
-        weighted = whole.weights is not None
-        self._arcs = place(np.arange(len(whole.sources)), where) if weighted else None
+        self._offsets = whole.offsets
+        self._sources = place(whole.sources, where)
+        self._weights = None if whole.weights is None else place(whole.weights, where)
 
     def sample(self, rows: np.ndarray, fan_out: int, key: int) -> Hop:
-        paddle, whole = import_paddle(), self._whole
-        degrees = whole.offsets[rows + 1] - whole.offsets[rows]
+        paddle, starts = import_paddle(), self._offsets[rows]
+        degrees = self._offsets[rows + 1] - starts
         counts = degrees if fan_out < 0 else degrees.clip(max=fan_out)
-        sources, arcs = np.empty(0, np.int32), np.empty(0, np.int64)
-        if counts.any():  # the operator refuses to return nothing
-            drawn = paddle.geometric.sample_neighbors(
-                self._sources,
-                self._offsets,
-                paddle.to_tensor(rows.astype(np.int64)),
-                sample_size=int(counts.max()),  # its own -1 aborts the process on a CPU
-                eids=self._arcs,
-                return_eids=self._arcs is not None,
-            )
-            sources = drawn[0].astype("int32").numpy()
-            arcs = arcs if self._arcs is None else drawn[2].numpy()
         offsets = np.concatenate([[0], np.cumsum(counts)])
         scale = (degrees.clip(min=1) / counts.clip(min=1)).astype(np.float32)
-        weights = None if whole.weights is None else whole.weights[arcs]
-        return Hop(rows, offsets, sources, weights, scale)
+        if not counts.any():  # Paddle's operators refuse to return nothing
+            weights = None if self._weights is None else np.empty(0, np.float32)
+            return Hop(rows, offsets, np.empty(0, np.int32), weights, scale)
+        if np.array_equal(counts, degrees):
+            every_arc = np.repeat(starts - offsets[:-1], counts) + np.arange(offsets[-1])
+            arcs = paddle.to_tensor(every_arc)
+        else:
+            arcs = _draw_arcs(starts, degrees, fan_out, key)
+        weights = None if self._weights is None else paddle.gather(self._weights, arcs).numpy()
+        return Hop(rows, offsets, paddle.gather(self._sources, arcs).numpy(), weights, scale)
+
+
+def _draw_arcs(starts: np.ndarray, degrees: np.ndarray, count: int, key: int) -> Any:
+    """Up to `count` distinct arcs of each row, row after row, by Floyd's algorithm."""
+    paddle = import_paddle()
+    with seeded(key):
+        chances = paddle.rand([count, len(starts), 1], "float64")
+    first, degree = (paddle.to_tensor(values[:, None]) for values in (starts, degrees))
+    # A shorter row is drawn as if it had `count` arcs, and the ones that it lacks are dropped.
+    newest = paddle.to_tensor(degrees.clip(min=count)[:, None] - count)
+    chosen = None
+    for chance in chances.unbind():
+        drawn = paddle.minimum((chance * (newest + 1).astype("float64")).astype("int64"), newest)
+        if chosen is not None:
+            taken = (chosen == drawn).any(axis=1, keepdim=True)
+            drawn = paddle.concat([chosen, paddle.where(taken, newest, drawn)], axis=1)
+        chosen, newest = drawn, newest + 1
+    return paddle.masked_select(first + chosen, chosen < degree)

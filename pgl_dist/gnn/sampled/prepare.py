@@ -58,7 +58,6 @@ def make_layout(config: ResolvedSampling, given: Graph | None, group: Group) -> 
         layout = ReplicatedLayout(_trainable(graph), group, threads)
     log.info("%s", layout.graph)
     if config.graph_device != "cpu":
-        log.info("Paddle's sampler takes no seed, so this run cannot be repeated exactly.")
         use_paddle(group.device)  # an earlier job in this process may have left another device
         layout.sampler = DeviceSampler(layout.whole, config.graph_device)
     return layout

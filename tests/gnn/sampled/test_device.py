@@ -12,7 +12,7 @@ from pgl_dist.gnn.sampled.device import DeviceSampler
 from pgl_dist.gnn.sampled.prepare import make_layout
 from pgl_dist.sampling.blocks import whole_graph_block
 from pgl_dist.sampling.neighbors import ALL, NeighborSampler
-from tests.support.graphs import arcs_of
+from tests.support.graphs import arcs_of, assert_drawn_from, graph_of
 from tests.support.sampled import SMALL, first_logits, trainer_of, uneven_graph
 
 pytestmark = pytest.mark.older_stack
@@ -31,7 +31,7 @@ def test_a_device_cache_gives_the_rows_of_the_host(held, missed):
 
 
 @pytest.mark.parametrize("fan_out", [ALL, 3])
-def test_paddles_sampler_draws_as_many_true_arcs(fan_out):
+def test_the_device_sampler_draws_as_many_true_arcs(fan_out):
     graph = uneven_graph()
     whole, arcs = whole_graph_block(graph), arcs_of(graph)
     ours = NeighborSampler(whole.offsets, whole.sources, whole.weights)
@@ -44,6 +44,25 @@ def test_paddles_sampler_draws_as_many_true_arcs(fan_out):
         drawn = list(zip(map(str, hop.sources), map(str, targets), strict=True))
         assert len(set(drawn)) == len(drawn)
         assert [arcs[arc] for arc in drawn] == hop.weights.tolist()
+
+
+def test_device_draws_are_uniform_and_follow_the_key():
+    graph = graph_of([(source, 0) for source in range(1, 6)], directed=True)
+    sampler, rows = DeviceSampler(whole_graph_block(graph), "gpu"), np.zeros(3000, np.int32)
+    first, again, other = (sampler.sample(rows, 3, key).sources for key in (1, 1, 2))
+    assert np.array_equal(first, again) and not np.array_equal(first, other)
+    subsets = (1 << first.reshape(-1, 3) - 1).sum(axis=1)
+    assert_drawn_from(subsets, [bits.bit_count() == 3 for bits in range(32)])
+
+
+def test_uva_makes_no_copy_but_paddles_and_counts_that_one(monkeypatch):
+    array = np.zeros((2**18, 2), np.float32)
+    monkeypatch.setattr(import_paddle(), "get_device", lambda: "gpu:1")
+    monkeypatch.setattr(device, "pinned_tensor", lambda given, gpu: (given is array, gpu))
+    assert device.place(array, "uva") == (True, 1)
+    monkeypatch.setattr("pgl_dist.devices.memory.host_memory", lambda: 3 * 2**20)
+    with pytest.raises(pgl_dist.UserError, match="2 MB for its pinned copy"):
+        device.place(array, "uva")
 
 
 def test_the_device_is_chosen_before_the_graph_is_placed(monkeypatch):
