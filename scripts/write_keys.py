@@ -20,6 +20,7 @@ PAGE = Path(__file__).resolve().parents[1] / "docs" / "keys.md"
 TITLES = {
     "RunKeys": "Run",
     "DataKeys": "Data",
+    "LinkKeys": "Held-out edges",
     "SkipGramConfig": "Skip-gram",
     "GnnKeys": "GNN",
     "SamplingKeys": "Neighbour sampling",

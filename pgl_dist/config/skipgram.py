@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import field_validator, model_validator
 
 from pgl_dist.config.keys import key
+from pgl_dist.config.links import LinkKeys
 from pgl_dist.config.run import RunKeys
 
 _WALKING = ("deepwalk", "node2vec", "metapath2vec")
@@ -19,7 +20,7 @@ _MODELS_OF = {
 }
 
 
-class SkipGramConfig(RunKeys):
+class SkipGramConfig(LinkKeys, RunKeys):
     model: Literal["deepwalk", "node2vec", "line", "metapath2vec"] = key(
         "deepwalk", "The kind of walk. `line` trains on single edges."
     )
@@ -60,12 +61,6 @@ class SkipGramConfig(RunKeys):
     )
     propagate: bool = key(
         False, "End with ProNE's spectral propagation of the vectors over the graph."
-    )
-    holdout: float = key(
-        0.0,
-        "The share of edges that is kept out of training, to score link prediction.",
-        ge=0,
-        lt=1,
     )
     neg_num: int = key(5, "Negatives for each pair.", ge=1, le=1024)
     neg_sample_type: Literal["average", "outdegree", "inbatch"] = key(

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Generator, Mapping
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,13 @@ from pgl_dist.embedding.tables import CONTEXT_TABLE, NODE_TABLE, block_name
 from pgl_dist.embedding.vectors import Vectors, unchanged, unit_halves
 from pgl_dist.embedding.warm_start import warm_start
 from pgl_dist.evaluation.classification import classify, scored_rows
-from pgl_dist.evaluation.holdout import LinkTest, hold_out
+from pgl_dist.evaluation.holdout import LinkTest
 from pgl_dist.evaluation.link_folder import write_links
-from pgl_dist.evaluation.links import predict_links
-from pgl_dist.graph.graph import Graph, fingerprint
+from pgl_dist.evaluation.links import link_metrics
+from pgl_dist.evaluation.recall import warn_if_below_popularity
+from pgl_dist.evaluation.split import split_edges, split_fingerprint
+from pgl_dist.graph.graph import Graph
+from pgl_dist.ranking.skipgram import skipgram_scorer
 from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.storage.chunks import RowArray, row_runs
@@ -39,14 +43,11 @@ class SkipGramTrainer:
         config = settle(keys, group)
         self.engine = config.engine
         self._group, self._sharding = group, make_sharding(config, group)
-        self._graph = group.first_on_each_host(lambda: load_dataset(config, graph))
-        log.info("%s", self._graph)
-        self.fingerprint = fingerprint(self._graph)
-        self._links: LinkTest | None = None
-        if config.holdout:
-            self._graph, self._links = hold_out(self._graph, config.holdout, config.seed)
-            log.info("holdout: training sees %s edges.", f"{self._graph.num_edges:,}")
-            group.wait()
+        whole = group.first_on_each_host(lambda: load_dataset(config, graph))
+        log.info("%s", whole)
+        self._graph, self._links = split_edges(whole, config)
+        self.fingerprint = split_fingerprint(whole, config, self._links)
+        group.wait()
         self.config = config = settle_metapaths(config, self._graph)
 
         sampler = make_sampler(self._graph, config)
@@ -76,7 +77,7 @@ class SkipGramTrainer:
         if self._scores is None:
             self._scores = self._classify()
             if self._links:
-                self._scores |= predict_links(self._current().read, self._links)
+                self._scores |= self._score_links(self._links)
         return self._scores
 
     def state_dict(self) -> Mapping[str, RowArray]:
@@ -108,7 +109,7 @@ class SkipGramTrainer:
         if self._group.rank == 0:
             folder.write_embeddings(self._shape, pieces)
             folder.write_nodes(self._graph.ids, self._graph.labels)
-            if self._links:
+            if self._links or not (self.config.dataset or self.config.relations):
                 write_links(folder.path, self._links, self._graph)
         elif self.config.propagate:
             for _ in pieces:  # each read is a collective
@@ -126,6 +127,17 @@ class SkipGramTrainer:
             return {}
         vectors = self._current().read(rows)
         return dict(self._group.on_first(lambda: classify(vectors, labels.indicators(rows))))
+
+    def _score_links(self, test: LinkTest) -> dict[str, float]:
+        config, own = self.config, [(t, *t.own_columns()) for t in self._tables]
+        nodes = [(place, view) for _, place, view in own]
+        contexts = [(place, replace(view, name=t.context.name)) for t, place, view in own]
+        read = [Vectors(table, self._shape, self._group).read for table in (nodes, contexts)]
+        scorer = skipgram_scorer(read[0], read[1], self._graph, config.model_dump())
+        scores = link_metrics(test, self._graph, self._current().read, scorer, config.threads)
+        if self._group.rank == 0:
+            warn_if_below_popularity(scores)
+        return scores
 
     def _current(self) -> Vectors:
         if self._vectors is None:

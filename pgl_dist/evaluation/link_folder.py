@@ -1,41 +1,63 @@
-"""A run's links/ folder: its link test, and the edges that it trained on, for other tools."""
+"""A run's links/ folder: its link test, and the edges that it trained on."""
 
 import csv
 import zipfile
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.holdout import LinkTest
-from pgl_dist.graph.graph import Graph
+from pgl_dist.graph.graph import Graph, open_graph
 from pgl_dist.storage.atomic import remove, replacing, write_json
 from pgl_dist.storage.versions import read_versioned
 
-LINKS, LINKS_FORMAT = "links", 1
+LINKS, LINKS_FORMAT = "links", 2
 _ARCS_A_WRITE = 1 << 18
 
 
-def write_links(run: Path, test: LinkTest, trained_on: Graph) -> None:
+def write_links(run: Path, test: LinkTest | None, trained_on: Graph) -> None:
+    """Without a `test`, only the graph is kept, for `recommend` to leave its edges out."""
     remove(run / LINKS)
     with replacing(run / LINKS) as draft:
         draft.mkdir()
-        write_json(draft / "links.json", {"format": LINKS_FORMAT})
-        np.savez(draft / "test.npz", **vars(test))
-        _write_edges(draft / "train.csv", trained_on)
+        facts = {"format": LINKS_FORMAT, "relation": test.relation if test else None}
+        write_json(draft / "links.json", facts)
+        replace(trained_on, features=None, labels=None, split=None).save(draft / "graph")
+        if test:
+            arrays: dict[str, Any] = {
+                name: rows for name, rows in vars(test).items() if isinstance(rows, np.ndarray)
+            }
+            np.savez(draft / "test.npz", **arrays)
+            _write_edges(draft / "train.csv", trained_on)
+
+
+def read_training_graph(run: Path) -> Graph | None:
+    """None if the run has no links/ folder, or one of format 1, which holds no graph."""
+    if not (run / LINKS).exists():
+        return None
+    if read_versioned(run / LINKS / "links.json", LINKS_FORMAT)["format"] < 2:
+        return None
+    return open_graph(run / LINKS / "graph")
 
 
 def read_links(run: Path, num_nodes: int) -> LinkTest:
-    read_versioned(run / LINKS / "links.json", LINKS_FORMAT)
+    facts = read_versioned(run / LINKS / "links.json", LINKS_FORMAT)
     path = run / LINKS / "test.npz"
     try:
         with path.open("rb") as file, np.load(file) as stored:
-            test = LinkTest(stored["edges"], stored["non_edges"], stored["rankings"])
-        for rows in vars(test).values():
+            sampled = stored["edges"], stored["non_edges"], stored["rankings"]
+            test = LinkTest(*sampled, stored.get("wanted"), facts.get("relation"))
+        checked = [(rows, 0) for rows in sampled]
+        if test.wanted is not None and len(test.wanted):
+            checked += [(test.wanted, -1)]
+        for rows, lowest in checked:
             if (
                 rows.dtype != np.int32
                 or rows.shape[1] < 2
-                or not 0 <= rows.min() <= rows.max() < num_nodes
+                or not lowest <= rows.min() <= rows.max() < num_nodes
             ):
                 raise ValueError("it does not hold rows of this run")
     except (OSError, ValueError, LookupError, EOFError, TypeError, zipfile.BadZipFile) as error:

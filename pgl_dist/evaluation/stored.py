@@ -12,12 +12,16 @@ from pgl_dist.config.keys import check_keys
 from pgl_dist.data.nodes.files import read_labels
 from pgl_dist.data.nodes.join import labels_on_rows
 from pgl_dist.data.typed import typed_rows
+from pgl_dist.devices.host import default_threads
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.classification import classify, classify_by_fraction, scored_rows
 from pgl_dist.evaluation.link_folder import read_links
-from pgl_dist.evaluation.links import predict_links
+from pgl_dist.evaluation.links import link_metrics, predict_links
+from pgl_dist.evaluation.recall import warn_if_below_popularity
+from pgl_dist.evaluation.run_links import run_scorer, training_graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
+from pgl_dist.ranking.scorers import cosine_scorer
 from pgl_dist.runs.stored import StoredRun, open_run
 from pgl_dist.runs.word2vec import read_word2vec
 
@@ -45,6 +49,7 @@ def evaluate_stored(
                 f"The key '{name}' has no use here. Give the labels as --labels FILE. The keys "
                 f"that say how to read it are: {', '.join(_LABEL_KEYS)}."
             )
+    run: StoredRun | None
     if source.is_dir():
         run = open_run(source)
         if label_file is None and run.config.trainer in ("sampled", "full_graph"):
@@ -54,9 +59,9 @@ def evaluate_stored(
                 source,
             )
         ids, vectors, labels = run.ids, run.embeddings, run.labels
-        links = links or (source if run.config.get("holdout") else None)
+        links = links or (source if _held_edges_out(run) else None)
     else:
-        (ids, vectors), labels = read_word2vec(source), None
+        (ids, vectors), labels, run = read_word2vec(source), None, None
     if label_file is not None:
         labels = _join_labels(label_file, check_keys(DataKeys, keys or {}, "evaluate"), ids)
     scores: dict[str, Any] = {}
@@ -70,12 +75,19 @@ def evaluate_stored(
     elif fractions or links is None:
         raise UserError(f"{source} has no labels. Give a file of `node, label` rows with --labels.")
     if links is not None:
-        scores |= _score_links(open_run(links), ids, vectors)
+        scores |= _score_links(open_run(links), ids, vectors, run)
     return scores
 
 
-def _score_links(run: StoredRun, ids: NodeIds, vectors: np.ndarray) -> dict[str, float]:
-    if not run.config.get("holdout"):
+def _held_edges_out(run: StoredRun) -> bool:
+    return bool(run.config.get("holdout") or run.config.get("test_edges"))
+
+
+def _score_links(
+    run: StoredRun, ids: NodeIds, vectors: np.ndarray, owner: StoredRun | None
+) -> dict[str, float]:
+    """Scores `vectors`, which may be those of the run `owner`, on the test edges of `run`."""
+    if not _held_edges_out(run):
         raise UserError(f"The run {run.path} held no edges out. Train one with holdout=0.5, say.")
     test, rows = read_links(run.path, len(run.ids)), ids.rows_of(run.ids.values)
     if (missing := int((rows < 0).sum())) == len(rows):
@@ -85,7 +97,17 @@ def _score_links(run: StoredRun, ids: NodeIds, vectors: np.ndarray) -> dict[str,
         )
     if missing:
         log.warning("%s nodes have no vector, so their pairs score 0.", f"{missing:,}")
-    return predict_links(lambda own: vectors[rows[own]] * (rows[own] >= 0)[:, None], test)
+
+    def read(own: np.ndarray) -> np.ndarray:
+        return np.asarray(vectors[rows[own]] * (rows[own] >= 0)[:, None])
+
+    if test.wanted is None:  # links/ of format 1
+        return predict_links(read, test)
+    graph, is_own = training_graph(run), owner is not None and owner.path == run.path
+    scorer = run_scorer(run, graph) if is_own else cosine_scorer(read)
+    scores = link_metrics(test, graph, read, scorer, default_threads())
+    warn_if_below_popularity(scores, run.config.trainer if is_own else "")
+    return scores
 
 
 def _join_labels(path: Path, keys: DataKeys, ids: NodeIds) -> Labels:

@@ -73,6 +73,10 @@ class TensorFile:
         values = np.fromfile(self.path, self.dtype, (stop - start) * width, offset=offset)
         return values.reshape(stop - start, *self.shape[1:])
 
+    def mapped(self) -> np.ndarray:
+        """All the values, mapped read-only."""
+        return np.asarray(np.memmap(self.path, self.dtype, "r", self._offset, self.shape))
+
     def read_into(self, target: RowArray) -> None:
         if target.shape != self.shape:
             raise UserError(f"{self.path} has the shape {self.shape}, not {target.shape}.")

@@ -1,0 +1,70 @@
+"""Pairs of ids that ask about a graph without being part of it: test edges, or pairs to score."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pgl_dist.config.data import DataKeys
+from pgl_dist.config.keys import check_keys
+from pgl_dist.data.readers.edge_list import edge_hints, edges_of
+from pgl_dist.data.readers.formats import format_of
+from pgl_dist.data.readers.objects import from_object
+from pgl_dist.data.tables.opening import open_table
+from pgl_dist.data.tables.table import plain_name
+from pgl_dist.errors import UserError
+from pgl_dist.graph.arrow import from_texts
+from pgl_dist.graph.ids import NodeIds
+
+# The data keys that can say how to read a file of pairs.
+PAIR_KEYS = ("columns", "header", "separator", "skip_lines", "comment", "encoding", "format")
+
+
+def reading_keys(keys: Mapping[str, Any]) -> DataKeys:
+    """How to read a file of pairs that is laid out as the dataset of a run with these `keys`."""
+    values = {name: keys.get(name) for name in PAIR_KEYS}
+    if values["columns"]:
+        values["columns"] = values["columns"][:2]
+    return check_keys(DataKeys, values, "keys")
+
+
+def read_pairs(
+    source: Any, keys: DataKeys, types: tuple[str | None, str | None] = (None, None)
+) -> tuple[pa.Array, pa.Array]:
+    """The sources and the targets, in the order given, from a file or as `load_graph` takes edges.
+
+    In a table with a column named after each of `types`, those two are the ends.
+    """
+    keys = keys.changed(weighted=False)
+    if not isinstance(source, str | os.PathLike):
+        raw = from_object(source, "the pairs", keys)
+    elif not (path := Path(source).expanduser()).is_file():
+        raise UserError(f"{path} is not a file. Give a table of `source, target` rows.")
+    elif "columns" not in (form := format_of(path, keys.format)).keys or path.suffix == ".npy":
+        raw = form.read(path, keys)
+    else:
+        table = open_table(path, edge_hints(keys))
+        names = list(map(plain_name, table.names or []))
+        if not keys.columns and types[0] != types[1] and set(types) <= set(names):
+            keys = keys.changed(columns=list(types))
+        raw = edges_of(table, keys, is_part=True)
+    return _decoded(raw.sources), _decoded(raw.targets)
+
+
+def rows_of_typed(ids: NodeIds, names: pa.Array, node_type: str | None) -> np.ndarray:
+    """The row of each name, or -1. A name without a type stands for `node_type`:name."""
+    rows = ids.rows_of(names)
+    if node_type is None or (rows >= 0).all():
+        return rows
+    import pyarrow.compute as pc
+
+    prefix, colon = from_texts([node_type, ":"])
+    typed = pc.binary_join_element_wise(prefix, names.cast(pa.large_string()), colon)
+    return np.where(rows >= 0, rows, ids.rows_of(typed))
+
+
+def _decoded(column: pa.Array) -> pa.Array:
+    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column

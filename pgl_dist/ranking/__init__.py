@@ -1,0 +1,1 @@
+"""Ranks all targets for each source, in bounded memory."""

@@ -1,0 +1,106 @@
+"""Ways to score a source against a target. Both are rows of the graph."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from pgl_dist.devices.host import simd_path
+from pgl_dist.ranking.lists import Lists, RowSets
+
+Reader = Callable[[np.ndarray], np.ndarray]  # from rows to their vectors
+
+_ROWS_A_READ = 1 << 13
+_ENTRIES_A_BLOCK = 1 << 20  # of all the lists that are made at once
+
+
+class Scorer(Protocol):
+    def best(
+        self, sources: np.ndarray, targets: range, excluded: RowSets, top: int, threads: int
+    ) -> Lists:
+        """For each source, the `top` of all `targets` that are not in its set of `excluded`."""
+
+    def pairs(self, sources: np.ndarray, targets: np.ndarray, threads: int) -> np.ndarray:
+        """float32: the score of each source with the target beside it."""
+
+
+@dataclass(frozen=True)
+class DotScorer:
+    """source vector . target vector + bias[target].
+
+    The readers are called from one thread and in a fixed order, so they may be collectives.
+    """
+
+    read_sources: Reader
+    read_targets: Reader
+    bias: np.ndarray | None = None  # float32 by row
+
+    def best(
+        self, sources: np.ndarray, targets: range, excluded: RowSets, top: int, threads: int
+    ) -> Lists:
+        lists, vectors = excluded.empty_lists(top), _floats(self.read_sources(sources))
+        for rows in runs_of_rows(targets):
+            piece = _floats(self.read_targets(rows))
+            lists.offer_products(vectors, piece, self.bias_of(rows), rows[0], simd_path(), threads)
+        return Lists(*lists.best())
+
+    def pairs(self, sources: np.ndarray, targets: np.ndarray, threads: int = 1) -> np.ndarray:
+        scores = self.bias_of(targets)
+        for at in runs_of_rows(range(len(sources))):
+            left = _read_once(self.read_sources, sources[at])
+            scores[at] += np.einsum("ij,ij->i", left, _read_once(self.read_targets, targets[at]))
+        return scores
+
+    def bias_of(self, targets: np.ndarray) -> np.ndarray:
+        return _floats(np.zeros(len(targets)) if self.bias is None else self.bias[targets])
+
+
+def cosine_scorer(read: Reader) -> DotScorer:
+    """A vector of zeros has the cosine 0 with every other."""
+
+    def read_unit(rows: np.ndarray) -> np.ndarray:
+        vectors = _floats(read(rows))
+        lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
+        return vectors / np.where(lengths > 0, lengths, 1).astype(np.float32)[:, None]
+
+    return DotScorer(read_unit, read_unit)
+
+
+def fixed_scorer(scores: np.ndarray) -> DotScorer:
+    """Gives every source the same `scores`, by row."""
+
+    def no_columns(rows: np.ndarray) -> np.ndarray:
+        return np.empty((len(rows), 0), np.float32)
+
+    return DotScorer(no_columns, no_columns, scores)
+
+
+def ranked_blocks(
+    scorer: Scorer,
+    sources: np.ndarray,
+    targets: range,
+    excluded: Callable[[np.ndarray], RowSets],
+    top: int,
+    threads: int,
+) -> Iterator[tuple[np.ndarray, Lists]]:
+    """Runs of `sources` with their lists. Memory does not grow with the number of either side."""
+    top = max(1, min(top, len(targets)))
+    step = max(1, min(_ROWS_A_READ, _ENTRIES_A_BLOCK // top))
+    for start in range(0, len(sources), step):
+        block = sources[start : start + step]
+        yield block, scorer.best(block, targets, excluded(block), top, threads)
+
+
+def runs_of_rows(rows: range) -> Iterator[np.ndarray]:
+    for start in range(rows.start, rows.stop, _ROWS_A_READ):
+        yield np.arange(start, min(start + _ROWS_A_READ, rows.stop))
+
+
+def _read_once(read: Reader, rows: np.ndarray) -> np.ndarray:
+    distinct, places = np.unique(rows, return_inverse=True)
+    return _floats(read(distinct))[places]
+
+
+def _floats(values: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(values, np.float32)
