@@ -49,7 +49,7 @@ def compare(
             finished.append((f"`{job}`", True, output, cost))
 
         # Imported late: a child's peak memory starts from its parent's.
-        from pgl_dist.evaluation.stored import evaluate_stored
+        from pgl_dist.results.evaluate import evaluate_stored
 
         for name, ours, output, cost in finished:
             try:

@@ -9,7 +9,7 @@ from pgl_dist._native.embedding import mark_rows
 from pgl_dist.distributed.group import Group
 from pgl_dist.embedding.replica import Replica, combine
 from pgl_dist.errors import Stopped
-from pgl_dist.evaluation.stored import evaluate_stored
+from pgl_dist.results.evaluate import evaluate_stored
 from tests.support.ranks import on_ranks
 
 SMALL = {"dataset": "generated:nodes=385", "epoch": 8, "embed_size": 16, "sharding": "replicated"}

@@ -18,10 +18,10 @@ from pgl_dist.evaluation.classification import classify, classify_by_fraction, s
 from pgl_dist.evaluation.link_folder import read_links
 from pgl_dist.evaluation.links import link_metrics, predict_links
 from pgl_dist.evaluation.recall import warn_if_below_popularity
-from pgl_dist.evaluation.run_links import run_scorer, training_graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
 from pgl_dist.ranking.scorers import cosine_scorer
+from pgl_dist.results.run_links import run_scorer, training_graph
 from pgl_dist.runs.stored import StoredRun, open_run
 from pgl_dist.runs.word2vec import read_word2vec
 
