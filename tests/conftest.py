@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from pgl_dist.devices import cuda
-from pgl_dist.devices.choose import paddle_obstacle
 from tests.support.paths import ROOT, SHARED_DATA
 
+# Test processes share the cores, where idle BLAS and OpenMP threads would spin.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Paddle 2.6 rounds a GPU's products to TF32, which the tests' tolerances do not allow for.
 os.environ["NVIDIA_TF32_OVERRIDE"] = "0"
 
@@ -30,6 +30,7 @@ def _empty_working_folder(tmp_path, monkeypatch):
 def real_data():
     """A folder of public graphs. The tests that need it are skipped without it."""
     if not SHARED_DATA.is_dir():
+        assert "PGL_DIST_TEST_DATA" not in os.environ, f"{SHARED_DATA} is not a folder"
         pytest.skip("set PGL_DIST_TEST_DATA to a folder of the public test graphs")
     return SHARED_DATA
 
@@ -58,7 +59,15 @@ def cli(capsys):
     return run
 
 
+def pytest_terminal_summary(terminalreporter):
+    if not SHARED_DATA.is_dir():
+        terminalreporter.line(f"No tests ran on real graphs: there is no {SHARED_DATA}.", bold=True)
+
+
 def pytest_runtest_setup(item):
+    from pgl_dist.devices import cuda
+    from pgl_dist.devices.choose import paddle_obstacle
+
     for marker, obstacle in [("gpu", paddle_obstacle), ("cupy", cuda.obstacle)]:
         if item.get_closest_marker(marker) and (reason := obstacle()):
             pytest.skip(reason)

@@ -12,7 +12,7 @@ from importlib import import_module
 from unittest.mock import Mock
 
 import pytest
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import pgl_dist
 from pgl_dist.cli import main
@@ -45,7 +45,7 @@ def particular_caller():
     paddle, threads = import_paddle(), get_threads()
     set_threads(3)
     paddle.set_default_dtype("float64")
-    with paddle.no_grad():
+    with paddle.no_grad(), threadpool_limits(3):
         paddle.enable_static()
         yield
         paddle.disable_static()

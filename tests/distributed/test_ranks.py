@@ -74,17 +74,15 @@ def test_two_launchers_train_together():
     assert_same_tables("two", pgl_dist.train("deepwalk", **SMALL).path)
 
 
-def test_two_jobs_at_once_do_not_clash():
-    jobs = [start_command("train", *WORDS, f"output={name}", "--ranks", 2) for name in "ab"]
-    assert all("micro_f1" in finish(job) for job in jobs)
-    assert json.loads(Path("a/result.json").read_text())["world_size"] == 2
-    assert_same_tables("a", "b")
-
-
-def test_a_ranks_mistake_is_one_message():
-    job = start_command("train", "dataset=missing.txt", "--ranks", 2)
-    output = job.communicate()[0]
-    assert job.returncode == 2
+def test_two_jobs_at_once_do_not_clash_and_a_ranks_mistake_is_one_message():
+    """The mistake is found only once the ranks have met."""
+    good = start_command("train", *WORDS, "output=good", "--ranks", 2)
+    mistaken = start_command("train", "dataset=missing.txt", "--ranks", 2)
+    output = mistaken.communicate()[0]
+    assert "micro_f1" in finish(good)
+    assert json.loads(Path("good/result.json").read_text())["world_size"] == 2
+    assert_same_tables("good", pgl_dist.train("deepwalk", eval_every=0, **SMALL).path)
+    assert mistaken.returncode == 2
     assert output.count("error:") == 1
     assert "missing.txt" in output
     assert "Traceback" not in output

@@ -1,8 +1,10 @@
 """Runs the examples of each page in order, on tiny graphs and for few epochs."""
 
 import re
+import runpy
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +12,10 @@ import pytest
 
 import pgl_dist
 from pgl_dist import job
+from pgl_dist.cli import main
+from pgl_dist.distributed import launch
 from tests.support.paths import ROOT
-from tests.support.ranks import finish, start_command, start_fleetrun
+from tests.support.ranks import on_ranks
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(sh|bash|python)\n(.*?)^```", re.S | re.M)
@@ -33,24 +37,39 @@ def small_data(write, monkeypatch):
         write(f"{name}/{name}.cites", "".join(f"{a}\t{b}\n" for a, b in edges))
         write(f"{name}/{name}.content", content)
 
-    run_job = job.run_job
+    monkeypatch.setattr(job, "run_job", briefly(job.run_job))
+    # tests/distributed covers fleetrun itself, which takes ten times as long to start the ranks.
+    monkeypatch.setattr(launch, "launch", launch_by_forking)
 
-    def briefly(config, graph=None):
-        return run_job(config.changed(epoch=min(config.epoch, 2)), graph)
 
-    monkeypatch.setattr(job, "run_job", briefly)
+def briefly(run_job):
+    def run(config, *more, **named):
+        return run_job(config.changed(epoch=min(config.epoch, 2)), *more, **named)
+
+    return run
+
+
+def launch_by_forking(arguments, ranks, device):
+    on_ranks(ranks, run_command, arguments)
+
+
+def run_command(arguments):
+    job.run_job = briefly(job.run_job)
+    main(arguments)
+
+
+def run_script(words):
+    job.run_job, sys.argv = briefly(job.run_job), words
+    runpy.run_path(str(ROOT / words[0]), run_name="__main__")
 
 
 def run_line(line, cli):
     program, *words = shlex.split(line, comments=True)
-    brief = [] if any(word.startswith("epoch=") for word in words) else ["epoch=1"]
     if program == "printf":
         subprocess.run(line, shell=True, check=True)
     elif program == "fleetrun":
         script = words.index("train_distributed_gpu.py")
-        finish(start_fleetrun(2, ROOT / words[script], *words[script + 1 :], *brief))
-    elif "--ranks" in words:
-        finish(start_command(*words, *brief))
+        on_ranks(2, run_script, words[script:])
     else:
         assert program == "pgl-dist", line
         code, _, errors = cli(*words)

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from scipy.special import iv
 
-from pgl_dist._native.graph import simd_paths
 from pgl_dist._native.propagation import STRIP_COLUMNS, Smoother
 from pgl_dist.distributed.group import Group
 from pgl_dist.embedding.propagation import propagate
 from pgl_dist.embedding.vectors import Vectors
 from tests.support.graphs import graph_of
+from tests.support.simd import SIMD_PATHS
 
 
 def random_graph(weighted, directed=False, scale=1):
@@ -36,7 +36,7 @@ def propagated(graph, values, threads=1):
     return propagate(whole, graph, threads).read(slice(None))
 
 
-@pytest.mark.parametrize("simd", simd_paths())
+@pytest.mark.parametrize("simd", SIMD_PATHS)
 @pytest.mark.parametrize("weighted", [False, True])
 def test_the_kernel_matches_its_twin(weighted, simd):
     graph = random_graph(weighted)

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from pgl_dist._native.graph import simd_paths
 from pgl_dist.config.skipgram import SkipGramConfig
 from pgl_dist.devices.host import Placement
 from pgl_dist.distributed.group import Group
@@ -22,6 +21,7 @@ from tests.embedding.step_cases import (
     make_tables,
     some_tiles,
 )
+from tests.support.simd import SIMD_PATHS
 
 
 def make(engine, layout=LAYOUT, **keys):
@@ -69,7 +69,7 @@ def test_rows_written_between_steps_reach_the_program():
     np.testing.assert_allclose(*results, atol=1e-6)
 
 
-@pytest.mark.parametrize("path", simd_paths())
+@pytest.mark.parametrize("path", SIMD_PATHS)
 @pytest.mark.parametrize(
     ("embed_size", "shared"), [(3, False), (20, True), (112, False), (64, True)]
 )

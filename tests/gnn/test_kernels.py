@@ -6,11 +6,19 @@ from scipy.sparse import csr_matrix
 from scipy.special import log_softmax
 
 from pgl_dist._native.gnn import Adjacency, Kernels
-from pgl_dist._native.graph import simd_paths
+from tests.support.simd import SIMD_PATHS
 
-each_path = pytest.mark.parametrize("path", simd_paths())
+each_path = pytest.mark.parametrize("path", SIMD_PATHS)
+# For comparisons with the portable path. test_model.py holds the widest path to NumPy.
+each_vector_path = pytest.mark.parametrize("path", SIMD_PATHS[:-1])
 WIDTHS = (1, 3, 7, 16, 47, 65, 128, 131, 300)
-RANDOM = np.random.default_rng(0)
+
+
+@pytest.fixture(autouse=True)
+def _own_generator():
+    """Each test draws the same numbers, whichever tests ran before it."""
+    global RANDOM
+    RANDOM = np.random.default_rng(0)
 
 
 def floats(*shape):
@@ -82,7 +90,7 @@ def test_cross_entropy_and_layer_norm(path, width):
     close(out, (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-5) * gain)
 
 
-@each_path
+@each_vector_path
 @pytest.mark.parametrize(("heads", "width"), [(1, 40), (8, 8), (19, 3)])
 def test_attention_is_that_of_the_portable_path(path, heads, width):
     arcs, dense = random_arcs()
@@ -111,7 +119,8 @@ def test_dropout_is_keyed_by_node_and_column(path):
 
     nodes = np.arange(4000, dtype=np.int32)
     mask = kept(path, nodes)
-    assert np.array_equal(mask[::-3], kept("portable", nodes[::-3]))
+    assert np.array_equal(mask[::-3], kept(path, nodes[::-3]))
+    assert path == "portable" or np.array_equal(mask, kept("portable", nodes))
     assert abs(mask.mean(0) - 0.75).max() < 0.03
     both = np.hstack([mask, kept(path, nodes, key=2)])
     assert abs(np.corrcoef(both.T) - np.eye(100)).max() < 0.08

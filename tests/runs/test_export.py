@@ -1,6 +1,7 @@
 import csv
 import errno
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -175,22 +176,34 @@ def test_an_unknown_format_gets_a_suggestion(cli):
 
 PEAKS = """
 import json, sys
+import numpy as np
 import pgl_dist
 from pgl_dist.devices.host import peak_rss_mb
-from pgl_dist.results.exports.formats import WRITERS
+from pgl_dist.results.exports import formats, tables
+from pgl_dist.storage import vector_file
 
+vector_file._PIECE_BYTES, tables._ROW_GROUP_BYTES = 1 << 16, 1 << 18
 peaks = []
 for number, path in enumerate(sys.argv[1:]):
-    for format in WRITERS:
+    for format in formats.WRITERS:
         pgl_dist.load_run(path).export(f"{format}-{number}", format)
     peaks.append(peak_rss_mb())
-print(json.dumps(peaks))
+whole = np.load(f"{path}/embeddings.npy")
+print(json.dumps([*peaks, peak_rss_mb()]))
 """
+# Left alone, Arrow's allocator and glibc's keep freed memory for as long as timing has it.
+STEADY_MEMORY = {
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+    "MALLOC_MMAP_THRESHOLD_": "131072",
+    "MALLOC_ARENA_MAX": "1",
+}
 
 
 def test_memory_does_not_follow_the_table():
-    small, large = (stored_run(range(n), np.zeros((n, 256), np.float32)) for n in (17_000, 77_000))
+    small, large = (stored_run(range(n), np.zeros((n, 256), np.float32)) for n in (1000, 25_000))
     command = [sys.executable, "-c", PEAKS, small.path, large.path]
-    output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    before, after = json.loads(output.splitlines()[-1])
-    assert after - before < 0.6 * (large.embeddings.nbytes - small.embeddings.nbytes) / 2**20
+    output = subprocess.check_output(command, env=os.environ | STEADY_MEMORY, text=True)
+    before, after, with_a_copy = json.loads(output.splitlines()[-1])
+    growth = (large.embeddings.nbytes - small.embeddings.nbytes) / 2**20
+    assert after - before < 0.3 * growth
+    assert with_a_copy - before > 0.6 * growth, "this measure would miss a whole copy"

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from pgl_dist._native.graph import simd_paths
 from pgl_dist.spectral.sparse import SparseMatrix
 from pgl_dist.spectral.svd import truncated_svd
+from tests.support.simd import SIMD_PATHS
 
 
 def random_matrix(rows, columns, density=0.05):
@@ -17,7 +17,7 @@ def random_matrix(rows, columns, density=0.05):
     return SparseMatrix.from_scipy(sparse.csr_matrix(dense)), dense
 
 
-@pytest.mark.parametrize("path", simd_paths())
+@pytest.mark.parametrize("path", SIMD_PATHS)
 @pytest.mark.parametrize("width", [1, 7, 32, 43, 255])
 def test_the_product_matches_numpy(path, width, monkeypatch):
     monkeypatch.setenv("PGL_DIST_SIMD", path)
