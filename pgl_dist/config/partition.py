@@ -44,7 +44,7 @@ class PartitionJob(PartitionKeys, DataKeys):
     """The keys of `pgl-dist partition`."""
 
     hops: int | None = key(
-        None, "The neighbourhood that `greedy` keeps together, in hops. Default: 2.", ge=0
+        None, "The neighbourhood that `greedy` keeps together, in hops. Default: 2.", ge=0, le=250
     )
     seed: int = key(0, "Seeds the `metis` and `random` methods.", ge=0, lt=2**31)
 

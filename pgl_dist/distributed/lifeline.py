@@ -17,13 +17,18 @@ LIFELINE = "lifeline"
 _PR_SET_PDEATHSIG = 1
 
 
+def end_with_parent() -> None:
+    """On Linux. The kernel's signal also reaches a process that is blocked in native code."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
 @cache
 def end_with_launcher() -> None:
     if "PADDLE_LOG_DIR" not in os.environ:  # a scheduler started this rank, not fleetrun
         return
     if sys.platform == "linux":
-        # The kernel's signal also reaches a rank that is blocked inside Paddle.
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        end_with_parent()
         if os.getppid() == 1 and not _is_launcher(1):
             _end()
     else:

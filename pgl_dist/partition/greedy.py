@@ -4,6 +4,7 @@ import numpy as np
 
 from pgl_dist._native.partition import assign_greedily, reach
 from pgl_dist.graph.graph import Graph
+from pgl_dist.phases import phase
 from pgl_dist.sampling.blocks import reverse_graph
 
 
@@ -15,7 +16,9 @@ def assign_training_nodes(
         return np.zeros(len(train_rows), np.int32)
     reverse = reverse_graph(graph)
     rows = np.ascontiguousarray(train_rows, np.int32)
-    return assign_greedily(reverse.offsets, reverse.neighbors, rows, parts, hops)
+    with phase("Giving the training nodes to parts", len(rows)) as progress:
+        arcs = reverse.offsets, reverse.neighbors
+        return assign_greedily(*arcs, rows, parts, hops, progress.advance)
 
 
 def closure(graph: Graph, rows: np.ndarray, hops: int) -> np.ndarray:

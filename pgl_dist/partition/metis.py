@@ -1,14 +1,18 @@
 """METIS parts, of equal size or with equally many arcs."""
 
+from functools import partial
+
 import numpy as np
 import pymetis
 import scipy.sparse
 
 from pgl_dist.graph.graph import Graph
+from pgl_dist.partition.metis_process import in_child_process
 
 _OBJECTIVES = {"cut": 0, "volume": 1}
 # With fewer nodes a part than this, METIS bisects empty graphs and complains on standard output.
 _FEWEST = 16
+_QUICK_ARCS = 200_000  # METIS cuts fewer than these within about a second
 
 
 def links_of(graph: Graph) -> scipy.sparse.csr_matrix:
@@ -33,6 +37,13 @@ def metis_owners(
     if not links.nnz or nodes < _FEWEST * parts:
         order = scipy.sparse.csgraph.reverse_cuthill_mckee(links, symmetric_mode=True)
         return (np.argsort(order) * parts // nodes).astype(np.int32)
+    cut = partial(_cut, links, amounts, parts, objective, seed)
+    return cut() if links.nnz < _QUICK_ARCS else in_child_process(cut)
+
+
+def _cut(
+    links: scipy.sparse.csr_matrix, amounts: np.ndarray, parts: int, objective: str, seed: int
+) -> np.ndarray:
     _, owners = pymetis.part_graph(
         parts,
         pymetis.CSRAdjacency(links.indptr.astype(np.int64), links.indices.astype(np.int64)),

@@ -1,12 +1,14 @@
+import os
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from pgl_dist import UserError, generate_graph
+from pgl_dist import JobError, UserError, generate_graph
 from pgl_dist._native.partition import assign_greedily, reach
 from pgl_dist.config.partition import PartitionKeys
 from pgl_dist.graph.node_data import Split
+from pgl_dist.partition import metis
 from pgl_dist.partition.cut import cut_parts
 from pgl_dist.partition.greedy import assign_training_nodes, closure
 from pgl_dist.partition.part import whole_part
@@ -48,12 +50,42 @@ def test_greedy_equals_its_twin(hops, directed):
         assert np.array_equal(found, np.flatnonzero(stored[part]))
 
 
+def test_greedy_keeps_communities_together_beside_a_hub_of_200000_nodes():
+    """Searching through the hub in full would take 4e10 steps."""
+    nodes = np.arange(1, 200_001)
+    ring = (nodes - 1) // 50 * 50 + nodes % 50 + 1  # rings of 50 nodes
+    graph = graph_of(np.r_[np.c_[nodes, 0 * nodes], np.c_[nodes, ring]])
+    owners = assign_training_nodes(graph, graph.nodes, 4, 2)
+    assert np.ptp(np.bincount(owners)) <= 4
+    assert (owners[nodes] == owners[ring]).mean() > 0.5  # chance is 0.25
+
+
+def test_greedy_stops_where_its_progress_is_interrupted():
+    def interrupt(count):
+        assert count < graph.num_nodes
+        raise KeyboardInterrupt
+
+    graph = generate_graph(nodes=5000)
+    with pytest.raises(KeyboardInterrupt):
+        assign_greedily(graph.offsets, graph.neighbors, graph.nodes, 2, 2, interrupt)
+
+
+def test_metis_gives_the_same_parts_in_a_child_process_and_its_death_is_a_message(monkeypatch):
+    graph = generate_graph(nodes=500)
+    here = owners_of(graph, 3)
+    monkeypatch.setattr(metis, "_QUICK_ARCS", 0)
+    assert np.array_equal(owners_of(graph, 3), here)
+    monkeypatch.setattr(metis, "_cut", lambda *_: os._exit(9))
+    with pytest.raises(JobError, match="METIS ended with code 9"):
+        owners_of(graph, 3)
+
+
 def test_the_kernels_check_their_arrays():
     graph = graph_of([(0, 1), (1, 2)])
     csr = graph.offsets, graph.neighbors
     for rows, parts, hops in [([3], 2, 1), ([-1], 2, 1), ([0, 0], 2, 1), ([0], 0, 1), ([0], 2, -1)]:
         with pytest.raises((ValueError, IndexError)):
-            assign_greedily(*csr, np.int32(rows), parts, hops)
+            assign_greedily(*csr, np.int32(rows), parts, hops, print)
     with pytest.raises(IndexError):
         reach(graph.offsets, graph.neighbors + 2, np.int32([0]), 1)
 
