@@ -17,17 +17,21 @@ from pathlib import Path
 from typing import Any
 
 from pgl_dist.config.data import DataKeys
+from pgl_dist.data.cache.eviction import evict, mark_used
 from pgl_dist.data.cache.folder import cached_folder
+from pgl_dist.distributed.lifeline import end_with_parent
 from pgl_dist.errors import JobError, UserError
 from pgl_dist.graph.graph import Graph
 from pgl_dist.partition.folder import PARTITION_FORMAT, write_partitions
 from pgl_dist.partition.part import whole_part
 from pgl_dist.partition.plan import Plan
 from pgl_dist.partition.split import load_with_split
+from pgl_dist.phases import phase
 
 log = logging.getLogger(__name__)
 
-_PR_SET_PDEATHSIG = 1
+# Raise it when a method comes to cut a graph otherwise, or an entry comes to hold other files.
+_REVISION = 2
 
 
 def given_data_keys(keys: DataKeys) -> dict[str, Any]:
@@ -39,21 +43,25 @@ def given_data_keys(keys: DataKeys) -> dict[str, Any]:
 def cached_partitions(graph: Graph, plan: Plan) -> Path:
     whole = whole_part(graph)
     names = [PARTITION_FORMAT, whole.fingerprint, graph.labels and graph.labels.classes]
-    digest = hashlib.sha256(json.dumps([*names, asdict(plan)]).encode()).hexdigest()[:32]
-    return cached_folder(
+    digest = hashlib.sha256(json.dumps([*names, _REVISION, asdict(plan)]).encode()).hexdigest()[:32]
+    entry = cached_folder(
         f"partitions/{digest}", lambda folder: write_partitions(graph, plan, folder, {}, whole)
     )
+    mark_used(entry)
+    evict()
+    return entry
 
 
 def cached_partitions_by_child(keys: DataKeys, plan: Plan) -> Path:
     request = {"keys": given_data_keys(keys), "plan": asdict(plan)}
-    child = subprocess.run(
-        [sys.executable, "-m", __name__],
-        input=json.dumps(request),
-        stdout=subprocess.PIPE,
-        text=True,
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-    )
+    with phase(f"Cutting the graph into {plan.parts} parts"):
+        child = subprocess.run(
+            [sys.executable, "-m", __name__],
+            input=json.dumps(request),
+            stdout=subprocess.PIPE,
+            text=True,
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        )
     if child.returncode:
         raise JobError(
             f"The process that partitions the graph ended with code {child.returncode}. If memory "
@@ -68,14 +76,14 @@ def cached_partitions_by_child(keys: DataKeys, plan: Plan) -> Path:
 
 
 def _serve() -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    end_with_parent()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     answer: dict[str, Any] = {"notes": []}
 
     class Notes(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            answer["notes"].append([record.levelno, record.getMessage()])
+            if record.name != phase.__module__:  # the parent shows its own progress
+                answer["notes"].append([record.levelno, record.getMessage()])
 
     logging.getLogger("pgl_dist").addHandler(Notes())
     logging.getLogger("pgl_dist").setLevel(logging.INFO)
@@ -83,7 +91,7 @@ def _serve() -> None:
     try:
         graph = load_with_split(DataKeys(**request["keys"]))
         answer["path"] = str(cached_partitions(graph, Plan(**request["plan"])))
-    except (UserError, OSError) as error:
+    except (UserError, JobError, OSError) as error:
         answer["error"] = str(error)
     ctypes.CDLL(None).fflush(None)  # what METIS printed must come before the answer
     print(f"\n{json.dumps(answer)}")

@@ -1,6 +1,5 @@
 """The partition folder, whose format is in docs/partitions.md."""
 
-import zlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,9 @@ from pgl_dist.partition.book import Book
 from pgl_dist.partition.cut import cut_parts
 from pgl_dist.partition.part import Part, whole_part
 from pgl_dist.partition.plan import Plan, assign_owners
+from pgl_dist.phases import phase
 from pgl_dist.storage.atomic import write_json
+from pgl_dist.storage.tensor_file import file_checksum
 from pgl_dist.storage.versions import read_versioned
 
 PARTITION_FORMAT = 1
@@ -32,11 +33,14 @@ def write_partitions(
     graph: Graph, plan: Plan, folder: Path, data_keys: dict[str, Any], whole: Part | None = None
 ) -> None:
     """Fills an empty folder. Pass `whole_part(graph)` if it is at hand, to save hashing twice."""
-    owners = assign_owners(graph, plan)
+    with phase(f"Cutting the graph into {plan.parts} parts"):
+        owners = assign_owners(graph, plan)
     whole = whole or whole_part(graph)
     summaries = []
-    for part in cut_parts(whole, owners, plan.parts):
-        summaries.append(_write_part(part, folder / f"part{part.index}"))
+    with phase("Writing the parts", plan.parts) as progress:
+        for part in cut_parts(whole, owners, plan.parts):
+            summaries.append(_write_part(part, folder / f"part{part.index}"))
+            progress.advance()
     cut_arcs = sum(summary["cut_arcs"] for summary in summaries)
     marker = {
         "format": PARTITION_FORMAT,
@@ -69,16 +73,8 @@ def _write_part(part: Part, folder: Path) -> dict[str, Any]:
         "arcs": len(part.neighbors),
         "cut_arcs": int((part.neighbors >= part.size).sum()),
         "boundary": len(part.halo),
-        "crc32": {file.name: _checksum(file) for file in sorted(folder.iterdir())},
+        "crc32": {file.name: file_checksum(file) for file in sorted(folder.iterdir())},
     }
-
-
-def _checksum(path: Path) -> int:
-    value = 0
-    with path.open("rb") as file:
-        while piece := file.read(1 << 20):
-            value = zlib.crc32(piece, value)
-    return value
 
 
 @dataclass(frozen=True)
@@ -138,6 +134,6 @@ class PartitionFolder:
 def _verified(file: Path, checksums: dict[str, int]) -> Path:
     if not file.is_file():
         raise UserError(f"{file} is missing. Copy it to this host, or make the folder again.")
-    if _checksum(file) != checksums.get(file.name):
+    if file_checksum(file) != checksums.get(file.name):
         raise UserError(f"{file} is damaged, or belongs to another partition. {_REDO}")
     return file

@@ -8,7 +8,7 @@ import pytest
 
 from pgl_dist import load_graph
 from pgl_dist.data import load, request
-from pgl_dist.data.cache import graphs as graph_cache
+from pgl_dist.data.cache import eviction
 
 
 @pytest.fixture(autouse=True)
@@ -60,7 +60,7 @@ def test_keys_and_node_files_are_part_of_the_entry(write):
 
 
 def test_the_least_recently_used_go_first(write, entries, monkeypatch):
-    monkeypatch.setattr(graph_cache, "MAX_ENTRIES", 2)
+    monkeypatch.setattr(eviction, "MAX_ENTRIES", 2)
     load_graph(write("a", "1 2\n"))
     [used] = entries()
     load_graph(write("b", "1 3\n"))

@@ -9,10 +9,8 @@ import fcntl
 import hashlib
 import json
 import logging
-import os
 import platform
 import shutil
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -21,24 +19,22 @@ from typing import Any
 import pyarrow as pa
 
 from pgl_dist._version import __version__
+from pgl_dist.data.cache.checksums import CHECKSUMS, has_checksums, is_sound, write_checksums
+from pgl_dist.data.cache.eviction import budget_bytes, evict, mark_used
 from pgl_dist.data.cache.folder import cache_folder
 from pgl_dist.data.notes import note, taking_notes
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph, open_graph
+from pgl_dist.phases import phase
 from pgl_dist.storage.atomic import write_json
 
 log = logging.getLogger(__name__)
 
 # Raise it when a reader comes to give another graph for the same files.
 READERS_REVISION = 6
-MAX_ENTRIES = 64
-DEFAULT_GB = 32.0
 # A small file can be rewritten within one tick of the file system's clock, so it is hashed.
 _HASHED_BYTES = 1 << 20
-_ABANDONED_SECONDS = 24 * 3600  # the draft of a process that was killed
 _NOTES = "notes.json"
-# PGL_DIST_DATA may be a folder that has a user's own graphs/ in it. Only these names are removed.
-_ENTRY = "-".join(["[0-9a-f]" * 20] * 2)
 
 
 def cached_graph(request: Any, inputs: Iterable[Path], read: Callable[[], Graph]) -> Graph:
@@ -46,9 +42,9 @@ def cached_graph(request: Any, inputs: Iterable[Path], read: Callable[[], Graph]
 
     `request` is anything that JSON can hold. An input is a file, or a folder of files.
     """
-    budget, inputs = _budget(), list(inputs)
-    if not budget:
+    if not budget_bytes():
         return read()
+    inputs = list(inputs)
     slot, stamp = _digest(request), _stamp(inputs)
     entry = cache_folder() / "graphs" / f"{slot}-{stamp}"
     if graph := _open(entry):
@@ -65,7 +61,7 @@ def cached_graph(request: Any, inputs: Iterable[Path], read: Callable[[], Graph]
             return read()
         if graph := _open(entry):
             return graph
-        with taking_notes() as notes:
+        with taking_notes() as notes, phase("Reading the graph"):
             graph = read()
         if _stamp(inputs) != stamp:  # it changed while it was read
             return graph
@@ -74,8 +70,10 @@ def cached_graph(request: Any, inputs: Iterable[Path], read: Callable[[], Graph]
                 shutil.rmtree(stale, ignore_errors=True)
             graph.save(entry)
             write_json(entry / _NOTES, notes)
+            write_checksums(entry)
             graph = open_graph(entry)
-            _evict(entry, budget)
+            mark_used(entry)
+            evict()
         except (OSError, UserError) as error:
             _warn_uncached(error)
     _release_memory()
@@ -83,40 +81,21 @@ def cached_graph(request: Any, inputs: Iterable[Path], read: Callable[[], Graph]
 
 
 def _open(entry: Path) -> Graph | None:
+    if not has_checksums(entry):  # missing, or still being written
+        return None
+    if not is_sound(entry):
+        with suppress(OSError):  # so that it is read and reported only once
+            (entry / CHECKSUMS).unlink()
+        return None
     try:
         notes = json.loads((entry / _NOTES).read_text(encoding="utf-8"))
         graph = open_graph(entry)
-    except (OSError, ValueError):  # missing or damaged: it is made again
+    except (OSError, ValueError):  # another process has just evicted it
         return None
-    with suppress(OSError):
-        os.utime(entry)
+    mark_used(entry)
     for level, text in notes:
         note(text, level)
     return graph
-
-
-def _budget() -> float:
-    text = os.environ.get("PGL_DIST_CACHE_GB") or DEFAULT_GB
-    with suppress(ValueError):
-        if float(text) >= 0:
-            return float(text) * 2**30
-    raise UserError(f"PGL_DIST_CACHE_GB is '{text}'. Set it to a number, or to 0 for no cache.")
-
-
-def _evict(newest: Path, budget: float) -> None:
-    """Removes the least recently used. A process that has one mapped keeps its pages."""
-    with suppress(FileNotFoundError):  # another process is evicting too
-        for draft in newest.parent.glob(f".{_ENTRY}.*.partial"):
-            if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
-                shutil.rmtree(draft, ignore_errors=True)
-        others = [entry for entry in newest.parent.glob(_ENTRY) if entry != newest]
-        others.sort(key=lambda entry: -entry.stat().st_mtime_ns)
-        for count, entry in enumerate([newest, *others]):
-            size = sum(file.stat().st_size for file in entry.iterdir())
-            if count and (size > budget or count >= MAX_ENTRIES):
-                shutil.rmtree(entry, ignore_errors=True)
-            else:
-                budget -= size
 
 
 def _digest(value: Any) -> str:
