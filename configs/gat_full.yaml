@@ -9,6 +9,7 @@ heads: 8
 dropout: 0.6
 input_dropout: 1.0          # as a multiple of dropout
 attention_dropout: 1.0      # likewise
+weight_unit: auto           # so the scale of edge weights does not matter
 learning_rate: 0.005
 weight_decay: 0.0005
 epoch: 300

@@ -7,6 +7,7 @@ num_layers: 2
 hidden_size: 64
 dropout: 0.5
 input_dropout: 1.0          # as a multiple of dropout
+weight_unit: auto           # so the scale of edge weights does not matter
 learning_rate: 0.01
 weight_decay: 0.0005
 epoch: 200

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from pgl_dist.data.datasets.generated import generate_graph
     from pgl_dist.data.load import load_graph
     from pgl_dist.embedding.layer import SkipGramModel
+    from pgl_dist.gnn.convs import GATConv, GCNConv, SAGEConv
+    from pgl_dist.gnn.tensor_block import TensorBlock
     from pgl_dist.graph.graph import Graph
     from pgl_dist.job import train
     from pgl_dist.results.run import Run, load_run
@@ -22,11 +24,15 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BatchRandWalk",
+    "GATConv",
+    "GCNConv",
     "Graph",
     "JobError",
     "Run",
+    "SAGEConv",
     "ShardedDataset",
     "SkipGramModel",
+    "TensorBlock",
     "UserError",
     "__version__",
     "generate_graph",
@@ -39,10 +45,14 @@ __all__ = [
 # Imported on first use, so that the command line starts at once and Paddle loads only if needed.
 _HOMES = {
     "BatchRandWalk": "sampling.pairs",
+    "GATConv": "gnn.convs",
+    "GCNConv": "gnn.convs",
     "Graph": "graph.graph",
     "Run": "results.run",
+    "SAGEConv": "gnn.convs",
     "ShardedDataset": "sampling.sharded",
     "SkipGramModel": "embedding.layer",
+    "TensorBlock": "gnn.tensor_block",
     "generate_graph": "data.datasets.generated",
     "load_config": "config.load",
     "load_graph": "data.load",

@@ -2,6 +2,7 @@
 
 import errno
 import logging
+from collections.abc import Mapping
 from contextlib import closing
 from pkgutil import resolve_name
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from pgl_dist.config.load import ConfigSource, build_config
 from pgl_dist.config.run import RunKeys
 from pgl_dist.config.trainers import TRAINERS
+from pgl_dist.config.user_models import giving, name_of, names_user_model
 from pgl_dist.devices.host import default_threads
 from pgl_dist.devices.paddle_runtime import paddle_state_restored
 from pgl_dist.distributed.group import Group
@@ -42,7 +44,8 @@ def train(
         callback: Rank 0 calls it with each record of metrics.jsonl, as a dict. If it returns
             True, training ends there and the run is finished as usual. If it raises, a
             checkpoint is saved and the error goes on to the caller.
-        **keys: Keys that override the config's.
+        **keys: Keys that override the config's. `model` may be the class of your own GNN, or a
+            function of `(in_size, out_size)` that builds it.
 
     Returns:
         The finished run.
@@ -60,7 +63,17 @@ def train(
         if keys.get("dataset") is not None:
             raise UserError("Both graph and dataset were given. Give one of them.")
         keys["dataset"] = None
-    return run_job(build_config(config_or_recipe, keys), graph, callback)
+    model = {**(config_or_recipe if isinstance(config_or_recipe, Mapping) else {}), **keys}.get(
+        "model"
+    )
+    if factory := model if callable(model) else None:
+        keys["model"] = name_of(factory)
+    config = build_config(config_or_recipe, keys)
+    with giving(factory):
+        run = run_job(config, graph, callback)
+    if names_user_model(config.model):
+        run.own_model = factory or config.model
+    return run
 
 
 @paddle_state_restored()

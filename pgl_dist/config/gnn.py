@@ -2,10 +2,17 @@
 
 from typing import Any, Literal
 
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
 from pgl_dist.config.keys import key
 from pgl_dist.config.run import RunKeys
+from pgl_dist.config.user_models import names_user_model
+
+BUILT_IN_MODELS = ("gcn", "sage", "gat")
+Aggregation = Literal["sum", "mean", "mean_with_self", "symmetric"]
+Metric = Literal[
+    "auto", "accuracy", "micro_f1", "macro_f1", "auc", "average_precision", "r2", "rmse"
+]
 
 # The keys that only one model has.
 _OWNERS = {
@@ -17,7 +24,24 @@ _OWNERS = {
 
 
 class GnnKeys(RunKeys):
-    model: Literal["gcn", "sage", "gat"] = key("sage", "GCN, GraphSAGE or GAT.")
+    model: str = key("sage", "`gcn`, `sage`, `gat`, or your own model as MODULE:CLASS.")
+    task: Literal["classification", "regression"] = key(
+        "classification", "Predict a node's classes, or its numeric targets."
+    )
+    metric: Metric | None = key(
+        None,
+        "The score that chooses the best model. `auto` is `auc` for two classes, and otherwise "
+        "the default. Default: `accuracy`, `micro_f1` for several labels, or `r2`.",
+    )
+    class_weight: Literal["balanced"] | None = key(
+        None, "`balanced` gives each class the same total weight in the loss. Default: each node."
+    )
+    patience: int | None = key(
+        None,
+        "Stop after this many evaluations without a better validation score. `eval_every` then "
+        "defaults to 1. Default: take all epochs.",
+        ge=1,
+    )
     hidden_size: int = key(64, "Columns of a hidden layer, over all of its heads.", ge=1, le=2**16)
     num_layers: int = key(2, "All layers, with the output layer and the plain ones.", ge=1, le=256)
     num_linear: int = key(0, "How many of the last layers are plain, and use no edges.", ge=0)
@@ -40,6 +64,16 @@ class GnnKeys(RunKeys):
     skip_connection: bool = key(
         False, "GCN: give the output layer the last hidden values both before and after their ReLU."
     )
+    residual: bool = key(
+        False,
+        "Give every graph layer separate weights for a node's own row, and add the input of each "
+        "hidden layer after the first to its output.",
+    )
+    weight_unit: float | Literal["auto"] = key(
+        1.0,
+        "The edge weight that counts as one edge, which is what the loop that GCN and GAT add "
+        "weighs. `auto` takes the geometric mean of the weights.",
+    )
     norm: Literal["none", "layer", "batch"] = key(
         "none", "Normalisation of the hidden layers. `batch` takes its statistics over all ranks."
     )
@@ -61,23 +95,74 @@ class GnnKeys(RunKeys):
     @property
     def sums_neighbors(self) -> bool:
         """Whether a layer aggregates by a fixed sum, which can be taken before training."""
-        return self.model != "gat" and self.aggregator != "pool"
+        return self.model in ("gcn", "sage") and self.aggregator != "pool"
+
+    @property
+    def aggregation(self) -> Aggregation:
+        """The sum that a model takes if it `sums_neighbors`."""
+        if self.model == "gcn":
+            return "symmetric"
+        return "mean_with_self" if self.aggregator == "gcn" else "mean"
+
+    @property
+    def built_in(self) -> bool:
+        return self.model in BUILT_IN_MODELS
+
+    @property
+    def unit(self) -> float:
+        """`weight_unit` as a number. A job replaces `auto` before it builds its model."""
+        return 1.0 if self.weight_unit == "auto" else self.weight_unit
+
+    @property
+    def learns_from_edges(self) -> bool:
+        """Whether the model's outputs are embeddings, whose dot product scores a pair."""
+        return self.trainer == "unsupervised"
+
+    @property
+    def predicts_numbers(self) -> bool:
+        return self.task == "regression" and not self.learns_from_edges
 
     @property
     def embedding_layer(self) -> int:
         """The layer whose output is stored as the nodes' embeddings."""
-        return max(self.num_layers - 2, 0)
+        return max(self.num_layers - (1 if self.learns_from_edges else 2), 0)
 
-    def model_defaults(self) -> dict[str, Any]:
-        """The values of the keys whose defaults depend on the model."""
-        if self.model == "gat":
-            return {"heads": self.heads or 1}
-        return {"aggregator": self.aggregator or "mean"} if self.model == "sage" else {}
+    def dependent_defaults(self) -> dict[str, Any]:
+        """The values of the keys whose defaults depend on other keys."""
+        return {
+            "heads": self.heads or (1 if self.model == "gat" else None),
+            "aggregator": self.aggregator or ("mean" if self.model == "sage" else None),
+            "eval_every": (self.eval_every or 1) if self.patience else self.eval_every,
+        }
+
+    @field_validator("model")
+    @classmethod
+    def _known_model(cls, name: str) -> str:
+        if name not in BUILT_IN_MODELS and not names_user_model(name):
+            raise ValueError("it should be 'gcn', 'sage', 'gat' or MODULE:CLASS")
+        return name
+
+    @field_validator("weight_unit")
+    @classmethod
+    def _positive_unit(cls, unit: float | str) -> float | str:
+        if isinstance(unit, float) and not 1e-45 <= unit <= 3.5e38:
+            raise ValueError("it should be a positive number that a float32 holds, or auto")
+        return unit
+
+    @model_validator(mode="after")
+    def _task_fits(self) -> "GnnKeys":
+        if self.class_weight and self.task != "classification":
+            raise ValueError(f"task={self.task} has no classes to weigh. Remove class_weight.")
+        if self.patience and self.eval_every == 0:
+            raise ValueError(
+                "patience counts evaluations, and eval_every=0 turns them off. Set patience=null."
+            )
+        return self
 
     @model_validator(mode="after")
     def _model_fits(self) -> "GnnKeys":
         for name, owner in _OWNERS.items():
-            if getattr(self, name) and self.model != owner:
+            if getattr(self, name) and self.built_in and self.model != owner:
                 unset = {None: "null", False: "false"}[type(self).model_fields[name].default]
                 raise ValueError(
                     f"{name} belongs to model={owner}, and this is model={self.model}. Remove it, "

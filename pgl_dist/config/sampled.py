@@ -89,8 +89,9 @@ class SamplingKeys(PartitionKeys, GnnKeys):
             )
         if self.preprocess and not self.sums_neighbors:
             raise ValueError(
-                "preprocess=true sums the first layer's neighbours once, but GAT and the pool "
-                "aggregator learn how to combine them. Set preprocess=false."
+                "preprocess=true sums the first layer's neighbours once, but GAT, the pool "
+                "aggregator and your own model combine them in their own ways. "
+                "Set preprocess=false."
             )
         return self
 

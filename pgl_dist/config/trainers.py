@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, get_args
 
 from pgl_dist.config.full_graph import FullGraphConfig
+from pgl_dist.config.gnn import BUILT_IN_MODELS
 from pgl_dist.config.keys import check_keys
 from pgl_dist.config.run import RunKeys
 from pgl_dist.config.sampled import SampledConfig
 from pgl_dist.config.skipgram import SkipGramConfig
 from pgl_dist.config.unsupervised import UnsupervisedConfig
+from pgl_dist.config.user_models import names_user_model
 from pgl_dist.errors import UserError, suggestion
 
 
@@ -17,12 +19,11 @@ class TrainerSpec(NamedTuple):
     class_name: str  # MODULE:CLASS, so that a job imports only its own trainer
 
 
-# A model's default trainer is the first one that has it.
 TRAINERS = {
     "skipgram": TrainerSpec(SkipGramConfig, "pgl_dist.embedding.trainer:SkipGramTrainer"),
     "sampled": TrainerSpec(SampledConfig, "pgl_dist.gnn.sampled.trainer:SampledTrainer"),
     "unsupervised": TrainerSpec(
-        UnsupervisedConfig, "pgl_dist.gnn.sampled.unsupervised:UnsupervisedTrainer"
+        UnsupervisedConfig, "pgl_dist.gnn.sampled.trainer:UnsupervisedTrainer"
     ),
     "full_graph": TrainerSpec(FullGraphConfig, "pgl_dist.gnn.full_graph.trainer:FullGraphTrainer"),
 }
@@ -45,11 +46,12 @@ def check_config(values: Mapping[str, Any], where: str) -> RunKeys:
 def _trainer_of(values: Mapping[str, Any], where: str) -> str:
     if values.get("trainer") is not None:
         name, trainers = "trainer", {trainer: trainer for trainer in SCHEMAS}
+    elif names_user_model(values.get("model")):
+        return "sampled"
     else:
-        name, trainers = "model", {}
-        for trainer, schema in SCHEMAS.items():
-            for model in get_args(schema.model_fields["model"].annotation):
-                trainers.setdefault(model, trainer)
+        embeddings = get_args(SkipGramConfig.model_fields["model"].annotation)
+        name = "model"
+        trainers = dict.fromkeys(embeddings, "skipgram") | dict.fromkeys(BUILT_IN_MODELS, "sampled")
     value = str(values.get(name, "deepwalk"))
     if value not in trainers:
         raise UserError(

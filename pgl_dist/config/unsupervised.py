@@ -16,10 +16,6 @@ class UnsupervisedConfig(SamplingKeys):
     neg_num: int = key(1, "Negative pairs for each arc.", ge=1)
     neg_share: bool = key(False, "Let each group of neg_num arcs share its negatives.")
 
-    @property
-    def embedding_layer(self) -> int:
-        return self.num_layers - 1
-
     @model_validator(mode="after")
     def _check_edge_batches(self) -> "UnsupervisedConfig":
         if self.preprocess:

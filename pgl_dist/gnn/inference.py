@@ -3,24 +3,24 @@
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from pgl_dist.config.gnn import GnnKeys
+from pgl_dist.devices.memory import host_memory
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.gnn.feature_store import ArrayStore, Store
 from pgl_dist.gnn.layouts.layout import Layout, WritableStore
 from pgl_dist.gnn.neighbor_sum import aggregate_inputs, aggregated_width
+from pgl_dist.gnn.network import Network, Outputs
 from pgl_dist.sampling.blocks import Block
 from pgl_dist.sampling.neighbors import ALL
 
-if TYPE_CHECKING:
-    from pgl_dist.gnn.model import GnnModel, Outputs
-
 RUN_BYTES = 1 << 26
 _BYTES_AN_ARC = 64  # its numbers, and a few attention heads
+_SHARE_FOR_DEEP_RUNS = 0.25  # of the host's memory
 
 
 def even_runs(costs: np.ndarray, group: Group) -> list[slice]:
@@ -60,8 +60,11 @@ class Inference:
 
         return self._fill(width, self._runs(features.width + width), compute)
 
-    def run(self, model: "GnnModel") -> "Outputs[WritableStore]":
+    def run(self, model: Network) -> Outputs[WritableStore]:
         """The model's outputs for every node."""
+        if not model.layer_wise:
+            table = self._fill(model.out_size, self._deep_runs(model), partial(self._deep, model))
+            return Outputs(table, table)
 
         def apply(number: int, store: Any) -> WritableStore:
             width = model.widths[number + 1]
@@ -73,7 +76,7 @@ class Inference:
         return model.through_layers(features, apply)
 
     def _layer(
-        self, model: "GnnModel", number: int, store: Store, in_runs: bool, rows: np.ndarray
+        self, model: Network, number: int, store: Store, in_runs: bool, rows: np.ndarray
     ) -> np.ndarray:
         config = model.config
         block = self._block(rows) if number < config.graph_layers else None
@@ -87,6 +90,30 @@ class Inference:
             return np.empty((0, model.widths[number + 1]), np.float32)
         with import_paddle().no_grad():
             return model.ops.array(model.layer(number, model.ops.tensor(x), block))
+
+    def _deep(self, model: Network, rows: np.ndarray) -> np.ndarray:
+        """All layers at once, on the whole k-hop neighbourhood of `rows`."""
+        blocks = [self._block(rows)]
+        while len(blocks) < model.config.graph_layers:
+            blocks.insert(0, self._block(blocks[0].rows))
+        x = self._layout.features.read(blocks[0].rows)
+        if not len(rows):
+            return np.empty((0, model.out_size), np.float32)
+        with import_paddle().no_grad():
+            return model.ops.array(model(x, blocks))
+
+    def _deep_runs(self, model: Network) -> list[slice]:
+        """Neighbourhoods of many hops overlap, so these runs are as large as the memory allows."""
+        layout, config = self._layout, model.config
+        row_bytes = 4 * (model.in_size + config.hidden_size * config.num_layers)
+        allowed = host_memory() * _SHARE_FOR_DEEP_RUNS / self._group.local_size
+        whole = layout.num_nodes * row_bytes + layout.num_arcs * _BYTES_AN_ARC
+        # The degree of an average neighbour, which hubs make larger than the mean degree.
+        counts = layout.own_arc_counts + 1.0
+        growth = float(counts @ counts) / max(float(counts.sum()), 1)
+        reached = counts * growth ** min(config.graph_layers - 1, 16)
+        shares = (reached * (row_bytes + _BYTES_AN_ARC) / allowed).clip(max=1) * (whole > allowed)
+        return even_runs(np.ceil(shares * RUN_BYTES).astype(np.int64), self._group)
 
     def _block(self, rows: np.ndarray) -> Block:
         layout = self._layout

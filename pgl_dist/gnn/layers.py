@@ -1,21 +1,16 @@
 """GCN, GraphSAGE, GAT and plain layers. Each maps the sources' rows to the destinations'."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from pgl_dist.config.gnn import GnnKeys
+from pgl_dist.config.gnn import Aggregation
 from pgl_dist.devices.paddle_import import import_paddle
-from pgl_dist.gnn.neighbor_sum import Arcs, NeighborSum, keeps_own_row
 from pgl_dist.gnn.ops.interface import IDENTITY, Activation, Dropout, Ops, Tensor
 from pgl_dist.gnn.sparse_rows import SparseRows
-from pgl_dist.sampling.blocks import Block
+from pgl_dist.gnn.tensor_block import TensorBlock
 
 paddle = import_paddle()
-
-# What a multiply-add costs along an arc, where it costs 1 in a dense product.
-_ARC_COST = 8
 
 
 @dataclass(frozen=True)
@@ -23,11 +18,9 @@ class LayerContext:
     """What a layer needs beside its input."""
 
     ops: Ops
-    block: Block | None
-    activation: Activation
-    attention_dropout: Dropout | None
-    # Appends other ranks' rows to this rank's messages, so that there is one for each source.
-    exchange: Callable[[Tensor], Tensor] | None
+    block: TensorBlock | None
+    activation: Activation = IDENTITY
+    attention_dropout: Dropout | None = None
 
     def affine(
         self,
@@ -45,9 +38,6 @@ class LayerContext:
             out = out[: addend.shape[0]] + addend
         plain = bias is None and activation is IDENTITY
         return out if plain else self.ops.activate(out, bias, activation)
-
-    def complete(self, messages: Tensor) -> Tensor:
-        return self.exchange(messages) if self.exchange else messages
 
 
 class ParameterizedLayer(paddle.nn.Layer):  # type: ignore[name-defined]
@@ -82,43 +72,36 @@ class PlainLayer(ParameterizedLayer):
 class SumLayer(ParameterizedLayer):
     """GCN, and GraphSAGE with the mean or the gcn aggregator.
 
-    With the mean, the upper half of `weight` is for a node's own row. Without a block, the input
+    With `own_row`, the upper half of `weight` is for a node's own row. Without a block, the input
     is taken to be aggregated already.
     """
 
     def __init__(
         self,
-        config: GnnKeys,
+        kind: Aggregation,
+        own_row: bool,
         in_size: int,
         out_size: int,
         biased: bool,
         random: np.random.Generator,
     ) -> None:
         super().__init__()
-        self._config, self._sizes, self._beside = config, (in_size, out_size), keeps_own_row(config)
-        self.weight = self.glorot(random, in_size, out_size, 1 + self._beside)
+        self._kind, self._own_row, self._sizes = kind, own_row, (in_size, out_size)
+        self.weight = self.glorot(random, in_size, out_size, 1 + own_row)
         self.bias = self.constant(out_size, 0) if biased else None
 
     def forward(self, x: Tensor, context: LayerContext) -> Tensor:
-        ops = context.ops
-        if context.block is None:
+        ops, block = context.ops, context.block
+        if block is None:
             return context.affine(x, self.weight, self.bias, context.activation)
-        terms = NeighborSum.of(self._config, context.block)
-        if not isinstance(x, SparseRows) and not self._transforms_first(terms.arcs, context):
-            summed = ops.neighbor_sum(context.complete(x), terms, self._beside)
+        if not isinstance(x, SparseRows) and not block.transforms_first(*self._sizes):
+            summed = block.aggregate(x, self._kind, self._own_row)
             return ops.affine(summed, self.weight, self.bias, context.activation)
-        own, others = paddle.split(self.weight, 2) if self._beside else (None, self.weight)
-        summed = ops.neighbor_sum(context.complete(context.affine(x, others)), terms, False)
+        own, others = paddle.split(self.weight, 2) if self._own_row else (None, self.weight)
+        summed = block.aggregate(context.affine(x, others), self._kind)
         if own is None:
             return ops.activate(summed, self.bias, context.activation)
         return context.affine(x, own, self.bias, context.activation, summed)
-
-    def _transforms_first(self, arcs: Arcs, context: LayerContext) -> bool:
-        in_size, out_size = self._sizes
-        if context.exchange:  # all ranks must choose alike, and narrow messages cost least to send
-            return out_size < in_size
-        saved = _ARC_COST * len(arcs.sources) * (in_size - out_size)
-        return saved > (arcs.num_sources - arcs.num_destinations) * in_size * out_size
 
 
 class PoolLayer(ParameterizedLayer):
@@ -138,7 +121,7 @@ class PoolLayer(ParameterizedLayer):
         ops = context.ops
         assert context.block is not None
         messages = context.affine(x, self.pool_weight, self.pool_bias, Activation(relu=True))
-        pooled = ops.neighbor_max(context.complete(messages), Arcs.of(context.block))
+        pooled = context.block.max(messages)
         others = ops.affine(pooled, self.neighbor_weight)
         return context.affine(x, self.weight, self.bias, context.activation, others)
 
@@ -154,12 +137,14 @@ class AttentionLayer(ParameterizedLayer):
         averaged: bool,
         biased: bool,
         random: np.random.Generator,
+        own_row: bool = False,
     ) -> None:
         super().__init__()
         width = out_size if averaged else out_size // heads
         self.weight = self.glorot(random, in_size, heads * width)
         self.attention = self.glorot(random, width, 2, heads)  # as a source, as a destination
         self.bias = self.constant(out_size, 0) if biased else None
+        self.own_weight = self.glorot(random, in_size, out_size) if own_row else None
         head_of_column = np.repeat(np.eye(heads, dtype=np.float32), width, axis=0)
         self._head_of_column = paddle.to_tensor(head_of_column[:, None, :])
         mean = np.tile(np.eye(width, dtype=np.float32) / heads, (heads, 1))
@@ -168,9 +153,11 @@ class AttentionLayer(ParameterizedLayer):
     def forward(self, x: Tensor, context: LayerContext) -> Tensor:
         ops = context.ops
         assert context.block is not None
-        values = context.complete(context.affine(x, self.weight))
-        scores = ops.affine(values, (self.attention.unsqueeze(2) * self._head_of_column).flatten(1))
-        out = ops.attend(values, scores, Arcs.with_loops(context.block), context.attention_dropout)
-        if self._mean is None:
+        attention = (self.attention.unsqueeze(2) * self._head_of_column).flatten(1)
+        values = context.affine(x, self.weight)
+        out = context.block.attend(values, attention, context.attention_dropout)
+        if self._mean is not None:
+            out = ops.affine(out, self._mean)
+        if self.own_weight is None:
             return ops.activate(out, self.bias, context.activation)
-        return ops.affine(out, self._mean, self.bias, context.activation)
+        return context.affine(x, self.own_weight, self.bias, context.activation, out)

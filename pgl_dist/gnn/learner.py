@@ -1,12 +1,13 @@
-"""What every GNN trainer keeps: the model, Adam's state, and the best weights so far."""
+"""What every GNN trainer keeps: the model, its optimizer, and the best weights so far."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 import numpy as np
 
 from pgl_dist.config.gnn import GnnKeys
 from pgl_dist.config.trainers import check_config
+from pgl_dist.config.user_models import Factory, ModelSource, import_factory, job_factory
 from pgl_dist.devices.host import default_threads, keep_freed_memory
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_runtime import use_paddle
@@ -14,15 +15,17 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.distributed.reduce import all_reduce_tensor
 from pgl_dist.errors import UserError
 from pgl_dist.gnn.model import GnnModel
+from pgl_dist.gnn.network import Network
 from pgl_dist.gnn.ops.choose import ops_for
-from pgl_dist.gnn.ops.interface import AdamStep, Tensor
+from pgl_dist.gnn.ops.interface import Tensor
+from pgl_dist.gnn.optimizers import optimizer_for
+from pgl_dist.gnn.user_model import UserModel
 from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.runs.stored import StoredRun, open_run
 from pgl_dist.storage.tensor_file import TensorFile
 
 paddle = import_paddle()
 
-_BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
 _SIZES = "sizes"  # the tensor of model/ that holds the columns of the input and of the output
 # A model's weights mean something else if one of these differs, even where their shapes do not.
 _SHAPE_KEYS = (
@@ -34,25 +37,35 @@ _SHAPE_KEYS = (
     "hidden_size",
     "norm",
     "skip_connection",
+    "residual",
 )
 
 
 class Learner:
     """A step is `loss.backward()`, `reduce()` and `update()`. All ranks hold the same state."""
 
-    def __init__(self, config: GnnKeys, in_size: int, out_size: int, group: Group) -> None:
+    def __init__(
+        self,
+        config: GnnKeys,
+        in_size: int,
+        out_size: int,
+        group: Group,
+        prepare: Callable[[Network], None],
+    ) -> None:
+        """`prepare` is given the new model, before `init_from` replaces its state."""
         self._config, self._group = config, group
-        self.model = _make_model(config, in_size, out_size, group, config.threads)
+        factory = None if config.built_in else job_factory(config.model)
+        self.model = _make_model(config, in_size, out_size, group, config.threads, factory)
         keep_freed_memory()
+        prepare(self.model)
         if config.init_from is not None:
             _start_from(open_run(config.init_from), self.model)
-        self._weights = self.model.parameters()
-        size = sum(int(weight.size) for weight in self._weights)
-        self._moments = {name: paddle.zeros([size], "float32") for name in ("mean", "square")}
+        self._weights = [w for w in self.model.parameters() if not w.stop_gradient]
+        self._optimizer = optimizer_for(self.model, self._weights)
         self._gradient: Tensor | None = None
-        self._updates = 0
         self._best: dict[str, np.ndarray] | None = None
         self.best_score: float | None = None
+        self.stalled = 0  # evaluations since the score last rose
 
     def reduce(self) -> None:
         """Sums the gradients over the ranks, in one call. A missing gradient counts as zero."""
@@ -62,22 +75,27 @@ class Learner:
 
     def update(self) -> None:
         assert self._gradient is not None, "reduce() comes first"
-        self._updates += 1
-        corrections = (1 - _BETA1**self._updates, 1 - _BETA2**self._updates)
-        config = self._config
-        step = AdamStep(
-            config.learning_rate, config.weight_decay, _BETA1, _BETA2, *corrections, _EPSILON
-        )
-        self.model.ops.adam(step, self._gradient, self._weights, *self._moments.values())
+        self._optimizer.step(self._gradient)
         self._gradient = None
-        if config.eval_every == 0:  # a resumed run that no longer evaluates keeps its last weights
+        # A resumed run that no longer evaluates keeps its last weights.
+        if self._config.eval_every == 0:
             self._best, self.best_score = None, None
         for weight in self._weights:
             weight.clear_gradient()
 
+    def share_statistics(self) -> None:
+        """Gives all ranks rank 0's untrained tensors, such as a user's batch norm keeps by rank."""
+        if self._config.built_in or self._group.size == 1:
+            return
+        for tensor in self.model.state_dict().values():
+            if tensor.stop_gradient and tensor.dtype == paddle.float32:
+                own = paddle.zeros_like(tensor) if self._group.rank else tensor.clone()
+                tensor.set_value(all_reduce_tensor(self._group, own))
+
     def keep_if_best(self, score: float) -> bool:
         """A tie goes to the later weights, which have trained for longer."""
         better = self.best_score is None or score >= self.best_score
+        self.stalled = 0 if better and score != self.best_score else self.stalled + 1
         if better:
             self._best, self.best_score = _read(self.model), score
         return better
@@ -85,6 +103,7 @@ class Learner:
     @contextmanager
     def best(self) -> Iterator[None]:
         """Inside, the model has the best weights, or the present ones if none were kept."""
+        self.share_statistics()
         present = _read(self.model)
         _write(self.model, self._best or present)
         try:
@@ -95,22 +114,22 @@ class Learner:
     def state_dict(self) -> Mapping[str, np.ndarray]:
         if self._group.rank:
             return {}
-        present, widths = _read(self.model), self.model.widths
+        present = _read(self.model)
         return {
             **present,
             **{f"best.{name}": values for name, values in (self._best or present).items()},
-            **{f"adam.{name}": tensor.numpy() for name, tensor in self._moments.items()},
-            "adam.updates": np.array([self._updates], np.int64),
+            **self._optimizer.state_dict(),
+            "stalled": np.array([self.stalled], np.int64),
             "best_score": np.array([self.best_score is not None, self.best_score or 0], np.float64),
-            _SIZES: np.array([widths[0], widths[-1]], np.int64),
+            _SIZES: np.array([self.model.in_size, self.model.out_size], np.int64),
         }
 
     def load_state_dict(self, checkpoint: Checkpoint) -> None:
         names = list(self.model.state_dict())
         _write(self.model, {name: checkpoint.tensor(name).read() for name in names})
-        for name, tensor in self._moments.items():
-            tensor.set_value(checkpoint.tensor(f"adam.{name}").read())
-        self._updates = int(checkpoint.tensor("adam.updates").read()[0])
+        self._optimizer.load_state_dict(checkpoint)
+        if "stalled" in checkpoint.checksums:  # format 1 lacks it
+            self.stalled = int(checkpoint.tensor("stalled").read()[0])
         kept, score = checkpoint.tensor("best_score").read().tolist()
         if kept:
             self._best = {name: checkpoint.tensor(f"best.{name}").read() for name in names}
@@ -120,20 +139,42 @@ class Learner:
         return {_SIZES: _SIZES, **{name: f"best.{name}" for name in self.model.state_dict()}}
 
 
-def load_model(run: StoredRun, device: str = "cpu", threads: int | None = None) -> GnnModel:
-    """The model that a finished GNN run kept."""
+def load_model(
+    run: StoredRun,
+    device: str = "cpu",
+    threads: int | None = None,
+    factory: ModelSource | None = None,
+) -> Network:
+    """The model that a finished GNN run kept. A user's own model needs its `factory`."""
     config, (in_size, out_size) = _stored(run)
-    model = _make_model(config, in_size, out_size, Group(device), threads)
+    factory = factory or run.own_model
+    if config.built_in and factory is not None:
+        raise UserError(f"The run {run.path} trained the built-in {config.model}. Give no model.")
+    if not config.built_in and factory is None:
+        raise UserError(
+            f"The run {run.path} trained a model of its own, and opening a run imports no code. If "
+            f"you trust that code, give --model {config.model}, or model= in Python."
+        )
+    make = None if factory is None else import_factory(factory)
+    model = _make_model(config, in_size, out_size, Group(device), threads, make)
     _load_weights(run, model)
     return model
 
 
 def _make_model(
-    config: GnnKeys, in_size: int, out_size: int, group: Group, threads: int | None
-) -> GnnModel:
-    # The native kernels have the cores. Paddle's own threads would spin between their turns.
-    use_paddle(group.device, 1)
-    ops = ops_for(group.device, threads or default_threads())
+    config: GnnKeys,
+    in_size: int,
+    out_size: int,
+    group: Group,
+    threads: int | None,
+    factory: Factory | None,
+) -> Network:
+    threads = threads or default_threads()
+    # A built-in model gives the cores to the native kernels, and Paddle's threads would only spin.
+    use_paddle(group.device, threads if factory else 1)
+    ops = ops_for(group.device, threads)
+    if factory:
+        return UserModel(factory, config, in_size, out_size, ops, group)
     return GnnModel(config, in_size, out_size, ops, group)
 
 
@@ -144,16 +185,17 @@ def _stored(run: StoredRun) -> tuple[GnnKeys, list[int]]:
             f"The run {run.path} trained {config.model}, and holds no GNN. To give its vectors "
             f"to a GNN as input, set features={run.path}."
         )
-    config = config.changed(**config.model_defaults())
+    config = config.changed(**config.dependent_defaults())
     return config, TensorFile(run.path / "model" / _SIZES).read().tolist()
 
 
-def _start_from(run: StoredRun, model: GnnModel) -> None:
+def _start_from(run: StoredRun, model: Network) -> None:
     config, sizes = _stored(run)
     own = model.config
     pairs = {name: (getattr(config, name), getattr(own, name)) for name in _SHAPE_KEYS}
-    pairs["the number of features"] = (sizes[0], model.widths[0])
-    pairs["the number of outputs"] = (sizes[1], model.widths[-1])
+    pairs["the number of features"] = (sizes[0], model.in_size)
+    pairs["the number of outputs"] = (sizes[1], model.out_size)
+    pairs["regression"] = (config.predicts_numbers, own.predicts_numbers)
     if changes := [f"{name} is {a} there and {b} here" for name, (a, b) in pairs.items() if a != b]:
         raise UserError(
             f"init_from={run.path} holds a model of another shape: {'; '.join(changes)}. "
@@ -162,17 +204,26 @@ def _start_from(run: StoredRun, model: GnnModel) -> None:
     _load_weights(run, model)
 
 
-def _load_weights(run: StoredRun, model: GnnModel) -> None:
+def _load_weights(run: StoredRun, model: Network) -> None:
     weights = _read(model)
+    stored = {path.name for path in (run.path / "model").iterdir()} - {_SIZES}
+    for name in sorted(stored | set(weights) if isinstance(model, UserModel) else ()):
+        there = tuple(TensorFile(run.path / "model" / name).shape) if name in stored else None
+        here = (weights[name].shape or (1,)) if name in weights else None
+        if there != here:
+            raise UserError(
+                f"The model is not the one that {run.path} trained: {name} is "
+                f"{there or 'missing'} there and {here or 'missing'} here. Give the same code."
+            )
     for name, values in weights.items():
-        TensorFile(run.path / "model" / name).read_into(values)
+        TensorFile(run.path / "model" / name).read_into(np.atleast_1d(values))
     _write(model, weights)
 
 
-def _read(model: GnnModel) -> dict[str, np.ndarray]:
+def _read(model: Network) -> dict[str, np.ndarray]:
     return {name: np.array(tensor.numpy()) for name, tensor in model.state_dict().items()}
 
 
-def _write(model: GnnModel, weights: Mapping[str, np.ndarray]) -> None:
+def _write(model: Network, weights: Mapping[str, np.ndarray]) -> None:
     for name, tensor in model.state_dict().items():
-        tensor.set_value(weights[name])
+        tensor.set_value(weights[name].reshape(tensor.shape))

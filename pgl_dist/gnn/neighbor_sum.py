@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from pgl_dist._native.gnn import Adjacency, Kernels
-from pgl_dist.config.gnn import GnnKeys
+from pgl_dist.config.gnn import Aggregation, GnnKeys
 from pgl_dist.devices.host import simd_path
 from pgl_dist.sampling.blocks import Block
 
@@ -24,6 +24,20 @@ def _once(block: Block, name: str, make: Callable[[], Derived]) -> Derived:
     if name not in kept:
         kept[name] = make()
     return kept[name]
+
+
+def in_units(block: Block, unit: float) -> Block:
+    """With weights and degrees divided by `weight_unit`, so that an added loop weighs that much."""
+
+    def make() -> Block:
+        weights = (
+            np.ones(len(block.sources), np.float32) if block.weights is None else block.weights
+        )
+        given = {"weights": weights, "in_degree": block.in_degree, "out_degree": block.out_degree}
+        scaled: dict[str, Any] = {name: values / np.float32(unit) for name, values in given.items()}
+        return replace(block, **scaled)
+
+    return block if unit == 1 else _once(block, f"in units of {unit}", make)
 
 
 def empty_floats(*shape: int) -> np.ndarray:
@@ -96,12 +110,12 @@ class NeighborSum:
 
     @classmethod
     def of(cls, config: GnnKeys, block: Block) -> "NeighborSum":
-        if not config.sums_neighbors:
-            raise ValueError("attention and pooling are not fixed sums")
-        make = _symmetric if config.model == "gcn" else _mean
-        if config.aggregator == "gcn":
-            make = _mean_with_self
-        return _once(block, make.__name__, lambda: make(block))
+        """The sum that the layers of a built-in model take."""
+        return cls.of_kind(config.aggregation, in_units(block, config.unit))
+
+    @classmethod
+    def of_kind(cls, kind: Aggregation, block: Block) -> "NeighborSum":
+        return _once(block, kind, lambda: _SUMS[kind](block))
 
     def forward(
         self, kernels: Kernels, x: np.ndarray, concat_self: bool, rows: np.ndarray | None = None
@@ -144,9 +158,17 @@ def _mean_with_self(block: Block) -> NeighborSum:
     return NeighborSum(Arcs.of(block), None, others, own)
 
 
+def _sum(block: Block) -> NeighborSum:
+    scale = np.ones(block.num_destinations, np.float32) if block.scale is None else block.scale
+    return NeighborSum(Arcs.of(block), None, scale, None)
+
+
+_SUMS = {"sum": _sum, "mean": _mean, "mean_with_self": _mean_with_self, "symmetric": _symmetric}
+
+
 def keeps_own_row(config: GnnKeys) -> bool:
     """Whether a layer has separate weights for a node's own row."""
-    return config.model == "sage" and config.aggregator != "gcn"
+    return config.residual or (config.model == "sage" and config.aggregator != "gcn")
 
 
 def aggregated_width(config: GnnKeys, columns: int) -> int:
@@ -171,6 +193,6 @@ def aggregate_inputs(
 def prepare_backward(config: GnnKeys, block: Block) -> None:
     """Derives, ahead of the step, what a CPU needs to train on a block."""
     if config.model == "gat":
-        _ = Arcs.with_loops(block).reversed_with_order
+        _ = Arcs.with_loops(in_units(block, config.unit)).reversed_with_order
     elif config.sums_neighbors:
         _ = NeighborSum.of(config, block).arcs.reversed

@@ -1,54 +1,8 @@
-"""The loss and the score of node classification, with one label a node or several."""
-
-from typing import NamedTuple
+"""From a classifier's outputs to its answers, and what a supervised job needs of its graph."""
 
 import numpy as np
 
-from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.errors import UserError
-from pgl_dist.gnn.ops.interface import Ops, Tensor
-
-
-class Loss(NamedTuple):
-    tensor: Tensor  # this rank's sum over the count on all ranks
-    summed: float
-    score: tuple[float, float]  # as from `score`
-
-
-def classification_loss(
-    ops: Ops, logits: Tensor, labels: np.ndarray, total: int, rows: np.ndarray | None = None
-) -> Loss:
-    """Cross-entropy, or for several labels binary cross-entropy summed over the classes.
-
-    There is a label for each row of `logits`, or for each of its `rows`.
-    """
-    scale, chosen = 1 / max(total, 1), slice(None) if rows is None else rows
-    if labels.ndim == 1:
-        wanted = np.full(logits.shape[0], -1, np.int32)
-        wanted[chosen] = labels
-        tensor, summed, right = ops.cross_entropy(logits, wanted, scale)
-        return Loss(tensor, summed, (right, float((labels >= 0).sum())))
-    if not len(labels):
-        nothing = ops.cross_entropy(logits, np.full(logits.shape[0], -1, np.int32), scale)[0]
-        return Loss(nothing, 0.0, (0.0, 0.0))
-    paddle = import_paddle()
-    logits = logits if rows is None else paddle.gather(logits, paddle.to_tensor(rows))
-    loss = paddle.nn.functional.binary_cross_entropy_with_logits(
-        logits, ops.tensor(labels), reduction="sum"
-    )
-    return Loss(loss * scale, loss.item(), score(ops.array(logits), labels))
-
-
-def score(logits: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
-    """Two counts that can be summed over batches. Their ratio is the accuracy, or micro-F1."""
-    guesses = predicted(logits, labels.ndim == 2)
-    if labels.ndim == 2:
-        return 2.0 * float((guesses & labels).sum()), float(guesses.sum() + labels.sum())
-    return float((guesses == labels).sum()), float((labels >= 0).sum())
-
-
-def metric_name(multi_label: bool) -> str:
-    return "micro_f1" if multi_label else "accuracy"
 
 
 def predicted(logits: np.ndarray, multi_label: bool) -> np.ndarray:

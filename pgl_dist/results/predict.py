@@ -48,10 +48,10 @@ def model_outputs(run: StoredRun, graph: Graph) -> np.ndarray:
     features = require_features(graph.features)
     group, threads = Group(choose_device("auto")), default_threads()
     model = load_model(run, group.device, threads)
-    if features.shape[1] != model.widths[0]:
+    if features.shape[1] != model.in_size:
         raise UserError(
             f"The graph has {features.shape[1]} feature columns, and the model of {run.path} "
-            f"takes {model.widths[0]}. Give features of the kind that it was trained on."
+            f"takes {model.in_size}. Give features of the kind that it was trained on."
         )
     inference = Inference(ReplicatedLayout(graph, group, threads), group, threads)
     table: Any = inference.run(model).final

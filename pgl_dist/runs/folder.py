@@ -31,7 +31,7 @@ from pgl_dist.storage.versions import RUN_FORMAT, read_versioned
 # marks a run at all.
 CONTENTS = (
     *("result.json", "checkpoint", "model", "embeddings.npy", "nodes.txt", "labels.npz"),
-    *("report.html", "profile", "links", "metrics.jsonl", "config.yaml", "run.json"),
+    *("scores.json", "report.html", "profile", "links", "metrics.jsonl", "config.yaml", "run.json"),
 )
 # Users keep event files of their own in such a folder, so ours end with the suffix.
 CURVES, CURVES_SUFFIX = "tensorboard", ".pgl-dist"

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from easydict import EasyDict
 
+from pgl_dist.config.user_models import ModelSource
 from pgl_dist.config.yaml_text import read_mapping
 from pgl_dist.errors import UserError
 from pgl_dist.graph.node_data import Labels
@@ -17,6 +18,9 @@ from pgl_dist.graph.run_vectors import RunVectors, finished_run
 
 class StoredRun(RunVectors):
     """Each file is read when it is first asked for."""
+
+    # The code of a user's own model. `train` sets it, and it is never taken from the folder.
+    own_model: ModelSource | None = None
 
     @cached_property
     def config(self) -> EasyDict:

@@ -61,6 +61,8 @@ class Progress:
                 fields.append(f"{value:,.0f} {self._unit}/s")
             elif name == "phase_seconds" and value:
                 fields.append(f"({', '.join(f'{k} {v:.2f}s' for k, v in value.items())})")
+            elif name == "metric":
+                fields.append(f"{value}:")
             elif name not in _NOT_SHOWN and isinstance(value, int | float):
                 fields.append(
                     f"{name} {value:,}" if isinstance(value, int) else f"{name} {value:.4f}"

@@ -31,11 +31,12 @@ def reference_logits(config, weights, graph, x):
     arcs, present = np.zeros((2, graph.num_nodes, graph.num_nodes))  # [destination, source]
     ends = graph.neighbors, np.repeat(graph.nodes, graph.outdegree())
     arcs[ends], present[ends] = 1 if graph.weights is None else graph.weights, 1
+    arcs /= config.weight_unit
     for index in range(config.num_layers):
         own = {
             name.split(".")[2]: w for name, w in weights.items() if int(name.split(".")[1]) == index
         }
-        last = index == config.num_layers - 1
+        last, before = index == config.num_layers - 1, x
         if index >= config.graph_layers:
             x = x @ own["weight"]
         else:
@@ -49,12 +50,14 @@ def reference_logits(config, weights, graph, x):
             x = x * own["gain"] + own["shift"]
         skips = config.skip_connection and index == config.num_layers - 2
         x = np.hstack([x, x.clip(0)]) if skips else x.clip(0)
+        x = x + before if config.residual and index else x
 
 
 def _aggregate(config, own, arcs, present, x, last):
     looped = arcs + np.eye(len(arcs))
     if config.model == "gcn":
-        return looped / np.sqrt(np.outer(looped.sum(1), looped.sum(0))) @ x @ own["weight"]
+        summed = looped / np.sqrt(np.outer(looped.sum(1), looped.sum(0))) @ x
+        return (np.hstack([x, summed]) if config.residual else summed) @ own["weight"]
     if config.model == "gat":
         heads = []
         pieces = np.split(x @ own["weight"], config.heads or 1, axis=1)
@@ -62,7 +65,8 @@ def _aggregate(config, own, arcs, present, x, last):
             logits = z @ attention[:, 0] + (z @ attention[:, 1])[:, None]
             shares = looped * np.exp(np.maximum(logits, 0.2 * logits))
             heads.append(shares / shares.sum(1, keepdims=True) @ z)
-        return np.mean(heads, axis=0) if last else np.hstack(heads)
+        out = np.mean(heads, axis=0) if last else np.hstack(heads)
+        return out + x @ own["own_weight"] if config.residual else out
     if config.aggregator == "gcn":
         return looped / looped.sum(1, keepdims=True) @ x @ own["weight"]
     if config.aggregator == "pool":

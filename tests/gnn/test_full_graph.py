@@ -288,7 +288,7 @@ def test_empty_sets_and_unlabelled_nodes_are_not_scored(caplog):
     values = graph.labels.values.copy()
     values[graph.split.valid] = values[graph.split.train[::2]] = -1
     graph = replace(graph, labels=replace(graph.labels, values=values))
-    assert set(train("a", graph).metrics) == {"test"}
+    assert set(train("a", graph).metrics) == {"test", "test_accuracy", "test_macro_f1"}
     assert f"{(values < 0).sum()} node(s) of the split have no label" in caplog.text
     assert train("b", graph, eval_every=0).metrics == {}
     assert np.array_equal(pgl_dist.load_run("a").embeddings, pgl_dist.load_run("b").embeddings)

@@ -2,13 +2,11 @@ import json
 
 import numpy as np
 import pytest
-from sklearn.metrics import f1_score
 
 import pgl_dist
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.errors import UserError
 from pgl_dist.gnn.learner import load_model
-from pgl_dist.gnn.objective import classification_loss, score
 from pgl_dist.gnn.ops.interface import AdamStep
 from pgl_dist.gnn.ops.native import NativeOps
 from pgl_dist.gnn.ops.stock import PaddleOps
@@ -43,19 +41,6 @@ def test_adam_is_paddles(ops):
         np.testing.assert_allclose(actual.numpy(), expected.numpy(), atol=1e-5)
 
 
-@each_ops
-def test_the_multi_label_loss_and_micro_f1(ops):
-    random = np.random.default_rng(0)
-    logits, labels = random.standard_normal((9, 4), np.float32), random.random((3, 4)) < 0.5
-    rows = np.array([1, 4, 5])
-    loss = classification_loss(ops, ops.tensor(logits), labels, 6, rows)
-    expected = np.logaddexp(0, np.where(labels, -logits[rows], logits[rows])).sum()
-    assert [loss.summed, loss.tensor.item()] == pytest.approx([expected, expected / 6], rel=1e-5)
-    assert np.divide(*loss.score) == pytest.approx(
-        f1_score(labels, logits[rows] > 0, average="micro")
-    )
-
-
 @pytest.mark.parametrize(
     "keys", [{"norm": "batch"}, {"model": "gat", "heads": 2}, {"preprocess": True}]
 )
@@ -69,7 +54,7 @@ def test_the_stored_model_is_the_best_one_and_gives_the_stored_embeddings(keys):
     logits = model(graph.features, [block] * 2).numpy()
     for name in ("valid", "test"):
         rows = getattr(graph.split, name)
-        assert np.divide(*score(logits[rows], graph.labels.values[rows])) == run.metrics[name]
+        assert np.mean(logits[rows].argmax(1) == graph.labels.values[rows]) == run.metrics[name]
     records = map(json.loads, (run.path / "metrics.jsonl").read_text().splitlines())
     assert run.metrics["valid"] == max(r["valid"] for r in records if r["kind"] == "eval")
 

@@ -5,13 +5,14 @@ import pytest
 
 from pgl_dist.config.gnn import GnnKeys
 from pgl_dist.config.keys import check_keys
+from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.errors import UserError
 from pgl_dist.gnn.neighbor_sum import aggregate_inputs
-from pgl_dist.gnn.objective import classification_loss
 from pgl_dist.gnn.ops.interface import Dropout
 from pgl_dist.gnn.ops.native import NativeOps
 from pgl_dist.gnn.ops.stock import PaddleOps
 from pgl_dist.gnn.sparse_rows import SparseRows
+from pgl_dist.gnn.tensor_block import TensorBlock
 from pgl_dist.sampling.blocks import Block, whole_graph_block
 from tests.gnn.reference_model import awkward_graph, make_model, reference_logits
 
@@ -24,6 +25,8 @@ MODELS = [
     {"model": "sage", "aggregator": "pool"},
     {"model": "gat"},
     {"model": "gat", "heads": 3, "norm": "layer"},
+    {"model": "gcn", "residual": True, "num_layers": 4, "num_linear": 2, "weight_unit": 0.4},
+    {"model": "gat", "heads": 2, "residual": True, "weight_unit": 3.0},
 ]
 each_model = pytest.mark.parametrize("keys", MODELS, ids=lambda k: "-".join(map(str, k.values())))
 
@@ -32,7 +35,7 @@ def run(model, x, blocks, labels):
     """The logits, and the gradient of each weight."""
     model.clear_gradients()
     logits = model(x, blocks, step=0)
-    classification_loss(model.ops, logits, labels, len(labels)).tensor.backward()
+    model.ops.cross_entropy(logits, labels, 1 / max(len(labels), 1))[0].backward()
     named = model.named_parameters()
     return model.ops.array(logits), {name: weight.grad.numpy() for name, weight in named}
 
@@ -102,6 +105,22 @@ def test_sparse_features_give_what_dense_ones_do(keys):
     np.testing.assert_allclose(sparse[0], dense[0], atol=2e-5)
     for name, gradient in sparse[1].items():
         np.testing.assert_allclose(gradient, dense[1][name], atol=2e-5, err_msg=name)
+
+
+@pytest.mark.older_stack
+@each_model
+def test_plain_tensors_give_what_the_kernels_do(keys):
+    whole = whole_graph_block(awkward_graph())
+    blocks, x = [whole, first_destinations(whole, 9)], inputs(whole.num_sources)[0]
+    model, tensor = make_model(NativeOps(1), 5, 4, **keys), import_paddle().to_tensor
+
+    def as_tensors(block):
+        ends = block.sources, np.repeat(range(block.num_destinations), np.diff(block.offsets))
+        floats = block.weights, block.in_degree, block.out_degree
+        return TensorBlock(*(tensor(end, "int64") for end in ends), *map(tensor, floats))
+
+    plain = model.on_tensors([as_tensors(block) for block in blocks], tensor(x))
+    np.testing.assert_allclose(plain.numpy(), model(x, blocks).numpy(), atol=2e-5)
 
 
 def test_sparse_dropout_is_keyed_by_node_and_column():
@@ -174,7 +193,7 @@ def test_gradients_pass_through_dropout(keys):
         start, size, losses = weight.numpy(), np.linalg.norm(gradients[name]), []
         for change in (1e-3, -1e-3):
             weight.set_value(start + np.float32(change / size) * gradients[name])
-            losses.append(classification_loss(model.ops, model(x, blocks, 0), labels, 1).summed)
+            losses.append(model.ops.cross_entropy(model(x, blocks, 0), labels, 1)[1])
         weight.set_value(start)
         assert (losses[0] - losses[1]) / 2e-3 / len(x) == pytest.approx(size, rel=0.03), name
 

@@ -8,8 +8,7 @@ import numpy as np
 import pgl_dist
 from pgl_dist.config.load import build_config
 from pgl_dist.distributed.group import Group
-from pgl_dist.gnn.sampled.trainer import SampledTrainer
-from pgl_dist.gnn.sampled.unsupervised import UnsupervisedTrainer
+from pgl_dist.gnn.sampled.trainer import SampledTrainer, UnsupervisedTrainer
 from pgl_dist.graph.graph import build_graph
 from pgl_dist.storage.tensor_file import TensorFile
 

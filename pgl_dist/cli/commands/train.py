@@ -48,13 +48,14 @@ def train_here(source: str | None, words: list[str]) -> None:
     from pgl_dist.devices.host import placement
     from pgl_dist.distributed.lifeline import end_with_launcher
     from pgl_dist.job import run_job
+    from pgl_dist.runs.scores import score_lines
 
     end_with_launcher()
     with explained_stop():
         run = run_job(_config(source, words))
     if placement().rank == 0:
-        for name, value in run.metrics.items():
-            print(f"{name}: {value:.4f}" if isinstance(value, float) else f"{name}: {value}")
+        for line in score_lines(run.path, run.metrics):
+            print(line)
         print(f"Vectors: {run.path / 'embeddings.npy'}, a row for each line of nodes.txt")
 
 

@@ -25,14 +25,16 @@ class Boundary:
         self._group, self._ops = group, ops
         self.waited = 0.0  # seconds since `begin`
         self.bytes_sent = 0  # since `begin`
+        self._trades = 0  # since `begin`: one for each graph layer of a built-in model
 
     def begin(self, region: Region) -> Region:
         """Starts a pass that sends for `region`. Returns the region whose rows it will receive."""
-        self.waited, self.bytes_sent, self._region = 0.0, 0, region
+        self.waited, self.bytes_sent, self._trades, self._region = 0.0, 0, 0, region
         return region
 
-    def __call__(self, layer: int, messages: Tensor) -> Tensor:
-        return _Extend.apply(messages, self, layer)
+    def __call__(self, messages: Tensor) -> Tensor:
+        self._trades += 1
+        return _Extend.apply(messages, self, self._trades)
 
     def finish(self) -> None:
         """Afterwards nothing is in flight, and the caller may use the group."""
@@ -85,7 +87,7 @@ class StaleBoundary(Boundary):
         self._gradients: dict[int, tuple[np.ndarray, Future[np.ndarray]]] = {}
 
     def begin(self, region: Region) -> Region:
-        self.waited, self.bytes_sent = 0.0, 0
+        self.waited, self.bytes_sent, self._trades = 0.0, 0, 0
         # Gradients leave now, and have the forward pass to hide behind. The end of the last
         # backward pass had nothing left to overlap them with.
         self._gradients = {layer: self._send_back(rows) for layer, rows in self._unsent.items()}

@@ -8,14 +8,13 @@ from pgl_dist.devices.host import simd_path
 from pgl_dist.distributed.group import Group
 from pgl_dist.gnn.full_graph.boundary import Boundary
 from pgl_dist.gnn.full_graph.region import Region, subgraph
-from pgl_dist.gnn.model import GnnModel, Outputs
 from pgl_dist.gnn.neighbor_sum import NeighborSum, aggregated_width, empty_floats, keeps_own_row
+from pgl_dist.gnn.network import Network, Outputs
 from pgl_dist.gnn.ops.interface import Tensor
 from pgl_dist.gnn.sparse_rows import DENSEST, SparseRows, count_nonzero
 from pgl_dist.partition.part import Part
 from pgl_dist.sampling.blocks import Block
 
-TRAIN, VALID, TEST = range(3)  # as in Part.roles
 # Features are traded this many columns at a time, so that the boundary's are never all held.
 _COLUMNS_A_TRADE = 32
 
@@ -26,7 +25,7 @@ class LocalGraph:
     def __init__(
         self,
         config: ResolvedFullGraph,
-        model: GnnModel,
+        model: Network,
         part: Part,
         roles: np.ndarray,
         whole: Region,
@@ -44,7 +43,10 @@ class LocalGraph:
         self._roles, self._labels = roles[own], part.labels.values[own]
         features = part.features[own]
         sparse = (
-            model.ops.engine == "native" and not config.preprocess and self._is_sparse(features)
+            model.ops.engine == "native"
+            and config.built_in
+            and not config.preprocess
+            and self._is_sparse(features)
         )
         group.wait()
         if config.preprocess and config.sums_neighbors:

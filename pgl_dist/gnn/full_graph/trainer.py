@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Generator, Mapping
+from collections.abc import Generator
 from functools import cached_property
 from typing import Any
 
@@ -15,21 +15,19 @@ from pgl_dist.devices.memory import require_memory
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.gnn.full_graph.boundary import Boundary, StaleBoundary
-from pgl_dist.gnn.full_graph.local_graph import TEST, TRAIN, VALID, LocalGraph
+from pgl_dist.gnn.full_graph.local_graph import LocalGraph
+from pgl_dist.gnn.full_graph.part_outputs import PartOutputs
 from pgl_dist.gnn.full_graph.region import Region, sample_boundary, whole_region
-from pgl_dist.gnn.learner import Learner
 from pgl_dist.gnn.neighbor_sum import aggregated_width
 from pgl_dist.gnn.norms import BatchNorm
-from pgl_dist.gnn.objective import (
-    classification_loss,
-    metric_name,
-    require_features,
-    require_supervised,
-    score,
-)
+from pgl_dist.gnn.objective import require_features, require_supervised
+from pgl_dist.gnn.tasks.choose import node_task
+from pgl_dist.gnn.tasks.task import TEST, TRAIN, VALID, Scores
+from pgl_dist.gnn.trainer import GnnTrainer, fitted
 from pgl_dist.graph.graph import Graph
 from pgl_dist.partition.load import load_part
 from pgl_dist.partition.output import write_run_outputs
+from pgl_dist.partition.part import Part
 from pgl_dist.partition.split import labelled_roles
 from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.runs.folder import RunFolder
@@ -40,18 +38,17 @@ log = logging.getLogger(__name__)
 paddle = import_paddle()
 
 
-class FullGraphTrainer:
+class FullGraphTrainer(GnnTrainer):
     sample_unit = "nodes"
     steps_per_epoch = 1
 
     def __init__(self, config: FullGraphConfig, graph: Graph | None, group: Group) -> None:
-        self.config = config = config.resolved(
+        config = config.resolved(
             ResolvedFullGraph,
-            **config.model_defaults(),
+            **config.dependent_defaults(),
             device=group.device,
             threads=config.threads or default_threads(),
         )
-        self._group = group
         self._part = part = load_part(config, graph, group)
         self.fingerprint = part.fingerprint
         columns = require_features(part.features).shape[1]
@@ -59,11 +56,12 @@ class FullGraphTrainer:
         self._training_nodes = sum(group.gather_json(int((self._roles == TRAIN).sum())))
         require_supervised(part.labels is not None, self._training_nodes)
         assert part.labels is not None
-        self._metric = metric_name(part.labels.multi_label)
-        self._require_memory(columns, len(part.labels.classes))
-        self._learner = Learner(config, columns, len(part.labels.classes), group)
-        self._model = self._learner.model
-        self.engine = self._model.ops.engine
+        train, valid = (part.labels.values[self._roles == role] for role in (TRAIN, VALID))
+        task = node_task(config, part.labels.classes, train, valid, group)
+        self.config = config = fitted(config, task, _trained_weights(config, part), group)
+        self._require_memory(columns, task.out_size, group)
+        super().__init__(config, task, columns, group)
+        self._model = self.learner.model
 
         group.wait()
         self._whole = whole_region(part, group)
@@ -74,7 +72,7 @@ class FullGraphTrainer:
         self._exact = self._boundary = Boundary(group, self._model.ops)
         if config.pipeline and group.size > 1:
             self._boundary = StaleBoundary(group, self._model.ops)
-        for norm in self._model.norms:
+        for norm in self._model.sublayers():
             if isinstance(norm, BatchNorm):
                 norm.before_reduce = self._boundary.finish
         self._seconds: Counter[str] = Counter()
@@ -86,40 +84,29 @@ class FullGraphTrainer:
             yield report
 
     def evaluate(self) -> dict[str, Any]:
-        if not self._part.split_sizes[VALID]:
+        if not self.task.can_validate:
             return {}
-        scores = self._score(self._validation, self._infer(self._validation)[0], VALID)
-        if scores:
-            self._learner.keep_if_best(scores["valid"])
-        return scores
-
-    def state_dict(self) -> Mapping[str, np.ndarray]:
-        return self._learner.state_dict()
-
-    def load_state_dict(self, checkpoint: Checkpoint) -> None:
-        self._learner.load_state_dict(checkpoint)
-
-    def persistables(self) -> Mapping[str, str]:
-        return self._learner.persistables()
+        self.learner.share_statistics()
+        scores = self._score(self._validation, self._infer(self._validation)[0], VALID, False)
+        self.keep_if_best(scores)
+        return self.record(scores)
 
     def finish(self, folder: RunFolder, last: Checkpoint) -> dict[str, Any]:
-        scores: dict[str, float] = {}
-        with self._learner.best():
-            local_graph = self._local_graph(None) if self.config.inductive else self._training
-            logits, embeddings = self._infer(local_graph)
+        scores: dict[int, Scores] = {}
+        with self.learner.best():
+            whole = self._local_graph(None) if self.config.inductive else self._training
+            outputs, embeddings = self._infer(whole)
+            write_run_outputs(folder, self._part, embeddings, self.group)
             if self.config.eval_every != 0:
-                seen = (
-                    logits if self._validation is local_graph else self._infer(self._validation)[0]
-                )
-                scores = self._score(self._validation, seen, VALID)
-                scores |= self._score(local_graph, logits, TEST)
-        write_run_outputs(folder, self._part, embeddings, self._group)
+                seen = outputs if self._validation is whole else self._infer(self._validation)[0]
+                scores = self._score(self._validation, seen, VALID, True)
+                scores |= self._score(whole, outputs, TEST, True)
         for rank, (seconds, memory) in enumerate(
-            self._group.gather_json([self._seconds, peak_rss_mb()])
+            self.group.gather_json([self._seconds, peak_rss_mb()])
         ):
             phases = "".join(f"{name} {value:.2f}s, " for name, value in seconds.items())
             log.info("Rank %d: %speak memory %.0f MB.", rank, phases, memory)
-        return scores
+        return self.conclude(folder, scores)
 
     def close(self) -> None:
         self._boundary.close()
@@ -128,20 +115,18 @@ class FullGraphTrainer:
         began, boundary = time.perf_counter(), self._boundary
         region = self._draw(step)
         drawn = time.perf_counter()
-        logits = self._training.run(region, boundary, step).final
-        loss = classification_loss(
-            self._model.ops, logits, self._labels, self._training_nodes, self._rows
-        )
-        del logits
+        outputs = self._training.run(region, boundary, step).final
+        loss = self.task.loss(self._model, outputs, self._labels, self._training_nodes, self._rows)
+        del outputs
         loss.tensor.backward()
         boundary.finish()
         computed = time.perf_counter()
-        self._learner.reduce()
+        self.learner.reduce()
         reduced = time.perf_counter()
-        self._learner.update()
+        self.learner.update()
         return StepReport(
             1,
-            {"loss": (loss.summed, len(self._rows)), self._metric: loss.score},
+            loss.ratios,
             {"samples": len(self._rows), "boundary_bytes": boundary.bytes_sent},
             {
                 "sample": drawn - began,
@@ -153,7 +138,7 @@ class FullGraphTrainer:
 
     def _draw(self, step: int) -> Region:
         config, region = self.config, self._training.region
-        if config.sampling_rate == 1 or self._group.size == 1:
+        if config.sampling_rate == 1 or self.group.size == 1:
             return region
         key = stream_key(config.seed, "boundary", step)
         # A maximum over fewer nodes has no factor that makes up for the others.
@@ -165,23 +150,20 @@ class FullGraphTrainer:
 
     def _local_graph(self, last_role: int | None) -> LocalGraph:
         share = (self._part, self._roles, self._whole)
-        return LocalGraph(self.config, self._model, *share, self._group, last_role)
+        return LocalGraph(self.config, self._model, *share, self.group, last_role)
 
     def _infer(self, local_graph: LocalGraph) -> list[np.ndarray]:
-        """The logits and the embeddings of this rank's nodes, with the whole boundary."""
+        """The outputs and the embeddings of this rank's nodes, with the whole boundary."""
         with paddle.no_grad():
             outputs = local_graph.run(local_graph.region, self._exact)
         return [self._model.ops.array(out) for out in (outputs.final, outputs.embeddings)]
 
-    def _score(self, local_graph: LocalGraph, logits: np.ndarray, role: int) -> dict[str, float]:
-        """Empty if no rank has a labelled node of this role."""
-        rows, labels = local_graph.labelled(role)
-        sums = np.array([*score(logits[rows], labels), len(rows)], np.float64)
-        self._group.all_reduce(sums)
-        name = "valid" if role == VALID else "test"
-        return {name: float(sums[0] / max(sums[1], 1))} if sums[2] else {}
+    def _score(
+        self, local_graph: LocalGraph, outputs: np.ndarray, role: int, final: bool
+    ) -> dict[int, Scores]:
+        return self.task.score(PartOutputs(outputs, local_graph, self.group), [role], final)
 
-    def _require_memory(self, columns: int, classes: int) -> None:
+    def _require_memory(self, columns: int, classes: int, group: Group) -> None:
         config, part = self.config, self._part
         rows = int((part.roles[: part.size] == TRAIN).sum()) if config.inductive else part.size
         held = (
@@ -194,7 +176,7 @@ class FullGraphTrainer:
             * config.hidden_size
             * (columns + config.hidden_size * max(config.num_layers - 2, 0)),
         }
-        if self._group.device == "cpu" and config.num_layers > 1:
+        if group.device == "cpu" and config.num_layers > 1:
             require_memory(
                 needs,
                 "Lower hidden_size, spread the ranks over more hosts, or use trainer=sampled.",
@@ -203,9 +185,18 @@ class FullGraphTrainer:
     def _describe(self) -> None:
         region, config = self._training.region, self.config
         own = [region.size, region.block.num_sources - region.size, len(self._rows)]
-        for rank, counts in enumerate(self._group.gather_json(own)):
+        for rank, counts in enumerate(self.group.gather_json(own)):
             log.info(
                 "Rank %d trains on %d nodes and %d boundary nodes, with %d labels.", rank, *counts
             )
-        if self._group.size == 1 and (config.pipeline or config.sampling_rate < 1):
+        if self.group.size == 1 and (config.pipeline or config.sampling_rate < 1):
             log.info("One rank has no boundary, so sampling_rate and pipeline change nothing.")
+
+
+def _trained_weights(config: FullGraphConfig, part: Part) -> np.ndarray | None:
+    """The weights of the part's arcs that training sees."""
+    if part.weights is None or not config.inductive:
+        return part.weights
+    trains = part.roles == TRAIN
+    into = np.repeat(trains[: part.size], np.diff(part.offsets))
+    return np.asarray(part.weights[into & trains[part.neighbors]])

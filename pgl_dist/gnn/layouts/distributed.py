@@ -38,6 +38,7 @@ class DistributedLayout:
         self.own_rows, self.own_arc_counts = part.rows[: part.size], np.diff(part.offsets)
         self.in_degree = by_row(part, part.in_degree[: part.size], group)
         self.out_degree = by_row(part, part.out_degree[: part.size], group)
+        self.own_weights = part.weights
         self._sources = part.rows.take(part.neighbors)
         threads = config.sample_workers
         self._sampler = NeighborSampler(part.offsets, self._sources, part.weights, threads)
@@ -46,7 +47,6 @@ class DistributedLayout:
         )
 
         self.classes = part.labels.classes if part.labels else ()
-        self.multi_label = bool(part.labels and part.labels.multi_label)
         roles = labelled_roles(part, group)
         split = split_of(roles)
         self.own_split = Split(*(self.own_rows[c] for c in (split.train, split.valid, split.test)))

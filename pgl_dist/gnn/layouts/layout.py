@@ -31,7 +31,7 @@ class Layout(Protocol):
     out_degree: np.ndarray
     features: Store
     classes: tuple[str, ...]  # empty without labels
-    multi_label: bool
+    own_weights: np.ndarray | None  # of some arcs; the ranks' shares are disjoint, and cover all
     num_train: int  # over all ranks
     own_split: Split  # the labelled rows that this rank scores; the ranks' shares are disjoint
     own_rows: np.ndarray  # int32, ascending: the rows that this rank computes in inference

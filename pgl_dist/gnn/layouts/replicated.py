@@ -30,12 +30,13 @@ class ReplicatedLayout:
             whole.offsets, whole.sources, whole.weights, threads
         )
         self.num_nodes, self.num_arcs = graph.num_nodes, len(whole.sources)
+        arcs = even_slice(self.num_arcs, group.rank, group.size)
+        self.own_weights = None if whole.weights is None else whole.weights[arcs]
         self.in_degree, self.out_degree = whole.in_degree, whole.out_degree
         self.features: Store = ArrayStore(graph.features)
 
         labels = graph.labels
         self.classes = labels.classes if labels else ()
-        self.multi_label = bool(labels and labels.multi_label)
         split = graph.split if labels and graph.split else Split(*[np.empty(0, np.int32)] * 3)
         parts = [np.asarray(rows, np.int32) for rows in (split.train, split.valid, split.test)]
         self._train, self.num_train = parts[0], len(parts[0])

@@ -36,7 +36,7 @@ def resolve(config: SamplingKeys, schema: type[Resolved], group: Group) -> Resol
     workers = threads if config.layout == "distributed" else max(1, threads // 2)
     return config.resolved(
         schema,
-        **config.model_defaults(),
+        **config.dependent_defaults(),
         device=group.device,
         threads=threads,
         fan_out=config.fan_out or config.sampled_fan_out,

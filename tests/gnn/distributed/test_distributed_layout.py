@@ -72,7 +72,7 @@ def train(name, folder, **more):
 def check_batches(group):
     graph = awkward_graph()
     graph = replace(graph, split=Split(graph.nodes[4:], graph.nodes[:0], graph.nodes[:0]))
-    keys = {"dataset": None, "normalize_features": False, "threads": 1}
+    keys = {"dataset": None, "normalize_features": False, "threads": 1, "sample_workers": 1}
     layout = DistributedLayout(build_config("sage_distributed", keys), graph, group)
     whole = ReplicatedLayout(graph, Group("cpu"), 1)
     whole.own_seeds = layout.own_seeds

@@ -48,7 +48,7 @@ def test_full_fan_out_and_inference_give_the_whole_graphs_logits(keys, monkeypat
     expected = whole_logits(trainer, graph)
     loaded, logits = first_logits(trainer)
     np.testing.assert_allclose(logits, expected[loaded.batch.seeds], atol=1e-5)
-    *_, last = inference.Inference(trainer.layout, trainer.group, 1).layers(trainer.learner.model)
+    last = inference.Inference(trainer.layout, trainer.group, 1).run(trainer.learner.model).final
     np.testing.assert_allclose(last.read(graph.nodes), expected, atol=1e-5)
 
 
@@ -110,7 +110,7 @@ def test_the_best_model_is_kept_and_tested():
     scores = [record for record in run.history if record["kind"] == "eval"]
     best = max(reversed(scores), key=lambda record: record["valid"])
     assert best is not scores[-1], "the last model is the best, so this proves nothing"
-    assert run.metrics == {"valid": best["valid"], "test": best["test"]}
+    assert (run.metrics["valid"], run.metrics["test"]) == (best["valid"], best["test"])
     short = train(epoch=best["epoch"], eval_every=0, learning_rate=0.3)
     assert short.metrics == {}
     np.testing.assert_equal(weights_of(run.path), weights_of(short.path))
@@ -138,7 +138,7 @@ def test_several_labels_are_learnt():
 
 def test_a_split_may_be_missing_or_hold_unlabelled_nodes(caplog):
     graph = uneven_graph()
-    assert train(graph=replace(graph, split=None)).metrics.keys() == {"valid", "test"}
+    assert train(graph=replace(graph, split=None)).metrics.keys() >= {"valid", "test"}
     assert train(split=[1.0, 0.0, 0.0]).metrics == {}
     values = graph.labels.values.copy()
     values[graph.split.train[:7]] = -1

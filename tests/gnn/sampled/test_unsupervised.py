@@ -8,8 +8,8 @@ from pgl_dist._native.neighbors import pair_loss
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.gnn.objective import predicted
-from pgl_dist.gnn.sampled.probe import LinearProbe
-from pgl_dist.gnn.sampled.unsupervised import paddle_pair_loss
+from pgl_dist.gnn.tasks.pairs import paddle_pair_loss
+from pgl_dist.gnn.tasks.probe import LinearProbe
 from pgl_dist.sampling.edge_batches import Pairs
 from tests.support.graphs import arcs_of, graph_of
 from tests.support.sampled import SMALL, trainer_of
@@ -75,7 +75,7 @@ def test_both_pair_losses_equal_numpy(width):
 def test_the_probe_takes_constant_columns_and_missing_classes(labels):
     remainders = np.eye(6)[np.arange(60) % 6]
     vectors = np.hstack([1000 + remainders / 100, np.ones((60, 1))]).astype(np.float32)
-    probe = LinearProbe(4, labels.ndim == 2, Group("cpu"))
+    probe = LinearProbe(4, Group("cpu"))
     probe.fit(np.arange(60), vectors, labels)
     np.testing.assert_array_equal(predicted(probe.logits(vectors), labels.ndim == 2), labels)
 

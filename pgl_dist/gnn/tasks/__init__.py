@@ -1,0 +1,1 @@
+"""What a GNN is trained for: its targets, its loss and its scores."""
