@@ -9,6 +9,7 @@ import pgl_dist
 from benchmarks.measure import print_table
 from pgl_dist.config.skipgram import SkipGramConfig
 from pgl_dist.devices.choose import choose_device
+from pgl_dist.devices.process import own_process
 from pgl_dist.distributed.group import Group
 from pgl_dist.embedding.engines import make_tables
 from pgl_dist.embedding.feed import TileFeed
@@ -21,6 +22,7 @@ BATCH = 512
 
 
 def main() -> None:
+    own_process()  # so that malloc is tuned as under the command line
     graph, group = pgl_dist.load_graph("BlogCatalog"), Group(choose_device("auto"))
     config = settle(SkipGramConfig(engine="program", batch_size=BATCH, threads=1), group)
     sampler = DeepWalkSampler(graph, config)

@@ -9,6 +9,7 @@ import numpy as np
 import pgl_dist
 from benchmarks.measure import PGL_DIST, measure, print_table
 from pgl_dist.config.skipgram import SkipGramConfig
+from pgl_dist.devices.process import own_process
 from pgl_dist.distributed.group import Group
 from pgl_dist.embedding.engines import make_tables
 from pgl_dist.embedding.program_step import ProgramStep
@@ -48,6 +49,7 @@ def peak_mb(nodes: int, ranks: int) -> float:
 
 
 def main() -> None:
+    own_process()  # so that malloc is tuned as under the command line
     sizes = (200_000, 2_000_000)
     rows = []
     for optimizer in ("sgd", "adagrad", "adam"):

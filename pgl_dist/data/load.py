@@ -25,11 +25,24 @@ from pgl_dist.graph.store import is_store
 
 
 def load_graph(source: Any = None, **keys: Any) -> Graph:
-    """Loads a graph. `keys` are the data keys, such as `directed` and `labels`.
+    """Loads a graph, with any features, labels and split.
 
-    `source` is a dataset's name, a file, a folder or a pattern of part files; or an array or a
-    list of edges, a SciPy matrix, a pandas or Arrow table, a NetworkX graph, a `pgl.Graph` or a
-    Graph. Besides files, `features`, `labels`, `split` and `nodes` take arrays, tables and dicts.
+    Args:
+        source: A dataset's name, a file, a folder or a pattern of part files; or an array or a
+            list of edges, a SciPy matrix, a pandas or Arrow table, a NetworkX graph, a
+            `pgl.Graph` or a Graph. Leave it out if `relations` names the files.
+        **keys: The data keys, such as `directed` and `labels`. Besides files, `features`,
+            `labels`, `split` and `nodes` take arrays, tables and dicts.
+
+    Returns:
+        The graph. `graph.ids` has the source's own ids, row by row.
+
+    Raises:
+        UserError: If the data cannot be read. The message says where, and what to do.
+
+    Example:
+        >>> pgl_dist.load_graph([("ann", "bob"), ("bob", "cy")], directed=True)
+        Graph(nodes=3, edges=2, directed=True, weighted=False)
     """
     given = {name: keys.pop(name) for name in NODE_KEYS if _is_object(name, keys.get(name))}
     if isinstance(keys.get("relations"), Mapping):

@@ -20,17 +20,31 @@ _PLAIN_INTEGER = r"^(0|-?[1-9][0-9]{0,18})$"
 
 
 class NodeIds:
-    """Ids are text. If each is an integer as Python would print it, they are held as int64."""
+    """The id of each row, as `graph.ids` and `run.ids` give them.
+
+    It reads like a list of strings: `len`, `ids[row]`, slices and iteration. Ids are always text,
+    so "007" is not "7". If each is an integer as Python would print it, they are held as int64.
+
+    Args:
+        values: An Arrow array of int64 or of large strings, with no repeats.
+
+    Example:
+        >>> ids = pgl_dist.load_graph([("bob", "ann"), ("bob", "cy")]).ids
+        >>> ids[0], ids[1:]
+        ('ann', ['bob', 'cy'])
+    """
 
     def __init__(self, values: pa.Array) -> None:
         self.values = values
 
     @classmethod
     def counting(cls, count: int) -> "NodeIds":
+        """The ids "0", "1" and so on, for `count` rows."""
         return cls(from_numbers(np.arange(count, dtype=np.int64)))
 
     @classmethod
     def read(cls, path: Path) -> "NodeIds":
+        """The ids in the file at `path`, which is what `lines` gave, such as a run's nodes.txt."""
         data = np.fromfile(path, np.uint8)
         breaks = data == ord("\n")
         ends = np.flatnonzero(breaks)
@@ -59,16 +73,53 @@ class NodeIds:
 
     @property
     def are_integers(self) -> bool:
+        """Whether the ids are held as int64. They are given out as text either way."""
         return bool(pa.types.is_integer(self.values.type))
 
     def text(self, start: int = 0, stop: int | None = None) -> pa.Array:
+        """Some ids as Arrow strings, without a Python object for each.
+
+        Args:
+            start: The first row.
+            stop: The row after the last. Default: the end.
+
+        Returns:
+            An Arrow array of large strings.
+
+        Example:
+            >>> pgl_dist.generate_graph(nodes=20).ids.text(3, 5).to_pylist()
+            ['3', '4']
+        """
         return self.values[start:stop].cast(pa.large_string())
 
     def take(self, rows: np.ndarray) -> "NodeIds":
+        """Turns rows into ids.
+
+        Args:
+            rows: Rows, in any order.
+
+        Returns:
+            Their ids, in that order.
+
+        Example:
+            >>> list(pgl_dist.load_graph([("ann", "bob")]).ids.take([1, 0]))
+            ['bob', 'ann']
+        """
         return NodeIds(self.values.take(from_numbers(np.asarray(rows, np.int64))))
 
     def rows_of(self, ids: pa.Array | Iterable[Any]) -> np.ndarray:
-        """The row of each id, or -1 for an id that is not here."""
+        """Turns ids into rows.
+
+        Args:
+            ids: Strings, integers or an Arrow array. The integer 7 stands for the id "7".
+
+        Returns:
+            int32 rows, with -1 for an id that is not here.
+
+        Example:
+            >>> pgl_dist.load_graph([("ann", "bob")]).ids.rows_of(["bob", "eve"]).tolist()
+            [1, -1]
+        """
         if not isinstance(ids, pa.Array | pa.ChunkedArray):
             ids = from_texts(map(str, ids))
         if pa.types.is_dictionary(ids.type):

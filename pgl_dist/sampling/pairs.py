@@ -16,8 +16,23 @@ from pgl_dist.sampling.negatives import NegativeSampler
 class BatchRandWalk:
     """Maps start rows to the pairs of one walk from each, as PGL's class of this name does.
 
-    A call returns int64 rows: `src [n, 1]`, and `dsts [n, 1 + neg_num]` with the positive first.
     Each call draws new walks. The same seed and the same calls give the same pairs.
+
+    Args:
+        graph: The graph to walk on. Steps follow its weights, if it has any.
+        walk_len: The nodes of a walk, at least 2. A walk ends early at a node with no way out.
+        win_size: Each centre pairs with the nodes within a distance drawn from 1 to this.
+        neg_num: Negatives for each pair.
+        neg_sample_type: Where negatives come from: "average" (any node), "outdegree" (by
+            out-degree) or "inbatch" (the nodes of this call's walks).
+        seed: Seeds the walks, the windows and the negatives.
+
+    Example:
+        >>> graph = pgl_dist.generate_graph(nodes=100)
+        >>> walk = pgl_dist.BatchRandWalk(graph, 10, 3, 5, "outdegree")
+        >>> src, dsts = walk([0, 1, 2])
+        >>> src.shape[1], dsts.shape[1]
+        (1, 6)
     """
 
     def __init__(
@@ -40,6 +55,14 @@ class BatchRandWalk:
         self._calls = itertools.count()
 
     def __call__(self, nodes: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """Draws a walk from each start, and returns its pairs.
+
+        Args:
+            nodes: Rows of the graph, not ids. `graph.ids.rows_of(ids)` gives them.
+
+        Returns:
+            `src`, int64 [pairs, 1], and `dsts`, int64 [pairs, 1 + neg_num] with the positive first.
+        """
         starts = np.asarray(nodes).reshape(-1)
         if not len(starts):
             return np.empty((0, 1), np.int64), np.empty((0, 1 + self._neg_num), np.int64)

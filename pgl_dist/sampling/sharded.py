@@ -20,7 +20,17 @@ def epoch_order(items: np.ndarray, seed: int, epoch: int) -> np.ndarray:
 class ShardedDataset:
     """This rank's share of `nodes`. Over all ranks, each node comes once an epoch.
 
-    The rank and the number of ranks are fleetrun's unless they are given.
+    `len`, indexing and iteration give the share, in the order of the present epoch.
+
+    Args:
+        nodes: All ranks' items, the same on each rank. Usually `graph.nodes`.
+        seed: Seeds each epoch's order. It must be the same on each rank.
+        rank: This rank. Default: fleetrun's, or 0.
+        world_size: The number of ranks. Default: fleetrun's, or 1.
+
+    Example:
+        >>> len(pgl_dist.ShardedDataset(range(10), rank=0, world_size=2))
+        5
     """
 
     def __init__(
@@ -42,7 +52,17 @@ class ShardedDataset:
         self.set_epoch(0)
 
     def set_epoch(self, epoch: int) -> None:
-        """Takes that epoch's permutation. Call it on every rank."""
+        """Shuffles the nodes and deals them out anew. Call it on every rank.
+
+        Args:
+            epoch: The same number always gives the same order. A new dataset is at 0.
+
+        Example:
+            >>> dataset = pgl_dist.ShardedDataset(range(10))
+            >>> dataset.set_epoch(1)
+            >>> sorted(dataset) == list(range(10))
+            True
+        """
         self._order = epoch_order(self._nodes, self._seed, epoch)
         self._own = self._order[even_slice(len(self._order), self._rank, self._size)]
 
@@ -56,9 +76,19 @@ class ShardedDataset:
         return iter(self._own)
 
     def batches(self, batch_size: int) -> Iterator[np.ndarray]:
-        """This rank's part of each batch of `batch_size` nodes over all ranks.
+        """Goes through the epoch in batches that all ranks share.
 
-        Every rank gets the same number of parts, so collectives line up. A part may be empty.
+        Args:
+            batch_size: The nodes of a batch, over all ranks.
+
+        Yields:
+            This rank's part of each batch, which may be empty. Every rank gets the same number
+            of parts, so their collectives line up.
+
+        Example:
+            >>> dataset = pgl_dist.ShardedDataset(range(10), rank=0, world_size=2)
+            >>> [len(part) for part in dataset.batches(4)]
+            [2, 2, 1]
         """
         if batch_size < 1:
             raise UserError(f"batch_size={batch_size} must be 1 or more.")

@@ -1,6 +1,7 @@
 import os
 import signal
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,6 @@ import pgl_dist
 from tests.support.jobs import JOBS
 from tests.support.ranks import finish, on_ranks
 from tests.training.kill_jobs import (
-    VICTIMS,
     family,
     kill_once,
     newest_checkpoint,
@@ -20,37 +20,72 @@ from tests.training.kill_jobs import (
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 EPOCHS = 30
+SLOW_DISK = """
+import os, sys, time
+
+def pause(event, arguments):
+    if event == "open" and "checkpoint/partial/" in str(arguments[0]) and os.path.exists("slow"):
+        time.sleep(0.04)
+
+sys.addaudithook(pause)
+"""
 
 
-def resume_and_repeat():
-    for trainer, (recipe, keys) in JOBS.items():
+@pytest.fixture
+def slow_saves(write, monkeypatch):
+    """Inside `with slow_saves()`, a job sleeps at each file of a checkpoint. So it cannot finish
+    before the test has stopped it, however busy the machine, and a kill lands inside a save."""
+    folder = write("site/sitecustomize.py", SLOW_DISK).parent
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+
+    @contextmanager
+    def slowed():
+        marker = write("slow", "")
+        yield
+        marker.unlink()
+
+    return slowed
+
+
+def resume_and_repeat(trainers):
+    for trainer in trainers:
+        recipe, keys = JOBS[trainer]
         for run in (trainer, f"{trainer}-unbroken"):
             pgl_dist.train(recipe, output=run, epoch=EPOCHS, resume=True, eval_every=0, **keys)
 
 
-def test_each_trainer_survives_a_kill_and_each_process_may_be_the_victim():
-    for trainer, victim in zip(JOBS, VICTIMS, strict=False):
-        job = start_job(trainer, trainer, EPOCHS, "checkpoint_seconds=0")
-        assert kill_once(job, trainer, victim, delay=0.01) is not None
-        assert not Path(trainer, "result.json").exists()
-    on_ranks(2, resume_and_repeat)
-    for trainer in JOBS:
+def assert_resume_as_unbroken(*trainers):
+    on_ranks(2, resume_and_repeat, trainers)
+    for trainer in trainers:
         assert stored(trainer) == stored(f"{trainer}-unbroken"), trainer
 
 
-def test_ctrl_c_saves_and_a_relaunch_restarts_a_lost_rank():
-    long_steps = {"dataset": "generated:nodes=20000", "batch_size": 20000}
-    job, metrics = start_job("skipgram", "run", 80, **long_steps), Path("run/metrics.jsonl")
-    wait_until(lambda: metrics.exists() and metrics.stat().st_size)
-    job.send_signal(signal.SIGINT)
-    output = job.communicate(timeout=60)[0]
-    assert job.returncode > 128 and "resume=true" in output, output
-    saved = newest_checkpoint("run")
+def test_each_gnn_trainer_survives_a_kill_of_another_process(slow_saves):
+    victims = {"sampled": "rank 0", "unsupervised": "fleetrun", "full_graph": "command"}
+    with slow_saves():
+        for trainer, victim in victims.items():
+            job = start_job(trainer, trainer, EPOCHS, "checkpoint_seconds=0")
+            assert kill_once(job, trainer, victim, delay=0.1) is not None
+            assert not Path(trainer, "result.json").exists()
+    assert_resume_as_unbroken(*victims)
 
-    job = start_job("skipgram", "run", 80, "checkpoint_seconds=0.3", "--restarts", 1, **long_steps)
-    wait_until(lambda: newest_checkpoint("run") != saved)
-    os.kill(family(job)["rank 1"], signal.SIGKILL)
+
+def test_ctrl_c_saves_and_a_relaunch_restarts_a_lost_rank(slow_saves):
+    run, saving = "skipgram", ("skipgram", "skipgram", EPOCHS, "checkpoint_seconds=0")
+    with slow_saves():
+        job = start_job(*saving)
+        wait_until(lambda: newest_checkpoint(run))
+        job.send_signal(signal.SIGINT)
+        output = job.communicate(timeout=200)[0]
+        assert job.returncode > 128 and "resume=true" in output, output
+        saved = newest_checkpoint(run)
+        assert f"step {int(saved.name.partition('-')[2])}" in output, output
+
+        job = start_job(*saving, "--restarts", 1)
+        wait_until(lambda: newest_checkpoint(run) != saved)
+        os.kill(family(job)["rank 1"], signal.SIGKILL)
     output = finish(job)
     assert "Rank 1 was killed" in output
     assert output.count("Resuming at step") == 2
-    assert len(pgl_dist.load_run("run").result["loss"]) == 80
+    assert len(pgl_dist.load_run(run).result["loss"]) == EPOCHS
+    assert_resume_as_unbroken(run)
