@@ -21,7 +21,7 @@ def hit_rates(graph: Graph, train: np.ndarray, share: float, batch_size: int) ->
     """By degree, by presampling, and with hindsight."""
     blank, group = np.zeros((graph.num_nodes, 1), np.float32), Group("cpu")
     split = Split(train, train[:0], train[:0])
-    graph = replace(graph, features=blank, labels=Labels.numbered(blank[:, 0]), split=split)
+    graph = replace(graph, feature_matrix=blank, labels=Labels.numbered(blank[:, 0]), split=split)
     layout, plan = ReplicatedLayout(graph, group, 1), StepPlan(len(train), batch_size, seed=0)
     make, steps = BatchMaker(layout, plan, [10, 25], group), plan.steps_per_epoch
     reads = read_counts(map(make, range(steps)), graph.num_nodes)

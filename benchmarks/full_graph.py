@@ -25,7 +25,7 @@ def write_inputs(dataset: str, folder: Path) -> str:
     labels = random.integers(CLASSES, size=graph.num_nodes, dtype=np.int32)
     split = Split(graph.nodes, graph.nodes[:0], graph.nodes[:0])
     job = replace(
-        graph, weights=None, features=features, labels=Labels.numbered(labels), split=split
+        graph, weights=None, feature_matrix=features, labels=Labels.numbered(labels), split=split
     )
     job.save(folder / "graph")
     sources = np.repeat(graph.nodes, graph.outdegree())

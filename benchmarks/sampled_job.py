@@ -32,7 +32,7 @@ def write_data(dataset: str, folder: str, made_up: bool) -> None:
         split = Split(rows, rows[:0], rows[:0])
     elif labels is None or labels.values.ndim > 1 or split is None or not len(split.test):
         raise UserError(f"{dataset} needs one label a node, and test nodes. Try pubmed or cora.")
-    graph = replace(graph, weights=None, features=features, labels=labels, split=split)
+    graph = replace(graph, weights=None, feature_matrix=features, labels=labels, split=split)
     graph.save(Path(folder, "graph"))
     np.savez(
         Path(folder, "arrays.npz"),

@@ -100,12 +100,19 @@ class DataKeys(Keys):
         "In a typed graph, the type of the ids in the label, split and feature files. "
         "Default: they are written as type:id.",
     )
-    features: str | None = key(
+    features: str | dict[str, str] | None = key(
         None,
-        "A table of a node and its numbers, a JSON object of feature lists, a .npy or SciPy .npz "
-        "matrix whose row i is node id i, or the folder of an embedding run.",
+        "A table of a node and its numbers and categories, a folder or pattern of such parts, a "
+        "JSON object of feature lists, a .npy or SciPy .npz matrix whose row i is node id i, or "
+        "the folder of an embedding run. A typed graph takes one for each type, as in "
+        "{user: users.csv, item: items.csv}.",
         file=True,
         reads_data=True,
+    )
+    feature_columns: Literal["numbers"] | list[str | int] | None = key(
+        None,
+        "The feature table's columns to use, by name or by number from 1; or `numbers` for all "
+        "numeric ones but the label, masks included. Default: all but the id, label and split.",
     )
     labels: str | None = key(
         None,
@@ -142,14 +149,15 @@ class DataKeys(Keys):
     @field_validator("nodes", "features", "labels", mode="before")
     @classmethod
     def _objects_are_for_load_graph(cls, value: object) -> object:
-        if not isinstance(value, str | int | float | None):
+        paths = isinstance(value, dict) and all(isinstance(v, str) for v in value.values())
+        if not (paths or isinstance(value, str | int | float | None)):
             raise ValueError(
                 "it should be a path. In Python, give an array, a table, a dict or a run to "
                 "load_graph, and its graph to train"
             )
         return value
 
-    @field_validator("columns", "node_types", mode="before")
+    @field_validator("columns", "feature_columns", "node_types", mode="before")
     @classmethod
     def _names_typed_without_brackets(cls, names: object) -> object:
         return re.split(r" *, *", names) if isinstance(names, str) and "," in names else names

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from pgl_dist.graph.arrow import from_numbers
+from pgl_dist.graph.features import FeatureColumns
 from pgl_dist.graph.ids import number_nodes
 
 
@@ -22,6 +23,7 @@ class ByNode:
     by_position: bool = False  # row i is node id i, and every node must have a row
     adds_nodes: bool = True  # an id that has no edges becomes a node; if not, it is dropped
     node_type: str | None = None  # it speaks of the nodes of this type only
+    columns: FeatureColumns | None = None  # of a feature table, with codes for each of `ids`
 
     @classmethod
     def rows(cls, values: Any, where: str = "", classes: tuple[str, ...] | None = None) -> "ByNode":

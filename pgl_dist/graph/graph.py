@@ -13,11 +13,12 @@ from pgl_dist._native.graph import build_csr, count_loops
 from pgl_dist.devices.host import default_threads
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrays import GraphArrays
+from pgl_dist.graph.features import Matrix, dense, hashed_pieces, is_sparse
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.store import read_store, write_store
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, init=False)
 class Graph(GraphArrays):
     """A graph in CSR form. Make one with `load_graph` or `generate_graph`.
 
@@ -25,6 +26,24 @@ class Graph(GraphArrays):
     row lead to `neighbors[offsets[row]:offsets[row + 1]]`, ascending and without repeats. An
     undirected edge is stored as two arcs, and a loop as one. Arrays may be read-only maps.
     """
+
+    def __init__(self, *arrays: Any, **fields: Any) -> None:
+        if "features" in fields:  # as in dataclasses.replace(graph, features=array)
+            fields |= {"feature_matrix": fields.pop("features"), "feature_columns": None}
+        super().__init__(*arrays, **fields)
+
+    @cached_property
+    def features(self) -> np.ndarray | None:
+        """float32 [nodes, columns]: the numeric features, with NaN for a blank.
+
+        Large sparse features are made dense by the first use of this. `feature_matrix` has them
+        as they are held, which is then a SciPy CSR matrix.
+        """
+        if self.feature_matrix is None or not is_sparse(self.feature_matrix):
+            return self.feature_matrix
+        values = dense(self.feature_matrix)
+        values.flags.writeable = False  # training reads the sparse matrix, and would miss an edit
+        return values
 
     @property
     def num_nodes(self) -> int:
@@ -118,7 +137,7 @@ def out_weight(graph: Graph) -> np.ndarray:
     return sums
 
 
-def fingerprint(graph: Graph, *node_data: np.ndarray | None) -> str:
+def fingerprint(graph: Graph, *node_data: Matrix | None) -> str:
     """Names a graph's ids and edges, and any given arrays, whatever file they came from.
 
     Run folders store it, so what is hashed must never change.
@@ -127,6 +146,7 @@ def fingerprint(graph: Graph, *node_data: np.ndarray | None) -> str:
     for piece in graph.ids.lines():
         digest.update(piece)
     for array in (graph.offsets, graph.neighbors, graph.weights, *node_data):
-        if array is not None and array.size:
-            digest.update(np.ascontiguousarray(array).data)
+        for values in () if array is None else hashed_pieces(array):
+            if values.size:
+                digest.update(np.ascontiguousarray(values).data)
     return digest.hexdigest()[:32]

@@ -8,12 +8,13 @@ from pgl_dist.errors import UserError
 from pgl_dist.graph.arrays import GraphArrays
 from pgl_dist.graph.arrow import from_numbers, from_utf8, to_numbers, to_utf8
 from pgl_dist.graph.edge_records import EdgeRecords
+from pgl_dist.graph.features import feature_arrays, feature_facts, stored_features
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels, NodeTypes, Split
 from pgl_dist.storage.atomic import replacing, sync, write_json
 from pgl_dist.storage.versions import read_versioned
 
-GRAPH_FORMAT = 1
+GRAPH_FORMAT = 2
 MARKER = "graph.json"
 
 
@@ -25,6 +26,8 @@ def write_store(graph: GraphArrays, num_edges: int, folder: Path) -> None:
     """The folder appears whole or not at all. It must be new or empty."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UserError(f"{folder} already exists. Save the graph to a new folder.")
+    if folder.resolve() == Path.cwd():  # a rename would take it from under the running program
+        raise UserError(f"{folder} is the current folder. Save the graph to a new folder in it.")
     arrays = _arrays(graph)
     with replacing(folder) as draft:
         draft.mkdir()
@@ -38,6 +41,7 @@ def write_store(graph: GraphArrays, num_edges: int, folder: Path) -> None:
             "classes": None if graph.labels is None else graph.labels.classes,
             "types": None if graph.types is None else graph.types.names,
             "relations": graph.records.relation_names if graph.records else None,
+            "features": feature_facts(graph.feature_matrix, graph.feature_columns),
             "arrays": {name: [array.dtype.str, *array.shape] for name, array in arrays.items()},
         }
         write_json(draft / MARKER, facts)
@@ -54,13 +58,15 @@ def read_store(folder: Path) -> tuple[GraphArrays, int]:
             ids = from_utf8(arrays["id_offsets"], arrays["id_bytes"])
         labels = Labels(arrays["labels"], tuple(facts["classes"])) if "labels" in arrays else None
         parts = [arrays[part] for part in ("train", "valid", "test") if part in arrays]
+        matrix, columns = stored_features(arrays, facts.get("features"))
         graph = GraphArrays(
             ids=NodeIds(ids),
             offsets=arrays["offsets"],
             neighbors=arrays["neighbors"],
             weights=arrays.get("weights"),
             directed=facts["directed"],
-            features=arrays.get("features"),
+            feature_matrix=matrix,
+            feature_columns=columns,
             labels=labels,
             split=Split(*parts) if parts else None,
             types=NodeTypes(arrays["types"], tuple(facts["types"])) if "types" in arrays else None,
@@ -76,7 +82,7 @@ def _arrays(graph: GraphArrays) -> dict[str, np.ndarray]:
         "offsets": graph.offsets,
         "neighbors": graph.neighbors,
         "weights": graph.weights,
-        "features": graph.features,
+        **feature_arrays(graph.feature_matrix, graph.feature_columns),
         "labels": None if graph.labels is None else graph.labels.values,
         "types": None if graph.types is None else graph.types.values,
         **(vars(graph.split) if graph.split else {}),

@@ -21,6 +21,7 @@ from pgl_dist.data.cache.eviction import evict, mark_used
 from pgl_dist.data.cache.folder import cached_folder
 from pgl_dist.distributed.lifeline import end_with_parent
 from pgl_dist.errors import JobError, UserError
+from pgl_dist.graph.features import feature_facts
 from pgl_dist.graph.graph import Graph
 from pgl_dist.partition.folder import PARTITION_FORMAT, write_partitions
 from pgl_dist.partition.part import whole_part
@@ -42,7 +43,8 @@ def given_data_keys(keys: DataKeys) -> dict[str, Any]:
 
 def cached_partitions(graph: Graph, plan: Plan) -> Path:
     whole = whole_part(graph)
-    names = [PARTITION_FORMAT, whole.fingerprint, graph.labels and graph.labels.classes]
+    names: list[Any] = [PARTITION_FORMAT, whole.fingerprint, graph.labels and graph.labels.classes]
+    names.append(feature_facts(graph.feature_matrix, graph.feature_columns))
     digest = hashlib.sha256(json.dumps([*names, _REVISION, asdict(plan)]).encode()).hexdigest()[:32]
     entry = cached_folder(
         f"partitions/{digest}", lambda folder: write_partitions(graph, plan, folder, {}, whole)

@@ -38,5 +38,6 @@ def cut_parts(whole: Part, owners: np.ndarray, parts: int) -> Iterator[Part]:
             roles=whole.roles[rows],
             ids=whole.ids.take(own),
             features=None if whole.features is None else whole.features[own],
+            feature_columns=whole.feature_columns and whole.feature_columns.take(own),
             labels=whole.labels and replace(whole.labels, values=whole.labels.values[own]),
         )

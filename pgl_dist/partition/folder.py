@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pgl_dist.errors import UserError
+from pgl_dist.graph.features import FEATURE_ARRAYS, feature_arrays, feature_facts, stored_features
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
@@ -19,7 +20,7 @@ from pgl_dist.storage.atomic import write_json
 from pgl_dist.storage.tensor_file import file_checksum
 from pgl_dist.storage.versions import read_versioned
 
-PARTITION_FORMAT = 1
+PARTITION_FORMAT = 2
 MARKER = "partition.json"
 _ARRAYS = ("offsets", "neighbors", "halo", "rows", "in_degree", "out_degree", "roles")
 _REDO = "Make the folder again with pgl-dist partition."
@@ -52,6 +53,7 @@ def write_partitions(
         "cut_edges": cut_arcs if graph.directed else cut_arcs // 2,
         "directed": graph.directed,
         "classes": graph.labels.classes if graph.labels else None,
+        "features": feature_facts(graph.feature_matrix, graph.feature_columns),
         "split_sizes": whole.split_sizes,
         "by_part": summaries,
     }
@@ -60,7 +62,8 @@ def write_partitions(
 
 def _write_part(part: Part, folder: Path) -> dict[str, Any]:
     folder.mkdir()
-    arrays = {name: getattr(part, name) for name in (*_ARRAYS, "weights", "features")}
+    arrays = {name: getattr(part, name) for name in (*_ARRAYS, "weights")}
+    arrays |= feature_arrays(part.features, part.feature_columns)
     arrays["labels"] = part.labels.values if part.labels else None
     for name, array in arrays.items():
         if array is not None:
@@ -112,11 +115,12 @@ class PartitionFolder:
         """Touches no other part's files, so a host needs only those of its own ranks."""
         folder, checksums = self.path / f"part{index}", self.marker["by_part"][index]["crc32"]
         arrays = {}
-        for name in (*_ARRAYS, "weights", "features", "labels"):
+        for name in (*_ARRAYS, "weights", "labels", *FEATURE_ARRAYS):
             if name in _ARRAYS or f"{name}.npy" in checksums:
                 file = _verified(folder / f"{name}.npy", checksums)
                 arrays[name] = np.asarray(np.load(file, mmap_mode="r"))
         labels = arrays.get("labels")
+        matrix, columns = stored_features(arrays, self.marker.get("features"))
         return Part(
             index=index,
             book=self.book,
@@ -125,7 +129,8 @@ class PartitionFolder:
             split_sizes=tuple(self.marker["split_sizes"]),
             ids=NodeIds.read(_verified(folder / "nodes.txt", checksums)),
             weights=arrays.get("weights"),
-            features=arrays.get("features"),
+            features=matrix,
+            feature_columns=columns,
             labels=None if labels is None else Labels(labels, tuple(self.marker["classes"])),
             **{name: arrays[name] for name in _ARRAYS},
         )

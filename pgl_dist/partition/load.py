@@ -43,7 +43,7 @@ def load_part(
     part = folder.read(group.rank)
     if _names_folder(config, graph) and _lacks_normalizing(config, folder):
         edgeless = Graph(part.ids, part.offsets[:1], part.neighbors[:0], None, False, part.features)
-        features = normalized(edgeless).features
+        features = normalized(edgeless).feature_matrix
         part = replace(part, features=features, fingerprint=f"{part.fingerprint}-normalized")
     digest = hashlib.sha256(repr(folder.marker["by_part"]).encode()).hexdigest()
     if len(set(group.gather_json(digest))) > 1:
@@ -116,9 +116,8 @@ def _fitting_folder(config: Any, parts: int, hops: int | None) -> PartitionFolde
     made |= {"directed": folder.marker["directed"], "weighted": weighted}
     made |= folder.marker["data_keys"]
     for name, value in asked.items():
-        if name not in ("dataset", "normalize_features", "task") and not _agree(
-            value, made.get(name)
-        ):
+        settled = name in ("dataset", "normalize_features", "task") or value == "numbers"
+        if not settled and not _agree(value, made.get(name)):
             raise UserError(
                 f"{folder.path} was not made with {name}={value}. Remove that key, or {again} it."
             )

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from pgl_dist.graph.features import FeatureColumns, Matrix
 from pgl_dist.graph.graph import Graph, fingerprint
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels, Split
@@ -35,8 +36,9 @@ class Part:
     roles: np.ndarray  # int8 [columns]: 0 to train, 1 to validate, 2 to test, or -1
     split_sizes: tuple[int, ...]  # the whole graph's count of each of the three roles
     ids: NodeIds  # [size]
-    features: np.ndarray | None  # float32 [size, width]
+    features: Matrix | None  # [size, width]
     labels: Labels | None  # [size]
+    feature_columns: FeatureColumns | None = None  # [size]
 
     @property
     def size(self) -> int:
@@ -78,7 +80,8 @@ def roles_of(graph: Graph) -> np.ndarray:
 def data_fingerprint(graph: Graph) -> str:
     """Partition folders and runs store this, so what is hashed must never change."""
     labels = graph.labels.values if graph.labels else None
-    return fingerprint(graph, graph.features, labels, roles_of(graph))
+    codes = graph.feature_columns.codes if graph.feature_columns else None
+    return fingerprint(graph, graph.feature_matrix, labels, roles_of(graph), codes)
 
 
 def whole_part(graph: Graph) -> Part:
@@ -99,7 +102,8 @@ def whole_part(graph: Graph) -> Part:
         roles=roles,
         split_sizes=tuple(int((roles == role).sum()) for role in range(3)),
         ids=graph.ids,
-        features=graph.features,
+        features=graph.feature_matrix,
+        feature_columns=graph.feature_columns,
         labels=graph.labels,
     )
 

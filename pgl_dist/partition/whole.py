@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from pgl_dist.graph.features import is_sparse, stack_rows
 from pgl_dist.graph.graph import Graph, build_graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.partition.folder import PartitionFolder
@@ -25,22 +26,30 @@ def read_whole(path: str | Path) -> Graph:
             joined[rows] = piece
         return joined
 
+    order = np.argsort(np.concatenate(own_rows))
     numbered = all(part.ids.are_integers for part in parts)
     ids = pa.concat_arrays([part.ids.values if numbered else part.ids.text() for part in parts])
     weights = [part.weights for part in parts if part.weights is not None]
     graph = build_graph(
-        NodeIds(ids).take(np.argsort(np.concatenate(own_rows))),
+        NodeIds(ids).take(order),
         np.concatenate([part.rows[part.neighbors] for part in parts]),
         np.concatenate([np.repeat(p.rows[: p.size], np.diff(p.offsets)) for p in parts]),
         np.concatenate(weights) if weights else None,
         directed=True,  # both arcs of an undirected edge are already here
     )
     features = [part.features for part in parts if part.features is not None]
+    matrix = None
+    if features:
+        matrix = stack_rows(features)[order] if is_sparse(features[0]) else by_row(features)
+    columns = [part.feature_columns for part in parts if part.feature_columns]
     labels = [part.labels for part in parts if part.labels]
     return replace(
         graph,
         directed=parts[0].directed,
-        features=by_row(features) if features else None,
+        feature_matrix=matrix,
+        feature_columns=replace(columns[0], codes=by_row([own.codes for own in columns]))
+        if columns
+        else None,
         labels=replace(labels[0], values=by_row([own.values for own in labels]))
         if labels
         else None,

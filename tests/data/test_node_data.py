@@ -114,7 +114,7 @@ def test_listed_nodes_get_rows(load, content):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"features": "a 1 2\nb 1 nan\n"}, "features, line 2.*not finite"),
+        ({"features": "a 1 2\nb 1 inf\n"}, "features, line 2.*not finite"),
         ({"features": "a 1 2\nb 1 2\nc 1\n"}, "features, line 3"),
         ({"features": "a 1\na 2\n"}, "'a' has two rows"),
         ({"features": '{"a": [1.5], "b": [1, 2]}', "suffix": ".json"}, "one length"),

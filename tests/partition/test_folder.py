@@ -71,6 +71,15 @@ def test_a_stored_folder_of_format_1_opens():
     assert data_fingerprint(graph) == part.fingerprint
 
 
+@pytest.mark.older_stack
+def test_a_stored_folder_of_format_2_opens():
+    stored = ROOT / "tests" / "fixtures" / "partition_format_2"
+    graph = read_whole(stored)
+    assert graph.feature_matrix.nnz == 3 and graph.labels.numeric
+    assert graph.feature_columns.codes[:, 0].tolist() == [0, 1, -1, 0]
+    assert data_fingerprint(graph) == part_of(stored, rank=1).fingerprint
+
+
 def test_a_rank_needs_only_its_own_files(folder):
     (folder / "part0").rename("elsewhere")
     assert part_of(folder, rank=1).index == 1
@@ -128,7 +137,7 @@ def test_damage_is_named(folder, name):
 
 def test_a_newer_format_is_refused(folder):
     marker = folder / "partition.json"
-    marker.write_text(json.dumps({**json.loads(marker.read_text()), "format": 2}))
+    marker.write_text(json.dumps({**json.loads(marker.read_text()), "format": 3}))
     with pytest.raises(UserError, match="Upgrade"):
         part_of(folder)
 

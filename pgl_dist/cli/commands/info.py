@@ -33,8 +33,11 @@ def command(
     if graph.types is not None:
         counts = (int((graph.types.values == k).sum()) for k in range(len(graph.types.names)))
         facts["types"] = dict(zip(graph.types.names, counts, strict=True))
-    if graph.features is not None:
-        facts["features"] = graph.features.shape[1]
+    if graph.feature_matrix is not None:
+        facts["features"] = graph.feature_matrix.shape[1]
+    tables = graph.feature_columns.tables if graph.feature_columns else ()
+    if texts := sum(len(table.texts) for table in tables):
+        facts["text_columns"] = texts
     if graph.labels is not None and graph.labels.numeric:
         facts["targets"] = len(graph.labels.classes)
         facts["labelled"] = len(graph.labels.labelled_rows())

@@ -67,7 +67,7 @@ def generate_graph(**keys: Any) -> Graph:
     order = random.permutation(spec.nodes).astype(np.int32)
     parts = np.split(order, [spec.nodes * 3 // 5, spec.nodes * 4 // 5])
     features = _features(spec, labels, random) if spec.features else None
-    return replace(graph, features=features, labels=labels, split=Split(*map(np.sort, parts)))
+    return replace(graph, feature_matrix=features, labels=labels, split=Split(*map(np.sort, parts)))
 
 
 def _edges(

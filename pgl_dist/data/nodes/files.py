@@ -15,7 +15,9 @@ from pgl_dist.data.nodes import mappings as node_mappings
 from pgl_dist.data.nodes import tables as node_tables
 from pgl_dist.data.nodes.features import features_of
 from pgl_dist.data.nodes.labels import in_role, labels_of, target_rows, warn_of_measurements
-from pgl_dist.data.nodes.splits import split_of, split_rows
+from pgl_dist.data.nodes.parts import PartedTable, is_pattern
+from pgl_dist.data.nodes.splits import holds_one_split, split_columns, split_of, split_rows
+from pgl_dist.data.notes import note
 from pgl_dist.data.raw import ByNode
 from pgl_dist.data.tables import names
 from pgl_dist.data.tables.dialect import Hints
@@ -29,7 +31,7 @@ from pgl_dist.graph.run_vectors import RunVectors, finished_run
 
 def read_features(source: Any, keys: DataKeys, *, has_labels: bool = False) -> ByNode:
     """`has_labels` says that `source` gives the labels too."""
-    if isinstance(source, Path) and source.is_dir():
+    if isinstance(source, Path) and (source / "run.json").is_file():
         source = RunVectors(finished_run(source))
     if hasattr(source, "embeddings"):
         return ByNode(source.ids.values, source.embeddings, str(source.path), adds_nodes=False)
@@ -39,6 +41,8 @@ def read_features(source: Any, keys: DataKeys, *, has_labels: bool = False) -> B
         content = TextTable(source, replace(_hints(keys), skip_lines=1, header=False, comment=""))
     if isinstance(content, Table):
         return features_of(content, keys, has_labels=has_labels)
+    if isinstance(keys.feature_columns, list):
+        raise UserError(f"The key 'feature_columns' does not apply to {where}: it is not a table.")
     if isinstance(content, Mapping):
         return node_mappings.mapped_features(content, where)
     return feature_rows(content, where)
@@ -77,6 +81,20 @@ def read_split(source: Any, keys: DataKeys) -> ByNode:
     return split_rows(content, where)
 
 
+def read_inner_split(source: Any, keys: DataKeys) -> ByNode | None:
+    """The split that a table of features or labels holds beside them, if it holds one."""
+    if isinstance(source, Path):
+        if inner_suffix(source) in (".npy", ".npz", ".json") or (source / "run.json").is_file():
+            return None
+    elif not (isinstance(source, pa.Table) or hasattr(source, "iloc")):
+        return None
+    table, where = _open(source, "split", keys, by_name=[keys.id_column])
+    if not (table.names and table.sample and holds_one_split(table)):
+        return None
+    note(f"{where}: the split is in {table.titles(split_columns(table))}. split= sets another.")
+    return split_of(table, keys)
+
+
 def read_nodes(source: Any, keys: DataKeys) -> pa.Array:
     content, where = _open(source, "nodes", keys, by_name=[keys.id_column])
     if not isinstance(content, Table):
@@ -106,6 +124,8 @@ def _open(source: Any, key: str, keys: DataKeys, by_name: list[Any]) -> tuple[An
     """A table, a mapping or an array, and its name for messages."""
     if not isinstance(source, Path):
         return _object(source, key), key
+    if source.is_dir() or is_pattern(source):
+        return PartedTable(source, lambda part: open_table(part, _hints(keys))), str(source)
     if not source.exists():
         raise UserError(f"{key}: the file {source} does not exist.")
     suffix = inner_suffix(source)

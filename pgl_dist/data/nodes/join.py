@@ -1,28 +1,29 @@
 """Joins features, labels and a split to a graph's rows, by node id."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from pgl_dist.config.data import DataKeys
-from pgl_dist.data.limits import MAX_FEATURE_VALUES
+from pgl_dist.data.nodes.feature_rows import row_normalized, warn_of_summary_row, with_features
 from pgl_dist.data.nodes.labels import in_role
-from pgl_dist.data.notes import counted, note, warn
+from pgl_dist.data.notes import counted, note
 from pgl_dist.data.raw import ByNode, NodeData
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.node_data import Labels, Split
 
 DEFAULT_FRACTIONS = (0.6, 0.2, 0.2)
-_CHUNK_VALUES = 1 << 22
 
 
 def attach(graph: Graph, data: NodeData, linked: np.ndarray | None = None) -> Graph:
     """`linked` marks the rows that have edges, if the others may have come from `data` alone."""
     linked = np.ones(graph.num_nodes, bool) if linked is None else linked
     if data.features:
-        graph = replace(graph, features=_features(graph, data.features, linked))
+        rows = _rows(graph, data.features, linked)
+        warn_of_summary_row(graph, data.features, rows, linked)
+        graph = with_features(graph, data.features, rows)
     if data.labels:
         graph = replace(graph, labels=_labels(graph, data.labels, linked))
     if data.split:
@@ -31,16 +32,12 @@ def attach(graph: Graph, data: NodeData, linked: np.ndarray | None = None) -> Gr
 
 
 def normalized(graph: Graph) -> Graph:
-    if graph.features is None:
+    if graph.feature_matrix is None:
         raise UserError(
             "The graph has no features, and normalize_features=true asks for them. Set features= "
             "to a file, or to the folder of an embedding run."
         )
-    features = np.empty_like(graph.features, np.float32)
-    for rows in _chunks(len(features), graph.features.shape[1]):
-        sums = np.abs(graph.features[rows]).sum(axis=1, keepdims=True)
-        np.divide(graph.features[rows], np.where(sums > 0, sums, 1), out=features[rows])
-    return replace(graph, features=features)
+    return replace(graph, feature_matrix=row_normalized(graph.feature_matrix))
 
 
 def random_split(graph: Graph, fractions: Sequence[float] = DEFAULT_FRACTIONS) -> Split:
@@ -59,11 +56,6 @@ def with_targets(graph: Graph) -> Graph:
     part = ByNode(graph.ids.values, labels.values, "The labels", labels.classes)
     part = in_role(part, DataKeys(task="regression"))
     return replace(graph, labels=Labels(part.values, part.classes or ()))
-
-
-def _chunks(count: int, columns: int) -> Iterator[slice]:
-    step = max(1, _CHUNK_VALUES // max(1, columns))
-    return (slice(start, start + step) for start in range(0, count, step))
 
 
 def _rows(graph: Graph, part: ByNode, linked: np.ndarray) -> np.ndarray:
@@ -97,46 +89,10 @@ def _rows(graph: Graph, part: ByNode, linked: np.ndarray) -> np.ndarray:
     return rows
 
 
-def _features(graph: Graph, part: ByNode, linked: np.ndarray) -> np.ndarray:
-    rows, values = _rows(graph, part, linked), part.values
-    where, columns = part.where or "The features", values.shape[1]
-    if not 0 < graph.num_nodes * columns <= MAX_FEATURE_VALUES:
-        raise UserError(
-            f"{where}: it has {columns:,} feature columns for {graph.num_nodes:,} nodes. There "
-            f"must be at least one, and at most {MAX_FEATURE_VALUES:,} values in all."
-        )
-    times = np.bincount(rows[rows >= 0], minlength=graph.num_nodes)
-    if part.where and len(bare := np.flatnonzero(times == 0)):
-        warn(
-            f"{where}: it has no row for {counted(len(bare), 'node')}, such as "
-            f"'{graph.ids[bare[0]]}'. Their features are 0."
-        )
-    dense = isinstance(values, np.ndarray)
-    # A file's map is used as it is. An array that its owner could still change is copied.
-    in_place = dense and values.dtype == np.float32 and not values.flags.writeable
-    in_place = in_place and np.array_equal(rows, graph.nodes)
-    features = values if in_place else np.zeros((graph.num_nodes, columns), np.float32)
-    for span in _chunks(len(rows), columns):
-        with np.errstate(over="ignore"):
-            chunk = np.asarray(values[span] if dense else values[span].toarray(), np.float32)
-        if len(bad := np.flatnonzero(~np.isfinite(chunk).all(axis=1))):
-            raise UserError(
-                f"{where}: a feature of the node '{part.ids[span.start + int(bad[0])].as_py()}' "
-                "is not a finite number. Fill in the missing values."
-            )
-        if not in_place:
-            known = rows[span] >= 0
-            features[rows[span][known]] = chunk if known.all() else chunk[known]
-    for index in np.flatnonzero((times[rows] > 1) & (rows >= 0)) if dense else ():
-        if not np.array_equal(features[rows[index]], values[index].astype(np.float32)):
-            raise UserError(
-                f"{where}: the node '{graph.ids[rows[index]]}' has two rows that differ. Keep one."
-            )
-    return np.ascontiguousarray(features)
-
-
 def _labels(graph: Graph, part: ByNode, linked: np.ndarray) -> Labels:
-    return labels_on_rows(part, _rows(graph, part, linked), graph.num_nodes)
+    rows = _rows(graph, part, linked)
+    warn_of_summary_row(graph, part, rows, linked)
+    return labels_on_rows(part, rows, graph.num_nodes)
 
 
 def labels_on_rows(part: ByNode, rows: np.ndarray, count: int) -> Labels:

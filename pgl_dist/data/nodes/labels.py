@@ -24,7 +24,9 @@ def labels_of(table: Table, keys: DataKeys) -> ByNode:
     if keys.task == "regression":
         note(f"{table.where}: the targets are in {table.titles(chosen)}.")
         columns = table.read({node: "i", **dict.fromkeys(chosen, "f")})
-        return ByNode(columns.ids[0], columns.numbers, table.where, _names(table, chosen))
+        width = columns.numbers.shape[1]  # a cell of Parquet may hold a list
+        names = _names(table, chosen) if width == len(chosen) else target_names(width)
+        return ByNode(columns.ids[0], columns.numbers, table.where, names)
     if len(chosen) > 1:
         return _marked_labels(table, node, chosen)
     if len(table.filled) > 2:
@@ -47,8 +49,9 @@ def chosen_labels(table: Table, keys: DataKeys) -> tuple[int, list[int]]:
     others = [column for column in others if column not in of_split] or others
     named = [column for column in tables.label_columns(table) if column in others]
     if keys.task == "regression":
-        chosen = [c for c in named or others if any(map(is_number, table.cells(c)))]
-        if not chosen or (len(chosen) > 1 and not named and keys.features == keys.labels != None):  # noqa: E711
+        chosen = [c for c in named or others if tables.has_values(table, c)]
+        among_features = keys.labels is not None and keys.labels == keys.features
+        if not chosen or (len(chosen) > 1 and among_features and not named):
             raise _undecided(table, others)
         return node, chosen
     # A column that is called Label may hold a name to display, which no two nodes share.

@@ -17,6 +17,7 @@ from pgl_dist.data.raw import ByNode, coded
 from pgl_dist.data.tables.source import read_text
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import from_texts
+from pgl_dist.graph.features import FeatureColumns, FeatureTable
 from pgl_dist.graph.ids import MAX_ID_BYTES
 
 _LISTS = (list, tuple, set, range, np.ndarray)
@@ -84,7 +85,9 @@ def mapped_features(lists: Mapping[Any, Any], where: str) -> ByNode:
     offsets = np.concatenate([[0], np.cumsum(lengths)])
     marks = sparse.csr_matrix((np.ones(len(values), bool), values, offsets))
     note(f"{where}: each list names the columns that are 1, out of {marks.shape[1]:,}.")
-    return ByNode(ids, marks, where)
+    table = FeatureTable(marks.shape[1], listed=True)
+    columns = FeatureColumns((table,), np.empty((len(ids), 0), np.int32))
+    return ByNode(ids, marks, where, columns=columns)
 
 
 def mapped_labels(classes: Mapping[Any, Any], where: str) -> ByNode:

@@ -69,3 +69,12 @@ def label_columns(table: Table) -> list[int]:
     """`y` is a label, unless it stands beside `x`."""
     spelled = list(map(plain_name, table.names or ()))
     return [c for c in table.named(names.LABEL) if spelled[c] != "y" or "x" not in spelled]
+
+
+def has_values(table: Table, column: int) -> bool:
+    """Whether a number, a truth value or a list is among the column's first cells."""
+    return any(is_value(cell) or cell.startswith("[") for cell in table.cells(column))
+
+
+def is_value(cell: str) -> bool:
+    return is_number(cell) or cell.lower() in ("true", "false")

@@ -38,6 +38,12 @@ class ArrowTable(Table):
         columns = [frame.iloc[:, k] for k in range(frame.shape[1])]
         return cls.of_columns(columns, where, frame.columns)
 
+    def list_length(self, column: int) -> int | None:
+        cells = self._table.column(column)
+        if not (pa.types.is_list(cells.type) or pa.types.is_fixed_size_list(cells.type)):
+            return None
+        return len(cells[0].as_py() or ())
+
     def read(self, roles: dict[int, str]) -> Columns:
         ids, texts, numbers = [], [], []
         for index, role in sorted(roles.items()):

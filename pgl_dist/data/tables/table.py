@@ -36,6 +36,10 @@ class Table(ABC):
     def cells(self, column: int) -> list[str]:
         return [row[column] for row in self.sample]
 
+    def list_length(self, column: int) -> int | None:
+        """How many numbers each cell holds, if the column's type is a list of numbers."""
+        return None
+
     def title(self, column: int) -> str:
         return f"'{self.names[column]}'" if self.names and self.names[column] else str(column + 1)
 

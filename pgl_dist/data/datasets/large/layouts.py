@@ -59,7 +59,7 @@ def _read_reddit(files: Sequence[Path], directed: bool) -> Graph:
         graph,
         labels=_labels(read_array(data, "label"), count, data),
         split=_split([np.flatnonzero(parts == part) for part in (1, 2, 3)], data),
-        features=_per_node(read_array(data, "feature", as_features), count, data, 2),
+        feature_matrix=_per_node(read_array(data, "feature", as_features), count, data, 2),
     )
 
 
@@ -81,7 +81,7 @@ def _read_ogb(files: Sequence[Path], directed: bool) -> Graph:
         graph,
         labels=_labels(read_table(labels, rows=count), count, labels),
         split=_split([read_table(part, node_id) for part in parts], parts[0].parent),
-        features=read_table(features, as_features, count),
+        feature_matrix=read_table(features, as_features, count),
     )
 
 
@@ -96,7 +96,7 @@ def _read_saint(files: Sequence[Path], directed: bool) -> Graph:
         _matrix_graph(adjacency, directed),
         labels=labels,
         split=_split(parts, roles),
-        features=_per_node(read_array(features, cast=as_features), count, features, 2),
+        feature_matrix=_per_node(read_array(features, cast=as_features), count, features, 2),
     )
 
 

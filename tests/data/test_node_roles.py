@@ -1,0 +1,159 @@
+"""Which columns of a node table are features, labels and the split, in the forms users save."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+from pgl_dist import UserError, load_graph
+from pgl_dist.graph.graph import fingerprint
+
+COUNT = 12
+RING = [(k, (k + 1) % COUNT) for k in range(COUNT)]
+
+
+@pytest.fixture
+def table(write):
+    """A file with that header, and a row that `row` makes from each node's number."""
+    return lambda header, row, name="t.csv": write(
+        name, "\n".join([header, *(row(k) for k in range(COUNT))]) + "\n"
+    )
+
+
+def sizes(graph):
+    return [len(part) for part in vars(graph.split).values()]
+
+
+@pytest.mark.parametrize("names", ["train_mask,val_mask,test_mask", "isTrain,isValid,isTest"])
+def test_masks_are_the_split_and_neither_features_nor_labels(table, names):
+    path = table(f"id,kind,{names},x", lambda k: f"{k},{k % 2},{k < 6},{6 <= k < 8},{k >= 8},{k}.5")
+    graph = load_graph(RING, features=path, labels=path)
+    assert graph.features.tolist() == [[k + 0.5] for k in range(COUNT)]
+    assert graph.labels.values.tolist() == [0, 1] * 6
+    assert sizes(graph) == sizes(load_graph(RING, split=path)) == [6, 2, 4]
+    as_before = load_graph(RING, features=path, feature_columns="numbers")
+    assert as_before.features.shape[1] == 5 and as_before.split is None
+
+
+def test_a_column_called_valid_is_no_mask(table):
+    graph = load_graph(RING, features=table("id,valid,x", lambda k: f"{k},{k % 2},1"))
+    assert graph.features.shape[1] == 2 and graph.split is None
+
+
+def test_a_mask_array_is_never_read_backwards():
+    mask = np.arange(COUNT) < 9
+    assert load_graph(RING, split=mask).split.train.tolist() == list(range(9))
+    assert sizes(load_graph(RING, split=np.column_stack([mask, ~mask, mask * 0]))) == [9, 3, 0]
+    with pytest.raises(UserError, match="mask"):
+        load_graph(RING, split=mask.astype(int))
+    with pytest.raises(UserError, match="'0' is in two masks"):
+        load_graph(RING, split=np.column_stack([mask] * 3))
+
+
+def test_display_names_are_not_classes(table, caplog):
+    gephi = table("Id,Label,timeset,modularity_class", lambda k: f"{k},Person {k},,{k % 3}")
+    assert load_graph(RING, labels=gephi).labels.classes == ("0", "1", "2")
+    load_graph(RING, labels=table("Id,Label", lambda k: f"{k},Person {k}"))
+    assert "label_column=" in caplog.text
+
+
+def test_measurements_are_targets_and_ratings_are_classes(table, caplog):
+    assert not load_graph(RING, labels=table("id,y", lambda k: f"{k},{k % 3}.5")).labels.numeric
+    assert "task=" not in caplog.text
+    values = np.arange(COUNT) + 0.25
+    path = table("id;y", lambda k: f"{k};{k},25")
+    for labels in (path, values, dict(enumerate(values)), pd.Series(values)):
+        caplog.clear()
+        assert load_graph(RING, labels=labels).labels.values[:, 0].tolist() == values.tolist()
+        assert "task=regression" in caplog.text
+
+
+def test_regression_takes_several_targets_and_blanks(table):
+    path = table("id,age,low,high", lambda k: f"{k},{k},{-k},{2 * k if k else 'NA'}")
+    keys = {"features": path, "labels": path, "task": "regression"}
+    graph = load_graph(RING, **keys, label_column=["low", "high"])
+    assert graph.labels.classes == ("low", "high") and graph.features.shape[1] == 1
+    assert graph.labels.values[3].tolist() == [-3, 6]
+    assert graph.labels.labelled_rows().tolist() == list(range(1, COUNT))
+    with pytest.raises(UserError, match="label_column="):
+        load_graph(RING, **keys)
+    classes = load_graph(RING, labels=[10, 2] * 6)
+    assert load_graph(classes, task="regression").labels.values[:2, 0].tolist() == [10, 2]
+    with pytest.raises(UserError, match="'cat' is not a number"):
+        load_graph(load_graph(RING, labels=["cat"] * COUNT), task="regression")
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+@pytest.mark.parametrize("source", ["parts", "parts/*/part-*"])
+def test_a_table_in_parts_is_the_whole_table(write, form, source):
+    frame = pd.DataFrame({"id": range(COUNT), "x": np.arange(COUNT) / 2, "city": [*"abc"] * 4})
+    edges = write("edges", "".join(f"{a} {b}\n" for a, b in RING))
+
+    def save(number, rows):
+        Path(f"parts/group={number}").mkdir(parents=True, exist_ok=True)
+        getattr(rows, f"to_{form}")(f"parts/group={number}/part-0.{form}", index=False)
+
+    save(0, frame[:5])
+    save(1, frame[5:][["city", "x", "id"]])
+    Path("parts/_SUCCESS").touch()
+    graph = load_graph(edges, features=source)
+    assert graph.features.tolist() == [[k / 2] for k in range(COUNT)]
+    assert graph.feature_columns.codes[:, 0].tolist() == [0, 1, 2] * 4
+    assert load_graph(edges, labels="parts").labels.values.tolist() == [0] * 5 + [1] * 7
+    save(1, frame[5:].rename(columns={"x": "y"}))
+    with pytest.raises(UserError, match="not parts of one table"):
+        load_graph(edges, features=source)
+
+
+def test_rows_may_end_at_their_last_value_unless_only_one_does(table):
+    path = table("id\tlabel\tx\tz", lambda k: f"{k}\t{k % 2}\t1" + "\t2" * (k % 3 > 0))
+    graph = load_graph(RING, features=path, labels=path)
+    np.testing.assert_array_equal(graph.features[:2], [[1, np.nan], [1, 2]])
+    with pytest.raises(UserError, match="line 13"):
+        load_graph(RING, features=table("id,x,z", lambda k: f"{k},1" + ",2" * (k < 11)))
+
+
+@pytest.mark.parametrize("last", ["Total,9,9", "All nodes,3,30"])
+def test_a_row_of_totals_is_pointed_out(write, caplog, last):
+    load_graph(
+        [("a", "b"), ("b", "c")], features=write("x", f"id,f,g\na,1,5\nb,1,5\nc,1,20\n{last}")
+    )
+    assert "looks like a total" in caplog.text
+
+
+def test_raw_columns_keep_their_blanks_categories_and_vectors(table):
+    path = table("id,x,city,v", lambda k: f'{k},{k or "n/a"},{["b", "", "a"][k % 3]},"0.5, {k}"')
+    for features in (path, pd.read_csv(path, keep_default_na=False)):
+        graph = load_graph(RING, features=features)
+        (columns,) = graph.feature_columns.tables
+        assert (columns.names, columns.texts) == (["x", "v[0]", "v[1]"], {"city": ["a", "b"]})
+        np.testing.assert_array_equal(graph.features[:2], [[np.nan, 0.5, 0], [1, 0.5, 1]])
+        assert graph.feature_columns.codes[:3, 0].tolist() == [1, -1, 0]
+    assert load_graph(RING, features=path, feature_columns=["x"]).features.shape[1] == 1
+    with pytest.raises(UserError, match=r"line 7.*'5 kg'"):
+        load_graph(RING, features=table("id,x", lambda k: f"{k},{k}" + " kg" * (k == 5)))
+
+
+def test_each_type_has_its_own_table(write):
+    keys = {"dataset": write("e", "1 1\n2 1\n"), "node_types": ["user", "item"]}
+    tables = {"user": write("u", "id,age\n1,30\n2,40\n"), "item": write("i", "id,a,b\n1,5,6\n")}
+    graph = load_graph(**keys, features=tables)
+    assert graph.features.tolist() == [[5, 6, 0], [0, 0, 30], [0, 0, 40]]
+    with pytest.raises(UserError, match="Did you mean 'user'"):
+        load_graph(**keys, features={"users": tables["user"], "item": tables["item"]})
+
+
+def test_sparse_features_stay_sparse_and_still_serve_as_an_array(write, monkeypatch):
+    monkeypatch.setenv("PGL_DIST_DATA", str(Path("cache").absolute()))
+    matrix = sparse.csr_matrix(([2.0, 6.0], ([3, 3], [7, 1_999_999])), (COUNT, 2_000_000))
+    sparse.save_npz("x.npz", matrix)
+    edges = write("edges", "".join(f"{a} {b}\n" for a, b in RING))
+    graph = load_graph(edges, features="x.npz", normalize_features=True, split=[1, 0, 0])
+    assert graph.feature_matrix.nnz == 2
+    assert 0 < sum(file.stat().st_size for file in Path("cache").rglob("*.npy")) < 100_000
+    assert type(graph.features) is np.ndarray and graph.features[3, 7] == 0.25
+    assert fingerprint(graph, graph.feature_matrix) == fingerprint(graph, graph.features)
+    assert replace(graph, features=np.ones((COUNT, 1))).features.shape == (COUNT, 1)
