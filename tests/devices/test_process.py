@@ -45,7 +45,8 @@ def particular_caller():
     paddle, threads = import_paddle(), get_threads()
     set_threads(3)
     paddle.set_default_dtype("float64")
-    with paddle.no_grad(), threadpool_limits(3):
+    # More threads than cores crash some builds of OpenBLAS.
+    with paddle.no_grad(), threadpool_limits(min(2, host.default_threads()), "blas"):
         paddle.enable_static()
         yield
         paddle.disable_static()
