@@ -2,7 +2,7 @@
 // that happens to draw it, so results do not change with the degree of parallelism.
 #pragma once
 
-#include <cstdint>
+#include "base/host_device.h"
 
 namespace pgl {
 
@@ -12,23 +12,32 @@ class Random {
 
   // `key` names the seed, the purpose and the epoch (pgl_dist.sampling.keys); `item` the walk or
   // row.
-  Random(uint64_t key, uint64_t item) : state_(mix(key ^ mix(item + kGolden))) {}
+  PGL_HOST_DEVICE Random(uint64_t key, uint64_t item) : state_(mix(key ^ mix(item + kGolden))) {}
 
   // SplitMix64.
-  uint64_t next() { return mix(state_ += kGolden); }
+  PGL_HOST_DEVICE uint64_t next() { return mix(state_ += kGolden); }
+
+  // Jumps over `count` numbers, so that threads can share one stream.
+  PGL_HOST_DEVICE void skip(uint64_t count) { state_ += count * kGolden; }
 
   // Uniform on [0, n). The bias is below n / 2^64.
-  uint64_t below(uint64_t n) {
+  PGL_HOST_DEVICE uint64_t below(uint64_t n) {
+#if defined(__CUDACC_RTC__)
+    return __umul64hi(next(), n);
+#else
     return static_cast<uint64_t>((static_cast<unsigned __int128>(next()) * n) >> 64);
+#endif
   }
 
   // Uniform on [0, 1).
-  float unit() { return static_cast<float>(static_cast<int32_t>(next() >> 40)) * 0x1p-24f; }
+  PGL_HOST_DEVICE float unit() {
+    return static_cast<float>(static_cast<int32_t>(next() >> 40)) * 0x1p-24f;
+  }
 
  private:
   static constexpr uint64_t kGolden = 0x9e3779b97f4a7c15ULL;
 
-  static uint64_t mix(uint64_t x) {
+  PGL_HOST_DEVICE static uint64_t mix(uint64_t x) {
     x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9ULL;
     x = (x ^ (x >> 27)) * 0x94d049bb133111ebULL;
     return x ^ (x >> 31);

@@ -15,7 +15,7 @@ inline void fill_uniform(float* values, int64_t rows, int width, int64_t first_r
   parallel_for(rows, 4096, threads, [&](int64_t begin, int64_t end, int) {
     for (int64_t row = begin; row < end; ++row) {
       Random random(key, first_row + row);
-      for (int column = 0; column < first_column; ++column) random.next();
+      random.skip(first_column);
       for (int column = 0; column < width; ++column) {
         values[row * width + column] = (2 * random.unit() - 1) * range;
       }

@@ -1,4 +1,5 @@
-// Walker's alias method: draws from a fixed discrete distribution in constant time.
+// Builds the tables of Walker's alias method, which draws from a fixed discrete distribution in
+// constant time.
 #pragma once
 
 #include <cmath>
@@ -6,19 +7,12 @@
 #include <stdexcept>
 #include <vector>
 
-#include "base/random.h"
+#include "sampling/walk_steps.h"
 
 namespace pgl {
 
-struct AliasEntry {
-  float keep;     // the chance of keeping this index; negative if all weights are zero
-  int32_t other;  // the index taken otherwise
-};
-
-inline int64_t draw_alias(const AliasEntry* entries, int64_t count, Random& random) {
-  const auto index = static_cast<int64_t>(random.below(count));
-  const AliasEntry entry = entries[index];
-  return random.unit() < entry.keep ? index : entry.other;
+inline const AliasEntry* entries_or_null(const std::vector<AliasEntry>& alias) {
+  return alias.empty() ? nullptr : alias.data();
 }
 
 class AliasBuilder {

@@ -25,6 +25,12 @@ Array<int32_t> walk_checked(const CsrView& graph, const Array<int32_t>& starts,
   return walks;
 }
 
+// A view of an alias table as one opaque number for each entry, which keeps `owner` alive.
+Array<uint64_t> alias_view(const std::vector<AliasEntry>& alias, const py::object& owner) {
+  static_assert(sizeof(AliasEntry) == sizeof(uint64_t));
+  return Array<uint64_t>(alias.size(), reinterpret_cast<const uint64_t*>(alias.data()), owner);
+}
+
 // `Settings` are what the kind of walker takes between the graph and the threads.
 template <class Kind, class... Settings>
 class BoundWalker {
@@ -47,7 +53,10 @@ class BoundWalker {
     py::class_<BoundWalker>(module, name)
         .def(py::init<Array<int64_t>, Array<int32_t>, std::optional<Array<float>>, Settings...,
                       int>())
-        .def("walk", &BoundWalker::walk<Route...>);
+        .def("walk", &BoundWalker::walk<Route...>)
+        .def("alias", [](const py::object& self) {
+          return alias_view(self.cast<const BoundWalker&>().walker_.alias(), self);
+        });
   }
 
  private:
@@ -77,9 +86,11 @@ class Distribution {
     Array<int32_t> drawn({items.size(), each});
     const DrawJob job{items.data(), items.size(), each, key, drawn.mutable_data()};
     py::gil_scoped_release unlocked;
-    draw_indices(table_.empty() ? nullptr : table_.data(), size_, job);
+    draw_indices(entries_or_null(table_), size_, job);
     return drawn;
   }
+
+  const std::vector<AliasEntry>& alias() const { return table_; }
 
  private:
   int64_t size_;
@@ -95,5 +106,8 @@ PYBIND11_MODULE(sampling, module) {
   py::class_<Distribution>(module, "Distribution")
       .def(py::init<int64_t>())
       .def_static("weighted", &Distribution::weighted)
-      .def("draw", &Distribution::draw);
+      .def("draw", &Distribution::draw)
+      .def("alias", [](const py::object& self) {
+        return alias_view(self.cast<const Distribution&>().alias(), self);
+      });
 }

@@ -43,7 +43,7 @@ void TypedWalker::walk(const WalkJob& job, const std::vector<int>& cycle, int th
   }
   walk_in_groups(graph_, job, threads, [&](const int32_t* walk, int position, Random& random) {
     const auto [first, count] = arcs_to(walk[position - 1], cycle[position % cycle.size()]);
-    const int64_t arc = draw_arc(alias_, first, count, random);
+    const int64_t arc = draw_arc(entries_or_null(alias_), first, count, random);
     return arc < 0 ? -1 : graph_.neighbors[arc];
   });
 }

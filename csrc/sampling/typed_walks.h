@@ -16,6 +16,8 @@ class TypedWalker {
   // Position i of a walk has the type cycle[i % cycle.size()].
   void walk(const WalkJob& job, const std::vector<int>& cycle, int threads) const;
 
+  const std::vector<AliasEntry>& alias() const { return alias_; }
+
  private:
   // The first arc from `node` to `type`, and their number.
   std::pair<int64_t, int64_t> arcs_to(int64_t node, int type) const;

@@ -23,6 +23,7 @@ void Walker::walk(const WalkJob& job, int threads) const {
   parallel_for(job.count, kGroup, threads, [&](int64_t begin, int64_t end, int) {
     const int count = static_cast<int>(end - begin);
     int32_t* walks = job.walks + begin * job.length;
+    const FirstOrderStep stepper = step();
     Random random[kGroup];
     int32_t at[kGroup];
     int64_t arc[kGroup];
@@ -32,7 +33,7 @@ void Walker::walk(const WalkJob& job, int threads) const {
     }
     for (int step = 1; step < job.length; ++step) {
       for (int i = 0; i < count; ++i) {
-        arc[i] = at[i] < 0 ? -1 : choose_arc(at[i], random[i]);
+        arc[i] = at[i] < 0 ? -1 : stepper.choose_arc(at[i], random[i]);
         if (arc[i] >= 0) __builtin_prefetch(graph_.neighbors + arc[i]);
       }
       for (int i = 0; i < count; ++i) {
