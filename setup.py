@@ -30,6 +30,9 @@ PADDLE = {
     "gpu": ["paddlepaddle-gpu==2.6.2", "protobuf<7", "numpy<2.4", "setuptools"],
     "none": [],
 }
+# NVRTC compiles the CUDA kernels on the user's machine, so their source is installed.
+KERNEL_FILES = "pgl_dist.devices.kernel_files"
+DATA_FOLDERS = {"pgl_dist.config.recipe_files": "configs", KERNEL_FILES: "csrc"}
 # Never -march=native: the vector width is chosen at run time, so one build serves every CPU.
 COMPILE_FLAGS = ["-O3", "-ffp-contract=fast", "-fno-math-errno", "-pthread", "-Wno-psabi"]
 
@@ -61,8 +64,8 @@ def extension(folder: Path) -> Pybind11Extension:
 ParallelCompile("PGL_DIST_BUILD_JOBS").install()
 setup(
     install_requires=REQUIRES + paddle_requirements(),
-    packages=[*find_packages(include=["pgl_dist*"]), "pgl_dist.config.recipe_files"],
-    package_dir={"pgl_dist.config.recipe_files": "configs"},
-    package_data={"": ["*.yaml", "*.css", "*.pyi", "py.typed"]},
+    packages=[*find_packages(include=["pgl_dist*"]), *DATA_FOLDERS],
+    package_dir=DATA_FOLDERS,
+    package_data={"": ["*.yaml", "*.css", "*.pyi", "py.typed"], KERNEL_FILES: ["*/*.h", "*/*.cu*"]},
     ext_modules=[extension(path.parent) for path in sorted(Path("csrc").glob("*/bindings.cpp"))],
 )

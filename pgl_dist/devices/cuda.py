@@ -29,3 +29,8 @@ def open_device() -> Device:
     from pgl_dist.devices.cupy_device import CupyDevice
 
     return CupyDevice(own_gpu())
+
+
+def peak_bytes() -> int:
+    """The most that our own kernels' arrays have taken, or 0 if they never ran."""
+    return open_device().peak_bytes if open_device.cache_info().currsize else 0

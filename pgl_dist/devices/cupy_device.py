@@ -12,6 +12,15 @@ from numpy.typing import DTypeLike
 from pgl_dist.devices.device import Card, Device, DeviceArray, Event, Launcher
 
 COMPILE_OPTIONS = ("--std=c++17",)
+_OUT_OF_MEMORY = 2  # cudaErrorMemoryAllocation
+
+
+class _ForeignStream:
+    def __init__(self, address: int) -> None:
+        self._address = address
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self._address  # the protocol's version first
 
 
 class CupyDevice(Device):
@@ -30,6 +39,10 @@ class CupyDevice(Device):
         self._stream = cupy.cuda.Stream(non_blocking=True)
         self._copy_stream = cupy.cuda.Stream(non_blocking=True)
         self._modules: dict[str, Any] = {}
+
+    def use_stream(self, address: int) -> None:
+        self.synchronize()
+        self._stream = cupy.cuda.Stream.from_external(_ForeignStream(address))
 
     def record(self) -> Event:
         return self._stream.record(cupy.cuda.Event(disable_timing=True))
@@ -69,5 +82,10 @@ class CupyDevice(Device):
 
 def _allocate(nbytes: int) -> tuple[int, Any]:
     """Not from CuPy's pool, which would keep what is freed and so hide it from `free_bytes`."""
-    memory = cupy.cuda.Memory(nbytes)
+    try:
+        memory = cupy.cuda.Memory(nbytes)
+    except runtime.CUDARuntimeError as error:
+        if error.status != _OUT_OF_MEMORY:
+            raise
+        raise MemoryError(f"The GPU has no room for {nbytes / 2**20:,.0f} MB more.") from None
     return memory.ptr, memory

@@ -4,6 +4,7 @@ Nothing here needs Paddle. CupyDevice is the real one, and the tests have an emu
 """
 
 import math
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -23,13 +24,20 @@ class Card:
 
 
 @dataclass(frozen=True)
+class Allocation:
+    """It is freed with the last array that refers to it."""
+
+    handle: Any  # the allocator's own object
+
+
+@dataclass(frozen=True)
 class DeviceArray:
     """A C-contiguous array in a device's memory."""
 
     address: int
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
-    owner: Any  # the allocation, which is freed with the last array that refers to it
+    memory: Allocation
 
     @property
     def nbytes(self) -> int:
@@ -44,7 +52,9 @@ class DeviceArray:
         if step != 1:
             raise IndexError("a view of a device array takes consecutive rows")
         address = self.address + start * math.prod(self.shape[1:]) * self.dtype.itemsize
-        return DeviceArray(address, (max(0, stop - start), *self.shape[1:]), self.dtype, self.owner)
+        return DeviceArray(
+            address, (max(0, stop - start), *self.shape[1:]), self.dtype, self.memory
+        )
 
 
 class Event(Protocol):
@@ -63,10 +73,19 @@ class Device(ABC):
 
     card: Card
     allocate: Allocator
+    allocated_bytes = peak_bytes = 0
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
-        address, owner = self.allocate(max(1, math.prod(shape) * np.dtype(dtype).itemsize))
-        return DeviceArray(address, tuple(shape), np.dtype(dtype), owner)
+        nbytes = max(1, math.prod(shape) * np.dtype(dtype).itemsize)
+        address, handle = self.allocate(nbytes)
+        memory = Allocation(handle)
+        self._count(nbytes)
+        weakref.finalize(memory, self._count, -nbytes)
+        return DeviceArray(address, tuple(shape), np.dtype(dtype), memory)
+
+    def _count(self, nbytes: int) -> None:
+        self.allocated_bytes += nbytes
+        self.peak_bytes = max(self.peak_bytes, self.allocated_bytes)
 
     def zeros(self, shape: tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
         array = self.empty(shape, dtype)
@@ -109,6 +128,10 @@ class Device(ABC):
     def synchronize(self) -> None:
         """Waits for all queued work."""
         self.record().synchronize()
+
+    @abstractmethod
+    def use_stream(self, address: int) -> None:
+        """Waits, and queues all later work on another library's cudaStream_t."""
 
     @abstractmethod
     def record(self) -> Event: ...

@@ -69,6 +69,11 @@ def pinned_tensor(array: np.ndarray, gpu: int) -> Any:
     return pin(array, gpu)
 
 
+def current_cuda_stream() -> int:
+    """The cudaStream_t that Paddle's operators and collectives are ordered by."""
+    return int(_paddle().device.current_stream().stream_base.cuda_stream)
+
+
 def lend_to_scope(tensor: Any, scope: Any, name: str) -> None:
     """Makes a dynamic-mode tensor's memory that of a static program's persistable."""
     _paddle()

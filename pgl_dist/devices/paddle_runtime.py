@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
+from pgl_dist.devices import cuda
 from pgl_dist.devices.host import is_amd_with_avx2, own_gpu, variable_restored
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_private import get_threads, set_host_generator, set_threads
@@ -63,12 +64,12 @@ def _choose_mkl_code() -> None:
 
 
 def peak_device_mb(device: str) -> float:
-    if device != "gpu" or "paddle" not in sys.modules:
+    """Of Paddle's tensors or of our kernels' arrays, which on several ranks are among those."""
+    if device != "gpu":
         return 0.0
-    paddle = import_paddle()
-    if not paddle.is_compiled_with_cuda():  # the job's GPU is CuPy's
-        return 0.0
-    return float(paddle.device.cuda.max_memory_allocated()) / 2**20
+    in_use = "paddle" in sys.modules and import_paddle().is_compiled_with_cuda()
+    of_paddle = import_paddle().device.cuda.max_memory_allocated() if in_use else 0
+    return float(max(of_paddle, cuda.peak_bytes())) / 2**20
 
 
 def index_dtype(rows: int, width: int) -> str:

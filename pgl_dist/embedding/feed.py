@@ -14,6 +14,28 @@ from pgl_dist.sampling.tiles import Tiles, TileSampler
 
 
 @dataclass(frozen=True)
+class StartNodes:
+    """Where the walks of a range of steps begin, over all ranks."""
+
+    steps: range
+    epoch: int
+    first_item: int  # the place of the first in its epoch's order
+    nodes: np.ndarray
+
+
+def start_nodes(
+    starts: np.ndarray, batch_size: int, seed: int, plan: Iterable[range]
+) -> Iterator[StartNodes]:
+    ordered_for, order = -1, starts
+    for steps in plan:
+        epoch, step = divmod(steps.start, -(-len(starts) // batch_size))
+        if epoch != ordered_for:
+            ordered_for, order = epoch, epoch_order(starts, seed, epoch)
+        first = step * batch_size
+        yield StartNodes(steps, epoch, first, order[first : first + len(steps) * batch_size])
+
+
+@dataclass(frozen=True)
 class _Walks:
     steps: range
     epoch: int
@@ -36,15 +58,11 @@ class TileFeed:
                 yield from map(self._complete, walks)
 
     def _walks(self, plan: Iterable[range]) -> Iterator[_Walks]:
-        ordered_for, order = -1, self._sampler.starts
-        for steps in plan:
-            epoch, first = divmod(steps.start, self.steps_per_epoch)
-            if epoch != ordered_for:
-                ordered_for, order = epoch, epoch_order(self._sampler.starts, self._seed, epoch)
-            stop = min((first + len(steps)) * self._batch_size, len(order))
-            items = np.arange(first * self._batch_size, stop)
-            own = items[even_slice(len(items), self._group.rank, self._group.size)]
-            yield _Walks(steps, epoch, items, self._sampler.walk(order[own], own, epoch))
+        for call in start_nodes(self._sampler.starts, self._batch_size, self._seed, plan):
+            items = call.first_item + np.arange(len(call.nodes))
+            own = even_slice(len(items), self._group.rank, self._group.size)
+            walks = self._sampler.walk(call.nodes[own], items[own], call.epoch)
+            yield _Walks(call.steps, call.epoch, items, walks)
 
     def _complete(self, walks: _Walks) -> tuple[range, Tiles]:
         gathered, count, ranks = walks.own, len(walks.items), self._group.size

@@ -1,6 +1,7 @@
 """The memory that one rank of a skip-gram job needs. docs/distributed.md derives it."""
 
 from pgl_dist.config.skipgram import ResolvedSkipGram
+from pgl_dist.devices import cuda
 from pgl_dist.devices.memory import require_memory
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.embedding.sharding import Sharding
@@ -36,13 +37,29 @@ def check_footprint(
         "Lower embed_size or batch_size, set optimizer=sgd or shared_embedding=true, or spread the "
         "columns over more hosts or GPUs with sharding=columns."
     )
-    if config.device == "gpu":
+    merged = sharding.merged_rows(num_nodes, contexts)
+    if (config.device, config.engine) == ("gpu", "fused"):
+        needs["a batch"] = _cuda_step_bytes(num_nodes, width, layout, config, sharding)
+        needs["the index of a batch's rows"] = row_bytes
+        needs["the rows as last merged"] = row_bytes * (width + state) if merged else 0
+        require_memory(needs, advice, cuda.open_device().free_bytes())
+        needs, merged = {}, 0
+    elif config.device == "gpu":
         on_gpu = import_paddle().device.cuda.get_device_properties().total_memory
         require_memory(needs, advice, on_gpu)
         needs = {}
-    merged = sharding.merged_rows(num_nodes, contexts)
     needs["the rows as last merged"] = row_bytes * merged // num_nodes * (width + state)
     if config.propagate:
         own_columns = config.embed_size // sharding.group.size
         needs["propagation"] = num_nodes * (4 * own_columns + _STRIP_BYTES)
     require_memory(needs, advice)
+
+
+def _cuda_step_bytes(
+    num_nodes: int, width: int, layout: TileLayout, config: ResolvedSkipGram, sharding: Sharding
+) -> int:
+    """The buffer of directions, which has a row for each position of each tile."""
+    from pgl_dist.embedding.cuda.tile_plan import batches_per_step, positions_of
+
+    tiles = min(num_nodes, batches_per_step(num_nodes, layout, config) * sharding.batch_size)
+    return tiles * positions_of(layout) * width * (8 if config.deterministic else 4)

@@ -14,7 +14,12 @@ from pgl_dist.sampling.tiles import TileLayout, Tiles
 
 class FusedStep:
     def __init__(
-        self, tables: HostTables, layout: TileLayout, config: ResolvedSkipGram, sharding: Sharding
+        self,
+        tables: HostTables,
+        layout: TileLayout,
+        config: ResolvedSkipGram,
+        sharding: Sharding,
+        simd: str | None = None,
     ) -> None:
         self._batch_size, self._group = sharding.batch_size, sharding.step_group
         alone = self._group.size == 1
@@ -35,7 +40,7 @@ class FusedStep:
             beta1=BETA1,
             beta2=BETA2,
             epsilon=EPSILON,
-            simd=simd_path(),
+            simd=simd or simd_path(),
             threads=config.threads,
         )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,6 +17,13 @@ from pgl_dist.sampling.tiles import TileLayout, Tiles
 # A merge works in runs of rows. Between local ranks a run stays in the cache; elsewhere it is
 # large enough to hide the latency of a collective.
 _RUN_BYTES, _REMOTE_RUN_BYTES = 2**17, 2**24
+
+
+def merge_rule(name: str) -> Literal["mean", "sum", "combine"]:
+    """What becomes of the ranks' changes to an array: a table, or its optimizer's state."""
+    if name.endswith((".adam_mean", ".adam_square")):
+        return "mean"
+    return "sum" if name.endswith(".adagrad") else "combine"
 
 
 def combine(changes: np.ndarray, group: Group) -> None:
@@ -83,10 +90,10 @@ class Replica:
     def _merge_rows(self, name: str, rows: np.ndarray, before: np.ndarray) -> None:
         changes = self._tables.read_rows(name, rows)
         changes -= before
-        if name.endswith((".adam_mean", ".adam_square")):
+        if merge_rule(name) == "mean":
             self._group.all_reduce(changes)
             changes /= self._group.size
-        elif name.endswith(".adagrad"):
+        elif merge_rule(name) == "sum":
             self._group.all_reduce(changes)
         else:
             combine(changes, self._group)

@@ -1,8 +1,10 @@
 """Settles the keys whose defaults depend on other keys, on the ranks or on the graph."""
 
+import logging
 from typing import Any
 
 from pgl_dist.config.skipgram import ResolvedSkipGram, SkipGramConfig
+from pgl_dist.devices import cuda
 from pgl_dist.devices.host import default_threads
 from pgl_dist.distributed.group import Group
 from pgl_dist.graph.graph import Graph
@@ -11,6 +13,8 @@ from pgl_dist.sampling.line import LineSampler
 from pgl_dist.sampling.metapath import MetapathSampler, Schema
 from pgl_dist.sampling.tiles import TileSampler
 
+log = logging.getLogger(__name__)
+
 
 def settle(config: SkipGramConfig, group: Group) -> ResolvedSkipGram:
     """All that is known before the graph is read."""
@@ -18,7 +22,7 @@ def settle(config: SkipGramConfig, group: Group) -> ResolvedSkipGram:
     settled: dict[str, Any] = {
         "device": group.device,
         "threads": threads,
-        "engine": _engine(config.engine, group.device),
+        "engine": _engine(config.engine, group),
         "num_emb_part": config.num_emb_part or min(config.embed_size, models * max(8, group.size)),
         "init_range": config.init_range or 0.5 / config.embed_size,
         "neg_pool": config.neg_pool or default_pool(config),
@@ -33,10 +37,14 @@ def settle(config: SkipGramConfig, group: Group) -> ResolvedSkipGram:
     return config.resolved(ResolvedSkipGram, **settled)
 
 
-def _engine(wanted: str, device: str) -> str:
-    if wanted != "auto":
-        return wanted
-    return "program" if device == "gpu" else "fused"
+def _engine(wanted: str, group: Group) -> str:
+    """Ranks on other hosts may lack CuPy, and all must take the same engine."""
+    if wanted != "auto" or group.device == "cpu":
+        return "fused" if wanted == "auto" else wanted
+    if obstacle := next(filter(None, group.gather_json(cuda.obstacle())), None):
+        log.info("engine=auto takes the program, and not the faster fused engine: %s.", obstacle)
+        return "program"
+    return "fused"
 
 
 def settle_metapaths(config: ResolvedSkipGram, graph: Graph) -> ResolvedSkipGram:

@@ -26,26 +26,32 @@ def default_pool(config: SkipGramConfig) -> int:
 
 class DeepWalkSampler:
     def __init__(self, graph: Graph, config: ResolvedSkipGram) -> None:
-        self._config = config
+        self.graph, self._config = graph, config
         arrays, p, q = (graph.offsets, graph.neighbors, graph.weights), config.p or 1, config.q or 1
-        self._walker = (
+        self.biased = not p == q == 1
+        self.walker = (
             Walker(*arrays, config.sample_workers)
-            if p == q == 1
+            if not self.biased
             else BiasedWalker(*arrays, p, q, config.sample_workers)
         )
-        self._negatives = NegativeSampler(graph, config.neg_sample_type)
+        self.negatives = NegativeSampler(graph, config.neg_sample_type)
         self.starts = graph.nodes
         self.layout = window_layout(
             config.walk_len, config.win_size, config.neg_pool, config.neg_num * config.neg_weight
         )
 
+    def keys(self, epoch: int) -> tuple[int, int]:
+        """The keys of an epoch's walks and of its negatives."""
+        seed = self._config.seed
+        return stream_key(seed, "walk", epoch), stream_key(seed, "negative", epoch)
+
     def walk(self, starts: np.ndarray, items: np.ndarray, epoch: int) -> np.ndarray:
-        key = stream_key(self._config.seed, "walk", epoch)
-        return self._walker.walk(starts, items, self._config.walk_len, key)
+        key, _ = self.keys(epoch)
+        return self.walker.walk(starts, items, self._config.walk_len, key)
 
     def tiles(self, walks: np.ndarray, items: np.ndarray, epoch: int) -> Tiles:
-        key = stream_key(self._config.seed, "negative", epoch)
-        negatives = self._negatives.draw_batches(
+        _, key = self.keys(epoch)
+        negatives = self.negatives.draw_batches(
             walks, items, self.layout.negatives, key, self._config.batch_size
         )
         return Tiles(np.concatenate([walks, negatives], axis=1), walk_lengths(walks))

@@ -28,6 +28,11 @@ class NegativeSampler:
         elif kind != "inbatch":
             raise UserError(f"neg_sample_type '{kind}' is not average, outdegree or inbatch.")
 
+    def alias(self) -> np.ndarray | None:
+        """The alias table, for a GPU to draw by. None if the draws are uniform."""
+        table = None if self._nodes is None else self._nodes.alias()
+        return table if table is not None and len(table) else None
+
     def draw(self, batch: np.ndarray, items: np.ndarray, each: int, key: int) -> np.ndarray:
         """int32 [len(items), each] rows. `batch` holds the batch's walks, padded with -1."""
         if self._nodes is not None:

@@ -18,17 +18,17 @@ OPTIMIZERS = ["sgd", "adagrad", "adam"]
 RATES = np.array([0.05, 0.04, 0.03, 0.02], np.float32)
 
 
-def make_tables(store=HostTables, device="cpu", nodes=NODES, **keys):
+def make_tables(store=HostTables, device="cpu", nodes=NODES, scaled=False, **keys):
     """Returns the tables, their config and their sharding."""
     keys = {"batch_size": BATCH, "threads": 2, "deterministic": True, "embed_size": 20, **keys}
     group = Group(device)
     config = settle(SkipGramConfig(init_range=0.5, **{"engine": "fused", **keys}), group)
     sharding = make_sharding(config, group)
     tables = store(nodes, config, sharding, model_parts(config)[0])
-    contexts = np.random.default_rng(1).normal(0, 0.3, (NODES, tables.width))
-    tables.write_rows(tables.context.name, slice(0, NODES), contexts)
-    if config.shared_embedding:
-        tables.rate_scales[tables.node.name] = np.resize(np.float32([1, 0, 0.2]), nodes)
+    contexts = np.random.default_rng(1).normal(0, 0.3, (nodes, tables.width))
+    tables.write_rows(tables.context.name, slice(0, nodes), contexts)
+    for shift, table in enumerate(tables.distinct if scaled or config.shared_embedding else []):
+        tables.rate_scales[table.name] = np.resize(np.roll(np.float32([1, 0, 0.2]), shift), nodes)
     return tables, config, sharding
 
 

@@ -1,0 +1,1 @@
+"""The fused engine on a GPU. Its kernels are in csrc/cuda."""

@@ -1,0 +1,40 @@
+"""Opens a job's GPU, and checks the kernels on it."""
+
+from functools import partial
+
+import numpy as np
+
+from pgl_dist.config.skipgram import ResolvedSkipGram
+from pgl_dist.devices import cuda
+from pgl_dist.devices.device import Device
+from pgl_dist.distributed.group import Group
+from pgl_dist.embedding.cuda.step import CudaStep
+from pgl_dist.embedding.cuda.tables import CudaTables
+from pgl_dist.embedding.cuda.tile_plan import TilePlan
+from pgl_dist.embedding.self_check import TrialStep
+
+
+def job_device(group: Group) -> Device:
+    """Several ranks work in Paddle's tensors and on its stream, which fleet's collectives need."""
+    device = cuda.open_device()
+    if group.size > 1:
+        from pgl_dist.devices.tensor_memory import work_in_paddle
+
+        work_in_paddle(device)
+    return device
+
+
+def check_device(device: Device, config: ResolvedSkipGram, width: int) -> None:
+    trial = TrialStep(config.optimizer, width)
+    tables = trial.tables(partial(CudaTables, device=device))
+    count, alone = len(trial.tiles), trial.sharding.step_group
+    step = CudaStep(tables, TilePlan(trial.layout), count, alone, config.deterministic)
+    losses = device.empty((count,), np.float32)
+    step.queue(
+        device.upload(trial.tiles.nodes), device.upload(trial.tiles.shapes), losses, trial.rate
+    )
+    trial.require_portable_result(
+        tables,
+        float(device.download(losses).sum()),
+        f"Our CUDA kernels are wrong on this {device.card.name}: set engine=program.",
+    )
