@@ -4,15 +4,15 @@ BIN := $(VENV)/bin
 PROJECT := setup.py pyproject.toml $(wildcard csrc/*/*)
 NATIVE_SOURCES := $(wildcard csrc/*/* tests/*/*.h tests/*/*.cpp tests/*/*.cu)
 
-.PHONY: demo test lint test-older test-sanitized test-install bench gpu keys clean
+.PHONY: demo test test-cuda lint test-older test-sanitized test-install bench gpu keys clean
 
 demo: $(VENV)/.installed
-	$(BIN)/pgl-dist train deepwalk
+	$(BIN)/pgl-dist train fast
 
 # Some tests start several ranks, so more workers than this gain little and cost much memory.
 WORKERS ?= 2
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest --numprocesses $(WORKERS) --dist loadfile
+	$(BIN)/python -m pytest --numprocesses $(WORKERS) --dist loadfile --ignore tests/cuda
 
 # The kernels' tests, on a build with sanitizers.
 test-sanitized: $(VENV)/.installed-dev
@@ -26,20 +26,15 @@ test-install: $(VENV)/.installed-dev
 bench: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks $(OPTIONS)
 
-# For a host with a GPU. It has an environment of its own, since Paddle's CPU and GPU wheels
-# overwrite each other. For one that has a GPU build already: make gpu GPU_PYTHON=path/to/python
-GPU_PYTHON ?= .venv-gpu/bin/python
-gpu: $(if $(filter .venv-gpu/%,$(GPU_PYTHON)),.venv-gpu/.installed)
-	PGL_DIST_PADDLE=none $(GPU_PYTHON) -m pip install --quiet --editable ".[bench,test]"
-	$(GPU_PYTHON) -c "from pgl_dist.devices.paddle_runtime import choose_device; choose_device('gpu')"
-	$(GPU_PYTHON) -m pytest -m gpu
-	$(GPU_PYTHON) -m benchmarks.program_step
+# Compiles the CUDA kernels for real cards, and runs them on an emulator. It needs no GPU.
+test-cuda: $(VENV)/.installed-dev
+	PYTHON=$(BIN)/python .ci/cuda
 
-.venv-gpu/.installed:
-	$(PYTHON) -m venv .venv-gpu
-	.venv-gpu/bin/python -m pip install --quiet \
-		"paddlepaddle-gpu==2.6.2" "protobuf<7" "numpy<2.4" setuptools
-	touch $@
+# For a host with a GPU. It installs nothing and needs no network: GPU_PYTHON must have CuPy and the
+# other dependencies. Paddle's tests run only if that Python has Paddle too.
+GPU_PYTHON ?= $(PYTHON)
+gpu:
+	$(GPU_PYTHON) scripts/check_gpu.py $(OPTIONS)
 
 keys: $(VENV)/.installed-dev
 	$(BIN)/python scripts/write_keys.py
@@ -75,4 +70,4 @@ $(VENV)/.installed-dev: $(PROJECT) | $(BIN)/python
 	touch $(VENV)/.installed $@
 
 clean:
-	rm -rf $(VENV) .venv-older .venv-gpu build dist *.egg-info pgl_dist/_native/*.so
+	rm -rf $(VENV) .venv-older build dist *.egg-info pgl_dist/_native/*.so

@@ -1,0 +1,160 @@
+import logging
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import pgl_dist
+from pgl_dist.devices import cuda, kernel
+from pgl_dist.embedding.cuda import engine
+from pgl_dist.graph.node_data import NodeTypes
+from tests.cuda.emulator import EmulatedDevice, plug_in
+from tests.cuda.jobs import SMALL, assert_same_model, train
+from tests.support.stopping import train_until
+
+JOBS = {
+    "deepwalk": {},
+    "node2vec": {"model": "node2vec", "q": 4, "optimizer": "adagrad", "shared_embedding": True},
+    "line": {"model": "line", "optimizer": "adam", "learning_rate": 0.0025},
+}
+
+
+def losses(run):
+    return [(r["step"], r["samples"], pytest.approx(r["loss"], rel=1e-4)) for r in run.history]
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_a_job_gives_the_cpus_model_and_records(gpu, monkeypatch, name):
+    monkeypatch.setattr(engine, "NODES_PER_CALL", 10 * 100)  # so that an epoch takes two calls
+    on_gpu, on_cpu = (train(device, device, **JOBS[name]) for device in ("gpu", "cpu"))
+    assert_same_model("gpu", "cpu")
+    assert [(r["step"], r["samples"], r["loss"]) for r in on_gpu.history] == losses(on_cpu)
+    assert (on_gpu.result["device"], on_gpu.result["engine"]) == ("gpu", "fused")
+
+
+def test_typed_walks_are_fed_from_the_host(gpu):
+    graph = pgl_dist.generate_graph(nodes=60, edges=300)
+    graph = replace(graph, types=NodeTypes(np.repeat(np.int32([0, 1]), 30), ("a", "b")))
+    for device in ("gpu", "cpu"):
+        train(device, device, graph, model="metapath2vec", metapaths=["a-b-a", "b-b"], epoch=1)
+    assert_same_model("gpu", "cpu")
+
+
+@pytest.mark.parametrize("freeze", [False, True])
+def test_a_warm_start_gives_the_cpus_model(gpu, freeze):
+    old = train("cpu", "old", dataset="generated:nodes=70", epoch=1)
+    runs = [train(d, d, init_from="old", freeze=freeze, epoch=1) for d in ("gpu", "cpu")]
+    assert_same_model("gpu", "cpu")
+    assert np.array_equal(runs[0].vectors(old.ids), old.embeddings) == freeze
+
+
+@pytest.mark.parametrize(("first", "then"), [("gpu", "cpu"), ("cpu", "gpu")])
+def test_a_checkpoint_moves_between_the_cpu_and_the_gpu(gpu, first, then):
+    keys = {"optimizer": "adam", "learning_rate": 0.0025}
+    train("cpu", "unbroken", **keys)
+    train_until(4, {}, device=first, output="moved", **SMALL, **keys)
+    train(then, "moved", resume=True, **keys)
+    assert_same_model("moved", "unbroken")
+
+
+def test_a_deterministic_job_repeats_its_bytes(gpu):
+    assert np.array_equal(*(train("gpu", name, epoch=1).embeddings for name in "ab"))
+
+
+def test_a_gpu_takes_several_batches_at_once_as_one_step(gpu):
+    keys = {"dataset": "generated:nodes=130", "schedule": "constant", "epoch": 1, "log_every": 3}
+    run = train("gpu", "gpu", deterministic=False, batch_size=5, **keys)
+    train("cpu", "cpu", batch_size=20, **keys)  # 130 nodes allow 21 walks of 6 nodes
+    assert_same_model("gpu", "cpu")
+    assert [record["samples"] for record in run.history] == [15] * 8 + [130]
+
+
+@pytest.mark.parametrize("model", ["deepwalk", "line"])
+def test_the_host_waits_only_once_an_epochs_steps_are_queued(emulated, model):
+    train("gpu", "run", model=model, batch_size=4, log_every=1000)
+    marks = "".join({"wait": " ", "step_tiles": "s"}.get(name, "") for name in emulated.log)
+    steps = 26 * (2 if model == "line" else 1)
+    assert marks.split() == ["s", "s" * steps, "s" * steps]  # the first is the self-check
+
+
+def test_a_graph_that_does_not_fit_is_walked_on_the_host(monkeypatch, caplog):
+    device = plug_in(monkeypatch, EmulatedDevice(total_bytes=2**24))
+    train("gpu", "gpu"), train("cpu", "cpu")
+    assert "does not fit the GPU" in caplog.text and "draw_walks" not in device.log
+    assert_same_model("gpu", "cpu")
+
+
+def test_tables_that_do_not_fit_are_refused(monkeypatch):
+    plug_in(monkeypatch, EmulatedDevice(total_bytes=2**20))
+    with pytest.raises(pgl_dist.UserError, match=r"for the tables.*the GPU has 1 MB"):
+        train("gpu", "run", embed_size=4096)
+
+
+def test_no_whole_table_is_copied_to_the_host(emulated, monkeypatch):
+    monkeypatch.setattr("pgl_dist.storage.chunks.CHUNK_BYTES", 400)
+    monkeypatch.setattr("pgl_dist.embedding.engines.HostTables", None)
+    sizes, download = [], emulated.download
+    emulated.download = lambda a: (
+        sizes.append(a.nbytes * ("draw_walks" in emulated.log)) or download(a)
+    )
+    run = train("gpu", "run", epoch=1, num_emb_part=1)
+    assert 0 < max(sizes) < run.embeddings.nbytes / 10
+    assert run.result["peak_device_mb"] == [round(emulated.peak_bytes / 2**20, 1)] != [0]
+
+
+def test_a_wrong_kernel_stops_the_job(emulated, monkeypatch):
+    sound = kernel.kernel_source
+
+    def without_damping(file):
+        return sound(file).replace("return fminf(rate, cap /", "return fminf(rate, 9 * cap /")
+
+    monkeypatch.setattr(kernel, "kernel_source", without_damping)
+    with pytest.raises(
+        pgl_dist.UserError, match=r"wrong on this emulated H100: set engine=program"
+    ):
+        train("gpu", "run")
+
+
+def test_auto_takes_the_fused_engine_if_cupy_can_use_the_gpu(emulated, monkeypatch, caplog):
+    from pgl_dist.config.skipgram import SkipGramConfig
+    from pgl_dist.distributed.group import Group
+    from pgl_dist.embedding.settings import settle
+
+    caplog.set_level(logging.INFO, "pgl_dist")
+    train("auto", "run", engine="auto", epoch=1)
+    assert "1 rank on GPU" in caplog.text and "engine fused" in caplog.text
+    monkeypatch.setattr(cuda, "obstacle", lambda: "CuPy is not installed")
+    assert settle(SkipGramConfig(), Group("gpu")).engine == "program"
+    assert "takes the program" in caplog.text and "CuPy is not installed" in caplog.text
+
+
+@pytest.mark.unsanitized
+def test_one_gpu_needs_no_paddle():
+    code = """
+import sys, pytest
+from tests.cuda import emulator, jobs
+emulator.plug_in(pytest.MonkeyPatch(), emulator.EmulatedDevice())
+jobs.train("gpu", "run", eval_every=None).export("vectors.txt")
+assert "paddle" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+    assert pgl_dist.load_run("run").result["device"] == "gpu"
+
+
+@pytest.mark.unsanitized
+def test_a_real_graph_scores_as_on_the_cpu(gpu, real_data):
+    folder = real_data / "email_eu_core"
+    keys = {"dataset": folder / "email-Eu-core.txt", "epoch": 16, "embed_size": 32}
+    keys["labels"] = folder / "email-Eu-core-department-labels.txt"
+    on_gpu = pgl_dist.train("deepwalk", device="gpu", **keys)
+    on_cpu = pgl_dist.train("deepwalk", device="cpu", deterministic=True, **keys)
+    assert on_cpu.metrics["micro_f1"] > 0.5
+    assert on_gpu.metrics["micro_f1"] == pytest.approx(on_cpu.metrics["micro_f1"], abs=0.02)
+
+
+@pytest.mark.cupy
+def test_the_recipe_reaches_its_quality_on_a_real_card(real_data):
+    run = pgl_dist.train("deepwalk", dataset=real_data / "blogcatalog", device="gpu")
+    assert run.metrics["micro_f1"] >= 0.405

@@ -1,0 +1,126 @@
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+
+from pgl_dist.devices.kernel import Kernel
+from pgl_dist.embedding.cuda.step import CudaStep
+from pgl_dist.embedding.cuda.tables import CudaTables
+from pgl_dist.embedding.cuda.tile_plan import TilePlan, fit_shared_memory
+from pgl_dist.errors import UserError
+from pgl_dist.sampling.tiles import Tiles, window_layout
+from tests.cuda.cards import CARDS
+from tests.cuda.emulator import EmulatedDevice
+from tests.embedding.step_cases import (
+    BATCH,
+    LAYOUT,
+    NODES,
+    OPTIMIZERS,
+    RATES,
+    assert_is_reference,
+    make_tables,
+    some_tiles,
+)
+
+
+def train(device, tiles, layout=LAYOUT, repeatable=False, **keys):
+    tables, _, sharding = make_tables(partial(CudaTables, device=device), **keys)
+    step = CudaStep(tables, TilePlan(layout), BATCH, sharding.step_group, repeatable)
+    nodes, shapes = device.upload(tiles.nodes), device.upload(tiles.shapes)
+    losses = device.empty((len(tiles),), np.float32)
+    for first, rate in zip(range(0, len(tiles), BATCH), RATES, strict=False):
+        own = slice(first, first + BATCH)
+        step.queue(nodes[own], shapes[own], losses[own], rate)
+    return tables, device.download(losses).sum()
+
+
+def whole_walks(layout, count, nodes):
+    columns = layout.walk_len + layout.negatives
+    rows = np.random.default_rng(2).integers(nodes, size=(count, columns), dtype=np.int32)
+    return Tiles(rows, np.full(count, layout.walk_len, np.int32))
+
+
+@pytest.mark.parametrize(("width", "shared"), [(16, False), (50, True), (50, False), (128, False)])
+@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+def test_a_step_equals_numpy(device, optimizer, width, shared):
+    keys = {"optimizer": optimizer, "embed_size": width, "shared_embedding": shared}
+    assert_is_reference(*train(device, some_tiles(), **keys), some_tiles(), **keys)
+
+
+@pytest.mark.parametrize("width", [1, 7, 300])
+def test_any_width_goes_through_in_strips(device, width):
+    tables, loss = train(device, some_tiles(), embed_size=width)
+    assert_is_reference(tables, loss, some_tiles(), embed_size=width)
+    assert not device.download(tables.node.values)[:, width:].any()
+
+
+def test_rows_that_are_used_once_keep_their_own_rate(device):
+    """Most rows here are updated in place, and a third of them are frozen."""
+    keys = {"nodes": 4000, "embed_size": 132, "scaled": True}
+    tiles = whole_walks(LAYOUT, 7, 4000)
+    assert_is_reference(*train(device, tiles, **keys), tiles, **keys)
+
+
+@pytest.mark.parametrize(("walk", "window", "pool"), [(40, 10, 32), (2, 1, 1), (130, 4, 420)])
+def test_tiles_of_any_size(device, walk, window, pool):
+    layout = window_layout(walk, window, pool, 5)
+    if walk == 130:
+        assert not fit_shared_memory(TilePlan(layout), 8, device.card).holds_scores
+    tiles, keys = (
+        whole_walks(layout, 1 + (walk < 130), NODES),
+        {"embed_size": 8 if walk > 40 else 128},
+    )
+    assert_is_reference(*train(device, tiles, layout, **keys), tiles, layout, **keys)
+
+
+@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+def test_fixed_point_sums_equal_numpy(device, optimizer):
+    tables, loss = train(device, some_tiles(), repeatable=True, optimizer=optimizer)
+    assert_is_reference(tables, loss, some_tiles(), optimizer=optimizer)
+
+
+@pytest.mark.parametrize("repeatable", [False, True])
+def test_only_fixed_point_sums_ignore_the_order_of_blocks(repeatable):
+    devices = EmulatedDevice("forward"), EmulatedDevice("backward")
+    results = [train(device, some_tiles(), repeatable=repeatable)[0] for device in devices]
+    assert np.array_equal(*(t.view(t.node.name)[:] for t in results)) == repeatable
+
+
+@pytest.mark.parametrize("capability", CARDS)
+def test_tiles_fit_a_cards_shared_memory_or_are_refused(capability):
+    card = CARDS[capability]
+    usual = fit_shared_memory(TilePlan(window_layout(40, 10, 32, 5)), 128, card)
+    assert usual.holds_scores and 2 * usual.nbytes <= card.shared_bytes_per_multiprocessor
+    largest = window_layout(512, 512, 1000 if capability == 75 else 1024, 5)
+    plan = TilePlan(replace(largest, num_shapes=1, weights=lambda _: largest.weights(512)))
+    assert fit_shared_memory(plan, 2**16, card).nbytes <= card.shared_bytes_per_block
+    with pytest.raises(UserError, match="Lower walk_len"):
+        fit_shared_memory(plan, 4, replace(card, shared_bytes_per_block=48 * 1024))
+
+
+def test_tables_start_and_move_rows_as_on_the_host(device):
+    on_host = make_tables(embed_size=22, optimizer="adagrad")[0]
+    tables = make_tables(partial(CudaTables, device=device), embed_size=22, optimizer="adagrad")[0]
+    rows = np.array([7, 39, 0])
+    for store in (on_host, tables):
+        for number, view in enumerate(store.views_by_block().values()):
+            view[rows] = 2 * view[rows] + number
+            view[3:5] = view[20:22]
+    for name, array in on_host.arrays.items():
+        assert np.array_equal(tables.view(name)[:], array), name
+    assert tables.view(tables.node.name)[rows[:0]].shape == (0, 22)
+    with pytest.raises(IndexError):
+        tables.view(tables.node.name)[np.array([NODES])]
+
+
+def test_a_launch_is_checked_against_the_kernels_signature():
+    device = EmulatedDevice()
+    kernel = Kernel(device, "merge.cu", "mark_rows", tiles=1, node_columns=2, columns=2)
+    nodes = device.upload(np.int32([[0, 2]]))
+    with pytest.raises(TypeError, match="also needs: marks"):
+        kernel.for_each(2, nodes=nodes)
+    with pytest.raises(TypeError, match="marks must be a device array"):
+        kernel.for_each(2, nodes=nodes, marks=device.zeros((3,), np.int32))
+    kernel.for_each(2, nodes=nodes, marks=(marks := device.zeros((3,), np.uint8)))
+    assert device.download(marks).tolist() == [1, 0, 1]

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+
+from pgl_dist.config.skipgram import SkipGramConfig
+from pgl_dist.distributed.group import Group
+from pgl_dist.embedding.cuda.sources import DeviceWalks, HostWalks
+from pgl_dist.embedding.feed import TileFeed
+from pgl_dist.embedding.settings import make_sampler, settle
+from tests.support.graphs import graph_of
+
+BATCH = 37
+# 150 nodes make 5 steps an epoch. The plan has a short batch, a second epoch and a late start.
+PLAN = [range(2), range(2, 5), range(6, 10)]
+
+
+def awkward_graph(weighted, directed):
+    """With a hub, loops, isolated nodes, and weights from 0 to 1000."""
+    random = np.random.default_rng(0)
+    edges = np.vstack([random.integers(140, size=(420, 2)), [[0, n] for n in range(60)]])
+    weights = random.choice([0, 0.01, 1, 3, 1000], (len(edges), int(weighted)))
+    return graph_of(np.hstack([edges, weights]), nodes=150, directed=directed)
+
+
+def assert_gives_the_hosts_tiles(device, graph, make_source, **keys):
+    keys = {"batch_size": BATCH, "walk_len": 9, "neg_pool": 5, "seed": 3, **keys}
+    config = settle(SkipGramConfig(**keys), Group("cpu"))
+    sampler = make_sampler(graph, config)
+    feed = TileFeed(sampler, BATCH, config.seed, Group("cpu"))
+    source = make_source(sampler, config, feed)
+    for tiles, (_, expected) in zip(source.stream(PLAN), feed.stream(PLAN), strict=True):
+        assert np.array_equal(device.download(tiles.nodes), expected.nodes)
+        assert np.array_equal(device.download(tiles.shapes), expected.shapes)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"neg_sample_type": "outdegree"},
+        {"neg_sample_type": "inbatch"},
+        {"neg_sample_type": "average", "model": "node2vec", "p": 0.25, "q": 4.0},
+        {"model": "node2vec", "p": 2.0**20, "q": 2.0**20},  # rejection gives up, and sums instead
+        {"model": "node2vec", "p": 4.0, "q": 2.0**-10},
+    ],
+    ids=lambda keys: "-".join(map(str, keys.values())),
+)
+def test_the_device_draws_the_hosts_walks_and_negatives(device, keys, weighted, directed):
+    def make_source(sampler, config, _):
+        return DeviceWalks(device, sampler, config, 150)
+
+    assert_gives_the_hosts_tiles(device, awkward_graph(weighted, directed), make_source, **keys)
+
+
+def test_the_hosts_tiles_reach_the_device_through_two_buffers(device):
+    def make_source(sampler, config, feed):
+        return HostWalks(device, feed, 150)
+
+    graph = awkward_graph(True, False)
+    assert_gives_the_hosts_tiles(device, graph, make_source, model="line", walk_len=8)

@@ -1,0 +1,75 @@
+"""CupyDevice with no GPU: its calls are bound to the signatures of the installed CuPy."""
+
+import inspect
+import re
+from functools import reduce
+from unittest.mock import MagicMock
+
+import numpy as np
+import pytest
+
+pytestmark = pytest.mark.nvrtc
+cupy = pytest.importorskip("cupy", reason="needs the extra cuda12 or cuda13")
+
+FACTS = {"name": b"H100", "major": 9, "minor": 0, "multiProcessorCount": 132}
+FACTS |= {"sharedMemPerBlockOptin": 232448, "sharedMemPerMultiprocessor": 233472}
+# What the names in a recorded call stand for, once that call has been made.
+RESULTS = {"Device()": "cuda.Device", "Stream()": "cuda.Stream", "Event()": "cuda.Event"}
+RESULTS |= {"from_external()": "cuda.Stream", "record()": "cuda.Event"}
+RESULTS |= {"RawModule()": "RawModule", "get_function()": "RawKernel"}
+
+
+def signature_of(function):
+    """Compiled functions state theirs in the first lines of a docstring, with C's types."""
+    try:
+        return inspect.signature(function)
+    except ValueError:
+        written = re.findall(r"^[\w.]+\((.*?)\)(?: ->.*)?$", function.__doc__, re.M)[-1]
+        parts = [part.partition("=") for part in written.replace("\\", "").split(", ")]
+        names = [name.split()[-1] + ("=None" if given else "") for name, given, _ in parts]
+        return inspect.signature(eval(f"lambda {', '.join(names)}: None"))
+
+
+def assert_cupy_takes(path, arguments, keywords):
+    parts = re.sub(r"(?<=\))$", ".__call__", path).split(".")
+    made = [index for index, part in enumerate(parts) if part.endswith("()")]
+    if made:
+        parts, arguments = (
+            [*RESULTS[parts[made[-1]]].split("."), *parts[made[-1] + 1 :]],
+            [0, *arguments],
+        )
+    function = reduce(getattr, parts, cupy)
+    if isinstance(function, type) and not function.__doc__.startswith(f"{parts[-1]}("):
+        function, arguments = function.__init__, [0, *arguments]
+    if parts[-1] == "__call__":  # whose keywords only its docstring names
+        assert all(f"{keyword}=" in function.__doc__ for keyword in keywords)
+        keywords, function = {}, lambda self, grid, block, args: None
+    signature_of(function).bind(*arguments, **keywords)
+
+
+def test_every_call_fits_cupys_own_signature(monkeypatch):
+    from pgl_dist.devices import cupy_device
+
+    fake = MagicMock()
+    fake.cuda.runtime.getDeviceProperties.return_value = FACTS
+    fake.cuda.Memory.return_value.ptr = 4096
+    fake.cuda.alloc_pinned_memory.side_effect = bytearray
+    fake.RawModule.return_value.get_function.return_value.shared_size_bytes = 0
+    monkeypatch.setattr(cupy_device, "cupy", fake)
+    monkeypatch.setattr(cupy_device, "runtime", fake.cuda.runtime)
+
+    device = cupy_device.CupyDevice(0)
+    array, pinned = device.zeros((3,), np.int32), device.pinned((3,), np.int32)
+    device.send(array, pinned), device.download(array), device.use_stream(7)
+    device.launcher("source", "name")(2, 256, 70_000, [np.int32(1)])
+
+    calls = [call for call in fake.mock_calls if not call[0].endswith("__")]
+    assert {"cuda.runtime.memcpyAsync", "RawModule().get_function()"} <= {c[0] for c in calls}
+    for call in calls:
+        assert_cupy_takes(*call)
+    with pytest.raises(TypeError):
+        assert_cupy_takes("cuda.runtime.memsetAsync", [1, 2, 3], {})
+    for name in ["cuda.Device.mem_info", "cuda.Memory.ptr", "cuda.Stream.__enter__"]:
+        reduce(getattr, name.split("."), cupy)
+    assert cupy.RawKernel.max_dynamic_shared_size_bytes and cupy.RawKernel.shared_size_bytes
+    assert cupy.cuda.runtime.memcpyDefault and cupy.cuda.runtime.CUDARuntimeError(2).status == 2
