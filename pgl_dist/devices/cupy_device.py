@@ -24,9 +24,9 @@ class _ForeignStream:
 
 
 class CupyDevice(Device):
+    """Each call makes this GPU the current one only for as long as it takes."""
+
     def __init__(self, number: int) -> None:
-        self._device = cupy.cuda.Device(number)
-        self._device.use()
         facts = runtime.getDeviceProperties(number)
         self.card = Card(
             facts["name"].decode(),
@@ -35,57 +35,67 @@ class CupyDevice(Device):
             facts["sharedMemPerBlockOptin"],
             facts["sharedMemPerMultiprocessor"],
         )
-        self.allocate = _allocate
-        self._stream = cupy.cuda.Stream(non_blocking=True)
-        self._copy_stream = cupy.cuda.Stream(non_blocking=True)
+        self.allocate = self._allocate
+        self._device = cupy.cuda.Device(number)
         self._modules: dict[str, Any] = {}
+        with self._device:
+            self._stream = cupy.cuda.Stream(non_blocking=True)
+            self._copy_stream = cupy.cuda.Stream(non_blocking=True)
 
     def use_stream(self, address: int) -> None:
         self.synchronize()
-        self._stream = cupy.cuda.Stream.from_external(_ForeignStream(address))
+        with self._device:
+            self._stream = cupy.cuda.Stream.from_external(_ForeignStream(address))
 
     def record(self) -> Event:
-        return self._stream.record(cupy.cuda.Event(disable_timing=True))
+        with self._device:
+            return self._stream.record(cupy.cuda.Event(disable_timing=True))
 
     def fill_bytes(self, target: DeviceArray, value: int) -> None:
-        runtime.memsetAsync(target.address, value, target.nbytes, self._stream.ptr)
+        with self._device:
+            runtime.memsetAsync(target.address, value, target.nbytes, self._stream.ptr)
 
     def pinned(self, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
         count = math.prod(shape)
-        memory = cupy.cuda.alloc_pinned_memory(max(1, count * np.dtype(dtype).itemsize))
+        with self._device:
+            memory = cupy.cuda.alloc_pinned_memory(max(1, count * np.dtype(dtype).itemsize))
         return np.frombuffer(memory, dtype, count).reshape(shape)
 
     def free_bytes(self) -> int:
-        return int(self._device.mem_info[0])
+        with self._device:
+            return int(runtime.memGetInfo()[0])
 
     def launcher(self, source: str, kernel: str) -> Launcher:
-        if source not in self._modules:
-            self._modules[source] = cupy.RawModule(code=source, options=COMPILE_OPTIONS)
-        function = self._modules[source].get_function(kernel)
-        # Beyond 48 kB, a kernel must be allowed its shared memory first.
-        allowed = self.card.shared_bytes_per_block - function.shared_size_bytes
-        function.max_dynamic_shared_size_bytes = allowed
+        with self._device:
+            if source not in self._modules:
+                self._modules[source] = cupy.RawModule(code=source, options=COMPILE_OPTIONS)
+            function = self._modules[source].get_function(kernel)
+            # Beyond 48 kB, a kernel must be allowed its shared memory first.
+            function.max_dynamic_shared_size_bytes = self.card.shared_bytes_per_block
 
         def launch(blocks: int, threads: int, shared: int, values: Sequence[np.generic]) -> None:
-            with self._stream:
+            with self._device, self._stream:
                 function((blocks,), (threads,), tuple(values), shared_mem=shared)
 
         return launch
 
+    def _allocate(self, nbytes: int) -> tuple[int, Any]:
+        """Not from CuPy's pool, which would keep what is freed and so hide it from `free_bytes`."""
+        try:
+            with self._device:
+                memory = cupy.cuda.Memory(nbytes)
+        except runtime.CUDARuntimeError as error:
+            if error.status != _OUT_OF_MEMORY:
+                raise
+            raise MemoryError(f"The GPU has no room for {nbytes / 2**20:,.0f} MB more.") from None
+        return memory.ptr, memory
+
     def _copy(self, target: int, source: int, nbytes: int) -> None:
-        runtime.memcpyAsync(target, source, nbytes, runtime.memcpyDefault, self._stream.ptr)
+        with self._device:
+            runtime.memcpyAsync(target, source, nbytes, runtime.memcpyDefault, self._stream.ptr)
 
     def _copy_beside(self, target: int, source: int, nbytes: int) -> None:
-        runtime.memcpyAsync(target, source, nbytes, runtime.memcpyDefault, self._copy_stream.ptr)
-        self._stream.wait_event(self._copy_stream.record(cupy.cuda.Event(disable_timing=True)))
-
-
-def _allocate(nbytes: int) -> tuple[int, Any]:
-    """Not from CuPy's pool, which would keep what is freed and so hide it from `free_bytes`."""
-    try:
-        memory = cupy.cuda.Memory(nbytes)
-    except runtime.CUDARuntimeError as error:
-        if error.status != _OUT_OF_MEMORY:
-            raise
-        raise MemoryError(f"The GPU has no room for {nbytes / 2**20:,.0f} MB more.") from None
-    return memory.ptr, memory
+        beside = self._copy_stream
+        with self._device:
+            runtime.memcpyAsync(target, source, nbytes, runtime.memcpyDefault, beside.ptr)
+            self._stream.wait_event(beside.record(cupy.cuda.Event(disable_timing=True)))

@@ -54,13 +54,12 @@ def test_every_call_fits_cupys_own_signature(monkeypatch):
     fake.cuda.runtime.getDeviceProperties.return_value = FACTS
     fake.cuda.Memory.return_value.ptr = 4096
     fake.cuda.alloc_pinned_memory.side_effect = bytearray
-    fake.RawModule.return_value.get_function.return_value.shared_size_bytes = 0
     monkeypatch.setattr(cupy_device, "cupy", fake)
     monkeypatch.setattr(cupy_device, "runtime", fake.cuda.runtime)
 
     device = cupy_device.CupyDevice(0)
     array, pinned = device.zeros((3,), np.int32), device.pinned((3,), np.int32)
-    device.send(array, pinned), device.download(array), device.use_stream(7)
+    device.send(array, pinned), device.download(array), device.use_stream(7), device.free_bytes()
     device.launcher("source", "name")(2, 256, 70_000, [np.int32(1)])
 
     calls = [call for call in fake.mock_calls if not call[0].endswith("__")]
@@ -69,7 +68,7 @@ def test_every_call_fits_cupys_own_signature(monkeypatch):
         assert_cupy_takes(*call)
     with pytest.raises(TypeError):
         assert_cupy_takes("cuda.runtime.memsetAsync", [1, 2, 3], {})
-    for name in ["cuda.Device.mem_info", "cuda.Memory.ptr", "cuda.Stream.__enter__"]:
+    for name in ["cuda.Device.__enter__", "cuda.Memory.ptr", "cuda.Stream.__enter__"]:
         reduce(getattr, name.split("."), cupy)
-    assert cupy.RawKernel.max_dynamic_shared_size_bytes and cupy.RawKernel.shared_size_bytes
+    assert cupy.RawKernel.max_dynamic_shared_size_bytes
     assert cupy.cuda.runtime.memcpyDefault and cupy.cuda.runtime.CUDARuntimeError(2).status == 2
