@@ -1,4 +1,4 @@
-"""Line and bar charts. This is the only user of matplotlib, and it leaves pyplot's state alone."""
+"""The report's charts. This is the only user of matplotlib, and it leaves pyplot's state alone."""
 
 import base64
 import io
@@ -53,6 +53,20 @@ def line_chart(title: str, curves: Sequence[Curve]) -> str:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.grid(True)
         return _figure(title, figure, [curve.name for curve in curves])
+
+
+def scatter_chart(title: str, points: np.ndarray) -> str:
+    """`points` is [nodes, 2]: the true value, and the predicted one."""
+    with rc_context(_STYLE):
+        figure = Figure((5.2, 4.0), layout="constrained")
+        axes = figure.subplots()
+        axes.plot(*points.T, ".", color=colour(0), alpha=0.5, markersize=4)
+        ends = [points[:, 0].min(), points[:, 0].max()]
+        axes.plot(ends, ends, color=colour(1))
+        axes.set_xlabel("true")
+        axes.set_ylabel("predicted")
+        axes.grid(True)
+        return _figure(title, figure, ["a node", "exact"])
 
 
 def time_chart(phases: Sequence[str], by_rank: Sequence[Mapping[str, float]]) -> str:

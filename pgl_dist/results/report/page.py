@@ -12,6 +12,7 @@ from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
 from pgl_dist.results.report.markup import note, section
 from pgl_dist.results.report.picture import picture
+from pgl_dist.runs.scores import read_scores
 from pgl_dist.storage.atomic import write_text
 from pgl_dist.storage.vector_file import VectorFile
 
@@ -57,11 +58,18 @@ def _is_report(path: Path) -> bool:
 
 
 def _page(run: Subject) -> str:
-    from pgl_dist.results.report import sections  # imports matplotlib
+    from pgl_dist.results.report import sections  # these two import matplotlib
+    from pgl_dist.results.report.scores import task_scores
 
     dataset = Path(run.config.get("dataset") or "a graph from Python").name
     title = escape(f"{run.config['model']} on {dataset}")
     style = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
+    scores, metrics = read_scores(run.folder), run.result["metrics"]
+    headline = metrics
+    if scores:  # its own section has the rest
+        headline = {
+            f"{n} {scores['metric']}": metrics[n] for n in ("valid", "test") if n in metrics
+        }
     parts = (
         _START,
         '<meta charset="utf-8">\n',
@@ -69,7 +77,8 @@ def _page(run: Subject) -> str:
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n',
         f"<title>{title}</title>\n<style>\n{style}</style>\n<body>\n<h1>{title}</h1>\n",
         note(f"Trainer {run.config['trainer']}. Run folder {run.folder}"),
-        sections.summary(run.result, run.vectors.rows, run.vectors.columns),
+        sections.summary(headline, run.result, run.vectors.rows, run.vectors.columns),
+        section("Scores", task_scores(metrics, scores)) if scores else "",
         section("Training", sections.curves(run.history)),
         section("Where the time went", sections.time_by_rank(run.result)),
         section("Vectors", picture(run.ids, run.vectors, run.labels)),

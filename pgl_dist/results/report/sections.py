@@ -13,8 +13,8 @@ Record = Mapping[str, Any]
 _SCORE = re.compile(r"(^|_)(acc|accuracy|f1|auc|mrr)($|_)")
 
 
-def summary(result: Record, nodes: int, columns: int) -> str:
-    values: dict[str, Any] = dict(_numbers(result["metrics"]))
+def summary(metrics: Record, result: Record, nodes: int, columns: int) -> str:
+    values: dict[str, Any] = dict(_numbers(metrics))
     if result["loss"]:
         values["final loss"] = result["loss"][-1]
     values |= {
@@ -43,7 +43,12 @@ def curves(history: Sequence[Record]) -> str:
     scores = [Curve(f"training {n}", *points) for n, points in trained.items() if _SCORE.search(n)]
     for name, points in evaluated.items():
         (losses if "loss" in name else scores).append(Curve(name, *points))
-    charts = line_chart("Loss", losses) + (line_chart("Scores", scores) if scores else "")
+    title = (
+        f"Scores ({metric})"
+        if evaluations and (metric := evaluations[0].get("metric"))
+        else "Scores"
+    )
+    charts = line_chart("Loss", losses) + (line_chart(title, scores) if scores else "")
     advice = ""
     if not evaluations:
         advice = note("The run was not evaluated: it had nothing to score, or eval_every was 0.")
