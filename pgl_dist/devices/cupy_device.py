@@ -62,8 +62,7 @@ class CupyDevice(Device):
         return np.frombuffer(memory, dtype, count).reshape(shape)
 
     def free_bytes(self) -> int:
-        with self._device:
-            return int(runtime.memGetInfo()[0])
+        return int(self._device.mem_info[0])
 
     def launcher(self, source: str, kernel: str) -> Launcher:
         with self._device:

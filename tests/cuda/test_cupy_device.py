@@ -70,5 +70,5 @@ def test_every_call_fits_cupys_own_signature(monkeypatch):
         assert_cupy_takes("cuda.runtime.memsetAsync", [1, 2, 3], {})
     for name in ["cuda.Device.__enter__", "cuda.Memory.ptr", "cuda.Stream.__enter__"]:
         reduce(getattr, name.split("."), cupy)
-    assert cupy.RawKernel.max_dynamic_shared_size_bytes
+    assert cupy.cuda.Device.mem_info and cupy.RawKernel.max_dynamic_shared_size_bytes
     assert cupy.cuda.runtime.memcpyDefault and cupy.cuda.runtime.CUDARuntimeError(2).status == 2
