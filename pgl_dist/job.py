@@ -4,8 +4,11 @@ import errno
 import logging
 from collections.abc import Mapping
 from contextlib import closing
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
+
+import numpy as np
 
 from pgl_dist.config.load import ConfigSource, build_config
 from pgl_dist.config.run import RunKeys
@@ -17,6 +20,8 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.distributed.join import join_group
 from pgl_dist.distributed.launch import report_run_folder
 from pgl_dist.errors import JobError, UserError
+from pgl_dist.gnn.features.job import JobFeatures
+from pgl_dist.gnn.features.prepare import supplying
 from pgl_dist.graph.graph import Graph
 from pgl_dist.phases import phase
 from pgl_dist.results.run import Run, load_run
@@ -106,9 +111,10 @@ def _run(
     settled = {name: stored[name] for name in fixed & set(stored) if getattr(config, name) is None}
     settled |= {"device": group.device, "threads": config.threads or default_threads()}
 
-    make_trainer = resolve_name(TRAINERS[config.trainer].class_name)
-    with phase("Preparing the data and the model"):
-        trainer: Trainer = make_trainer(config.changed(**settled), graph, group)
+    features = JobFeatures(config, graph, group, folder, _fast_vectors)
+    settled |= features.earlier_keys(stored)
+    with phase("Preparing the data and the model"), supplying(features.supply):
+        trainer = _make_trainer(config.changed(**settled), graph, group)
     with closing(trainer):
         if resuming:
             _refuse_changes(trainer, {k: stored[k] for k in stored if k in fixed}, fingerprint)
@@ -123,8 +129,25 @@ def _run(
         if resuming and (step := loop.resume()):
             log.info("Resuming at step %d.", step)
         group.on_first(lambda: folder.begin(trainer.config, trainer.fingerprint, keep=resuming))
+        group.on_first(features.save)
         group.on_first(lambda: report_run_folder(folder.path))
         loop.run(callback)
+
+
+def _make_trainer(config: RunKeys, graph: Graph | None, group: Group) -> Trainer:
+    trainer: Trainer = resolve_name(TRAINERS[config.trainer].class_name)(config, graph, group)
+    return trainer
+
+
+def _fast_vectors(job: RunKeys, graph: Graph, scratch: Path) -> np.ndarray:
+    """The input of a GNN whose graph has no features. This rank trains them alone."""
+    keys = {"dataset": None, "seed": job.seed, "device": "cpu", "eval_every": 0}
+    config = build_config("fast", {**keys, "threads": job.threads or default_threads()})
+    alone, folder = Group("cpu"), RunFolder(scratch)
+    with closing(_make_trainer(config, graph, alone)) as trainer:
+        folder.begin(trainer.config, trainer.fingerprint, keep=False)
+        Loop(trainer, alone, folder).run()
+    return np.array(load_run(scratch).embeddings)
 
 
 def _refuse_changes(trainer: Trainer, stored: dict[str, Any], fingerprint: str) -> None:

@@ -80,6 +80,12 @@ class GnnKeys(RunKeys):
     preprocess: bool = key(
         False, "Aggregate the features once, exactly, so that the first layer needs no neighbours."
     )
+    scale_features: Literal["none", "standard", "quantile"] = key(
+        "none",
+        "Scale each numeric column, as fitted on the training nodes. `standard` (or true) gives "
+        "mean 0 and variance 1. `quantile` gives a normal distribution, which tames long tails.",
+    )
+    degree_features: bool = key(False, "Add each node's log degree to its features.")
     init_from: str | None = key(
         None,
         "A finished GNN run of the same shape, whose weights start this one.",
@@ -148,6 +154,11 @@ class GnnKeys(RunKeys):
         if isinstance(unit, float) and not 1e-45 <= unit <= 3.5e38:
             raise ValueError("it should be a positive number that a float32 holds, or auto")
         return unit
+
+    @field_validator("scale_features", mode="before")
+    @classmethod
+    def _scaling_as_a_switch(cls, value: object) -> object:
+        return ("standard" if value else "none") if isinstance(value, bool) else value
 
     @model_validator(mode="after")
     def _task_fits(self) -> "GnnKeys":

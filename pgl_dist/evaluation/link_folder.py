@@ -25,7 +25,9 @@ def write_links(run: Path, test: LinkTest | None, trained_on: Graph) -> None:
         draft.mkdir()
         facts = {"format": LINKS_FORMAT, "relation": test.relation if test else None}
         write_json(draft / "links.json", facts)
-        replace(trained_on, feature_matrix=None, labels=None, split=None).save(draft / "graph")
+        replace(
+            trained_on, feature_matrix=None, feature_columns=None, labels=None, split=None
+        ).save(draft / "graph")
         if test:
             arrays: dict[str, Any] = {
                 name: rows for name, rows in vars(test).items() if isinstance(rows, np.ndarray)

@@ -1,9 +1,11 @@
 """Stores of input rows in host memory, and the cache in front of them."""
 
 from collections.abc import Iterable
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+
+from pgl_dist.graph.features import Matrix, is_sparse
 
 
 class Store(Protocol):
@@ -11,19 +13,29 @@ class Store(Protocol):
 
     width: int
 
-    def read(self, rows: np.ndarray) -> np.ndarray:
-        """A new array [len(rows), width]."""
+    def read(self, rows: np.ndarray) -> Matrix:
+        """A new array [len(rows), width], or a CSR matrix if the store holds one."""
+
+
+def held_width(store: Store) -> int:
+    """How many floats a row takes in memory, on average. A sparse row takes fewer than `width`."""
+    held: Any = getattr(store, "array", getattr(store, "values", None))
+    return 1 + 4 * held.nnz // max(held.shape[0], 1) if is_sparse(held) else store.width
+
+
+def holds_sparse_rows(store: Store) -> bool:
+    return is_sparse(getattr(store, "array", getattr(store, "values", None)))
 
 
 class ArrayStore:
     """Over an array, which may be a map of a file that the host's ranks share."""
 
-    def __init__(self, array: np.ndarray) -> None:
-        self.array = np.asarray(array)
+    def __init__(self, array: Matrix) -> None:
+        self.array = array if is_sparse(array) else np.asarray(array)
         self.width: int = array.shape[1]
 
-    def read(self, rows: np.ndarray) -> np.ndarray:
-        return self.array.take(rows, axis=0)
+    def read(self, rows: np.ndarray) -> Matrix:
+        return self.array[rows] if is_sparse(self.array) else self.array.take(rows, axis=0)
 
 
 class HotRows:

@@ -11,10 +11,12 @@ from pgl_dist.config.gnn import GnnKeys
 from pgl_dist.devices.memory import host_memory
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
-from pgl_dist.gnn.feature_store import ArrayStore, Store
+from pgl_dist.gnn.feature_store import ArrayStore, Store, held_width, holds_sparse_rows
 from pgl_dist.gnn.layouts.layout import Layout, WritableStore
 from pgl_dist.gnn.neighbor_sum import aggregate_inputs, aggregated_width
 from pgl_dist.gnn.network import Network, Outputs
+from pgl_dist.gnn.sparse_rows import SparseRows
+from pgl_dist.graph.features import is_sparse
 from pgl_dist.sampling.blocks import Block
 from pgl_dist.sampling.neighbors import ALL
 
@@ -68,28 +70,30 @@ class Inference:
 
         def apply(number: int, store: Any) -> WritableStore:
             width = model.widths[number + 1]
-            runs = self._runs(store.width + width)
-            compute = partial(self._layer, model, number, store, len(runs) > 1)
+            runs = self._runs(held_width(store) + width)
+            sums_first = len(runs) > 1 and not holds_sparse_rows(store)
+            compute = partial(self._layer, model, number, store, sums_first)
             return self._fill(width, runs, compute)
 
         features: Any = self._layout.features
         return model.through_layers(features, apply)
 
     def _layer(
-        self, model: Network, number: int, store: Store, in_runs: bool, rows: np.ndarray
+        self, model: Network, number: int, store: Store, sums_first: bool, rows: np.ndarray
     ) -> np.ndarray:
         config = model.config
         block = self._block(rows) if number < config.graph_layers else None
         if block is None:
             x = store.read(rows)
-        elif number == 0 and in_runs and config.sums_neighbors:
+        elif number == 0 and sums_first and config.sums_neighbors:
             x, block = summed_inputs(config, block, store, self._threads), None
         else:
             x = store.read(block.rows)
         if not len(rows):
             return np.empty((0, model.widths[number + 1]), np.float32)
         with import_paddle().no_grad():
-            return model.ops.array(model.layer(number, model.ops.tensor(x), block))
+            x = SparseRows.of(x, block.rows) if block and is_sparse(x) else model.ops.tensor(x)
+            return model.ops.array(model.layer(number, x, block))
 
     def _deep(self, model: Network, rows: np.ndarray) -> np.ndarray:
         """All layers at once, on the whole k-hop neighbourhood of `rows`."""

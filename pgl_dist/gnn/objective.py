@@ -16,16 +16,6 @@ def probabilities(logits: np.ndarray, multi_label: bool) -> np.ndarray:
     return np.asarray(expit(logits) if multi_label else softmax(logits, axis=1))
 
 
-def require_features(features: np.ndarray | None) -> np.ndarray:
-    if features is None:
-        raise UserError(
-            "A GNN needs node features, and this graph has none. Set features= to a .npy file, a "
-            "table, or the folder of an embedding run. A partition folder takes them when it is "
-            "made."
-        )
-    return features
-
-
 def require_supervised(has_labels: bool, training_nodes: int) -> None:
     """`training_nodes` counts those that have a label, over all ranks."""
     if not has_labels:

@@ -10,10 +10,8 @@ from pgl_dist._native.gnn import Kernels
 from pgl_dist.devices.host import simd_path
 from pgl_dist.gnn.neighbor_sum import Arcs, NeighborSum
 from pgl_dist.gnn.ops.interface import Dropout
+from pgl_dist.graph.features import Matrix, is_sparse
 from pgl_dist.storage.chunks import row_runs
-
-# Above this share of values that are not zero, a dense product is as fast.
-DENSEST = 0.06
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +22,13 @@ class SparseRows:
     names: np.ndarray  # int32 [values]: made from the node and the column, to key dropout
 
     @classmethod
-    def of(cls, features: np.ndarray, nodes: np.ndarray) -> "SparseRows":
+    def of(cls, features: Matrix, nodes: np.ndarray) -> "SparseRows":
         """`nodes` is the graph's row for each row of `features`."""
         columns = features.shape[1]
-        pieces = [sparse.csr_matrix(features[run]) for run in row_runs(len(features), 4 * columns)]
-        matrix = sparse.vstack(pieces or [sparse.csr_matrix(features)], "csr", np.float32)
+        if not is_sparse(matrix := features):
+            runs = row_runs(len(features), 4 * columns)
+            pieces = [sparse.csr_matrix(features[run]) for run in runs]
+            matrix = sparse.vstack(pieces or [sparse.csr_matrix(features)], "csr", np.float32)
         offsets, sources = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32)
         names = np.repeat(nodes.astype(np.int64) * (columns | 1), np.diff(offsets)) + sources
         return cls(Arcs(offsets, sources, matrix.data, columns), names.astype(np.int32))
@@ -44,6 +44,11 @@ class SparseRows:
         by_value = dropout._replace(nodes=self.names)
         Kernels(simd_path(), 1).drop_each(self.arcs.weights, by_value, values)
         return SparseRows(replace(self.arcs, weights=values), self.names)
+
+
+def model_input(features: Matrix, nodes: np.ndarray) -> np.ndarray | SparseRows:
+    """Rows as a store gave them, in the form that a model takes."""
+    return SparseRows.of(features, nodes) if is_sparse(features) else features
 
 
 def count_nonzero(features: np.ndarray, most: float) -> int:

@@ -1,109 +1,120 @@
-"""Applies a finished run's model to every node of a graph."""
+"""Applies a finished run's model to a graph: to all of its nodes, or to a few."""
 
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pgl_dist.config.data import DataKeys
-from pgl_dist.config.keys import check_keys
-from pgl_dist.data.load import load_dataset
+from pgl_dist.data.nodes.files import read_nodes
 from pgl_dist.devices.choose import choose_device
 from pgl_dist.devices.host import default_threads
+from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_runtime import paddle_state_restored
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
+from pgl_dist.gnn.features.encode import encode
+from pgl_dist.gnn.features.schema import FeatureSchema, NodeInputs, TableSchema
+from pgl_dist.gnn.features.vectors import carried_vectors, stored_vectors
 from pgl_dist.gnn.inference import Inference
 from pgl_dist.gnn.layouts.replicated import ReplicatedLayout
-from pgl_dist.gnn.objective import predicted, probabilities, require_features
+from pgl_dist.gnn.objective import probabilities
+from pgl_dist.gnn.sparse_rows import model_input
+from pgl_dist.graph.arrow import from_texts
+from pgl_dist.graph.features import Matrix, dense
 from pgl_dist.graph.graph import Graph
-from pgl_dist.graph.node_data import Labels
-from pgl_dist.partition.folder import PartitionFolder, is_partition_folder
-from pgl_dist.partition.whole import read_whole
+from pgl_dist.graph.ids import NodeIds
+from pgl_dist.results.serving.neighborhood import arc_counts, exact_blocks, find_rows
+from pgl_dist.results.serving.new_data import load_new_data
+from pgl_dist.results.serving.predictions import Predictions, output_kind
 from pgl_dist.runs.stored import StoredRun
-from pgl_dist.storage.chunks import row_runs
-from pgl_dist.storage.table_writer import Piece, check_table_path, write_table
 
-
-def write_predictions(
-    run: StoredRun, keys: Mapping[str, Any], path: Path, *, raw_ids: bool = False
-) -> None:
-    """`keys` are data keys: with a `dataset` those of a new graph, else changes to the run's."""
-    check_table_path(path)
-    if run.config.trainer == "skipgram":
-        raise UserError(
-            f"The run {run.path} trained {run.config.model}, which has vectors but no model to "
-            "apply. Use `pgl-dist export` for the vectors."
-        )
-    graph = _graph(run, keys)
-    write_table(path, _pieces(run, graph, model_outputs(run, graph)), raw_ids=raw_ids)
+# For more nodes than this, layer-wise inference on the whole graph takes less memory.
+_MOST_NODES_BY_NEIGHBORHOOD = 20_000
 
 
 @paddle_state_restored()
-def model_outputs(run: StoredRun, graph: Graph) -> np.ndarray:
-    """float32 [nodes, outputs]: the logits, or an unsupervised model's embeddings."""
+def predict(
+    run: StoredRun, source: Any, nodes: Any, keys: Mapping[str, Any], device: str, factory: Any
+) -> Predictions:
+    """See `Run.predict`."""
     from pgl_dist.gnn.learner import load_model
 
-    features = require_features(graph.features)
-    group, threads = Group(choose_device("auto")), default_threads()
-    model = load_model(run, group.device, threads)
-    if features.shape[1] != model.in_size:
+    if device not in ("auto", "cpu", "gpu"):
+        raise UserError(f"device is {device!r}. Give auto, cpu or gpu.")
+    kind, names = output_kind(run)
+    group = Group(choose_device(device))
+    model = load_model(run, group.device, default_threads(), factory)
+    schema = FeatureSchema.read(run.path)
+    data = load_new_data(run, schema, source, keys)
+    schema, graph = schema or FeatureSchema([TableSchema(model.in_size)]), data.graph
+    if schema.width != model.in_size:
         raise UserError(
-            f"The graph has {features.shape[1]} feature columns, and the model of {run.path} "
-            f"takes {model.in_size}. Give features of the kind that it was trained on."
+            f"The schema.json of {run.path} is not its model's. Restore it from a copy."
         )
-    inference = Inference(ReplicatedLayout(graph, group, threads), group, threads)
-    table: Any = inference.run(model).final
-    return np.asarray(table.array)
 
+    def inputs(rows: np.ndarray | None) -> Matrix:
+        matrix = encode(schema, _node_inputs(run, schema, data.graph, rows), data.normalize)
+        return matrix if model.config.built_in else dense(matrix)
 
-def _graph(run: StoredRun, keys: Mapping[str, Any]) -> Graph:
-    # A new graph has files of its own, but its features must be scaled as the model's were.
-    kept = ["normalize_features"] if keys.get("dataset") else list(DataKeys.model_fields)
-    values = {name: run.config[name] for name in kept if name in run.config}
-    if _holds_normalized_parts(run.config.get("dataset")):
-        values["normalize_features"] = True
-    data = check_keys(DataKeys, {**values, **keys}, "predict")
-    if data.dataset is None and not data.relations:
-        raise UserError(f"The run {run.path} was given its graph in Python. Give --dataset.")
-    if data.dataset is None or not is_partition_folder(data.dataset):
-        return load_dataset(data)
-    scaled = _holds_normalized_parts(data.dataset)
-    if scaled and not data.normalize_features:
-        raise UserError(
-            f"{data.dataset} holds normalised features, and the model of {run.path} is to be given "
-            "them unscaled. Set --dataset to the graph that the folder was made from."
-        )
-    # The run's other data keys are already in the folder.
-    rest = {**keys, "dataset": None, "normalize_features": data.normalize_features and not scaled}
-    return load_dataset(check_keys(DataKeys, rest, "predict"), read_whole(Path(data.dataset)))
-
-
-def _holds_normalized_parts(dataset: str | None) -> bool:
-    return bool(
-        dataset and is_partition_folder(dataset) and PartitionFolder.open(dataset).normalized
-    )
-
-
-def _pieces(run: StoredRun, graph: Graph, outputs: np.ndarray) -> Iterator[Piece]:
-    labels = None if run.config.trainer == "unsupervised" else run.labels
-    if labels is None and run.config.trainer != "unsupervised":
-        raise UserError(f"The run {run.path} has lost its labels.npz. Restore it from a copy.")
-    for rows in row_runs(len(outputs), 32 * outputs.shape[1]):
-        values = outputs[rows]
-        if labels is None:
-            columns = {f"v{number}": column for number, column in enumerate(values.T.copy())}
-        else:
-            columns = _class_columns(values, labels)
-        yield {"id": graph.ids.text(rows.start, rows.stop), **columns}
-
-
-def _class_columns(logits: np.ndarray, labels: Labels) -> dict[str, Any]:
-    names = np.array(labels.classes, object)
-    chosen, chances = (f(logits, labels.multi_label) for f in (predicted, probabilities))
-    if labels.multi_label:
-        columns: dict[str, Any] = {"labels": ["|".join(names[row]) for row in chosen]}
+    rows = None if nodes is None else _chosen_rows(run, graph, nodes)
+    if rows is None or len(rows) > _MOST_NODES_BY_NEIGHBORHOOD:
+        encoded = replace(graph, feature_matrix=inputs(None), labels=None)
+        layout = ReplicatedLayout(encoded, group, default_threads())
+        table: Any = Inference(layout, group, default_threads()).run(model).final
+        outputs = table.array if rows is None else table.array[rows]
+    elif not len(rows):
+        outputs = np.empty((0, model.out_size), np.float32)
     else:
-        columns = {"label": names[chosen].tolist(), "probability": chances.max(axis=1)}
-    return columns | {f"p_{n}": column for n, column in zip(names, chances.T.copy(), strict=True)}
+        distinct, places = np.unique(rows, return_inverse=True)
+        blocks = exact_blocks(graph, distinct, model.config.graph_layers)
+        x = model_input(inputs(blocks[0].rows), blocks[0].rows)
+        with import_paddle().no_grad():
+            outputs = model.ops.array(model(x, blocks))[places]
+    if kind in ("class", "classes"):
+        outputs = probabilities(outputs, kind == "classes")
+    return Predictions(graph.ids if rows is None else graph.ids.take(rows), outputs, kind, names)
+
+
+def _node_inputs(
+    run: StoredRun, schema: FeatureSchema, graph: Graph, rows: np.ndarray | None
+) -> NodeInputs:
+    matrix, columns = (
+        (graph.feature_matrix, graph.feature_columns) if schema.tables else (None, None)
+    )
+    if rows is None:
+        rows = graph.nodes
+    elif matrix is not None:
+        matrix, columns = matrix[rows], columns and columns.take(rows)
+    degrees, vectors = arc_counts(graph, rows) if schema.degrees else None, None
+    if schema.vectors:
+
+        def old_rows(rows: np.ndarray) -> np.ndarray:
+            return find_rows(run.ids, graph.ids.take(rows))
+
+        vectors = carried_vectors(stored_vectors(run.path), old_rows, graph, rows)
+    return NodeInputs(len(rows), matrix, columns, degrees, vectors)
+
+
+def _chosen_rows(run: StoredRun, graph: Graph, nodes: Any) -> np.ndarray:
+    if isinstance(nodes, Integral):
+        raise UserError(f"nodes takes a list of ids, or a file of them. Give nodes=[{nodes}].")
+    source = Path(nodes).expanduser() if isinstance(nodes, str | os.PathLike) else nodes
+    found = read_nodes(source, DataKeys(encoding=run.config.get("encoding")))
+    wanted = NodeIds(found.dictionary_decode() if hasattr(found, "dictionary") else found)
+    rows = find_rows(graph.ids, wanted)
+    if (kind := run.config.get("label_type")) and len(bare := np.flatnonzero(rows < 0)):
+        typed = from_texts(f"{kind}:{name}" for name in wanted.take(bare))
+        rows[bare] = find_rows(graph.ids, NodeIds(typed))
+    if len(missing := np.flatnonzero(rows < 0)):
+        more = f", nor {len(missing) - 1:,} more of those given" if len(missing) > 1 else ""
+        raise UserError(
+            f"The graph has no node {wanted[int(missing[0])]!r}{more}. Its ids begin with "
+            f"{graph.ids[0]!r}. To score a new node, give a graph that has it, with its edges and "
+            "its features."
+        )
+    return rows

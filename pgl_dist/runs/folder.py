@@ -31,6 +31,7 @@ from pgl_dist.storage.versions import RUN_FORMAT, read_versioned
 # marks a run at all.
 CONTENTS = (
     *("result.json", "checkpoint", "model", "embeddings.npy", "nodes.txt", "labels.npz"),
+    *("schema.json", "input_vectors.npy"),
     *("scores.json", "report.html", "profile", "links", "metrics.jsonl", "config.yaml", "run.json"),
 )
 # Users keep event files of their own in such a folder, so ours end with the suffix.
@@ -60,6 +61,8 @@ class RunFolder:
         values = {**config.model_dump(), "output": str(self.path), "overwrite": False}
         for name in config.flagged("file"):
             values[name] = _absolute(values[name])
+        if isinstance(config.features, dict):
+            values["features"] = {name: _absolute(file) for name, file in config.features.items()}
         if config.relations and not config.dataset:  # or they are looked for in the dataset
             values["relations"] = {name: _absolute(file) for name, file in config.relations.items()}
         write_text(self.path / "config.yaml", format_yaml(values))

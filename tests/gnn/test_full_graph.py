@@ -297,7 +297,6 @@ def test_empty_sets_and_unlabelled_nodes_are_not_scored(caplog):
 @pytest.mark.parametrize(
     ("change", "keys", "message"),
     [
-        ({"features": None}, {}, "needs node features"),
         ({"labels": None}, {}, "needs labels"),
         ({"labels": Labels(np.full(240, -1, np.int32), ("a", "b"))}, {}, "No training node has"),
         ({}, {"learning_rate": 1e30}, "Lower learning_rate"),

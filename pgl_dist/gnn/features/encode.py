@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgl_dist.data.nodes.feature_rows import row_normalized
 from pgl_dist.errors import UserError
 from pgl_dist.gnn.features.schema import FeatureSchema, NodeInputs, TableSchema
 from pgl_dist.graph.features import FeatureTable, Matrix, compact, dense, is_sparse
@@ -37,8 +38,11 @@ def table_parts(inputs: NodeInputs) -> list[TablePart]:
     return parts
 
 
-def encode(schema: FeatureSchema, inputs: NodeInputs) -> Matrix:
-    """float32 [nodes, schema.width]. Features that need no change are not copied."""
+def encode(schema: FeatureSchema, inputs: NodeInputs, normalize: bool = False) -> Matrix:
+    """float32 [nodes, schema.width]. Features that need no change are not copied.
+
+    `normalize` applies normalize_features, to the schema's columns and not to any others.
+    """
     found = {part.table.node_type: part for part in table_parts(inputs)}
     if schema.tables and not found:
         raise UserError(
@@ -51,7 +55,7 @@ def encode(schema: FeatureSchema, inputs: NodeInputs) -> Matrix:
     pieces = []
     for table in schema.tables:
         if table.node_type in found:
-            pieces += _encode_table(table, found[table.node_type])
+            pieces += _encode_table(table, found[table.node_type], normalize)
         else:  # this graph has no nodes of the type
             pieces.append(_zeros(inputs.count, table.input_width))
     if schema.degrees and inputs.degrees is not None:
@@ -63,8 +67,9 @@ def encode(schema: FeatureSchema, inputs: NodeInputs) -> Matrix:
     return compact(_beside([piece for piece in pieces if piece.shape[1]] or pieces))
 
 
-def _encode_table(schema: TableSchema, part: TablePart) -> list[Matrix]:
+def _encode_table(schema: TableSchema, part: TablePart, normalize: bool) -> list[Matrix]:
     numbers = _matched_numbers(schema, part)
+    numbers = row_normalized(numbers) if normalize else numbers
     flags = np.isnan(dense(numbers[:, schema.flags])) if schema.flags else None
     marks = [_one_hot(name, kept, part) for name, kept in schema.categories.items()]
     pieces = [_scaled(schema, numbers), *([] if flags is None else [flags]), *marks]
@@ -86,6 +91,8 @@ def _matched_numbers(schema: TableSchema, part: TablePart) -> Matrix:
         places |= {name: table.width for name, known in table.texts.items() if not known}
         if missing := [name for name in schema.names if name not in places]:
             raise _missing(missing, "numbers", table)
+        if extra := sorted(set(table.names) - {*schema.names, *schema.categories}):
+            log.info("The model was not trained on %s, which is left out.", ", ".join(extra[:12]))
         order = [places[name] for name in schema.names]
         if table.width in order:
             numbers = _beside([numbers, np.full((len(part.owned), 1), np.nan, np.float32)])

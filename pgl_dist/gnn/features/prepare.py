@@ -63,8 +63,8 @@ def encoded_graph(graph: Graph, config: GnnKeys) -> Graph:
     return replace(graph, feature_matrix=_encoded(share, config), feature_columns=None)
 
 
-def encoded_part(part: Part, config: GnnKeys, group: Group) -> Part:
-    """As `encoded_graph`. Every rank calls it."""
+def part_inputs(part: Part, config: GnnKeys, group: Group) -> Matrix:
+    """The model's input for the part's own nodes. Every rank calls it."""
     own = part.rows[: part.size]
 
     def degrees() -> np.ndarray:
@@ -79,7 +79,7 @@ def encoded_part(part: Part, config: GnnKeys, group: Group) -> Part:
 
     inputs = NodeInputs(part.size, part.features, part.feature_columns)
     share = _Share(inputs, own, part.roles[: part.size], part, degrees, group)
-    return replace(part, features=_encoded(share, config), feature_columns=None)
+    return _encoded(share, config)
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ def _encoded(share: _Share, config: GnnKeys) -> Matrix:
 
 def _needs_dense_rows(config: GnnKeys) -> str | None:
     causes = {
-        "a model of your own": config.model not in ("gcn", "sage", "gat"),
+        "a model of your own": not config.built_in,
         "preprocess": config.preprocess,
         "cache": getattr(config, "cache", None) is not None,
         "data_device": getattr(config, "data_device", "cpu") != "cpu",

@@ -11,7 +11,8 @@ from pgl_dist.gnn.full_graph.region import Region, subgraph
 from pgl_dist.gnn.neighbor_sum import NeighborSum, aggregated_width, empty_floats, keeps_own_row
 from pgl_dist.gnn.network import Network, Outputs
 from pgl_dist.gnn.ops.interface import Tensor
-from pgl_dist.gnn.sparse_rows import DENSEST, SparseRows, count_nonzero
+from pgl_dist.gnn.sparse_rows import SparseRows, count_nonzero
+from pgl_dist.graph.features import DENSEST, is_sparse
 from pgl_dist.partition.part import Part
 from pgl_dist.sampling.blocks import Block
 
@@ -42,7 +43,7 @@ class LocalGraph:
             self.region, own = subgraph(whole, chosen, group), np.flatnonzero(chosen[: part.size])
         self._roles, self._labels = roles[own], part.labels.values[own]
         features = part.features[own]
-        sparse = (
+        sparse = is_sparse(features) or (
             model.ops.engine == "native"
             and config.built_in
             and not config.preprocess

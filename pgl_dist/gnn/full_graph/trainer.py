@@ -4,6 +4,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Generator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -14,13 +15,14 @@ from pgl_dist.devices.host import default_threads, peak_rss_mb
 from pgl_dist.devices.memory import require_memory
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
+from pgl_dist.gnn.features.prepare import part_inputs
 from pgl_dist.gnn.full_graph.boundary import Boundary, StaleBoundary
 from pgl_dist.gnn.full_graph.local_graph import LocalGraph
 from pgl_dist.gnn.full_graph.part_outputs import PartOutputs
 from pgl_dist.gnn.full_graph.region import Region, sample_boundary, whole_region
 from pgl_dist.gnn.neighbor_sum import aggregated_width
 from pgl_dist.gnn.norms import BatchNorm
-from pgl_dist.gnn.objective import require_features, require_supervised
+from pgl_dist.gnn.objective import require_supervised
 from pgl_dist.gnn.tasks.choose import node_task
 from pgl_dist.gnn.tasks.task import TEST, TRAIN, VALID, Scores
 from pgl_dist.gnn.trainer import GnnTrainer, fitted
@@ -49,13 +51,14 @@ class FullGraphTrainer(GnnTrainer):
             device=group.device,
             threads=config.threads or default_threads(),
         )
-        self._part = part = load_part(config, graph, group)
+        part = load_part(config, graph, group)
         self.fingerprint = part.fingerprint
-        columns = require_features(part.features).shape[1]
         self._roles = labelled_roles(part, group)
         self._training_nodes = sum(group.gather_json(int((self._roles == TRAIN).sum())))
         require_supervised(part.labels is not None, self._training_nodes)
         assert part.labels is not None
+        features = part_inputs(part, config, group)
+        self._part, columns = replace(part, features=features), features.shape[1]
         train, valid = (part.labels.values[self._roles == role] for role in (TRAIN, VALID))
         task = node_task(config, part.labels.classes, train, valid, group)
         self.config = config = fitted(config, task, _trained_weights(config, part), group)

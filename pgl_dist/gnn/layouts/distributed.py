@@ -9,9 +9,9 @@ from pgl_dist.config.sampled import ResolvedSampling
 from pgl_dist.distributed.exchange import all_to_all
 from pgl_dist.distributed.group import Group
 from pgl_dist.gnn.feature_store import ArrayStore, Store
+from pgl_dist.gnn.features.prepare import part_inputs
 from pgl_dist.gnn.layouts.layout import WritableStore
 from pgl_dist.gnn.layouts.requests import OwnedTable, Router, by_row
-from pgl_dist.gnn.objective import require_features
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.node_data import Split
 from pgl_dist.partition.load import load_part
@@ -31,7 +31,7 @@ class DistributedLayout:
 
     def __init__(self, config: ResolvedSampling, graph: Graph | None, group: Group) -> None:
         self._part = part = load_part(config, graph, group, len(config.sampled_fan_out), "edges")
-        features = require_features(part.features)
+        features = part_inputs(part, config, group)
         self._group, self._router = group, Router(part, group)
         self.fingerprint, self.num_nodes = part.fingerprint, part.num_nodes
         self.num_arcs = int(sum(group.gather_json(len(part.neighbors))))

@@ -23,7 +23,6 @@ class ReplicatedLayout:
     collective = False
 
     def __init__(self, graph: Graph, group: Group, threads: int) -> None:
-        assert graph.features is not None
         self.graph, self._group = graph, group
         self.whole = whole = whole_graph_block(graph)
         self.sampler: HopSampler = NeighborSampler(
@@ -33,7 +32,7 @@ class ReplicatedLayout:
         arcs = even_slice(self.num_arcs, group.rank, group.size)
         self.own_weights = None if whole.weights is None else whole.weights[arcs]
         self.in_degree, self.out_degree = whole.in_degree, whole.out_degree
-        self.features: Store = ArrayStore(graph.features)
+        self.features: Store = ArrayStore(graph.feature_matrix)
 
         labels = graph.labels
         self.classes = labels.classes if labels else ()
@@ -41,7 +40,7 @@ class ReplicatedLayout:
         parts = [np.asarray(rows, np.int32) for rows in (split.train, split.valid, split.test)]
         self._train, self.num_train = parts[0], len(parts[0])
         self.own_split = Split(*(p[even_slice(len(p), group.rank, group.size)] for p in parts))
-        self._node_data = (graph.features, labels.values if labels else None, *parts)
+        self._node_data = (graph.feature_matrix, labels.values if labels else None, *parts)
 
         # Each host computes every row, so that inference needs no traffic between hosts.
         work = whole.offsets + np.arange(self.num_nodes + 1)

@@ -6,6 +6,8 @@ import numpy as np
 
 from pgl_dist.distributed.exchange import all_to_all, exchange_counts
 from pgl_dist.distributed.group import Group
+from pgl_dist.gnn.features.exchange import send_rows
+from pgl_dist.graph.features import Matrix, is_sparse
 from pgl_dist.partition.part import Part
 
 
@@ -55,12 +57,17 @@ class Router:
 class OwnedTable:
     """A row for each node, held by the node's owner. All ranks must read together."""
 
-    def __init__(self, values: np.ndarray, router: Router) -> None:
+    def __init__(self, values: Matrix, router: Router) -> None:
         self.values, self._router = values, router
         self.width: int = values.shape[1]
 
-    def read(self, rows: np.ndarray) -> np.ndarray:
+    def read(self, rows: np.ndarray) -> Matrix:
         owners, columns = self._router.locate(rows)
+        if is_sparse(self.values):
+            request = self._router.ask(owners, columns, own_too=True)
+            answers = self.values[request.columns]
+            answers = send_rows(request.group, answers, request.owed, request.asked)
+            return answers[np.argsort(request.places)]
         request = self._router.ask(owners, columns, own_too=False)
         remote = request.answer(self.values.take(request.columns, axis=0))
         columns[request.places] = 0  # so that one gather makes the result, with no second copy

@@ -13,13 +13,14 @@ from pgl_dist.config.sampled import ResolvedSampling
 from pgl_dist.config.sizes import rows_in
 from pgl_dist.devices.memory import host_memory, require_memory
 from pgl_dist.distributed.group import Group
-from pgl_dist.gnn.feature_store import CachedStore, HotRows, Store
+from pgl_dist.gnn.feature_store import CachedStore, HotRows, Store, holds_sparse_rows
 from pgl_dist.gnn.inference import Inference, read_runs, summed_inputs
 from pgl_dist.gnn.layouts.layout import Layout
 from pgl_dist.gnn.neighbor_sum import prepare_backward
 from pgl_dist.gnn.sampled.batches import Batch, BatchMaker
 from pgl_dist.gnn.sampled.cache_policy import hottest_first
 from pgl_dist.gnn.sampled.device import DeviceCache, Fetched, device_bytes, free_device_bytes, place
+from pgl_dist.gnn.sparse_rows import SparseRows, model_input
 from pgl_dist.sampling.ahead import ahead
 from pgl_dist.sampling.blocks import Block
 from pgl_dist.sampling.remote import SamplerProcesses
@@ -34,7 +35,7 @@ class Loaded:
     """A batch with its inputs."""
 
     batch: Batch
-    inputs: np.ndarray | Fetched
+    inputs: np.ndarray | SparseRows | Fetched
     blocks: list[Block | None]  # the first is None if `inputs` is already aggregated
     rows: np.ndarray  # of `inputs`
     misses: int  # how many of `batch.rows` the cache did not hold
@@ -58,6 +59,7 @@ class Feed:
         # Dropout on the inputs must come before their sum, and a GPU sums faster than its host.
         drops_inputs = config.dropout and config.input_dropout
         self._sums = group.device == "cpu" and config.sums_neighbors and not drops_inputs
+        self._sums = self._sums and not holds_sparse_rows(self._store)  # their sums would be dense
 
     def fill_cache(self, size: str | float, steps_per_epoch: int) -> None:
         """On a GPU, call this after a trial step, since `auto` takes the memory that is left."""
@@ -107,14 +109,14 @@ class Feed:
         sampled = time.perf_counter()
 
         store, rows = self._store, batch.rows
-        inputs: np.ndarray | Fetched
+        inputs: np.ndarray | SparseRows | Fetched
         if self._device_cache:
             inputs = self._device_cache.fetch(rows)
         elif self._sums and (first := blocks[0]):
             inputs = summed_inputs(self._config, first, store, self._threads)
             blocks[0], rows = None, first.destination_rows
         else:
-            inputs = store.read(rows)
+            inputs = model_input(store.read(rows), rows)
         misses = len(inputs.missed) if isinstance(inputs, Fetched) else 0
         misses += store.last_misses if isinstance(store, CachedStore) else 0
         seconds = {"sample": sampled - began, "copy": time.perf_counter() - sampled}

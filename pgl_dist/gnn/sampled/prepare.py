@@ -10,9 +10,9 @@ from pgl_dist.devices.host import default_threads
 from pgl_dist.devices.paddle_runtime import use_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
+from pgl_dist.gnn.features.prepare import encoded_graph
 from pgl_dist.gnn.layouts.layout import Layout
 from pgl_dist.gnn.layouts.replicated import ClosureLayout, ReplicatedLayout
-from pgl_dist.gnn.objective import require_features
 from pgl_dist.gnn.sampled.device import DeviceSampler
 from pgl_dist.graph.graph import Graph
 from pgl_dist.partition.greedy import closure
@@ -55,7 +55,7 @@ def make_layout(config: ResolvedSampling, given: Graph | None, group: Group) -> 
         layout: ReplicatedLayout = _closure_layout(config, given, group, threads)
     else:
         graph = group.first_on_each_host(lambda: load_with_split(config, given))
-        layout = ReplicatedLayout(_trainable(graph), group, threads)
+        layout = ReplicatedLayout(_trainable(graph, config), group, threads)
     log.info("%s", layout.graph)
     if config.graph_device != "cpu":
         use_paddle(group.device)  # an earlier job in this process may have left another device
@@ -63,9 +63,8 @@ def make_layout(config: ResolvedSampling, given: Graph | None, group: Group) -> 
     return layout
 
 
-def _trainable(graph: Graph) -> Graph:
-    require_features(graph.features)
-    return with_labelled_split(graph)
+def _trainable(graph: Graph, config: SamplingKeys) -> Graph:
+    return with_labelled_split(encoded_graph(graph, config))
 
 
 def _closure_layout(
@@ -73,7 +72,7 @@ def _closure_layout(
 ) -> ClosureLayout:
     hops = len(config.sampled_fan_out)
     graph, owners = group.first_on_each_host(lambda: load_closures(config, given, group.size, hops))
-    assigned, graph = graph.split.train if graph.split else graph.nodes, _trainable(graph)
+    assigned, graph = graph.split.train if graph.split else graph.nodes, _trainable(graph, config)
     train = graph.split.train if graph.split else assigned
     owners = owners[np.searchsorted(assigned, train)]
     rows = closure(graph, train[owners == group.rank], hops)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pgl_dist.errors import UserError, suggestion
 from pgl_dist.results.exports import tables
+from pgl_dist.results.exports.inference import write_inference
 from pgl_dist.results.exports.npz import write_npz
 from pgl_dist.results.exports.paddle_model import write_paddle
 from pgl_dist.results.exports.projector import write_projector
@@ -22,6 +23,7 @@ WRITERS: dict[str, Callable[[Source, Path], None]] = {
     "npz": write_npz,
     "projector": write_projector,
     "paddle": write_paddle,
+    "inference": write_inference,
 }
 _BY_SUFFIX = {".tsv": "tsv", ".parquet": "parquet", ".npz": "npz"}
 _BY_SUFFIX |= dict.fromkeys(("", ".txt", ".vec", ".emb", ".w2v"), "word2vec")

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pgl_dist.config.user_models import ModelSource
 from pgl_dist.errors import UserError
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
@@ -24,6 +25,7 @@ class Source:
     vectors: VectorFile
     labels: Labels | None
     raw_ids: bool
+    model: ModelSource | None = None  # the code of a user's own GNN
 
     def pieces(self, piece_bytes: int | None = None) -> Iterator[tuple[pa.Array, np.ndarray]]:
         """Runs of ids, as text, with their vectors."""

@@ -62,12 +62,15 @@ def test_a_new_graph_is_scaled_as_the_training_graph_was(run, cli, write):
 
 
 def test_mistakes_are_explained(run, cli, write):
-    dataset, features = write_cliques(write, "wide", "xyz", "abc", columns=3)
+    dataset, features = write_cliques(write, "narrow", "xyz", "abc", columns=1)
     pgl_dist.train("deepwalk", dataset=dataset, epoch=1, output="walks")
     pgl_dist.train("sage_sampled", uneven_graph(), **SMALL, output="given")
     for words, message in [
         (["run", "--dataset", dataset], "features="),
-        (["run", "--dataset", dataset, f"features={features}"], "3 feature columns"),
+        (
+            ["run", "--dataset", dataset, f"features={features}"],
+            "no column of numbers called 'two'",
+        ),
         (["run", "epoch=3"], "unknown key"),
         (["walks"], "pgl-dist export"),
         (["given"], "--dataset"),

@@ -1,0 +1,105 @@
+"""A job's part in a GNN's features: it keeps their schema, and makes some where there are none."""
+
+import logging
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pgl_dist.config.gnn import GnnKeys
+from pgl_dist.config.run import RunKeys
+from pgl_dist.data.load import load_dataset
+from pgl_dist.distributed.group import Group
+from pgl_dist.gnn.features.prepare import FeatureSupply
+from pgl_dist.gnn.features.schema import FeatureSchema
+from pgl_dist.gnn.features.vectors import VECTORS_FILE, carried_vectors, stored_vectors
+from pgl_dist.graph.graph import Graph
+from pgl_dist.partition.folder import is_partition_folder
+from pgl_dist.partition.whole import read_whole
+from pgl_dist.runs.folder import RunFolder
+from pgl_dist.runs.stored import open_run
+from pgl_dist.storage.atomic import replacing
+
+log = logging.getLogger(__name__)
+
+# Trains vectors for a graph on this rank alone, with the job's keys, in an empty folder.
+Embed = Callable[[RunKeys, Graph, Path], np.ndarray]
+
+
+class JobFeatures:
+    """`supply` goes to the trainer as it is made, and `save` follows once the folder is begun."""
+
+    def __init__(
+        self, config: RunKeys, graph: Graph | None, group: Group, folder: RunFolder, embed: Embed
+    ) -> None:
+        self._embed, resuming = embed, config.resume and folder.holds_run
+        self._config, self._graph, self._group, self._folder = config, graph, group, folder
+        self._made: np.ndarray | None = None  # on rank 0
+        self._earlier = None  # the run whose weights start this one
+        schema = FeatureSchema.read(folder.path) if resuming else None
+        self._resumed = schema is not None
+        if not self._resumed and isinstance(config, GnnKeys) and config.init_from:
+            self._earlier = open_run(config.init_from)
+            if schema := FeatureSchema.read(self._earlier.path):
+                log.info(
+                    "The features are encoded as in %s, with scale_features=%s, since its weights "
+                    "expect that.",
+                    *(self._earlier.path, schema.scaling),
+                )
+        self.supply = FeatureSupply(schema, self._vectors)
+
+    def earlier_keys(self, stored: Mapping[str, Any]) -> dict[str, str]:
+        """Keys that read a table as the run did that this job resumes or starts from."""
+        if not isinstance(self._config, GnnKeys) or self._config.feature_columns is not None:
+            return {}
+        keys = stored or (self._earlier.config if self._earlier else {"feature_columns": None})
+        # A run from before that key took no categories, and took masks for features.
+        as_before = keys.get("feature_columns", "numbers") == "numbers"
+        return {"feature_columns": "numbers"} if as_before else {}
+
+    def save(self) -> None:
+        """Call it on rank 0."""
+        if self._made is not None:
+            with replacing(self._folder.path / VECTORS_FILE) as draft, draft.open("wb") as file:
+                np.save(file, self._made)
+            self._made = None
+        if self.supply.schema is not None:
+            self.supply.schema.write(self._folder.path)
+
+    def _vectors(self, graph: Graph | None, rows: np.ndarray) -> np.ndarray:
+        if self._resumed:  # a graph that has grown is refused later, by its fingerprint
+            return stored_vectors(self._folder.path).take(rows, axis=0, mode="clip")
+        with ExitStack() as stack:
+
+            def make() -> str:
+                # Every host sees the run folder, and the next start sweeps away such names.
+                scratch = stack.enter_context(
+                    tempfile.TemporaryDirectory(".partial", ".", self._folder.path)
+                )
+                self._made = self._make(graph or self._whole_graph(), Path(scratch))
+                np.save(Path(scratch, VECTORS_FILE), self._made)
+                return scratch
+
+            own = stored_vectors(Path(self._group.on_first(make)))[rows]
+            self._group.wait()
+        return own
+
+    def _make(self, graph: Graph, scratch: Path) -> np.ndarray:
+        if self._earlier and self.supply.schema:
+            old_rows = self._earlier.ids.rows_of(graph.ids.values)
+            vectors = stored_vectors(self._earlier.path)
+            return carried_vectors(vectors, old_rows.take, graph, graph.nodes)
+        log.info("The graph has no features, so the model takes degrees and `fast` vectors.")
+        edges = Graph(graph.ids, graph.offsets, graph.neighbors, graph.weights, graph.directed)
+        vectors = self._embed(self._config, edges, scratch)
+        vectors /= vectors.std() or 1  # to the size of the scaled degrees beside them
+        return np.asarray(vectors)
+
+    def _whole_graph(self) -> Graph:
+        dataset = self._config.dataset
+        if self._graph is None and dataset and is_partition_folder(dataset):
+            return read_whole(dataset)
+        return load_dataset(self._config, self._graph)
