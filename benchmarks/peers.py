@@ -23,6 +23,8 @@ PEERS = {
     ),
     "fastnode2vec": Peer("fastnode2vec", ["fastnode2vec==0.0.7", "gensim==4.4.0"]),
     "ensmallen": Peer("GRAPE", ["ensmallen==0.8.100"]),
+    "implicit": Peer("implicit", ["implicit==0.7.3"]),
+    "faiss": Peer("faiss", ["faiss-cpu==1.16.1"]),
     "dgl": Peer("DGL", ["torch==2.13.0", "dgl==1.1.3", "numpy<2", "packaging", "setuptools"]),
     "pyg": Peer(
         "PyG",

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from pgl_dist.graph.graph import Graph
     from pgl_dist.job import train
     from pgl_dist.results.run import Run, load_run
+    from pgl_dist.results.walks import walks
     from pgl_dist.sampling.pairs import BatchRandWalk
     from pgl_dist.sampling.sharded import ShardedDataset
 
@@ -40,6 +41,7 @@ __all__ = [
     "load_graph",
     "load_run",
     "train",
+    "walks",
 ]
 
 # Imported on first use, so that the command line starts at once and Paddle loads only if needed.
@@ -58,6 +60,7 @@ _HOMES = {
     "load_graph": "data.load",
     "load_run": "results.run",
     "train": "job",
+    "walks": "results.walks",
 }
 
 

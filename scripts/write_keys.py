@@ -22,6 +22,7 @@ TITLES = {
     "DataKeys": "Data",
     "LinkKeys": "Held-out edges",
     "SkipGramConfig": "Skip-gram",
+    "RecommenderConfig": "Recommender",
     "GnnKeys": "GNN",
     "SamplingKeys": "Neighbour sampling",
     "SampledConfig": "Supervised sampled training",

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, get_args
 from pgl_dist.config.full_graph import FullGraphConfig
 from pgl_dist.config.gnn import BUILT_IN_MODELS
 from pgl_dist.config.keys import check_keys
+from pgl_dist.config.recommender import RecommenderConfig
 from pgl_dist.config.run import RunKeys
 from pgl_dist.config.sampled import SampledConfig
 from pgl_dist.config.skipgram import SkipGramConfig
@@ -26,6 +27,9 @@ TRAINERS = {
         UnsupervisedConfig, "pgl_dist.gnn.sampled.trainer:UnsupervisedTrainer"
     ),
     "full_graph": TrainerSpec(FullGraphConfig, "pgl_dist.gnn.full_graph.trainer:FullGraphTrainer"),
+    "recommender": TrainerSpec(
+        RecommenderConfig, "pgl_dist.recommender.trainer:RecommenderTrainer"
+    ),
 }
 SCHEMAS = {name: spec.schema for name, spec in TRAINERS.items()}
 
@@ -52,6 +56,7 @@ def _trainer_of(values: Mapping[str, Any], where: str) -> str:
         embeddings = get_args(SkipGramConfig.model_fields["model"].annotation)
         name = "model"
         trainers = dict.fromkeys(embeddings, "skipgram") | dict.fromkeys(BUILT_IN_MODELS, "sampled")
+        trainers["recommend"] = "recommender"
     value = str(values.get(name, "deepwalk"))
     if value not in trainers:
         raise UserError(

@@ -23,6 +23,16 @@ from pgl_dist.graph.ids import NodeIds
 PAIR_KEYS = ("columns", "header", "separator", "skip_lines", "comment", "encoding", "format")
 
 
+def checked_keys(given: Mapping[str, Any]) -> DataKeys:
+    for name in given:
+        if name not in PAIR_KEYS:
+            raise UserError(
+                f"The key '{name}' has no use here. The keys that say how to read the pairs are: "
+                f"{', '.join(PAIR_KEYS)}."
+            )
+    return check_keys(DataKeys, given, "keys")
+
+
 def reading_keys(keys: Mapping[str, Any]) -> DataKeys:
     """How to read a file of pairs that is laid out as the dataset of a run with these `keys`."""
     values = {name: keys.get(name) for name in PAIR_KEYS}

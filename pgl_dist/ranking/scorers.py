@@ -10,8 +10,10 @@ from pgl_dist.devices.host import simd_path
 from pgl_dist.ranking.lists import Lists, RowSets
 
 Reader = Callable[[np.ndarray], np.ndarray]  # from rows to their vectors
+Excluded = Callable[[np.ndarray], RowSets]  # from sources to the targets that they may not get
 
 _ROWS_A_READ = 1 << 13
+_FLOATS_A_PIECE = 1 << 18  # of the targets that are multiplied at once
 _ENTRIES_A_BLOCK = 1 << 20  # of all the lists that are made at once
 
 
@@ -40,7 +42,7 @@ class DotScorer:
         self, sources: np.ndarray, targets: range, excluded: RowSets, top: int, threads: int
     ) -> Lists:
         lists, vectors = excluded.empty_lists(top), _floats(self.read_sources(sources))
-        for rows in runs_of_rows(targets):
+        for rows in runs_of_rows(targets, _FLOATS_A_PIECE // max(vectors.shape[1], 8)):
             piece = _floats(self.read_targets(rows))
             lists.offer_products(vectors, piece, self.bias_of(rows), rows[0], simd_path(), threads)
         return Lists(*lists.best())
@@ -80,7 +82,7 @@ def ranked_blocks(
     scorer: Scorer,
     sources: np.ndarray,
     targets: range,
-    excluded: Callable[[np.ndarray], RowSets],
+    excluded: Excluded,
     top: int,
     threads: int,
 ) -> Iterator[tuple[np.ndarray, Lists]]:
@@ -92,9 +94,9 @@ def ranked_blocks(
         yield block, scorer.best(block, targets, excluded(block), top, threads)
 
 
-def runs_of_rows(rows: range) -> Iterator[np.ndarray]:
-    for start in range(rows.start, rows.stop, _ROWS_A_READ):
-        yield np.arange(start, min(start + _ROWS_A_READ, rows.stop))
+def runs_of_rows(rows: range, step: int = _ROWS_A_READ) -> Iterator[np.ndarray]:
+    for start in range(rows.start, rows.stop, step):
+        yield np.arange(start, min(start + step, rows.stop))
 
 
 def _read_once(read: Reader, rows: np.ndarray) -> np.ndarray:

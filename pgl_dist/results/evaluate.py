@@ -20,7 +20,8 @@ from pgl_dist.evaluation.links import link_metrics, predict_links
 from pgl_dist.evaluation.recall import warn_if_below_popularity
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
-from pgl_dist.ranking.scorers import cosine_scorer
+from pgl_dist.ranking.relation import choose_relation
+from pgl_dist.ranking.scorers import Scorer, cosine_scorer
 from pgl_dist.results.run_links import run_scorer, training_graph
 from pgl_dist.runs.stored import StoredRun, open_run
 from pgl_dist.runs.word2vec import read_word2vec
@@ -104,7 +105,9 @@ def _score_links(
     if test.wanted is None:  # links/ of format 1
         return predict_links(read, test)
     graph, is_own = training_graph(run), owner is not None and owner.path == run.path
-    scorer = run_scorer(run, graph) if is_own else cosine_scorer(read)
+    scorer: Scorer = cosine_scorer(read)
+    if is_own:
+        scorer = run_scorer(run, choose_relation(graph, run.config))
     scores = link_metrics(test, graph, read, scorer, default_threads())
     warn_if_below_popularity(scores, run.config.trainer if is_own else "")
     return scores

@@ -1,26 +1,60 @@
-"""Exact nearest neighbours by cosine, in one pass over the file."""
+"""Nearest neighbours by cosine."""
+
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
-from pgl_dist.storage.vector_file import VectorFile
+from pgl_dist.errors import UserError, suggestion
+from pgl_dist.graph.arrow import to_numbers
+from pgl_dist.graph.ids import NodeIds
+from pgl_dist.ranking.lists import Lists, RowSets
+from pgl_dist.ranking.scorers import cosine_scorer
+from pgl_dist.results.answers import Answers
+from pgl_dist.results.search import Search
+from pgl_dist.results.stored_tables import vector_reader
+from pgl_dist.runs.stored import StoredRun
 
 
-def nearest_rows(vectors: VectorFile, row: int, top: int) -> tuple[np.ndarray, np.ndarray]:
-    """The `top` other rows that are most like `row`, and their cosines, best first.
+class NeighborSearch(Search):
+    def blocks(self) -> Iterator[tuple[np.ndarray, Lists]]:
+        for rows, lists in super().blocks():  # rounding can take a cosine just past 1
+            yield rows, lists._replace(scores=lists.scores.clip(-1, 1))
 
-    A tie goes to the lower row. A vector of zeros has the cosine 0 with every other.
-    """
-    query = vectors.read(row, row + 1)[0]
-    query = query / (np.linalg.norm(query) or np.float32(1))
-    rows, cosines = np.empty(0, np.int64), np.empty(0, np.float32)
-    for run, piece in vectors.pieces():
-        norms = np.sqrt(np.einsum("ij,ij->i", piece, piece))
-        # Not BLAS, whose rounding depends on a row's place, so that equal vectors tie.
-        found = np.einsum("ij,j->i", piece, query) / np.where(norms > 0, norms, np.float32(1))
-        better = np.flatnonzero(found > (cosines[-1] if len(cosines) == top else -np.inf))
-        better = better[better != row - run.start]
-        rows = np.concatenate([rows, better + run.start])
-        cosines = np.concatenate([cosines, found[better]])
-        order = np.argsort(-cosines, kind="stable")[:top]
-        rows, cosines = rows[order], cosines[order]
-    return rows, cosines.clip(-1, 1)
+
+def nearest(
+    run: StoredRun,
+    sources: np.ndarray,
+    top: int,
+    node_type: str | None,
+    *,
+    approximate: bool = False,
+    threads: int | None = None,
+) -> Answers:
+    """The nearest other nodes of each of `sources`, among all nodes or those of a type."""
+    ids = run.ids
+    candidates = np.arange(len(ids)) if node_type is None else _rows_of_type(ids, node_type)
+
+    def itself(rows: np.ndarray) -> RowSets:
+        """Targets are places in `candidates`."""
+        places = np.searchsorted(candidates, rows)
+        lines = np.flatnonzero(candidates.take(places, mode="clip") == rows)
+        return RowSets.of_pairs(lines, places[lines], len(rows))
+
+    unit = cosine_scorer(vector_reader(run.vector_file))
+    scorer = replace(unit, read_targets=lambda places: unit.read_targets(candidates[places]))
+    search = NeighborSearch(scorer, sources, range(len(candidates)), itself, top, threads)
+    return search.answers(ids, ids if node_type is None else ids.take(candidates), approximate)
+
+
+def _rows_of_type(ids: NodeIds, name: str) -> np.ndarray:
+    import pyarrow.compute as pc
+
+    text = ids.text()
+    if len(rows := np.flatnonzero(to_numbers(pc.starts_with(text, f"{name}:").cast(pa.int8())))):
+        return rows
+    typed = text.filter(pc.match_substring(text, ":"))
+    types = pc.unique(pc.list_element(pc.split_pattern(typed, ":"), 0))[:20].to_pylist()
+    known = f"Its types are: {', '.join(types)}." if types else "Its nodes have no types."
+    raise UserError(f"The run has no node of the type '{name}'.{suggestion(name, types)} {known}")

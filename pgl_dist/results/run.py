@@ -13,8 +13,8 @@ import numpy as np
 from pgl_dist.errors import UserError
 from pgl_dist.graph.run_vectors import finished_run
 from pgl_dist.results.id_index import IdIndex
-from pgl_dist.results.nearest import nearest_rows
-from pgl_dist.runs.stored import StoredRun
+from pgl_dist.results.nearest import nearest
+from pgl_dist.results.queries import RunQueries
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,32 +27,69 @@ class Neighbor(NamedTuple):
     similarity: float  # the cosine
 
 
-class Run(StoredRun):
+class Run(RunQueries):
     """A finished run. `train` and `load_run` return one.
 
     Ids are text, and an integer stands for its digits: 7 finds the node "7", and never "007".
+
+    Example:
+        >>> run = pgl_dist.load_run("runs/first")
+        >>> run.metrics, run.vector(7), run.neighbors(7)
     """
 
     def vector(self, node: NodeId) -> np.ndarray:
-        """float32 [columns]: the vector of one node."""
+        """Looks up one node.
+
+        Args:
+            node: Its id.
+
+        Returns:
+            float32 [columns].
+
+        Example:
+            >>> run.vector("user:7")
+        """
         return np.asarray(self.vectors([node])[0])
 
     def vectors(self, nodes: Iterable[NodeId]) -> np.ndarray:
-        """float32 [len(nodes), columns], in the order given."""
+        """Looks up several nodes.
+
+        Args:
+            nodes: Their ids.
+
+        Returns:
+            float32 [len(nodes), columns], in the order given.
+
+        Example:
+            >>> run.vectors([7, 8, 9]).mean(axis=0)
+        """
         return np.asarray(self.embeddings[self._rows(nodes)])
 
-    def neighbors(self, node: NodeId, top: int = 10) -> list[Neighbor]:
-        """The `top` other nodes whose vectors have the highest cosine with this one, best first.
+    def neighbors(self, node: NodeId, top: int = 10, *, type: str | None = None) -> list[Neighbor]:
+        """Finds the other nodes whose vectors have the highest cosine with this one's.
 
         The search is exact. It reads the file once, and holds a few megabytes of it at a time.
+
+        Args:
+            node: Its id.
+            top: The most neighbours.
+            type: List only nodes of this type.
+
+        Returns:
+            (id, similarity) pairs, best first.
+
+        Example:
+            >>> run.neighbors("item:3", top=5, type="item")
         """
-        if not isinstance(top, Integral) or top < 1:
-            raise UserError(f"top is {top!r}. Give a whole number, at least 1.")
-        rows, cosines = nearest_rows(self.vector_file, int(self._rows([node])[0]), top)
-        return list(map(Neighbor, self.ids.take(rows), cosines.tolist()))
+        found = nearest(self, self._rows([node]), top, type, threads=1)
+        return [Neighbor(target, cosine) for _, _, target, cosine in found]
 
     def to_pandas(self) -> "pd.DataFrame":
-        """A copy of all the vectors, indexed by id. It needs pandas."""
+        """Returns a copy of all the vectors, indexed by id. It needs pandas.
+
+        Example:
+            >>> run.to_pandas().loc["7"]
+        """
         try:
             import pandas as pd
         except ModuleNotFoundError:
@@ -62,11 +99,19 @@ class Run(StoredRun):
     def export(
         self, path: str | os.PathLike[str], format: str | None = None, *, raw_ids: bool = False
     ) -> Path:
-        """Writes the run in a form that another tool reads, at a path that must be new.
+        """Writes the run in a form that another tool reads.
 
-        The formats are word2vec, tsv, parquet, npz, projector and paddle. By default a name that
-        ends in .tsv, .parquet or .npz gets that format, and one in .txt word2vec. In tsv an id
-        that a spreadsheet would run, such as =1+1, follows an apostrophe unless `raw_ids` is set.
+        Args:
+            path: It must be new.
+            format: word2vec, tsv, parquet, npz, projector or paddle. By default a name that ends
+                in .tsv, .parquet or .npz gets that format, and one in .txt word2vec.
+            raw_ids: In tsv, put no apostrophe before an id that a spreadsheet would run.
+
+        Returns:
+            The path.
+
+        Example:
+            >>> run.export("vectors.parquet")
         """
         from pgl_dist.results.exports.formats import export
         from pgl_dist.results.exports.source import Source
@@ -76,7 +121,17 @@ class Run(StoredRun):
         return export(source, format, Path(path).expanduser())
 
     def report(self, path: str | os.PathLike[str] | None = None) -> Path:
-        """Writes one HTML page, by default report.html in the run folder. It needs matplotlib."""
+        """Writes one HTML page about the run. It needs matplotlib.
+
+        Args:
+            path: Default: report.html in the run folder.
+
+        Returns:
+            The path.
+
+        Example:
+            >>> run.report("first.html")
+        """
         from pgl_dist.results.report.page import Subject, write_report
 
         subject = Subject(
@@ -132,5 +187,15 @@ class Run(StoredRun):
 
 
 def load_run(path: str | os.PathLike[str]) -> Run:
-    """Opens the folder of a finished run."""
+    """Opens a finished run, without importing Paddle.
+
+    Args:
+        path: The folder that `train` wrote.
+
+    Returns:
+        The run. Each of its files is read when it is first needed.
+
+    Example:
+        >>> pgl_dist.load_run("runs/first").metrics
+    """
     return Run(finished_run(path))

@@ -12,9 +12,11 @@ from pgl_dist.evaluation.link_folder import read_training_graph
 from pgl_dist.graph.graph import Graph, fingerprint
 from pgl_dist.partition.folder import is_partition_folder
 from pgl_dist.partition.whole import read_whole
+from pgl_dist.ranking.relation import Relation
 from pgl_dist.ranking.scorers import DotScorer, Scorer, cosine_scorer
 from pgl_dist.ranking.skipgram import skipgram_scorer
-from pgl_dist.ranking.stored_tables import table_readers
+from pgl_dist.recommender.model import load_model
+from pgl_dist.results.stored_tables import table_readers, vector_reader
 from pgl_dist.runs.stored import StoredRun
 from pgl_dist.storage.versions import RUN_FORMAT, read_versioned
 
@@ -43,12 +45,14 @@ def training_graph(run: StoredRun, given: Graph | str | Path | None = None) -> G
     return graph
 
 
-def run_scorer(run: StoredRun, graph: Graph) -> Scorer:
+def run_scorer(run: StoredRun, relation: Relation) -> Scorer:
     """The score that the run's model was trained to raise, or else the cosine of its vectors."""
-    config, vectors = run.config, run.embeddings.__getitem__
+    config, vectors = run.config, vector_reader(run.vector_file)
+    if config.trainer == "recommender":
+        return load_model(run.path / "model", relation).scorer()
     if config.trainer == "skipgram":
         nodes, contexts = table_readers(run.path / "model", config.num_emb_part)
-        return skipgram_scorer(nodes, contexts, graph, config)
+        return skipgram_scorer(nodes, contexts, relation.graph, config)
     if config.trainer == "unsupervised" or config.get("task") == "link":
         return DotScorer(vectors, vectors)
     return cosine_scorer(vectors)

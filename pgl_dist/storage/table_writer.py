@@ -65,18 +65,13 @@ def write_delimited(
     path: Path, pieces: Iterable[Piece], separator: str, *, raw_ids: bool = False
 ) -> None:
     """UTF-8 with a header, quoted only where needed. `raw_ids` leaves formulas unguarded."""
-    cells = _Cells(separator, guard=not raw_ids)
+    cells = Cells(separator, guard=not raw_ids)
     with path.open("wb") as file:
         for number, piece in enumerate(pieces):
             if number == 0:
                 write_lines(file, [cells.of([name]) for name in piece], separator)
             write_lines(file, [cells.of(column) for column in piece.values()], separator)
-    if cells.guarded:
-        log.warning(
-            "A spreadsheet would run %d cell(s) as formulas, such as %r, so each was written "
-            "after an apostrophe. Parquet holds them exactly as they are.",
-            *(cells.guarded, cells.example),
-        )
+    cells.warn()
 
 
 def write_lines(file: BinaryIO, columns: list[pa.Array], separator: str) -> None:
@@ -95,7 +90,7 @@ def vector_text(vectors: np.ndarray, separator: str) -> pa.Array:
     return pc.binary_join(pa.LargeListArray.from_arrays(starts, numbers), _scalar(separator))
 
 
-class _Cells:
+class Cells:
     """Turns columns into the cells of a delimited file, and counts the formulas among them."""
 
     def __init__(self, separator: str, *, guard: bool) -> None:
@@ -115,6 +110,14 @@ class _Cells:
             text = self._without_formulas(text)
         quoted = _joined([_scalar('"'), pc.replace_substring(text, '"', '""'), _scalar('"')], "")
         return pc.if_else(pc.match_substring_regex(text, self._needs_quotes), quoted, text)
+
+    def warn(self) -> None:
+        if self.guarded:
+            log.warning(
+                "A spreadsheet would run %d cell(s) as formulas, such as %r, so each was written "
+                "after an apostrophe. Parquet holds them exactly as they are.",
+                *(self.guarded, self.example),
+            )
 
     def _without_formulas(self, text: pa.Array) -> pa.Array:
         formulas = pc.and_not(

@@ -21,7 +21,7 @@ def write_paddle(source: Source, folder: Path) -> None:
     with (folder / "model.pdiparams").open("wb") as file:
         file.write(tensor_header(np.dtype(np.float32), shape))
         file.writelines(piece.data for _, piece in source.vectors.pieces())
-    if source.trainer != "skipgram":
+    if source.trainer not in ("skipgram", "recommender"):
         shutil.copytree(source.folder / "model", folder / "persistables")
         shutil.copyfile(source.folder / "config.yaml", folder / "config.yaml")
 

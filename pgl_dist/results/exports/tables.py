@@ -9,11 +9,11 @@ from pgl_dist.storage.table_writer import vector_text, write_delimited, write_li
 
 _ROW_GROUP_BYTES = 1 << 23
 # All that Python's str.split cuts at, since most readers of the format use it.
-_WHITE_SPACE = r"[\t-\r\x1c-\x1f\x{85}\pZ]|^$"
+WHITE_SPACE = r"[\t-\r\x1c-\x1f\x{85}\pZ]|^$"
 
 
 def write_word2vec(source: Source, path: Path) -> None:
-    source.refuse_ids(_WHITE_SPACE, "word2vec", "white space ends an id there")
+    source.refuse_ids(WHITE_SPACE, "word2vec", "white space ends an id there")
     with path.open("wb") as file:
         file.write(f"{source.vectors.rows} {source.vectors.columns}\n".encode())
         for ids, vectors in source.pieces():

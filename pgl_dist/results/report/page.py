@@ -10,6 +10,7 @@ from typing import Any
 from pgl_dist.errors import UserError
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
+from pgl_dist.results.report.lists import list_scores
 from pgl_dist.results.report.markup import note, section
 from pgl_dist.results.report.picture import picture
 from pgl_dist.runs.scores import read_scores
@@ -79,6 +80,7 @@ def _page(run: Subject) -> str:
         note(f"Trainer {run.config['trainer']}. Run folder {run.folder}"),
         sections.summary(headline, run.result, run.vectors.rows, run.vectors.columns),
         section("Scores", task_scores(metrics, scores)) if scores else "",
+        list_scores(metrics, run.config["trainer"]),
         section("Training", sections.curves(run.history)),
         section("Where the time went", sections.time_by_rank(run.result)),
         section("Vectors", picture(run.ids, run.vectors, run.labels)),

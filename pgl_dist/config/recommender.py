@@ -1,0 +1,29 @@
+"""Keys of the recommender."""
+
+from typing import Literal
+
+from pydantic import model_validator
+
+from pgl_dist.config.keys import key
+from pgl_dist.config.links import LinkKeys
+from pgl_dist.config.run import RunKeys
+
+
+class RecommenderConfig(LinkKeys, RunKeys):
+    model: Literal["recommend"] = key("recommend", "A spectral filter on each user's history.")
+    trainer: Literal["recommender"] = key("recommender", "How to train the model.")
+    epoch: int = key(
+        3,
+        "How many scalings by degree to try on edges held out of the training data. 0: use "
+        "untuned constants.",
+        ge=0,
+        le=6,
+    )
+    embed_size: int = key(256, "Singular vectors, and the columns of a vector.", ge=1, le=2**12)
+    device: Literal["cpu"] = key("cpu", "It runs on the CPU.", free=True)
+
+    @model_validator(mode="after")
+    def _has_no_learning_rate(self) -> "RecommenderConfig":
+        if self.learning_rate != type(self).model_fields["learning_rate"].default:
+            raise ValueError("model=recommend does not use the key 'learning_rate'. Remove it.")
+        return self

@@ -1,0 +1,1 @@
+"""The recipe `recommend`: a filter on each history, tuned on held-out edges."""

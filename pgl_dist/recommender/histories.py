@@ -1,0 +1,110 @@
+"""Each user's items, seen in several ways. A user is any source here, and an item any target."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from pgl_dist.graph.edge_records import EdgeRecords
+from pgl_dist.graph.graph import Graph
+from pgl_dist.ranking.lists import RowSets
+from pgl_dist.ranking.relation import Relation, within
+
+_FADING = 0.85  # in the view `recent`, an item counts this share of the next one
+
+
+@dataclass(frozen=True)
+class Histories:
+    """Items are numbered from 0, in the order of their rows."""
+
+    items: RowSets  # by user
+    strengths: np.ndarray  # float32 [entries, views]: how much each item counts in each view
+
+    def take(self, users: np.ndarray) -> "Histories":
+        offsets, places = self.items.places(users)
+        return Histories(RowSets(offsets, self.items.rows[places]), self.strengths[places])
+
+    def matrix(self, values: np.ndarray, num_items: int) -> sparse.csr_matrix:
+        """[users, items], with a value for each entry."""
+        arrays = (values, self.items.rows, self.items.offsets)
+        return sparse.csr_matrix(arrays, (len(self.items), num_items))
+
+
+class Interactions:
+    """The edges of every label between a relation's two types."""
+
+    def __init__(self, relation: Relation) -> None:
+        self.relation, self.num_items = relation, len(relation.targets)
+        self._items, self._weights = self._entries(relation.graph)
+        self.item_degrees = np.bincount(self._items.rows, minlength=self.num_items)
+        records = relation.graph.records
+        self._timed = records if records is not None and records.times is not None else None
+        # `all` counts each item once, `rare` prefers items of few users, `weight` heavy edges,
+        # `recent` late ones, and `label` counts only those of the relation's own label.
+        self.views = ["all", "rare"]
+        self.views += ["weight"] * (self._weights is not None)
+        self.views += ["recent"] * (self._timed is not None)
+        self.views += ["label"] * (relation.label is not None)
+
+    @cached_property
+    def histories(self) -> Histories:
+        """Of all users."""
+        views = {}
+        if self._weights is not None:
+            views["weight"] = np.log2(1 + self._weights / self._typical_weight(self._weights))
+        if self._timed is not None:
+            views["recent"] = _FADING ** _later_items(self._items, self._times(self._timed))
+        if self.relation.label is not None:
+            own = self._entries(self.relation.own_graph)[0]
+            views["label"] = np.isin(_keys(self._items), _keys(own))
+        return self._viewed(self._items, views)
+
+    def new_histories(self, users: np.ndarray, items: np.ndarray, count: int) -> Histories:
+        """Of `count` users outside the graph, from pairs in the order of time."""
+        keys, first_from_end = np.unique((users << 32 | items)[::-1], return_index=True)
+        sets = RowSets.of_pairs(keys >> 32, keys.astype(np.int32), count)
+        return self._viewed(sets, {"recent": _FADING ** _later_items(sets, -first_from_end)})
+
+    def _viewed(self, items: RowSets, views: dict[str, np.ndarray]) -> Histories:
+        typical = max(1.0, len(self._items.rows) / self.num_items)
+        rarity = np.sqrt(typical / self.item_degrees[items.rows].clip(min=1))
+        columns = [np.ones(len(rarity)), rarity]
+        columns += [views.get(name, 1) * np.sqrt(rarity) for name in self.views[2:]]
+        return Histories(items, np.column_stack(columns).astype(np.float32))
+
+    def _entries(self, graph: Graph) -> tuple[RowSets, np.ndarray | None]:
+        sources, targets = self.relation.sources, self.relation.targets
+        offsets = graph.offsets[sources.start : sources.stop + 1]
+        arcs = slice(offsets[0], offsets[-1])
+        kept = within(graph.neighbors[arcs], targets)
+        kept_offsets = np.concatenate([[0], np.cumsum(kept)])[offsets - offsets[0]]
+        items = RowSets(kept_offsets, graph.neighbors[arcs][kept] - np.int32(targets.start))
+        return items, None if graph.weights is None else graph.weights[arcs][kept]
+
+    def _times(self, records: EdgeRecords) -> np.ndarray:
+        """By entry, the time of its last record."""
+        relation, keys = self.relation, _keys(self._items)
+        ends = [(records.sources, records.targets), (records.targets, records.sources)]
+        times = np.full(len(keys), -np.inf)
+        for sources, targets in ends[: 1 if relation.graph.directed else 2]:
+            own = relation.holds(sources, targets)
+            users = sources[own].astype(np.int64) - relation.sources.start
+            places = np.searchsorted(keys, users << 32 | targets[own] - relation.targets.start)
+            np.maximum.at(times, places, np.asarray(records.times)[own])
+        return times
+
+    @staticmethod
+    def _typical_weight(weights: np.ndarray) -> np.float64:
+        return np.float64(np.median(weights[weights > 0]) if weights.any() else 1)
+
+
+def _keys(sets: RowSets) -> np.ndarray:
+    return sets.owners << 32 | sets.rows
+
+
+def _later_items(items: RowSets, times: np.ndarray) -> np.ndarray:
+    """By entry, how many of its user's items have a later time."""
+    owners = items.owners
+    keys = owners << 32 | np.unique(times, return_inverse=True)[1]
+    return np.asarray(items.offsets[owners + 1] - np.searchsorted(np.sort(keys), keys, "right"))

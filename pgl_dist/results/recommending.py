@@ -1,0 +1,169 @@
+"""Recommends and scores with a stored run, in the user's ids."""
+
+import logging
+import os
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pgl_dist.config.data import DataKeys
+from pgl_dist.data.nodes.files import read_nodes
+from pgl_dist.data.pairs import checked_keys, read_pairs, rows_of_typed
+from pgl_dist.errors import UserError
+from pgl_dist.evaluation.recall import warn_if_below_popularity
+from pgl_dist.graph.arrow import from_numbers, from_texts, to_numbers
+from pgl_dist.graph.graph import Graph
+from pgl_dist.graph.ids import NodeIds
+from pgl_dist.phases import phase
+from pgl_dist.ranking.lists import RowSets
+from pgl_dist.ranking.relation import choose_relation, within
+from pgl_dist.recommender.histories import Histories
+from pgl_dist.recommender.model import Model, load_model
+from pgl_dist.recommender.scorer import FilterScorer
+from pgl_dist.results.answers import Answers, Piece, id_column
+from pgl_dist.results.run_links import run_scorer, training_graph
+from pgl_dist.results.search import Search, thread_count
+from pgl_dist.runs.stored import StoredRun
+
+log = logging.getLogger(__name__)
+
+_PAIRS_A_PIECE = 1 << 20
+
+
+class Recommending:
+    """A run's graph and model, held open so that further questions are quick."""
+
+    def __init__(self, run: StoredRun, relation: str | None, graph: Graph | Path | None) -> None:
+        self._run, self._is_filter = run, run.config.trainer == "recommender"
+        self.relation = choose_relation(training_graph(run, graph), run.config, relation)
+        self._types = self.relation.source_type, self.relation.target_type
+        if self._is_filter:
+            own = choose_relation(training_graph(run), run.config).name
+            if graph is not None or self.relation.name != own:
+                raise UserError(
+                    f"The run {run.path} was fitted to its own copy of the graph, and to "
+                    f"{own or 'all of its edges'}. For other edges, train it again with another "
+                    "dataset= or target_relation=. For new users, give --history."
+                )
+        self._scorer = self._model.scorer() if self._is_filter else run_scorer(run, self.relation)
+
+    def lists(self, nodes: Any, top: int, approximate: bool, threads: int | None) -> Answers:
+        relation, ids = self.relation, self._run.ids
+        warn_if_below_popularity(self._run.metrics, self._run.config.trainer)
+        if relation.name:
+            log.info("Recommending along %s.", relation.name)
+        sources = np.arange(relation.sources.start, relation.sources.stop)
+        if nodes is not None:
+            where = os.fspath(nodes) if isinstance(nodes, os.PathLike) else "nodes"
+            sources = self._rows(_node_names(nodes), 0, where)
+            self._require_type(sources, 0, where)
+            sources = sources[np.sort(np.unique(sources, return_index=True)[1])]
+        search = Search(self._scorer, sources, relation.targets, relation.seen, top, threads)
+        return search.answers(ids, ids, approximate)
+
+    def scores(self, pairs: Any, keys: Mapping[str, Any], threads: int | None) -> Answers:
+        where = os.fspath(pairs) if isinstance(pairs, str | os.PathLike) else "pairs"
+        columns, count = read_pairs(pairs, checked_keys(keys), self._types), thread_count(threads)
+        sources, targets = (self._rows(names, end, where) for end, names in enumerate(columns))
+        if self._is_filter:
+            self._require_type(sources, 0, where)
+            self._require_type(targets, 1, where)
+
+        def pieces() -> Iterator[Piece]:
+            with phase("Scoring", len(sources)) as scoring:
+                for start in range(0, max(1, len(sources)), _PAIRS_A_PIECE):
+                    ends = [rows[start : start + _PAIRS_A_PIECE] for rows in (sources, targets)]
+                    yield {
+                        "source": id_column(self._run.ids, ends[0]),
+                        "target": id_column(self._run.ids, ends[1]),
+                        "score": from_numbers(self._scorer.pairs(ends[0], ends[1], count)),
+                    }
+                    scoring.advance(len(ends[0]))
+
+        return Answers(pieces)
+
+    def new_lists(
+        self, history: Any, keys: Mapping[str, Any], top: int, threads: int | None
+    ) -> Answers:
+        users, histories = self._new_users(history, keys)
+        scorer = FilterScorer(self._model.filter, self._model.constants, histories, 0)
+        targets = self.relation.targets
+        seen = RowSets(histories.items.offsets, histories.items.rows + np.int32(targets.start))
+        search = Search(scorer, np.arange(len(users)), targets, seen.take, top, threads)
+        return search.answers(users, self._run.ids)
+
+    def new_vectors(self, history: Any, keys: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        users, histories = self._new_users(history, keys)
+        return dict(zip(users, self._model.user_vectors(histories), strict=True))
+
+    @cached_property
+    def _model(self) -> Model:
+        if not self._is_filter:
+            raise UserError(
+                f"The run {self._run.path} trained {self._run.config.model}, which knows only the "
+                "nodes that it trained on. The recipe `recommend` serves new users."
+            )
+        return load_model(self._run.path / "model", self.relation)
+
+    def _new_users(self, history: Any, keys: Mapping[str, Any]) -> tuple[NodeIds, Histories]:
+        interactions, targets = self._model.filter.interactions, self.relation.targets
+        if isinstance(history, Mapping):
+            if any(isinstance(items, str) or not np.iterable(items) for items in history.values()):
+                raise UserError("A history is a list of ids, as in {'ann': ['item:1', 'item:5']}.")
+            lists = [list(items) for items in history.values()]
+            users = from_texts(map(str, history))
+            owners = np.repeat(np.arange(len(lists)), list(map(len, lists)))
+            names = from_texts(str(item) for items in lists for item in items)
+        else:
+            listed, names = read_pairs(history, checked_keys(keys), self._types)
+            coded = listed.dictionary_encode()
+            users, owners = coded.dictionary, to_numbers(coded.indices).astype(np.int64)
+        rows = rows_of_typed(self._run.ids, names, self.relation.target_type)
+        if not (known := within(rows, targets)).all():
+            example = names[int(np.argmin(known))]
+            if not known.any():
+                raise UserError(
+                    f"The run knows none of the history's items, such as '{example}'. Its own are "
+                    f"like '{self._run.ids[targets[0]]}'. Give rows of `user, item`."
+                )
+            log.warning(
+                "%s of the history's items are unknown to the run, such as '%s', and are ignored.",
+                *(f"{(~known).sum():,}", example),
+            )
+        items = rows[known] - targets.start
+        return NodeIds(users), interactions.new_histories(owners[known], items, len(users))
+
+    def _rows(self, names: pa.Array, end: int, where: str) -> np.ndarray:
+        """`end` is 0 for sources and 1 for targets."""
+        rows = rows_of_typed(self._run.ids, names, self._types[end])
+        if len(missing := np.flatnonzero(rows < 0)):
+            more = f", nor {len(missing) - 1:,} more of those given" if len(missing) > 1 else ""
+            like = self._run.ids[(self.relation.sources, self.relation.targets)[end][0]]
+            raise UserError(
+                f"{where}: the run {self._run.path} has no node '{names[int(missing[0])]}'{more}. "
+                f"Its ids are in nodes.txt, and are like '{like}'. Remove the others."
+            )
+        return rows
+
+    def _require_type(self, rows: np.ndarray, end: int, where: str) -> None:
+        fitting = within(rows, (self.relation.sources, self.relation.targets)[end])
+        if not fitting.all():
+            choice = "train with target_relation=" if self._is_filter else "give --relation"
+            raise UserError(
+                f"{where}: '{self._run.ids[int(rows[np.argmin(fitting)])]}' is not a "
+                f"{('source', 'target')[end]} of {self.relation.name}. Give nodes of the type "
+                f"{self._types[end]}, or {choice} for another relation."
+            )
+
+
+def _node_names(nodes: Any) -> pa.Array:
+    if isinstance(nodes, os.PathLike):
+        names = read_nodes(Path(nodes).expanduser(), DataKeys())
+        return names.dictionary_decode() if pa.types.is_dictionary(names.type) else names
+    if isinstance(nodes, str) or not np.iterable(nodes):
+        raise UserError(f"nodes takes a list of ids, such as [{nodes!r}], or a pathlib.Path.")
+    return from_texts(map(str, nodes))

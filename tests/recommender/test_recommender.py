@@ -1,0 +1,133 @@
+import json
+
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+
+import pgl_dist
+from pgl_dist import UserError
+from pgl_dist.ranking.relation import choose_relation
+from pgl_dist.recommender.filter import HOPS, Constants, Filter, Scaling
+from pgl_dist.recommender.histories import Interactions
+from pgl_dist.recommender.smooth_ndcg import Shortlists, SmoothNdcg
+from tests.support.graphs import arcs_of, graph_of
+from tests.support.logs import by_source, csv_text, log_graph, plain_metrics, taste_log
+
+LOG, SMALL = taste_log(), {"embed_size": 8, "epoch": 2, "threads": 1}
+TRAIN, TEST = np.delete(LOG, slice(2, None, 6), axis=0), LOG[2::6]
+WANTED = by_source((f"user:{user}", f"item:{item}") for user, item in TEST)
+
+
+def random_constants(random, views, bands):
+    shapes = ((views, HOPS + 1), (views, bands), 1, 2)
+    return Constants(*(random.uniform(-0.5, 1, shape) for shape in shapes))
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("recommend")
+    (folder / "test.csv").write_text(csv_text(TEST))
+    graph = log_graph([*TRAIN, *((120, item) for item in range(80))], nodes=["user:none"])
+    keys = {"test_edges": folder / "test.csv", "output": folder / "run"}
+    return pgl_dist.train("recommend", graph, **keys, **SMALL)
+
+
+@pytest.mark.parametrize("typed", [True, False])
+def test_scores_and_terms_equal_the_formula(typed):
+    random = np.random.default_rng(0)
+    graph = log_graph(TRAIN) if typed else graph_of(random.integers(40, size=(300, 2)))
+    interactions = Interactions(choose_relation(graph, {}))
+    histories, filter = (
+        interactions.histories,
+        Filter.fit(interactions, Scaling(0.5, 0.25, 2), 8, random, 1),
+    )
+    constants = random_constants(random, 2, len(filter.band_shapes))
+    views = [histories.matrix(v, interactions.num_items).toarray() for v in histories.strengths.T]
+    sizes, degrees = views[0].sum(axis=1, keepdims=True), views[0].sum(axis=0)
+    scaled = views[0] / (sizes + 2) ** 0.5 / (degrees + 2) ** 0.25
+    scaled /= np.linalg.norm(scaled, 2)
+    hops = [np.linalg.matrix_power(scaled.T @ scaled, n + 1) for n in range(HOPS)]
+    hops.append(0 * hops[0] if typed else scaled.T)
+    bands = [filter.basis * shape @ filter.basis.T for shape in filter.band_shapes]
+    terms = [view @ one for kind in (hops, bands) for view in views for one in kind]
+    terms = np.dstack([*terms, sizes * degrees / degrees.sum()])
+    items = np.tile(np.arange(len(degrees)), (len(sizes), 1))
+    assert filter.terms(histories, items, with_hops=True) == pytest.approx(terms, abs=1e-4)
+
+    powers = np.repeat([*constants.degree_powers, 0], [part.size for part in constants[:3]])
+    factors = (degrees / np.exp(np.log(degrees).mean()))[:, None] ** powers
+    expected = terms * factors @ np.concatenate([part.ravel() for part in constants[:3]])
+    assert pytest.approx(expected, abs=1e-4) == filter.scores(histories, constants).T
+
+
+def test_the_gradient_equals_finite_differences():
+    random = np.random.default_rng(0)
+    filled = np.arange(30) < random.integers(20, 31, (200, 1))
+    terms = random.normal(size=(200, 30, 8)) * filled[:, :, None]
+    gains = (random.random(filled.shape) < 0.1) * filled
+    lists = Shortlists(terms, random.normal(size=filled.shape) * filled, filled, 1.0 * gains)
+    loss = SmoothNdcg(lists, random_constants(random, 1, 3))
+    step = random.normal(size=loss.size) / 10
+    assert loss(step)[1] == pytest.approx(approx_fprime(step, lambda s: loss(s)[0], 1e-4), abs=1e-3)
+
+
+def test_lists_are_the_best_unseen_pairs_and_give_the_metrics(cli, run):
+    pairs = [(user, f"item:{n}") for user in ("user:5", "user:none") for n in range(80)]
+    scores = {(user, item): score for user, item, score in run.score(pairs)}
+    lists, seen = by_source(run.recommend(top=20, threads=3)), arcs_of(log_graph(TRAIN))
+    for user in ("user:5", "user:none"):
+        unseen = sorted(pair for pair in pairs if pair[0] == user and pair not in seen)
+        assert lists[user] == [item for _, item in sorted(unseen, key=lambda p: -scores[p])[:20]]
+    assert "user:120" not in lists
+    assert lists["user:none"][0] == f"item:{np.bincount(TRAIN[:, 1]).argmax()}"
+    for name, value in plain_metrics(lists, WANTED).items():
+        assert run.metrics[name] == pytest.approx(value, abs=1e-4)
+        assert value > 1.4 * run.metrics[f"popularity_{name}"]
+    assert json.loads(cli("evaluate", run.path, "--json")[1]) == run.metrics
+
+
+def test_the_dot_product_of_the_vectors_recommends(run):
+    items, seen = [f"item:{n}" for n in range(80)], arcs_of(log_graph(TRAIN))
+    lists = {}
+    for user in WANTED:
+        order = np.argsort(-run.vectors(items) @ run.vector(user))
+        lists[user] = [items[n] for n in order if (user, items[n]) not in seen]
+    assert plain_metrics(lists, WANTED)["recall@20"] > 0.9 * run.metrics["recall@20"]
+
+
+def test_a_new_user_is_served_as_an_old_one_with_the_same_items(cli, run, write):
+    own = TRAIN[TRAIN[:, 0] == 9, 1].tolist()
+    old, new = run.recommend([9]), run.recommend_new({"ann": [*own, own[0], "unknown"], "bob": []})
+    assert by_source(new) == {
+        "ann": by_source(old)["user:9"],
+        "bob": by_source(run.recommend(["none"]))["user:none"],
+    }
+    assert run.new_vectors({"ann": own})["ann"] == pytest.approx(run.vector("user:9"), abs=1e-6)
+    write("new.csv", csv_text(("ann", item) for item in own))
+    cli("recommend", run.path, "--history", "new.csv", "--top", 1, "--output", "out.tsv")
+    assert (
+        f"ann\t1\t{by_source(old)['user:9'][0]}\t"
+        in write("x", "").with_name("out.tsv").read_text()
+    )
+    with pytest.raises(UserError, match="none of the history's items"):
+        run.recommend_new({"ann": ["user:1"]})
+
+
+def test_neither_test_edges_nor_threads_nor_a_resume_change_the_model(run):
+    graph = pgl_dist.load_graph(run.path / "links" / "graph")
+
+    def interrupt(record):
+        raise InterruptedError
+
+    keys = {**SMALL, "output": "other", "threads": 3}
+    with pytest.raises(InterruptedError):
+        pgl_dist.train("recommend", graph, callback=interrupt, **keys)
+    other = pgl_dist.train("recommend", graph, resume=True, **keys)
+    assert np.array_equal(other.embeddings, run.embeddings)
+    assert list(other.recommend()) == list(run.recommend())
+
+
+@pytest.mark.parametrize("edges", [[(0, 1)], [(0, n) for n in range(1, 30)], [(0, 0), (1, 2)]])
+def test_graphs_too_plain_to_tune_on_give_finite_lists(edges):
+    run = pgl_dist.train("recommend", graph_of(edges), threads=1)
+    assert np.isfinite(run.recommend().to_arrow()["score"].to_numpy()).all()
