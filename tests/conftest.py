@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,8 @@ from tests.support.paths import ROOT, SHARED_DATA
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Paddle 2.6 rounds a GPU's products to TF32, which the tests' tolerances do not allow for.
 os.environ["NVIDIA_TF32_OVERRIDE"] = "0"
+
+NO_PADDLE = re.compile(r"^E .*(This job needs Paddle|No module named 'paddle')", re.M)
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -57,6 +60,15 @@ def cli(capsys):
         return (exit_.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    """Skips a module that imports Paddle where there is none, so that `-m cupy` can run there."""
+    report = yield
+    if report.failed and NO_PADDLE.search(report.longreprtext):
+        report.outcome, report.longrepr = "skipped", (str(collector.path), 0, "needs Paddle")
+    return report
 
 
 def pytest_terminal_summary(terminalreporter):

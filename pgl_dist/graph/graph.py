@@ -25,6 +25,22 @@ class Graph(GraphArrays):
     Every array is indexed by row, and `ids[row]` is that node's original id. The arcs out of a
     row lead to `neighbors[offsets[row]:offsets[row + 1]]`, ascending and without repeats. An
     undirected edge is stored as two arcs, and a loop as one. Arrays may be read-only maps.
+
+    Attributes:
+        ids: The original id of each row, as `NodeIds`.
+        offsets: int64 [nodes + 1].
+        neighbors: int32 [arcs].
+        weights: float32 [arcs], or None on an unweighted graph.
+        directed: Whether an edge leads one way only.
+        labels: The nodes' labels, or None.
+        split: The `train`, `valid` and `test` rows, or None.
+        types: The nodes' types, or None.
+
+    Example:
+        >>> graph = pgl_dist.load_graph([("ann", "bob"), ("bob", "cy")])
+        >>> (bob,) = graph.ids.rows_of(["bob"])
+        >>> list(graph.ids.take(graph.neighbors[graph.offsets[bob] : graph.offsets[bob + 1]]))
+        ['ann', 'cy']
     """
 
     def __init__(self, *arrays: Any, **fields: Any) -> None:
@@ -47,6 +63,7 @@ class Graph(GraphArrays):
 
     @property
     def num_nodes(self) -> int:
+        """All nodes, those without edges too."""
         return len(self.ids)
 
     @cached_property
@@ -58,6 +75,7 @@ class Graph(GraphArrays):
 
     @property
     def weighted(self) -> bool:
+        """Whether the edges have `weights`."""
         return self.weights is not None
 
     @property
@@ -66,16 +84,43 @@ class Graph(GraphArrays):
         return np.arange(self.num_nodes, dtype=np.int32)
 
     def outdegree(self) -> np.ndarray:
+        """Counts the arcs out of each node, whatever their weights.
+
+        Returns:
+            int64 [nodes].
+
+        Example:
+            >>> pgl_dist.load_graph([("ann", "bob"), ("bob", "cy")]).outdegree().tolist()
+            [1, 2, 1]
+        """
         return np.diff(self.offsets)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a new folder, which `load_graph` and `dataset=` map without reading it."""
+        """Writes a new folder, which `load_graph` and `dataset=` map without reading it.
+
+        Args:
+            path: The folder to make. It holds the node data too.
+
+        Example:
+            >>> pgl_dist.generate_graph(nodes=50).save("my-graph")
+            >>> pgl_dist.load_graph("my-graph").num_nodes
+            50
+        """
         write_store(self, self.num_edges, Path(path).expanduser())
 
     def to_pgl(self) -> Any:
         """As a `pgl.Graph` whose node i is row i. An undirected edge becomes two arcs.
 
-        It has the node features `feat` and `label` and the edge feature `weight`, where they exist.
+        Returns:
+            A copy, with the node features `feat` and `label` and the edge feature `weight`, where
+            this graph has them.
+
+        Raises:
+            UserError: If the package pgl is not installed.
+
+        Example:
+            >>> pgl_dist.generate_graph(nodes=50).to_pgl().num_nodes  # doctest: +SKIP
+            50
         """
         try:
             import pgl

@@ -24,7 +24,7 @@ class BatchRandWalk:
         win_size: Each centre pairs with the nodes within a distance drawn from 1 to this.
         neg_num: Negatives for each pair.
         neg_sample_type: Where negatives come from: "average" (any node), "outdegree" (by
-            out-degree) or "inbatch" (the nodes of this call's walks).
+            out-degree to the power 0.75) or "inbatch" (the nodes of this call's walks).
         seed: Seeds the walks, the windows and the negatives.
 
     Example:

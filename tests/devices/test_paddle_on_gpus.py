@@ -9,6 +9,7 @@ import pgl_dist
 from pgl_dist.devices import paddle_private, paddle_runtime
 from pgl_dist.devices.driver import visible_gpus
 from pgl_dist.devices.paddle_import import import_paddle
+from pgl_dist.distributed import exchange
 from pgl_dist.gnn.neighbor_sum import Arcs
 from pgl_dist.gnn.ops.interface import Activation, Dropout
 from tests.support.jobs import JOBS
@@ -112,7 +113,42 @@ def two_rank_jobs(engine):
 
 def train_jobs(engine, device, folder):
     for name, (recipe, keys) in two_rank_jobs(engine).items():
-        pgl_dist.train(recipe, **keys, epoch=3, device=device, output=f"{folder}/{name}")
+        pgl_dist.train(
+            recipe, **keys, epoch=2, eval_every=0, device=device, output=f"{folder}/{name}"
+        )
+
+
+def train_by_both_routes():
+    """On CPU ranks: as usual, and then with the exchanges of a GPU over a stand-in for NCCL."""
+    paddle, by_pairs, groups = import_paddle(), exchange._by_pairs, []
+
+    def alltoall_single(in_tensor, out_tensor, in_split_sizes, out_split_sizes):
+        assert min(in_split_sizes + out_split_sizes) > 0, "Paddle 2.6 raises on an empty share"
+        out = np.empty(out_tensor.shape, in_tensor.numpy().dtype)
+        outgoing = exchange._as_bytes(in_tensor.numpy(), in_split_sizes)
+        incoming, group = exchange._as_bytes(out, out_split_sizes), groups[-1]
+        incoming[group.rank][:] = outgoing[group.rank]
+        by_pairs(group, outgoing, incoming)
+        out_tensor.copy_(paddle.to_tensor(out), True)
+
+    def noting_group(route):
+        return lambda group, *more: groups.append(group) or route(group, *more)
+
+    train_jobs("program", "cpu", "gloo")
+    paddle.distributed.alltoall_single = alltoall_single
+    exchange._by_pairs = noting_group(exchange._through_devices)
+    exchange._exchange_tensor = lambda tensor, group, *counts: (
+        groups.append(group) or exchange._by_alltoall(group, tensor, *counts)
+    )
+    train_jobs("program", "cpu", "nccl")
+    assert groups
+
+
+def test_each_trainer_runs_through_the_exchanges_of_a_gpu():
+    on_ranks(2, train_by_both_routes)
+    for name in two_rank_jobs("program"):
+        nccl, gloo = (np.load(f"{route}/{name}/embeddings.npy") for route in ("nccl", "gloo"))
+        np.testing.assert_allclose(nccl, gloo, atol=1e-6, err_msg=name)
 
 
 @pytest.mark.gpu

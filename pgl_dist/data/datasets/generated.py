@@ -44,10 +44,26 @@ def is_large(spec: GeneratorKeys) -> bool:
 
 
 def generate_graph(**keys: Any) -> Graph:
-    """A labelled graph with a 60/20/20 split. The same keys always give the same graph.
+    """Draws a graph of communities. The same keys always give the same graph.
 
-    The keys are nodes (2000), edges (10 a node), classes (8), mixing (0.2), features (0),
-    multi_label (False), directed (False) and seed (0).
+    Args:
+        **keys: Any of these, shown with their defaults:
+            nodes (2000): The ids count from 0.
+            edges (10 a node): How many are drawn. Repeats then merge.
+            classes (8): Communities. A node's label is its community.
+            mixing (0.2): The share of edges that ignore the communities.
+            features (0): Columns of features, which are the label's centre plus noise.
+            multi_label (False): Gives half of the nodes a second, random label.
+            directed (False): Keeps each edge's direction.
+            seed (0): Seeds all of it.
+
+    Returns:
+        A graph with labels, and a split of 60% training, 20% validation and 20% test nodes.
+
+    Example:
+        >>> graph = pgl_dist.generate_graph(nodes=100, features=4)
+        >>> graph.features.shape, len(graph.split.train)
+        ((100, 4), 60)
     """
     spec = check_keys(GeneratorKeys, keys, "generated graph")
     random = np.random.default_rng(spec.seed)
