@@ -11,10 +11,23 @@ from pydantic import ValidationInfo, field_validator
 from pgl_dist.config.keys import Keys, key
 
 Format = Literal[
-    "edgelist", "parquet", "adjlist", "konect", "mtx", "mat", "npz", "npy", "graphml", "gml"
+    "edgelist",
+    "parquet",
+    "adjlist",
+    "matrix",
+    "metis",
+    "sif",
+    "konect",
+    "mtx",
+    "mat",
+    "npz",
+    "npy",
+    "graphml",
+    "gexf",
+    "gml",
 ]
 _TYPE = r"[^-:\s]+"
-_TYPE_RULE = "The name of a type holds no -, no : and no space"
+_TYPE_RULE = "The name of a type or a relation holds no -, no : and no space"
 
 
 class DataKeys(Keys):
@@ -61,6 +74,19 @@ class DataKeys(Keys):
         reads_data=True,
         pattern=r'^[^"\r\n]+$',
     )
+    list_separator: str | None = key(
+        None,
+        "What separates the ids in a cell of the edge table that lists several nodes, named as "
+        "in `separator`; or `none` if each cell is one id. Default: detected.",
+        text=True,
+        min_length=1,
+    )
+    id_attribute: str | None = key(
+        None,
+        "The node attribute that holds the ids in a GraphML, GEXF or GML file, such as name; or "
+        "`id`. Default: the one that the node files use, or else the id (in GML, the label).",
+        text=True,
+    )
     skip_lines: int | None = key(
         None, "Lines to skip at the top of the edge file. Default: titles are detected.", ge=0
     )
@@ -86,7 +112,8 @@ class DataKeys(Keys):
     )
     relations: dict[str, str] | None = key(
         None,
-        "An edge file for each pair of node types, such as {paper-author: pa.txt}. Files are "
+        "An edge file for each pair of node types, such as {paper-author: pa.txt}, or for each "
+        "relation between them, such as {user-click-item: a.csv, user-buy-item: b.csv}. Files are "
         "looked for in `dataset`, which is then a folder or null. Ids become type:id.",
         file=True,
         reads_data=True,
@@ -176,8 +203,12 @@ class DataKeys(Keys):
     def _relations(cls, files: dict[str, str] | None, info: ValidationInfo) -> object:
         if files is None:
             return None
-        if not files or not all(re.fullmatch(f"{_TYPE}-{_TYPE}", name) for name in files):
-            raise ValueError(f"each name must be two types with a - between them. {_TYPE_RULE}")
+        if not files or not all(re.fullmatch(f"{_TYPE}(-{_TYPE}){{1,2}}", name) for name in files):
+            raise ValueError(f"each name must be type-type or type-relation-type. {_TYPE_RULE}")
+        words = [name.split("-") for name in files]
+        types = {word for some in words for word in (some[0], some[-1])}
+        if both := types.intersection(word for some in words for word in some[1:-1]):
+            raise ValueError(f"'{min(both)}' is both a type and a relation. Rename one of them")
         # A file outside the dataset's folder is made absolute, so that a stored config finds it.
         folder = Path(info.data.get("dataset") or os.devnull).expanduser()
         return {

@@ -56,7 +56,8 @@ class SkipGramConfig(LinkKeys, RunKeys):
     metapaths: list[str] | None = key(
         None,
         "The cycles of types that metapath2vec's walks repeat, such as [paper-author-paper]. "
-        "Default: there and back along each relation, from both of its ends.",
+        "A relation may stand between two types, as in user-click-item-buy-user. Default: there "
+        "and back between each two linked types, from both.",
         min_length=1,
     )
     propagate: bool = key(

@@ -1,6 +1,5 @@
 """YAML as users mean it: 1e-3 is a number, 010 is ten, and a repeated key is a mistake."""
 
-import codecs
 import re
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import yaml
 
 from pgl_dist.errors import UserError
+from pgl_dist.storage.encoding import encoding_of
 
 _INT, _FLOAT, _DATE = (f"tag:yaml.org,2002:{name}" for name in ("int", "float", "timestamp"))
 MAX_BYTES = 1 << 18
@@ -97,12 +97,7 @@ def parse_yaml(text: str | bytes, where: str) -> Any:
 
 def _decoded(data: bytes) -> str:
     """A file's text, without the tabs and no-break spaces that editors leave around values."""
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        text = data.decode("utf-32")
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16")
-    else:
-        text = data.decode("utf-8-sig")
+    text = data.decode(encoding_of(data) or "utf-8")
     text = re.sub(r"(?m)^( *[\w-]+:)[ \t\xa0]+", r"\1 ", text.removesuffix("\x1a"))
     return re.sub(r"(?<![ \t\xa0])[ \t\xa0]+(?=[#\r\n]|\Z)", _without_tabs, text)
 

@@ -9,6 +9,7 @@ from pgl_dist.data.notes import counted, note, warn_of_lookalikes
 from pgl_dist.data.raw import NodeData, RawGraph
 from pgl_dist.data.typed import node_types
 from pgl_dist.errors import UserError
+from pgl_dist.graph.edge_records import EdgeRecords
 from pgl_dist.graph.graph import Graph, build_graph
 from pgl_dist.graph.ids import NodeIds, number_nodes
 
@@ -22,6 +23,8 @@ def assemble(raw: RawGraph, where: str) -> Graph:
     graph = build_graph(ids, sources, targets, raw.weights, directed=raw.directed)
     if raw.types:
         graph = replace(graph, types=node_types(ids, raw.types))
+    if raw.relations is not None or raw.times is not None:
+        graph = replace(graph, records=_records(raw, sources, targets))
 
     if not ids.are_integers:  # a large graph is not typed by hand
         warn_of_lookalikes(NodeIds(ids.values[:20_000]), "nodes", where)
@@ -40,3 +43,11 @@ def assemble(raw: RawGraph, where: str) -> Graph:
         count = "1 node has" if len(lone) == 1 else f"{len(lone):,} nodes have"
         note(f"{where}: {count} no edges, such as '{ids[lone[0]]}'.")
     return graph
+
+
+def _records(raw: RawGraph, sources: np.ndarray, targets: np.ndarray) -> EdgeRecords:
+    records = EdgeRecords(sources, targets, raw.weights, times=raw.times)
+    if raw.relations is None:
+        return records
+    names, (relations,) = number_nodes([raw.relations])
+    return replace(records, relations=relations, relation_names=tuple(names))

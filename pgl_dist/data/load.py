@@ -1,7 +1,7 @@
 """From the data keys to a Graph."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,12 @@ from pgl_dist.data.datasets.large.layouts import large_layout
 from pgl_dist.data.datasets.named import NAMED
 from pgl_dist.data.nodes.join import random_split, with_targets
 from pgl_dist.data.notes import counted, note
-from pgl_dist.data.raw import RawGraph, concatenate
+from pgl_dist.data.raw import RawGraph, concatenate, repeated
 from pgl_dist.data.readers import folders, objects
+from pgl_dist.data.readers.dgl_csv import dgl_keys
 from pgl_dist.data.readers.edge_list import read_edge_list, read_parts
-from pgl_dist.data.readers.formats import format_of
+from pgl_dist.data.readers.formats import ATTRIBUTE_KEYS, TABLE_KEYS, format_of
+from pgl_dist.data.readers.split_arrays import read_split_arrays
 from pgl_dist.data.request import EDGE_KEYS, NODE_KEYS, Request
 from pgl_dist.data.typed import typed_edges
 from pgl_dist.errors import UserError, suggestion
@@ -114,8 +116,8 @@ def _names_in(folder: Path) -> list[str]:
 
 def _from_object(source: Any, request: Request) -> Graph:
     where = f"the {type(source).__name__}"
-    extra = ["columns"] if objects.is_table(source) else []
-    extra += ["label_column"] if objects.is_networkx(source) else []
+    extra: tuple[str, ...] = TABLE_KEYS if objects.is_table(source) else ()
+    extra = ATTRIBUTE_KEYS if objects.is_networkx(source) else extra
     request.refuse_unused(where, *EDGE_KEYS, "weighted", *extra)
     return request.build(objects.from_object(source, where, request.edge_keys), where)
 
@@ -148,21 +150,43 @@ def _from_folder(folder: Path, request: Request) -> Graph:
     if read := folders.folder_reader(folder):
         request.refuse_unused(f"the layout of {folder}", "directed", "nodes")
         return request.cached(name, [folder], lambda: request.build(read(folder), str(folder)))
+    if (found := dgl_keys(folder, request.keys)) is not None:
+        request = _with_keys_of_folder(request, found, folder)
+        if request.keys.relations:
+            return _from_relations(request.keys.relations, request)
+        return _from_files([Path(found["dataset"])], request)
     files = folders.folder_files(folder)
+    edges, arrays = files.pop("edges"), files.pop(folders.SPLIT_ARRAYS, [])
+    request = _with_keys_of_folder(
+        request, {k: str(paths[0]) for k, paths in files.items()}, folder
+    )
+    return _from_files(edges, request, () if "split" in request.sources else arrays)
+
+
+def _with_keys_of_folder(request: Request, found: dict[str, Any], folder: Path) -> Request:
+    """What the user has given comes before what was `found` in the folder."""
     found = {
-        role: str(paths[0])
-        for role, paths in files.items()
-        if role != "edges" and role not in request.objects and not getattr(request.keys, role)
+        name: value
+        for name, value in found.items()
+        if name not in request.objects and not getattr(request.keys, name)
     }
-    if found:
-        note(f"{folder}: " + ", ".join(f"{k} from {Path(v).name}" for k, v in found.items()) + ".")
-    return _from_files(files["edges"], replace(request, keys=request.keys.changed(**found)))
+    if roles := [f"{k} from {Path(v).name}" for k, v in found.items() if k in NODE_KEYS]:
+        note(f"{folder}: {', '.join(roles)}.")
+    return replace(request, keys=request.keys.changed(**found))
 
 
-def _from_files(paths: list[Path], request: Request) -> Graph:
+def _from_files(paths: list[Path], request: Request, split_arrays: Sequence[Path] = ()) -> Graph:
     where = str(paths[0] if len(paths) == 1 else request.keys.dataset)
-    names = [str(path.resolve()) for path in paths]
-    return request.cached(names, paths, lambda: request.build(_read(paths, request), where))
+
+    def read() -> Graph:
+        raw = _read(paths, request)
+        if split_arrays:
+            note(f"{where}: split from {', '.join(path.name for path in split_arrays)}.")
+            raw = replace(raw, split=read_split_arrays(split_arrays))
+        return request.build(raw, where)
+
+    inputs = [*paths, *split_arrays]
+    return request.cached([str(path.resolve()) for path in inputs], inputs, read)
 
 
 def _from_relations(relations: dict[str, str], request: Request) -> Graph:
@@ -175,9 +199,15 @@ def _from_relations(relations: dict[str, str], request: Request) -> Graph:
     files = {name: folder / file for name, file in relations.items()}
 
     def read() -> Graph:
-        parts = [typed_edges(_read([path], request), *k.split("-")) for k, path in files.items()]
-        types = tuple(dict.fromkeys("-".join(files).split("-")))
-        return request.build(replace(concatenate(parts), types=types), ", ".join(files))
+        parts = {name: _read([path], request) for name, path in files.items()}
+        named = any(k.count("-") == 2 or raw.relations is not None for k, raw in parts.items())
+        for name, raw in parts.items():
+            source, *relation, target = name.split("-")
+            if relation or (named and raw.relations is None):
+                raw = replace(raw, relations=repeated((relation or [name])[0], len(raw.sources)))
+            parts[name] = typed_edges(raw, source, target)
+        types = tuple(dict.fromkeys(name.split("-")[end] for name in files for end in (0, -1)))
+        return request.build(replace(concatenate([*parts.values()]), types=types), ", ".join(files))
 
     return request.cached([str(path.resolve()) for path in files.values()], [*files.values()], read)
 
@@ -190,9 +220,18 @@ def _read(paths: list[Path], request: Request) -> RawGraph:
     )
     if form.read is not read_edge_list:
         note(f"{paths[0]}: read as {form.title}.")
-    if len(paths) == 1:
+    if len(paths) == 1 and not (form.read is read_edge_list and _in_partition(paths[0], keys)):
         return form.read(paths[0], keys)
     note(f"{keys.dataset}: {counted(len(paths), 'part')} of one graph.")
     if form.read is read_edge_list:
         return read_parts(paths, keys)
     return concatenate([form.read(path, keys) for path in paths])
+
+
+def _in_partition(path: Path, keys: DataKeys) -> bool:
+    """Whether it was found in a key=value folder, which then is one of its columns."""
+    return (
+        "=" in path.parent.name
+        and not keys.relations
+        and path != Path(keys.dataset or "").expanduser()
+    )

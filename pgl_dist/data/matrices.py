@@ -1,7 +1,7 @@
 """NumPy, SciPy and MATLAB files: adjacency matrices, gnn-benchmark archives and node data."""
 
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,9 @@ from pgl_dist.config.data import DataKeys
 from pgl_dist.data.damage import reading
 from pgl_dist.data.limits import ARRAY_FLOOR, check_unpacked
 from pgl_dist.data.notes import note
-from pgl_dist.data.raw import ByNode, RawGraph
+from pgl_dist.data.raw import ByNode, RawGraph, as_ids, coded
 from pgl_dist.errors import UserError
-from pgl_dist.graph.arrow import from_numbers
+from pgl_dist.graph.arrow import from_numbers, to_numbers
 from pgl_dist.graph.ids import MAX_NODES
 
 
@@ -34,10 +34,13 @@ def read_npz(path: Path, keys: DataKeys) -> RawGraph:
     with reading(path, "a .npz file"), _open_archive(path) as archive:
         if "format" in archive:
             return from_matrix(_saved_matrix(path), str(path), keys)
+        if "IDs" in archive:
+            return _from_pecanpy(archive, str(path), keys)
         if (adjacency := _csr(archive, "adj")) is None:
             raise UserError(
-                f"{path}: it holds {', '.join(archive)}, and so is neither a SciPy matrix nor in "
-                "the gnn-benchmark layout. Write the adjacency with scipy.sparse.save_npz."
+                f"{path}: it holds {', '.join(archive)}, and so is not a SciPy matrix, nor in "
+                "the layout of gnn-benchmark or PecanPy. Write the adjacency with "
+                "scipy.sparse.save_npz."
             )
         features, labels = _csr(archive, "attr"), _csr(archive, "labels")
         features = archive.get("attr_matrix") if features is None else features
@@ -53,6 +56,33 @@ def read_npz(path: Path, keys: DataKeys) -> RawGraph:
             features=None if features is None else feature_rows(features, str(path)),
             labels=None if labels is None else label_rows(labels, str(path), names),
         )
+
+
+def _from_pecanpy(archive: Mapping[str, np.ndarray], where: str, keys: DataKeys) -> RawGraph:
+    """`IDs` names the rows of a CSR matrix, or of the dense matrix `data`."""
+    from scipy import sparse
+
+    ids = archive["IDs"].astype(str).tolist()
+    if "indptr" in archive:
+        indices = archive["indices"]
+        values = archive["data"] if "data" in archive else np.ones(len(indices))
+        matrix = sparse.csr_matrix((values, indices, archive["indptr"]), (len(ids), len(ids)))
+        matrix.check_format()
+    else:
+        matrix = archive["data"]
+    if matrix.shape != (len(set(ids)),) * 2:
+        raise ValueError("`IDs` must have one id for each row of the matrix, and none twice")
+    return with_node_names(from_matrix(matrix, where, keys), ids, ids, where)
+
+
+def with_node_names(
+    raw: RawGraph, rows: Iterable[Any], columns: Iterable[Any], where: str
+) -> RawGraph:
+    """What `from_matrix` gave, with the ids that the matrix's rows and columns have."""
+    by_row, by_column = as_ids(rows, where), as_ids(columns, where)
+    sources = coded(to_numbers(raw.sources).astype(np.int32), by_row)
+    targets = coded(to_numbers(raw.targets).astype(np.int32), by_column)
+    return replace(raw, sources=sources, targets=targets, nodes=[by_row, by_column])
 
 
 def _open_archive(path: Path) -> Any:

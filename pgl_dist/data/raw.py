@@ -1,15 +1,16 @@
 """What a reader hands over."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from pgl_dist.graph.arrow import from_numbers
+from pgl_dist.errors import UserError
+from pgl_dist.graph.arrow import from_numbers, from_texts, to_numbers
 from pgl_dist.graph.features import FeatureColumns
-from pgl_dist.graph.ids import number_nodes
+from pgl_dist.graph.ids import MAX_ID_BYTES, number_nodes
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,11 @@ class RawGraph:
     labels: ByNode | None = None
     split: ByNode | None = None
     types: tuple[str, ...] = ()  # if there are any, every id is `type:id`
+    relations: pa.Array | None = None  # a dictionary of just the names that the edges have
+    times: np.ndarray | None = None  # float64
+    # By attribute, other spellings of the ids in the dictionary of `sources`.
+    other_ids: dict[str, list[str]] = field(default_factory=dict)
+    made_up_ids: bool = False  # the program that wrote the file chose the ids, and not its user
 
 
 def concatenate(parts: Sequence[RawGraph]) -> RawGraph:
@@ -70,9 +76,47 @@ def concatenate(parts: Sequence[RawGraph]) -> RawGraph:
         coded(np.concatenate(side), ids.values) for side in (rows[: len(parts)], rows[len(parts) :])
     )
     nodes = [some for part in parts for some in part.nodes]
-    return RawGraph(sources, targets, weights, any(part.directed for part in parts), nodes)
+    raw = RawGraph(sources, targets, weights, any(part.directed for part in parts), nodes)
+    if len(named := [p.relations for p in parts if p.relations is not None]) == len(parts):
+        names, codes = number_nodes(named)
+        raw = replace(raw, relations=coded(np.concatenate(codes), names.values))
+    if len(times := [part.times for part in parts if part.times is not None]) == len(parts):
+        raw = replace(raw, times=np.concatenate(times))
+    return raw
 
 
 def coded(places: np.ndarray, values: pa.Array) -> pa.Array:
     """The column `values[places]`, as a dictionary."""
     return pa.DictionaryArray.from_arrays(from_numbers(places), values, safe=False)
+
+
+def coded_texts(texts: Iterable[str]) -> pa.Array:
+    """As a dictionary, whose values come in the order of their first use."""
+    places: dict[str, int] = {}
+    codes = np.array([places.setdefault(text, len(places)) for text in texts], np.int32)
+    return coded(codes, from_texts(places))
+
+
+def repeated(text: str, count: int) -> pa.Array:
+    return coded(np.zeros(count, np.int32), from_texts([text]))
+
+
+def compacted(column: pa.Array) -> pa.Array:
+    """The dictionary without the values that it does not use, such as those of other columns."""
+    codes, used = to_numbers(column.indices), np.zeros(len(column.dictionary), bool)
+    used[codes] = True
+    if used.all():
+        return column
+    places = np.cumsum(used, dtype=np.int32) - 1
+    return coded(places[codes], column.dictionary.take(from_numbers(np.flatnonzero(used))))
+
+
+def as_ids(nodes: Iterable[Any], where: str) -> pa.Array:
+    texts = list(map(str, nodes))
+    for text in texts:
+        size = len(text.encode(errors="ignore"))
+        if not 0 < size <= MAX_ID_BYTES or "\n" in text or "\r" in text or size < len(text):
+            raise UserError(
+                f"{where}: {text!r:.100} is no id: one line of 1 to {MAX_ID_BYTES} bytes."
+            )
+    return from_texts(texts)

@@ -11,6 +11,7 @@ from pgl_dist.data.cache.graphs import cached_graph
 from pgl_dist.data.nodes.files import read_nodes
 from pgl_dist.data.nodes.join import attach, normalized
 from pgl_dist.data.nodes.sources import read_node_data, source_files
+from pgl_dist.data.other_ids import spelled_as
 from pgl_dist.data.raw import RawGraph
 from pgl_dist.data.typed import check_typed, typed_edges
 from pgl_dist.errors import UserError
@@ -82,14 +83,14 @@ class Request:
             raw = replace(typed_edges(raw, *keys.node_types), types=tuple(keys.node_types))
         if keys.directed is not None:
             raw = replace(raw, directed=keys.directed)
-        if "nodes" in self.sources:
-            listed = read_nodes(self.sources["nodes"], keys)
-            if raw.types:
-                check_typed(listed, raw.types, keys.nodes or "nodes")
-            raw = replace(raw, nodes=[*raw.nodes, listed])
+        listed = [read_nodes(self.sources["nodes"], keys)] if "nodes" in self.sources else []
+        if listed and raw.types:
+            check_typed(listed[0], raw.types, keys.nodes or "nodes")
         data = read_node_data(self.sources, keys, raw.types, raw.split is not None)
+        raw = spelled_as(raw, [*listed, *(part.ids for part in vars(data).values() if part)], where)
         raw = replace(
             raw,
+            nodes=[*raw.nodes, *listed],
             features=data.features or raw.features,
             labels=data.labels or raw.labels,
             split=data.split or raw.split,

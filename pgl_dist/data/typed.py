@@ -22,7 +22,9 @@ def typed_edges(raw: RawGraph, source_type: str, target_type: str) -> RawGraph:
             "out. Give them as features= and labels=, with label_type=."
         )
     sources, targets = _prefixed(raw.sources, source_type), _prefixed(raw.targets, target_type)
-    return RawGraph(sources, targets, raw.weights, raw.directed)
+    return RawGraph(
+        sources, targets, raw.weights, raw.directed, relations=raw.relations, times=raw.times
+    )
 
 
 def typed_rows(part: ByNode, name: str, names: Iterable[str]) -> ByNode:

@@ -1,77 +1,16 @@
-"""metapath2vec's tiles: walks that repeat a cycle of types, and negatives of each target's type."""
+"""metapath2vec's tiles: walks that repeat a metapath, and negatives of each target's type."""
 
 import numpy as np
 
 from pgl_dist._native.sampling import TypedWalker
 from pgl_dist.config.skipgram import ResolvedSkipGram
-from pgl_dist.errors import UserError, suggestion
+from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
-from pgl_dist.graph.node_data import NodeTypes
 from pgl_dist.sampling.keys import stream_key
+from pgl_dist.sampling.metapath_schema import Schema
 from pgl_dist.sampling.negatives import NegativeSampler
+from pgl_dist.sampling.relation_walks import RelationWalker
 from pgl_dist.sampling.tiles import TileLayout, Tiles, walk_lengths, window_weights
-
-
-class Schema:
-    """A typed graph's types, and which of them have arcs to which."""
-
-    def __init__(self, graph: Graph) -> None:
-        if graph.types is None:
-            raise UserError(
-                "model=metapath2vec needs a graph with node types. Give one edge file for each "
-                "relation, as in 'relations={paper-author: pa.txt, paper-venue: pv.txt}', or name "
-                "the two columns of a bipartite file, as in 'node_types=[user,item]'."
-            )
-        types: NodeTypes = graph.types
-        count = len(types.names)
-        self.names = types.names
-        self.bounds: list[int] = np.searchsorted(types.values, np.arange(count + 1)).tolist()
-        self._linked = np.zeros((count, count), bool)
-        for source in range(count):
-            arcs = slice(*graph.offsets[self.bounds[source : source + 2]])
-            targets = graph.neighbors[arcs]
-            if graph.weights is not None:
-                targets = targets[graph.weights[arcs] > 0]
-            self._linked[source, types.values[targets]] = True
-
-    def rows(self, kind: int) -> range:
-        return range(self.bounds[kind], self.bounds[kind + 1])
-
-    def default_metapaths(self) -> list[str]:
-        pairs = [
-            (self.names[a], self.names[b]) for a, b in np.argwhere(self._linked & self._linked.T)
-        ]
-        if not pairs:
-            raise UserError(
-                f"No relation leads both ways: the edges lead {self._relations()}. "
-                "Set directed=false, or give a cycle of types in metapaths=."
-            )
-        return [f"{a}-{a}" if a == b else f"{a}-{b}-{a}" for a, b in pairs]
-
-    def cycle(self, metapath: str) -> list[int]:
-        """The types that a walk repeats. `a-b` and `a-b-a` are the same cycle."""
-        names = [name.strip() for name in metapath.split("-")]
-        for name in names:
-            if name not in self.names:
-                raise UserError(
-                    f"metapaths: '{metapath}' names the type '{name}', which the graph lacks."
-                    f"{suggestion(name, self.names)} Its types are: {', '.join(self.names)}."
-                )
-        if len(names) < 2:
-            raise UserError(f"metapaths: '{metapath}' has no step. Join types by '-', as in a-b-a.")
-        cycle = [self.names.index(name) for name in names[: -1 if names[0] == names[-1] else None]]
-        for source, target in zip(cycle, [*cycle[1:], cycle[0]], strict=True):
-            if not self._linked[source, target]:
-                raise UserError(
-                    f"metapaths: '{metapath}' needs a step from {self.names[source]} to "
-                    f"{self.names[target]}, since a walk repeats it as a cycle, but the edges lead "
-                    f"only {self._relations()}. Change the metapath."
-                )
-        return cycle
-
-    def _relations(self) -> str:
-        pairs = np.argwhere(self._linked)
-        return ", ".join(f"from {self.names[a]} to {self.names[b]}" for a, b in pairs) or "nowhere"
 
 
 class MetapathSampler:
@@ -87,12 +26,20 @@ class MetapathSampler:
         self._walker = TypedWalker(
             graph.offsets, graph.neighbors, graph.weights, schema.bounds, config.sample_workers
         )
-        self._first_rows = [schema.rows(cycle[0]) for cycle in self._cycles]
+        self._by_relation = {
+            path: RelationWalker(graph, schema, cycle, config.sample_workers)
+            for path, cycle in enumerate(self._cycles)
+            if any(cycle.relations)
+        }
+        first_types = (schema.rows(cycle.types[0]) for cycle in self._cycles)
+        self._first_rows = [np.arange(rows.start, rows.stop) for rows in first_types]
+        for path, walker in self._by_relation.items():
+            self._first_rows[path] = walker.starts
         self._first_starts = np.cumsum([0, *map(len, self._first_rows)])
         self.starts = np.arange(self._first_starts[-1])
 
         # By metapath, the type of each position of the walk, and of the pool.
-        self._types = [np.resize(cycle, config.walk_len) for cycle in self._cycles]
+        self._types = [np.resize(cycle.types, config.walk_len) for cycle in self._cycles]
         self._pools = np.stack([_pool_types(types, config.neg_pool) for types in self._types])
         self._negatives = {
             kind: NegativeSampler(graph, config.neg_sample_type, schema.rows(kind))
@@ -108,10 +55,11 @@ class MetapathSampler:
         walks[:, -1] = np.searchsorted(self._first_starts, starts, side="right") - 1
         for path, cycle in enumerate(self._cycles):
             own = walks[:, -1] == path
-            rows = starts[own] - self._first_starts[path] + self._first_rows[path].start
-            walks[own, :-1] = self._walker.walk(
-                rows.astype(np.int32), items[own], length, key, cycle
-            )
+            rows = self._first_rows[path][starts[own] - self._first_starts[path]].astype(np.int32)
+            if path in self._by_relation:
+                walks[own, :-1] = self._by_relation[path].walk(rows, items[own], length, key)
+            else:
+                walks[own, :-1] = self._walker.walk(rows, items[own], length, key, cycle.types)
         return walks
 
     def tiles(self, walks: np.ndarray, items: np.ndarray, epoch: int) -> Tiles:

@@ -191,7 +191,7 @@ def test_refusals_name_the_cause(read, content, message):
         ("1,2\n2,3\n3,4\nTotal,3\n", "such as 'Total'"),
         ("1,2.0\n2,3.0\n", "such as '2.0'"),
         ("Zoë,a\na,b\n".encode("cp1252"), "Windows-1252"),
-        ("a likes b\nb likes c\n", "columns="),
+        ("a b likes\nb c likes\n", "columns="),
     ],
 )
 def test_a_doubtful_reading_warns_also_from_the_cache(read, caplog, content, message):

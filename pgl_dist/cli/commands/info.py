@@ -13,6 +13,8 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Describe a graph as it would be read."""
+    import numpy as np
+
     from pgl_dist.config.data import DataKeys
     from pgl_dist.config.keys import check_keys
     from pgl_dist.config.load import parse_overrides
@@ -33,6 +35,9 @@ def command(
     if graph.types is not None:
         counts = (int((graph.types.values == k).sum()) for k in range(len(graph.types.names)))
         facts["types"] = dict(zip(graph.types.names, counts, strict=True))
+    if graph.records is not None and graph.records.relations is not None:
+        records = np.bincount(graph.records.relations).tolist()
+        facts["relations"] = dict(zip(graph.records.relation_names, records, strict=True))
     if graph.feature_matrix is not None:
         facts["features"] = graph.feature_matrix.shape[1]
     tables = graph.feature_columns.tables if graph.feature_columns else ()

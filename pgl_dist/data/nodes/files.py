@@ -18,7 +18,7 @@ from pgl_dist.data.nodes.labels import in_role, labels_of, target_rows, warn_of_
 from pgl_dist.data.nodes.parts import PartedTable, is_pattern
 from pgl_dist.data.nodes.splits import holds_one_split, split_columns, split_of, split_rows
 from pgl_dist.data.notes import note
-from pgl_dist.data.raw import ByNode
+from pgl_dist.data.raw import ByNode, as_ids
 from pgl_dist.data.tables import names
 from pgl_dist.data.tables.dialect import Hints
 from pgl_dist.data.tables.opening import hints_for_any_file, open_table
@@ -98,7 +98,7 @@ def read_inner_split(source: Any, keys: DataKeys) -> ByNode | None:
 def read_nodes(source: Any, keys: DataKeys) -> pa.Array:
     content, where = _open(source, "nodes", keys, by_name=[keys.id_column])
     if not isinstance(content, Table):
-        return node_mappings.as_ids(content, where)
+        return as_ids(content, where)
     if isinstance(content, TextTable) and keys.id_column is None and _has_only_ids(content):
         # An id may hold spaces and commas, so each line is one cell.
         first = (

@@ -1,24 +1,21 @@
 """Node data as mappings, from JSON files and from Python."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from pgl_dist.data.nodes.labels import target_rows
 from pgl_dist.data.nodes.splits import named_parts
 from pgl_dist.data.nodes.tables import named_labels
 from pgl_dist.data.notes import note, warn
-from pgl_dist.data.raw import ByNode, coded
+from pgl_dist.data.raw import ByNode, as_ids, coded_texts
 from pgl_dist.data.tables.source import read_text
 from pgl_dist.errors import UserError
-from pgl_dist.graph.arrow import from_texts
 from pgl_dist.graph.features import FeatureColumns, FeatureTable
-from pgl_dist.graph.ids import MAX_ID_BYTES
 
 _LISTS = (list, tuple, set, range, np.ndarray)
 
@@ -43,17 +40,6 @@ def read_json(path: Path, encoding: str | None) -> Mapping[str, Any]:
     if not isinstance(content, dict) or not content:
         raise UserError(f'{path}: it must be one object, such as {{"node": [1, 5], ...}}.')
     return content
-
-
-def as_ids(nodes: Iterable[Any], where: str) -> pa.Array:
-    texts = list(map(str, nodes))
-    for text in texts:
-        size = len(text.encode(errors="ignore"))
-        if not 0 < size <= MAX_ID_BYTES or "\n" in text or "\r" in text or size < len(text):
-            raise UserError(
-                f"{where}: {text!r:.100} is no id: one line of 1 to {MAX_ID_BYTES} bytes."
-            )
-    return from_texts(texts)
 
 
 def mapped_features(lists: Mapping[Any, Any], where: str) -> ByNode:
@@ -99,7 +85,7 @@ def mapped_labels(classes: Mapping[Any, Any], where: str) -> ByNode:
     if len(lengths) == 1 and min(lengths) > 1 and set(chain.from_iterable(lists)) <= {0, 1}:
         lists = [np.flatnonzero(marks).tolist() for marks in lists]
     pairs = [(n, name) for n, some in zip(classes, lists, strict=True) for name in some or [None]]
-    names = _dictionary(["" if name is None else str(name) for _, name in pairs])
+    names = coded_texts(["" if name is None else str(name) for _, name in pairs])
     return named_labels(as_ids((node for node, _ in pairs), where), names, where)
 
 
@@ -118,11 +104,5 @@ def mapped_split(parts: Mapping[Any, Any], where: str) -> ByNode:
         if isinstance(value, np.ndarray) and value.dtype == bool:
             value = np.flatnonzero(value)
         pairs += [(node, name) for node in value] if isinstance(value, _LISTS) else [(name, value)]
-    names = _dictionary([str(name) for _, name in pairs])
+    names = coded_texts([str(name) for _, name in pairs])
     return named_parts(as_ids((node for node, _ in pairs), where), names, where)
-
-
-def _dictionary(texts: list[str]) -> pa.Array:
-    places: dict[str, int] = {}
-    codes = np.array([places.setdefault(text, len(places)) for text in texts], np.int32)
-    return coded(codes, from_texts(places))

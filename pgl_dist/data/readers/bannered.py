@@ -27,13 +27,22 @@ def read_matrix_market(path: Path, keys: DataKeys) -> RawGraph:
     lines = re.split(r"\r\n?|\n", start)
     at = next((k for k, line in enumerate(lines) if line.strip()[:1] not in ("", "%")), 0)
     banner = MATRIX_MARKET.match(start.lstrip())
-    if not banner or not re.fullmatch(r"\s*\d{1,18}(\s+\d{1,18}){1,2}\s*", lines[at]):
+    sizes = 2 if banner and banner[1].lower() == "array" else 3
+    if not banner or not re.fullmatch(
+        r"\s*" + r"\s+".join([r"\d{1,18}"] * sizes) + r"\s*", lines[at]
+    ):
         raise UserError(
             f"{path}: a Matrix Market file begins with a %%MatrixMarket line and a line of sizes, "
             "and this one does not. If it is a plain list of edges, set format=edgelist."
         )
     layout, field, symmetry = (word.lower() for word in banner.groups())
     rows, columns, *entries = map(int, lines[at].split())
+    typed = keys.node_types or keys.relations
+    if rows != columns and not typed and re.fullmatch(r"%+(\s*\d+\b){3}\s*", lines[at - 1]):
+        raise UserError(
+            f"{path}: its line of sizes, '{lines[at - 1].strip()}', seems to be commented out. "
+            "Remove the %, or set format=edgelist to read the rest as a list of edges."
+        )
     check_shape((rows, columns), str(path), keys)
     if layout == "array":
         raw = _dense(path, keys)
@@ -58,7 +67,6 @@ def read_matrix_market(path: Path, keys: DataKeys) -> RawGraph:
     nodes = from_numbers(np.arange(1, rows + 1, dtype=np.int64))
     if symmetry != "general" and keys.directed:
         raise UserError(f"{path}: it lists half of a {symmetry} matrix. Leave out directed=true.")
-    typed = keys.node_types or keys.relations
     return replace(raw, nodes=[nodes], directed=symmetry == "general" and not typed)
 
 
@@ -91,6 +99,6 @@ def _edges(path: Path, hints: Hints, weighted: bool | None) -> RawGraph:
 def _dense(path: Path, keys: DataKeys) -> RawGraph:
     from scipy.io import mmread
 
-    with reading(path, "Matrix Market", MemoryError):
+    with reading(path, "Matrix Market", MemoryError, OverflowError):
         matrix = mmread(io.BytesIO(read_text(path, keys.encoding).encode()))
     return from_matrix(matrix, str(path), keys.changed(directed=True), first_id=1)

@@ -8,6 +8,7 @@ from pathlib import Path
 from pgl_dist.data.raw import RawGraph
 from pgl_dist.data.readers.linqs import is_linqs, read_linqs
 from pgl_dist.data.readers.planetoid import is_planetoid, read_planetoid
+from pgl_dist.data.readers.split_arrays import part_of_split
 from pgl_dist.data.tables.source import is_content
 from pgl_dist.data.tables.table import plain_name
 from pgl_dist.errors import UserError
@@ -25,6 +26,7 @@ _ROLES = {
     "nodes": re.compile(r"\b(nodes|vertices|nodelist)\b"),
 }
 _SPARK_PART = re.compile(r"part-\d+")
+SPLIT_ARRAYS = "split arrays"
 
 
 def folder_reader(folder: Path) -> Callable[[Path], RawGraph] | None:
@@ -45,8 +47,15 @@ def refuse_outputs(folder: Path) -> None:
 
 
 def folder_files(folder: Path) -> dict[str, list[Path]]:
-    """The files by role: edges (one, or the parts of one), labels, features, split and nodes."""
-    files = sorted(path for path in folder.iterdir() if path.is_file() and is_content(path.name))
+    """The files by role: edges, labels, features, split, split arrays and nodes.
+
+    The edges are one file or the parts of one table. Another role may be a folder of parts.
+    """
+    files = _content(folder)
+    if not any(_role(path) == "edges" for path in files):
+        if parts := _partitioned(folder):
+            return {"edges": parts}
+        files += _tables_in_folders(folder, files)
     if (folder / "group-edges.csv").exists():  # its groups.csv only lists the classes
         files = [path for path in files if path.name != "groups.csv"]
     if konect := [path for path in files if path.name.startswith("out.")]:
@@ -55,7 +64,11 @@ def folder_files(folder: Path) -> dict[str, list[Path]]:
     for path in files:
         roles.setdefault(_role(path) if len(files) > 1 else "edges", []).append(path)
     edges = roles.get("edges", [])
-    if not (edges and _are_parts(edges)) or any(len(roles[r]) > 1 for r in set(roles) - {"edges"}):
+    if len(edges) == 1 and edges[0].is_dir():
+        edges = roles["edges"] = folder_files(edges[0])["edges"]
+    elif len(edges) > 1 and not _are_parts(edges):
+        edges = []
+    if not edges or any(len(roles[r]) > 1 for r in set(roles) - {"edges", SPLIT_ARRAYS}):
         shown = ", ".join(path.name for path in files[:8]) + (", ..." if len(files) > 8 else "")
         raise UserError(
             f"{folder} is a folder of no known layout ({shown or 'it has no files'}). Set dataset= "
@@ -79,7 +92,29 @@ def matching_files(pattern: str) -> list[Path]:
     return files
 
 
+def _content(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if path.is_file() and is_content(path.name))
+
+
+def _partitioned(folder: Path) -> list[Path]:
+    """The files in the key=value folders that Spark and Hive write, at any depth."""
+    inner = sorted(
+        path for path in folder.glob("[!._]*=*") if path.is_dir() and not path.is_symlink()
+    )
+    return [file for path in inner for file in (*_content(path), *_partitioned(path))]
+
+
+def _tables_in_folders(folder: Path, files: list[Path]) -> list[Path]:
+    """Folders of parts such as edges/ and vertices/, if one of them is named as the edges."""
+    inner = sorted(path for path in folder.iterdir() if path.is_dir() and is_content(path.name))
+    named = [p for p in inner if any(words.search(plain_name(p.name)) for words in _ROLES.values())]
+    named = [path for path in named if _role(path) not in map(_role, files)]
+    return named if "edges" in map(_role, named) else []
+
+
 def _role(path: Path) -> str:
+    if part_of_split(path) is not None:
+        return SPLIT_ARRAYS
     name = plain_name(path.name)
     return next((role for role, words in _ROLES.items() if words.search(name)), "edges")
 

@@ -8,15 +8,25 @@ from pathlib import Path
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.matrices import read_mat, read_npy, read_npz
 from pgl_dist.data.raw import RawGraph
+from pgl_dist.data.readers.adjacency import (
+    looks_like_metis,
+    read_adjacency_list,
+    read_metis,
+    read_sif,
+)
 from pgl_dist.data.readers.bannered import KONECT, MATRIX_MARKET, read_konect, read_matrix_market
-from pgl_dist.data.readers.edge_list import read_adjacency_list, read_edge_list
-from pgl_dist.data.readers.markup import read_gml, read_graphml
+from pgl_dist.data.readers.edge_list import read_edge_list
+from pgl_dist.data.readers.markup import read_gexf, read_gml, read_graphml
 from pgl_dist.data.readers.objects import from_object
+from pgl_dist.data.readers.text_matrix import read_matrix
 from pgl_dist.data.tables.opening import is_parquet
-from pgl_dist.data.tables.source import first_bytes, inner_suffix
+from pgl_dist.data.tables.source import FIRST_BYTES, first_bytes, inner_suffix
 from pgl_dist.errors import UserError
 
 _TEXT = ("header", "separator", "skip_lines", "comment", "encoding")
+TABLE_KEYS = ("columns", "weighted", "relation_column", "time_column", "list_separator")
+ATTRIBUTE_KEYS = ("label_column", "weighted", "relation_column", "time_column")
+_MARKUP = (*ATTRIBUTE_KEYS, "id_attribute")
 
 
 @dataclass(frozen=True)
@@ -31,16 +41,20 @@ def _read_edge_array(path: Path, keys: DataKeys) -> RawGraph:
 
 
 FORMATS = {
-    "edgelist": Format("an edge list", read_edge_list, (*_TEXT, "decimal", "columns", "weighted")),
-    "parquet": Format("Parquet", read_edge_list, ("columns", "weighted")),
-    "adjlist": Format("an adjacency list", read_adjacency_list, _TEXT),
+    "edgelist": Format("an edge list", read_edge_list, (*_TEXT, "decimal", *TABLE_KEYS)),
+    "parquet": Format("Parquet", read_edge_list, TABLE_KEYS),
+    "adjlist": Format("an adjacency list", read_adjacency_list, (*_TEXT, "list_separator")),
+    "matrix": Format("an adjacency matrix", read_matrix, (*_TEXT, "decimal", "weighted")),
+    "metis": Format("METIS", read_metis, ("encoding", "weighted")),
+    "sif": Format("SIF", read_sif, ("encoding",)),
     "konect": Format("KONECT", read_konect, ("encoding", "weighted")),
     "mtx": Format("Matrix Market", read_matrix_market, ("encoding", "weighted")),
     "mat": Format("a MATLAB file", read_mat, ("weighted",)),
     "npz": Format("a .npz file", read_npz, ("weighted",)),
-    "npy": Format("a NumPy array of edges", _read_edge_array, ("columns", "weighted")),
-    "graphml": Format("GraphML", read_graphml, ("label_column", "weighted")),
-    "gml": Format("GML", read_gml, ("label_column", "encoding", "weighted")),
+    "npy": Format("a NumPy array of edges", _read_edge_array, TABLE_KEYS),
+    "graphml": Format("GraphML", read_graphml, _MARKUP),
+    "gexf": Format("GEXF", read_gexf, _MARKUP),
+    "gml": Format("GML", read_gml, (*_MARKUP, "encoding")),
 }
 
 
@@ -52,18 +66,22 @@ def format_of(path: Path, stated: str | None) -> Format:
 
 def _detect(path: Path) -> str:
     suffix = inner_suffix(path).lstrip(".")
-    if suffix in ("npz", "npy", "mat", "graphml", "gml", "adjlist", "mtx"):
+    if suffix in ("npz", "npy", "mat", "graphml", "gexf", "gml", "adjlist", "mtx", "metis"):
         return suffix
     if is_parquet(path):
         return "parquet"
-    start = first_bytes(path).decode("utf-8-sig", "replace").lstrip()
+    first = first_bytes(path)
+    start = first.decode("utf-8-sig", "replace").lstrip()
     signs = {
         "adjlist": suffix == "adj",
         "mtx": MATRIX_MARKET.match(start),
         "konect": KONECT.match(start),
         "graphml": start.startswith("<") and "<graphml" in start,
+        "gexf": start.startswith("<") and "<gexf" in start,
         "gml": re.match(r"(Creator\b.*\s+)?(Version\b.*\s+)?graph\s*\[", start),
         "mat": start.startswith("MATLAB "),
+        "sif": suffix == "sif" and len(start.partition("\n")[0].split()) != 2,
+        "metis": looks_like_metis(start, whole=len(first) < FIRST_BYTES),
     }
     if found := [name for name, sign in signs.items() if sign]:
         return found[0]

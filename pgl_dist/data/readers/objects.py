@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.matrices import feature_rows, from_matrix, label_rows, with_weights
-from pgl_dist.data.nodes.mappings import as_ids, mapped_labels
-from pgl_dist.data.raw import RawGraph, coded
+from pgl_dist.data.nodes.mappings import mapped_labels
+from pgl_dist.data.raw import RawGraph, as_ids, coded, coded_texts
 from pgl_dist.data.readers.edge_list import edges_of
+from pgl_dist.data.tables.times import parse_times
 from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.arrow import from_numbers
 
@@ -59,6 +60,7 @@ def from_networkx(graph: Any, where: str, keys: DataKeys) -> RawGraph:
     edges = list(graph.edges(data="weight", default=default))
     sources, targets = (np.array([place[edge[k]] for edge in edges], np.int32) for k in (0, 1))
     weights = [edge[2] for edge in edges]
+    listed = np.arange(len(edges))
     if len(set(keys.node_types or ())) == 2 and len(both := np.intersect1d(sources, targets)):
         raise UserError(
             f"{where}: node_types gives each end of an edge a type, but the node "
@@ -69,7 +71,14 @@ def from_networkx(graph: Any, where: str, keys: DataKeys) -> RawGraph:
         back = np.flatnonzero(sources != targets)
         sources, targets = np.append(sources, targets[back]), np.append(targets, sources[back])
         weights += [weights[edge] for edge in back]
+        listed = np.append(listed, back)
     raw = RawGraph(coded(sources, ids), coded(targets, ids), directed=graph.is_directed())
+    if keys.relation_column not in (None, "none"):
+        relations = _edge_attribute(graph, keys.relation_column, "relation_column", where)
+        raw = replace(raw, relations=relations.take(from_numbers(listed)))
+    if keys.time_column is not None:
+        times = _edge_attribute(graph, keys.time_column, "time_column", where)
+        raw = replace(raw, times=parse_times(times, f"{where}, '{keys.time_column}'")[listed])
     if any(weight is not None for weight in weights):
         if keys.weighted is not False:
             raw = with_weights(raw, [1 if weight is None else weight for weight in weights], where)
@@ -86,6 +95,18 @@ def from_networkx(graph: Any, where: str, keys: DataKeys) -> RawGraph:
             )
         raw = replace(raw, labels=mapped_labels(dict(graph.nodes(data=name)), where))
     return raw
+
+
+def _edge_attribute(graph: Any, name: Any, key: str, where: str) -> pa.Array:
+    values = []
+    for source, target, value in graph.edges(data=str(name)):
+        if value is None:
+            raise UserError(
+                f"{where}: the edge from '{source}' to '{target}' lacks the attribute '{name}' "
+                f"that {key} names. Give it to every edge."
+            )
+        values.append(str(value).strip())
+    return coded_texts(values)
 
 
 def _is(source: Any, module: str, name: str) -> bool:

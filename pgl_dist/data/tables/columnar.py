@@ -1,6 +1,6 @@
 """Tables whose columns have types: Parquet files, Arrow tables and pandas frames."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,14 +8,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pgl_dist.data.tables.numbers import NO_NUMBER
-from pgl_dist.data.tables.table import Columns, Table
+from pgl_dist.data.tables.table import Columns, EdgeTable
 from pgl_dist.errors import UserError
+from pgl_dist.graph.arrow import from_texts, to_numbers
 from pgl_dist.graph.ids import MAX_ID_BYTES
 
 _SAMPLE_ROWS = 400
+_COMPARED_ROWS = 50_000
 
 
-class ArrowTable(Table):
+class ArrowTable(EdgeTable):
     def __init__(self, table: pa.Table, where: str) -> None:
         self._table, self.where = table, where
         self.filled = list(range(table.num_columns))
@@ -43,6 +45,16 @@ class ArrowTable(Table):
         if not (pa.types.is_list(cells.type) or pa.types.is_fixed_size_list(cells.type)):
             return None
         return len(cells[0].as_py() or ())
+
+    def first_codes(self, columns: list[int]) -> list[np.ndarray]:
+        start = (self._table.column(column)[:_COMPARED_ROWS] for column in columns)
+        texts = [_as_text(column.combine_chunks()) for column in start]
+        codes = pa.concat_arrays(texts).fill_null("").dictionary_encode().indices
+        return np.split(to_numbers(codes), len(columns))
+
+    def all_rows(self) -> Iterator[Sequence[Any]]:
+        for batch in self._table.to_batches(_COMPARED_ROWS):
+            yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
 
     def read(self, roles: dict[int, str]) -> Columns:
         ids, texts, numbers = [], [], []
@@ -110,6 +122,13 @@ def _numbers(column: pa.Array, role: str, where: str) -> np.ndarray:
         rule = "a feature must be finite" if role in "nf" else "a weight must be finite, 0 or more"
         raise _bad_row(where, column, bad, f"{rule}. {advice}")
     return values
+
+
+def _as_text(column: pa.Array) -> pa.Array:
+    try:
+        return column.cast(pa.large_string())
+    except pa.ArrowException:  # lists and the like
+        return from_texts(map(str, column.to_pylist()))
 
 
 def _cast(column: pa.Array, kind: pa.DataType, where: str, advice: str = "") -> pa.Array:

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from pgl_dist._native.graph import split_rows
 from pgl_dist.data.tables import names
-from pgl_dist.data.tables.numbers import is_number
+from pgl_dist.data.tables.numbers import is_date, is_number
+from pgl_dist.data.tables.separator import choose_separator
 from pgl_dist.data.tables.table import plain_name
 from pgl_dist.errors import UserError
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "::": "::", "comma": ",", "space": " "}
 MARKS = "#%"
-_SAMPLE_ROWS = 400
+SAMPLE_ROWS = 400
 _MAX_TITLES = 20
 _LINE = re.compile(rb"[^\r\n]*(\r\n?|\n|$)")
 _RULE = re.compile(r"[-+=|:\s]*[-=]{3}[-+=|:\s]*")
@@ -62,13 +63,18 @@ def detect(start: bytes, whole: bool, hints: Hints, where: str) -> Dialect:
     comment = MARKS if hints.comment is None else hints.comment
     begin, separator = _preamble(start, hints, comment)
 
-    def rows_by(separator: str, limit: int = _SAMPLE_ROWS) -> list[Row]:
+    def rows_by(separator: str, limit: int = SAMPLE_ROWS) -> list[Row]:
         split = split_rows(start[begin:], separator, whole, limit)
         rows = (Row(begin + offset, text, cells) for offset, text, cells in split)
         return [r for r in rows if any(r.cells) and not _is_remark(r.text, comment)]
 
     if separator is None:
-        separator = _separator({mark: rows_by(mark, 120) for mark in SEPARATORS.values()}, comment)
+        split = {}
+        for mark in SEPARATORS.values():
+            rows = rows_by(mark, 120)
+            unmarked = [row for row in rows if not _is_marked(row.text, comment)]
+            split[mark] = [row.cells for row in unmarked or rows]
+        separator = choose_separator(split)
     found = [row for row in rows_by(separator) if not _RULE.fullmatch(row.text)]
     plain = [row for row in found if not _is_marked(row.text, comment)]
     width = _usual_width(plain or found)
@@ -114,49 +120,14 @@ def _is_remark(text: str, comment: str) -> bool:
     return _is_marked(text, comment) and text.lstrip(" \t")[1:2] in ("", " ", "\t", *comment)
 
 
+def is_comment(text: str, dialect: Dialect) -> bool:
+    return (_is_remark if dialect.marked_ids else _is_marked)(text, dialect.comment)
+
+
 def _usual_width(rows: list[Row]) -> int:
     """The commonest width above 1."""
     widths = Counter(width for row in rows if (width := row.width) > 1)
     return widths.most_common(1)[0][0] if widths else 1
-
-
-def _separator(split: dict[str, list[Row]], comment: str) -> str:
-    for mark, rows in split.items():
-        split[mark] = [row for row in rows if not _is_marked(row.text, comment)] or rows
-    # Separators inside NetworkX's {...} do not count.
-    votes = {
-        mark: sum(
-            len(row.cells) > 1 and ": " not in row.cells[0].partition(" {")[2] for row in rows
-        )
-        for mark, rows in split.items()
-    }
-    most = max(votes.values())
-    marks = [mark for mark, count in votes.items() if count and 2 * count > most]
-    if len(marks) < 2:
-        return marks[0] if marks else " "
-    best = max(marks[:-1] if marks[-1] == " " else marks, key=votes.__getitem__)
-    rows = [row for row in split[best] if len(row.cells) > 1]
-    if best != "\t" and votes[","] == votes[best]:  # a,b,x;y
-        commas = [row.cells for row in split[","]]
-        if all(len(cells) > 2 and best not in cells[0] + cells[1] for cells in commas):
-            best = ","
-    words = [row.cells for row in split[" "]][len(split[" "]) // 2 :]
-    if (
-        best == ","
-        and all(  # a b 0,5
-            len(cells) > 2 and "," not in cells[0] + cells[1] and all(map(is_number, cells[2:]))
-            for cells in words
-        )
-    ):
-        return " "
-    if best == "\t" and " " in marks:  # tabs and spaces that only line the columns up
-        spaced = [cell for row in rows[1:] or rows for cell in row.cells if " " in cell]
-        uneven = votes[" "] > votes["\t"] + 1 or any("" in row.cells[1:2] for row in rows[-3:])
-        uneven |= not all(len(row.cells) > 1 for row in split["\t"][len(split["\t"]) // 2 :])
-        pairs = [row.cells[0].split() for row in rows]
-        if (uneven and not spaced) or all(len(p) > 1 and all(map(str.isdigit, p)) for p in pairs):
-            return " "
-    return best
 
 
 def _with_header(dialect: Dialect, hints: Hints) -> Dialect:
@@ -239,6 +210,8 @@ def _is_header(row: Row, rest: list[Row], hints: Hints, *, sure: bool = False) -
             and is_number(below[0])
             and sum(map(is_number, below)) >= 0.9 * len(below)
         ):
+            return True
+        if name.isidentifier() and len(below) > 2 and all(map(is_date, below)):
             return True
     return False
 

@@ -12,6 +12,7 @@ _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
 }
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?([T ].*)?|\d\d?[./]\d\d?[./]\d{4}( .*)?|\d\d?:\d\d.*")
 # How programs write a cell that has no number.
 NO_NUMBER = {"", "nan", "null", "none", "na", "n/a", "#n/a", "<na>", "\\n", "?", "-", "."}
 
@@ -22,6 +23,11 @@ def _tidy(cell: str) -> str:
 
 def is_number(cell: str) -> bool:
     return len(cell) < 400 and bool(_NUMBER.fullmatch(cell) or _NUMBER.fullmatch(_tidy(cell)))
+
+
+def is_date(cell: str) -> bool:
+    """A day or a time of day, in any of the usual orders."""
+    return bool(_DATE.fullmatch(cell))
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:

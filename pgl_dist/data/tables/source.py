@@ -16,15 +16,11 @@ from typing import Any
 from pgl_dist.data.limits import TEXT_FLOOR, check_unpacked
 from pgl_dist.data.notes import warn
 from pgl_dist.errors import UserError
+from pgl_dist.storage.encoding import encoding_of, is_ascii_text
 
 BLOCK_BYTES = 1 << 20
+FIRST_BYTES = 4096
 _PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _SPREADSHEET = "it is a spreadsheet. Save the sheet as CSV"
 # citation-edges.csv and license.csv are data.
 _ABOUT = re.compile(
@@ -66,10 +62,7 @@ def text_blocks(path: Path, encoding: str | None = None) -> Generator[bytes, Non
         raise UserError(f"{path}: it is a tar archive. Unpack it, and give the file inside.")
     if first.startswith(b"\xd0\xcf\x11\xe0"):
         raise UserError(f"{path}: {_SPREADSHEET}.")
-    encoding = next((name for mark, name in _MARKS if first.startswith(mark)), encoding)
-    if first.startswith(codecs.BOM_UTF8):
-        first, encoding = first[len(codecs.BOM_UTF8) :], "utf-8"
-    for block in _recoded(path, chain([first], blocks), encoding or _wide_encoding(first)):
+    for block in _recoded(path, chain([first], blocks), encoding):
         if b"\0" in block:
             raise UserError(f"{path}: it holds NUL bytes, so it is not text. Save it as UTF-8 CSV.")
         yield block
@@ -105,44 +98,37 @@ def _unpacked(path: Path, stack: ExitStack) -> Any:
     return stack.enter_context(archive.open(names[0]))
 
 
-def _wide_encoding(start: bytes) -> str | None:
-    """UTF-16 without a mark has a zero beside each ASCII character, always on the same side."""
-    even, odd = start[0:2000:2].count(0), start[1:2000:2].count(0)
-    if max(even, odd) > min(len(start), 2000) / 6 and min(even, odd) <= max(even, odd) / 10:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
-
-
-def _recoded(path: Path, blocks: Iterator[bytes], encoding: str | None) -> Iterator[bytes]:
-    decoder = codecs.getincrementaldecoder(encoding or "utf-8")()
-    ascii_so_far, lines = encoding is None, 0
+def _recoded(path: Path, blocks: Iterator[bytes], stated: str | None) -> Iterator[bytes]:
+    """The first block that is more than ASCII settles the encoding."""
+    decoder, lines = None, 0
     for block in chain(filter(None, blocks), [b""]):
-        if not (ascii_so_far and block.isascii()):
+        if decoder or stated or not is_ascii_text(block):
             try:
+                decoder = decoder or _decoder(path, block, stated)
                 block = decoder.decode(block, final=not block).encode()
             except UnicodeError as error:
                 line = lines + block[: getattr(error, "start", 0)].count(b"\n") + 1
-                if not (ascii_so_far and _is_western(block)):
-                    raise UserError(
-                        f"{path}, line {line}: it is not {encoding or 'UTF-8'} text. Save it as "
-                        "UTF-8, or set encoding= to its encoding, such as gb18030 or cp1251."
-                    ) from None
-                warn(f"{path}: not UTF-8, so read as Windows-1252. If not that, set encoding=.")
-                encoding, decoder = "cp1252", codecs.getincrementaldecoder("cp1252")()
-                block = decoder.decode(block).encode()
-            ascii_so_far = False
+                raise UserError(
+                    f"{path}, line {line}: it is not {stated or 'UTF-8'} text. Save it as UTF-8, "
+                    "or set encoding= to its encoding, such as gb18030 or cp1251."
+                ) from None
         lines += block.count(b"\n")
         yield block
 
 
-def _is_western(block: bytes) -> bool:
-    """Accented letters stand among plain ones. Other scripts come in runs of high bytes."""
-    return not re.search(rb"[\x80-\xff]{3}|[\0\x81\x8d\x8f\x90\x9d]|[\xc2-\xdf][\x80-\xbf]", block)
+def _decoder(path: Path, block: bytes, stated: str | None) -> codecs.IncrementalDecoder:
+    if len(block) == BLOCK_BYTES:  # its end may cut a character, and a cut before ASCII does not
+        ends = (end for end in range(len(block) - 4, 0, -4) if block[end : end + 2].isascii())
+        block = block[: next(ends, None)]
+    encoding = encoding_of(block, stated)
+    if encoding == "cp1252" and not stated:
+        warn(f"{path}: not UTF-8, so read as Windows-1252. If not that, set encoding=.")
+    return codecs.getincrementaldecoder(encoding or "utf-8")()
 
 
 def first_bytes(path: Path) -> bytes:
     """The start of the unpacked file, for telling its format."""
-    return next(raw_blocks(path, 4096), b"")
+    return next(raw_blocks(path, FIRST_BYTES), b"")
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:

@@ -2,7 +2,9 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -71,6 +73,19 @@ class Table(ABC):
         """Whether it goes 0, 1, 2 or 1, 2, 3, as the index that pandas or R writes."""
         cells = self.cells(column)
         return any(cells == [str(k + first) for k in range(len(cells))] for first in (0, 1))
+
+
+class EdgeTable(Table):
+    """A table that may hold edges: a single file, or a table in memory."""
+
+    @abstractmethod
+    def first_codes(self, columns: list[int]) -> list[np.ndarray]:
+        """Thousands of the first cells of each of these ascending columns, with a number for each
+        distinct value. It does not use the table up."""
+
+    @abstractmethod
+    def all_rows(self) -> Iterator[Sequence[Any]]:
+        """A slow way to read it, which takes cells of any length and type."""
 
 
 def plain_name(name: str) -> str:

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from pgl_dist._native.graph import TableForm, scan_table
+from pgl_dist._native.graph import TableForm, scan_table, split_rows
 from pgl_dist.data.limits import MAX_LINE_BYTES
 from pgl_dist.data.notes import counted, note, warn
 from pgl_dist.data.raw import coded
-from pgl_dist.data.tables.dialect import SEPARATORS, Hints, detect
+from pgl_dist.data.tables.dialect import SEPARATORS, Hints, Row, detect, is_comment
 from pgl_dist.data.tables.numbers import NO_NUMBER, decimal_mark, parse_number
 from pgl_dist.data.tables.source import text_blocks
-from pgl_dist.data.tables.table import Columns, Table
+from pgl_dist.data.tables.table import Columns, EdgeTable
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import from_numbers, from_utf8
 from pgl_dist.graph.ids import MAX_ID_BYTES, MAX_NODES
@@ -28,14 +28,14 @@ _ATTRIBUTE = re.compile(r"""["']weight["']\s*:\s*(?:np\.\w+\()?["']?([^,})"']*)"
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
-class TextTable(Table):
-    """It can be read once."""
+class TextTable(EdgeTable):
+    """It can be read once. `is_whole` says that the file is short, and all of it was studied."""
 
     def __init__(self, path: Path, hints: Hints) -> None:
         self.where, self._hints = str(path), hints
         self._blocks = text_blocks(path, hints.encoding)
-        self._start, whole = self._first_lines()
-        self.dialect = dialect = detect(self._start, whole, hints, self.where)
+        self._start, self.is_whole = self._first_lines()
+        self.dialect = dialect = detect(self._start, self.is_whole, hints, self.where)
         self.width = width = dialect.width
         self.sample = [(row.cells + [""] * width)[:width] for row in dialect.rows]
         self.names = dialect.header and (dialect.header.cells + [""] * width)[:width]
@@ -49,6 +49,55 @@ class TextTable(Table):
     def read_ragged(self, role: str) -> Columns:
         """A pair of a row's first cell, an id, and each of its others, which have the `role`."""
         return self._scan(f"i{role}", True)
+
+    def first_codes(self, columns: list[int]) -> list[np.ndarray]:
+        roles = "".join("t" if column in columns else "-" for column in range(self.width))
+        start = self._start[self.dialect.rows[0].offset :]
+        # Rows that do not fit, such as a last one that is cut short, are left out.
+        start = start if self.is_whole else start[: max(start.rfind(b"\n"), start.rfind(b"\r"))]
+        scanned = scan_table([start], self._form(roles, False), 1, MAX_LINE_BYTES, lambda *_: None)
+        return list(scanned[1][0])
+
+    def all_rows(self) -> Iterator[list[str]]:
+        self._describe()
+        for line, cells in self.numbered_rows():
+            if any(cells[self.width :]):
+                raise UserError(
+                    f"{self.where}, line {line}: it has {counted(len(cells), 'column')}, but the "
+                    f"other rows have {self.width}. Mend or remove the line."
+                )
+            yield cells + [""] * (self.width - len(cells))
+
+    def numbered_rows(self) -> Iterator[tuple[int, list[str]]]:
+        """The line and the cells of each row of data, whatever their number and length."""
+        dialect, header = self.dialect, self.dialect.header and self.dialect.header.cells
+        line, unread = self.line_of(dialect.rows[0]), b""
+        for block in chain([self._start[dialect.rows[0].offset :]], self._blocks, [None]):
+            unread += block or b""
+            if len(unread) > 2 * MAX_LINE_BYTES:
+                raise self._too_long(line)
+            rows = split_rows(unread, dialect.separator, block is None, len(unread))
+            if block is not None and rows:  # the last row shows where the next round begins
+                unread = unread[rows.pop()[0] :]
+            for _, text, cells in rows:
+                if any(cells) and cells != header and not is_comment(text, dialect):
+                    yield line, cells
+                line += 1 + text.count("\n")
+
+    def line_of(self, row: Row) -> int:
+        return len(_BREAK.findall(self._start, 0, row.offset)) + 1
+
+    def _form(self, roles: str, ragged: bool) -> TableForm:
+        return TableForm(
+            separator=self.dialect.separator,
+            roles=roles,
+            ragged=ragged,
+            comment=self.dialect.comment,
+            marked_ids=self.dialect.marked_ids,
+            decimal=self._decimal or ".",
+            header=self.dialect.header.cells if self.dialect.header else [],
+            longest_id=MAX_ID_BYTES,
+        )
 
     def _first_lines(self) -> tuple[bytes, bool]:
         start = b""
@@ -74,17 +123,6 @@ class TextTable(Table):
             self._decimal = decimal_mark(cells) or ("," if european else None)
         self._describe()
         offset = dialect.rows[0].offset
-        self._first_line = len(_BREAK.findall(self._start, 0, offset)) + 1
-        form = TableForm(
-            separator=dialect.separator,
-            roles=roles,
-            ragged=ragged,
-            comment=dialect.comment,
-            marked_ids=dialect.marked_ids,
-            decimal=self._decimal or ".",
-            header=dialect.header.cells if dialect.header else [],
-            longest_id=MAX_ID_BYTES,
-        )
 
         def mend(line: int, text: str, cells: list[str]) -> list[str] | None:
             try:
@@ -96,7 +134,11 @@ class TextTable(Table):
         blocks: Iterator[bytes] = chain([self._start[offset:]], self._blocks)
         try:
             *pools, numbers, marked, comments = scan_table(
-                blocks, form, self._first_line, MAX_LINE_BYTES, mend
+                blocks,
+                self._form(roles, ragged),
+                self.line_of(dialect.rows[0]),
+                MAX_LINE_BYTES,
+                mend,
             )
         except BufferError as error:
             raise self._too_long(int(str(error))) from None
@@ -112,7 +154,7 @@ class TextTable(Table):
         ids, texts, heads = (_columns(*pool) for pool in pools)
         _warn_of_odd_ids(len(pools[0][1]), *pools[0][2:], self.where)
         return Columns(
-            ids, texts, numbers.reshape(len(ids[0]), -1 if len(numbers) else 0), heads[0]
+            ids, texts, numbers.reshape(len((ids or texts)[0]), -1 if len(numbers) else 0), heads[0]
         )
 
     def _describe(self) -> None:
@@ -138,7 +180,10 @@ class TextTable(Table):
         if self._may_leave_out(roles[len(cells) :]):
             cells = cells + [""] * (len(roles) - len(cells))
         if len(cells) < len(roles) or any(cells[len(roles) :]):
-            other = "" if self._hints.node_table else " For an adjacency list, set format=adjlist."
+            other = (
+                f" For an adjacency list, set format=adjlist{' header=true' * bool(self.names)}."
+            )
+            other = "" if self._hints.node_table else other
             raise ValueError(
                 f"it has {counted(len(cells), 'column')}, but the other rows have {len(roles)}. "
                 f"Mend or remove the line, and quote any cell that holds the separator.{other}"[:-1]

@@ -1,0 +1,140 @@
+"""Tables in which one cell lists several nodes, as in `alice <tab> tea milk jam`."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pgl_dist.config.data import DataKeys
+from pgl_dist.data.matrices import with_weights
+from pgl_dist.data.notes import note
+from pgl_dist.data.raw import RawGraph, as_ids, coded, coded_texts
+from pgl_dist.data.readers.edge_columns import EdgeColumns
+from pgl_dist.data.readers.edge_rows import with_relations_and_times
+from pgl_dist.data.tables.dialect import SEPARATORS
+from pgl_dist.data.tables.table import EdgeTable
+from pgl_dist.errors import UserError
+from pgl_dist.graph.arrow import from_numbers
+
+_MARKS = ("semicolon", "pipe", "comma", "space")
+_BRACKETED = re.compile(r"\[.*\]|\{.*\}", re.S)
+
+
+@dataclass(frozen=True)
+class Lists:
+    column: int
+    separator: str
+
+
+def find_lists(table: EdgeTable, chosen: EdgeColumns, keys: DataKeys) -> Lists | None:
+    """The end whose cells are lists, if there is one. Raises if they may also be single names."""
+    if keys.list_separator == "none":
+        return None
+    if keys.list_separator:
+        mark = SEPARATORS.get(keys.list_separator, keys.list_separator)
+        ends = (chosen.target, chosen.source)
+        return Lists(max(ends, key=lambda c: sum(mark in cell for cell in table.cells(c))), mark)
+    for own, other in ((chosen.target, chosen.source), (chosen.source, chosen.target)):
+        cells, heads = table.cells(own), table.cells(other)
+        if "".join(cells).isalnum():
+            continue
+        if all(_BRACKETED.fullmatch(c) for c in cells if c) and any(cells):
+            if not _BRACKETED.fullmatch(heads[0]):
+                return Lists(own, "," if any("," in cell for cell in cells) else " ")
+            continue
+        for name in _MARKS:
+            if (sure := _are_lists(cells, heads, SEPARATORS[name])) is None:
+                continue
+            if sure:
+                return Lists(own, SEPARATORS[name])
+            raise UserError(
+                f"{table.where}: a cell of column {table.title(own)}, such as "
+                f"'{max(cells, key=len)[:60]}', may be one id or a list of ids. Set "
+                f"list_separator={name} for lists, or list_separator=none for single ids."
+            )
+    return None
+
+
+def _are_lists(cells: list[str], heads: list[str], mark: str) -> bool | None:
+    """True if they surely are, False if they may be, and None if they are not.
+
+    A name such as `New York` comes again as a whole. A list seldom does, but its items do.
+    """
+    plural = [cell for cell in cells if mark in cell]
+    if len(plural) < max(2, len(cells) / 4) or len(set(plural)) < 0.7 * len(plural):
+        return None
+    known = set(heads)
+    lists = [_items(cell, mark) for cell in cells]
+    items = [item for some in lists for item in some]
+    distinct = set(items)
+    if known.intersection(plural) or not distinct:
+        return None
+    if 2 * len(distinct & known) > len(distinct):
+        return True
+    if 2 * sum(mark in head for head in heads) > len(heads) and mark == " ":
+        return None  # the other end has names of several words too
+    # In `item 7` or `Smith, John` each place has words of its own, and in a list they mix.
+    firsts, lasts = ({some[k] for some in lists if len(some) > 1} for k in (0, -1))
+    uneven = len(set(map(len, lists))) > 1
+    numbered = all(any(map(str.isdigit, item)) for item in distinct)
+    if numbered and uneven:
+        return True
+    recurring = len(cells) >= 5 and len(distinct) <= 0.7 * len(items)
+    mixed = uneven or not firsts.isdisjoint(lasts)
+    one_row_each = len(known) >= 0.9 * len(heads)
+    if (recurring and mixed and (one_row_each or mark in ";|")) or (numbered and one_row_each):
+        return False
+    return None
+
+
+def _items(cell: Any, mark: str) -> list[str]:
+    if isinstance(cell, list):  # of a Parquet or pandas table
+        return [str(item) for item in cell if item is not None]
+    text = "" if cell is None else str(cell).strip()
+    if bracketed := bool(_BRACKETED.fullmatch(text)):
+        text = text[1:-1]
+    if bracketed and text[:1] in ("'", '"'):
+        return [single or double for single, double in re.findall(r"'([^']+)'|\"([^\"]+)\"", text)]
+    return [item for part in text.split(None if mark == " " else mark) if (item := part.strip())]
+
+
+def read_lists(table: EdgeTable, chosen: EdgeColumns, lists: Lists) -> RawGraph:
+    """An edge for each item of a list, with its row's weight, relation and time."""
+    note(f"{table.where}: each cell of column {table.title(lists.column)} is a list of nodes.")
+    head = chosen.source + chosen.target - lists.column
+    others = [c for c in (chosen.weight, chosen.relation, chosen.time) if c is not None]
+    kept: dict[int, list[str]] = {column: [] for column in others}
+
+    def rows() -> Iterator[tuple[str, list[str]]]:
+        for cells in table.all_rows():
+            for column in others:
+                kept[column].append("" if cells[column] is None else str(cells[column]))
+            name = "" if cells[head] is None else str(cells[head])
+            yield name, _items(cells[lists.column], lists.separator)
+
+    raw, row_of_edge = edges_of_lists(rows(), table.where)
+    if lists.column == chosen.source:
+        raw = RawGraph(raw.targets, raw.sources, nodes=raw.nodes)
+    if chosen.weight is not None:
+        raw = with_weights(raw, np.array(kept[chosen.weight], object)[row_of_edge], table.where)
+    found = {c: coded_texts(texts).take(from_numbers(row_of_edge)) for c, texts in kept.items()}
+    return with_relations_and_times(raw, table, chosen, found)
+
+
+def edges_of_lists(
+    rows: Iterable[tuple[str, list[str]]], where: str
+) -> tuple[RawGraph, np.ndarray]:
+    """From (node, neighbours) pairs. Also returns the row that each edge came from."""
+    places: dict[str, int] = {}
+    heads, sizes, tails = [], [], []
+    for head, items in rows:
+        heads.append(places.setdefault(head, len(places)))
+        sizes.append(len(items))
+        tails += [places.setdefault(item, len(places)) for item in items]
+    ids = as_ids(places, where)
+    row_of_edge = np.repeat(np.arange(len(heads)), sizes)
+    nodes = np.array(heads, np.int32)
+    ends = (coded(nodes[row_of_edge], ids), coded(np.array(tails, np.int32), ids))
+    return RawGraph(*ends, nodes=[coded(nodes, ids)]), row_of_edge

@@ -1,0 +1,39 @@
+import pytest
+
+from pgl_dist import UserError, load_graph
+from pgl_dist.data.tables.source import BLOCK_BYTES, read_text
+
+WESTERN = "José,Muñoz\nSøren,Åsa\nO\u2019Neil,Straße\n"
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+)
+def test_text_is_the_same_in_every_encoding(write, caplog, encoding):
+    assert read_text(write("edges", WESTERN.encode(encoding))) == WESTERN
+    assert ("encoding=" in caplog.text) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize("text", ['é"1,\t,é"2\n' * 50, "™;½\n", "😀 β→δ\n", "\x1a\x01,\x7f\x85\n"])
+def test_utf8_that_is_no_prose_stays_utf8(write, text):
+    assert read_text(write("edges", text)) == text
+
+
+@pytest.mark.parametrize("shift", range(3))
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_block_may_end_inside_a_character(write, shift, encoding):
+    text = "a" * shift + "😀,北京\n" * (BLOCK_BYTES // 10)
+    assert read_text(write("edges", text.encode(encoding))) == text
+
+
+def test_the_first_accent_may_come_late(write):
+    text = "a,b\n" * BLOCK_BYTES + WESTERN
+    assert read_text(write("edges", text.encode("cp1252"))) == text
+
+
+def test_a_byte_order_mark_comes_before_the_key(write):
+    edges = write("edges", "北京,上海\n".encode("gb18030"))
+    labels = write("labels", "北京,北\n上海,南\n".encode("utf-8-sig"))
+    assert load_graph(edges, labels=labels, encoding="gb18030").labels.classes == ("北", "南")
+    with pytest.raises(UserError, match="encoding="):
+        load_graph(edges)
