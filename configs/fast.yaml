@@ -1,10 +1,13 @@
-# Good vectors in seconds: few walks, a short window, then spectral propagation.
+# Good vectors in seconds: a few short walks, then rounds of whitened smoothing.
 model: deepwalk
 dataset: BlogCatalog        # a name, an edge file or a folder
-epoch: 20                   # walks from every node
-walk_len: 40
+epoch: 3                    # walks from every node
+walk_len: 20
 win_size: 5
-neg_num: 5
+neg_num: 1
+neg_pool: 8
 embed_size: 128
-learning_rate: 0.05
-propagate: true
+learning_rate: 0.2
+init_range: 0.02
+propagate: true             # false gives the plain tables, which need far more walks
+smooth_rounds: 5

@@ -61,7 +61,22 @@ class SkipGramConfig(LinkKeys, RunKeys):
         min_length=1,
     )
     propagate: bool = key(
-        False, "End with ProNE's spectral propagation of the vectors over the graph."
+        False,
+        "End by smoothing the vectors over the graph: in `smooth_rounds` rounds, or without them "
+        "by ProNE's spectral propagation. `false` gives the plain tables.",
+    )
+    smooth_rounds: int = key(
+        0,
+        "Rounds of averaging over neighbours and whitening. They turn `propagate` on, unless it is "
+        "given too.",
+        ge=0,
+        le=1000,
+    )
+    smooth_hops: int | None = key(
+        None,
+        "Averages over neighbours in one round. Default: 2 to 6, more on a larger graph.",
+        ge=1,
+        le=1000,
     )
     neg_num: int = key(5, "Negatives for each pair.", ge=1, le=1024)
     neg_sample_type: Literal["average", "outdegree", "inbatch"] = key(
@@ -133,6 +148,15 @@ class SkipGramConfig(LinkKeys, RunKeys):
         """Whether the two halves of the columns are two models."""
         return self.model == "line" and self.order in (None, "both")
 
+    @property
+    def smooths(self) -> bool:
+        return self.propagate and self.smooth_rounds > 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _rounds_imply_propagation(cls, values: Any) -> Any:
+        return {"propagate": True, **values} if values.get("smooth_rounds") else values
+
     @field_validator("order", mode="before")
     @classmethod
     def _order_by_number(cls, value: Any) -> Any:
@@ -173,6 +197,8 @@ class SkipGramConfig(LinkKeys, RunKeys):
             )
         if self.freeze and self.init_from is None:
             raise ValueError("freeze=true keeps old rows fixed, so it needs init_from=.")
+        if self.smooth_hops and not self.smooth_rounds:
+            raise ValueError("smooth_hops applies only with smooth_rounds above 0.")
         if self.merge_every and self.sharding != "replicated":
             raise ValueError("merge_every applies only with sharding=replicated.")
         return self

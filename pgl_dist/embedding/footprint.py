@@ -7,7 +7,8 @@ from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.embedding.sharding import Sharding
 from pgl_dist.sampling.tiles import TileLayout
 
-_STRIP_BYTES = 1024  # a node, in the temporaries of propagation
+_STRIP_BYTES = 1024  # a node, in the temporaries of ProNE's propagation
+_SMOOTHING_BYTES = 160  # a node, in the spare strip and the scales of smoothing rounds
 
 
 def check_footprint(
@@ -51,7 +52,8 @@ def check_footprint(
     needs["the rows as last merged"] = row_bytes * merged // num_nodes * (width + state)
     if config.propagate:
         own_columns = config.embed_size // sharding.group.size
-        needs["propagation"] = num_nodes * (4 * own_columns + _STRIP_BYTES)
+        spare = _SMOOTHING_BYTES if config.smooths else _STRIP_BYTES
+        needs["propagation"] = num_nodes * (4 * own_columns + spare)
     require_memory(needs, advice)
 
 

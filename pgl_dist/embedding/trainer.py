@@ -13,9 +13,11 @@ from pgl_dist.data.load import load_dataset
 from pgl_dist.distributed.group import Group
 from pgl_dist.embedding.engines import make_engine, make_tables
 from pgl_dist.embedding.footprint import check_footprint
+from pgl_dist.embedding.output_vectors import OutputVectors
 from pgl_dist.embedding.rule import UpdateRule
 from pgl_dist.embedding.settings import make_sampler, settle, settle_metapaths
 from pgl_dist.embedding.sharding import make_sharding
+from pgl_dist.embedding.smoothing import settle_hops
 from pgl_dist.embedding.tables import CONTEXT_TABLE, NODE_TABLE, block_name
 from pgl_dist.embedding.vectors import Vectors, unchanged, unit_halves
 from pgl_dist.embedding.warm_start import warm_start
@@ -48,7 +50,7 @@ class SkipGramTrainer:
         self._graph, self._links = split_edges(whole, config)
         self.fingerprint = split_fingerprint(whole, config, self._links)
         group.wait()
-        self.config = config = settle_metapaths(config, self._graph)
+        self.config = config = settle_hops(settle_metapaths(config, self._graph), self._graph)
 
         sampler = make_sampler(self._graph, config)
         self.steps_per_epoch = -(-len(sampler.starts) // config.batch_size)
@@ -60,8 +62,8 @@ class SkipGramTrainer:
         self._engine = make_engine(self._tables, sampler, rule, config, self._sharding)
         self._shape = (self._graph.num_nodes, config.embed_size)
         self._join = unit_halves if config.joins_orders else unchanged
+        self._vectors = OutputVectors(self._tables, self._graph, config, group)
         # Kept from one evaluation until the next step changes the tables.
-        self._vectors: Vectors | None = None
         self._scores: dict[str, Any] | None = None
 
     def train(self, first_step: int) -> Generator[StepReport, None, None]:
@@ -70,8 +72,10 @@ class SkipGramTrainer:
         plan = step_ranges(self.config, self.steps_per_epoch, first_step, longest, period)
         with closing(self._engine.run(plan)) as reports:
             for report in reports:
-                self._vectors = self._scores = None
+                self._vectors.forget()
+                self._scores = None
                 yield report
+        self._vectors.begin()  # while the loop writes the last checkpoint
 
     def evaluate(self) -> dict[str, Any]:
         if self._scores is None:
@@ -101,7 +105,7 @@ class SkipGramTrainer:
     def finish(self, folder: RunFolder, last: Checkpoint) -> dict[str, Any]:
         runs = row_runs(self._shape[0], 4 * self._shape[1])
         if self.config.propagate:
-            pieces = map(self._current().read, runs)
+            pieces = map(self._vectors.get().read, runs)
         else:  # the checkpoint has every rank's columns, so nothing need be sent
             numbers = range(self.config.num_emb_part)
             blocks = [last.tensor(block_name(NODE_TABLE, number)) for number in numbers]
@@ -117,7 +121,7 @@ class SkipGramTrainer:
         return {} if self.config.eval_every == 0 else self.evaluate()
 
     def close(self) -> None:
-        """The sampler's thread ends with `train`, and nothing else is held open."""
+        self._vectors.close()
 
     def _classify(self) -> dict[str, Any]:
         labels = self._graph.labels
@@ -125,7 +129,7 @@ class SkipGramTrainer:
             return {}
         if labels is None or len(rows := scored_rows(self._graph.ids, labels)) < 2:
             return {}
-        vectors = self._current().read(rows)
+        vectors = self._vectors.get().read(rows)
         return dict(self._group.on_first(lambda: classify(vectors, labels.indicators(rows))))
 
     def _score_links(self, test: LinkTest) -> dict[str, float]:
@@ -134,17 +138,7 @@ class SkipGramTrainer:
         contexts = [(place, replace(view, name=t.context.name)) for t, place, view in own]
         read = [Vectors(table, self._shape, self._group).read for table in (nodes, contexts)]
         scorer = skipgram_scorer(read[0], read[1], self._graph, config.model_dump())
-        scores = link_metrics(test, self._graph, self._current().read, scorer, config.threads)
+        scores = link_metrics(test, self._graph, self._vectors.get().read, scorer, config.threads)
         if self._group.rank == 0:
             warn_if_below_popularity(scores)
         return scores
-
-    def _current(self) -> Vectors:
-        if self._vectors is None:
-            own = [tables.own_columns() for tables in self._tables]
-            self._vectors = Vectors(own, self._shape, self._group, self._join)
-            if self.config.propagate:
-                from pgl_dist.embedding.propagation import propagate
-
-                self._vectors = propagate(self._vectors, self._graph, self.config.threads)
-        return self._vectors

@@ -28,6 +28,12 @@ def aligned_empty(rows: int, columns: int) -> np.ndarray:
     return floats[first : first + rows * columns].reshape(rows, columns)
 
 
+def scale_to_unit(rows: np.ndarray) -> None:
+    """Gives each row the length 1, in place. A row of zeros stays as it is."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    rows *= (1 / np.where(lengths > 0, lengths, 1))[:, None]
+
+
 @cache
 def _loaded_libraries() -> ThreadpoolController:
     return ThreadpoolController()

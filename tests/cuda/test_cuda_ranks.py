@@ -11,6 +11,7 @@ BY_COLUMNS = {
     "sgd": {"embed_size": 50, "neg_sample_type": "inbatch"},
     "adagrad": {"optimizer": "adagrad", "shared_embedding": True},
     "line": {"model": "line", "optimizer": "adam", "learning_rate": 0.0025},
+    "smoothed": {"smooth_rounds": 2},
     "strips": {"embed_size": 300, "epoch": 1},
     "large-tiles": {"dataset": "generated:nodes=6", "walk_len": 130, "neg_pool": 420, "epoch": 1},
 }

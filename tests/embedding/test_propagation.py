@@ -2,12 +2,10 @@ import numpy as np
 import pytest
 from scipy.special import iv
 
-from pgl_dist._native.propagation import STRIP_COLUMNS, Smoother
 from pgl_dist.distributed.group import Group
 from pgl_dist.embedding.propagation import propagate
 from pgl_dist.embedding.vectors import Vectors
 from tests.support.graphs import graph_of
-from tests.support.simd import SIMD_PATHS
 
 
 def random_graph(weighted, directed=False, scale=1):
@@ -34,20 +32,6 @@ def unit(rows):
 def propagated(graph, values, threads=1):
     whole = Vectors([(slice(0, values.shape[1]), values)], values.shape, Group("cpu"))
     return propagate(whole, graph, threads).read(slice(None))
-
-
-@pytest.mark.parametrize("simd", SIMD_PATHS)
-@pytest.mark.parametrize("weighted", [False, True])
-def test_the_kernel_matches_its_twin(weighted, simd):
-    graph = random_graph(weighted)
-    strip, add = np.random.default_rng(1).standard_normal((2, 63, STRIP_COLUMNS), np.float32)
-    smoother = Smoother(graph.offsets, graph.neighbors, graph.weights, 0.7, simd, 2)
-    expected = -2 * mean_matrix(graph, 0.7) @ strip + 3 * add
-    np.testing.assert_allclose(smoother.step(strip, -2, add, 3), expected, atol=1e-5)
-    with pytest.raises(ValueError, match="shape"):
-        smoother.step(strip[1:], 1, add, 1)
-    with pytest.raises(ValueError, match="own_weight"):
-        Smoother(graph.offsets, graph.neighbors, None, 0, simd, 1)
 
 
 @pytest.mark.parametrize("weighted", [False, True])

@@ -1,0 +1,95 @@
+"""Makes a job's vectors from its tables, and keeps them until a step changes the tables."""
+
+import logging
+from collections.abc import Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from typing import Any
+
+from pgl_dist.config.skipgram import ResolvedSkipGram
+from pgl_dist.devices import cuda
+from pgl_dist.distributed.group import Group
+from pgl_dist.embedding.propagation import propagate
+from pgl_dist.embedding.smoothing import default_hops, smooth
+from pgl_dist.embedding.tables import TableStore
+from pgl_dist.embedding.vectors import Vectors, unchanged, unit_halves
+from pgl_dist.graph.graph import Graph
+from pgl_dist.phases import phase
+from pgl_dist.spectral.host_shard import HostShard
+from pgl_dist.spectral.shard import Shard
+from pgl_dist.spectral.sparse import SparseMatrix
+
+log = logging.getLogger(__name__)
+
+
+class OutputVectors:
+    def __init__(
+        self,
+        stores: Sequence[TableStore[Any]],
+        graph: Graph,
+        config: ResolvedSkipGram,
+        group: Group,
+    ) -> None:
+        self._graph, self._config, self._group = graph, config, group
+        self._tables = Vectors(
+            [tables.own_columns() for tables in stores],
+            (graph.num_nodes, config.embed_size),
+            group,
+            unit_halves if config.joins_orders else unchanged,
+        )
+        self._made: Vectors | None = None
+        self._begun: Future[Vectors] | None = None
+        self._worker = ThreadPoolExecutor(1, "smoothing")
+        self._closed = False
+
+    def forget(self) -> None:
+        self._made = None
+
+    def begin(self) -> None:
+        """Smooths beside the caller, who may now read the tables but never again change them.
+
+        Collectives and a GPU's work must come from one thread, so those jobs wait for `get`.
+        """
+        free = self._group.size == 1 and self._config.device == "cpu"
+        if free and self._config.smooths and self._made is None:
+            self._begun = self._worker.submit(self._make)
+
+    def get(self) -> Vectors:
+        """Call it on every rank."""
+        if self._made is None:
+            self._made = self._begun.result() if self._begun else self._make()
+        return self._made
+
+    def close(self) -> None:
+        self._closed = True
+        self._worker.shutdown()
+
+    def _make(self) -> Vectors:
+        config, graph = self._config, self._graph
+        if not config.propagate:
+            return self._tables
+        if not config.smooths:
+            with phase("Propagating"):
+                return propagate(self._tables, graph, config.threads)
+        hops = config.smooth_hops or default_hops(graph.num_nodes)
+        with phase("Smoothing", config.smooth_rounds) as progress:
+
+            def after_round() -> None:
+                progress.advance()
+                if self._closed:
+                    raise CancelledError
+
+            return smooth(self._tables, graph, config.smooth_rounds, hops, self._shard, after_round)
+
+    def _shard(self, matrix: SparseMatrix, places: Sequence[slice], width: int) -> Shard:
+        if (self._config.device, self._config.engine) == ("gpu", "fused"):
+            from pgl_dist.spectral.cuda_shard import CudaShard, shard_bytes
+
+            device = cuda.open_device()
+            needed = shard_bytes(matrix, sum(at.stop - at.start for at in places), width)
+            if needed <= (free := device.free_bytes()):
+                return CudaShard(matrix, places, width, device)
+            log.warning(
+                "Smoothing needs %s MB and the GPU has %s MB free, so it runs on the CPU.",
+                *(f"{nbytes >> 20:,}" for nbytes in (needed, free)),
+            )
+        return HostShard(matrix, places, width, self._config.threads)
