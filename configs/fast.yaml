@@ -10,4 +10,4 @@ embed_size: 128
 learning_rate: 0.2
 init_range: 0.02
 propagate: true             # false gives the plain tables, which need far more walks
-smooth_rounds: 5
+smooth_rounds: 6

@@ -1,8 +1,18 @@
 """The recipes: commented YAML files that ship with the package."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
+from pgl_dist.config.yaml_text import read_mapping
 from pgl_dist.errors import UserError, suggestion
+
+# `fast` and `best` as they were before the key smooth_rounds existed.
+_SHARED = {"model": "deepwalk", "dataset": "BlogCatalog", "win_size": 5, "propagate": True}
+_FORMER = {
+    "fast": {**_SHARED, "epoch": 20, "learning_rate": 0.05},
+    "best": {**_SHARED, "epoch": 120},
+}
 
 
 def recipes() -> dict[str, Path]:
@@ -15,6 +25,16 @@ def recipes() -> dict[str, Path]:
 def summary(recipe: Path) -> str:
     """A recipe's first line is a comment that says what it is for."""
     return recipe.read_text(encoding="utf-8").splitlines()[0].removeprefix("# ")
+
+
+def read_config(recipe_or_path: str, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys of a recipe or a file. A run that began with a recipe's former keys keeps them."""
+    if recipe_or_path in _FORMER and overrides.get("resume") and overrides.get("output"):
+        stored = Path(str(overrides["output"]), "config.yaml").expanduser()
+        by_hand = "smooth_rounds" in overrides
+        if not by_hand and stored.is_file() and not read_mapping(stored).get("smooth_rounds"):
+            return dict(_FORMER[recipe_or_path])
+    return read_mapping(find_config(recipe_or_path))
 
 
 def find_config(recipe_or_path: str) -> Path:

@@ -22,7 +22,7 @@ from pgl_dist.storage.chunks import row_runs
 # full share would let nodes of low degree echo their own noise, which whitening then amplifies.
 OWN_SHARE = 0.02
 LAST_POWER = 0.3  # of the last whitening, which leaves the strong directions most of their lead
-POPULARITY = 0.35  # the usual size of the last column, beside a length of 1 for the others
+POPULARITY = 0.4  # the usual size of the last column, beside a length of 1 for the others
 _NARROWEST_WITH_POPULARITY = 8
 
 # From the matrix, this rank's places among the columns, and the whole width.

@@ -28,7 +28,7 @@ from pgl_dist.evaluation.links import link_metrics
 from pgl_dist.evaluation.recall import warn_if_below_popularity
 from pgl_dist.evaluation.split import split_edges, split_fingerprint
 from pgl_dist.graph.graph import Graph
-from pgl_dist.ranking.skipgram import skipgram_scorer
+from pgl_dist.ranking.skipgram import skipgram_scorer, smoothed_scorer
 from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.storage.chunks import RowArray, row_runs
@@ -137,7 +137,10 @@ class SkipGramTrainer:
         nodes = [(place, view) for _, place, view in own]
         contexts = [(place, replace(view, name=t.context.name)) for t, place, view in own]
         read = [Vectors(table, self._shape, self._group).read for table in (nodes, contexts)]
-        scorer = skipgram_scorer(read[0], read[1], self._graph, config.model_dump())
+        if config.smooths:
+            scorer = smoothed_scorer(self._vectors.get().read, self._graph)
+        else:
+            scorer = skipgram_scorer(read[0], read[1], self._graph, config.model_dump())
         scores = link_metrics(test, self._graph, self._vectors.get().read, scorer, config.threads)
         if self._group.rank == 0:
             warn_if_below_popularity(scores)

@@ -14,7 +14,7 @@ from pgl_dist.partition.folder import is_partition_folder
 from pgl_dist.partition.whole import read_whole
 from pgl_dist.ranking.relation import Relation
 from pgl_dist.ranking.scorers import DotScorer, Scorer, cosine_scorer
-from pgl_dist.ranking.skipgram import skipgram_scorer
+from pgl_dist.ranking.skipgram import skipgram_scorer, smoothed_scorer
 from pgl_dist.recommender.model import load_model
 from pgl_dist.results.stored_tables import table_readers, vector_reader
 from pgl_dist.runs.stored import StoredRun
@@ -50,6 +50,8 @@ def run_scorer(run: StoredRun, relation: Relation) -> Scorer:
     config, vectors = run.config, vector_reader(run.vector_file)
     if config.trainer == "recommender":
         return load_model(run.path / "model", relation).scorer()
+    if config.get("smooth_rounds") and config.propagate:
+        return smoothed_scorer(vectors, relation.graph)
     if config.trainer == "skipgram":
         nodes, contexts = table_readers(run.path / "model", config.num_emb_part)
         return skipgram_scorer(nodes, contexts, relation.graph, config)

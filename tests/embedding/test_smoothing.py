@@ -40,7 +40,7 @@ def plain_smoothing(graph, values, rounds, hops):
             rows @ axes * (variances / variances[-1] + 1e-5) ** (-0.5 if left else -0.15) @ axes.T
         )
     logs = np.log1p(degrees)
-    return unit(np.column_stack([unit(rows[:, :-1]), 0.35 * logs / np.sqrt(np.mean(logs**2))]))
+    return unit(np.column_stack([unit(rows[:, :-1]), 0.4 * logs / np.sqrt(np.mean(logs**2))]))
 
 
 def lightest(graph):

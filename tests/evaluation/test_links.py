@@ -110,4 +110,5 @@ def test_a_holdout_that_cannot_be_scored_is_refused(fraction, message):
 
 def test_half_of_astroph_is_recovered(real_data):
     dataset = real_data / "ca_astroph" / "ca-AstroPh.txt"
-    assert pgl_dist.train("fast", dataset=dataset, holdout=0.5).metrics["auc"] >= 0.93
+    scores = pgl_dist.train("fast", dataset=dataset, holdout=0.5).metrics
+    assert scores["auc"] >= 0.96 and scores["mrr"] >= 0.8
