@@ -32,9 +32,9 @@ Result = TypeVar("Result")
 class Scaling(NamedTuple):
     """N divides each entry of R by these powers of its user's and its item's degree."""
 
-    user_power: float = 0.5
-    item_power: float = 0.5
-    padding: float = 0.0  # added to each degree first, so that small components do not lead
+    user_power: float
+    item_power: float
+    padding: float  # added to each degree first, so that small components do not lead
 
 
 class Constants(NamedTuple):

@@ -17,10 +17,15 @@ from pgl_dist.recommender.scorer import FilterScorer
 from pgl_dist.recommender.smooth_ndcg import Shortlists, fit_constants
 from pgl_dist.sampling.keys import generator
 
-SCALINGS = [
-    Scaling(*powers)
-    for powers in ((0.5, 0.5), (0.25, 0.25), (0.5, 0), (0, 0.25), (0.5, 0.25), (0.25, 0.5))
-]
+# An epoch tries the next of these.
+SCALINGS = (
+    Scaling(0.5, 0.5, 8),
+    Scaling(0.3, 0.3, 2),
+    Scaling(0.5, 0.5, 1),
+    Scaling(0.5, 0.5, 30),
+    Scaling(0.4, 0.2, 5),
+    Scaling(0.15, 0.15, 0),
+)
 SHARE = 0.1  # of the training edges, in each fold
 _USERS, _EDGES, _MOST_FOLDS = 4000, 20_000, 5  # folds are added until there are that many of either
 _SHORTLIST, _TRIES = 100, 3
