@@ -111,7 +111,7 @@ def _run(
     settled = {name: stored[name] for name in fixed & set(stored) if getattr(config, name) is None}
     settled |= {"device": group.device, "threads": config.threads or default_threads()}
 
-    features = JobFeatures(config, graph, group, folder, _fast_vectors)
+    features = JobFeatures(config, group, folder, _fast_vectors)
     settled |= features.earlier_keys(stored)
     with phase("Preparing the data and the model"), supplying(features.supply):
         trainer = _make_trainer(config.changed(**settled), graph, group)

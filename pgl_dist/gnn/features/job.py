@@ -32,11 +32,9 @@ Embed = Callable[[RunKeys, Graph, Path], np.ndarray]
 class JobFeatures:
     """`supply` goes to the trainer as it is made, and `save` follows once the folder is begun."""
 
-    def __init__(
-        self, config: RunKeys, graph: Graph | None, group: Group, folder: RunFolder, embed: Embed
-    ) -> None:
+    def __init__(self, config: RunKeys, group: Group, folder: RunFolder, embed: Embed) -> None:
         self._embed, resuming = embed, config.resume and folder.holds_run
-        self._config, self._graph, self._group, self._folder = config, graph, group, folder
+        self._config, self._group, self._folder = config, group, folder
         self._made: np.ndarray | None = None  # on rank 0
         self._earlier = None  # the run whose weights start this one
         schema = FeatureSchema.read(folder.path) if resuming else None
@@ -100,6 +98,6 @@ class JobFeatures:
 
     def _whole_graph(self) -> Graph:
         dataset = self._config.dataset
-        if self._graph is None and dataset and is_partition_folder(dataset):
+        if dataset and is_partition_folder(dataset):
             return read_whole(dataset)
-        return load_dataset(self._config, self._graph)
+        return load_dataset(self._config)

@@ -60,11 +60,14 @@ def encoded_graph(graph: Graph, config: GnnKeys) -> Graph:
 
     inputs = NodeInputs(graph.num_nodes, graph.feature_matrix, graph.feature_columns)
     share = _Share(inputs, graph.nodes, roles_of(graph), graph, degrees, Group("cpu"))
-    return replace(graph, feature_matrix=_encoded(share, config), feature_columns=None)
+    return replace(graph, feature_matrix=_encoded(share, config, graph), feature_columns=None)
 
 
-def part_inputs(part: Part, config: GnnKeys, group: Group) -> Matrix:
-    """The model's input for the part's own nodes. Every rank calls it."""
+def part_inputs(part: Part, config: GnnKeys, group: Group, given: Graph | None) -> Matrix:
+    """The model's input for the part's own nodes. Every rank calls it.
+
+    `given` is what `load_part` was given, which may lack the dataset's held-out edges.
+    """
     own = part.rows[: part.size]
 
     def degrees() -> np.ndarray:
@@ -79,7 +82,7 @@ def part_inputs(part: Part, config: GnnKeys, group: Group) -> Matrix:
 
     inputs = NodeInputs(part.size, part.features, part.feature_columns)
     share = _Share(inputs, own, part.roles[: part.size], part, degrees, group)
-    return _encoded(share, config)
+    return _encoded(share, config, given)
 
 
 @dataclass(frozen=True)
@@ -94,13 +97,12 @@ class _Share:
     group: Group
 
 
-def _encoded(share: _Share, config: GnnKeys) -> Matrix:
+def _encoded(share: _Share, config: GnnKeys, whole: Graph | None) -> Matrix:
     supply, inputs = _supply.get() or FeatureSupply(), share.inputs
     schema, bare = supply.schema, inputs.matrix is None
     if schema.vectors if schema else bare:
         if supply.vectors is None:
             raise UserError("A GNN needs node features, and this graph has none. Set features=.")
-        whole = share.graph if isinstance(share.graph, Graph) else None
         inputs = replace(inputs, vectors=supply.vectors(whole, share.rows))
     if schema.degrees if schema else bare or config.degree_features:
         inputs = replace(inputs, degrees=share.degrees())

@@ -57,7 +57,7 @@ class FullGraphTrainer(GnnTrainer):
         self._training_nodes = sum(group.gather_json(int((self._roles == TRAIN).sum())))
         require_supervised(part.labels is not None, self._training_nodes)
         assert part.labels is not None
-        features = part_inputs(part, config, group)
+        features = part_inputs(part, config, group, graph)
         self._part, columns = replace(part, features=features), features.shape[1]
         train, valid = (part.labels.values[self._roles == role] for role in (TRAIN, VALID))
         task = node_task(config, part.labels.classes, train, valid, group)

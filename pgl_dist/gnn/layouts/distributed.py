@@ -31,7 +31,7 @@ class DistributedLayout:
 
     def __init__(self, config: ResolvedSampling, graph: Graph | None, group: Group) -> None:
         self._part = part = load_part(config, graph, group, len(config.sampled_fan_out), "edges")
-        features = part_inputs(part, config, group)
+        features = part_inputs(part, config, group, graph)
         self._group, self._router = group, Router(part, group)
         self.fingerprint, self.num_nodes = part.fingerprint, part.num_nodes
         self.num_arcs = int(sum(group.gather_json(len(part.neighbors))))
