@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from pgl_dist.graph.graph import Graph
     from pgl_dist.job import train
     from pgl_dist.results.run import Run, load_run
+    from pgl_dist.results.serving.predictions import Predictions
     from pgl_dist.results.walks import walks
     from pgl_dist.sampling.pairs import BatchRandWalk
     from pgl_dist.sampling.sharded import ShardedDataset
@@ -29,6 +30,7 @@ __all__ = [
     "GCNConv",
     "Graph",
     "JobError",
+    "Predictions",
     "Run",
     "SAGEConv",
     "ShardedDataset",
@@ -50,6 +52,7 @@ _HOMES = {
     "GATConv": "gnn.convs",
     "GCNConv": "gnn.convs",
     "Graph": "graph.graph",
+    "Predictions": "results.serving.predictions",
     "Run": "results.run",
     "SAGEConv": "gnn.convs",
     "ShardedDataset": "sampling.sharded",

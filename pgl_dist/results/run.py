@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from pgl_dist.config.user_models import ModelSource
 from pgl_dist.errors import UserError
 from pgl_dist.graph.run_vectors import finished_run
 from pgl_dist.results.id_index import IdIndex
 from pgl_dist.results.nearest import nearest
+from pgl_dist.results.predicting_run import PredictingRun
 from pgl_dist.results.queries import RunQueries
 
 if TYPE_CHECKING:
@@ -27,7 +29,7 @@ class Neighbor(NamedTuple):
     similarity: float  # the cosine
 
 
-class Run(RunQueries):
+class Run(RunQueries, PredictingRun):
     """A finished run. `train` and `load_run` return one.
 
     Ids are text, and an integer stands for its digits: 7 finds the node "7", and never "007".
@@ -97,15 +99,22 @@ class Run(RunQueries):
         return pd.DataFrame(np.array(self.embeddings), pd.Index(list(self.ids), name="id"))
 
     def export(
-        self, path: str | os.PathLike[str], format: str | None = None, *, raw_ids: bool = False
+        self,
+        path: str | os.PathLike[str],
+        format: str | None = None,
+        *,
+        raw_ids: bool = False,
+        model: ModelSource | None = None,
     ) -> Path:
         """Writes the run in a form that another tool reads.
 
         Args:
             path: It must be new.
-            format: word2vec, tsv, parquet, npz, projector or paddle. By default a name that ends
-                in .tsv, .parquet or .npz gets that format, and one in .txt word2vec.
+            format: word2vec, tsv, parquet, npz, projector, paddle, or inference for a GNN that
+                serves any graph. By default a name that ends in .tsv, .parquet or .npz gets that
+                format, and one in .txt word2vec.
             raw_ids: In tsv, put no apostrophe before an id that a spreadsheet would run.
+            model: For inference, your own model's code, as in `predict`.
 
         Returns:
             The path.
@@ -116,8 +125,10 @@ class Run(RunQueries):
         from pgl_dist.results.exports.formats import export
         from pgl_dist.results.exports.source import Source
 
-        trainer = self.config.trainer
-        source = Source(self.path, trainer, self.ids, self.vector_file, self.labels, raw_ids)
+        if model is not None and format != "inference":
+            raise UserError("Only the format inference needs a model's code. Leave it out.")
+        stored = (self.config.trainer, self.ids, self.vector_file, self.labels)
+        source = Source(self.path, *stored, raw_ids, model or self.own_model)
         return export(source, format, Path(path).expanduser())
 
     def report(self, path: str | os.PathLike[str] | None = None) -> Path:

@@ -6,22 +6,24 @@ import typer
 
 def command(
     run: Annotated[Path, typer.Argument(help="A run folder.")],
-    output: Annotated[
-        Path, typer.Option(help="The new file, or for projector and paddle the new folder.")
-    ],
+    output: Annotated[Path, typer.Option(help="The new file, or for some formats the new folder.")],
     format: Annotated[
         str | None,
         typer.Option(
-            help="word2vec, tsv, parquet, npz, projector or paddle. Default: as the output's "
-            "name ends (.txt for word2vec, .tsv, .parquet, .npz)."
+            help="word2vec, tsv, parquet, npz, projector, paddle, or inference for a GNN that "
+            "serves any graph. Default: as the output's name "
+            "ends (.txt for word2vec, .tsv, .parquet, .npz)."
         ),
     ] = None,
     raw_ids: Annotated[
         bool,
         typer.Option("--raw-ids", help="For tsv: put no apostrophe before an id such as =1+1."),
     ] = False,
+    model: Annotated[
+        str | None, typer.Option(help="MODULE:CLASS of your own model, which is then imported.")
+    ] = None,
 ) -> None:
     """Write a run in a form that another tool reads."""
     from pgl_dist.results.run import load_run
 
-    print(f"Wrote {load_run(run).export(output, format, raw_ids=raw_ids)}")
+    print(f"Wrote {load_run(run).export(output, format, raw_ids=raw_ids, model=model)}")

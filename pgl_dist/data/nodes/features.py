@@ -116,12 +116,17 @@ def _chosen(table: Table, keys: DataKeys, has_labels: bool) -> tuple[int, list[i
 
 
 def _role(table: Table, column: int) -> str:
-    """Where most cells are numbers, one that is not is a mistake, and the reader says where."""
+    """Among many numbers, a cell that is none is a mistake, and the reader says where it is.
+
+    Among a few values that repeat, such as 1, 2 and 3+, it makes them all categories.
+    """
     if table.list_length(column) is not None:
         return "f"
-    cells = [cell for cell in set(table.cells(column)) if cell.lower() not in NO_NUMBER]
-    numbers = sum(map(tables.is_value, cells[:50]))
-    return "f" if numbers and 2 * numbers >= len(cells[:50]) else "t"
+    filled = [cell for cell in table.cells(column) if cell.lower() not in NO_NUMBER]
+    cells = list(dict.fromkeys(filled))[:50]
+    numbers = sum(map(tables.is_value, cells))
+    few = len(cells) <= min(10, len(filled) / 2)
+    return "f" if cells and numbers >= (len(cells) if few else len(cells) / 2) else "t"
 
 
 def _names(table: Table) -> list[str]:

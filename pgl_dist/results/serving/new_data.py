@@ -1,9 +1,11 @@
 """Loads the graph to predict on, with the keys that said how to read the training data."""
 
+import json
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,8 @@ log = logging.getLogger(__name__)
 
 # These name the training data, or concern only its labels. Every other data key carries over.
 _OWN = ("dataset", "relations", "nodes", "features", "labels", "split", "task")
+# These say what the data means. The others say how a file is written.
+_OF_MEANING = ("directed", "node_types", "label_type", "feature_columns", "task")
 # These carry over only to an edge file of the same kind.
 _OF_THE_EDGE_FILE = ("format", "separator", "header", "skip_lines")
 
@@ -49,7 +53,8 @@ def load_new_data(
         own |= {"feature_columns": stored.get("feature_columns"), "normalize_features": False}
         data = _load(run, None, own, keys, normalize)
     else:
-        data = _load_with_inherited(run, source, _inherited(stored, keys), keys, normalize)
+        load = partial(_load, run, source, keys=keys, normalize=normalize)
+        data = _load_with_inherited(load, _inherited(stored, keys))
     for fact in ("directed", "weighted") if schema else ():
         if getattr(schema, fact) != getattr(data.graph, fact):
             log.warning(
@@ -90,26 +95,48 @@ def _inherited(stored: Mapping[str, Any], keys: Mapping[str, Any]) -> dict[str, 
 
 
 def _load_with_inherited(
-    run: StoredRun, source: Any, inherited: dict[str, Any], keys: Mapping[str, Any], normalize: bool
+    load: Callable[[dict[str, Any]], NewData], inherited: dict[str, Any]
 ) -> NewData:
-    while True:
-        telling = {k: v for k, v in inherited.items() if v != "numbers"}
-        shown = " ".join(f"{name}={value}" for name, value in telling.items())
+    """A key of a file's form gives way, with a warning, where the new file has another."""
+    form = [name for name in inherited if name not in _OF_MEANING]
+    failures = []
+    for dropped in dict.fromkeys([(), *((name,) for name in form), tuple(form)]):
+        kept = {name: value for name, value in inherited.items() if name not in dropped}
         try:
-            data = _load(run, source, inherited, keys, normalize)
+            data = _load_with_used(load, kept)
         except UserError as error:
-            if isinstance(error, UnusedKey) and error.name in inherited:
-                del inherited[error.name]  # this data is of a kind that needs no such key
-                continue
-            if not shown:
-                raise
-            raise UserError(
-                f"{error} The data was read with the run's keys {shown}. Give a key again to "
-                "change it, or as KEY=null to drop it."
-            ) from None
-        if shown:
+            failures.append(str(error))
+            continue
+        if dropped:
+            shown = _shown({name: inherited[name] for name in dropped})
+            log.warning(
+                "This data is read without the run's %s, which gave: %s", shown, failures[0]
+            )
+        if shown := _shown(kept):
             log.info("Read with the run's keys %s.", shown)
         return data
+    failure = " Without the run's keys: ".join(dict.fromkeys([failures[0], failures[-1]]))
+    if shown := _shown(inherited):
+        raise UserError(
+            f"{failure} The data was read with the run's keys {shown}. Give a key again to change "
+            "it, or as KEY=null to drop it."
+        )
+    raise UserError(failure)
+
+
+def _load_with_used(load: Callable[[dict[str, Any]], NewData], keys: dict[str, Any]) -> NewData:
+    """Removes those of `keys` that data of this kind has no use for."""
+    while True:
+        try:
+            return load(keys)
+        except UnusedKey as error:
+            if keys.pop(error.name, None) is None:
+                raise
+
+
+def _shown(keys: Mapping[str, Any]) -> str:
+    given = {name: value for name, value in keys.items() if value != "numbers"}
+    return " ".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in given.items())
 
 
 def _load(
