@@ -141,6 +141,11 @@ class DataKeys(Keys):
         "The feature table's columns to use, by name or by number from 1; or `numbers` for all "
         "numeric ones but the label, masks included. Default: all but the id, label and split.",
     )
+    category_columns: list[str] | None = key(
+        None,
+        "The names of feature columns that hold categories though they look like numbers, such as "
+        "postal codes. Columns of text always do.",
+    )
     labels: str | None = key(
         None,
         "A table of `node, label` rows, where a node may have several, or a .npy file whose row i "
@@ -184,7 +189,7 @@ class DataKeys(Keys):
             )
         return value
 
-    @field_validator("columns", "feature_columns", "node_types", mode="before")
+    @field_validator("columns", "feature_columns", "category_columns", "node_types", mode="before")
     @classmethod
     def _names_typed_without_brackets(cls, names: object) -> object:
         return re.split(r" *, *", names) if isinstance(names, str) and "," in names else names

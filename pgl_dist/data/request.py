@@ -54,7 +54,7 @@ class Request:
         allowed = {"dataset", "features", "labels", "split", "label_type", "normalize_features"}
         allowed.add("task")
         if "features" in self.sources or self.keys.feature_columns == "numbers":
-            allowed.add("feature_columns")
+            allowed |= {"feature_columns", "category_columns"}
         if self.sources:
             allowed |= {"id_column", "comment", "encoding", "decimal"}
         if "labels" in self.sources:

@@ -16,7 +16,7 @@ from pgl_dist.data.notes import note
 from pgl_dist.data.raw import ByNode
 from pgl_dist.data.tables.numbers import NO_NUMBER, parse_number
 from pgl_dist.data.tables.table import Table
-from pgl_dist.errors import UserError
+from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.arrow import from_numbers, to_numbers
 from pgl_dist.graph.features import FeatureColumns, FeatureTable, is_sparse
 
@@ -39,15 +39,17 @@ def features_of(table: Table, keys: DataKeys, *, has_labels: bool) -> ByNode:
     roles = {column: _role(table, column) for column in chosen}
     if keys.feature_columns == "numbers":
         roles = {c: role for c, role in roles.items() if tables.has_values(table, c)}
+    names, asked = _names(table), keys.category_columns or ()
+    declared = [column for column in chosen if names[column] in asked]
+    roles |= dict.fromkeys(declared, "t")
     read = table.read({node: "i", **roles})
 
-    names = _names(table)
     numeric = [column for column, role in roles.items() if role == "f"]
     spread = [name for c in numeric for name in _spread(names[c], table.list_length(c))]
     numbers, texts, codes = [_Numbers(spread, read.numbers)], {}, []
     for column, cells in zip((c for c in roles if roles[c] == "t"), read.texts, strict=True):
         where = f"{table.where}, column {table.title(column)}"
-        if (values := _as_numbers(cells, where)) is not None:
+        if column not in declared and (values := _as_numbers(cells, where)) is not None:
             length = values.shape[1] if values.shape[1] > 1 else None
             numbers.append(_Numbers(_spread(names[column], length), values))
         else:
@@ -62,6 +64,18 @@ def features_of(table: Table, keys: DataKeys, *, has_labels: bool) -> ByNode:
         np.column_stack(codes) if codes else np.empty((len(matrix), 0), np.int32),
     )
     return ByNode(read.ids[0], matrix, table.where, columns=columns)
+
+
+def check_categories(part: ByNode, keys: DataKeys) -> None:
+    """Each of `category_columns` must be in one of the tables."""
+    found = part.columns.tables if part.columns else ()
+    for name in keys.category_columns or ():
+        if not any(name in table.texts for table in found):
+            numeric = [known for table in found for known in table.names or ()]
+            raise UserError(
+                f"{part.where}: the features have no column of categories called '{name}'."
+                f"{suggestion(name, numeric)}"
+            )
 
 
 def side_by_side(by_type: Mapping[str, ByNode], types: tuple[str, ...]) -> ByNode:

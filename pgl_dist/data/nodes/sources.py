@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pgl_dist.config.data import DataKeys
-from pgl_dist.data.nodes.features import side_by_side
+from pgl_dist.data.nodes.features import check_categories, side_by_side
 from pgl_dist.data.nodes.files import read_features, read_inner_split, read_labels, read_split
 from pgl_dist.data.nodes.parts import table_files
 from pgl_dist.data.raw import ByNode, NodeData
@@ -44,6 +44,8 @@ def read_node_data(
             check_typed(part.ids, types, part.where)
     if by_type:
         parts["features"] = _features_by_type(sources["features"], labels, keys, types)
+    if "features" in parts:
+        check_categories(parts["features"], keys)
     return NodeData(**parts)
 
 

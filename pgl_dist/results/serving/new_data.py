@@ -51,6 +51,8 @@ def load_new_data(
     elif source is None and not (keys.get("dataset") or keys.get("relations")):
         own = {name: run.config[name] for name in DataKeys.model_fields if name in run.config}
         own |= {"feature_columns": stored.get("feature_columns"), "normalize_features": False}
+        if "features" in keys:
+            own["category_columns"] = stored.get("category_columns")
         data = _load(run, None, own, keys, normalize)
     else:
         load = partial(_load, run, source, keys=keys, normalize=normalize)
@@ -76,8 +78,12 @@ def _stored_keys(run: StoredRun, schema: FeatureSchema | None) -> dict[str, Any]
         stored |= PartitionFolder.open(dataset).marker["data_keys"]
     if schema is None:  # its release took no categories, and took masks for features
         stored["feature_columns"] = "numbers"
-    elif schema.directed:
+        return stored
+    if schema.directed:
         stored["directed"] = True
+    # A few new rows could all look like numbers, or could not be told from numbers with mistakes.
+    if texts := [name for table in schema.tables for name in table.categories]:
+        stored["category_columns"] = texts
     return stored
 
 
