@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import model_validator
+
 from pgl_dist.config.gnn import GnnKeys
 from pgl_dist.config.keys import key
 from pgl_dist.config.partition import PartitionKeys
@@ -28,6 +30,17 @@ class FullGraphConfig(PartitionKeys, GnnKeys):
         "Train on the training nodes' subgraph, validate with the validation nodes added, and "
         "test on the whole graph.",
     )
+
+    @model_validator(mode="after")
+    def _links_fit(self) -> "FullGraphConfig":
+        if self.task == "link" and self.pipeline:
+            raise ValueError(
+                "pipeline=true uses old rows, which have seen the edges that a step is to predict. "
+                "Set pipeline=false."
+            )
+        if self.task == "link" and self.inductive:
+            raise ValueError("inductive=true divides nodes, and task=link edges. Set only one.")
+        return self
 
 
 class ResolvedFullGraph(FullGraphConfig):

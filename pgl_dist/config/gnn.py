@@ -5,13 +5,14 @@ from typing import Any, Literal
 from pydantic import field_validator, model_validator
 
 from pgl_dist.config.keys import key
+from pgl_dist.config.links import LinkKeys
 from pgl_dist.config.run import RunKeys
 from pgl_dist.config.user_models import names_user_model
 
 BUILT_IN_MODELS = ("gcn", "sage", "gat")
 Aggregation = Literal["sum", "mean", "mean_with_self", "symmetric"]
 Metric = Literal[
-    "auto", "accuracy", "micro_f1", "macro_f1", "auc", "average_precision", "r2", "rmse"
+    "auto", "accuracy", "micro_f1", "macro_f1", "auc", "average_precision", "r2", "rmse", "mrr"
 ]
 
 # The keys that only one model has.
@@ -23,15 +24,17 @@ _OWNERS = {
 }
 
 
-class GnnKeys(RunKeys):
+class GnnKeys(LinkKeys, RunKeys):
     model: str = key("sage", "`gcn`, `sage`, `gat`, or your own model as MODULE:CLASS.")
-    task: Literal["classification", "regression"] = key(
-        "classification", "Predict a node's classes, or its numeric targets."
+    task: Literal["classification", "regression", "link"] = key(
+        "classification",
+        "Predict nodes' classes, their numeric targets, or their links.",
     )
     metric: Metric | None = key(
         None,
         "The score that chooses the best model. `auto` is `auc` for two classes, and otherwise "
-        "the default. Default: `accuracy`, `micro_f1` for several labels, or `r2`.",
+        "the default. Default: `accuracy`, `micro_f1` for several labels, `r2`, or `auc` for "
+        "links.",
     )
     class_weight: Literal["balanced"] | None = key(
         None, "`balanced` gives each class the same total weight in the loss. Default: each node."
@@ -42,6 +45,14 @@ class GnnKeys(RunKeys):
         "defaults to 1. Default: take all epochs.",
         ge=1,
     )
+    valid_holdout: float = key(
+        0.05,
+        "With task=link: the share of the training edges, and at most 20,000, that is held out to "
+        "choose the best model.",
+        ge=0,
+        lt=1,
+    )
+    neg_num: int = key(1, "Negative pairs for each arc, where a model learns from edges.", ge=1)
     hidden_size: int = key(64, "Columns of a hidden layer, over all of its heads.", ge=1, le=2**16)
     num_layers: int = key(2, "All layers, with the output layer and the plain ones.", ge=1, le=256)
     num_linear: int = key(0, "How many of the last layers are plain, and use no edges.", ge=0)
@@ -122,7 +133,7 @@ class GnnKeys(RunKeys):
     @property
     def learns_from_edges(self) -> bool:
         """Whether the model's outputs are embeddings, whose dot product scores a pair."""
-        return self.trainer == "unsupervised"
+        return self.trainer == "unsupervised" or self.task == "link"
 
     @property
     def predicts_numbers(self) -> bool:
@@ -164,6 +175,15 @@ class GnnKeys(RunKeys):
     def _task_fits(self) -> "GnnKeys":
         if self.class_weight and self.task != "classification":
             raise ValueError(f"task={self.task} has no classes to weigh. Remove class_weight.")
+        for name in (*LinkKeys.model_fields, "valid_holdout", "neg_num"):
+            used = self.learns_from_edges if name == "neg_num" else self.task == "link"
+            if not used and getattr(self, name) != type(self).model_fields[name].default:
+                raise ValueError(f"On a GNN, {name} belongs to task=link. Set that, or remove it.")
+        if self.preprocess and self.learns_from_edges:
+            raise ValueError(
+                "preprocess=true would put the edges that a step is to predict into its inputs. "
+                "Set preprocess=false."
+            )
         if self.patience and self.eval_every == 0:
             raise ValueError(
                 "patience counts evaluations, and eval_every=0 turns them off. Set patience=null."

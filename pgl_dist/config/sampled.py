@@ -13,7 +13,9 @@ _INNER_FAN_OUT, _OUTPUT_FAN_OUT = 10, 25
 
 
 class SamplingKeys(PartitionKeys, GnnKeys):
-    batch_size: int = key(1000, "Training nodes in a step, over all ranks.", ge=1)
+    batch_size: int = key(
+        1000, "Training nodes in a step, or arcs with task=link, over all ranks.", ge=1
+    )
     fan_out: list[int] | None = key(
         None,
         "The in-neighbours drawn for each node, as a list with a number for each graph layer, "
@@ -111,6 +113,11 @@ class SamplingKeys(PartitionKeys, GnnKeys):
             raise ValueError(
                 "With layout=distributed, the ranks sample and read for each other, on their "
                 "hosts. Set remote_sample=false, graph_device=cpu and data_device=cpu."
+            )
+        if self.layout == "closure" and self.learns_from_edges:
+            raise ValueError(
+                "layout=closure divides training nodes, but this job's edges and negatives come "
+                "from the whole graph. Set layout=replicated or layout=distributed."
             )
         given = (["partition_method"] if self.partition_method else []) + self.metis_keys
         advice = f"Remove {' and '.join(given)}, or set layout=distributed."

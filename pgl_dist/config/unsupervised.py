@@ -13,21 +13,12 @@ class UnsupervisedConfig(SamplingKeys):
     batch_size: int = key(
         1024, "Arcs in a step, over all ranks. An undirected edge is two arcs.", ge=1
     )
-    neg_num: int = key(1, "Negative pairs for each arc.", ge=1)
     neg_share: bool = key(False, "Let each group of neg_num arcs share its negatives.")
 
     @model_validator(mode="after")
-    def _check_edge_batches(self) -> "UnsupervisedConfig":
-        if self.preprocess:
-            raise ValueError(
-                "preprocess=true would put a batch's own edges into its inputs, which the "
-                "unsupervised trainer must leave out. Set preprocess=false."
-            )
-        if self.layout == "closure":
-            raise ValueError(
-                "layout=closure divides training nodes, but the unsupervised trainer's negatives "
-                "come from the whole graph. Set layout=replicated or layout=distributed."
-            )
+    def _check_negatives(self) -> "UnsupervisedConfig":
+        if self.neg_share and self.task == "link":
+            raise ValueError("task=link draws each arc's own negatives. Set neg_share=false.")
         return self
 
 

@@ -124,6 +124,9 @@ class GnnModel(Network):
         elif skips:
             out = paddle.concat([out, ops.activate(out, None, Activation(relu=True))], axis=1)
             out = ops.activate(out, None, Activation(dropout=dropout("hidden", 1)))
+        if not hidden and config.task == "link" and config.norm != "none" and out.shape[0]:
+            # Normalised rows are long, and their dot products would saturate the sigmoid.
+            out = out * config.hidden_size**-0.5
         return out if hidden else self.in_target_units(out)
 
     def _make_layer(self, index: int, out_size: int) -> ParameterizedLayer:

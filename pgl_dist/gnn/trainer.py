@@ -98,7 +98,7 @@ class GnnTrainer:
             lambda: write_scores(folder.path, metric, self.task.baseline, baselines, detail)
         )
         self._warn_of_weakness(metric, role, last)
-        return flat({role: each.values for role, each in named.items()})
+        return flat({role: each.values for role, each in named.items()}) | last.others
 
     def _merit(self, score: float) -> float:
         return -score if self.task.metric in _LOWER_IS_BETTER else score

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from pgl_dist.devices.host import default_threads
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.classification import classify, classify_by_fraction, scored_rows
 from pgl_dist.evaluation.link_folder import read_links
-from pgl_dist.evaluation.links import link_metrics, predict_links
+from pgl_dist.evaluation.links import link_metrics, pair_metrics, predict_links
 from pgl_dist.evaluation.recall import warn_if_below_popularity
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
@@ -109,6 +110,8 @@ def _score_links(
     if is_own:
         scorer = run_scorer(run, choose_relation(graph, run.config))
     scores = link_metrics(test, graph, read, scorer, default_threads())
+    if is_own and run.config.get("task") == "link":  # its pairs too are scored as it was trained
+        scores |= pair_metrics(partial(scorer.pairs, threads=1), test)
     warn_if_below_popularity(scores, run.config.trainer if is_own else "")
     return scores
 

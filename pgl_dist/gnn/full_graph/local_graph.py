@@ -34,14 +34,17 @@ class LocalGraph:
         last_role: int | None = None,
     ) -> None:
         """`roles` is from `labelled_roles`. A split's unlabelled nodes still pass messages."""
-        assert part.features is not None and part.labels is not None
+        assert part.features is not None
         self._config, self._model, self._group = config, model, group
         self.region = whole
         own: slice | np.ndarray = slice(part.size)
         if last_role is not None:
             chosen = (part.roles >= 0) & (part.roles <= last_role)
             self.region, own = subgraph(whole, chosen, group), np.flatnonzero(chosen[: part.size])
-        self._roles, self._labels = roles[own], part.labels.values[own]
+        self._roles, self._labels = (
+            roles[own],
+            part.labels.values[own] if part.labels else roles[:0],
+        )
         features = part.features[own]
         sparse = is_sparse(features) or (
             model.ops.engine == "native"

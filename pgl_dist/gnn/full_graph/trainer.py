@@ -20,11 +20,14 @@ from pgl_dist.gnn.full_graph.boundary import Boundary, StaleBoundary
 from pgl_dist.gnn.full_graph.local_graph import LocalGraph
 from pgl_dist.gnn.full_graph.part_outputs import PartOutputs
 from pgl_dist.gnn.full_graph.region import Region, sample_boundary, whole_region
+from pgl_dist.gnn.full_graph.targets import EdgeTargets, NodeTargets, Targets
 from pgl_dist.gnn.neighbor_sum import aggregated_width
 from pgl_dist.gnn.norms import BatchNorm
 from pgl_dist.gnn.objective import require_supervised
 from pgl_dist.gnn.tasks.choose import node_task
-from pgl_dist.gnn.tasks.task import TEST, TRAIN, VALID, Scores
+from pgl_dist.gnn.tasks.link import LinkPrediction, for_loaded_graph, hold_edges_out
+from pgl_dist.gnn.tasks.pairs import PairTask
+from pgl_dist.gnn.tasks.task import TEST, TRAIN, VALID, Scores, Task
 from pgl_dist.gnn.trainer import GnnTrainer, fitted
 from pgl_dist.graph.graph import Graph
 from pgl_dist.partition.load import load_part
@@ -41,7 +44,6 @@ paddle = import_paddle()
 
 
 class FullGraphTrainer(GnnTrainer):
-    sample_unit = "nodes"
     steps_per_epoch = 1
 
     def __init__(self, config: FullGraphConfig, graph: Graph | None, group: Group) -> None:
@@ -51,16 +53,18 @@ class FullGraphTrainer(GnnTrainer):
             device=group.device,
             threads=config.threads or default_threads(),
         )
-        part = load_part(config, graph, group)
+        held = hold_edges_out(config, graph, group) if config.task == "link" else None
+        graph = held.trained_on if held else graph
+        part = load_part(for_loaded_graph(config) if held else config, graph, group)
         self.fingerprint = part.fingerprint
         self._roles = labelled_roles(part, group)
-        self._training_nodes = sum(group.gather_json(int((self._roles == TRAIN).sum())))
-        require_supervised(part.labels is not None, self._training_nodes)
-        assert part.labels is not None
+        task: Task = (
+            LinkPrediction(config, held, group)
+            if held
+            else _node_task(config, part, self._roles, group)
+        )
         features = part_inputs(part, config, group, graph)
         self._part, columns = replace(part, features=features), features.shape[1]
-        train, valid = (part.labels.values[self._roles == role] for role in (TRAIN, VALID))
-        task = node_task(config, part.labels.classes, train, valid, group)
         self.config = config = fitted(config, task, _trained_weights(config, part), group)
         self._require_memory(columns, task.out_size, group)
         super().__init__(config, task, columns, group)
@@ -69,7 +73,12 @@ class FullGraphTrainer(GnnTrainer):
         group.wait()
         self._whole = whole_region(part, group)
         self._training = self._local_graph(TRAIN if config.inductive else None)
-        self._rows, self._labels = self._training.labelled(TRAIN)
+        self._targets: Targets = (
+            EdgeTargets(task, part, self._whole.block, config.seed, group)
+            if isinstance(task, PairTask)
+            else NodeTargets(task, self._training, group)
+        )
+        self.sample_unit = self._targets.unit
         self._describe()
 
         self._exact = self._boundary = Boundary(group, self._model.ops)
@@ -116,10 +125,10 @@ class FullGraphTrainer(GnnTrainer):
 
     def _step(self, step: int) -> StepReport:
         began, boundary = time.perf_counter(), self._boundary
-        region = self._draw(step)
+        region = self._targets.hide(self._draw(step), step)
         drawn = time.perf_counter()
         outputs = self._training.run(region, boundary, step).final
-        loss = self.task.loss(self._model, outputs, self._labels, self._training_nodes, self._rows)
+        loss, samples = self._targets.loss(self._model, outputs, step)
         del outputs
         loss.tensor.backward()
         boundary.finish()
@@ -130,7 +139,7 @@ class FullGraphTrainer(GnnTrainer):
         return StepReport(
             1,
             loss.ratios,
-            {"samples": len(self._rows), "boundary_bytes": boundary.bytes_sent},
+            {"samples": samples, "boundary_bytes": boundary.bytes_sent},
             {
                 "sample": drawn - began,
                 "compute": computed - drawn - boundary.waited + time.perf_counter() - reduced,
@@ -187,13 +196,24 @@ class FullGraphTrainer(GnnTrainer):
 
     def _describe(self) -> None:
         region, config = self._training.region, self.config
-        own = [region.size, region.block.num_sources - region.size, len(self._rows)]
+        own = [
+            region.size,
+            region.block.num_sources - region.size,
+            int((self._roles == TRAIN).sum()),
+        ]
         for rank, counts in enumerate(self.group.gather_json(own)):
             log.info(
                 "Rank %d trains on %d nodes and %d boundary nodes, with %d labels.", rank, *counts
             )
         if self.group.size == 1 and (config.pipeline or config.sampling_rate < 1):
             log.info("One rank has no boundary, so sampling_rate and pipeline change nothing.")
+
+
+def _node_task(config: FullGraphConfig, part: Part, roles: np.ndarray, group: Group) -> Task:
+    require_supervised(part.labels is not None, sum(group.gather_json(int((roles == TRAIN).sum()))))
+    assert part.labels is not None
+    train, valid = (part.labels.values[roles == role] for role in (TRAIN, VALID))
+    return node_task(config, part.labels.classes, train, valid, group)
 
 
 def _trained_weights(config: FullGraphConfig, part: Part) -> np.ndarray | None:

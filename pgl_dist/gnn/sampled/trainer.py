@@ -10,9 +10,11 @@ from pgl_dist.gnn.objective import require_supervised
 from pgl_dist.gnn.sampled.minibatch import MinibatchTrainer
 from pgl_dist.gnn.sampled.prepare import make_layout, resolve
 from pgl_dist.gnn.tasks.choose import node_task
+from pgl_dist.gnn.tasks.link import LinkPrediction, for_loaded_graph, hold_edges_out
 from pgl_dist.gnn.tasks.node_task import NodeTask
 from pgl_dist.gnn.tasks.pairs import PairTask
 from pgl_dist.gnn.tasks.probe import ProbedPairTask
+from pgl_dist.gnn.tasks.task import Task
 from pgl_dist.graph.graph import Graph
 from pgl_dist.sampling.edge_batches import PairSampler
 
@@ -20,8 +22,7 @@ from pgl_dist.sampling.edge_batches import PairSampler
 class SampledTrainer(MinibatchTrainer):
     def __init__(self, config: SampledConfig, graph: Graph | None, group: Group) -> None:
         config = resolve(config, ResolvedSampled, group)
-        layout = make_layout(config, graph, group)
-        super().__init__(config, layout, _node_task(config, layout, group), group)
+        super().__init__(config, *_layout_and_task(config, graph, group), group)
 
 
 class UnsupervisedTrainer(MinibatchTrainer):
@@ -29,20 +30,38 @@ class UnsupervisedTrainer(MinibatchTrainer):
 
     def __init__(self, config: UnsupervisedConfig, graph: Graph | None, group: Group) -> None:
         config = resolve(config, ResolvedUnsupervised, group)
+        super().__init__(config, *_layout_and_task(config, graph, group), group)
+
+
+def _layout_and_task(
+    config: ResolvedSampling, graph: Graph | None, group: Group
+) -> tuple[Layout, Task]:
+    if config.task == "link":
+        held = hold_edges_out(config, graph, group)
+        layout = make_layout(for_loaded_graph(config), held.trained_on, group)
+        task: Task = LinkPrediction(config, held, group)
+    else:
         layout = make_layout(config, graph, group)
-        if not layout.num_arcs:
-            raise UserError("The graph has no edges to learn from. Check dataset=.")
+        if isinstance(config, UnsupervisedConfig):
+            task = _unsupervised_task(config, layout, group)
+        else:
+            task = _node_task(config, layout, group)
+    if config.learns_from_edges:
         arcs = min(config.batch_size, layout.num_arcs) // group.size
-        require_memory(
-            {"a batch's pairs": 12 * arcs * config.neg_num}, "Lower neg_num or batch_size."
-        )
-        sampler = PairSampler(layout.in_degree, config.neg_num, config.neg_share)
-        task = PairTask(config.hidden_size, sampler)
-        if layout.num_train:
-            task = ProbedPairTask(config, sampler, _node_task(config, layout, group))
-        elif config.metric not in (None, "auto") or config.class_weight:
-            raise UserError("metric and class_weight need labels. Remove them, or set labels=.")
-        super().__init__(config, layout, task, group)
+        needs = {"a batch's pairs": 12 * arcs * config.neg_num}
+        require_memory(needs, "Lower neg_num or batch_size.")
+    return layout, task
+
+
+def _unsupervised_task(config: UnsupervisedConfig, layout: Layout, group: Group) -> Task:
+    if not layout.num_arcs:
+        raise UserError("The graph has no edges to learn from. Check dataset=.")
+    sampler = PairSampler(layout.in_degree, config.neg_num, config.neg_share)
+    if layout.num_train:
+        return ProbedPairTask(config, sampler, _node_task(config, layout, group))
+    if config.metric not in (None, "auto") or config.class_weight:
+        raise UserError("metric and class_weight need labels. Remove them, or set labels=.")
+    return PairTask(config.hidden_size, sampler)
 
 
 def _node_task(config: ResolvedSampling, layout: Layout, group: Group) -> NodeTask:

@@ -48,6 +48,7 @@ class Scores:
     values: dict[str, float]  # by metric
     baselines: dict[str, float]  # by metric: what the task's `baseline` scores
     detail: dict[str, Any] = field(default_factory=dict)  # JSON, for the report
+    others: dict[str, float] = field(default_factory=dict)  # more of the run's metrics, by name
 
 
 class Task(ABC):

@@ -1,0 +1,19 @@
+# Link prediction with a GCN on the whole graph, scored beside common neighbours.
+model: gcn
+trainer: full_graph
+task: link
+dataset: cora
+holdout: 0.1                # the share of the edges to test on; or set holdout=0 test_edges=FILE
+scale_features: standard
+degree_features: true
+weight_unit: auto           # so the scale of edge weights does not matter
+num_layers: 3
+num_linear: 1
+hidden_size: 64             # also the size of the embeddings
+residual: true
+norm: layer
+dropout: 0.1
+learning_rate: 0.01
+epoch: 200
+eval_every: 5
+patience: 10                # evaluations

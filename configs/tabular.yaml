@@ -1,0 +1,18 @@
+# Residual GraphSAGE for a raw table of node features. For numeric targets, add task=regression.
+model: sage
+trainer: full_graph
+dataset: cora               # see features=, labels= and split=
+scale_features: quantile    # so that heavy tails and units do not matter
+degree_features: true       # a mean over neighbours hides how many there are
+weight_unit: auto           # so the scale of edge weights does not matter
+num_layers: 4
+num_linear: 1               # three hops, and a plain output layer
+hidden_size: 64
+residual: true
+norm: layer
+dropout: 0.3
+learning_rate: 0.01
+metric: auto                # AUC for two classes, since one of them is often rare
+epoch: 300
+eval_every: 5
+patience: 20                # evaluations
