@@ -5,11 +5,27 @@ from collections.abc import Iterable
 
 
 class UserError(ValueError):
-    """Something that the user can mend. The message says what was wrong, where, and what to do."""
+    """Something that the user can mend. The message says what was wrong, where, and what to do.
+
+    Example:
+        >>> try:
+        ...     pgl_dist.load_graph("missing.csv")
+        ... except pgl_dist.UserError as error:
+        ...     print(error)
+    """
 
 
 class JobError(RuntimeError):
-    """A job stopped for a reason outside its input, such as a full disk or a lost rank."""
+    """A job stopped for a reason outside its input, such as a full disk or a lost rank.
+
+    Its checkpoints are intact, so the same call with `resume=True` goes on from the newest.
+
+    Example:
+        >>> try:
+        ...     run = pgl_dist.train("deepwalk", dataset="edges.csv", output="run", resume=True)
+        ... except pgl_dist.JobError as error:
+        ...     print(error)
+    """
 
 
 class LostRank(JobError):
@@ -25,6 +41,9 @@ class Stopped(KeyboardInterrupt):
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
-    """' Did you mean ...?' for the nearest choice, or nothing if none is near."""
-    nearest = difflib.get_close_matches(word.lower(), list(choices), n=1, cutoff=0.5)
-    return f" Did you mean '{nearest[0]}'?" if nearest else ""
+    """' Did you mean ...?' if the word looks like a slip for one choice, and otherwise nothing."""
+    word, by_lower = word.lower(), {choice.lower(): choice for choice in choices}
+    found = difflib.get_close_matches(word, by_lower, n=1, cutoff=0.75)
+    found = found or [choice for choice in by_lower if sorted(choice) == sorted(word)]
+    found = found or [choice for choice in by_lower if len(word) > 2 and choice.startswith(word)]
+    return f" Did you mean '{by_lower[found[0]]}'?" if len(found) == 1 else ""

@@ -16,6 +16,7 @@ from pgl_dist.config.trainers import TRAINERS
 from pgl_dist.config.user_models import giving, name_of, names_user_model
 from pgl_dist.devices.host import default_threads
 from pgl_dist.devices.paddle_runtime import paddle_state_restored
+from pgl_dist.distributed.agreement import require_same_data
 from pgl_dist.distributed.group import Group
 from pgl_dist.distributed.join import join_group
 from pgl_dist.distributed.launch import report_run_folder
@@ -26,9 +27,11 @@ from pgl_dist.graph.graph import Graph
 from pgl_dist.phases import phase
 from pgl_dist.results.run import Run, load_run
 from pgl_dist.runs.folder import RunFolder, claim_folder
+from pgl_dist.runs.replaced import drop_replaced, redirected_inputs, set_aside
 from pgl_dist.training.curves import require_tensorboard
 from pgl_dist.training.loop import Loop
 from pgl_dist.training.recorder import Callback
+from pgl_dist.training.resuming import inherited_keys, refuse_changes, require_same_keys
 from pgl_dist.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
@@ -106,32 +109,38 @@ def _run(
 ) -> None:
     resuming = config.resume and folder.holds_run
     stored, fingerprint = folder.stored() if resuming else ({}, "")
-    # A default that the first start settled, such as the number of blocks, stays as it was.
-    fixed = set(type(config).model_fields) - config.flagged("free") - config.flagged("reads_data")
-    settled = {name: stored[name] for name in fixed & set(stored) if getattr(config, name) is None}
-    settled |= {"device": group.device, "threads": config.threads or default_threads()}
+    threads = config.threads or default_threads()
+    settled = {"device": group.device, "threads": threads, "output": str(folder.path)}
+    config = config.changed(**inherited_keys(config, stored) | settled, resume=resuming)
+    config = config.changed(**redirected_inputs(config, folder))
+    require_same_keys(config, group)
 
     features = JobFeatures(config, group, folder, _fast_vectors)
-    settled |= features.earlier_keys(stored)
+    config = config.changed(**features.earlier_keys(stored))
     with phase("Preparing the data and the model"), supplying(features.supply):
-        trainer = _make_trainer(config.changed(**settled), graph, group)
+        trainer = _make_trainer(config, graph, group)
     with closing(trainer):
+        require_same_data(group, trainer.fingerprint)
         if resuming:
-            _refuse_changes(trainer, {k: stored[k] for k in stored if k in fixed}, fingerprint)
+            refuse_changes(trainer, stored, fingerprint)
         if resuming and folder.finished:
             log.info("The run in %s is already finished.", folder.path)
             return
         log.info(
             "Training %s: %s, %s thread(s) a rank, engine %s.",
-            *(config.model, group.describe(), settled["threads"], trainer.engine),
+            *(config.model, group.describe(), threads, trainer.engine),
         )
         loop = Loop(trainer, group, folder)
         if resuming and (step := loop.resume()):
             log.info("Resuming at step %d.", step)
+        if not resuming:
+            group.on_first(lambda: set_aside(config, folder))
         group.on_first(lambda: folder.begin(trainer.config, trainer.fingerprint, keep=resuming))
         group.on_first(features.save)
         group.on_first(lambda: report_run_folder(folder.path))
-        loop.run(callback)
+        # A warm start is saved at once, so that resuming never needs its source.
+        loop.run(callback, save_first=bool(getattr(config, "init_from", None)))
+        group.on_first(lambda: drop_replaced(folder))
 
 
 def _make_trainer(config: RunKeys, graph: Graph | None, group: Group) -> Trainer:
@@ -148,15 +157,3 @@ def _fast_vectors(job: RunKeys, graph: Graph, scratch: Path) -> np.ndarray:
         folder.begin(trainer.config, trainer.fingerprint, keep=False)
         Loop(trainer, alone, folder).run()
     return np.array(load_run(scratch).embeddings)
-
-
-def _refuse_changes(trainer: Trainer, stored: dict[str, Any], fingerprint: str) -> None:
-    now = trainer.config.model_dump()
-    changes = [f"{k} was {was} and is now {now[k]}" for k, was in stored.items() if now[k] != was]
-    if fingerprint != trainer.fingerprint:
-        changes.append("the graph or its node data has changed")
-    if changes:
-        raise UserError(
-            f"This job cannot resume the stored run: {'; '.join(changes)}. "
-            "Put that back, or set output= to a new folder."
-        )

@@ -1,7 +1,9 @@
 #include <pybind11/functional.h>
+#include <pybind11/stl.h>
 
 #include "base/binding.h"
 #include "host/collectives.h"
+#include "host/watchdog.h"
 
 using namespace pgl;
 
@@ -37,6 +39,10 @@ Array<uint8_t> all_gather(Collectives& self, const Array<uint8_t>& own) {
 }  // namespace
 
 PYBIND11_MODULE(host, module) {
+  py::class_<Watchdog>(module, "Watchdog")
+      .def(py::init<std::vector<Watchdog::Link>, double>(), py::arg("links"),
+           py::arg("grace_seconds"))
+      .def("stop", &Watchdog::stop, py::call_guard<py::gil_scoped_release>());
   py::class_<Collectives>(module, "Collectives")
       .def(py::init(&make), py::arg("memory").noconvert(), py::arg("rank"), py::arg("ranks"),
            py::arg("is_alive"), py::keep_alive<1, 2>())

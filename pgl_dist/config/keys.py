@@ -1,11 +1,13 @@
 """How a key is declared, and how a mapping of keys is checked against a schema."""
 
+import math
 import os
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from pgl_dist.config.synonyms import our_name
 from pgl_dist.errors import UserError, suggestion
 
 
@@ -64,9 +66,12 @@ def check_keys(schema: type[Schema], values: Mapping[str, Any], where: str) -> S
     """`where` names the source of the values, for messages."""
     for name in values:
         if name not in schema.model_fields:
-            hint = suggestion(str(name), schema.model_fields)
+            meant = our_name(str(name), schema.model_fields) or str(name)
+            hint = suggestion(meant, schema.model_fields)
             hint = hint or f" The keys are: {', '.join(schema.model_fields)}."
             raise UserError(f"{where}: unknown key '{name}'.{hint}")
+        if name != "seed" and _is_absurd(_plain(values[name])):
+            raise UserError(f"{where}: {name}={values[name]!r:.200} is too large. Lower it.")
     try:
         return schema(**{name: _plain(value) for name, value in values.items()})
     except ValidationError as error:
@@ -82,6 +87,15 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {name: _plain(item) for name, item in value.items()}
     return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _is_absurd(value: Any) -> bool:
+    """Whether a number would overflow the kernels, which count in int64 and compute in float32."""
+    if isinstance(value, list):
+        return any(map(_is_absurd, value))
+    if isinstance(value, float):
+        return 1e30 < abs(value) < math.inf
+    return isinstance(value, int) and abs(value) > 2**62
 
 
 def _explain(schema: type[Keys], values: Mapping[str, Any], error: ValidationError) -> str:

@@ -21,7 +21,16 @@ _TEXT_KEYS = {name for schema in SCHEMAS.values() for name in schema.flagged("te
 def load_config(recipe_or_path: str | os.PathLike[str]) -> EasyDict:
     """Every key of a recipe or a YAML file, to edit and pass to `train`.
 
-    A key that is None is settled when the job starts.
+    Args:
+        recipe_or_path: A recipe's name, or a YAML file of ours or of PGL's.
+
+    Returns:
+        A dict whose keys are also attributes. A key that is None is settled when the job starts.
+
+    Example:
+        >>> config = pgl_dist.load_config("deepwalk")
+        >>> config.dataset, config.embed_size = "edges.csv", 64
+        >>> run = pgl_dist.train(config)
     """
     return EasyDict(build_config(recipe_or_path, {}).model_dump())
 

@@ -195,7 +195,7 @@ class SkipGramConfig(LinkKeys, RunKeys):
                 "freeze=true keeps old rows fixed, and propagate=true moves every row. "
                 "Set one of them to false."
             )
-        if self.freeze and self.init_from is None:
+        if self.freeze and self.init_from is None and not self.resume:
             raise ValueError("freeze=true keeps old rows fixed, so it needs init_from=.")
         if self.smooth_hops and not self.smooth_rounds:
             raise ValueError("smooth_hops applies only with smooth_rounds above 0.")

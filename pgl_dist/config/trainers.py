@@ -10,6 +10,7 @@ from pgl_dist.config.recommender import RecommenderConfig
 from pgl_dist.config.run import RunKeys
 from pgl_dist.config.sampled import SampledConfig
 from pgl_dist.config.skipgram import SkipGramConfig
+from pgl_dist.config.synonyms import our_name
 from pgl_dist.config.unsupervised import UnsupervisedConfig
 from pgl_dist.config.user_models import names_user_model
 from pgl_dist.errors import UserError, suggestion
@@ -40,9 +41,10 @@ def check_config(values: Mapping[str, Any], where: str) -> RunKeys:
     for name in values:
         owners = [other for other in SCHEMAS if name in SCHEMAS[other].model_fields]
         if owners and trainer not in owners:
+            meant = our_name(name, schema.model_fields)
             raise UserError(
                 f"{where}: trainer '{trainer}' does not use the key '{name}', which belongs to: "
-                f"{', '.join(owners)}. Remove it.{suggestion(name, schema.model_fields)}"
+                f"{', '.join(owners)}. Remove it.{suggestion(meant, [meant]) if meant else ''}"
             )
     return check_keys(schema, {**values, "trainer": trainer}, where)
 

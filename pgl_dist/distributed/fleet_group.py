@@ -21,11 +21,20 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.distributed.host_link import link_host
 from pgl_dist.distributed.lifeline import end_with_launcher
 from pgl_dist.distributed.start import start_fleet
+from pgl_dist.distributed.watchdog import watch_hosts
 from pgl_dist.errors import LostRank, Stopped, UserError
 
 # What Paddle raises when a peer's socket closes depends on the call and the version.
 _PADDLE_ERRORS = (OSError, RuntimeError, ValueError, SystemError)
-_BROKEN_LINK = re.compile(r"(reset|closed) by peer|Broken pipe|Connection refused")
+# The line of such an error that blames the link: from the system, the store, gloo, NCCL and shared
+# memory. A static program passes gloo's error on as a bare std::exception, while its operators'
+# own errors keep their text. Any other error is the rank's own.
+_BROKEN_LINK = re.compile(
+    r".*((reset|closed) by peer|Broken pipe|Connection (refused|timed out)|No route to host"
+    r"|Network is unreachable|TCP (receive|send) error"
+    r"|gloo.*((?i:timed? ?out)|Socket (unexpectedly )?closed|Read error|writev)"
+    r"|remote process exited|ncclRemoteError|rank \d+ has left|^std::exception$).*"
+)
 _rounds = itertools.count()
 
 
@@ -40,6 +49,7 @@ class FleetGroup(Group):
             if not _BROKEN_LINK.search(str(error)):  # then the fault is this rank's own
                 raise
             raise self._lost_contact(error) from error
+        self._watch = watch_hosts(self)
         self._host = link_host(self)
         self.shares_memory = self._host is not None
 
@@ -94,7 +104,8 @@ class FleetGroup(Group):
             super().wait()
 
     def leave(self, failure: BaseException | None) -> None:
-        if failure is None or self.all_are_leaving:
+        in_good_order = failure is None or self.all_are_leaving
+        if in_good_order:
             # The store lives in rank 0, which must therefore be the last to go.
             name = f"pgl-dist/{next(_rounds)}"
             with suppress(*_PADDLE_ERRORS):
@@ -108,6 +119,8 @@ class FleetGroup(Group):
                 self._store.add("pgl-dist/failed", 1)
         if self._host:  # last, so that a rank which notices finds the cause in the store
             self._host.close()
+        if self._watch:
+            self._watch.close(in_good_order=in_good_order)
 
     def tensor(self, array: np.ndarray) -> Any:
         """On a CPU the tensor shares the array's memory. On a GPU it is a copy."""
@@ -123,6 +136,8 @@ class FleetGroup(Group):
         except LostRank:
             raise
         except _PADDLE_ERRORS as error:
+            if not _BROKEN_LINK.search(str(error)):
+                raise
             self._loss_of_contact = self._lost(error)
             raise self._loss_of_contact from error
         self.bytes_sent += nbytes
@@ -134,10 +149,11 @@ class FleetGroup(Group):
         return self._lost_contact(error)
 
     def _lost_contact(self, error: BaseException) -> LostRank:
-        lines = str(error).strip().splitlines() or [type(error).__name__]
+        found = _BROKEN_LINK.search(str(error))
+        reason = found[0].strip() if found else error
         return LostRank(
-            f"Rank {self.rank} lost contact with another rank, which was killed or has failed. "
-            f"See the other ranks' logs. The link says: {lines[-1].strip()}"
+            f"Rank {self.rank} lost contact with another rank, which was killed, has failed or is "
+            f"cut off. See the other ranks' logs. The link says: {reason}"
         )
 
     def _posted_failure(self) -> str | None:

@@ -10,17 +10,17 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, suppress
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from pgl_dist.devices.host import placement
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_private import rendezvous_store
 from pgl_dist.devices.paddle_runtime import static_mode, use_paddle
+from pgl_dist.distributed.sockets import tuning_new_sockets
 
 
 @contextmanager
-def _signals_held() -> Iterator[None]:
+def signals_held() -> Iterator[None]:
     """The store takes an interrupted socket call for a lost peer. Threads that start in here,
     such as the store's server, keep the mask."""
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM])
@@ -63,22 +63,7 @@ class Store:
     """Paddle's rendezvous store, safe from signals."""
 
     def __init__(self, store: Any) -> None:
-        self.add, self.set, self.get = map(_signals_held(), (store.add, store.set, store.get))
-
-
-def _open_files() -> set[int]:
-    return {int(file.name) for file in list(Path("/dev/fd").iterdir()) if file.exists()}
-
-
-def _send_at_once(files: set[int]) -> None:
-    """The store writes a request in pieces, each of which Nagle's algorithm would hold 40 ms."""
-    for file in files:
-        with suppress(OSError):  # not a TCP socket
-            link = socket.socket(fileno=file)
-            try:
-                link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            finally:
-                link.detach()
+        self.add, self.set, self.get = map(signals_held(), (store.add, store.set, store.get))
 
 
 def _await_store(seconds: float = 3.0) -> None:
@@ -102,12 +87,10 @@ def start_fleet(device: str) -> Store:
     os.environ["PADDLE_DISTRI_BACKEND"] = "nccl" if device == "gpu" else "gloo"
     use_paddle(device)
     _await_store()
-    own_files = _open_files()
     # Only this order is reliable: fleet.init in dynamic mode often hangs at 3 ranks or more.
-    with _signals_held(), _quiet(), _polite_threads():
+    with tuning_new_sockets(), signals_held(), _quiet(), _polite_threads():
         paddle.distributed.init_parallel_env()
         with static_mode():
             paddle.distributed.fleet.init(is_collective=True)
     use_paddle(device)
-    _send_at_once(_open_files() - own_files)
     return Store(rendezvous_store())

@@ -11,6 +11,7 @@ import numpy as np
 from pgl_dist.config.skipgram import SkipGramConfig
 from pgl_dist.data.load import load_dataset
 from pgl_dist.distributed.group import Group
+from pgl_dist.embedding.checks import check_job, untrained_loss
 from pgl_dist.embedding.engines import make_engine, make_tables
 from pgl_dist.embedding.footprint import check_footprint
 from pgl_dist.embedding.output_vectors import OutputVectors
@@ -20,8 +21,8 @@ from pgl_dist.embedding.sharding import make_sharding
 from pgl_dist.embedding.smoothing import settle_hops
 from pgl_dist.embedding.tables import CONTEXT_TABLE, NODE_TABLE, block_name
 from pgl_dist.embedding.vectors import Vectors, unchanged, unit_halves
-from pgl_dist.embedding.warm_start import warm_start
-from pgl_dist.evaluation.classification import classify, scored_rows
+from pgl_dist.embedding.warm_start import rate_scale_tensors, warm_start
+from pgl_dist.evaluation.classification import class_matrix, classify, scored_rows
 from pgl_dist.evaluation.holdout import LinkTest
 from pgl_dist.evaluation.link_folder import write_links
 from pgl_dist.evaluation.links import link_metrics
@@ -53,6 +54,8 @@ class SkipGramTrainer:
         self.config = config = settle_hops(settle_metapaths(config, self._graph), self._graph)
 
         sampler = make_sampler(self._graph, config)
+        check_job(self._graph, sampler, config, group)
+        self.untrained_loss = untrained_loss(config)
         self.steps_per_epoch = -(-len(sampler.starts) // config.batch_size)
         check_footprint(self._graph.num_nodes, sampler.layout, config, self._sharding)
         self._tables = make_tables(self._graph.num_nodes, config, self._sharding)
@@ -85,7 +88,8 @@ class SkipGramTrainer:
         return self._scores
 
     def state_dict(self) -> Mapping[str, RowArray]:
-        return {n: view for t in self._tables for n, view in t.views_by_block(own=True).items()}
+        views = {n: view for t in self._tables for n, view in t.views_by_block(own=True).items()}
+        return {**views, **(rate_scale_tensors(self._tables) if self._group.rank == 0 else {})}
 
     def load_state_dict(self, checkpoint: Checkpoint) -> None:
         for tables in self._tables:
@@ -130,7 +134,7 @@ class SkipGramTrainer:
         if labels is None or len(rows := scored_rows(self._graph.ids, labels)) < 2:
             return {}
         vectors = self._vectors.get().read(rows)
-        return dict(self._group.on_first(lambda: classify(vectors, labels.indicators(rows))))
+        return dict(self._group.on_first(lambda: classify(vectors, class_matrix(labels, rows))))
 
     def _score_links(self, test: LinkTest) -> dict[str, float]:
         config, own = self.config, [(t, *t.own_columns()) for t in self._tables]

@@ -11,6 +11,7 @@ from pgl_dist.embedding.tables import CONTEXT_TABLE, NODE_TABLE, TableStore, Tab
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.ids import NodeIds
+from pgl_dist.runs.checkpoints import constant_tensors
 from pgl_dist.runs.stored import StoredRun, open_run
 from pgl_dist.runs.word2vec import read_word2vec
 from pgl_dist.storage.chunks import row_runs
@@ -21,10 +22,35 @@ log = logging.getLogger(__name__)
 _Blocks = list[TensorFile] | list[np.ndarray]  # a stored table's columns, from left to right
 # Old rows are already trained. At the full rate, a short run adds more noise than it takes away.
 _OLD_RATE_SCALE = 0.2
+_RATE_SCALE = ".rate_scale"
 _ROUNDS = 3  # how many hops from an old node a new one may be, to start from its neighbours
 
 
 def warm_start(models: list[TableStore[Any]], graph: Graph, config: SkipGramConfig) -> None:
+    """A resumed job takes only the rows' rates, from its checkpoint, which has the tables too."""
+    if not (config.resume and _resume_rate_scales(models, Path(str(config.output)))):
+        _start_from_source(models, graph, config)
+
+
+def rate_scale_tensors(models: list[TableStore[Any]]) -> dict[str, np.ndarray]:
+    """What a checkpoint needs to know of a warm start, which is the same on every rank."""
+    return {
+        f"{name}{_RATE_SCALE}": scales for m in models for name, scales in m.rate_scales.items()
+    }
+
+
+def _resume_rate_scales(models: list[TableStore[Any]], run: Path) -> bool:
+    saved = constant_tensors(run / "checkpoint", _RATE_SCALE)
+    for tables in models:
+        for table in tables.distinct:
+            scales = saved.get(f"{table.name}{_RATE_SCALE}")
+            # Another length means another graph, which the job refuses by its fingerprint.
+            if scales is not None and len(scales) == tables.num_nodes:
+                tables.rate_scales[table.name] = scales
+    return bool(saved)
+
+
+def _start_from_source(models: list[TableStore[Any]], graph: Graph, config: SkipGramConfig) -> None:
     source, embed_size = str(config.init_from), config.embed_size
     old_ids, stored = _open(Path(source).expanduser(), config)
     if (width := sum(block.shape[1] for block in stored[NODE_TABLE])) != embed_size:

@@ -10,6 +10,7 @@ import numpy as np
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.nodes.join import normalized
+from pgl_dist.distributed.agreement import require_agreement
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
@@ -45,12 +46,11 @@ def load_part(
         edgeless = Graph(part.ids, part.offsets[:1], part.neighbors[:0], None, False, part.features)
         features = normalized(edgeless).feature_matrix
         part = replace(part, features=features, fingerprint=f"{part.fingerprint}-normalized")
-    digest = hashlib.sha256(repr(folder.marker["by_part"]).encode()).hexdigest()
-    if len(set(group.gather_json(digest))) > 1:
-        raise UserError(
-            "The ranks do not see the same parts. Run pgl-dist partition once, copy its output to "
-            "every host, and set dataset= to it."
-        )
+    digest = hashlib.sha256(
+        repr([folder.marker["graph"], folder.marker["by_part"]]).encode()
+    ).hexdigest()
+    advice = "Run pgl-dist partition once, copy its output to every host, and set dataset= to it."
+    require_agreement(group, {"parts (by fingerprint)": digest[:16]}, advice)
     return part
 
 

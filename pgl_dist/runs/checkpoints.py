@@ -6,9 +6,12 @@ import os
 import shutil
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
@@ -43,6 +46,31 @@ class Checkpoint:
 
 def _checksum(manifest: dict[str, Any]) -> int:
     return zlib.crc32(json.dumps(manifest, sort_keys=True).encode())
+
+
+def _read_manifest(path: Path) -> dict[str, Any]:
+    manifest = read_versioned(path / MANIFEST, CHECKPOINT_FORMAT)
+    if manifest.pop("checksum", None) != _checksum(manifest):
+        raise UserError(f"{path / MANIFEST} does not match its checksum.")
+    return manifest
+
+
+def _verified(path: Path, checksum: int) -> Path:
+    if file_checksum(path) != checksum:
+        raise UserError(f"{path} does not match its checksum.")
+    return path
+
+
+def constant_tensors(folder: Path, suffix: str) -> dict[str, np.ndarray]:
+    """The tensors whose names end so, which must be the same in all of a run's checkpoints."""
+    for path in folder.glob("step-*"):
+        with suppress(UserError, OSError):  # `newest` reports the damage
+            return {
+                name: TensorFile(_verified(path / name, checksum)).read()
+                for name, checksum in _read_manifest(path)["tensors"].items()
+                if name.endswith(suffix)
+            }
+    return {}
 
 
 class Checkpoints:
@@ -119,10 +147,7 @@ class Checkpoints:
             remove(path.rename(self._folder / "discarded"))
 
     def _verify(self, path: Path) -> Checkpoint:
-        manifest = read_versioned(path / MANIFEST, CHECKPOINT_FORMAT)
-        if manifest.pop("checksum", None) != _checksum(manifest):
-            raise UserError(f"{path / MANIFEST} does not match its checksum.")
+        manifest = _read_manifest(path)
         for name in sorted(manifest["tensors"])[self._group.rank :: self._group.size]:
-            if file_checksum(path / name) != manifest["tensors"][name]:
-                raise UserError(f"{path / name} does not match its checksum.")
+            _verified(path / name, manifest["tensors"][name])
         return Checkpoint(path, manifest["tensors"], manifest["progress"])

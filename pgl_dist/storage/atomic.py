@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from pgl_dist.errors import UserError
+
 
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
@@ -16,6 +18,8 @@ def replacing(target: Path) -> Iterator[Path]:
 
     A file replaces what was there. A folder never replaces one that has content.
     """
+    if target.name in ("", ".."):
+        raise UserError(f"'{target}' cannot be replaced. Name a new file or folder inside it.")
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
     try:

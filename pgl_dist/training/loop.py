@@ -19,6 +19,7 @@ from pgl_dist.runs.checkpoints import Checkpoint, Checkpoints
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.storage.chunks import RowArray, chunks
 from pgl_dist.training.history import History, Tally
+from pgl_dist.training.outcome import warn_if_nothing_was_learned
 from pgl_dist.training.profiling import profiled
 from pgl_dist.training.recorder import Callback, Recorder
 from pgl_dist.training.signals import Signals, catch_signals
@@ -211,6 +212,8 @@ class Loop:
         result = self._result(metrics)
 
         def commit() -> None:
+            vectors = self._folder.path / "embeddings.npy"
+            warn_if_nothing_was_learned(self._trainer, self._history.loss, vectors)
             self._folder.write_result(result)
             self._checkpoints.keep_newest(1)
 

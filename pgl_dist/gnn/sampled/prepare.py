@@ -8,6 +8,7 @@ import numpy as np
 from pgl_dist.config.sampled import ResolvedSampling, SamplingKeys
 from pgl_dist.devices.host import default_threads
 from pgl_dist.devices.paddle_runtime import use_paddle
+from pgl_dist.distributed.agreement import require_same_data
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.gnn.features.prepare import encoded_graph
@@ -57,6 +58,7 @@ def make_layout(config: ResolvedSampling, given: Graph | None, group: Group) -> 
         graph = group.first_on_each_host(lambda: load_with_split(config, given))
         layout = ReplicatedLayout(_trainable(graph, config), group, threads)
     log.info("%s", layout.graph)
+    require_same_data(group, layout.fingerprint)
     if config.graph_device != "cpu":
         use_paddle(group.device)  # an earlier job in this process may have left another device
         layout.sampler = DeviceSampler(layout.whole, config.graph_device)

@@ -1,0 +1,45 @@
+"""Which keys make a run the run that it is, for a job that resumes it and for its other ranks."""
+
+from typing import Any
+
+from pgl_dist.config.run import RunKeys
+from pgl_dist.distributed.agreement import require_agreement
+from pgl_dist.distributed.group import Group
+from pgl_dist.errors import UserError
+from pgl_dist.training.trainer import Trainer
+
+_MEETING_KEYS = {"log_every", "eval_every", "profile", "resume"}  # they decide when ranks meet
+
+
+def _defining_keys(config: RunKeys) -> set[str]:
+    return set(type(config).model_fields) - config.flagged("free") - config.flagged("reads_data")
+
+
+def inherited_keys(config: RunKeys, stored: dict[str, Any]) -> dict[str, Any]:
+    """An unset key stays as the first start settled it, such as the number of blocks."""
+    names = (_defining_keys(config) | {"init_from"}) & set(stored) & set(type(config).model_fields)
+    return {name: stored[name] for name in names if getattr(config, name) is None}
+
+
+def require_same_keys(config: RunKeys, group: Group) -> None:
+    names = (_defining_keys(config) | _MEETING_KEYS) - config.flagged("file")
+    keys = {f"key {name}": value for name, value in config.model_dump(include=names).items()}
+    require_agreement(group, keys, "Start every host with the same config and keys.")
+
+
+def refuse_changes(trainer: Trainer, stored: dict[str, Any], fingerprint: str) -> None:
+    now, names = trainer.config.model_dump(), _defining_keys(trainer.config)
+    if stored.get("init_from") is None:  # a warm start's source may move, but a run cannot gain one
+        names |= {"init_from"} & set(now)
+    changes = [
+        f"{name} was {was} and is now {now[name]}"
+        for name, was in stored.items()
+        if name in names and now[name] != was
+    ]
+    if fingerprint != trainer.fingerprint:
+        changes.append("the graph or its node data has changed")
+    if changes:
+        raise UserError(
+            f"This job cannot resume the stored run: {'; '.join(changes)}. "
+            "Put that back, or set output= to a new folder."
+        )
