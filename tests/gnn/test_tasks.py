@@ -16,9 +16,11 @@ from pgl_dist.gnn.ops.native import NativeOps
 from pgl_dist.gnn.ops.stock import PaddleOps
 from pgl_dist.gnn.tasks.choose import node_task
 from pgl_dist.graph.node_data import Labels, Split
-from pgl_dist.runs.scores import read_scores
+from pgl_dist.results.report.scores import task_scores
+from pgl_dist.runs.scores import read_scores, score_lines
 from pgl_dist.sampling.blocks import whole_graph_block
 from tests.gnn.reference_model import make_model
+from tests.support.paths import ROOT
 from tests.support.ranks import on_ranks
 from tests.support.sampled import uneven_graph
 from tests.support.stopping import train_until
@@ -183,6 +185,24 @@ def test_the_unit_of_the_weights_changes_nothing_that_a_recipe_learns(recipe, ke
     assert abs(unscaled.embeddings - plain.embeddings).max() > 0.1
     again = load_model(scaled).layer(0, small.features, whole_graph_block(small))
     np.testing.assert_allclose(again.numpy(), scaled.embeddings, atol=1e-4)
+
+
+def test_a_warm_start_keeps_the_unit_that_its_weights_were_trained_with():
+    first = pgl_dist.train("gcn_full", uneven_graph(), **SMALL, weight_unit=1)
+    again = pgl_dist.train("gcn_full", uneven_graph(), **SMALL | {"epoch": 0}, init_from=first.path)
+    assert np.array_equal(again.embeddings, first.embeddings)
+
+
+def test_stored_scores_of_format_1_are_printed_and_reported():
+    folder = ROOT / "tests" / "fixtures" / "scores_format_1"
+    metrics = {"test": 0.75, "test_accuracy": 0.75}
+    assert (
+        score_lines(folder, metrics)[0]
+        == "test: 0.7500 (accuracy; always guessing 'a' gives 0.5000)"
+    )
+    assert "<td>b</td><td>2</td><td>1</td><td>1</td><td>0.5</td>" in task_scores(
+        metrics, read_scores(folder)
+    )
 
 
 @pytest.mark.parametrize("recipe", ["sage_full", "sage_sampled"])

@@ -49,14 +49,18 @@ class JobFeatures:
                 )
         self.supply = FeatureSupply(schema, self._vectors)
 
-    def earlier_keys(self, stored: Mapping[str, Any]) -> dict[str, str]:
-        """Keys that read a table as the run did that this job resumes or starts from."""
-        if not isinstance(self._config, GnnKeys) or self._config.feature_columns is not None:
+    def earlier_keys(self, stored: Mapping[str, Any]) -> dict[str, Any]:
+        """Keys that read the data as the run did that this job resumes or starts from."""
+        config, keys = self._config, stored or (self._earlier.config if self._earlier else None)
+        if not isinstance(config, GnnKeys) or not keys:
             return {}
-        keys = stored or (self._earlier.config if self._earlier else {"feature_columns": None})
+        kept: dict[str, Any] = {}
         # A run from before that key took no categories, and took masks for features.
-        as_before = keys.get("feature_columns", "numbers") == "numbers"
-        return {"feature_columns": "numbers"} if as_before else {}
+        if config.feature_columns is None and keys.get("feature_columns", "numbers") == "numbers":
+            kept["feature_columns"] = "numbers"
+        if config.weight_unit == "auto":
+            kept["weight_unit"] = keys.get("weight_unit", 1.0)
+        return kept
 
     def save(self) -> None:
         """Call it on rank 0."""
