@@ -18,6 +18,7 @@ Format = Literal[
     "metis",
     "sif",
     "konect",
+    "dimacs",
     "mtx",
     "mat",
     "npz",

@@ -60,6 +60,9 @@ def test_the_values_of_an_arrow_table_show_them_too():
         (PAIRS, "", lambda a, b, k: f"{a},{b},{VERBS[k % 3]}"),
         (PAIRS, "user,item,referrer", lambda a, b, k: f"{a},{b},u{k % 17}"),
         (PAIRS, "rating_id,user_id,movie_id,rating", "{k},{a},{b},3"),
+        (PAIRS, "dst_ip,dst_port,src_ip,src_port", "{b},80,{a},{k}"),
+        (PAIRS, "edge_id,node1,node2", "{k},{a},{b}"),
+        (NUMBERED, "id1,id2,city1,city2", lambda a, b, k: f"{a},{b},c{k % 5},c{k % 4}"),
         (PAIRS, "user,action,item", lambda a, b, k: f"{a},{VERBS[k % 3]},{b}"),
         (some_edges("0704.{:04}".format), "", "{a} {b} {k}"),
     ],
@@ -74,6 +77,8 @@ def test_trees_stars_and_two_kinds_of_nodes_are_not_doubted(write, edges, header
         ("", "r{k},{a},{b}", [2, 3]),
         ("", lambda a, b, k: f"{a} {VERBS[k % 3]} {b}", [1, 3]),
         ("", "{a} 0.5 {b}", [1, 3]),
+        ("", "{a},order-{k},{b}", [1, 3]),
+        ("reviewer,stars,shop", lambda a, b, k: f"{a},{k % 5},{b}", [1, 3]),
         ("drug,target,source", lambda a, b, k: f"{a},{b},bank{k % 2}", [1, 2]),
     ],
 )

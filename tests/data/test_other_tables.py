@@ -48,6 +48,9 @@ def test_adjacency_matrices(size, named, options):
 def test_a_matrix_keeps_weights_blanks_and_the_order_of_its_columns(write):
     graph = load_graph(write("m.csv", ";c;a;b\na;;;0,5\nb;2;;\nc;;;\n"), directed=True)
     assert arcs_of(graph) == {("a", "b"): 0.5, ("b", "c"): 2}
+    assert edges_in(write("r.csv", '"","V1","V2"\n"a",0,1\n"b",0,0\n'), format="matrix") == {
+        ("a", "b")
+    }
     with pytest.raises(UserError, match="line 3"):
         load_graph(write("m.csv", ",a,b,c\na,0,1,0\nb,1,0\nc,0,0,0\n"), format="matrix")
 
@@ -86,6 +89,9 @@ def lists_of(edges):
         lambda a, b, k: f'{a},"{", ".join(b)}"',
         lambda a, b, k: f"{a},{'|'.join(b)}",
         lambda a, b, k: f"{a},{';'.join(b)}",
+        lambda a, b, k: f"{a} {','.join(b)}",
+        lambda a, b, k: f"{a}: {' '.join(b)}",
+        lambda a, b, k: f"{a}:{', '.join(b)}",
         lambda a, b, k: f'{a},"{b}"',
         lambda a, b, k: f"{a}\t{json.dumps(b)}",
     ],
@@ -118,6 +124,7 @@ def test_words_may_be_a_list_or_a_name(write):
     [
         some_edges(lambda k: f"{['Ann', 'Bo', 'Cy Lee'][k % 3]} {'Mac' * (k % 2)}Name{k}"),
         [(f"u{a}", f"Film {b}") for a, b in NUMBERED],
+        [(f"u{a}", f"{{AB-{b}}}") for a, b in NUMBERED],
         [(f"u{a}", f"The {'Long ' * (int(b) % 2)}Road, part {b}") for a, b in NUMBERED],
         [(f"person{k}", ["New York", "Rome", "San Jose"][k % 3]) for k in range(30)],
     ],
@@ -130,7 +137,7 @@ def test_names_of_several_words_are_no_lists(write, edges):
     ("header", "row"),
     [
         ("", lambda a, b, k: " ".join([a, *b])),
-        ("", lambda a, b, k: " ".join([f"{a}:", *b])),
+        ("", lambda a, b, k: "\t".join([f"{a}:", *b])),
         ("node,neighbors", lambda a, b, k: ",".join([a, *b])),
     ],
 )
@@ -156,6 +163,16 @@ def test_metis(write, size, flags, own, weight):
         load_graph(write("cut.metis", text[: text.rindex("\n", 0, -30)]))
 
 
+def test_an_adjacency_list_that_python_printed(write):
+    graph = load_graph(write("g.adjlist", "a: ['b', 'c']\nb: ['c']\nz: []\n"), directed=True)
+    assert (edges_in(graph), graph.num_nodes) == ({*zip("aab", "bcc", strict=True)}, 4)
+
+
+def test_dimacs(write):
+    graph = load_graph(write("roads", "c a comment\nc\np sp 4 2\nc arcs\na 1 2 7\na 2 3 5\n"))
+    assert (arcs_of(graph), graph.num_nodes) == ({("1", "2"): 7, ("2", "3"): 5}, 4)
+
+
 def test_a_line_of_sizes_above_the_edges_gets_a_warning(write, caplog):
     path = write("edges", table_of(NUMBERED, "{a} {b}", "30 80"))
     load_graph(path)
@@ -173,6 +190,7 @@ def test_a_line_of_sizes_above_the_edges_gets_a_warning(write, caplog):
         ("", '{a} {b} "one, two"'),
         ("", lambda a, b, k: f"{a} {b} " + ("x,y" if k % 4 else "x")),
         ("", "{a}|{b}|x;y"),
+        ("", lambda a, b, k: f"{a}\t\t{b}\t{'x' * (k % 3 == 0)}"),
         ("", "{a};{b};x,y,z"),
         ("key\tnote\tfrom\tto", lambda a, b, k: f"e{k}\t{'x' * (k == 3)}\t{a}\t{b}"),
         ("from\tnote\tto", "{a}\t\t{b}"),

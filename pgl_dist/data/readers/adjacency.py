@@ -10,7 +10,7 @@ import pyarrow as pa
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.damage import reading
 from pgl_dist.data.matrices import with_weights
-from pgl_dist.data.raw import RawGraph, coded, coded_texts
+from pgl_dist.data.raw import RawGraph, coded, coded_texts, compacted
 from pgl_dist.data.readers.cell_lists import edges_of_lists, find_lists, read_lists
 from pgl_dist.data.readers.edge_columns import EdgeColumns
 from pgl_dist.data.tables import names
@@ -19,28 +19,38 @@ from pgl_dist.data.tables.source import read_text
 from pgl_dist.data.tables.table import plain_name
 from pgl_dist.data.tables.text import TextTable
 from pgl_dist.errors import UserError
-from pgl_dist.graph.arrow import from_numbers, to_numbers
+from pgl_dist.graph.arrow import from_numbers, from_texts, to_numbers
 
+_BRACKETED = re.compile(r"[^\s,;]+ +[\[{].*[\]}]\s*")
 # Nodes, edges, three flags (node sizes, node weights, edge weights), and the weights of a node.
 _METIS_SIZES = re.compile(r"\s*(\d{1,18})\s+(\d{1,18})(?:\s+([01]{1,3})(?:\s+(\d{1,3}))?)?\s*")
 
 
 def read_adjacency_list(path: Path, keys: DataKeys) -> RawGraph:
-    table = TextTable(path, replace(edge_hints(keys), ragged=True))
-    if keys.header is None and _has_header(table):
-        table = TextTable(path, replace(edge_hints(keys), ragged=True, header=True))
+    hints = replace(edge_hints(keys), ragged=True)
+    table = TextTable(path, hints)
+    bracketed = bool(table.sample) and all(_BRACKETED.fullmatch(r.text) for r in table.dialect.rows)
+    if bracketed and keys.separator is None:
+        table = TextTable(path, replace(hints, separator=" "))
+    elif keys.header is None and _has_header(table):
+        table = TextTable(path, replace(hints, header=True))
     two_cells = table.width == 2 and all(row.width <= 2 for row in table.dialect.rows)
     if two_cells and (lists := find_lists(table, EdgeColumns(0, 1), keys)):
         return read_lists(table, EdgeColumns(0, 1), lists)
     columns = table.read_ragged("i")
-    ends = [*columns.ids, columns.lone]
-    if all(row[0].endswith(":") and row[0] != ":" for row in table.sample):  # a: b c
-        import pyarrow.compute as pc
-
-        texts = (end.dictionary.cast(pa.large_string()) for end in ends if end is not None)
-        bare = (pc.replace_substring_regex(ids, "(.):$", r"\1") for ids in texts)
-        ends = [coded(to_numbers(end.indices), next(bare)) for end in ends if end is not None]
+    ends = [end for end in (*columns.ids, columns.lone) if end is not None]
+    if bracketed or all(row[0].endswith(":") and row[0] != ":" for row in table.sample):
+        ends = [_without_punctuation(end) for end in ends]
+        kept = from_numbers(np.flatnonzero(to_numbers(ends[1].indices) >= 0))
+        ends = list(map(compacted, [ends[0].take(kept), ends[1].take(kept), *ends[::2]]))
     return RawGraph(ends[0], ends[1], nodes=ends[2:])
+
+
+def _without_punctuation(column: pa.Array) -> pa.Array:
+    """The ids in the words of `a: ['b', 'c']`. A word without one, such as [], gets the code -1."""
+    ids = [str(word).strip("[]{}:,'\"") for word in column.dictionary.to_pylist()]
+    codes = np.where(list(map(bool, ids)), np.arange(len(ids), dtype=np.int32), np.int32(-1))
+    return coded(codes[to_numbers(column.indices)], from_texts(ids))
 
 
 def _has_header(table: TextTable) -> bool:
@@ -69,9 +79,12 @@ def read_sif(path: Path, keys: DataKeys) -> RawGraph:
     return replace(raw, relations=coded_texts(rows[row][1] for row in row_of_edge))
 
 
-def looks_like_metis(start: str, *, whole: bool) -> bool:
+def looks_like_metis(start: str, suffix: str, *, whole: bool) -> bool:
     """Whether a line of sizes leads lines of neighbours, in which each edge stands at both ends."""
     lines = _metis_lines(start if whole else start.rpartition("\n")[0])
+    uneven = len({len(line.split()) for line in lines[1:]}) > 2
+    if suffix == "graph" and uneven and _METIS_SIZES.fullmatch(lines[0]):
+        return True
     try:
         # Most edge lists fail within a few lines, which spares reading the others.
         if not (_are_mutual(lines[:12]) and _are_mutual(lines)):
@@ -81,7 +94,6 @@ def looks_like_metis(start: str, *, whole: bool) -> bool:
         return False
     if whole:
         return len(targets) == 2 * edges > 0
-    uneven = len({len(line.split()) for line in lines[1:]}) > 2
     return uneven or bool((targets < len(lines)).any())
 
 
@@ -105,8 +117,8 @@ def read_metis(path: Path, keys: DataKeys) -> RawGraph:
         if len(targets) != 2 * edges or not within:
             raise ValueError(
                 f"its first line promises {nodes:,} nodes and {edges:,} edges, each listed at both "
-                "ends, and the other lines do not fit that. If it is not METIS, set "
-                "format=edgelist or format=adjlist"
+                "ends by ids from 1, and the other lines do not fit that. If it is not METIS, "
+                "set format=edgelist or format=adjlist"
             )
         if keys.weighted and weights is None:
             raise ValueError("it has no edge weights. Leave out weighted=true")

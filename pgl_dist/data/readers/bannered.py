@@ -1,4 +1,4 @@
-"""Edge lists whose first line says how to read them: Matrix Market and KONECT."""
+"""Edge lists whose first line says how to read them: Matrix Market, KONECT and DIMACS."""
 
 import io
 import re
@@ -19,6 +19,9 @@ from pgl_dist.graph.arrow import from_numbers, to_numbers
 
 MATRIX_MARKET = re.compile(r"%+\s*MatrixMarket\s+matrix\s+(\w+)\s+(\w+)\s+([\w-]+)", re.I)
 KONECT = re.compile(r"%\s*(sym|asym|bip)[ \t]+(\w+)[ \t]*[\r\n]")
+DIMACS = re.compile(
+    r"(?:c(?:[ \t][^\r\n]*)?[\r\n]+)*p +(edges?|col|sp) +(\d{1,9}) +\d+[ \t]*[\r\n]"
+)
 
 
 def read_matrix_market(path: Path, keys: DataKeys) -> RawGraph:
@@ -86,13 +89,26 @@ def read_konect(path: Path, keys: DataKeys) -> RawGraph:
     return replace(raw, directed=banner[1] == "asym")
 
 
-def _edges(path: Path, hints: Hints, weighted: bool | None) -> RawGraph:
+def read_dimacs(path: Path, keys: DataKeys) -> RawGraph:
+    """`p edge NODES EDGES` and lines `e 1 2`, or `p sp NODES ARCS` and lines `a 1 2 WEIGHT`."""
+    if not (banner := DIMACS.match(next(text_blocks(path, keys.encoding)).decode().lstrip())):
+        raise UserError(
+            f"{path}: a DIMACS file begins with a line such as 'p edge 5 7', and this one does "
+            "not. If it is a plain list of edges, set format=edgelist."
+        )
+    raw = _edges(path, Hints(" ", False, "cpn", 0, keys.encoding, "."), keys.weighted, first=1)
+    nodes = from_numbers(np.arange(1, int(banner[2]) + 1, dtype=np.int64))
+    return replace(raw, nodes=[nodes], directed=banner[1] == "sp")
+
+
+def _edges(path: Path, hints: Hints, weighted: bool | None, first: int = 0) -> RawGraph:
+    """`first` is the column of the sources."""
     table = TextTable(path, hints)
-    if table.sample and table.width < (3 if weighted else 2):
+    if table.sample and table.width - first < (3 if weighted else 2):
         needs = "a source, a target and a weight" if weighted else "a source and a target"
         raise UserError(f"{path}: each row needs {needs}, with spaces between them.")
-    weighted = table.width > 2 if weighted is None else weighted
-    columns = table.read({0: "i", 1: "i", 2: "w" if weighted else "-"})
+    weighted = table.width - first > 2 if weighted is None else weighted
+    columns = table.read({first: "i", first + 1: "i", first + 2: "w" if weighted else "-"})
     return RawGraph(columns.ids[0], columns.ids[1], columns.numbers[:, 0] if weighted else None)
 
 

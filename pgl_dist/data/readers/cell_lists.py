@@ -20,6 +20,8 @@ from pgl_dist.graph.arrow import from_numbers
 
 _MARKS = ("semicolon", "pipe", "comma", "space")
 _BRACKETED = re.compile(r"\[.*\]|\{.*\}", re.S)
+# Unlike an id in brackets, such as [deleted], it has quotes, commas or only numbers inside.
+_PRINTED_LIST = re.compile(r""".(['"].*|[\d\s]*|[^,]*,.*).""", re.S)
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ def find_lists(table: EdgeTable, chosen: EdgeColumns, keys: DataKeys) -> Lists |
         if "".join(cells).isalnum():
             continue
         if all(_BRACKETED.fullmatch(c) for c in cells if c) and any(cells):
-            if not _BRACKETED.fullmatch(heads[0]):
+            if any(map(_PRINTED_LIST.fullmatch, cells)) and not _BRACKETED.fullmatch(heads[0]):
                 return Lists(own, "," if any("," in cell for cell in cells) else " ")
             continue
         for name in _MARKS:

@@ -35,9 +35,8 @@ def edges_of(table: EdgeTable, keys: DataKeys, *, is_part: bool = False) -> RawG
     if not table.sample:
         raise UserError(f"{table.where}: there are no rows of data, so there are no edges.")
     chosen = choose_columns(table, keys)
-    if lists := find_lists(table, chosen, keys):
-        return read_lists(table, chosen, lists)
-    raw = read_edges(table, chosen, keys)
+    lists = find_lists(table, chosen, keys)
+    raw = read_lists(table, chosen, lists) if lists else read_edges(table, chosen, keys)
     if is_part:
         return raw
     warn_of_two_kinds(table, chosen, raw, keys)

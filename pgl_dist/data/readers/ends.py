@@ -58,10 +58,20 @@ def _by_evidence(table: EdgeTable, free: list[int]) -> Pair:
     linked = [pair for pair in combinations(usable, 2) if seen.linked(pair)]
     rivals = [pair for pair in linked if pair != first]
     _refuse_neighbour_columns(seen, free, linked)
-    if rivals and not seen.apart(first):
-        return _against_a_sharing_pair(seen, first, rivals)
-    if not seen.apart(first) and not table.counts_rows(first[0]):
+    is_record_id = first[0] in table.named(names.EDGE_ID)
+    twins = _twins(table, usable)
+    if twins and set(twins) == set(first):
         return first
+    if twins and (first[0] in twins or (is_record_id and first[1] in twins)):
+        return twins
+    if not seen.apart(first):
+        fewest = min(map(seen.distinct, first))
+        rivals = [pair for pair in rivals if 2 * min(map(seen.distinct, pair)) >= fewest]
+        if rivals and (chosen := _against_a_sharing_pair(seen, first, rivals)) != first:
+            return chosen
+        if not is_record_id and (rivals or not table.counts_rows(first[0])):
+            return first
+        rivals = []
 
     # Of rivals with many values, the leftmost: ids often stand before their names.
     most = max((min(map(seen.distinct, pair)) for pair in rivals), default=0)
@@ -69,6 +79,8 @@ def _by_evidence(table: EdgeTable, free: list[int]) -> Pair:
     things = [c for c in usable if c in table.named(names.THING)]
     if things[:2] == list(first) and not (rivals and seen.follows(*first)):
         return first
+    if twins and first[0] not in usable and first[1] not in set(usable) - set(twins):
+        return twins
     if rivals:
         return _against_an_unrelated_pair(seen, first, usable, rivals)
     doubted = [column for column in first if _is_doubted(seen, column, first, usable)]
@@ -76,9 +88,19 @@ def _by_evidence(table: EdgeTable, free: list[int]) -> Pair:
         return things[0], things[1]
     kept = [column for column in first if column not in doubted]
     others = [c for c in usable if c not in first and _could_replace(seen, c, doubted, kept)]
-    if (doubted and others) or first[0] in table.named(names.EDGE_ID):
+    if (doubted and others) or is_record_id:
         raise _unclear(table)
     return first
+
+
+def _twins(table: EdgeTable, usable: list[int]) -> Pair | None:
+    """The leftmost two columns that are named like from_account and to_account."""
+    titles = table.names or []
+    for pair in combinations(usable if titles else (), 2):
+        for source, target in (pair, pair[::-1]):
+            if names.are_twins(titles[source], titles[target]):
+                return source, target
+    return None
 
 
 def _against_a_sharing_pair(seen: Evidence, first: Pair, rivals: list[Pair]) -> Pair:
@@ -89,7 +111,7 @@ def _against_a_sharing_pair(seen: Evidence, first: Pair, rivals: list[Pair]) -> 
     if seen.never_repeats(first[0]) and first[0] not in best:
         if seen.overlap(best) >= 0.7:
             return _announced(seen.table, best)
-    elif seen.overlap(best) < max(0.7, 2 * seen.overlap(first)):
+    elif set(best).isdisjoint(first) or seen.overlap(best) < max(0.7, 2 * seen.overlap(first)):
         return first
     raise _unclear(seen.table, best)
 
@@ -113,9 +135,13 @@ def _against_an_unrelated_pair(
     in_words = seen.numeric.isdisjoint(best)
     if not entangled and (unfit or (in_words and best == (first[0], first[1] + 1))):
         return best if in_words else _announced(seen.table, best)
-    if unfit or (set(best) & set(first) and (in_words or seen.overlap(best) >= 0.7)):
+    competes = bool(set(best) & set(first)) and (in_words or seen.overlap(best) >= 0.7)
+    may_be_weights = not seen.table.names and seen.numeric == set(seen.table.filled[:3]) == set(
+        usable
+    )
+    if unfit or (competes and not may_be_weights):
         raise _unclear(seen.table, best)
-    if in_words:
+    if in_words or competes:
         warn(
             f"{seen.table.where}: the ends were taken from {seen.table.titles(list(first))}, "
             f"which share no ids. If they are {seen.table.titles(list(best))}, which do, set "
@@ -130,8 +156,15 @@ def _is_doubted(seen: Evidence, column: int, first: Pair, usable: list[int]) -> 
         return True
     if seen.rows < ENOUGH_ROWS:
         return False
-    few_words = column not in seen.numeric and seen.distinct(column) <= _FEW_VALUES
-    return few_words or _holds_times(seen.table, column)
+    if _holds_times(seen.table, column):
+        return True
+    few = seen.distinct(column) <= _FEW_VALUES
+    later = [other for other in usable if other not in first]
+    if column in seen.numeric:  # a grade between two names
+        return few and column == first[1] and seen.numeric.isdisjoint([first[0], *later[:1]])
+    around = (first[0], later[0]) if later and column == first[1] else None
+    between = around and seen.overlap(around) >= 0.25 and seen.distinct(around[1]) > 50
+    return few or seen.never_repeats(column) or bool(between)
 
 
 def _could_replace(seen: Evidence, column: int, doubted: list[int], kept: list[int]) -> bool:
@@ -218,6 +251,11 @@ def _announced(table: EdgeTable, pair: Pair) -> Pair:
 
 def _unclear(table: EdgeTable, likely: Pair | None = None) -> UserError:
     example = f" It may be columns=[{likely[0] + 1},{likely[1] + 1}]." if likely else ""
+    if table.is_ragged:
+        return UserError(
+            f"{table.where}: its rows differ in length. If each is a node and its neighbours, set "
+            "format=adjlist. If each is an edge, give all the same columns, and set columns=."
+        )
     return UserError(
         f"{table.where}: it is not clear which of the columns {table.titles(table.filled)} are the "
         f"ends of an edge. Name them: columns=[SOURCE,TARGET] or [SOURCE,TARGET,WEIGHT].{example}"

@@ -14,7 +14,14 @@ from pgl_dist.data.readers.adjacency import (
     read_metis,
     read_sif,
 )
-from pgl_dist.data.readers.bannered import KONECT, MATRIX_MARKET, read_konect, read_matrix_market
+from pgl_dist.data.readers.bannered import (
+    DIMACS,
+    KONECT,
+    MATRIX_MARKET,
+    read_dimacs,
+    read_konect,
+    read_matrix_market,
+)
 from pgl_dist.data.readers.edge_list import read_edge_list
 from pgl_dist.data.readers.markup import read_gexf, read_gml, read_graphml
 from pgl_dist.data.readers.objects import from_object
@@ -48,6 +55,7 @@ FORMATS = {
     "metis": Format("METIS", read_metis, ("encoding", "weighted")),
     "sif": Format("SIF", read_sif, ("encoding",)),
     "konect": Format("KONECT", read_konect, ("encoding", "weighted")),
+    "dimacs": Format("DIMACS", read_dimacs, ("encoding", "weighted")),
     "mtx": Format("Matrix Market", read_matrix_market, ("encoding", "weighted")),
     "mat": Format("a MATLAB file", read_mat, ("weighted",)),
     "npz": Format("a .npz file", read_npz, ("weighted",)),
@@ -76,12 +84,13 @@ def _detect(path: Path) -> str:
         "adjlist": suffix == "adj",
         "mtx": MATRIX_MARKET.match(start),
         "konect": KONECT.match(start),
+        "dimacs": DIMACS.match(start),
         "graphml": start.startswith("<") and "<graphml" in start,
         "gexf": start.startswith("<") and "<gexf" in start,
         "gml": re.match(r"(Creator\b.*\s+)?(Version\b.*\s+)?graph\s*\[", start),
         "mat": start.startswith("MATLAB "),
         "sif": suffix == "sif" and len(start.partition("\n")[0].split()) != 2,
-        "metis": looks_like_metis(start, whole=len(first) < FIRST_BYTES),
+        "metis": looks_like_metis(start, suffix, whole=len(first) < FIRST_BYTES),
     }
     if found := [name for name, sign in signs.items() if sign]:
         return found[0]

@@ -7,7 +7,7 @@ import numpy as np
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.matrices import from_matrix, with_node_names
-from pgl_dist.data.notes import note
+from pgl_dist.data.notes import note, warn
 from pgl_dist.data.raw import RawGraph
 from pgl_dist.data.readers.ends import named_ends
 from pgl_dist.data.tables.dialect import SAMPLE_ROWS, Row
@@ -75,13 +75,14 @@ def read_matrix(path: Path, keys: DataKeys) -> RawGraph:
     skipped = first_look.line_of(rows[0]) - 1
     hints = replace(edge_hints(keys), separator=first_look.dialect.separator, ragged=True)
     lines = TextTable(path, replace(hints, header=False, skip_lines=skipped)).numbered_rows()
-    header = next(lines)[1] if has_header else None
+    if has_header:
+        next(lines)
     decimal = hints.decimal or decimal_mark(cell for row in rows[1:] for cell in row.cells[1:])
 
     row_names, offsets, columns, values = [], [0], [], []
     width = len(rows[min(has_header, len(rows) - 1)].cells)
     for line, cells in lines:
-        if len(cells) != width:
+        if len(cells) < width or any(cells[width:]):
             raise UserError(
                 f"{path}, line {line}: it has {len(cells)} cells, but the matrix's other rows have "
                 f"{width}. Mend the line."
@@ -97,14 +98,17 @@ def read_matrix(path: Path, keys: DataKeys) -> RawGraph:
         offsets.append(len(columns))
 
     count = width - has_names
-    names = None if header is None else header[-count:]
-    if names and not names[-1]:  # every line ends in a separator
-        count, names = count - 1, names[:-1]
-    shape = (len(row_names), max(count, max(columns, default=0) + 1))
+    names, shape = rows[0].cells[-count:] if has_header else None, (len(row_names), count)
     matrix = sparse.csr_matrix((np.array(values, float), columns, offsets), shape=shape)
     if names and has_names and sorted(names) == sorted(row_names) and names != row_names:
         place = {name: k for k, name in enumerate(names)}
         matrix, names = matrix[:, [place[name] for name in row_names]], row_names
+    elif names and has_names and shape[0] == count and not keys.node_types and names != row_names:
+        # R calls the columns V1 or X1, and puts dots in their names.
+        if (matrix != matrix.T).nnz == 0 or names[-1] in (f"V{count}", f"X{row_names[-1]}"):
+            names = row_names
+        else:
+            warn(f"{path}: the rows and the columns have other names, and so are other nodes.")
     note(f"{path}: read as a matrix of {shape[0]:,} rows and {shape[1]:,} columns.")
     raw = from_matrix(matrix, str(path), keys)
     if not (has_names or names):
@@ -126,7 +130,10 @@ def _rows(table: TextTable) -> list[Row]:
     first = next((k for k, row in enumerate(rows) if row.width >= min(2, width)), 0)
     while first < len(dialect.titles) and len(rows[first].cells) not in (width, width - 1):
         first += 1
-    return rows[first:]
+    rows = rows[first:]
+    if all(len(row.cells) > 1 and not row.cells[-1] for row in rows):  # each ends in a separator
+        return [row._replace(cells=row.cells[:-1]) for row in rows]
+    return rows
 
 
 def _is_square(rows: list[Row]) -> bool:

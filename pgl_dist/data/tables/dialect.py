@@ -70,8 +70,9 @@ def detect(start: bytes, whole: bool, hints: Hints, where: str) -> Dialect:
 
     if separator is None:
         split = {}
-        for mark in SEPARATORS.values():
-            rows = rows_by(mark, 120)
+        for mark in (":", *SEPARATORS.values()):
+            # A mark that is not there splits nothing, which a few rows show as well as many.
+            rows = rows_by(mark, 120 if mark == " " or mark.encode() in start[begin:] else 1)
             unmarked = [row for row in rows if not _is_marked(row.text, comment)]
             split[mark] = [row.cells for row in unmarked or rows]
         separator = choose_separator(split)
@@ -125,7 +126,9 @@ def is_comment(text: str, dialect: Dialect) -> bool:
 
 
 def _usual_width(rows: list[Row]) -> int:
-    """The commonest width above 1."""
+    """The commonest width above 1, or the greatest if rows end in empty cells to match it."""
+    if len(rows) > 5 and len({len(row.cells) for row in rows}) == 1:
+        return max(1, *(row.width for row in rows[len(rows) // 2 :]))
     widths = Counter(width for row in rows if (width := row.width) > 1)
     return widths.most_common(1)[0][0] if widths else 1
 

@@ -31,14 +31,16 @@ RELATION = re.compile(
 # Columns that describe an edge, and so are no end of it.
 ATTRIBUTE = re.compile(
     "(.* )?(time|timestamp|date|year|rating|score|count|amount|value|price|quantity|distance|"
-    f"length|duration|cost|since)( int| long| float| double)?|ts|{RELATION.pattern}"
+    f"length|duration|cost|since|port)( int| long| float| double| [12ab])?|ts|{RELATION.pattern}"
 )
 
 _THING = (
     "user|item|movie|product|customer|author|paper|page|person|protein|gene|account|entity|"
     "follower|followee|followed|following|friend|parent|child|citing|cited|left|right|col|column"
 )
-_OTHER = re.compile(f"({_THING}|{_NODE})( ?{_NODE})*( [12ab])?|.* id")
+_OTHER = re.compile(
+    f"({_THING}|{_NODE})( ?{_NODE})*( [12ab])?|.* id|({_THING})s|neighbou?rs?( ids| list)?"
+)
 THING = re.compile(f"({_THING})( ?{_NODE})*( [12ab])?")
 
 # Words that tell the two ends apart without saying what kind of node stands there.
@@ -56,6 +58,22 @@ def kind_of(name: str) -> str | None:
     words = [word for word in plain_name(name).split() if not word.isdecimal()]
     words = [re.sub(r"(?<=...)id$", "", word) for word in words if not re.fullmatch(_NODE, word)]
     return None if not words or any(map(_ROLE.fullmatch, words)) else "_".join(words)
+
+
+_SIDES = (
+    ("source", "target"), ("src", "dst"), ("src", "dest"), ("source", "destination"),
+    ("from", "to"), ("origin", "destination"), ("head", "tail"), ("start", "end"),
+    ("1", "2"), ("a", "b"), ("x", "y"),
+)  # fmt: skip
+
+
+def are_twins(first: str, second: str) -> bool:
+    """Whether they name one thing at the source and at the target, as src_ip and dst_ip do."""
+    ours, theirs = plain_name(first).split(), plain_name(second).split()
+    if len(ours) != len(theirs) or len(ours) < 2:
+        return False
+    differing = [(a, b) for a, b in zip(ours, theirs, strict=True) if a != b]
+    return len(differing) == 1 and differing[0] in _SIDES
 
 
 def is_column_name(name: str) -> bool:

@@ -6,7 +6,27 @@ Rows = list[list[str]]
 
 
 def choose_separator(split: dict[str, Rows]) -> str:
-    """The candidates come in the order of preference, with the space last."""
+    """The candidates come in the order of preference, with the space last.
+
+    The colon is taken only between a node and a list, since many ids and times hold one.
+    """
+    best = _commonest({mark: rows for mark, rows in split.items() if mark != ":"})
+    leading = (mark for mark in split if mark != best and _leads_a_list(split[mark], best))
+    return next(leading, best)
+
+
+def _leads_a_list(rows: Rows, inner: str) -> bool:
+    """Whether the rows are a node and one list, as `a: b c` and `a b,c` are."""
+    if inner == "\t" or len(rows) < 4 or any(len(cells) > 2 or inner in cells[0] for cells in rows):
+        return False
+    lists = [[item.strip() for item in cells[1].split(inner)] for cells in rows if len(cells) == 2]
+    if len(lists) < 0.8 * len(rows) or max(map(len, lists)) < 3:
+        return False
+    firsts, others = {some[0] for some in lists}, {item for some in lists for item in some[1:]}
+    return len(firsts & (others | {cells[0] for cells in rows})) >= len(firsts) / 2
+
+
+def _commonest(split: dict[str, Rows]) -> str:
     # A candidate gets a vote from each row that it splits, unless it does so inside a {...}.
     votes = {
         mark: sum(len(cells) > 1 and ":" not in cells[0].partition(" {")[2] for cells in rows)
@@ -20,7 +40,10 @@ def choose_separator(split: dict[str, Rows]) -> str:
     if best == "\t":
         return " " if " " in marks and _tabs_only_align(split, votes) else best
     for rival in marks:
-        if rival != best and votes[rival] >= votes[best] and _holds_inside(split, rival, best):
+        if rival == best or votes[rival] < votes[best]:
+            continue
+        parts_ids = rival != " " and _overlap(split[rival]) >= 0.25 and not _overlap(split[best])
+        if parts_ids or _holds_inside(split, rival, best):  # P1|a,P2|b or a,b,x|y
             return rival
     return best
 
@@ -36,7 +59,8 @@ def _holds_inside(split: dict[str, Rows], outer: str, inner: str) -> bool:
     # A name of three words would fit too, so the first two words must look like the ends.
     if all(all(map(is_number, cells[2:])) for cells in rows):  # a b 0,5
         return True
-    if all(cells[2][0] in "[{(" or (cells[0] + cells[1]).isdecimal() for cells in rows):
+    numbered = all(cell[-1:].isdecimal() for cells in rows for cell in cells[:2])
+    if numbered or all(cells[2].startswith(("[", "{")) for cells in rows):
         return True
     return _overlap(split[" "]) >= 0.25 > _overlap(split[inner])
 

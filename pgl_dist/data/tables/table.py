@@ -78,6 +78,8 @@ class Table(ABC):
 class EdgeTable(Table):
     """A table that may hold edges: a single file, or a table in memory."""
 
+    is_ragged = False  # many of its first rows have more or fewer cells than the others
+
     @abstractmethod
     def first_codes(self, columns: list[int]) -> list[np.ndarray]:
         """Thousands of the first cells of each of these ascending columns, with a number for each

@@ -41,6 +41,8 @@ class TextTable(EdgeTable):
         self.names = dialect.header and (dialect.header.cells + [""] * width)[:width]
         rows = [self.names, *self.sample] if self.names else self.sample
         self.filled = [column for column in range(width) if any(row[column] for row in rows)]
+        uneven = sum(len(row.cells) < width or row.width > width for row in dialect.rows)
+        self.is_ragged = uneven > len(dialect.rows) / 5
         self._decimal = hints.decimal
 
     def read(self, roles: dict[int, str]) -> Columns:
