@@ -23,6 +23,7 @@ from pgl_dist.gnn.user_model import UserModel
 from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.runs.stored import StoredRun, open_run
 from pgl_dist.storage.tensor_file import TensorFile
+from pgl_dist.training.resuming import resumes_from_checkpoint
 
 paddle = import_paddle()
 
@@ -58,7 +59,7 @@ class Learner:
         self.model = _make_model(config, in_size, out_size, group, config.threads, factory)
         keep_freed_memory()
         prepare(self.model)
-        if config.init_from is not None:
+        if config.init_from is not None and not resumes_from_checkpoint(config):
             _start_from(open_run(config.init_from), self.model)
         self._weights = [w for w in self.model.parameters() if not w.stop_gradient]
         self._optimizer = optimizer_for(self.model, self._weights)

@@ -15,7 +15,12 @@ from pgl_dist.data.nodes.join import labels_on_rows
 from pgl_dist.data.typed import typed_rows
 from pgl_dist.devices.host import default_threads
 from pgl_dist.errors import UserError
-from pgl_dist.evaluation.classification import classify, classify_by_fraction, scored_rows
+from pgl_dist.evaluation.classification import (
+    class_matrix,
+    classify,
+    classify_by_fraction,
+    scored_rows,
+)
 from pgl_dist.evaluation.link_folder import read_links
 from pgl_dist.evaluation.links import link_metrics, pair_metrics, predict_links
 from pgl_dist.evaluation.recall import warn_if_below_popularity
@@ -69,7 +74,7 @@ def evaluate_stored(
     scores: dict[str, Any] = {}
     if labels is not None:
         rows = scored_rows(ids, labels)
-        scored = vectors[rows], labels.indicators(rows)
+        scored = vectors[rows], class_matrix(labels, rows)
         if fractions:
             scores["fractions"] = classify_by_fraction(*scored, fractions, splits)
         else:

@@ -25,17 +25,21 @@ def warn_if_nothing_was_learned(trainer: Trainer, losses: Sequence[float], vecto
     sample = table[:: max(1, len(table) // _SAMPLED_ROWS)]
     names = [name for name in ("learning_rate", "init_range") if hasattr(config, name)]
     keys = " or ".join(f"{name} (now {getattr(config, name):g})" for name in names)
+    has_features = hasattr(config, "scale_features")
+    scaling = (
+        " Features of very large values do this too: see scale_features." if has_features else ""
+    )
     start, last = untrained or losses[0], losses[-1]
     steps = len(losses) * trainer.steps_per_epoch
     if last > _DIVERGED * start and last > 1:
         problem = f"Training diverged: the loss rose from {start:.3g} to {last:.3g}. Lower {keys}."
     elif (largest := np.abs(sample).max()) > _HUGE:
         problem = f"The vectors blew up, to values of {largest:.3g}. Lower {keys}."
-        problem += "" if untrained else " If the features are that large, scale them."
+        problem += scaling
     elif len(sample) > 1 and not np.ptp(sample, axis=0).any():
-        problem = f"All nodes have the same vector, so nothing was learned. Check {keys}."
+        problem = f"All nodes have the same vector, so nothing was learned. Check {keys}.{scaling}"
     elif untrained and steps >= _FEWEST_STEPS and abs(start - last) < _STUCK * start:
-        problem = f"The loss never left {start:.4f}, so nothing was learned. Raise epoch or {keys}."
+        problem = f"The loss never left {start:.4f}, so little was learned. Raise epoch or {keys}."
     else:
         return
     log.warning("%s", problem)

@@ -1,5 +1,6 @@
 """Which keys make a run the run that it is, for a job that resumes it and for its other ranks."""
 
+from pathlib import Path
 from typing import Any
 
 from pgl_dist.config.run import RunKeys
@@ -19,6 +20,11 @@ def inherited_keys(config: RunKeys, stored: dict[str, Any]) -> dict[str, Any]:
     """An unset key stays as the first start settled it, such as the number of blocks."""
     names = (_defining_keys(config) | {"init_from"}) & set(stored) & set(type(config).model_fields)
     return {name: stored[name] for name in names if getattr(config, name) is None}
+
+
+def resumes_from_checkpoint(config: RunKeys) -> bool:
+    """If so, the job needs no `init_from`, whose folder may be gone."""
+    return config.resume and any(Path(str(config.output), "checkpoint").glob("step-*"))
 
 
 def require_same_keys(config: RunKeys, group: Group) -> None:

@@ -127,6 +127,20 @@ def test_a_run_may_start_from_the_one_it_replaces(old, monkeypatch, again, befor
     assert not Path("old/replaced-run").exists()
 
 
+@pytest.mark.parametrize("dataset", ["generated:nodes=100,features=4", "generated:nodes=100"])
+@pytest.mark.parametrize("output", ["run", "old"])
+def test_a_gnns_warm_start_resumes_too(dataset, output):
+    keys = {"dataset": dataset, "epoch": 4, "log_every": 1, "hidden_size": 8}
+    keys["normalize_features"] = False
+    pgl_dist.train("sage_full", output="old", **keys)
+    unbroken = pgl_dist.train("sage_full", init_from="old", **keys)
+    train_until(2, "sage_full", output=output, init_from="old", overwrite=True, **keys)
+    if output != "old":
+        shutil.rmtree("old")
+    run = pgl_dist.train("sage_full", output=output, resume=True, **keys)
+    assert outcome(run) == outcome(unbroken)
+
+
 def test_a_gnn_may_take_its_features_from_the_run_it_replaces(old):
     keys = {"dataset": KEYS["dataset"], "features": "old", "epoch": 4, "log_every": 1}
     unbroken = pgl_dist.train("sage_full", **keys)
