@@ -18,6 +18,7 @@ from pgl_dist.evaluation.links import link_metrics
 from pgl_dist.evaluation.recall import warn_if_below_popularity
 from pgl_dist.evaluation.split import split_edges, split_fingerprint
 from pgl_dist.graph.graph import Graph
+from pgl_dist.phases import phase
 from pgl_dist.ranking.relation import choose_relation
 from pgl_dist.ranking.scorers import runs_of_rows
 from pgl_dist.recommender.filter import Constants, Filter
@@ -45,7 +46,9 @@ class RecommenderTrainer:
         self._graph, self._test = split_edges(whole, config)
         self.fingerprint = split_fingerprint(whole, config, self._test)
         relation = choose_relation(self._graph, config.model_dump())
-        if relation.name is None:
+        if relation.name:
+            log.info("Recommending along %s.", relation.name)
+        else:
             log.info(
                 "The graph has no node types, so any node may be recommended to any other. For a "
                 "log of users and items, set node_types=[user,item]."
@@ -60,7 +63,8 @@ class RecommenderTrainer:
     def train(self, first_step: int) -> Generator[StepReport, None, None]:
         for scaling in SCALINGS[first_step : self.config.epoch]:
             if self._tuner.users:
-                trial = self._tuner.tune(self._tuner.filters(scaling), with_hops=True)
+                with phase("Tuning"):
+                    trial = self._tuner.tune(self._tuner.filters(scaling), with_hops=True)
                 if self._best is None or trial.ndcg > self._best.ndcg:
                     self._scaling, self._best, self._model = scaling, trial, None
             ndcg = self._best.ndcg if self._best else 0.0

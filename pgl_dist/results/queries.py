@@ -1,4 +1,7 @@
-"""The methods of `Run` that answer for many nodes at once."""
+"""The methods of `Run` that answer for many nodes at once.
+
+Every job opens its run, so what they need is imported only when they are called.
+"""
 
 import os
 from collections.abc import Iterable
@@ -9,11 +12,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pgl_dist.graph.graph import Graph
-from pgl_dist.results.answers import Answers
-from pgl_dist.results.nearest import nearest
 from pgl_dist.runs.stored import StoredRun
 
 if TYPE_CHECKING:
+    from pgl_dist.results.answers import Answers
     from pgl_dist.results.recommending import Recommending
 
 GraphSource = Graph | str | os.PathLike[str] | None
@@ -29,7 +31,7 @@ class RunQueries(StoredRun):
         graph: GraphSource = None,
         approximate: bool = False,
         threads: int | None = None,
-    ) -> Answers:
+    ) -> "Answers":
         """Ranks each node's targets, leaving out those that it had in training.
 
         Args:
@@ -50,7 +52,7 @@ class RunQueries(StoredRun):
 
     def recommend_new(
         self, history: Any, top: int = 10, *, threads: int | None = None, **keys: Any
-    ) -> Answers:
+    ) -> "Answers":
         """Ranks items for users that a run of the recipe `recommend` has not seen.
 
         Args:
@@ -91,7 +93,7 @@ class RunQueries(StoredRun):
         graph: GraphSource = None,
         threads: int | None = None,
         **keys: Any,
-    ) -> Answers:
+    ) -> "Answers":
         """Scores pairs of nodes as `recommend` does, whether they have an edge or not.
 
         Args:
@@ -116,7 +118,7 @@ class RunQueries(StoredRun):
         type: str | None = None,
         approximate: bool = False,
         threads: int | None = None,
-    ) -> Answers:
+    ) -> "Answers":
         """Finds, for every node, the other nodes whose vectors have the highest cosine with it.
 
         Args:
@@ -131,6 +133,8 @@ class RunQueries(StoredRun):
         Example:
             >>> run.all_neighbors(5, type="item").write("similar.parquet")
         """
+        from pgl_dist.results.nearest import nearest
+
         rows = np.arange(len(self.ids))
         return nearest(self, rows, top, type, approximate=approximate, threads=threads)
 
@@ -139,7 +143,7 @@ class RunQueries(StoredRun):
         return {}
 
     def _recommending(self, name: str | None = None, graph: GraphSource = None) -> "Recommending":
-        from pgl_dist.results.recommending import Recommending  # imports SciPy
+        from pgl_dist.results.recommending import Recommending
 
         if graph is not None:
             return Recommending(self, name, graph if isinstance(graph, Graph) else Path(graph))

@@ -14,7 +14,6 @@ from pgl_dist.config.user_models import ModelSource
 from pgl_dist.errors import UserError
 from pgl_dist.graph.run_vectors import finished_run
 from pgl_dist.results.id_index import IdIndex
-from pgl_dist.results.nearest import nearest
 from pgl_dist.results.predicting_run import PredictingRun
 from pgl_dist.results.queries import RunQueries
 
@@ -83,6 +82,8 @@ class Run(RunQueries, PredictingRun):
         Example:
             >>> run.neighbors("item:3", top=5, type="item")
         """
+        from pgl_dist.results.nearest import nearest
+
         found = nearest(self, self._rows([node]), top, type, threads=1)
         return [Neighbor(target, cosine) for _, _, target, cosine in found]
 

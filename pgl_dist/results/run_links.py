@@ -27,7 +27,8 @@ _GIVE_THE_GRAPH = "Give the graph that it was trained on: --dataset PATH, or gra
 
 def training_graph(run: StoredRun, given: Graph | str | Path | None = None) -> Graph:
     """The run's own copy if it has one. Or else its dataset, or a `given` one, is read again."""
-    if given is None and (stored := read_training_graph(run.path)):
+    stored = read_training_graph(run.path)
+    if stored and given is None:
         return stored
     graph = given if isinstance(given, Graph) else _read_dataset(run, given)
     if len(graph.ids) != len(run.ids) or not graph.ids.text().equals(run.ids.text()):
@@ -40,8 +41,8 @@ def training_graph(run: StoredRun, given: Graph | str | Path | None = None) -> G
         stated = read_versioned(run.path / "run.json", RUN_FORMAT).get("graph")
         if run.config.trainer == "skipgram" and stated != fingerprint(graph):
             log.warning("The dataset has changed since training. Its present edges are used.")
-        if run.config.get("holdout"):
-            return hold_out(graph, run.config.holdout, run.config.seed)[0]
+    if stored is None and run.config.get("holdout"):  # links/ of format 1: the split is made again
+        return hold_out(graph, run.config.holdout, run.config.seed)[0]
     return graph
 
 
