@@ -35,18 +35,19 @@ def checked_keys(given: Mapping[str, Any]) -> DataKeys:
 
 def reading_keys(keys: Mapping[str, Any]) -> DataKeys:
     """How to read a file of pairs that is laid out as the dataset of a run with these `keys`."""
-    values = {name: keys.get(name) for name in PAIR_KEYS}
+    values = {name: keys.get(name) for name in (*PAIR_KEYS, "relation_column")}
     if values["columns"]:
         values["columns"] = values["columns"][:2]
     return check_keys(DataKeys, values, "keys")
 
 
 def read_pairs(
-    source: Any, keys: DataKeys, types: tuple[str | None, str | None] = (None, None)
+    source: Any, keys: DataKeys, types: tuple[str | None, str | None], label: str | None = None
 ) -> tuple[pa.Array, pa.Array]:
     """The sources and the targets, in the order given, from a file or as `load_graph` takes edges.
 
-    In a table with a column named after each of `types`, those two are the ends.
+    In a table with a column named after each of `types`, those two are the ends. With a `label`,
+    rows that state another relation are left out.
     """
     keys = keys.changed(weighted=False)
     if not isinstance(source, str | os.PathLike):
@@ -54,14 +55,24 @@ def read_pairs(
     elif not (path := Path(source).expanduser()).is_file():
         raise UserError(f"{path} is not a file. Give a table of `source, target` rows.")
     elif "columns" not in (form := format_of(path, keys.format)).keys or path.suffix == ".npy":
-        raw = form.read(path, keys)
+        raw = form.read(path, keys.changed(relation_column=None))
     else:
         table = open_table(path, edge_hints(keys))
         names = list(map(plain_name, table.names or []))
         if not keys.columns and types[0] != types[1] and set(types) <= set(names):
             keys = keys.changed(columns=list(types))
+        if label is None or (keys.relation_column and len(table.filled) < 3):
+            keys = keys.changed(relation_column="none")
         raw = edges_of(table, keys, is_part=True)
-    return _decoded(raw.sources), _decoded(raw.targets)
+    sources, targets = _decoded(raw.sources), _decoded(raw.targets)
+    if label is None or raw.relations is None:
+        return sources, targets
+    import pyarrow.compute as pc
+
+    own = pc.equal(_decoded(raw.relations).cast(pa.large_string()), from_texts([label])[0])
+    if not own.true_count:
+        raise UserError(f"{source}: no row has the relation '{label}', which is the one to score.")
+    return sources.filter(own), targets.filter(own)
 
 
 def rows_of_typed(ids: NodeIds, names: pa.Array, node_type: str | None) -> np.ndarray:

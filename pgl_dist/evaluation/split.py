@@ -109,7 +109,7 @@ def latest_edges(relation: Relation, fraction: float) -> np.ndarray:
 def _listed_edges(path: Path, relation: Relation, keys: dict[str, object]) -> np.ndarray:
     """int32 [n, 2], without repeats. A target that is not in the graph is -1."""
     ids, types = relation.graph.ids, (relation.source_type, relation.target_type)
-    columns = read_pairs(path, reading_keys(keys), types)
+    columns = read_pairs(path, reading_keys(keys), types, relation.label)
     sources, targets = (rows_of_typed(ids, *end) for end in zip(columns, types, strict=True))
     known = within(sources, relation.sources)
     found = known & within(targets, relation.targets) & (sources != targets)

@@ -1,5 +1,6 @@
 """Which nodes are recommended to which: a graph's sources, their targets, and the edges between."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,10 @@ from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.relations import relation_graph
 from pgl_dist.ranking.lists import RowSets
 from pgl_dist.storage.chunks import row_runs
+
+log = logging.getLogger(__name__)
+
+_PEOPLE = ("user", "customer", "member", "person", "visitor", "buyer")
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,10 +118,18 @@ def _first_relation(graph: Graph, keys: Mapping[str, Any]) -> str | None:
         return f"{listed[0]}-{listed[-1]}"
     if graph.records is not None:
         return "-".join(_types_at(graph, graph.records.sources[:1], graph.records.targets[:1]))
-    # An undirected graph that was loaded earlier does not say which end came first. The last type
-    # by name is taken, since `user` follows `item`, `movie` and `product`.
-    last = np.flatnonzero(graph.outdegree())[-1:]
-    return "-".join(_types_at(graph, last, graph.neighbors[graph.offsets[last]]))
+    first = np.flatnonzero(graph.outdegree())[:1]
+    ends = _types_at(graph, first, graph.neighbors[graph.offsets[first]])
+    if graph.directed or ends[0] == ends[1]:
+        return "-".join(ends)
+    # An undirected graph that was loaded earlier does not say which end was listed first.
+    ends.sort(key=lambda name: not name.lower().startswith(_PEOPLE))
+    if not ends[0].lower().startswith(_PEOPLE):
+        log.warning(
+            "Each %s is given a list of the type %s. Name the relation, as in %s, to change that.",
+            *(*ends, "-".join(ends[::-1])),
+        )
+    return "-".join(ends)
 
 
 def _types_at(graph: Graph, *rows: np.ndarray) -> list[str]:

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import pgl_dist
@@ -5,6 +6,7 @@ from pgl_dist import UserError
 from pgl_dist.config.load import build_config
 from pgl_dist.data.load import load_dataset
 from pgl_dist.evaluation.split import split_edges
+from pgl_dist.ranking.relation import choose_relation
 from tests.support.graphs import arcs_of
 from tests.support.logs import TYPES, by_source, csv_text, taste_log
 
@@ -57,3 +59,45 @@ def test_a_split_that_cannot_be_made_is_refused(write, keys, message):
     write("other.csv", "user,item\na,b\n")
     with pytest.raises(UserError, match=message):
         pgl_dist.train("fast", dataset=write("log.csv", csv_text(LOG)), node_types=TYPES, **keys)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_each_users_latest_targets_are_held_out(write, directed):
+    rows = [(u, i, n % 10) for n, (u, i) in enumerate(LOG)]
+    rows += [(0, LOG[0, 1], 99), ("once", 0, 5), ("tie", 1, 5), ("tie", 0, 5)]
+    shuffled = [rows[n] for n in np.random.default_rng(0).permutation(len(rows) - 2)] + rows[-2:]
+    dataset = write("log.csv", csv_text(shuffled, "user,item,when"))
+    keys = {"holdout": 0.2, "holdout_by": "time", "time_column": "when", "directed": directed}
+    arcs, kept, wanted = split(dataset=dataset, node_types=TYPES, **keys)
+    latest = {(f"user:{u}", f"item:{i}") for u, i, when in rows if when in (8, 9)}
+    assert set(wanted) == latest | {("user:tie", "item:0")}
+    assert set(arcs_of(kept)) == arcs - both_ways(wanted)
+
+
+def test_one_relation_is_held_out_and_the_others_stay(write):
+    write("click.csv", csv_text(LOG))
+    write("buy.csv", csv_text(LOG[::2]))
+    relations = {"user-click-item": "click.csv", "user-buy-item": "buy.csv"}
+    for name in ("buy", "user-buy-item"):
+        arcs, kept, wanted = split(relations=relations, holdout=0.2, target_relation=name)
+        assert len(wanted) == 30 and set(wanted) < {(f"user:{u}", f"item:{i}") for u, i in LOG[::2]}
+        assert [kept.records.in_relations([r]).sum() for r in ("click", "buy")] == [300, 120]
+        assert set(arcs_of(kept)) == arcs
+
+
+def test_listed_edges_of_other_relations_are_no_test_edges(write):
+    rows = [(user, item, "buy" if n % 2 else "click") for n, (user, item) in enumerate(LOG)]
+    write("log.csv", csv_text(rows[4:], "user,item,deed"))
+    write(
+        "test.csv", csv_text([(*rows[14][:2], "click"), (1, rows[4][1], "buy")], "user,item,deed")
+    )
+    keys = {"relation_column": "deed", "target_relation": "buy", "test_edges": "test.csv"}
+    assert split(dataset="log.csv", node_types=TYPES, **keys)[2] == [
+        ("user:1", f"item:{rows[4][1]}")
+    ]
+
+
+@pytest.mark.parametrize("types", [TYPES, ["customer", "product"], ["author", "paper"]], ids=str)
+def test_a_graph_from_python_is_ranked_from_its_people_or_warns(caplog, types):
+    assert choose_relation(pgl_dist.load_graph(LOG, node_types=types), {}).name == "-".join(types)
+    assert ("paper-author" in caplog.text) == ("author" in types)

@@ -11,7 +11,7 @@ from pgl_dist.recommender.filter import HOPS, Constants, Filter, Scaling
 from pgl_dist.recommender.histories import Interactions
 from pgl_dist.recommender.smooth_ndcg import Shortlists, SmoothNdcg
 from tests.support.graphs import arcs_of, graph_of
-from tests.support.logs import by_source, csv_text, log_graph, plain_metrics, taste_log
+from tests.support.logs import TYPES, by_source, csv_text, log_graph, plain_metrics, taste_log
 
 LOG, SMALL = taste_log(), {"embed_size": 8, "epoch": 2, "threads": 1}
 TRAIN, TEST = np.delete(LOG, slice(2, None, 6), axis=0), LOG[2::6]
@@ -131,3 +131,31 @@ def test_neither_test_edges_nor_threads_nor_a_resume_change_the_model(run):
 def test_graphs_too_plain_to_tune_on_give_finite_lists(edges):
     run = pgl_dist.train("recommend", graph_of(edges), threads=1)
     assert np.isfinite(run.recommend().to_arrow()["score"].to_numpy()).all()
+
+
+def test_recent_items_count_for_more_where_tastes_move_on(write):
+    starts = np.random.default_rng(0).integers(300, size=150)
+    rows = [
+        (u, (s + 100 * (n < 8) * (1 + u % 2) + 3 * n) % 300, n)
+        for u, s in enumerate(starts)
+        for n in range(16)
+    ]
+    write("log.csv", csv_text(rows, "user,item,when"))
+    keys = {"node_types": TYPES, "time_column": "when", "holdout": 0.1, "holdout_by": "time"}
+    run = pgl_dist.train("recommend", dataset="log.csv", **keys, **{**SMALL, "embed_size": 32})
+    early, late = list(range(0, 18, 3)), list(range(150, 168, 3))
+    lists = by_source(run.recommend_new({"a": early + late, "b": late + early}, 1))
+    assert (
+        abs(int(lists["a"][0][5:]) - 160) < 30
+        and abs((int(lists["b"][0][5:]) + 150) % 300 - 160) < 30
+    )
+
+
+def test_clicks_help_to_recommend_what_is_bought(write):
+    write("click.csv", csv_text(LOG))
+    write("buy.csv", csv_text(LOG[::3]))
+    relations = {"user-click-item": "click.csv", "user-buy-item": "buy.csv"}
+    run = pgl_dist.train(
+        "recommend", relations=relations, target_relation="buy", holdout=0.2, **SMALL
+    )
+    assert run.metrics["recall@20"] > 0.8 > run.metrics["popularity_recall@20"]
