@@ -11,7 +11,7 @@ num_layers: 3
 num_linear: 1
 hidden_size: 64             # also the size of the embeddings
 residual: true
-norm: layer
+norm: batch                 # it removes what all nodes share, which would swamp a dot product
 dropout: 0.1
 learning_rate: 0.01
 epoch: 200

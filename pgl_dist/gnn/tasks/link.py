@@ -102,6 +102,8 @@ class LinkPrediction(PairTask):
     """A pair's score is the dot product of its two outputs. Rank 0 does the scoring."""
 
     baseline = "counting common neighbours"
+    # Random pairs cannot have a negative dot product on average, so about 0 must mean "no edge".
+    threshold = 4.0
 
     def __init__(self, config: GnnKeys, held: HeldOut, group: Group) -> None:
         super().__init__(config.hidden_size, TypedPairSampler(held.known, config.neg_num))

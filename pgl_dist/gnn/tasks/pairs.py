@@ -20,6 +20,7 @@ class PairTask(Task):
     """Its targets are the `Pairs` that `sampler` makes of a batch of arcs. It scores nothing."""
 
     ratio_names = ("loss", "pair_accuracy")
+    threshold = 0.0  # the dot product at which an edge is as likely as none
 
     def __init__(self, out_size: int, sampler: PairSampler) -> None:
         self.out_size, self.sampler = out_size, sampler
@@ -43,12 +44,12 @@ class PairTask(Task):
         scale = 1 / (total * targets.others.shape[1])
         if not count:
             tensor, summed, hits = no_loss(model, outputs), 0.0, 0.0
-        elif ops.engine == "native":
+        elif ops.engine == "native" and not self.threshold:
             vectors = ops.array(outputs)
             summed, hits, gradient = pair_loss(vectors, targets.sources, targets.others, scale)
             tensor = KnownGradient.apply(outputs, summed * scale, ops.tensor(gradient))
         else:
-            tensor, hits = paddle_pair_loss(outputs, targets)
+            tensor, hits = paddle_pair_loss(outputs, targets, self.threshold)
             tensor, summed = tensor * scale, tensor.item()
         return Loss(tensor, {"loss": (summed, count), "pair_accuracy": (hits, count)})
 
@@ -70,11 +71,11 @@ class KnownGradient(paddle.autograd.PyLayer):  # type: ignore[name-defined]
         return gradient, None
 
 
-def paddle_pair_loss(outputs: Tensor, pairs: Pairs) -> tuple[Tensor, float]:
-    """The summed loss as a tensor, and the number of pairs on the right side of zero."""
+def paddle_pair_loss(outputs: Tensor, pairs: Pairs, threshold: float = 0.0) -> tuple[Tensor, float]:
+    """The summed loss as a tensor, and the number of pairs on the right side of the threshold."""
     sources = paddle.gather(outputs, paddle.to_tensor(pairs.sources)).unsqueeze(1)
     others = paddle.gather(outputs, paddle.to_tensor(pairs.others.ravel()))
     scores = (sources * others.reshape([*pairs.others.shape, -1])).sum(axis=2)
     signs = np.where(np.arange(pairs.others.shape[1]), -1, 1).astype(np.float32)
-    margins = scores * paddle.to_tensor(signs)
+    margins = (scores - threshold) * paddle.to_tensor(signs)
     return paddle.nn.functional.softplus(-margins).sum(), float((margins > 0).astype("int64").sum())
