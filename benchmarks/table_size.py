@@ -34,7 +34,8 @@ def step_ms(rows: int, optimizer: str) -> float:
     for _ in range(STEPS):
         nodes = random.integers(rows, size=(BATCH, 56), dtype=np.int32)
         began = time.perf_counter()
-        engine.train(Tiles(nodes, np.full(BATCH, 40, np.int32)), np.array([0.01], np.float32))
+        tiles = Tiles(nodes, np.full(BATCH, 40, np.int32))
+        engine.train(tiles, np.array([0.01], np.float32), np.zeros(1, np.uint64))
         seconds.append(time.perf_counter() - began)
     return 1000 * statistics.median(seconds)
 

@@ -3,6 +3,7 @@
 // A use is one position of one tile. The use that claims a row first gives the row its slot. Both
 // kernels cost what the batch costs, since the second clears exactly what the first has set.
 #include "cuda/directions.cuh"
+#include "cuda/table.cuh"
 
 constexpr int kSgd = 0, kAdagrad = 1;  // and 2 is Adam
 
@@ -29,20 +30,34 @@ claim_rows(const int32_t* nodes, const int32_t* shapes, int tile_stride, int nod
   if (earlier >= 0 || optimizer != kSgd) buffered[slot] = 1;
 }
 
+struct Row {
+  AnyTable table;
+  int64_t first;  // quad
+  unsigned phase;
+
+  __device__ float4 quad(int quad) const { return table.get_quad(first + quad); }
+  __device__ void set_quad(int quad, const float4& value) const {
+    table.set_quad(first + quad, value, phase + 4 * quad * pgl::kPhaseStep);
+  }
+  __device__ void add(int column, float change) const {
+    const int64_t at = 4 * first + column;
+    table.set_rounded(at, table.get(at) + change, phase + column * pgl::kPhaseStep);
+  }
+};
+
 // The functions below update one row with a whole warp. `first` is its first quad of `directions`.
 
 __device__ inline void sgd_row(Directions directions, int64_t first, int quads, float rate,
-                               float4* row) {
+                               Row row) {
   for (int quad = lane_number(); quad < quads; quad += kWarp) {
-    float4 value = row[quad];
+    float4 value = row.quad(quad);
     add_scaled(value, rate, directions.take_quad(first + quad));
-    row[quad] = value;
+    row.set_quad(quad, value);
   }
 }
 
 __device__ inline void adagrad_row(Directions directions, int64_t first, const int32_t* bounds,
-                                   int blocks, float rate, float epsilon, float* row,
-                                   float* squares) {
+                                   int blocks, float rate, float epsilon, Row row, float* squares) {
   for (int block = 0; block < blocks; ++block) {
     const int begin = bounds[block], end = bounds[block + 1];
     float sum = 0;
@@ -54,7 +69,7 @@ __device__ inline void adagrad_row(Directions directions, int64_t first, const i
     if (lane_number() == 0) total = squares[block] += total;
     const float scale = rate / (sqrtf(__shfl_sync(kAllLanes, total, 0)) + epsilon);
     for (int column = begin + lane_number(); column < end; column += kWarp) {
-      row[column] += scale * directions.take(4 * first + column);
+      row.add(column, scale * directions.take(4 * first + column));
     }
   }
 }
@@ -69,16 +84,16 @@ struct Adam {
   }
 };
 
-__device__ inline void adam_row(Directions directions, int64_t first, int quads, Adam adam,
-                                float4* row, float4* means, float4* squares) {
+__device__ inline void adam_row(Directions directions, int64_t first, int quads, Adam adam, Row row,
+                                float4* means, float4* squares) {
   for (int quad = lane_number(); quad < quads; quad += kWarp) {
-    float4 value = row[quad], mean = means[quad], square = squares[quad];
+    float4 value = row.quad(quad), mean = means[quad], square = squares[quad];
     const float4 direction = directions.take_quad(first + quad);
     adam.step(direction.x, value.x, mean.x, square.x);
     adam.step(direction.y, value.y, mean.y, square.y);
     adam.step(direction.z, value.z, mean.z, square.z);
     adam.step(direction.w, value.w, mean.w, square.w);
-    row[quad] = value, means[quad] = mean, squares[quad] = square;
+    row.set_quad(quad, value), means[quad] = mean, squares[quad] = square;
   }
 }
 
@@ -89,13 +104,13 @@ __device__ inline float4* quads_of(float* table, int64_t row, int row_quads) {
 // Each lane looks at one use, and then the warp updates the buffered rows among them in turn.
 // `*_state` is Adagrad's sums or Adam's means, and `*_squares` is Adam's squares.
 PGL_KERNEL(256, 1)
-apply_rows(float* node_table, float* context_table, float* node_state, float* context_state,
-           float* node_squares, float* context_squares, const float* node_scales,
-           const float* context_scales, int row_quads, const int32_t* bounds, int column_blocks,
-           int uses, int centres, int positions, int32_t* claims, int64_t context_claims,
-           int optimizer, const int32_t* rows, const int32_t* slots, uint64_t* slot_masses,
-           uint8_t* buffered, void* directions, int fixed_point, float rate, float cap, float beta1,
-           float beta2, float epsilon) {
+apply_rows(void* node_table, void* context_table, int is_half, int first_column, uint64_t key,
+           float* node_state, float* context_state, float* node_squares, float* context_squares,
+           const float* node_scales, const float* context_scales, int row_quads,
+           const int32_t* bounds, int column_blocks, int uses, int centres, int positions,
+           int32_t* claims, int64_t context_claims, int optimizer, const int32_t* rows,
+           const int32_t* slots, uint64_t* slot_masses, uint8_t* buffered, void* directions,
+           int fixed_point, float rate, float cap, float beta1, float beta2, float epsilon) {
   const int64_t use = thread_number();
   const int is_centre = static_cast<int>(use % positions) < centres;
   int32_t own_row = -1;
@@ -119,13 +134,16 @@ apply_rows(float* node_table, float* context_table, float* node_state, float* co
     const float row_rate = __shfl_sync(kAllLanes, own_rate, lane);
     const bool centre = __shfl_sync(kAllLanes, is_centre, lane);
     const int64_t first = (use - lane_number() + lane) * row_quads;
-    float4* values = quads_of(centre ? node_table : context_table, row, row_quads);
+    const int table = !centre && context_table != node_table;
+    const Row values{{centre ? node_table : context_table, is_half != 0},
+                     row * row_quads,
+                     is_half ? pgl::rounding_phase(key, table, row, first_column) : 0};
     float* state = centre ? node_state : context_state;
     if (optimizer == kSgd) {
       sgd_row(buffer, first, row_quads, row_rate, values);
     } else if (optimizer == kAdagrad) {
-      adagrad_row(buffer, first, bounds, column_blocks, row_rate, epsilon,
-                  reinterpret_cast<float*>(values), state + row * ((column_blocks + 3) / 4 * 4));
+      adagrad_row(buffer, first, bounds, column_blocks, row_rate, epsilon, values,
+                  state + row * ((column_blocks + 3) / 4 * 4));
     } else {
       adam_row(buffer, first, row_quads, {row_rate, beta1, beta2, epsilon}, values,
                quads_of(state, row, row_quads),

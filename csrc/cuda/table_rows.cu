@@ -1,31 +1,32 @@
-// Starts a table, and moves its rows in and out. A table's rows lie `pitch` floats apart.
+// Starts a table, and moves its rows in and out. A table's rows lie `pitch` values apart.
 #include "base/random.h"
-#include "cuda/prelude.cuh"
+#include "cuda/table.cuh"
 
 // The values of csrc/embedding/initial_rows.h. The table's first column is `first_column` of the
 // whole table.
 PGL_KERNEL(256, 1)
-fill_uniform(float* table, int pitch, int64_t rows, int width, int first_column, float limit,
-             uint64_t key) {
+fill_uniform(void* table, int is_half, int pitch, int64_t rows, int width, int first_column,
+             float limit, uint64_t key) {
   const int64_t row = thread_number() / width, column = thread_number() % width;
   if (row >= rows) return;
   pgl::Random random(key, row);
   random.skip(first_column + column);
-  table[row * pitch + column] = (2 * random.unit() - 1) * limit;
+  AnyTable{table, is_half != 0}.set_nearest(row * pitch + column, (2 * random.unit() - 1) * limit);
 }
 
 // Copies between `packed` [count, width] and some columns of the table. The rows are `rows`, or
 // without that list those from `first_row` on.
 PGL_KERNEL(256, 1)
-move_rows(float* table, int pitch, const int32_t* rows, int64_t first_row, int64_t count,
-          int first_column, int width, float* packed, int into_table) {
+move_rows(void* table, int is_half, int pitch, const int32_t* rows, int64_t first_row,
+          int64_t count, int first_column, int width, float* packed, int into_table) {
   const int64_t at = thread_number(), index = at / width;
   if (index >= count) return;
-  float& value =
-      table[(rows ? rows[index] : first_row + index) * pitch + first_column + at % width];
+  const AnyTable values{table, is_half != 0};
+  const int64_t place =
+      (rows ? rows[index] : first_row + index) * pitch + first_column + at % width;
   if (into_table) {
-    value = packed[at];
+    values.set_nearest(place, packed[at]);
   } else {
-    packed[at] = value;
+    packed[at] = values.get(place);
   }
 }

@@ -11,19 +11,25 @@
 // batch_rows.cu applies afterwards. Every gradient is thus taken before any row that it reads
 // moves.
 #include "cuda/directions.cuh"
+#include "cuda/table.cuh"
 
 constexpr int kThreads = 256;
 constexpr int kLoadsInFlight = 7;  // for each thread, to cover the latency of device memory
 constexpr int kScore = 1, kUpdate = 2;
 
 struct Position {
-  int32_t row;   // of its table, or -1 if the position has no weight
-  int32_t slot;  // in the buffer of directions, or -1 if the row is updated in place
-  float rate;    // of an update in place
+  int32_t row;  // of its table, or -1 if the position has no weight
+  float rate;   // of an update in place, or -1 if the row goes through the buffer of directions
+  union {
+    int32_t slot;    // in that buffer
+    unsigned phase;  // for rounding an update in place
+  };
 };
 
+// `Quad` is four columns as the tables store them.
+template <class Quad>
 struct Tile {
-  float4 *node_table, *context_table;
+  Quad *node_table, *context_table;
   int row_quads, centres, positions;
   int strip_shift;  // a strip has 2^strip_shift quads
   float4* strip;
@@ -35,30 +41,34 @@ struct Tile {
   // One quad of padding after each group spreads neighbouring groups over the memory banks.
   __device__ float4* group(int number) const { return strip + number * (4 * strip_quads() + 1); }
 
-  __device__ float4* row(int position) const {
+  __device__ Quad* row(int position) const {
     return (position < centres ? node_table : context_table) +
            int64_t{at[position].row} * row_quads;
   }
 };
 
+template <class Quad>
+__device__ Tile(Quad*, Quad*, int, int, int, int, float4*, Position*) -> Tile<Quad>;
+
 // Copies the strip that starts at the quad `first` from the tables to shared memory.
-__device__ __forceinline__ void load_strip(const Tile& tile, int first) {
+template <class Quad>
+__device__ __forceinline__ void load_strip(const Tile<Quad>& tile, int first) {
   const int quad = threadIdx.x & (tile.strip_quads() - 1), rows = kThreads >> tile.strip_shift;
   if (quad >= tile.quads_from(first)) return;
   for (int begin = threadIdx.x >> tile.strip_shift; begin < tile.positions;
        begin += kLoadsInFlight * rows) {
-    float4 loaded[kLoadsInFlight];
+    Quad loaded[kLoadsInFlight];
 #pragma unroll
     for (int k = 0; k < kLoadsInFlight; ++k) {
       const int position = begin + k * rows;
       const bool used = position < tile.positions && tile.at[position].row >= 0;
-      loaded[k] = used ? tile.row(position)[first + quad] : zero_quad();
+      loaded[k] = used ? tile.row(position)[first + quad] : Quad{};
     }
 #pragma unroll
     for (int k = 0; k < kLoadsInFlight; ++k) {
       const int position = begin + k * rows;
       if (position >= tile.positions) break;
-      tile.group(position / 4)[(position % 4 << tile.strip_shift) + quad] = loaded[k];
+      tile.group(position / 4)[(position % 4 << tile.strip_shift) + quad] = widen(loaded[k]);
     }
   }
 }
@@ -74,7 +84,9 @@ struct Scores {
 };
 
 // Adds the loaded strip's part of each logit. A thread always takes the same blocks.
-__device__ __forceinline__ void score_strip(const Tile& tile, const Scores& scores, int first) {
+template <class Quad>
+__device__ __forceinline__ void score_strip(const Tile<Quad>& tile, const Scores& scores,
+                                            int first) {
   const int quads = tile.quads_from(first), apart = tile.strip_quads();
   for (int block = threadIdx.x; block < scores.count; block += kThreads) {
     const int2 groups = scores.groups[block];
@@ -117,7 +129,8 @@ __device__ __forceinline__ float weigh(float logit, float sign, float weight, fl
 }
 
 // Returns the loss of this thread's blocks.
-__device__ __forceinline__ float weigh_scores(const Tile& tile, const Scores& scores,
+template <class Quad>
+__device__ __forceinline__ float weigh_scores(const Tile<Quad>& tile, const Scores& scores,
                                               const float4* weights) {
   float loss = 0;
   for (int block = threadIdx.x; block < scores.count; block += kThreads) {
@@ -142,8 +155,8 @@ struct Terms {
   const int2* terms;      // a block, and the other group in it
 };
 
-template <bool kCentres>
-__device__ __forceinline__ void sum_terms(const Tile& tile, const Scores& scores,
+template <bool kCentres, class Quad>
+__device__ __forceinline__ void sum_terms(const Tile<Quad>& tile, const Scores& scores,
                                           const Terms& terms, int group, int quad,
                                           float4 (&sums)[4]) {
 #pragma unroll 1
@@ -165,7 +178,8 @@ __device__ __forceinline__ void sum_terms(const Tile& tile, const Scores& scores
 }
 
 // A thread takes one quad of a group's four rows, so a warp writes whole lines of a row.
-__device__ __forceinline__ void update_strip(const Tile& tile, const Scores& scores,
+template <class Quad>
+__device__ __forceinline__ void update_strip(const Tile<Quad>& tile, const Scores& scores,
                                              const Terms& terms, Directions directions, int first) {
   const int quad = threadIdx.x & (tile.strip_quads() - 1);
   if (quad >= tile.quads_from(first)) return;
@@ -180,20 +194,22 @@ __device__ __forceinline__ void update_strip(const Tile& tile, const Scores& sco
 #pragma unroll
     for (int k = 0; k < 4; ++k) {
       const Position own = tile.at[4 * group + k];
-      if (own.slot >= 0) {
+      if (own.rate < 0) {
         directions.add_quad(int64_t{own.slot} * tile.row_quads + first + quad, sums[k]);
       } else if (own.row >= 0) {
         float4 value = tile.group(group)[(k << tile.strip_shift) + quad];
         add_scaled(value, own.rate, sums[k]);
-        tile.row(4 * group + k)[first + quad] = value;
+        store_quad(tile.row(4 * group + k)[first + quad], value,
+                   own.phase + 4 * (first + quad) * pgl::kPhaseStep);
       }
     }
   }
 }
 
 // `logits` is this tile's room in device memory. It may also be where `scores` are.
-__device__ __forceinline__ void step_tile(const Tile& tile, const Scores& scores, float4* logits,
-                                          const float4* weights, const Terms& terms,
+template <class Quad>
+__device__ __forceinline__ void step_tile(const Tile<Quad>& tile, const Scores& scores,
+                                          float4* logits, const float4* weights, const Terms& terms,
                                           Directions directions, int phases, float* warp_losses,
                                           float* loss) {
   const int last = (tile.row_quads - 1) >> tile.strip_shift << tile.strip_shift;
@@ -233,13 +249,14 @@ __device__ __forceinline__ void step_tile(const Tile& tile, const Scores& scores
 // One rank takes both `phases` in one launch. Ranks that share the columns score into `logits`, add
 // those up, and then update. Block b takes the tile b * tile_stride of `shapes` and `losses`.
 PGL_KERNEL(256, 3)
-step_tiles(float* node_table, float* context_table, const float* node_scales,
-           const float* context_scales, int row_quads, int centres, int positions, int strip_shift,
-           const int32_t* block_groups, int blocks, int scores_in_shared, const float* weights,
-           const int32_t* term_starts, const int32_t* terms, const int32_t* rows,
-           const int32_t* slots, const uint64_t* slot_masses, const uint8_t* buffered,
-           void* directions, int fixed_point, float* logits, const int32_t* shapes, int tile_stride,
-           float* losses, int phases, float rate, float cap) {
+step_tiles(void* node_table, void* context_table, int is_half, int first_column, uint64_t key,
+           const float* node_scales, const float* context_scales, int row_quads, int centres,
+           int positions, int strip_shift, const int32_t* block_groups, int blocks,
+           int scores_in_shared, const float* weights, const int32_t* term_starts,
+           const int32_t* terms, const int32_t* rows, const int32_t* slots,
+           const uint64_t* slot_masses, const uint8_t* buffered, void* directions, int fixed_point,
+           float* logits, const int32_t* shapes, int tile_stride, float* losses, int phases,
+           float rate, float cap) {
   // Shared memory: the strip, the scores if they fit, the positions, and a loss for each warp.
   float4* shared_scores = shared_memory + positions / 4 * ((4 << strip_shift) + 1);
   Position* at = reinterpret_cast<Position*>(shared_scores + (scores_in_shared ? 4 * blocks : 0));
@@ -247,25 +264,19 @@ step_tiles(float* node_table, float* context_table, const float* node_scales,
 
   for (int position = threadIdx.x; position < positions; position += kThreads) {
     const int64_t use = int64_t{blockIdx.x} * positions + position;
-    Position own{rows[use], -1, 0};
+    Position own{rows[use], 0, {0}};
     if (own.row >= 0 && buffered[slots[use]]) {
-      own.slot = slots[use];
+      own.rate = -1, own.slot = slots[use];
     } else if (own.row >= 0) {
       const float* scales = position < centres ? node_scales : context_scales;
       own.rate = damped(rate, cap, slot_masses[use]) * (scales ? scales[own.row] : 1.0f);
+      const int table = position >= centres && context_table != node_table;
+      if (is_half) own.phase = pgl::rounding_phase(key, table, own.row, first_column);
     }
     at[position] = own;
   }
   __syncthreads();
 
-  const Tile tile{reinterpret_cast<float4*>(node_table),
-                  reinterpret_cast<float4*>(context_table),
-                  row_quads,
-                  centres,
-                  positions,
-                  strip_shift,
-                  shared_memory,
-                  at};
   const int64_t number = int64_t{blockIdx.x} * tile_stride;
   const int2* groups = reinterpret_cast<const int2*>(block_groups);
   const Terms by_group{term_starts, reinterpret_cast<const int2*>(terms)};
@@ -274,12 +285,20 @@ step_tiles(float* node_table, float* context_table, const float* node_scales,
       reinterpret_cast<const float4*>(weights) + int64_t{shapes[number]} * 4 * blocks;
   float4* own_logits =
       logits ? reinterpret_cast<float4*>(logits) + int64_t{blockIdx.x} * 4 * blocks : nullptr;
-  // Two calls, so that the usual one is compiled with the faster loads of shared memory.
-  if (scores_in_shared) {
-    step_tile(tile, {shared_scores, groups, blocks}, own_logits, own_weights, by_group, buffer,
-              phases, warp_losses, losses + number);
+  const auto step = [&](auto* nodes, auto* contexts) {
+    const Tile tile{nodes, contexts, row_quads, centres, positions, strip_shift, shared_memory, at};
+    // Two calls, so that the usual one is compiled with the faster loads of shared memory.
+    if (scores_in_shared) {
+      step_tile(tile, {shared_scores, groups, blocks}, own_logits, own_weights, by_group, buffer,
+                phases, warp_losses, losses + number);
+    } else {
+      step_tile(tile, {own_logits, groups, blocks}, own_logits, own_weights, by_group, buffer,
+                phases, warp_losses, losses + number);
+    }
+  };
+  if (is_half) {
+    step(static_cast<HalfQuad*>(node_table), static_cast<HalfQuad*>(context_table));
   } else {
-    step_tile(tile, {own_logits, groups, blocks}, own_logits, own_weights, by_group, buffer, phases,
-              warp_losses, losses + number);
+    step(static_cast<float4*>(node_table), static_cast<float4*>(context_table));
   }
 }

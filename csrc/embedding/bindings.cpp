@@ -9,8 +9,14 @@ using namespace pgl;
 namespace {
 
 // A table's values, followed by its optimizer state.
-using TableArrays = std::vector<Array<float>>;
+using TableArrays = std::vector<py::array>;
 using RateScales = std::vector<std::optional<Array<float>>>;
+
+void* writable(py::array& array, const char* type) {
+  require(array.dtype().equal(py::dtype(type)) && array.flags() & py::array::c_style,
+          std::string("an array of the tables must be contiguous ") + type);
+  return array.mutable_data();
+}
 
 Model make_model(std::vector<TableArrays>& tables, std::vector<int> bounds, TileSize size,
                  const std::string& optimizer) {
@@ -36,12 +42,13 @@ Model make_model(std::vector<TableArrays>& tables, std::vector<int> bounds, Tile
     require(arrays.size() == kinds.at(optimizer).second, "the state does not fit the optimizer");
     require_shape(arrays[0], {model.rows, model.width()}, "a table");
     model.rows = arrays[0].shape(0);
-    Table table{arrays[0].mutable_data(), {}, nullptr};
+    model.half = tables[0][0].itemsize() == 2;
+    Table table{writable(arrays[0], model.half ? "float16" : "float32"), {}, nullptr};
     for (size_t k = 1; k < arrays.size(); ++k) {
       require_shape(arrays[k],
                     {model.rows, model.optimizer == Optimizer::kAdam ? model.width() : blocks},
                     "optimizer state");
-      table.states[k - 1] = arrays[k].mutable_data();
+      table.states[k - 1] = static_cast<float*>(writable(arrays[k], "float32"));
     }
     model.tables.push_back(table);
   }
@@ -51,9 +58,10 @@ Model make_model(std::vector<TableArrays>& tables, std::vector<int> bounds, Tile
 class TileKernel {
  public:
   TileKernel(std::vector<TableArrays> tables, RateScales rate_scales, std::vector<int> bounds,
-             int walk, int negatives, const Array<float>& usual, const py::iterable& shapes,
-             const std::string& optimizer, float step_cap, float free_mass, float beta1,
-             float beta2, float epsilon, const std::string& simd, int threads)
+             int first_column, int walk, int negatives, const Array<float>& usual,
+             const py::iterable& shapes, const std::string& optimizer, float step_cap,
+             float free_mass, float beta1, float beta2, float epsilon, const std::string& simd,
+             int threads)
       : tables_(std::move(tables)),
         rate_scales_(std::move(rate_scales)),
         model_(make_model(tables_, std::move(bounds), {walk, negatives}, optimizer)),
@@ -66,6 +74,7 @@ class TileKernel {
       require_shape(*rate_scales_[table], {model_.rows}, "rate_scales");
       model_.tables[table].rate_scales = rate_scales_[table]->data();
     }
+    model_.first_column = first_column;
     model_.step_cap = step_cap;
     model_.free_mass = free_mass;
     model_.beta1 = beta1;
@@ -86,11 +95,12 @@ class TileKernel {
   int64_t values_per_tile() const { return model_.values_per_tile; }
 
   double train_lock_free(const Array<int32_t>& nodes, const Array<int32_t>& shapes,
-                         const Array<float>& rates) {
+                         const Array<float>& rates, const Array<uint64_t>& keys) {
     const Tiles tiles = checked(nodes, shapes);
     require_shape(rates, {tiles.count}, "rates");
+    require_shape(keys, {tiles.count}, "keys");
     py::gil_scoped_release unlocked;
-    return pgl::train_lock_free(model_, tiles, rates.data(), threads_);
+    return pgl::train_lock_free(model_, tiles, rates.data(), keys.data(), threads_);
   }
 
   void score(const Array<int32_t>& nodes, const Array<int32_t>& shapes, Array<float> values) {
@@ -115,11 +125,11 @@ class TileKernel {
     return step_.weigh(logits, begin, end, threads_, out);
   }
 
-  void update(const Array<float>& values, float rate) {
+  void update(const Array<float>& values, float rate, uint64_t key) {
     require(scored_ >= 0, "update needs a scored batch");
     require_shape(values, {std::exchange(scored_, -1), model_.values_per_tile}, "values");
     py::gil_scoped_release unlocked;
-    step_.update(values.data(), rate, threads_);
+    step_.update(values.data(), rate, key, threads_);
   }
 
  private:
@@ -206,20 +216,22 @@ void fill(Array<float> values, int64_t first_row, int first_column, float range,
 
 PYBIND11_MODULE(embedding, module) {
   py::class_<TileKernel>(module, "TileKernel")
-      .def(py::init<std::vector<TableArrays>, RateScales, std::vector<int>, int, int,
+      .def(py::init<std::vector<TableArrays>, RateScales, std::vector<int>, int, int, int,
                     const Array<float>&, const py::iterable&, const std::string&, float, float,
                     float, float, float, const std::string&, int>(),
            py::arg("tables").noconvert(), py::arg("rate_scales"), py::arg("bounds"),
-           py::arg("walk"), py::arg("negatives"), py::arg("usual"), py::arg("shapes"),
-           py::arg("optimizer"), py::arg("step_cap"), py::arg("free_mass"), py::arg("beta1"),
-           py::arg("beta2"), py::arg("epsilon"), py::arg("simd"), py::arg("threads"))
+           py::arg("first_column"), py::arg("walk"), py::arg("negatives"), py::arg("usual"),
+           py::arg("shapes"), py::arg("optimizer"), py::arg("step_cap"), py::arg("free_mass"),
+           py::arg("beta1"), py::arg("beta2"), py::arg("epsilon"), py::arg("simd"),
+           py::arg("threads"))
       .def_property_readonly("values_per_tile", &TileKernel::values_per_tile)
       .def("train_lock_free", &TileKernel::train_lock_free)
       .def("score", &TileKernel::score, py::arg("nodes"), py::arg("shapes"),
            py::arg("values").noconvert())
       .def("weigh", &TileKernel::weigh, py::arg("parts").noconvert(), py::arg("begin"),
            py::arg("end"), py::arg("values").noconvert())
-      .def("update", &TileKernel::update, py::arg("values").noconvert(), py::arg("rate"));
+      .def("update", &TileKernel::update, py::arg("values").noconvert(), py::arg("rate"),
+           py::arg("key"));
   module.def("number_rows", number_rows);
   module.def("mark_rows", mark_rows, py::arg("nodes"), py::arg("columns"),
              py::arg("marks").noconvert());

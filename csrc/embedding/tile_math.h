@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/rounding.h"
 #include "embedding/tile_shape.h"
 
 namespace pgl {
@@ -14,7 +15,7 @@ namespace pgl {
 struct Upcoming {
   const float* const* next = nullptr;
   const float* const* end = nullptr;
-  int begin = 0, stop = 0;  // columns
+  int begin = 0, stop = 0;  // in units of 4 bytes
 
   int64_t rows_in_each(size_t parts) const { return parts ? (end - next + parts - 1) / parts : 0; }
   Upcoming half(int which) const {
@@ -60,6 +61,10 @@ struct TileMath {
                   float* squares);
   void (*adam)(const float* direction, AdaptiveStep, int width, float* row, float* mean,
                float* square);
+  // For float16 tables. `narrow` stores values + scale * direction, rounded by `phase`.
+  void (*widen)(const uint16_t* from, float* to, int width);
+  void (*narrow)(const float* values, const float* direction, float scale, unsigned phase,
+                 int width, uint16_t* to);
 };
 
 const TileMath& tile_math(const std::string& simd_path);

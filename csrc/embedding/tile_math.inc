@@ -157,4 +157,6 @@ static void adam(const float* __restrict direction, AdaptiveStep step, int width
   }
 }
 
-static const TileMath kTileMath{copy, score, weigh, accumulate, add, adagrad, adam};
+#include "embedding/half_rows.inc"
+
+static const TileMath kTileMath{copy, score, weigh, accumulate, add, adagrad, adam, widen, narrow};

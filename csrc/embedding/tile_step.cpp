@@ -13,12 +13,14 @@ constexpr int64_t kRowsAhead = 8;
 TileStep::TileStep(const Model& model)
     : model_(model),
       stride_(static_cast<int>(round_up(model.width(), kMaxLanes))),
-      direct_(model.optimizer == Optimizer::kSgd && stride_ == model.width()) {
+      direct_(model.optimizer == Optimizer::kSgd && stride_ == model.width() && !model.half) {
   zeros_.reserve(stride_);
-  // Rows are copied if they need padding, or are still read after the step has begun to change
-  // them.
-  rows_[0].copied = stride_ != model.width() || direct_;
-  rows_[1].copied = stride_ != model.width();
+  // Rows are copied if they need padding or widening, or are still read after the step has begun to
+  // change them.
+  rows_[1].copied = stride_ != model.width() || model.half;
+  rows_[0].copied = rows_[1].copied || direct_;
+  // Nothing reads the contexts once the centres have their gradients.
+  rows_[1].stepped_in_copy = model.half && model.optimizer == Optimizer::kSgd;
 }
 
 void TileStep::index_rows(const Tiles& tiles) {
@@ -44,18 +46,16 @@ void TileStep::index_rows(const Tiles& tiles) {
 }
 
 Upcoming TileStep::list_rows(const Tiles& tiles) {
-  const int64_t width = model_.width();
   upcoming_.clear();
   for (int64_t tile = 0; tile < tiles.count; ++tile) {
     const int32_t* nodes = tiles.nodes + tile * model_.size.columns();
     for (int side = 0; side < 2; ++side) {
-      const float* values = model_.tables[model_.table_of(side)].values;
       for (const auto& use : model_.shapes[tiles.shapes[tile]].sides[side].uses) {
-        upcoming_.push_back(values + nodes[use.column] * width);
+        upcoming_.push_back(model_.row(model_.table_of(side), nodes[use.column]));
       }
     }
   }
-  return {upcoming_.data(), upcoming_.data() + upcoming_.size(), 0, model_.width()};
+  return {upcoming_.data(), upcoming_.data() + upcoming_.size(), 0, model_.row_bytes() / 4};
 }
 
 Upcoming TileStep::sources_of(int64_t tile, int begin, int end) const {
@@ -67,15 +67,20 @@ Upcoming TileStep::sources_of(int64_t tile, int begin, int end) const {
 void TileStep::copy_rows(int table, int threads) {
   const int width = model_.width();
   const auto& rows = rows_[table].index.rows();
-  const float* from = model_.tables[table].values;
+
   float* copies = rows_[table].copies.reserve(rows_[table].index.size() * stride_);
   parallel_for(rows_[table].index.size(), kRowGrain, threads, [&](int64_t begin, int64_t end, int) {
     for (int64_t slot = begin; slot < end; ++slot) {
       if (shapes_.size() > 1 && slot + kRowsAhead < end) {
-        const float* ahead = from + int64_t{rows[slot + kRowsAhead]} * width;
-        for (int at = 0; at < width; at += kMaxLanes) __builtin_prefetch(ahead + at);
+        const float* ahead = model_.row(table, rows[slot + kRowsAhead]);
+        for (int at = 0; at < model_.row_bytes() / 4; at += kMaxLanes)
+          __builtin_prefetch(ahead + at);
       }
-      model_.math->copy(from + int64_t{rows[slot]} * width, copies + slot * stride_, width);
+      if (model_.half) {
+        model_.math->widen(model_.row<uint16_t>(table, rows[slot]), copies + slot * stride_, width);
+      } else {
+        model_.math->copy(model_.row(table, rows[slot]), copies + slot * stride_, width);
+      }
     }
   });
 }
@@ -90,8 +95,7 @@ void TileStep::score(const Tiles& tiles, const Tiles& next, int threads, float* 
   for (int64_t tile = 0; tile < tiles.count; ++tile) {
     for (int side = 0; side < 2; ++side) {
       const Rows& rows = rows_[model_.table_of(side)];
-      const float* first =
-          rows.copied ? rows.copies.data() : model_.tables[model_.table_of(side)].values;
+      const float* first = rows.copied ? rows.copies.data() : model_.row(model_.table_of(side), 0);
       for (const auto& use : shapes_[tile]->sides[side].uses) {
         const int64_t at = tile * positions + use.position;
         sources_[at] =
@@ -117,6 +121,7 @@ void TileStep::aim_sinks(float rate) {
   const int positions = model_.size.positions();
   if (!direct_) {
     for (size_t table = 0; table < model_.tables.size(); ++table) {
+      if (rows_[table].stepped_in_copy) continue;
       const int64_t size = rows_[table].index.size() * stride_;
       std::fill_n(rows_[table].directions.reserve(size), size, 0.0f);
     }
@@ -129,27 +134,36 @@ void TileStep::aim_sinks(float rate) {
       for (const auto& use : shapes_[tile]->sides[side].uses) {
         const int64_t slot = slots_[tile * positions + use.position];
         const int64_t row = rows.index.rows()[slot];
-        sinks_[tile * positions + use.position] =
-            direct_ ? Sink{table.values + row * stride_,
-                           table.rate_scale(row) * damped(rate, rows.mass[slot])}
-                    : Sink{rows.directions.data() + slot * stride_, 1.0f};
+        Sink& sink = sinks_[tile * positions + use.position];
+        if (direct_ || rows.stepped_in_copy) {
+          sink = {direct_ ? model_.row(model_.table_of(side), row)
+                          : rows.copies.data() + slot * stride_,
+                  table.rate_scale(row) * damped(rate, rows.mass[slot])};
+        } else {
+          sink = {rows.directions.data() + slot * stride_, 1.0f};
+        }
       }
     }
   }
 }
 
-void TileStep::apply_directions(int table, int64_t begin, int64_t end, float rate) {
+void TileStep::apply_directions(int table, int64_t begin, int64_t end, float rate, uint64_t key) {
   const Table& to = model_.tables[table];
   const int width = model_.width(), blocks = static_cast<int>(model_.bounds.size()) - 1;
   for (int64_t slot = begin; slot < end; ++slot) {
     const int64_t row = rows_[table].index.rows()[slot];
-    const float* direction = rows_[table].directions.data() + slot * stride_;
-    float* values = to.values + row * width;
+    const bool stepped = rows_[table].stepped_in_copy;
+    const float* direction =
+        stepped ? zeros_.data() : rows_[table].directions.data() + slot * stride_;
+    // A float16 row takes its step in its float copy, and is then rounded back.
+    float* values =
+        model_.half ? rows_[table].copies.data() + slot * stride_ : model_.row(table, row);
     const AdaptiveStep step{rate * to.rate_scale(row), model_.beta1, model_.beta2, model_.epsilon};
+    float sgd_rate = 0;
     switch (model_.optimizer) {
       case Optimizer::kSgd:
-        model_.math->add(direction, to.rate_scale(row) * damped(rate, rows_[table].mass[slot]),
-                         width, values);
+        if (!stepped) sgd_rate = to.rate_scale(row) * damped(rate, rows_[table].mass[slot]);
+        if (!model_.half) model_.math->add(direction, sgd_rate, width, values);
         break;
       case Optimizer::kAdagrad:
         model_.math->adagrad(direction, step, model_.bounds.data(), blocks, values,
@@ -159,6 +173,11 @@ void TileStep::apply_directions(int table, int64_t begin, int64_t end, float rat
         model_.math->adam(direction, step, width, values, to.states[0] + row * width,
                           to.states[1] + row * width);
         break;
+    }
+    if (model_.half) {
+      model_.math->narrow(values, direction, sgd_rate,
+                          rounding_phase(key, table, row, model_.first_column), width,
+                          model_.row<uint16_t>(table, row));
     }
   }
 }
@@ -175,7 +194,7 @@ double TileStep::weigh(Logits logits, int64_t begin, int64_t end, int threads, f
   return std::accumulate(losses_.begin(), losses_.end(), 0.0);
 }
 
-void TileStep::update(const float* values, float rate, int threads) {
+void TileStep::update(const float* values, float rate, uint64_t key, int threads) {
   const auto count = static_cast<int64_t>(shapes_.size());
   const int positions = model_.size.positions(), tables = static_cast<int>(model_.tables.size());
   aim_sinks(rate);
@@ -200,11 +219,12 @@ void TileStep::update(const float* values, float rate, int threads) {
   for (int table = 0; table < tables && !direct_; ++table) {
     parallel_for(
         rows_[table].index.size(), kRowGrain, threads,
-        [&](int64_t begin, int64_t end, int) { apply_directions(table, begin, end, rate); });
+        [&](int64_t begin, int64_t end, int) { apply_directions(table, begin, end, rate, key); });
   }
 }
 
-double train_lock_free(const Model& model, const Tiles& tiles, const float* rates, int threads) {
+double train_lock_free(const Model& model, const Tiles& tiles, const float* rates,
+                       const uint64_t* keys, int threads) {
   struct alignas(64) Worker {
     explicit Worker(const Model& model) : step(model) { values.reserve(model.values_per_tile); }
     TileStep step;
@@ -220,7 +240,7 @@ double train_lock_free(const Model& model, const Tiles& tiles, const float* rate
       float* values = worker.values.data();
       worker.step.score(tiles.slice(tile, tile + 1, model.size), next, 1, values);
       worker.loss += worker.step.weigh({values, 1, 0}, 0, 1, 1, values);
-      worker.step.update(values, rates[tile], 1);
+      worker.step.update(values, rates[tile], keys[tile], 1);
     }
   });
   double loss = 0;

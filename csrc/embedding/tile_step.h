@@ -15,7 +15,7 @@ enum class Optimizer { kSgd, kAdagrad, kAdam };
 
 // One rank's columns of a table.
 struct Table {
-  float* values;             // [rows, width]
+  void* values;              // [rows, width], of float32 or float16
   float* states[2];          // Adagrad: [rows, blocks]. Adam: two of [rows, width].
   const float* rate_scales;  // [rows], or null: a factor on each row's step
 
@@ -33,8 +33,15 @@ struct Model {
   float step_cap, free_mass;  // see pgl_dist/embedding/rule.py
   float beta1, beta2, epsilon;
   const TileMath* math;
+  bool half;         // whether the tables are float16
+  int first_column;  // of this rank, in the whole table
 
   int width() const { return bounds.back(); }
+  int row_bytes() const { return width() * (half ? 2 : 4); }
+  template <class T = float>
+  T* row(int table, int64_t row) const {
+    return reinterpret_cast<T*>(static_cast<char*>(tables[table].values) + row * row_bytes());
+  }
   int table_of(int side) const { return tables.size() == 1 ? 0 : side; }
 };
 
@@ -63,7 +70,8 @@ class TileStep {
   double weigh(Logits logits, int64_t begin, int64_t end, int threads, float* values);
 
   // Takes the step, from the coefficients of all tiles. The result does not depend on `threads`.
-  void update(const float* values, float rate, int threads);
+  // `key` names the step, for rounding to float16.
+  void update(const float* values, float rate, uint64_t key, int threads);
 
  private:
   // The distinct rows that the batch uses from one table.
@@ -71,7 +79,8 @@ class TileStep {
     RowIndex index;
     std::vector<float> mass;
     AlignedFloats copies, directions;
-    bool copied = false;  // or read in place
+    bool copied = false;           // or read in place
+    bool stepped_in_copy = false;  // or through `directions`
   };
 
   void index_rows(const Tiles& tiles);
@@ -79,7 +88,7 @@ class TileStep {
   Upcoming list_rows(const Tiles& tiles);
   Upcoming sources_of(int64_t tile, int begin, int end) const;
   void aim_sinks(float rate);
-  void apply_directions(int table, int64_t begin, int64_t end, float rate);
+  void apply_directions(int table, int64_t begin, int64_t end, float rate, uint64_t key);
   float damped(float rate, float mass) const {
     return std::min(rate, std::max(model_.step_cap, rate * model_.free_mass) / mass);
   }
@@ -99,7 +108,9 @@ class TileStep {
   Upcoming after_;  // the rows of the next batch
 };
 
-// Steps tile by tile, with threads racing on the tables. `rates` is by tile. Returns the loss.
-double train_lock_free(const Model& model, const Tiles& tiles, const float* rates, int threads);
+// Steps tile by tile, with threads racing on the tables. `rates` and `keys` are by tile. Returns
+// the loss.
+double train_lock_free(const Model& model, const Tiles& tiles, const float* rates,
+                       const uint64_t* keys, int threads);
 
 }  // namespace pgl

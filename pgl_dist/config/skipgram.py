@@ -95,6 +95,11 @@ class SkipGramConfig(LinkKeys, RunKeys):
     init_range: float | None = key(
         None, "Node rows start from U(-init_range, init_range). Default: 0.5 / embed_size.", gt=0
     )
+    table_dtype: Literal["float32", "float16"] = key(
+        "float32",
+        "How the tables are stored. `float16` halves them, and needs the fused engine. Arithmetic, "
+        "optimizer state and the final vectors stay float32.",
+    )
     num_emb_part: int | None = key(
         None,
         "Column blocks of each table. Default: 8, or the number of ranks if more; twice that for "

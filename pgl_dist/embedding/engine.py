@@ -25,8 +25,11 @@ class Step(Protocol):
 
     tiles_per_call: int
 
-    def train(self, tiles: Tiles, rates: np.ndarray) -> float:
-        """Takes one step on each batch of `tiles`. Returns this rank's part of the summed loss."""
+    def train(self, tiles: Tiles, rates: np.ndarray, keys: np.ndarray) -> float:
+        """Takes one step on each batch of `tiles`. Returns this rank's part of the summed loss.
+
+        `rates` and `keys` are UpdateRule's, by step.
+        """
 
 
 def report_steps(

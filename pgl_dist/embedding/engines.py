@@ -52,7 +52,7 @@ def make_engine(
 
         make_step = ProgramStep
     else:
-        check_vector_path(simd_path(), config.optimizer, stores[0].width)
+        check_vector_path(simd_path(), config.optimizer, stores[0].width, config.table_dtype)
     steps = []
     for tables in stores:
         step = make_step(tables, sampler.layout, config, sharding)

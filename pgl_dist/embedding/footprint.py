@@ -21,6 +21,8 @@ def check_footprint(
     row_bytes = num_nodes * (4 if shared else 6 if config.joins_orders else 8)
     state = {"sgd": 0, "adagrad": blocks, "adam": 2 * width}[config.optimizer]
 
+    table_bytes = row_bytes * width // (2 if config.table_dtype == "float16" else 1)
+
     walks = min(config.batch_size, num_nodes) // sharding.copies
     contexts = layout.walk_len + layout.negatives
     if config.engine == "program":  # the vectors and their steps, and four arrays of scores
@@ -30,19 +32,19 @@ def check_footprint(
     else:
         a_walk = 0
     needs = {
-        "the tables": row_bytes * width,
+        "the tables": table_bytes,
         "the optimizer": row_bytes * state,
         "a batch": walks * a_walk,
     }
     advice = (
-        "Lower embed_size or batch_size, set optimizer=sgd or shared_embedding=true, or spread the "
-        "columns over more hosts or GPUs with sharding=columns."
+        "Lower embed_size or batch_size, set table_dtype=float16, optimizer=sgd or "
+        "shared_embedding=true, or spread the columns over more ranks with sharding=columns."
     )
     merged = sharding.merged_rows(num_nodes, contexts)
     if (config.device, config.engine) == ("gpu", "fused"):
         needs["a batch"] = _cuda_step_bytes(num_nodes, width, layout, config, sharding)
         needs["the index of a batch's rows"] = row_bytes
-        needs["the rows as last merged"] = row_bytes * (width + state) if merged else 0
+        needs["the rows as last merged"] = table_bytes + row_bytes * state if merged else 0
         require_memory(needs, advice, cuda.open_device().free_bytes())
         needs, merged = {}, 0
     elif config.device == "gpu":

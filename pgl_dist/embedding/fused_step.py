@@ -30,6 +30,7 @@ class FusedStep:
             tables=[[table.values, *table.states.values()] for table in tables.distinct],
             rate_scales=[tables.rate_scales.get(table.name) for table in tables.distinct],
             bounds=tables.bounds,
+            first_column=tables.columns.start,
             walk=layout.walk_len,
             negatives=layout.negatives,
             usual=layout.weights(layout.num_shapes - 1),
@@ -44,10 +45,11 @@ class FusedStep:
             threads=config.threads,
         )
 
-    def train(self, tiles: Tiles, rates: np.ndarray) -> float:
+    def train(self, tiles: Tiles, rates: np.ndarray, keys: np.ndarray) -> float:
         if self._lock_free:
-            by_tile = rates[np.arange(len(tiles)) // self._batch_size]
-            return self._kernel.train_lock_free(tiles.nodes, tiles.shapes, by_tile)
+            steps, within = np.divmod(np.arange(len(tiles)), self._batch_size)
+            by_tile = rates[steps], keys[steps] + within.astype(np.uint64)
+            return self._kernel.train_lock_free(tiles.nodes, tiles.shapes, *by_tile)
         group, largest = self._group, min(self._batch_size, len(tiles))
         if largest > self._logits.shape[1]:
             shape = (largest, self._kernel.values_per_tile)
@@ -56,17 +58,17 @@ class FusedStep:
             else:
                 self._logits = np.empty((1, *shape), np.float32)
         step = self._step_in_shared_memory if group.shares_memory else self._step
-        return sum(map(step, tiles.batches(self._batch_size), rates), 0.0)
+        return sum(map(step, tiles.batches(self._batch_size), rates, keys.tolist()), 0.0)
 
-    def _step(self, batch: Tiles, rate: float) -> float:
+    def _step(self, batch: Tiles, rate: float, key: int) -> float:
         values = self._logits[0, : len(batch)]
         self._kernel.score(batch.nodes, batch.shapes, values)
         self._group.all_reduce(values)
         loss = self._kernel.weigh(self._logits, 0, len(batch), values)
-        self._kernel.update(values, rate)
+        self._kernel.update(values, rate, key)
         return loss / self._group.size
 
-    def _step_in_shared_memory(self, batch: Tiles, rate: float) -> float:
+    def _step_in_shared_memory(self, batch: Tiles, rate: float, key: int) -> float:
         """The same sums without copies. A rank adds up and weighs only its share of the tiles."""
         group, parts, values = self._group, self._logits[:-1], self._logits[-1, : len(batch)]
         self._kernel.score(batch.nodes, batch.shapes, parts[group.rank, : len(batch)])
@@ -75,5 +77,5 @@ class FusedStep:
         loss = self._kernel.weigh(parts, own.start, own.stop, values)
         group.wait()
         group.bytes_sent += group.reduce_cost(values.nbytes)
-        self._kernel.update(values, rate)
+        self._kernel.update(values, rate, key)
         return loss

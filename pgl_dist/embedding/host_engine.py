@@ -28,8 +28,8 @@ class HostEngine:
             asked = time.perf_counter()
             for steps, tiles in stream:
                 given = time.perf_counter()
-                rates = self._rule.rates(steps)
-                loss = sum(step.train(tiles, rates) for step in self._steps)
+                rates, keys = self._rule.rates(steps), self._rule.rounding_keys(steps)
+                loss = sum(step.train(tiles, rates, keys) for step in self._steps)
                 agree = self._sharding.agree_after(steps.stop, self._feed.steps_per_epoch)
                 for replica in self._replicas if agree else []:
                     replica.merge()

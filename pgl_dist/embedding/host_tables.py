@@ -2,44 +2,45 @@
 
 import mmap
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from pgl_dist._native.embedding import fill_uniform
-from pgl_dist.config.skipgram import ResolvedSkipGram
-from pgl_dist.embedding.sharding import Sharding
-from pgl_dist.embedding.tables import ALL, ModelPart, TableStore
+from pgl_dist.embedding.tables import ALL, TableStore
 
 
 class HostTables(TableStore[np.ndarray]):
-    def __init__(
-        self, num_nodes: int, config: ResolvedSkipGram, sharding: Sharding, part: ModelPart
-    ) -> None:
-        self._threads = config.threads
-        super().__init__(num_nodes, config, sharding, part)
-
     def read_rows(self, name: str, rows: slice | np.ndarray, columns: slice = ALL) -> np.ndarray:
         if columns == ALL and isinstance(rows, np.ndarray):
-            return self.arrays[name].take(rows, axis=0)  # which is faster than indexing
-        return self.arrays[name][rows, columns]
+            stored = self.arrays[name].take(rows, axis=0)  # which is faster than indexing
+        else:
+            stored = self.arrays[name][rows, columns]
+        return stored.astype(np.float32, copy=False)
 
     def write_rows(
         self, name: str, rows: slice | np.ndarray, values: np.ndarray, columns: slice = ALL
     ) -> None:
         self.arrays[name][rows, columns] = values
 
-    def _zeros(self, columns: int) -> np.ndarray:
-        return zero_table(self.num_nodes, columns)
+    def _zeros(self, columns: int, dtype: np.dtype[Any]) -> np.ndarray:
+        return zero_table(self.num_nodes, columns, dtype)
 
     def _fill_node_table(self, limit: float, key: int) -> None:
-        fill_uniform(self.node.values, 0, self.columns.start, limit, key, self._threads)
+        if self.dtype == np.float32:  # in place, on all threads
+            fill_uniform(self.node.values, 0, self.columns.start, limit, key, self._threads)
+        else:
+            super()._fill_node_table(limit, key)
 
 
-def zero_table(rows: int, columns: int) -> np.ndarray:
+def zero_table(rows: int, columns: int, dtype: DTypeLike = np.float32) -> np.ndarray:
     """Page-aligned, so that rows start on cache lines, and on huge pages, since rows are read at
     random and would otherwise miss the TLB each time."""
-    memory = mmap.mmap(-1, rows * columns * 4, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+    memory = mmap.mmap(
+        -1, rows * columns * np.dtype(dtype).itemsize, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS
+    )
     if hasattr(mmap, "MADV_HUGEPAGE"):
         with suppress(OSError):  # a kernel that is built without them
             memory.madvise(mmap.MADV_HUGEPAGE)
-    return np.frombuffer(memory, np.float32).reshape(rows, columns)
+    return np.frombuffer(memory, dtype).reshape(rows, columns)

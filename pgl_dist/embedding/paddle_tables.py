@@ -4,13 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from pgl_dist._native.embedding import fill_uniform
 from pgl_dist.config.skipgram import ResolvedSkipGram
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_runtime import use_paddle
 from pgl_dist.embedding.sharding import Sharding
-from pgl_dist.embedding.tables import ALL, NODE_TABLE, ModelPart, TableStore
-from pgl_dist.storage.chunks import row_runs
+from pgl_dist.embedding.tables import ALL, ModelPart, TableStore
 
 paddle = import_paddle()
 
@@ -20,7 +18,6 @@ class PaddleTables(TableStore[Any]):
         self, num_nodes: int, config: ResolvedSkipGram, sharding: Sharding, part: ModelPart
     ) -> None:
         use_paddle(config.device)
-        self._threads = config.threads
         super().__init__(num_nodes, config, sharding, part)
 
     def read_rows(self, name: str, rows: slice | np.ndarray, columns: slice = ALL) -> np.ndarray:
@@ -49,11 +46,5 @@ class PaddleTables(TableStore[Any]):
             return np.arange(*rows.indices(self.num_nodes), dtype=np.int64)
         return rows.astype(np.int64)
 
-    def _zeros(self, columns: int) -> Any:
-        return paddle.zeros([self.num_nodes, columns], "float32")
-
-    def _fill_node_table(self, limit: float, key: int) -> None:
-        for run in row_runs(self.num_nodes, 4 * self.width):
-            rows = np.empty((run.stop - run.start, self.width), np.float32)
-            fill_uniform(rows, run.start, self.columns.start, limit, key, self._threads)
-            self.write_rows(NODE_TABLE, run, rows)
+    def _zeros(self, columns: int, dtype: np.dtype[Any]) -> Any:
+        return paddle.zeros([self.num_nodes, columns], dtype.name)

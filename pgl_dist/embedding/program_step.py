@@ -56,7 +56,7 @@ class ProgramStep:
         for name, array in self.program.arrays.items():
             self._set(name, array)
 
-    def train(self, tiles: Tiles, rates: np.ndarray) -> float:
+    def train(self, tiles: Tiles, rates: np.ndarray, keys: np.ndarray) -> float:
         logit_bytes = 4 * self._centres_used.shape[1] * self._contexts_used.shape[1]
         self._tensor(LOSS).set(np.zeros(1, np.float32), self._place)
         with static_mode(), nullcontext() if self._on_gpu else operators_in_turn():

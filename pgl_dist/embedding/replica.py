@@ -66,7 +66,7 @@ class Replica:
             marks = np.zeros(tables.num_nodes, bool)
             self._touched.append(_Touched(columns, marks, np.empty(0, np.int32), before))
 
-    def train(self, tiles: Tiles, rates: np.ndarray) -> float:
+    def train(self, tiles: Tiles, rates: np.ndarray, keys: np.ndarray) -> float:
         """Every rank is given all tiles, so all know which rows may change."""
         for touched in self._touched:
             known = len(touched.rows)
@@ -77,7 +77,8 @@ class Replica:
                     before[run] = self._tables.read_rows(name, touched.rows[run])
         mine = slice(self._group.rank, None, self._group.size)
         own = Tiles(np.ascontiguousarray(tiles.nodes[mine]), tiles.shapes[mine].copy())
-        return self._inner.train(own, rates[: -(-len(own) // self._own_batch)]) if len(own) else 0.0
+        steps = -(-len(own) // self._own_batch)
+        return self._inner.train(own, rates[:steps], keys[:steps]) if steps else 0.0
 
     def merge(self) -> None:
         for touched in self._touched:

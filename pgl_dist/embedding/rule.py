@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pgl_dist.config.skipgram import SkipGramConfig
+from pgl_dist.sampling.keys import stream_key
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-6
 # A row's mass is the summed weight of its scores in a step. SGD adds their gradients, all taken at
@@ -21,11 +22,18 @@ class UpdateRule:
     learning_rate: float
     falling: bool
     total_steps: int
+    seed: int = 0
 
     @classmethod
     def of(cls, config: SkipGramConfig, steps_per_epoch: int) -> "UpdateRule":
         falling = config.schedule == "linear"
-        return cls(config.optimizer, config.learning_rate, falling, config.epoch * steps_per_epoch)
+        steps = config.epoch * steps_per_epoch
+        return cls(config.optimizer, config.learning_rate, falling, steps, config.seed)
+
+    def rounding_keys(self, steps: range) -> np.ndarray:
+        """uint64, by step. They lie far enough apart to add the number of a walk in its batch."""
+        numbers = np.arange(steps.start, steps.stop, dtype=np.uint64)
+        return (numbers << np.uint64(20)) + np.uint64(stream_key(self.seed, "rounding"))
 
     def rates(self, steps: range) -> np.ndarray:
         """float32, by step. Adam's bias correction is folded in, by the step's number."""

@@ -27,15 +27,15 @@ _TOLERANCE = 1e-4  # rounding stays near 1e-6, and the step moves values by abou
 class TrialStep:
     """One batch with short walks, with rows that repeat, and with rows that do not."""
 
-    rate = 0.05
+    rate, key = 0.05, 1
 
-    def __init__(self, optimizer: str, width: int, deterministic: bool = True) -> None:
+    def __init__(self, optimizer: str, width: int, table_dtype: str) -> None:
         width = min(width, _WIDEST)
         self.config = ResolvedSkipGram.model_validate(
             {"device": "cpu", "engine": "fused", "threads": 1, "sample_workers": 1}
             | {"optimizer": optimizer, "embed_size": width, "num_emb_part": min(width, 3)}
             | {"batch_size": _TILES, "walk_len": _WALK, "neg_pool": _POOL, "init_range": 0.3}
-            | {"deterministic": deterministic}
+            | {"deterministic": True, "table_dtype": table_dtype}
         )
         self.sharding = ColumnSharding(self.config, Group("cpu"))
         self.layout = window_layout(_WALK, 3, _POOL, 5)
@@ -57,9 +57,10 @@ class TrialStep:
 
     def on_cpu(self, simd: str) -> tuple[HostTables, float]:
         tables = self.tables(HostTables)
-        config = self.config.changed(deterministic=True)
-        step = FusedStep(tables, self.layout, config, self.sharding, simd)
-        return tables, step.train(self.tiles, np.array([self.rate], np.float32))
+        step = FusedStep(tables, self.layout, self.config, self.sharding, simd)
+        return tables, step.train(
+            self.tiles, np.array([self.rate], np.float32), np.array([self.key], np.uint64)
+        )
 
     def require_portable_result(self, tables: TableStore[Any], loss: float, fault: str) -> None:
         """`fault` names the kernel that gave `tables` and `loss`, and says what to do."""
@@ -68,7 +69,8 @@ class TrialStep:
             np.abs(tables.view(n)[:] - a) / (1 + np.abs(a)) for n, a in expected.arrays.items()
         ]
         worst = np.max([*map(np.max, errors), abs(loss / expected_loss - 1)])
-        if not worst <= _TOLERANCE:  # or it is NaN
+        # In float16, a tiny difference may round a value the other way.
+        if not worst <= _TOLERANCE + np.finfo(tables.dtype).eps:  # or it is NaN
             raise UserError(
                 f"A trial step differs from the portable CPU kernel's by {worst:.2g}, so the job "
                 f"was not started. {fault} Please report this, with the output of pgl-dist doctor."
@@ -76,9 +78,9 @@ class TrialStep:
 
 
 @cache
-def check_vector_path(simd: str, optimizer: str, width: int) -> None:
+def check_vector_path(simd: str, optimizer: str, width: int, table_dtype: str) -> None:
     if simd != "portable":
-        trial = TrialStep(optimizer, width)
+        trial = TrialStep(optimizer, width, table_dtype)
         trial.require_portable_result(
             *trial.on_cpu(simd),
             f"The {simd} kernel is wrong on this CPU: set engine=program, or run with "

@@ -7,6 +7,7 @@ from pgl_dist.config.skipgram import ResolvedSkipGram, SkipGramConfig
 from pgl_dist.devices import cuda
 from pgl_dist.devices.host import default_threads
 from pgl_dist.distributed.group import Group
+from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
 from pgl_dist.sampling.deepwalk import DeepWalkSampler, default_pool
 from pgl_dist.sampling.line import LineSampler
@@ -28,6 +29,11 @@ def settle(config: SkipGramConfig, group: Group) -> ResolvedSkipGram:
         "neg_pool": config.neg_pool or default_pool(config),
         "sample_workers": config.sample_workers or -(-threads // 8),
     }
+    if (settled["engine"], config.table_dtype) == ("program", "float16"):
+        raise UserError(
+            "table_dtype=float16 needs stochastic rounding, which Paddle's operators lack. Set "
+            "engine=fused, which on a GPU needs CuPy, or table_dtype=float32."
+        )
     if config.sharding == "replicated":
         settled["merge_every"] = config.merge_every or -(-32768 // config.batch_size)
     if config.model == "node2vec":

@@ -7,9 +7,11 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from pgl_dist._native.embedding import fill_uniform
 from pgl_dist.config.skipgram import ResolvedSkipGram
 from pgl_dist.embedding.sharding import Sharding
 from pgl_dist.sampling.keys import stream_key
+from pgl_dist.storage.chunks import row_runs
 
 # PGL's names.
 NODE_TABLE, CONTEXT_TABLE = "node_embedding", "v_node_embedding"
@@ -59,6 +61,7 @@ class TableStore(ABC, Generic[Array]):
         self, num_nodes: int, config: ResolvedSkipGram, sharding: Sharding, part: ModelPart
     ) -> None:
         self.num_nodes, self.part, self.optimizer = num_nodes, part, config.optimizer
+        self.dtype, self._threads = np.dtype(config.table_dtype), config.threads
         self._own_blocks = sharding.own_blocks(part.blocks)
         self.blocks = held = sharding.held_blocks(part.blocks)
         edges = range(held.start, held.stop + 1)
@@ -71,10 +74,10 @@ class TableStore(ABC, Generic[Array]):
 
         def table(name: str) -> EmbeddingTable[Array]:
             states = {
-                state: self._zeros(self.width_of(f"{name}.{state}"))
+                state: self._zeros(self.width_of(f"{name}.{state}"), np.dtype(np.float32))
                 for state in _STATES[config.optimizer]
             }
-            return EmbeddingTable(name, self._zeros(self.width), states)
+            return EmbeddingTable(name, self._zeros(self.width, self.dtype), states)
 
         self.node = table(NODE_TABLE)
         self.context = self.node if part.shared else table(CONTEXT_TABLE)
@@ -90,15 +93,21 @@ class TableStore(ABC, Generic[Array]):
     def write_rows(
         self, name: str, rows: slice | np.ndarray, values: np.ndarray, columns: slice = ALL
     ) -> None:
-        """The rows must be distinct."""
+        """The rows must be distinct. A float16 table takes the nearest values."""
 
     @abstractmethod
-    def _zeros(self, columns: int) -> Array:
+    def _zeros(self, columns: int, dtype: np.dtype[Any]) -> Array:
         """A new array with a row for each node."""
 
-    @abstractmethod
     def _fill_node_table(self, limit: float, key: int) -> None:
         """From U(-limit, limit). A value depends on its row and column in the whole table."""
+        for run in row_runs(self.num_nodes, 4 * self.width):
+            rows = np.empty((run.stop - run.start, self.width), np.float32)
+            fill_uniform(rows, run.start, self.columns.start, limit, key, self._threads)
+            self.write_rows(NODE_TABLE, run, rows)
+
+    def dtype_of(self, name: str) -> np.dtype[Any]:
+        return self.dtype if name in (NODE_TABLE, CONTEXT_TABLE) else np.dtype(np.float32)
 
     def width_of(self, name: str) -> int:
         return len(self.blocks) if name.endswith(".adagrad") else self.width
@@ -145,7 +154,8 @@ class TableView:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(np.float32)
+        """As it is stored, and so as a checkpoint keeps it. Rows are always read as float32."""
+        return self.store.dtype_of(self.name)
 
     def strip(self, columns: slice) -> "TableView":
         return TableView(self.store, self.name, self.columns[columns])

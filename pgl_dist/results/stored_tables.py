@@ -21,7 +21,7 @@ def table_readers(model: Path, blocks: int) -> tuple[Reader, Reader]:
     def of_table(table: str) -> Reader:
         files = [TensorFile(model / block_name(table, block)) for block in range(blocks)]
         readers = [_reader(file.read, file.mapped()) for file in files]
-        return lambda rows: np.hstack([read(rows) for read in readers])
+        return lambda rows: np.hstack([read(rows) for read in readers], dtype=np.float32)
 
     nodes = of_table(NODE_TABLE)
     return nodes, of_table(CONTEXT_TABLE) if any(model.glob(f"{CONTEXT_TABLE}_*")) else nodes

@@ -16,7 +16,7 @@ import numpy as np
 from pgl_dist.errors import UserError
 from pgl_dist.storage.chunks import CHUNK_BYTES, RowArray, chunks, runs_of
 
-_TYPES = {0: "bool", 2: "int32", 3: "int64", 5: "float32", 6: "float64", 20: "uint8"}
+_TYPES = {0: "bool", 2: "int32", 3: "int64", 4: "float16", 5: "float32", 6: "float64", 20: "uint8"}
 _CODES = {name: code for code, name in _TYPES.items()}
 _PREFIX = struct.Struct("<16xi")
 
@@ -33,7 +33,7 @@ def write_tensor(path: Path, array: RowArray) -> int:
     with path.open("wb") as file:
         file.write(header)
         for chunk in chunks(array):
-            piece = np.ascontiguousarray(chunk).reshape(-1).data
+            piece = np.ascontiguousarray(chunk, array.dtype).reshape(-1).data
             checksum = zlib.crc32(piece, checksum)
             file.write(piece)
         file.flush()

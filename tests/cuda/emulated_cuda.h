@@ -50,6 +50,20 @@ inline float __expf(float x) { return __builtin_expf(x); }
 inline float __logf(float x) { return __builtin_logf(x); }
 inline float __fdividef(float a, float b) { return a / b; }
 inline long long __float2ll_rn(float x) { return __builtin_llrintf(x); }
+inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
+inline float __uint_as_float(unsigned x) { return __builtin_bit_cast(float, x); }
+// For the three PTX conversions of cuda/table.cuh, by the CPU's own instructions.
+inline float from_half(unsigned short half) {
+  typedef short Halves __attribute__((vector_size(16)));
+  return __builtin_ia32_vcvtph2ps(Halves{static_cast<short>(half)})[0];
+}
+template <int kMode>
+unsigned short emulated_half(float x) {
+  typedef float Floats __attribute__((vector_size(16)));
+  return __builtin_ia32_vcvtps2ph(Floats{x}, kMode)[0];
+}
+inline unsigned short nearest_half(float x) { return emulated_half<0>(x); }
+inline unsigned short cut_to_half(float x) { return emulated_half<3>(x); }
 inline int __ffs(int x) { return __builtin_ffs(x); }
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
   return static_cast<unsigned long long>(static_cast<unsigned __int128>(a) * b >> 64);

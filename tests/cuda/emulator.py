@@ -28,7 +28,7 @@ LIBC = ctypes.CDLL(None)
 SANITIZED = hasattr(LIBC, "__asan_init")
 _CHECKS = ["-O1", "-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 _FLAGS = ["-std=c++20", "-shared", "-fPIC", "-fno-math-errno", "-fno-strict-aliasing"]
-_FLAGS += ["-ftls-model=initial-exec", *(_CHECKS if SANITIZED else ["-O3"])]
+_FLAGS += ["-mf16c", "-ftls-model=initial-exec", *(_CHECKS if SANITIZED else ["-O3"])]
 
 
 @cache

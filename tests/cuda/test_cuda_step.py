@@ -8,12 +8,14 @@ from pgl_dist.devices.kernel import Kernel
 from pgl_dist.embedding.cuda.step import CudaStep
 from pgl_dist.embedding.cuda.tables import CudaTables
 from pgl_dist.embedding.cuda.tile_plan import TilePlan, fit_shared_memory
+from pgl_dist.embedding.fused_step import FusedStep
 from pgl_dist.errors import UserError
 from pgl_dist.sampling.tiles import Tiles, window_layout
 from tests.cuda.cards import CARDS
 from tests.cuda.emulator import EmulatedDevice
 from tests.embedding.step_cases import (
     BATCH,
+    KEYS,
     LAYOUT,
     NODES,
     OPTIMIZERS,
@@ -29,9 +31,9 @@ def train(device, tiles, layout=LAYOUT, repeatable=False, **keys):
     step = CudaStep(tables, TilePlan(layout), BATCH, sharding.step_group, repeatable)
     nodes, shapes = device.upload(tiles.nodes), device.upload(tiles.shapes)
     losses = device.empty((len(tiles),), np.float32)
-    for first, rate in zip(range(0, len(tiles), BATCH), RATES, strict=False):
+    for first, rate, key in zip(range(0, len(tiles), BATCH), RATES, KEYS, strict=False):
         own = slice(first, first + BATCH)
-        step.queue(nodes[own], shapes[own], losses[own], rate)
+        step.queue(nodes[own], shapes[own], losses[own], rate, key)
     return tables, device.download(losses).sum()
 
 
@@ -50,8 +52,10 @@ def test_a_step_equals_numpy(device, optimizer, width, shared):
 
 @pytest.mark.parametrize("width", [1, 7, 300])
 def test_any_width_goes_through_in_strips(device, width):
-    tables, loss = train(device, some_tiles(), embed_size=width)
-    assert_is_reference(tables, loss, some_tiles(), embed_size=width)
+    tiles = some_tiles()
+    tiles.nodes[0, :2] = 0, NODES - 1  # so that a read past a row leaves the table
+    tables, loss = train(device, tiles, embed_size=width)
+    assert_is_reference(tables, loss, tiles, embed_size=width)
     assert not device.download(tables.node.values)[:, width:].any()
 
 
@@ -78,6 +82,23 @@ def test_tiles_of_any_size(device, walk, window, pool):
 def test_fixed_point_sums_equal_numpy(device, optimizer):
     tables, loss = train(device, some_tiles(), repeatable=True, optimizer=optimizer)
     assert_is_reference(tables, loss, some_tiles(), optimizer=optimizer)
+
+
+@pytest.mark.parametrize(("width", "shared"), [(22, True), (132, False)])
+@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+def test_float16_rounds_with_the_cpus_bits(device, optimizer, width, shared):
+    keys = {"optimizer": optimizer, "embed_size": width, "shared_embedding": shared}
+    keys |= {"table_dtype": "float16", "nodes": 200, "scaled": True}
+    tiles = whole_walks(LAYOUT, BATCH, 200)
+    (tables, loss), (on_cpu, *rest) = train(device, tiles, **keys), make_tables(**keys)
+    assert loss == pytest.approx(
+        FusedStep(on_cpu, LAYOUT, *rest).train(tiles, RATES[:1], KEYS[:1]), 1e-5
+    )
+    for table in on_cpu.distinct:
+        values = tables.view(table.name)[:]
+        assert tables.arrays[table.name].dtype == np.float16
+        assert np.mean(values != table.values) < 0.005  # where float32's own rounding decides
+        np.testing.assert_allclose(values, table.values, 2e-3, 1e-4)
 
 
 @pytest.mark.parametrize("repeatable", [False, True])

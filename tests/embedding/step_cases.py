@@ -16,6 +16,7 @@ LAYOUT = window_layout(walk_len=11, win_size=3, pool=6, negative_weight=5)
 NODES, BATCH = 40, 5
 OPTIMIZERS = ["sgd", "adagrad", "adam"]
 RATES = np.array([0.05, 0.04, 0.03, 0.02], np.float32)
+KEYS = np.arange(4, dtype=np.uint64) << np.uint64(20)
 
 
 def make_tables(store=HostTables, device="cpu", nodes=NODES, scaled=False, **keys):

@@ -10,10 +10,11 @@ VECTOR_PATHS = [path for path in SIMD_PATHS if "portable" not in str(path)]
 
 @pytest.mark.parametrize("path", VECTOR_PATHS)
 @pytest.mark.parametrize("optimizer", ["sgd", "adagrad", "adam"])
-def test_sound_vector_paths_pass_with_room_to_spare(monkeypatch, path, optimizer):
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_sound_vector_paths_pass_with_room_to_spare(monkeypatch, path, optimizer, dtype):
     monkeypatch.setattr(self_check, "_TOLERANCE", self_check._TOLERANCE / 10)
     for width in (1, 3, 50, 128, 5000):
-        self_check.check_vector_path.__wrapped__(path, optimizer, width)
+        self_check.check_vector_path.__wrapped__(path, optimizer, width, dtype)
 
 
 @pytest.mark.parametrize("path", VECTOR_PATHS)
@@ -24,8 +25,8 @@ def test_a_wrong_vector_path_stops_the_job(monkeypatch, path, error):
             super().__init__(*arguments)
             self.error = 1 if arguments[-1] == "portable" else error
 
-        def train(self, tiles, rates):
-            return super().train(tiles, rates * self.error)
+        def train(self, tiles, rates, keys):
+            return super().train(tiles, rates * self.error, keys)
 
     monkeypatch.setenv("PGL_DIST_SIMD", path)
     monkeypatch.setattr(self_check, "FusedStep", WrongRate)

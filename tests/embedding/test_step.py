@@ -13,6 +13,7 @@ from pgl_dist.embedding.tables import model_parts
 from pgl_dist.sampling.tiles import Tiles, window_layout
 from tests.embedding.step_cases import (
     BATCH,
+    KEYS,
     LAYOUT,
     NODES,
     OPTIMIZERS,
@@ -34,7 +35,7 @@ def make(engine, layout=LAYOUT, **keys):
 
 def assert_equals_reference(engine, layout=LAYOUT, step=BATCH, **keys):
     tables, made = make(engine, layout, **keys)
-    loss = made.train(some_tiles(), RATES)
+    loss = made.train(some_tiles(), RATES, KEYS)
     assert_is_reference(tables, loss, some_tiles(), layout, step, **keys)
 
 
@@ -62,9 +63,9 @@ def test_rows_written_between_steps_reach_the_program():
     for store in (HostTables, PaddleTables):
         tables, step = make("program", store=store)
         view = tables.view(tables.node.name)
-        step.train(some_tiles(), RATES)
+        step.train(some_tiles(), RATES, KEYS)
         view.strip(slice(2, 9))[rows] = 2 * view[rows][:, 2:9]
-        step.train(some_tiles(), RATES)
+        step.train(some_tiles(), RATES, KEYS)
         results.append(view[:])
     np.testing.assert_allclose(*results, atol=1e-6)
 
@@ -116,15 +117,15 @@ def test_the_kernel_refuses_rows_outside_the_tables(deterministic, place, value)
     tiles = some_tiles()
     tiles.nodes[place] = value
     with pytest.raises(IndexError):
-        make("fused", deterministic=deterministic)[1].train(tiles, np.ones(4, np.float32))
+        make("fused", deterministic=deterministic)[1].train(tiles, np.ones(4, np.float32), KEYS)
 
 
 def test_the_kernel_refuses_malformed_tiles():
     engine, tiles, rates = make("fused")[1], some_tiles(), np.ones(4, np.float32)
     with pytest.raises(IndexError):
-        engine.train(Tiles(tiles.nodes, tiles.shapes + 1), rates)
+        engine.train(Tiles(tiles.nodes, tiles.shapes + 1), rates, KEYS)
     with pytest.raises(ValueError, match="shape"):
-        engine.train(Tiles(tiles.nodes[:, 1:], tiles.shapes), rates)
+        engine.train(Tiles(tiles.nodes[:, 1:], tiles.shapes), rates, KEYS)
 
 
 @pytest.mark.parametrize(
@@ -162,6 +163,6 @@ def test_the_program_is_looked_up_once_and_leaves_paddles_flags(monkeypatch):
     engine, flags, calls = make("program")[1], get_flags(names), []
     key = executor._get_strong_program_cache_key_for_new_exe
     monkeypatch.setattr(executor, key.__name__, lambda *a: calls.append(a) or key(*a))
-    engine.train(some_tiles(), np.full(4, 0.01, np.float32))
+    engine.train(some_tiles(), np.full(4, 0.01, np.float32), KEYS)
     assert len(calls) == 1
     assert get_flags(names) == flags

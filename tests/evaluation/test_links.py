@@ -29,9 +29,9 @@ def test_no_held_out_edge_is_walked_either_way(monkeypatch, keys, directed):
     edges = np.random.default_rng(0).integers(40, size=(400, 2))  # loops, repeats, reversals
     graph, walks, train = graph_of(edges, directed=directed), [], FusedStep.train
 
-    def watch(engine, tiles, rates):
+    def watch(engine, tiles, *rest):
         walks.append(tiles.nodes[:, :40])
-        return train(engine, tiles, rates)
+        return train(engine, tiles, *rest)
 
     monkeypatch.setattr(FusedStep, "train", watch)
     run = pgl_dist.train("deepwalk", graph, **{**SMALL, "epoch": 10}, **keys)

@@ -138,6 +138,7 @@ class CudaEngine:
             range(call[0].start, call[-1].stop),
         )
         rates, waiting, queued = self._rule.rates(span), deque(call), []
+        keys = self._rule.rounding_keys(span)
         for replica, losses in zip(self._replicas, self._losses, strict=False):
             replica.mark(tiles.nodes)
             self._device.fill_bytes(losses, 0)
@@ -145,8 +146,9 @@ class CudaEngine:
             stop = min(first + self._batches, len(span))
             own = slice(first * batch + sharding.own_copy, min(stop * batch, len(tiles)))
             taken, rate = tiles[own], float(rates[(first + stop - 1) // 2])
+            key = int(keys[first])
             for step, losses in zip(self._steps, self._losses, strict=True):
-                step.queue(taken.nodes, taken.shapes, losses[own], rate, sharding.copies)
+                step.queue(taken.nodes, taken.shapes, losses[own], rate, key, sharding.copies)
             while waiting and waiting[0].stop <= span.start + stop:
                 queued.append(self._fetch(waiting.popleft(), span.start, tiles))
         if sharding.agree_after(span.stop, self._steps_per_epoch):

@@ -43,7 +43,7 @@ class CudaReplica:
             rows = self._device.upload(touched)
             self._device.fill_bytes(marks, 0)
             for name, array in table.arrays().items():
-                length = max(1, _MERGE_BYTES // array[:1].nbytes)
+                length = max(1, _MERGE_BYTES // (4 * array.shape[1]))
                 for first in range(0, len(rows), length):
                     self._merge_rows(name, array, rows[first : first + length])
 
@@ -52,6 +52,7 @@ class CudaReplica:
         changes = self._device.empty((count, pitch + 1), np.float32)
         given = {"table": array, "merged": self._merged[name], "pitch": pitch}
         given |= {"rows": rows, "count": count, "changes": changes}
+        given["is_half"] = array.dtype == np.float16
         self._take_changes.for_each(count * WARP, **given)
         all_reduce_tensor(self._group, changes.memory.handle)
         rule = merge_rule(name)

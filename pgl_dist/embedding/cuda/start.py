@@ -25,13 +25,17 @@ def job_device(group: Group) -> Device:
 
 
 def check_device(device: Device, config: ResolvedSkipGram, width: int) -> None:
-    trial = TrialStep(config.optimizer, width)
+    trial = TrialStep(config.optimizer, width, config.table_dtype)
     tables = trial.tables(partial(CudaTables, device=device))
     count, alone = len(trial.tiles), trial.sharding.step_group
     step = CudaStep(tables, TilePlan(trial.layout), count, alone, config.deterministic)
     losses = device.empty((count,), np.float32)
     step.queue(
-        device.upload(trial.tiles.nodes), device.upload(trial.tiles.shapes), losses, trial.rate
+        device.upload(trial.tiles.nodes),
+        device.upload(trial.tiles.shapes),
+        losses,
+        trial.rate,
+        trial.key,
     )
     trial.require_portable_result(
         tables,

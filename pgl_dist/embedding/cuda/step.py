@@ -49,6 +49,8 @@ class CudaStep:
         }
         updated: dict[str, Any] = {
             "row_quads": pitch // 4,
+            "is_half": tables.dtype == np.float16,
+            "first_column": tables.columns.start,
             "directions": device.zeros((uses, pitch), np.int64 if repeatable else np.float32),
             "fixed_point": repeatable,
         }
@@ -100,14 +102,18 @@ class CudaStep:
         shapes: DeviceArray,
         losses: DeviceArray,
         rate: float,
+        key: int,
         stride: int = 1,
     ) -> None:
-        """Steps on every `stride`-th tile, and writes each one's loss to its place in `losses`."""
+        """Steps on every `stride`-th tile, and writes each one's loss to its place in `losses`.
+
+        `key` names the step, for rounding to float16.
+        """
         tiles = -(-len(shapes) // stride)
         if tiles > self._most_tiles or not len(nodes) == len(shapes) == len(losses):
             raise ValueError(f"a step takes up to {self._most_tiles} tiles, each with its loss")
         uses, batch = tiles * self._positions, {"shapes": shapes, "tile_stride": stride}
-        rule = {"rate": rate, "cap": max(STEP_CAP, rate * FREE_MASS)}
+        rule = {"rate": rate, "key": key, "cap": max(STEP_CAP, rate * FREE_MASS)}
 
         def step_tiles(phases: int) -> None:
             given = {"losses": losses, "phases": phases, **batch, **rule}

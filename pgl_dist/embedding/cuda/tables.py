@@ -1,5 +1,7 @@
 """Tables in a CUDA device's memory."""
 
+from typing import Any
+
 import numpy as np
 
 from pgl_dist.config.skipgram import ResolvedSkipGram
@@ -56,6 +58,7 @@ class CudaTables(TableStore[DeviceArray]):
         self._move_rows.for_each(
             count * len(place),
             table=table,
+            is_half=table.dtype == np.float16,
             pitch=table.shape[1],
             rows=listed,
             first_row=first_row,
@@ -68,13 +71,14 @@ class CudaTables(TableStore[DeviceArray]):
         self.device.synchronize()  # before the arrays that it reads are freed
         return packed
 
-    def _zeros(self, columns: int) -> DeviceArray:
-        return self.device.zeros((self.num_nodes, padded(columns)), np.float32)
+    def _zeros(self, columns: int, dtype: np.dtype[Any]) -> DeviceArray:
+        return self.device.zeros((self.num_nodes, padded(columns)), dtype)
 
     def _fill_node_table(self, limit: float, key: int) -> None:
         Kernel(self.device, "table_rows.cu", "fill_uniform").for_each(
             self.num_nodes * self.width,
             table=self.node.values,
+            is_half=self.dtype == np.float16,
             pitch=padded(self.width),
             rows=self.num_nodes,
             width=self.width,
