@@ -34,3 +34,10 @@ def test_a_stopped_run_resumes_to_the_stored_result(trainer):
     finished = pgl_dist.load_run(RUNS / trainer / "finished")
     assert list(run.ids) == list(finished.ids)
     np.testing.assert_allclose(run.embeddings, finished.embeddings, atol=1e-4)
+
+
+def test_a_warm_start_in_checkpoint_format_2_resumes_without_its_source():
+    shutil.copytree(FIXTURES / "checkpoint_format_2" / "stopped", "run")
+    run = pgl_dist.train("run/config.yaml", dataset=RUNS / "graph", output="run", resume=True)
+    finished = np.load(FIXTURES / "checkpoint_format_2" / "finished.npy")
+    np.testing.assert_allclose(run.embeddings, finished, atol=1e-4)
