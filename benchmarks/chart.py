@@ -12,28 +12,34 @@ _PLACES = (
     (7, 0, "left", "center"),
     (-7, 0, "right", "center"),
 )
+Points = Mapping[str, tuple[float, float]]  # (seconds, Micro-F1) by name; ours are in backticks
 
 
-def draw(points: Mapping[str, tuple[float, float]], title: str, path: Path) -> None:
-    """`points` has (seconds, Micro-F1) by name. Ours are the names in backticks."""
+def draw(panels: Mapping[str, Points], path: Path) -> None:
+    """One panel for each graph, side by side."""
     import matplotlib
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator
 
-    figure = Figure(figsize=(8, max(2.8, 0.45 * len(points))), layout="constrained")
-    axes = figure.subplots()
-    for name, point in points.items():
-        axes.scatter(*point, s=50, color="#1f6fb2" if name.startswith("`") else "#777777")
-    axes.set(xscale="log", xlabel="Seconds, whole process", ylabel="Micro-F1", title=title)
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.margins(0.15, 0.3)
-    axes.spines[["top", "right"]].set_visible(False)
+    figure = Figure(figsize=(max(8, 4.8 * len(panels)), 3.8), layout="constrained")
+    row = figure.subplots(1, len(panels), squeeze=False)[0]
+    for axes, (title, points) in zip(row, panels.items(), strict=True):
+        for name, point in points.items():
+            axes.scatter(*point, s=50, color="#1f6fb2" if name.startswith("`") else "#777777")
+        axes.set(xscale="log", xlabel="Seconds, whole process", ylabel="Micro-F1", title=title)
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter("")
+        axes.margins(0.2, 0.3)
+        axes.spines[["top", "right"]].set_visible(False)
     figure.draw_without_rendering()
-    _label(axes, points)
+    for axes, points in zip(row, panels.values(), strict=True):
+        _label(axes, points)
     with matplotlib.rc_context({"svg.fonttype": "none"}):
         figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
 
 
-def _label(axes: Any, points: Mapping[str, tuple[float, float]]) -> None:
+def _label(axes: Any, points: Points) -> None:
     """Each label takes the place that covers the fewest dots and earlier labels."""
     from matplotlib.transforms import Bbox
 

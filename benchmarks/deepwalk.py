@@ -1,10 +1,8 @@
 """DeepWalk on BlogCatalog beside its peers: whole processes, on the same cores."""
 
 import argparse
-from pathlib import Path
 
-from benchmarks.chart import draw
-from benchmarks.embedders import EMBEDDERS, checked_job
+from benchmarks.embedders import WALKING_PEERS, checked_job
 from benchmarks.embedding_table import compare
 from pgl_dist.data.datasets.named import NAMED
 
@@ -19,15 +17,12 @@ def main() -> None:
         "--peers",
         nargs="*",
         type=checked_job,
-        default=list(EMBEDDERS),
+        default=WALKING_PEERS,
         help="Each a name and any of the peer's keys, in quotes. Default: %(default)s.",
     )
-    parser.add_argument("--chart", type=Path, help="Also draw time against quality here.")
     options = parser.parse_args()
     title = f"BlogCatalog on {options.threads} threads"
-    results = compare(title, NAMED["blogcatalog"](), options.peers, options.jobs, options.threads)
-    if options.chart:
-        draw({job.name: (job.seconds, job.micro_f1) for job in results}, title, options.chart)
+    compare(title, NAMED["blogcatalog"](), options.peers, options.jobs, options.threads)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,11 @@ _PROGRAMS = {
     "pecanpy": "pecanpy.cli",
     "fastnode2vec": "benchmarks.drivers.fastnode2vec_vectors",
     "ensmallen": "benchmarks.drivers.ensmallen_vectors",
+    "cleora": "benchmarks.drivers.cleora_vectors",
+    "prone": "benchmarks.drivers.prone_vectors",
 }
+# Text would take these peers a large share of their time, so they write arrays, as we do.
+_WRITE_ARRAYS = ("cleora", "prone")
 
 
 class Embedder(NamedTuple):
@@ -48,6 +52,11 @@ EMBEDDERS = {
         "learning_rate=0.025 learning_rate_decay=0.96",
     ),
 }
+WALKING_PEERS = list(EMBEDDERS)
+EMBEDDERS |= {
+    "cleora": Embedder("cleora", "", "feature_dim=128"),
+    "prone": Embedder("prone", "", "n_components=128"),
+}
 
 
 def checked_job(job: str) -> str:
@@ -71,8 +80,12 @@ def keys_of(job: str) -> list[str]:
     return list({key.partition("=")[0]: key for key in keys}.values())
 
 
+def suffix_of(job: str) -> str:
+    return ".npz" if EMBEDDERS[job.split()[0]].peer in _WRITE_ARRAYS else ".txt"
+
+
 def embed(job: str, edges: Path, output: Path, threads: int, delimiter: str = ",") -> Measurement:
-    """A whole process, from the edge file to word2vec text."""
+    """A whole process, from the edge file to the file of vectors."""
     files = [f"input={edges}", f"output={output}", f"delimiter={delimiter}", f"workers={threads}"]
     peer = EMBEDDERS[job.split()[0]].peer
     return run_peer(peer, _PROGRAMS[peer], [f"--{key}" for key in files + keys_of(job)], threads)

@@ -1,16 +1,24 @@
 """Runs embedding jobs, ours and the peers', and compares their times at equal quality."""
 
+import compileall
+import random
 import tempfile
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.embedders import embed, keys_of, title_of
+import numpy as np
+
+import pgl_dist
+from benchmarks.drivers.vectors import write_vectors
+from benchmarks.embedders import embed, keys_of, suffix_of, title_of
 from benchmarks.measure import PGL_DIST, measure, print_table
 from benchmarks.peers import PeerFailed
 from pgl_dist.errors import UserError
 
-TOLERANCE = 0.01  # of Micro-F1, in the peer's favour: about three times the noise of a run
+TOLERANCE = 0.005  # of Micro-F1, in the peer's favour: about twice the noise of a run
+MOST_SCORED = 20_000  # labelled nodes
 
 
 class Result(NamedTuple):
@@ -29,15 +37,22 @@ def fastest_equal(job: Result, results: Iterable[Result]) -> Result | None:
 
 
 def compare(
-    title: str, data: Path, peers: Sequence[str], jobs: Sequence[str], threads: int
+    title: str,
+    data: Path,
+    peers: Sequence[str],
+    jobs: Sequence[str],
+    threads: int,
+    delimiter: str = ",",
 ) -> list[Result]:
     """Prints the table. `data` holds edges.csv and group-edges.csv."""
+    compileall.compile_dir(Path(pgl_dist.__file__).parent, quiet=2)  # as pip does for the peers
     edges, finished, results, failures = data / "edges.csv", [], [], []
     with tempfile.TemporaryDirectory() as folder:
         for number, job in enumerate(peers):
-            output = Path(folder, f"{number}.txt")
+            output = Path(folder, f"{number}{suffix_of(job)}")
             try:
-                finished.append((title_of(job), False, output, embed(job, edges, output, threads)))
+                cost = embed(job, edges, output, threads, delimiter)
+                finished.append((title_of(job), False, output, cost))
             except PeerFailed as failure:
                 failures.append([title_of(job), str(failure)])
         for number, job in enumerate(jobs):
@@ -48,19 +63,17 @@ def compare(
             cost = measure([*PGL_DIST, "train", *job.split(), *keys], cache)
             finished.append((f"`{job}`", True, output, cost))
 
-        # Imported late: a child's peak memory starts from its parent's.
-        from pgl_dist.results.evaluate import evaluate_stored
-
-        for name, ours, output, cost in finished:
+        labels = Path(folder, "labels.csv")
+        nodes = _sample_labels(data / "group-edges.csv", labels)
+        with ThreadPoolExecutor(threads) as pool:
+            scoring = [pool.submit(_f1, output, labels, nodes) for _, _, output, _ in finished]
+        for (name, ours, _, cost), scores in zip(finished, scoring, strict=True):
             try:
-                scores = evaluate_stored(output, data / "group-edges.csv")
+                results.append(Result(name, ours, cost.seconds, cost.peak_mb, *scores.result()))
             except UserError as error:
                 if ours:
                     raise
                 failures.append([name, f"Gave no usable vectors: {error}"])
-            else:
-                f1 = scores["micro_f1"], scores["macro_f1"]
-                results.append(Result(name, ours, cost.seconds, cost.peak_mb, *f1))
     header = ["Job", "Seconds", "Over the first", "Peak MB", "Micro-F1", "Macro-F1"]
     header.append("Over the fastest peer of equal quality")
     print_table(title, header, [*(_row(result, results) for result in results), *failures])
@@ -68,8 +81,30 @@ def compare(
     return results
 
 
+def _sample_labels(source: Path, target: Path) -> list[str]:
+    """Copies the `node,label` lines of a fixed sample of the nodes, and returns those nodes."""
+    lines = [(line.partition(",")[0], line) for line in source.read_text().splitlines()]
+    nodes = sorted({node for node, _ in lines})
+    kept = set(random.Random(0).sample(nodes, min(len(nodes), MOST_SCORED)))
+    target.write_text("".join(f"{line}\n" for node, line in lines if node in kept))
+    return sorted(kept)
+
+
+def _f1(output: Path, labels: Path, nodes: Sequence[str]) -> tuple[float, float]:
+    # Imported late: a child's peak memory starts from its parent's.
+    from pgl_dist.results.evaluate import evaluate_stored
+
+    if output.suffix == ".npz" and output.exists():
+        with np.load(output) as arrays:
+            ids, vectors = arrays["ids"], arrays["vectors"]
+        scored, output = np.isin(ids, nodes), output.with_suffix(".txt")
+        write_vectors(str(output), ids[scored], [vectors[scored]], 0)
+    scores = evaluate_stored(output, labels)
+    return scores["micro_f1"], scores["macro_f1"]
+
+
 def _row(job: Result, results: Sequence[Result]) -> list[object]:
-    cost = [f"{job.seconds:.1f}", f"{results[0].seconds / job.seconds:.1f}", f"{job.peak_mb:.0f}"]
+    cost = [f"{job.seconds:.2f}", f"{results[0].seconds / job.seconds:.1f}", f"{job.peak_mb:.0f}"]
     row = [job.name, *cost, job.micro_f1, job.macro_f1]
     if job.ours:
         peer = fastest_equal(job, results)

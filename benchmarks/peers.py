@@ -25,6 +25,8 @@ PEERS = {
     "ensmallen": Peer("GRAPE", ["ensmallen==0.8.100"]),
     "implicit": Peer("implicit", ["implicit==0.7.3"]),
     "faiss": Peer("faiss", ["faiss-cpu==1.16.1"]),
+    "cleora": Peer("Cleora", ["pycleora==3.2.1", "numpy", "scipy"]),
+    "prone": Peer("ProNE", ["nodevectors==0.1.23", "numpy<2"]),
     "dgl": Peer("DGL", ["torch==2.13.0", "dgl==1.1.3", "numpy<2", "packaging", "setuptools"]),
     "pyg": Peer(
         "PyG",

@@ -1,10 +1,13 @@
-# The best vectors we know how to make: a short window, then spectral propagation.
+# The best vectors we know how to make: more and longer walks, then whitened smoothing.
 model: deepwalk
 dataset: BlogCatalog        # a name, an edge file or a folder
-epoch: 120                  # walks from every node
+epoch: 12                   # walks from every node
 walk_len: 40
 win_size: 5
-neg_num: 5
+neg_num: 1
+neg_pool: 12
 embed_size: 128
-learning_rate: 0.025
-propagate: true
+learning_rate: 0.1
+init_range: 0.02
+propagate: true             # false gives the plain tables
+smooth_rounds: 5

@@ -16,8 +16,11 @@ def read_keys() -> dict[str, Any]:
 
 
 def write_vectors(path: str, ids: Sequence[str], tables: Sequence[np.ndarray], which: Any) -> None:
-    """Word2vec text of one table by its number, or of their "sum"."""
+    """One table by its number, or their "sum": as word2vec text, or as arrays in an .npz."""
     vectors = np.sum(tables, axis=0) if which == "sum" else tables[which]
+    if path.endswith(".npz"):
+        np.savez(path, ids=np.asarray(ids, str), vectors=np.asarray(vectors, np.float32))
+        return
     line = "%s" + " %.6g" * vectors.shape[1] + "\n"
     with Path(path).open("w") as file:
         print(*vectors.shape, file=file)

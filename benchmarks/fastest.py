@@ -1,0 +1,71 @@
+"""`fast` and `best` beside Cleora and ProNE, the fastest peers: whole processes, on the same cores."""
+
+import argparse
+import gzip
+import shutil
+import tempfile
+from pathlib import Path
+
+from benchmarks.chart import draw
+from benchmarks.embedders import checked_job
+from benchmarks.embedding_table import compare
+from pgl_dist.data.datasets.named import NAMED
+
+# By graph: the peers' fastest settings that lose at most 0.005 of their defaults' Micro-F1.
+TUNED = {
+    "blogcatalog": ["cleora num_iterations=12", "prone step=3"],
+    "dblp": ["cleora num_iterations=12", "prone step=3"],
+    "arxiv_citations": ["cleora num_iterations=12", "prone step=3"],
+}
+
+
+def prepare(source: Path, target: Path) -> None:
+    """Writes the edges as plain text with spaces, which every tool's fastest reader takes."""
+    packed = source / "edges.csv.gz"
+    plain = source / "edges.csv"
+    text = plain.read_bytes() if plain.exists() else gzip.decompress(packed.read_bytes())
+    (target / "edges.csv").write_bytes(text.replace(b",", b" "))
+    labels = source / "labels.csv"
+    shutil.copy(
+        labels if labels.exists() else source / "group-edges.csv", target / "group-edges.csv"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "folders",
+        nargs="*",
+        type=Path,
+        help="Each holds edges.csv or edges.csv.gz, and labels.csv or group-edges.csv, all without "
+        "a header. Default: BlogCatalog.",
+    )
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument(
+        "--jobs", nargs="*", default=["fast", "best"], help="Each a recipe and keys, in quotes."
+    )
+    parser.add_argument(
+        "--peers",
+        nargs="*",
+        type=checked_job,
+        help="Each a name and any of the peer's keys, in quotes. Default: Cleora and ProNE, at "
+        "their defaults and as tuned for a folder of that name.",
+    )
+    parser.add_argument("--chart", type=Path, help="Also draw time against quality here.")
+    options, panels = parser.parse_args(), {}
+    graphs = {folder.resolve().name: folder for folder in options.folders}
+    for name, folder in (graphs or {"blogcatalog": NAMED["blogcatalog"]()}).items():
+        peers = options.peers
+        if peers is None:
+            peers = ["cleora", "prone", *TUNED.get(name, [])]
+        title = f"{name} on {options.threads} threads"
+        with tempfile.TemporaryDirectory() as data:
+            prepare(folder, Path(data))
+            results = compare(title, Path(data), peers, options.jobs, options.threads, " ")
+        panels[title] = {job.name: (job.seconds, job.micro_f1) for job in results}
+    if options.chart:
+        draw(panels, options.chart)
+
+
+if __name__ == "__main__":
+    main()
