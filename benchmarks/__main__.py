@@ -14,7 +14,9 @@ def main() -> None:
     gnn_graph = [options.gnn_graph] if options.gnn_graph else []
     chart = ["--chart", options.chart] if options.chart else []
     jobs = [
-        ["deepwalk", "deepwalk", "fast", "best", "deepwalk engine=program", *chart],
+        ["fastest", *chart],
+        ["smoothing"],
+        ["deepwalk", "deepwalk", "deepwalk engine=program"],
         ["node2vec"],
         *([["large_tables", options.large_graph]] if options.large_graph else []),
         ["scaling"],

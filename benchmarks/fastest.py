@@ -1,4 +1,4 @@
-"""`fast` and `best` beside Cleora and ProNE, the fastest peers: whole processes, on the same cores."""
+"""`fast` and `best` beside Cleora and ProNE, the fastest peers, as whole processes."""
 
 import argparse
 import gzip
@@ -11,12 +11,8 @@ from benchmarks.embedders import checked_job
 from benchmarks.embedding_table import compare
 from pgl_dist.data.datasets.named import NAMED
 
-# By graph: the peers' fastest settings that lose at most 0.005 of their defaults' Micro-F1.
-TUNED = {
-    "blogcatalog": ["cleora num_iterations=12", "prone step=3"],
-    "dblp": ["cleora num_iterations=12", "prone step=3"],
-    "arxiv_citations": ["cleora num_iterations=12", "prone step=3"],
-}
+# The peers at their defaults, and with less work. Cleora loses quality with fewer iterations.
+PEER_JOBS = ["cleora", "cleora num_iterations=28", "prone", "prone step=4"]
 
 
 def prepare(source: Path, target: Path) -> None:
@@ -48,20 +44,17 @@ def main() -> None:
         "--peers",
         nargs="*",
         type=checked_job,
-        help="Each a name and any of the peer's keys, in quotes. Default: Cleora and ProNE, at "
-        "their defaults and as tuned for a folder of that name.",
+        default=PEER_JOBS,
+        help="Each a name and any of the peer's keys, in quotes. Default: %(default)s.",
     )
     parser.add_argument("--chart", type=Path, help="Also draw time against quality here.")
     options, panels = parser.parse_args(), {}
     graphs = {folder.resolve().name: folder for folder in options.folders}
     for name, folder in (graphs or {"blogcatalog": NAMED["blogcatalog"]()}).items():
-        peers = options.peers
-        if peers is None:
-            peers = ["cleora", "prone", *TUNED.get(name, [])]
         title = f"{name} on {options.threads} threads"
         with tempfile.TemporaryDirectory() as data:
             prepare(folder, Path(data))
-            results = compare(title, Path(data), peers, options.jobs, options.threads, " ")
+            results = compare(title, Path(data), options.peers, options.jobs, options.threads, " ")
         panels[title] = {job.name: (job.seconds, job.micro_f1) for job in results}
     if options.chart:
         draw(panels, options.chart)

@@ -3,13 +3,14 @@
 import errno
 import logging
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
+from pgl_dist.config.gnn import GnnKeys
 from pgl_dist.config.load import ConfigSource, build_config
 from pgl_dist.config.run import RunKeys
 from pgl_dist.config.trainers import TRAINERS
@@ -21,8 +22,6 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.distributed.join import join_group
 from pgl_dist.distributed.launch import report_run_folder
 from pgl_dist.errors import JobError, UserError
-from pgl_dist.gnn.features.job import JobFeatures
-from pgl_dist.gnn.features.prepare import supplying
 from pgl_dist.graph.graph import Graph
 from pgl_dist.phases import phase
 from pgl_dist.results.run import Run, load_run
@@ -115,9 +114,15 @@ def _run(
     config = config.changed(**redirected_inputs(config, folder))
     require_same_keys(config, group)
 
-    features = JobFeatures(config, group, folder, _fast_vectors)
-    config = config.changed(**features.earlier_keys(stored))
-    with phase("Preparing the data and the model"), supplying(features.supply):
+    features = None
+    with phase("Preparing the data and the model"), ExitStack() as stack:
+        if isinstance(config, GnnKeys):  # other jobs start sooner without these imports
+            from pgl_dist.gnn.features.job import JobFeatures
+            from pgl_dist.gnn.features.prepare import supplying
+
+            features = JobFeatures(config, group, folder, _fast_vectors)
+            config = config.changed(**features.earlier_keys(stored))
+            stack.enter_context(supplying(features.supply))
         trainer = _make_trainer(config, graph, group)
     with closing(trainer):
         require_same_data(group, trainer.fingerprint)
@@ -136,7 +141,8 @@ def _run(
         if not resuming:
             group.on_first(lambda: set_aside(config, folder))
         group.on_first(lambda: folder.begin(trainer.config, trainer.fingerprint, keep=resuming))
-        group.on_first(features.save)
+        if features:
+            group.on_first(features.save)
         group.on_first(lambda: report_run_folder(folder.path))
         # A warm start is saved at once, so that resuming never needs its source.
         loop.run(callback, save_first=bool(getattr(config, "init_from", None)))

@@ -1,4 +1,4 @@
-"""Embeds an edge file with Cleora. Its own reader takes the ends of an edge with a space between."""
+"""Embeds an edge file with Cleora, whose reader needs a space between the ends of an edge."""
 
 import pycleora
 

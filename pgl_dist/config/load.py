@@ -7,10 +7,10 @@ from typing import Any
 from easydict import EasyDict
 
 from pgl_dist.config import pgl
-from pgl_dist.config.recipes import find_config
+from pgl_dist.config.recipes import read_config
 from pgl_dist.config.run import RunKeys
 from pgl_dist.config.trainers import SCHEMAS, check_config
-from pgl_dist.config.yaml_text import parse_yaml, read_mapping
+from pgl_dist.config.yaml_text import parse_yaml
 from pgl_dist.devices.host import placement
 from pgl_dist.errors import UserError
 
@@ -40,7 +40,7 @@ def build_config(source: ConfigSource, overrides: Mapping[str, Any]) -> RunKeys:
         where, values = "config", dict(source)
     elif isinstance(source, str | os.PathLike):
         where = os.fspath(source)
-        values = read_mapping(find_config(where))
+        values = read_config(where, overrides)
     else:
         raise UserError(
             f"A {type(source).__name__} is not a config. Give a recipe, a YAML file or a mapping "

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -119,3 +121,14 @@ def test_three_ranks_give_one_ranks_vectors():
         alone, shared = pgl_dist.train(recipe, **JOB, **keys), pgl_dist.load_run(recipe)
         assert shared.result["world_size"] == 3
         np.testing.assert_allclose(shared.embeddings, alone.embeddings, atol=1e-3)
+
+
+def test_a_run_of_the_former_fast_resumes_under_the_recipes_name():
+    former = {"epoch": 20, "win_size": 5, "learning_rate": 0.05, "propagate": True}
+    keys = {**JOB, "dataset": "generated:nodes=60", "embed_size": 8, "output": "old"}
+    expected = np.array(pgl_dist.train(former, **keys).embeddings)
+    Path("old/result.json").unlink()
+    resumed = pgl_dist.train("fast", resume=True, **keys)
+    assert np.array_equal(resumed.embeddings, expected)
+    fresh = pgl_dist.train("fast", resume=True, **{**keys, "output": "new"})
+    assert (resumed.config.smooth_rounds, fresh.config.smooth_rounds > 0) == (0, True)
