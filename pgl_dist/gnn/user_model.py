@@ -2,14 +2,14 @@
 
 import inspect
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from pgl_dist.config.gnn import GnnKeys
 from pgl_dist.devices.paddle_import import import_paddle
+from pgl_dist.devices.paddle_runtime import seeded
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.gnn.network import Exchange, Inputs, Network, Outputs
@@ -43,7 +43,7 @@ class UserModel(Network):
         super().__init__(config, in_size, out_size, ops)
         self._rank = group.rank
         # An optimizer's state goes by its parameters' names, so these must be alike in every job.
-        with _seeded(stream_key(config.seed, "weights")), paddle.utils.unique_name.guard():
+        with seeded(stream_key(config.seed, "weights")), paddle.utils.unique_name.guard():
             net = call_with_keys(factory, config, _MODEL_KEYS, in_size, out_size)
         if not isinstance(net, paddle.nn.Layer):
             raise UserError(
@@ -75,7 +75,7 @@ class UserModel(Network):
         given = [self.kernel_block(*each, exchange) for each in enumerate(blocks)]
         if step is not None:
             self.net.train()
-            with _seeded(stream_key(self.config.seed, "dropout", step, self._rank)):
+            with seeded(stream_key(self.config.seed, "dropout", step, self._rank)):
                 final = self.in_target_units(self.net(given, x))
             return Outputs(final, final)
         if self.layer_wise:
@@ -152,17 +152,6 @@ def call_with_keys(
             *(config.model, ", ".join(unused)),
         )
     return function(*arguments, **keys)
-
-
-@contextmanager
-def _seeded(key: int) -> Iterator[None]:
-    """Seeds Paddle's generator, and afterwards gives the caller's state back."""
-    state = paddle.get_rng_state()
-    paddle.seed(key % 2**31)
-    try:
-        yield
-    finally:
-        paddle.set_rng_state(state)
 
 
 def _path_block(destinations: int) -> Block:
