@@ -121,8 +121,9 @@ class RecommenderTrainer:
         """The best constants so far, on all the training edges."""
         if self._model is None:
             random, rank = generator(self.config.seed, "svd"), self.config.embed_size
-            filter = Filter.fit(self._interactions, self._scaling, rank, random, self._threads)
-            self._model = Model(filter, *self._constants(filter))
+            with phase("Fitting the filter and the vectors"):
+                filter = Filter.fit(self._interactions, self._scaling, rank, random, self._threads)
+                self._model = Model(filter, *self._constants(filter))
         return self._model
 
     def _constants(self, filter: Filter) -> tuple[Constants, Constants]:
