@@ -39,10 +39,10 @@ class SparseRows:
         return NeighborSum(self.arcs, None, np.ones(self.arcs.num_destinations, np.float32), None)
 
     def dropped(self, dropout: Dropout) -> "SparseRows":
-        assert self.arcs.weights is not None
-        values = np.empty_like(self.arcs.weights)
+        given = np.asarray(self.arcs.weights)
+        values = np.empty_like(given)
         by_value = dropout._replace(nodes=self.names)
-        Kernels(simd_path(), 1).drop_each(self.arcs.weights, by_value, values)
+        Kernels(simd_path(), 1).drop_each(given, by_value, values)
         return SparseRows(replace(self.arcs, weights=values), self.names)
 
 

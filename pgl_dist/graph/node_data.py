@@ -73,7 +73,15 @@ class Labels:
 
 @dataclass(frozen=True)
 class NodeTypes:
-    """`names[values[row]]` is a node's type. Values are int32 and ascend with the rows."""
+    """The type of each node of a typed graph.
+
+    Attributes:
+        values: int32 [nodes], places in `names`. They ascend with the rows.
+        names: The types.
+
+    Example:
+        >>> graph.types.names[graph.types.values[row]]
+    """
 
     values: np.ndarray
     names: tuple[str, ...]
@@ -81,7 +89,16 @@ class NodeTypes:
 
 @dataclass(frozen=True)
 class Split:
-    """Rows for training, validation and testing, each ascending. The last two may be empty."""
+    """Which nodes train, validate and test.
+
+    Attributes:
+        train: int32 rows, ascending.
+        valid: Likewise. It may be empty.
+        test: Likewise. It may be empty.
+
+    Example:
+        >>> list(graph.ids.take(graph.split.test))
+    """
 
     train: np.ndarray
     valid: np.ndarray

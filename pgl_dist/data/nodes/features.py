@@ -42,6 +42,7 @@ def features_of(table: Table, keys: DataKeys, *, has_labels: bool) -> ByNode:
     names, asked = _names(table), keys.category_columns or ()
     declared = [column for column in chosen if names[column] in asked]
     roles |= dict.fromkeys(declared, "t")
+    table.free_text = True
     read = table.read({node: "i", **roles})
 
     numeric = [column for column, role in roles.items() if role == "f"]

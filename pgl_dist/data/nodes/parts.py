@@ -79,6 +79,7 @@ class PartedTable(Table):
         """Each asked column of one part, and at -1 an array with its rows and no columns."""
         places = self._places(file, part)
         own = sorted((places[c], c) for c in roles if c < self._width)
+        part.free_text = self.free_text
         read = part.read({place: roles[column] for place, column in own})
         found, start = {-1: read.numbers[:, :0]}, 0
         ids, texts = iter(read.ids), iter(read.texts)

@@ -66,6 +66,10 @@ class ArrowTable(EdgeTable):
             if role == "i":
                 ids.append(checked_ids(column, where))
             elif role == "t":
+                if self.free_text and (
+                    pa.types.is_nested(column.type) or "binary" in str(column.type)
+                ):
+                    column = pa.array([None if v is None else str(v) for v in column.to_pylist()])
                 texts.append(
                     _cast(column, pa.large_string(), where).fill_null("").dictionary_encode()
                 )

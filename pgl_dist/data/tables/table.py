@@ -27,6 +27,7 @@ class Table(ABC):
     names: list[str] | None  # None if there is no header
     sample: list[list[str]]  # the first rows, each as wide as the table
     filled: list[int]  # the columns that have a name or a value
+    free_text = False  # if set, a text that no label could be is made to fit, and not refused
 
     @abstractmethod
     def read(self, roles: dict[int, str]) -> Columns:

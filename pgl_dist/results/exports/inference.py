@@ -67,10 +67,10 @@ def _save_program(model: Any, kind: Kind, prefix: Path) -> None:
     class Served(paddle.nn.Layer):  # type: ignore[name-defined]
         def __init__(self) -> None:
             super().__init__()
-            self.model = model
+            self.model, self.compute = model, compute  # Paddle 2 loses a closure's names
 
         def forward(self, x: Any, sources: Any, destinations: Any, weights: Any) -> Any:
-            return compute(x, sources, destinations, weights)
+            return self.compute(x, sources, destinations, weights)
 
     spec = paddle.static.InputSpec
     inputs = [
