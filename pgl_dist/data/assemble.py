@@ -24,7 +24,7 @@ def assemble(raw: RawGraph, where: str) -> Graph:
     if raw.types:
         graph = replace(graph, types=node_types(ids, raw.types))
     if raw.relations is not None or raw.times is not None:
-        graph = replace(graph, records=_records(raw, sources, targets))
+        graph = replace(graph, records=_records(raw, sources, targets, where))
 
     if not ids.are_integers:  # a large graph is not typed by hand
         warn_of_lookalikes(NodeIds(ids.values[:20_000]), "nodes", where)
@@ -45,9 +45,10 @@ def assemble(raw: RawGraph, where: str) -> Graph:
     return graph
 
 
-def _records(raw: RawGraph, sources: np.ndarray, targets: np.ndarray) -> EdgeRecords:
+def _records(raw: RawGraph, sources: np.ndarray, targets: np.ndarray, where: str) -> EdgeRecords:
     records = EdgeRecords(sources, targets, raw.weights, times=raw.times)
     if raw.relations is None:
         return records
     names, (relations,) = number_nodes([raw.relations])
+    warn_of_lookalikes(names[:20_000], "relations", where)
     return replace(records, relations=relations, relation_names=tuple(names))

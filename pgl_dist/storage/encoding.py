@@ -2,10 +2,10 @@
 
 import math
 
-# Ids are not prose, and among all code pages a detector often takes `Muñoz` for `Muńoz`, or valid
-# UTF-8 for something else. So it chooses among these, and the first of _USUAL that fits wins.
-_USUAL = ("utf_8", "cp1252")
-_WIDE = ("utf_16", "utf_16_le", "utf_16_be", "utf_32")
+# Ids are not prose. Among all code pages, the detector often takes `Muñoz` for `Muńoz` and valid
+# UTF-8 for something else. So it chooses among these, and UTF-8 wins if it gives text.
+_NARROW = ["utf_8", "cp1252"]
+_WIDE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 # Read as Windows-1252, text in another script is messier than this by charset-normalizer's measure.
 _MOST_MESS = 0.8
 
@@ -23,9 +23,9 @@ def encoding_of(data: bytes, stated: str | None = None) -> str | None:
         return stated or "utf-8"
     from charset_normalizer import from_bytes
 
-    known = _WIDE if b"\0" in data else _USUAL
-    matches = from_bytes(data, cp_isolation=list(known), threshold=math.inf)
-    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
+    wide = b"\0" in data
+    matches = from_bytes(data, cp_isolation=_WIDE if wide else _NARROW, threshold=math.inf)
+    match = min(matches, key=lambda match: wide or match.encoding != "utf_8", default=None)
     if stated and not (match and match.bom):
         return stated
     if match is None or (match.encoding == "cp1252" and match.chaos > _MOST_MESS):

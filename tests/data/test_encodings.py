@@ -31,6 +31,11 @@ def test_the_first_accent_may_come_late(write):
     assert read_text(write("edges", text.encode("cp1252"))) == text
 
 
+def test_a_stray_zero_does_not_make_utf16(write):
+    with pytest.raises(UserError, match="NUL"):
+        read_text(write("edges", "alice,bob\n" * 9 + "c\0d,e\n"))
+
+
 def test_a_byte_order_mark_comes_before_the_key(write):
     edges = write("edges", "北京,上海\n".encode("gb18030"))
     labels = write("labels", "北京,北\n上海,南\n".encode("utf-8-sig"))

@@ -51,6 +51,9 @@ def test_a_matrix_keeps_weights_blanks_and_the_order_of_its_columns(write):
     assert edges_in(write("r.csv", '"","V1","V2"\n"a",0,1\n"b",0,0\n'), format="matrix") == {
         ("a", "b")
     }
+    rows = "".join(f"{name},0,1,0,1,0,a note\n" for name in "abcde")
+    with pytest.raises(UserError, match=r"adjacency matrix.*Remove the rest"):
+        load_graph(write("m.csv", f",a,b,c,d,e,notes\n{rows}"))
     with pytest.raises(UserError, match="line 3"):
         load_graph(write("m.csv", ",a,b,c\na,0,1,0\nb,1,0\nc,0,0,0\n"), format="matrix")
 

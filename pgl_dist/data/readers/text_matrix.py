@@ -10,7 +10,7 @@ from pgl_dist.data.matrices import from_matrix, with_node_names
 from pgl_dist.data.notes import note, warn
 from pgl_dist.data.raw import RawGraph
 from pgl_dist.data.readers.ends import named_ends
-from pgl_dist.data.tables.dialect import SAMPLE_ROWS, Row
+from pgl_dist.data.tables.dialect import SAMPLE_ROWS, Row, is_frame
 from pgl_dist.data.tables.numbers import decimal_mark, is_number, parse_number
 from pgl_dist.data.tables.opening import edge_hints
 from pgl_dist.data.tables.text import TextTable
@@ -28,6 +28,8 @@ def is_matrix(table: TextTable, keys: DataKeys) -> bool:
     body = [row.cells[1:] for row in rows[1:30]]
     cells = [cell for some in body for cell in some[:200]]
     if not all(map(_is_entry, set(cells))):
+        if _mostly(list(map(_is_entry, cells))):
+            _refuse_impure_matrix(table, rows)
         return False
     if _is_square(rows):
         return True
@@ -93,6 +95,8 @@ def read_matrix(path: Path, keys: DataKeys) -> RawGraph:
         for _, cell in entries:
             try:
                 values.append(parse_number(cell, decimal))
+                if keys.weighted is not False and not 0 <= values[-1] < np.inf:
+                    raise ValueError("is no weight. Set weighted=false to ignore the weights")
             except ValueError as problem:
                 raise UserError(f"{path}, line {line}: '{cell[:40]}' {problem}.") from None
         offsets.append(len(columns))
@@ -122,10 +126,24 @@ def read_matrix(path: Path, keys: DataKeys) -> RawGraph:
     return with_node_names(raw, by_row, by_column, str(path))
 
 
+def _refuse_impure_matrix(table: TextTable, rows: list[Row]) -> None:
+    """The header names the rows of some column, but not all other cells are numbers."""
+    headers = {cell for row in rows[:2] for cell in row.cells if not _is_entry(cell)}
+    for column in zip(*(row.cells for row in rows[2:]), strict=False):
+        if len(headers.intersection(column)) >= max(3, 0.7 * len(column)):
+            raise UserError(
+                f"{table.where}: it looks like an adjacency matrix, but has more than a header, a "
+                "first column of names, and numbers. Remove the rest. For an edge in each row, set "
+                "format=edgelist."
+            )
+
+
 def _rows(table: TextTable) -> list[Row]:
     """The first rows, from the header on. A header of node names may have passed for a title."""
     dialect = table.dialect
     rows = [*dialect.titles, *([dialect.header] if dialect.header else []), *dialect.rows]
+    while rows and is_frame(rows[-1].text):
+        rows.pop()
     width = len(rows[-1].cells) if rows else 0
     first = next((k for k, row in enumerate(rows) if row.width >= min(2, width)), 0)
     while first < len(dialect.titles) and len(rows[first].cells) not in (width, width - 1):

@@ -18,6 +18,8 @@ SAMPLE_ROWS = 400
 _MAX_TITLES = 20
 _LINE = re.compile(rb"[^\r\n]*(\r\n?|\n|$)")
 _RULE = re.compile(r"[-+=|:\s]*[-=]{3}[-+=|:\s]*")
+# What database clients and DOS put around a table.
+_FRAME = re.compile(r"\(\d+ rows?( affected)?\)|\d+ rows? in set.*|\x1a|```\w*|\\\.|[-+=|: \t]{3,}")
 _INTEGER = re.compile(r"-?\d+")
 
 
@@ -119,6 +121,10 @@ def _is_marked(text: str, comment: str) -> bool:
 def _is_remark(text: str, comment: str) -> bool:
     """A line that is a comment whatever the ids are like."""
     return _is_marked(text, comment) and text.lstrip(" \t")[1:2] in ("", " ", "\t", *comment)
+
+
+def is_frame(text: str) -> bool:
+    return bool(_FRAME.fullmatch(text.strip()))
 
 
 def is_comment(text: str, dialect: Dialect) -> bool:

@@ -12,7 +12,7 @@ from pgl_dist._native.graph import TableForm, scan_table, split_rows
 from pgl_dist.data.limits import MAX_LINE_BYTES
 from pgl_dist.data.notes import counted, note, warn
 from pgl_dist.data.raw import coded
-from pgl_dist.data.tables.dialect import SEPARATORS, Hints, Row, detect, is_comment
+from pgl_dist.data.tables.dialect import SEPARATORS, Hints, Row, detect, is_comment, is_frame
 from pgl_dist.data.tables.numbers import NO_NUMBER, decimal_mark, parse_number
 from pgl_dist.data.tables.source import text_blocks
 from pgl_dist.data.tables.table import Columns, EdgeTable
@@ -22,8 +22,6 @@ from pgl_dist.graph.ids import MAX_ID_BYTES, MAX_NODES
 
 _BREAK = re.compile(rb"\r\n?|\n")
 _PLAIN_LINE = re.compile(rb"[\r\n][ \t]*[#%]?[^\s#%][^\r\n]*[\r\n]")
-# What database clients and DOS put around a table.
-_FRAME = re.compile(r"\(\d+ rows?( affected)?\)|\d+ rows? in set.*|\x1a|```\w*|\\\.|[-+=|: \t]{3,}")
 _ATTRIBUTE = re.compile(r"""["']weight["']\s*:\s*(?:np\.\w+\()?["']?([^,})"']*)""")
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
@@ -82,7 +80,11 @@ class TextTable(EdgeTable):
             if block is not None and rows:  # the last row shows where the next round begins
                 unread = unread[rows.pop()[0] :]
             for _, text, cells in rows:
-                if any(cells) and cells != header and not is_comment(text, dialect):
+                if (
+                    any(cells)
+                    and cells != header
+                    and not (is_comment(text, dialect) or is_frame(text))
+                ):
                     yield line, cells
                 line += 1 + text.count("\n")
 
@@ -175,7 +177,7 @@ class TextTable(EdgeTable):
 
     def _mend(self, text: str, cells: list[str], roles: str | None) -> list[str] | None:
         """The row in a form that the scanner takes. Raises ValueError if there is none."""
-        if _FRAME.fullmatch(text.strip()):
+        if is_frame(text):
             return None
         cells = self._without_remark(cells, len(roles) if roles else 1)
         roles = roles or "i" + "t" * (len(cells) - 1)
