@@ -128,6 +128,17 @@ def test_spark_partitions_give_their_columns(write, folder):
     assert np.ptp(graph.records.times) == 86400
 
 
+@pytest.mark.parametrize(
+    ("edges", "labels"),
+    [("edges.csv", "labels-{}.csv"), ("edges/part-0.csv", "labels/part-{}.csv")],
+)
+def test_a_folder_whose_node_table_is_in_parts(write, edges, labels):
+    write(f"set/{edges}", "src,dst\na,b\n")
+    for part, row in enumerate(("a,x", "b,y")):
+        write(f"set/{labels.format(part)}", f"id,label\n{row}\n")
+    assert load_graph("set").labels.values.tolist() == [0, 1]
+
+
 def graphml(ids, keys="", data=""):
     nodes = "".join(
         f'<node id="{node}"><data key="n">{name}</data>{data}</node>'

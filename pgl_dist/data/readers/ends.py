@@ -52,7 +52,7 @@ def named_ends(table: EdgeTable) -> Pair | None:
 def _by_evidence(table: EdgeTable, free: list[int]) -> Pair:
     first = (free[0], free[1])
     usable = [column for column in free if _may_hold_ids(table, column)]
-    if usable == list(first):
+    if usable == list(first) or _plainly_share(table, first):
         return first
     seen = Evidence(table, list({*first, *usable}))
     linked = [pair for pair in combinations(usable, 2) if seen.linked(pair)]
@@ -91,6 +91,13 @@ def _by_evidence(table: EdgeTable, free: list[int]) -> Pair:
     if (doubted and others) or is_record_id:
         raise _unclear(table)
     return first
+
+
+def _plainly_share(table: EdgeTable, pair: Pair) -> bool:
+    """Whether the top rows already show ids that repeat and are shared, which spares a scan."""
+    sources, targets = (set(table.cells(column)) for column in pair)
+    repeat = len(sources) < len(table.sample) > 100
+    return repeat and len(sources & targets) >= 0.6 * len(sources | targets) >= 30
 
 
 def _twins(table: EdgeTable, usable: list[int]) -> Pair | None:

@@ -49,7 +49,8 @@ def refuse_outputs(folder: Path) -> None:
 def folder_files(folder: Path) -> dict[str, list[Path]]:
     """The files by role: edges, labels, features, split, split arrays and nodes.
 
-    The edges are one file or the parts of one table. Another role may be a folder of parts.
+    The edges are one file or the parts of one table. Node data may be a folder of parts, or a
+    pattern of them.
     """
     files = _content(folder)
     if not any(_role(path) == "edges" for path in files):
@@ -68,6 +69,8 @@ def folder_files(folder: Path) -> dict[str, list[Path]]:
         edges = roles["edges"] = folder_files(edges[0])["edges"]
     elif len(edges) > 1 and not _are_parts(edges):
         edges = []
+    for role in set(roles) - {"edges", SPLIT_ARRAYS}:
+        roles[role] = _as_pattern(roles[role])
     if not edges or any(len(roles[r]) > 1 for r in set(roles) - {"edges", SPLIT_ARRAYS}):
         shown = ", ".join(path.name for path in files[:8]) + (", ..." if len(files) > 8 else "")
         raise UserError(
@@ -90,6 +93,15 @@ def matching_files(pattern: str) -> list[Path]:
             f"{_role(others[0])} and not edges. Narrow the pattern to the edge files."
         )
     return files
+
+
+def _as_pattern(paths: list[Path]) -> list[Path]:
+    """One pattern in place of the parts of a node table, if it matches just those."""
+    if len(paths) < 2 or not _are_parts(paths) or paths[0].suffix in (".npy", ".npz", ".json"):
+        return paths
+    name = re.sub(r"\d+", "[0-9]*", glob.escape(paths[0].name))
+    pattern = Path(glob.escape(str(paths[0].parent)), name)
+    return [pattern] if sorted(paths[0].parent.glob(name)) == paths else paths
 
 
 def _content(folder: Path) -> list[Path]:
