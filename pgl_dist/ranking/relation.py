@@ -133,4 +133,5 @@ def _first_relation(graph: Graph, keys: Mapping[str, Any]) -> str | None:
 
 
 def _types_at(graph: Graph, *rows: np.ndarray) -> list[str]:
-    return [name.partition(":")[0] for name in graph.ids.take(np.concatenate(rows))]
+    types = graph.types
+    return [types.names[kind] for kind in types.values[np.concatenate(rows)]] if types else []
