@@ -1,6 +1,6 @@
 """The two trainers that sample neighbourhoods. They differ in their tasks alone."""
 
-from pgl_dist.config.sampled import ResolvedSampled, ResolvedSampling, SampledConfig
+from pgl_dist.config.sampled import ResolvedSampled, ResolvedSampling, SampledConfig, SamplingKeys
 from pgl_dist.config.unsupervised import ResolvedUnsupervised, UnsupervisedConfig
 from pgl_dist.devices.memory import require_memory
 from pgl_dist.distributed.group import Group
@@ -64,7 +64,7 @@ def _unsupervised_task(config: UnsupervisedConfig, layout: Layout, group: Group)
     return PairTask(config.hidden_size, sampler)
 
 
-def _node_task(config: ResolvedSampling, layout: Layout, group: Group) -> NodeTask:
+def _node_task(config: SamplingKeys, layout: Layout, group: Group) -> NodeTask:
     require_supervised(bool(layout.classes), layout.num_train)
     train, valid = layout.labels(layout.own_split.train), layout.labels(layout.own_split.valid)
     return node_task(config, layout.classes, train, valid, group)
