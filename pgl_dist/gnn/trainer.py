@@ -108,9 +108,9 @@ class GnnTrainer:
             log.warning("The %s nodes all have the same classes, so they have no %s.", role, metric)
         elif self._merit(scores.values[metric]) <= self._merit(scores.baselines[metric]):
             log.warning(
-                "The model's %s %s is %.4f, which is no better than %s (%.4f).",
+                "The model's %s %s is %.4f, which is no better than %s (%.4f).%s",
                 *(role, metric, scores.values[metric], self.task.baseline),
-                scores.baselines[metric],
+                *(scores.baselines[metric], self.task.advice),
             )
         counts = (scores.detail.get(name, ()) for name in ("classes", "true", "right"))
         if missed := [

@@ -57,6 +57,7 @@ class Task(ABC):
     out_size: int  # the columns of the model's output
     metric: str | None = None  # chooses the best model; None if nothing is scored
     baseline = ""  # the rival that needs no model, in words
+    advice = ""  # for a model that does no better than that rival
     ratio_names: tuple[str, ...] = ("loss",)
     can_validate = False
 
