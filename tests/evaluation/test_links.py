@@ -34,6 +34,7 @@ def test_no_held_out_edge_is_walked_either_way(monkeypatch, keys, directed):
         return train(engine, tiles, *rest)
 
     monkeypatch.setattr(FusedStep, "train", watch)
+    monkeypatch.setattr("pgl_dist.embedding.engines.check_vector_path", lambda *_: None)
     run = pgl_dist.train("deepwalk", graph, **{**SMALL, "epoch": 10}, **keys)
     steps = np.lib.stride_tricks.sliding_window_view(np.concatenate(walks), 2, axis=1)
     walked = pairs_of(steps[:, :: 2 if keys.get("model") == "line" else 1].reshape(-1, 2))
