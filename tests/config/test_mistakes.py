@@ -31,9 +31,10 @@ def test_a_cache_larger_than_any_float_holds_every_row():
     assert [r["cache_miss_rate"] for r in run.history if r["kind"] == "epoch"] == [0]
 
 
-def test_saving_a_graph_as_the_working_folder():
-    with pytest.raises(UserError, match="Name a new"):
-        pgl_dist.generate_graph(nodes=10).save(".")
+@pytest.mark.parametrize("path", [".", "", "new/.."])
+def test_saving_a_graph_as_the_working_folder(path):
+    with pytest.raises(UserError, match=r"new (file or )?folder"):
+        pgl_dist.generate_graph(nodes=10).save(path)
 
 
 @pytest.mark.parametrize(
