@@ -141,6 +141,13 @@ def test_raw_columns_keep_their_blanks_categories_and_vectors(table):
         load_graph(RING, features=table("id,x", lambda k: f"{k},{k}" + " kg" * (k == 5)))
 
 
+def test_a_column_of_prose_or_of_records_stops_nothing(table):
+    path = table("id,x,about", lambda k: f'{k},{k},"one\ntwo{" more" * 1000 * (k == 3)}"')
+    frame = pd.DataFrame({"id": range(COUNT), "x": range(COUNT), "about": [{"a": 1}] * COUNT})
+    for features in (path, frame):
+        assert load_graph(RING, features=features).features[:, 0].tolist() == list(range(COUNT))
+
+
 def test_each_type_has_its_own_table(write):
     keys = {"dataset": write("e", "1 1\n2 1\n"), "node_types": ["user", "item"]}
     tables = {"user": write("u", "id,age\n1,30\n2,40\n"), "item": write("i", "id,a,b\n1,5,6\n")}

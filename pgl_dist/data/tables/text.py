@@ -23,6 +23,7 @@ from pgl_dist.graph.ids import MAX_ID_BYTES, MAX_NODES
 _BREAK = re.compile(rb"\r\n?|\n")
 _PLAIN_LINE = re.compile(rb"[\r\n][ \t]*[#%]?[^\s#%][^\r\n]*[\r\n]")
 _ATTRIBUTE = re.compile(r"""["']weight["']\s*:\s*(?:np\.\w+\()?["']?([^,})"']*)""")
+_VECTOR = re.compile(r"\[?[-+.,\deE ]+\]?")  # which must not be cut short
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
@@ -218,6 +219,8 @@ class TextTable(EdgeTable):
         return cells
 
     def _mend_cell(self, cell: str, role: str, column: int) -> str:
+        if role == "t" and self.free_text and not _VECTOR.fullmatch(cell):
+            return " ".join(cell.splitlines()).encode()[:MAX_ID_BYTES].decode(errors="ignore")
         if role in "it":
             if role == "i" and not cell:
                 raise ValueError(f"column {self.title(column)} is empty, but it must name a node")
