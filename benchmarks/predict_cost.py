@@ -3,6 +3,7 @@
 import statistics
 import tempfile
 import time
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ def random_graph(nodes: int) -> pgl_dist.Graph:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        keys = {"epoch": 1, "threads": 1, "scale_features": True, "eval_every": 0}
+        keys: dict[str, Any] = {"epoch": 1, "threads": 1, "scale_features": True, "eval_every": 0}
         run = pgl_dist.train("sage_sampled", random_graph(1000), output=folder, **keys)
         for nodes in (100_000, 1_000_000):
             graph, random, seconds = random_graph(nodes), np.random.default_rng(1), []

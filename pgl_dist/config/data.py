@@ -181,8 +181,9 @@ class DataKeys(Keys):
 
     @field_validator("nodes", "features", "labels", mode="before")
     @classmethod
-    def _objects_are_for_load_graph(cls, value: object) -> object:
-        paths = isinstance(value, dict) and all(isinstance(v, str) for v in value.values())
+    def _objects_are_for_load_graph(cls, value: object, info: ValidationInfo) -> object:
+        by_type = value if isinstance(value, dict) and info.field_name == "features" else {}
+        paths = by_type and all(isinstance(file, str) for file in by_type.values())
         if not (paths or isinstance(value, str | int | float | None)):
             raise ValueError(
                 "it should be a path. In Python, give an array, a table, a dict or a run to "
