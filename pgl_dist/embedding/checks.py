@@ -50,6 +50,8 @@ def check_job(graph: Graph, sampler: TileSampler, config: ResolvedSkipGram, grou
 
 
 def _check_keys(config: ResolvedSkipGram) -> None:
+    if config.task == "link":
+        log.warning("task=link is for GNNs, and has no effect here. Set holdout to score links.")
     for name, reason in _UNUSED_KEYS.items():
         if getattr(config, name):
             log.warning("%s has no effect on model=%s: %s.", name, config.model, reason)
