@@ -35,7 +35,8 @@ class DeviceRows:
     def __init__(self, device: Device, rows: int, columns: int) -> None:
         self._device, self.shape = device, (rows, columns)
         self.array = device.empty(self.shape, np.float32)
-        self._move = Kernel(device, "table_rows.cu", "move_rows", table=self.array, pitch=columns)
+        table = {"table": self.array, "pitch": columns, "is_half": False}
+        self._move = Kernel(device, "table_rows.cu", "move_rows", **table)
 
     def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
         if isinstance(rows, slice):
