@@ -6,7 +6,7 @@ from typing import Any
 
 from pgl_dist.errors import UserError
 
-RUN_FORMAT = 1
+RUN_FORMAT = 2
 CHECKPOINT_FORMAT = 2
 
 

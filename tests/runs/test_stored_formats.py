@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import pgl_dist
+from pgl_dist.storage.tensor_file import TensorFile
 from tests.support.jobs import JOBS
 from tests.support.paths import ROOT
 
@@ -41,3 +42,13 @@ def test_a_warm_start_in_checkpoint_format_2_resumes_without_its_source():
     run = pgl_dist.train("run/config.yaml", dataset=RUNS / "graph", output="run", resume=True)
     finished = np.load(FIXTURES / "checkpoint_format_2" / "finished.npy")
     np.testing.assert_allclose(run.embeddings, finished, atol=1e-4)
+
+
+def test_a_float16_run_in_format_2_opens_and_resumes():
+    finished = pgl_dist.load_run(FIXTURES / "run_format_2" / "finished")
+    assert finished.embeddings.shape == (len(finished.ids), 8) and finished.metrics
+    assert TensorFile(finished.path / "model" / "node_embedding_part0").dtype == np.float16
+    shutil.copytree(FIXTURES / "run_format_2" / "stopped", "run")
+    run = pgl_dist.train("run/config.yaml", output="run", resume=True)
+    # Another CPU may round a few values the other way, by float16's last place.
+    np.testing.assert_allclose(run.embeddings, finished.embeddings, atol=2e-3)
