@@ -124,10 +124,9 @@ def test_a_run_below_popularity_says_so(cli, write):
 @pytest.mark.parametrize("trainer", ["skipgram", "sampled", "unsupervised", "full_graph"])
 def test_runs_of_the_first_release_propose_new_links(trainer):
     runs = FIXTURES / "run_format_1"
-    run, arcs = (
-        pgl_dist.load_run(runs / trainer / "finished"),
-        arcs_of(pgl_dist.load_graph(runs / "graph")),
-    )
+    run = pgl_dist.load_run(runs / trainer / "finished")
+    trained_on = run.path / "links" / "train.csv" if run.config.get("holdout") else runs / "graph"
+    arcs = arcs_of(pgl_dist.load_graph(trained_on))
     lists = by_source(run.recommend(top=24, graph=runs / "graph"))
     for node in run.ids:
         assert set(lists[node]) == {n for n in run.ids if n != node and (node, n) not in arcs}

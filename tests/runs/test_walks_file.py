@@ -6,18 +6,18 @@ import pyarrow.parquet as pq
 import pytest
 
 import pgl_dist
-from pgl_dist.embedding.fused_step import FusedStep
+from pgl_dist.sampling.deepwalk import DeepWalkSampler
 from tests.support.logs import csv_text, taste_log
 
 
 def test_the_walks_are_those_that_training_takes(monkeypatch):
-    graph, taken, train = pgl_dist.generate_graph(nodes=100), [], FusedStep.train
+    graph, taken, tiles = pgl_dist.generate_graph(nodes=100), [], DeepWalkSampler.tiles
 
-    def watch(engine, tiles, rates):
-        taken.extend(tiles.nodes[:, :8])
-        return train(engine, tiles, rates)
+    def watch(sampler, walks, *rest):
+        taken.extend(walks)
+        return tiles(sampler, walks, *rest)
 
-    monkeypatch.setattr(FusedStep, "train", watch)
+    monkeypatch.setattr(DeepWalkSampler, "tiles", watch)
     keys = {"epoch": 2, "walk_len": 8, "p": 0.5, "q": 4, "seed": 3}
     pgl_dist.train("node2vec", graph, embed_size=8, eval_every=0, threads=1, **keys)
     lines = pgl_dist.walks(graph, "walks.txt", threads=3, **keys).read_text().splitlines()
