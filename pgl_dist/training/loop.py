@@ -87,7 +87,8 @@ class Loop:
             began = time.perf_counter()
             for own in reports:
                 report, signal_number, save = self._agree(own)
-                self._record(report, time.perf_counter() - began)
+                ended = time.perf_counter()
+                self._record(report, ended - began)
                 stepped(own.steps)
                 if signal_number:
                     self._save_and_raise(self._stopped(signal_number))
@@ -97,7 +98,8 @@ class Loop:
                     return
                 if save:
                     self._save()
-                began = time.perf_counter()
+                # Where nothing can be saved, a GPU has been taking later steps in the meantime.
+                began = time.perf_counter() if own.can_save else ended
 
     def _between_steps(self) -> None:
         """Evaluates if it is time to, and acts on what the trainer and the callback ask for."""

@@ -79,6 +79,13 @@ def test_the_host_waits_only_once_an_epochs_steps_are_queued(emulated, model):
     assert marks.split() == ["s", "s" * steps, "s" * steps]  # the first is the self-check
 
 
+def test_an_epochs_seconds_include_the_records_made_while_the_gpu_works(emulated, monkeypatch):
+    records = []
+    monkeypatch.setattr("time.perf_counter", lambda: float(len(records)))
+    run = train("gpu", "run", epoch=1, log_every=1, callback=records.append)
+    assert run.result["epoch_seconds"] == [5]  # a record after each of its steps but the last
+
+
 def test_a_graph_that_does_not_fit_is_walked_on_the_host(monkeypatch, caplog):
     device = plug_in(monkeypatch, EmulatedDevice(total_bytes=2**24))
     train("gpu", "gpu"), train("cpu", "cpu")
