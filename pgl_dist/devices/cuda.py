@@ -7,6 +7,7 @@ from pgl_dist.devices.device import Device
 from pgl_dist.devices.host import has_nvidia_driver, own_gpu
 
 OLDEST_CARD = 75
+_TRIAL_SOURCE = 'extern "C" __global__ void trial() {}'
 
 
 def obstacle() -> str | None:
@@ -16,11 +17,12 @@ def obstacle() -> str | None:
     if find_spec("cupy") is None:
         return "CuPy is not installed (add the extra cuda12 or cuda13)"
     try:
-        card = open_device().card
+        device = open_device()
+        if (card := device.card).capability < OLDEST_CARD:
+            return f"the {card.name} is sm_{card.capability}, and our kernels need sm_{OLDEST_CARD}"
+        device.launcher(_TRIAL_SOURCE, "trial")  # CuPy looks for NVRTC only when it first compiles
     except (ImportError, RuntimeError) as error:
         return f"CuPy cannot use GPU {own_gpu()} ({str(error).strip()})"
-    if card.capability < OLDEST_CARD:
-        return f"the {card.name} is sm_{card.capability}, and our kernels need sm_{OLDEST_CARD}"
     return None
 
 

@@ -24,7 +24,7 @@ class _ForeignStream:
 
 
 class CupyDevice(Device):
-    """Each call makes this GPU the current one only for as long as it takes."""
+    """Each call makes this GPU the current one, and then goes back to the one before."""
 
     def __init__(self, number: int) -> None:
         facts = runtime.getDeviceProperties(number)
@@ -37,6 +37,8 @@ class CupyDevice(Device):
         )
         self.allocate = self._allocate
         self._device = cupy.cuda.Device(number)
+        if number:  # or each rank would go back to GPU 0, and so open a context on it
+            runtime.setDevice(number)
         self._modules: dict[str, Any] = {}
         with self._device:
             self._stream = cupy.cuda.Stream(non_blocking=True)

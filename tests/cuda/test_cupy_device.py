@@ -8,6 +8,8 @@ from unittest.mock import MagicMock
 import numpy as np
 import pytest
 
+from pgl_dist.devices import cuda
+
 pytestmark = pytest.mark.nvrtc
 cupy = pytest.importorskip("cupy", reason="needs the extra cuda12 or cuda13")
 
@@ -47,7 +49,9 @@ def assert_cupy_takes(path, arguments, keywords):
     signature_of(function).bind(*arguments, **keywords)
 
 
-def test_every_call_fits_cupys_own_signature(monkeypatch):
+@pytest.fixture
+def fake(monkeypatch):
+    """Stands in for CuPy, and records its calls."""
     from pgl_dist.devices import cupy_device
 
     fake = MagicMock()
@@ -56,8 +60,26 @@ def test_every_call_fits_cupys_own_signature(monkeypatch):
     fake.cuda.alloc_pinned_memory.side_effect = bytearray
     monkeypatch.setattr(cupy_device, "cupy", fake)
     monkeypatch.setattr(cupy_device, "runtime", fake.cuda.runtime)
+    monkeypatch.setattr(cuda, "has_nvidia_driver", lambda: True)
+    monkeypatch.setattr(cuda, "open_device", cuda.open_device.__wrapped__)
+    monkeypatch.setenv("FLAGS_selected_gpus", "3")
+    return fake
 
-    device = cupy_device.CupyDevice(0)
+
+def test_a_rank_leaves_gpu_0_alone(fake):
+    assert cuda.obstacle() is None
+    names = [call[0] for call in fake.mock_calls]
+    fake.cuda.runtime.setDevice.assert_called_once_with(3)
+    assert names.index("cuda.runtime.setDevice") < names.index("cuda.Device().__enter__")
+
+
+def test_cupy_without_its_compiler_is_an_obstacle(fake):
+    fake.RawModule().get_function.side_effect = RuntimeError("libnvrtc.so.12 is not found")
+    assert cuda.obstacle() == "CuPy cannot use GPU 3 (libnvrtc.so.12 is not found)"
+
+
+def test_every_call_fits_cupys_own_signature(fake):
+    device = cuda.open_device()
     array, pinned = device.zeros((3,), np.int32), device.pinned((3,), np.int32)
     device.send(array, pinned), device.download(array), device.use_stream(7), device.free_bytes()
     device.launcher("source", "name")(2, 256, 70_000, [np.int32(1)])

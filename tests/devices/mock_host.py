@@ -64,7 +64,8 @@ def mock_host(monkeypatch, cards=None, cupy=False, paddle=None, visible=None):
         if not (seen := Driver(cards).cards[host.own_gpu() :]):
             raise RuntimeError("cudaErrorNoDevice")
         opened.append("CuPy")
-        return SimpleNamespace(card=SimpleNamespace(name=seen[0], capability=CARDS[seen[0]]))
+        card = SimpleNamespace(name=seen[0], capability=CARDS[seen[0]])
+        return SimpleNamespace(card=card, launcher=lambda source, kernel: None)
 
     wheel, number, facts = BUILDS.get(paddle, (None, None, {}))
     build = SimpleNamespace(

@@ -30,13 +30,8 @@ def check_device(device: Device, config: ResolvedSkipGram, width: int) -> None:
     count, alone = len(trial.tiles), trial.sharding.step_group
     step = CudaStep(tables, TilePlan(trial.layout), count, alone, config.deterministic)
     losses = device.empty((count,), np.float32)
-    step.queue(
-        device.upload(trial.tiles.nodes),
-        device.upload(trial.tiles.shapes),
-        losses,
-        trial.rate,
-        trial.key,
-    )
+    nodes, shapes = device.upload(trial.tiles.nodes), device.upload(trial.tiles.shapes)
+    step.queue(nodes, shapes, losses, trial.rate, trial.key)
     trial.require_portable_result(
         tables,
         float(device.download(losses).sum()),
