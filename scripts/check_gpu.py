@@ -3,6 +3,7 @@
 It installs nothing, so it works with no network. Arguments go to benchmarks.gpu.
 """
 
+import os
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -34,7 +35,8 @@ def main() -> int:
             f"{sys.executable} lacks: {', '.join(missing)}. Install them, or name another Python: "
             "make gpu GPU_PYTHON=path/to/python"
         )
-    if python("setup.py", "--quiet", "build_ext", "--inplace") or python("-c", REQUIRE_GPU):
+    build = ["setup.py", "--quiet", "build_ext", "--inplace", f"--parallel={os.cpu_count() or 1}"]
+    if python(*build) or python("-c", REQUIRE_GPU):
         return 1
     if find_spec("paddle"):
         failed = python("-m", "pytest", "-ra", "-m", "cupy or gpu")
