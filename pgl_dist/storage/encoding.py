@@ -1,13 +1,17 @@
 """Which encoding a text file is in."""
 
 import math
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch
 
 # Ids are not prose. Among all code pages, the detector often takes `Muñoz` for `Muńoz` and valid
 # UTF-8 for something else. So it chooses among these, and UTF-8 wins if it gives text.
-_NARROW = ["utf_8", "cp1252"]
+# It is offered two other scripts only so that their text is not taken for Windows-1252.
+_OTHER_SCRIPTS = ["cp1251", "gb18030"]
+_NARROW = ["utf_8", "cp1252", *_OTHER_SCRIPTS]
 _WIDE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-# Read as Windows-1252, text in another script is messier than this by charset-normalizer's measure.
-_MOST_MESS = 0.8
 
 
 def is_ascii_text(data: bytes) -> bool:
@@ -24,10 +28,23 @@ def encoding_of(data: bytes, stated: str | None = None) -> str | None:
     from charset_normalizer import from_bytes
 
     wide = b"\0" in data
-    matches = from_bytes(data, cp_isolation=_WIDE if wide else _NARROW, threshold=math.inf)
-    match = min(matches, key=lambda match: wide or match.encoding != "utf_8", default=None)
+    # No mess is too much, and no language counts, so that the detector tries every candidate.
+    matches = from_bytes(
+        data,
+        cp_isolation=_WIDE if wide else _NARROW,
+        threshold=math.inf,
+        language_threshold=math.inf,
+    )
+    match = matches.best() if wide else min(matches, key=_rank, default=None)
     if stated and not (match and match.bom):
         return stated
-    if match is None or (match.encoding == "cp1252" and match.chaos > _MOST_MESS):
+    if match is None:
         return None
-    return "utf-8-sig" if match.encoding == "utf_8" else match.encoding
+    if match.encoding == "utf_8":
+        return "utf-8-sig"
+    return next((name for name in match.could_be_from_charset if name not in _OTHER_SCRIPTS), None)
+
+
+def _rank(match: "CharsetMatch") -> tuple[bool, float, bool]:
+    """One match stands for all the encodings that give the same text."""
+    return match.encoding != "utf_8", match.chaos, "cp1252" not in match.could_be_from_charset

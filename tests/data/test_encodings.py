@@ -42,3 +42,22 @@ def test_a_byte_order_mark_comes_before_the_key(write):
     assert load_graph(edges, labels=labels, encoding="gb18030").labels.classes == ("北", "南")
     with pytest.raises(UserError, match="encoding="):
         load_graph(edges)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("source,target,weight\nМосква,London,2\nParis,Rome,1\n", "cp1251"),  # noqa: RUF001
+        ("source,target,weight\n张三,alice,2\nbob,carol,1\n", "gb18030"),
+    ],
+)
+def test_a_little_of_another_script_is_not_taken_for_windows_1252(write, text, encoding):
+    path = write("edges", text.encode(encoding))
+    with pytest.raises(UserError, match="encoding="):
+        read_text(path)
+    assert read_text(path, encoding) == text
+
+
+@pytest.mark.parametrize("text", ["O\u2019Neil,carol\n", "Müller,17\n", "Zoë,Éloïse\n"])
+def test_a_single_line_of_windows_1252_is_read(write, text):
+    assert read_text(write("edges", text.encode("cp1252"))) == text

@@ -21,6 +21,7 @@ from pgl_dist.storage.encoding import encoding_of, is_ascii_text
 BLOCK_BYTES = 1 << 20
 FIRST_BYTES = 4096
 _PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
+_NOT_ASCII = bytes(range(128, 256))
 _SPREADSHEET = "it is a spreadsheet. Save the sheet as CSV"
 # citation-edges.csv and license.csv are data.
 _ABOUT = re.compile(
@@ -110,7 +111,7 @@ def _recoded(path: Path, blocks: Iterator[bytes], stated: str | None) -> Iterato
                 line = lines + block[: getattr(error, "start", 0)].count(b"\n") + 1
                 raise UserError(
                     f"{path}, line {line}: it is not {stated or 'UTF-8'} text. Save it as UTF-8, "
-                    "or set encoding= to its encoding, such as gb18030 or cp1251."
+                    "or set encoding= to its encoding, such as gb18030, cp1251 or cp1252."
                 ) from None
         lines += block.count(b"\n")
         yield block
@@ -119,7 +120,7 @@ def _recoded(path: Path, blocks: Iterator[bytes], stated: str | None) -> Iterato
 def _decoder(path: Path, block: bytes, stated: str | None) -> codecs.IncrementalDecoder:
     if len(block) == BLOCK_BYTES:  # its end may cut a character, and a cut before ASCII does not
         ends = (end for end in range(len(block) - 4, 0, -4) if block[end : end + 2].isascii())
-        block = block[: next(ends, None)]
+        block = block[: next(ends, len(block.rstrip(_NOT_ASCII)))]
     encoding = encoding_of(block, stated)
     if encoding == "cp1252" and not stated:
         warn(f"{path}: not UTF-8, so read as Windows-1252. If not that, set encoding=.")
