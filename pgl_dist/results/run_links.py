@@ -10,6 +10,7 @@ from pgl_dist.errors import UserError
 from pgl_dist.evaluation.holdout import hold_out
 from pgl_dist.evaluation.link_folder import read_training_graph
 from pgl_dist.graph.graph import Graph, fingerprint
+from pgl_dist.graph.relations import named_adjacencies
 from pgl_dist.partition.folder import is_partition_folder
 from pgl_dist.partition.whole import read_whole
 from pgl_dist.ranking.relation import Relation
@@ -39,7 +40,9 @@ def training_graph(run: StoredRun, given: Graph | str | Path | None = None) -> G
         )
     if given is None:
         stated = read_versioned(run.path / "run.json", RUN_FORMAT).get("graph")
-        if run.config.trainer == "skipgram" and stated != fingerprint(graph):
+        if run.config.trainer == "skipgram" and stated != fingerprint(
+            graph, *named_adjacencies(graph, run.config)
+        ):
             log.warning("The dataset has changed since training. Its present edges are used.")
     if stored is None and run.config.get("holdout"):  # links/ of format 1: the split is made again
         return hold_out(graph, run.config.holdout, run.config.seed)[0]

@@ -2,9 +2,11 @@ import networkx as nx
 import pandas as pd
 import pytest
 
-from pgl_dist import UserError, load_graph
+from pgl_dist import UserError, load_graph, train
 from pgl_dist.graph.graph import fingerprint
-from pgl_dist.graph.relations import relation_graph
+from pgl_dist.graph.relations import named_adjacencies, relation_graph
+from pgl_dist.results.run_links import training_graph
+from pgl_dist.runs.stored import StoredRun
 from tests.support.edge_tables import edges_in, some_edges, table_of
 from tests.support.graphs import arcs_of
 
@@ -101,3 +103,27 @@ def test_times_and_relations_from_python():
         graph = load_graph(source, time_column="at", relation_column="how")
         assert graph.records.times.tolist() == [1709251200, 1709294400]
         assert edges_in(relation_graph(graph, ["y"]), directed=None) == {("2", "3"), ("3", "2")}
+
+
+def test_a_resumed_metapath_job_notices_swapped_relations(write, caplog):
+    clicks, buys = "1,1\n1,2\n2,2\n", "1,2\n2,1\n"
+    write("click.csv", clicks)
+    write("buy.csv", buys)
+    files = {"user-click-item": "click.csv", "user-buy-item": "buy.csv"}
+    keys = {"relations": files, "metapaths": ["user-buy-item"], "epoch": 1, "output": "run"}
+    run = train("metapath2vec", **keys)
+    write("buy.csv", "2,1\n1,2\n")
+    training_graph(StoredRun(run.path))
+    assert "has changed" not in caplog.text
+    train("metapath2vec", resume=True, **keys)
+    write("click.csv", buys)
+    write("buy.csv", clicks)
+    with pytest.raises(UserError, match="graph"):
+        train("metapath2vec", resume=True, **keys)
+
+
+def test_a_metapath_of_types_keeps_the_fingerprint_of_its_graph(write):
+    write("a.csv", "1,1\n")
+    graph = load_graph(relations={"user-item": "a.csv", "user-knows-user": "a.csv"})
+    assert not named_adjacencies(graph, {"metapaths": ["user-item-user"]})
+    assert named_adjacencies(graph, {"metapaths": ["user - knows - user"]})
