@@ -128,3 +128,38 @@ def test_two_kinds_with_the_same_ids_get_a_warning(write, caplog, header, types)
     load_graph(path, node_types=["a", "b"])
     load_graph(write("apart.csv", table_of(NUMBERED, "{a},10{b}", header)))
     assert "node_types" not in caplog.text
+
+
+SPARSE = np.random.default_rng(2).choice(10**6, (200, 2), replace=False).astype(str).tolist()
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        lambda a, b, k: f"{k // 8} {a} {b}",
+        lambda a, b, k: f"{a} /r/p{k * 7 % 90} {b}",
+        lambda a, b, k: f"{a} {k % 30} {b}",
+    ],
+)
+def test_weights_that_may_be_ids_get_a_warning(write, caplog, row):
+    path = write("edges", table_of(SPARSE, row))
+    load_graph(path)
+    assert "columns=[SOURCE,TARGET]" in caplog.text
+    caplog.clear()
+    load_graph(path, weighted=True)
+    assert "columns=" not in caplog.text
+
+
+@pytest.mark.parametrize("weight", [lambda k: k % 5 + 1, lambda k: 200 // (k + 1), "0.{}".format])
+def test_grades_counts_and_fractions_are_weights_in_a_sparse_graph(write, caplog, weight):
+    graph = load_graph(write("edges", table_of(SPARSE, lambda a, b, k: f"{a} {b} {weight(k)}")))
+    assert (graph.num_edges, graph.weighted, caplog.text) == (200, True, "")
+
+
+def test_the_column_numbers_of_pandas_are_no_edge_between_names(write):
+    assert edges_in(write("edges.csv", table_of(NAMED, "{a},{b}", "0,1"))) == set(NAMED)
+
+
+def test_printed_tuples_get_a_warning(write, caplog):
+    load_graph(write("edges", table_of(NUMBERED, "({a}, {b})")))
+    assert "opens a bracket" in caplog.text

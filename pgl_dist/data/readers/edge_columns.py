@@ -1,11 +1,12 @@
 """What each column of an edge table holds: an end, the weight, the relation or the time."""
 
+from collections import Counter
 from dataclasses import astuple, dataclass
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.notes import note, warn
 from pgl_dist.data.readers.ends import find_ends
-from pgl_dist.data.readers.evidence import is_numeric
+from pgl_dist.data.readers.evidence import FEW_VALUES, Evidence, is_numeric
 from pgl_dist.data.tables import names
 from pgl_dist.data.tables.table import EdgeTable, Table, plain_name
 from pgl_dist.data.tables.text import TextTable
@@ -119,11 +120,28 @@ def _describe(table: EdgeTable, chosen: EdgeColumns, keys: DataKeys) -> None:
     else:
         counts = len(table.sample) >= 10 and table.counts_rows(chosen.source)
         unexplained = bool(ignored) and chosen.weight is None
-        doubtful = keys.weighted is None and len(table.filled) > 2 and (unexplained or counts)
+        doubtful = keys.weighted is None and len(table.filled) > 2
+        doubtful = doubtful and (unexplained or counts or _weights_may_be_ids(table, chosen))
     if doubtful:
         warn(f"{text} If that is not meant, set columns=[SOURCE,TARGET] or [SOURCE,TARGET,WEIGHT].")
     else:
         note(text)
+
+
+def _weights_may_be_ids(table: EdgeTable, chosen: EdgeColumns) -> bool:
+    """`step a b` and `a relation b` have the same three columns as `a b weight`."""
+    ends, weight = (chosen.source, chosen.target), chosen.weight
+    if weight is None or not all(map(str.isdecimal, cells := table.cells(weight))):
+        return False
+    # Counts and grades crowd at a few values, and ids do not.
+    if 3 * sum(count for _, count in Counter(cells).most_common(2)) > len(cells) >= 20:
+        return False
+    seen = Evidence(table, [*ends, weight])
+    own, rival = seen.overlap(ends), max(seen.overlap((end, weight)) for end in ends)
+    if own > rival + 0.1:
+        return False
+    fewest = min(map(seen.distinct, ends))
+    return rival >= max(0.5, own + 0.1) or seen.distinct(weight) > max(FEW_VALUES, fewest / 2)
 
 
 def _warn_of_stated_directions(table: EdgeTable) -> None:

@@ -48,6 +48,16 @@ def _id_at_both_ends(raw: RawGraph) -> str | None:
     return str(ids[int(both[0])]) if len(both) else None
 
 
+def warn_of_brackets(table: Table, chosen: EdgeColumns) -> None:
+    """Python prints an edge as ('a', 'b'), whose cells are ('a' and 'b')."""
+    sources = table.cells(chosen.source)
+    if all(cell.startswith(("(", "[")) and not re.search(r"[)\]]", cell) for cell in sources):
+        warn(
+            f"{table.where}: every source opens a bracket and does not close it, as {sources[0]} "
+            "does. Brackets are read as parts of the ids, so remove them if they are not."
+        )
+
+
 def warn_of_the_first_row(table: TextTable, raw: RawGraph, keys: DataKeys) -> None:
     """A header of unknown words, or a line of sizes, looks like one more edge."""
     text, edges = table.dialect.rows[0].text, len(raw.sources)

@@ -8,14 +8,13 @@ import re
 from itertools import combinations
 
 from pgl_dist.data.notes import warn
-from pgl_dist.data.readers.evidence import ENOUGH_ROWS, Evidence, Pair, is_numeric
+from pgl_dist.data.readers.evidence import ENOUGH_ROWS, FEW_VALUES, Evidence, Pair, is_numeric
 from pgl_dist.data.tables import names
 from pgl_dist.data.tables.numbers import is_date, is_number
 from pgl_dist.data.tables.table import EdgeTable, plain_name
 from pgl_dist.errors import UserError
 
 _MOST_COLUMNS = 40  # that are compared with each other
-_FEW_VALUES = 12
 _YEAR_OR_UNIX_TIME = re.compile(r"(18|19|20)\d\d|(9|1\d)\d{8}(\d{3})?")
 _INTEGER = re.compile(r"-?\d+")
 
@@ -159,13 +158,17 @@ def _against_an_unrelated_pair(
 
 def _is_doubted(seen: Evidence, column: int, first: Pair, usable: list[int]) -> bool:
     """Whether it looks like a record id, a measurement, a time or a relation."""
-    if column not in usable or (column == first[0] and seen.never_repeats(column)):
+    if column not in usable:
         return True
+    if column == first[0] and seen.never_repeats(column):
+        # In a sample of a very sparse graph, neither end repeats.
+        sparse = seen.never_repeats(first[1]) and not seen.table.names
+        return not sparse or seen.table.counts_rows(column)
     if seen.rows < ENOUGH_ROWS:
         return False
     if _holds_times(seen.table, column):
         return True
-    few = seen.distinct(column) <= _FEW_VALUES
+    few = seen.distinct(column) <= FEW_VALUES
     later = [other for other in usable if other not in first]
     if column in seen.numeric:  # a grade between two names
         return few and column == first[1] and seen.numeric.isdisjoint([first[0], *later[:1]])
@@ -179,11 +182,11 @@ def _could_replace(seen: Evidence, column: int, doubted: list[int], kept: list[i
     distinct = seen.distinct(column)
     if _holds_times(seen.table, column) or seen.never_repeats(column):
         return False
-    few = [c for c in doubted if seen.distinct(c) <= _FEW_VALUES]
+    few = [c for c in doubted if seen.distinct(c) <= FEW_VALUES]
     if any(distinct < 2 * seen.distinct(c) for c in few):
         return False
     if column in seen.numeric:
-        return distinct > _FEW_VALUES and seen.numeric.issuperset(kept)
+        return distinct > FEW_VALUES and seen.numeric.issuperset(kept)
     return distinct >= min(4, seen.rows)
 
 
@@ -223,7 +226,7 @@ def _check_named(table: EdgeTable, named: Pair, free: list[int]) -> None:
     if source < target or not earlier or len(table.sample) < ENOUGH_ROWS:
         return
     origins = set(table.cells(source))
-    few = len(origins) <= min(_FEW_VALUES, len(table.sample) / 4)
+    few = len(origins) <= min(FEW_VALUES, len(table.sample) / 4)
     repeating = [c for c in earlier if len(origins) < len(set(table.cells(c))) < len(table.sample)]
     if (
         few

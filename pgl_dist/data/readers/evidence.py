@@ -10,6 +10,7 @@ from pgl_dist.data.tables.table import EdgeTable
 Pair = tuple[int, int]  # of columns
 
 ENOUGH_ROWS = 10  # to tell that a column never repeats, or has few values
+FEW_VALUES = 12  # as a relation or a grade has
 
 
 def is_numeric(table: EdgeTable, column: int) -> bool:

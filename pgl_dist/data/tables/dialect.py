@@ -189,6 +189,8 @@ def _is_header(row: Row, rest: list[Row], hints: Hints, *, sure: bool = False) -
         # id,2019,2020
         dated = hints.node_table and len(cells) > 2 and all(map(str.isdecimal, numbers))
         named = counting or (dated and bool(cells[0]) and len(set(cells)) == len(cells))
+        if cells == list(map(str, range(len(cells)))) and len(cells) > 1 and len(rest) > 1:
+            led = not hints.node_table and not any(is_number(other.cells[0]) for other in rest)
         return named and led and not (rest and rest[0].cells[0] == cells[0])
     ends = zip((names.SOURCE, names.TARGET), map(plain_name, cells), strict=False)
     if sum(len(name) > 1 and bool(end.fullmatch(name)) for end, name in ends) == 2:
