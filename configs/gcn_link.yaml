@@ -5,6 +5,7 @@ task: link
 dataset: cora
 holdout: 0.1                # the share of the edges to test on; or set holdout=0 test_edges=FILE
 scale_features: standard
+encode_categories: true
 degree_features: true
 weight_unit: auto           # so the scale of edge weights does not matter
 num_layers: 3

@@ -3,6 +3,7 @@ model: sage
 trainer: full_graph
 dataset: cora               # see features=, labels= and split=
 scale_features: quantile    # so that heavy tails and units do not matter
+encode_categories: true     # columns of text are features too
 degree_features: true       # a mean over neighbours hides how many there are
 weight_unit: auto           # so the scale of edge weights does not matter
 num_layers: 4

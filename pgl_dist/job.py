@@ -127,6 +127,9 @@ def _run(
     with closing(trainer):
         require_same_data(group, trainer.fingerprint)
         if resuming:
+            if features and fingerprint != trainer.fingerprint:
+                same = features.is_earlier_data(stored, fingerprint, trainer.config, graph)
+                fingerprint = trainer.fingerprint if same else fingerprint
             refuse_changes(trainer, stored, fingerprint)
         if resuming and folder.finished:
             log.info("The run in %s is already finished.", folder.path)

@@ -96,6 +96,11 @@ class GnnKeys(LinkKeys, RunKeys):
         "Scale each numeric column, as fitted on the training nodes. `standard` (or true) gives "
         "mean 0 and variance 1. `quantile` gives a normal distribution, which tames long tails.",
     )
+    encode_categories: bool = key(
+        False,
+        "Give the model a 0 or 1 for each category of the feature table's columns of text. "
+        "`category_columns`, or a list in `feature_columns`, implies it.",
+    )
     degree_features: bool = key(False, "Add each node's log degree to its features.")
     init_from: str | None = key(
         None,

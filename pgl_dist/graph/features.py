@@ -81,8 +81,10 @@ def stack_rows(pieces: Sequence[Matrix]) -> Matrix:
 
 
 def hashed_pieces(matrix: Matrix) -> Iterator[np.ndarray]:
-    """The arrays whose bytes stand for the matrix in a fingerprint."""
-    if not is_sparse(matrix):
+    """The arrays whose bytes stand for the matrix in a fingerprint. It may come in pieces."""
+    if isinstance(matrix, Iterator):
+        yield from matrix
+    elif not is_sparse(matrix):
         yield matrix
     elif matrix.shape[0] * matrix.shape[1] <= _MOST_VALUES_HASHED_DENSELY:
         yield from (matrix[run].toarray() for run in row_runs(matrix.shape[0], 4 * matrix.shape[1]))

@@ -38,9 +38,24 @@ def test_masks_are_the_split_and_neither_features_nor_labels(table, names):
     assert as_before.features.shape[1] == 5 and as_before.split is None
 
 
-def test_a_column_called_valid_is_no_mask(table):
-    graph = load_graph(RING, features=table("id,valid,x", lambda k: f"{k},{k % 2},1"))
+@pytest.mark.parametrize("name", ["valid", "train", "training"])
+def test_a_lone_column_named_like_a_part_is_no_mask(table, name):
+    path = table(f"id,{name},bus", lambda k: f"{k},{k % 2},{1 - k % 2}")
+    graph = load_graph(RING, features=path)
     assert graph.features.shape[1] == 2 and graph.split is None
+    assert load_graph(RING, labels=path).labels.classes == (name, "bus")
+
+
+def test_a_table_given_as_the_split_may_have_a_lone_column_called_train(table):
+    assert sizes(load_graph(RING, split=table("id,train", lambda k: f"{k},{k < 9}"))) == [9, 0, 3]
+
+
+def test_a_column_of_parts_and_overlapping_masks_are_no_split_unasked(table, caplog):
+    path = table("id,x,split", lambda k: f"{k},{k},{'train' if k < 9 else 'test'}")
+    assert load_graph(RING, features=path).split is None and "as split=" in caplog.text
+    assert sizes(load_graph(RING, features=path, split=path)) == [9, 0, 3]
+    path = table("id,x,train_mask,val_mask", lambda k: f"{k},{k},1,{k % 2}", "masks.csv")
+    assert load_graph(RING, features=path).split is None and "two masks" in caplog.text
 
 
 def test_a_mask_array_is_never_read_backwards():

@@ -20,10 +20,12 @@ from tests.support.raw_tables import edges_of, raw_graph, raw_table
 from tests.support.stopping import train_until
 
 JOB = {"epoch": 3, "hidden_size": 8, "threads": 1, "normalize_features": False, "dropout": 0.0}
+JOB["encode_categories"] = True
 FULL = {**JOB, "num_linear": 0, "norm": "none", "preprocess": False, "sampling_rate": 1.0}
 
 
 def inputs_of(graph, **keys):
+    keys = {"encode_categories": True, **keys}
     return encoded_graph(graph, build_config("sage_sampled", keys)).features
 
 
@@ -38,6 +40,14 @@ def test_blanks_are_filled_and_flagged_and_categories_are_encoded():
         [50, 0, 0, 0, 0],
         [2, 1, 1, 0, 0],
     ]
+
+
+def test_text_is_left_out_unless_it_is_asked_for(caplog):
+    plain = {"encode_categories": False}
+    numbers = inputs_of(raw_graph(raw_table().drop(columns="city")))
+    np.testing.assert_array_equal(inputs_of(raw_graph(), **plain), numbers)
+    assert "'city'. To use them, set encode_categories=true" in caplog.text
+    assert inputs_of(raw_graph(), **plain, category_columns=["city"]).shape[1] > numbers.shape[1]
 
 
 def test_scales_come_from_the_training_nodes_alone():
@@ -170,6 +180,28 @@ def test_an_earlier_run_still_takes_no_categories(cli):
     as_an_earlier_release_stored_it("old")
     again = pgl_dist.load_run("old").predict("e.csv", features="n.csv")
     np.testing.assert_array_equal(again.values, whole.predict().values)
+
+
+@pytest.mark.parametrize("recipe", ["sage_sampled", "gcn_full"])
+@pytest.mark.parametrize("kind", ["sparse", "text"])
+def test_an_earlier_run_resumes_though_its_data_is_now_held_otherwise(monkeypatch, recipe, kind):
+    keys = {**JOB, "log_every": 1, "normalize_features": True, "encode_categories": False}
+    if kind == "text":
+        now = raw_graph(raw_table().fillna({"age": 0}))
+        then = replace(now, features=now.features)
+    else:  # rows long enough for the order of a sum to show
+        values = sparse.random(120, 300, 0.05, "csr", np.float32, random_state=0)
+        then, now = (replace(wide_graph(), feature_matrix=m) for m in (values.toarray(), values))
+    whole = pgl_dist.train(recipe, then, **keys)
+    train_until(1, recipe, graph=then, output="old", **keys)
+    as_an_earlier_release_stored_it("old")
+    monkeypatch.setattr(features, "MOST_VALUES_MADE_DENSE", 0)
+    monkeypatch.setattr(features, "_MOST_VALUES_HASHED_DENSELY", 0)
+    other = replace(now, feature_matrix=-now.feature_matrix)
+    with pytest.raises(pgl_dist.UserError, match="node data has changed"):
+        pgl_dist.train(recipe, other, output="old", resume=True, **keys)
+    resumed = pgl_dist.train(recipe, now, output="old", resume=True, **keys)
+    np.testing.assert_allclose(resumed.embeddings, whole.embeddings, atol=1e-5)
 
 
 @pytest.mark.older_stack

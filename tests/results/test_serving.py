@@ -19,6 +19,7 @@ from tests.support.raw_tables import edges_of, raw_graph, raw_table
 from tests.support.sampled import uneven_graph
 
 JOB = {"epoch": 3, "hidden_size": 8, "threads": 1, "normalize_features": False}
+JOB["encode_categories"] = True
 
 
 @pytest.fixture
@@ -173,3 +174,15 @@ def test_the_exported_reader_encodes_typed_tables_as_predict_does():
     model = runpy.run_path("model/serve.py")["Model"]("model")
     found = model.predict(rows["user"], rows["item"][np.arange(30) % 20], tables)
     np.testing.assert_allclose(found, run.predict(graph).values, atol=1e-4)
+
+
+def test_the_exported_reader_takes_a_frame_by_name_and_codes_that_became_floats():
+    table = raw_table().drop(columns="city").assign(zip=[7, 8, None] * 40)
+    graph = raw_graph(table, category_columns=["zip"])
+    run = pgl_dist.train("sage_sampled", graph, **JOB, scale_features=True)
+    run.export("model", "inference")
+    model, ends = runpy.run_path("model/serve.py")["Model"]("model"), np.array(edges_of(graph)).T
+    found = model.predict(*ends, table[["zip", "income", "age"]])
+    np.testing.assert_allclose(found, run.predict(graph).values, atol=1e-4)
+    with pytest.raises(ValueError, match="no column called age"):
+        model.predict(*ends, table.drop(columns="age"))

@@ -16,8 +16,7 @@ from pgl_dist.data.nodes import tables as node_tables
 from pgl_dist.data.nodes.features import features_of
 from pgl_dist.data.nodes.labels import in_role, labels_of, target_rows, warn_of_measurements
 from pgl_dist.data.nodes.parts import PartedTable, is_pattern
-from pgl_dist.data.nodes.splits import holds_one_split, split_columns, split_of, split_rows
-from pgl_dist.data.notes import note
+from pgl_dist.data.nodes.splits import inner_split, split_of, split_rows
 from pgl_dist.data.raw import ByNode, as_ids
 from pgl_dist.data.tables import names
 from pgl_dist.data.tables.dialect import Hints
@@ -88,11 +87,8 @@ def read_inner_split(source: Any, keys: DataKeys) -> ByNode | None:
             return None
     elif not (isinstance(source, pa.Table) or hasattr(source, "iloc")):
         return None
-    table, where = _open(source, "split", keys, by_name=[keys.id_column])
-    if not (table.names and table.sample and holds_one_split(table)):
-        return None
-    note(f"{where}: the split is in {table.titles(split_columns(table))}. split= sets another.")
-    return split_of(table, keys)
+    table, _ = _open(source, "split", keys, by_name=[keys.id_column])
+    return inner_split(table, keys) if table.names and table.sample else None
 
 
 def read_nodes(source: Any, keys: DataKeys) -> pa.Array:

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.nodes import tables
-from pgl_dist.data.notes import note
+from pgl_dist.data.notes import note, warn
 from pgl_dist.data.raw import ByNode
 from pgl_dist.data.tables.table import Table, plain_name
 from pgl_dist.errors import UserError
@@ -34,29 +34,46 @@ def part_columns(table: Table) -> list[int]:
     return [column for column in maybe if names_parts(table.cells(column))]
 
 
-def mask_columns(table: Table) -> dict[int, int]:
-    """The part that each mask marks. A lone column called `test` or `valid` is no mask."""
-    masks, sure = {}, False
+def mask_columns(table: Table, *, asked: bool = False) -> dict[int, int]:
+    """The part that each mask marks. `asked` says that the table was given as the split.
+
+    Otherwise a lone column called `train`, `training` or `valid` may mean anything, and is no mask.
+    """
+    masks, sure, trains = {}, False, False
     for column in table.named(_MASK):
         found = _MASK.fullmatch(name := plain_name(table.title(column)))
         if found and all(map(_FLAG.fullmatch, table.cells(column))):
             masks[column] = _PART_OF[found[1]]
-            sure |= masks[column] == 0 or "mask" in name
-    return masks if sure else {}
+            trains |= masks[column] == 0
+            sure |= "mask" in name or (masks[column] == 0 and name not in _PART_OF)
+    return masks if sure or (trains and (asked or len(masks) > 1)) else {}
 
 
-def holds_one_split(table: Table) -> bool:
+def inner_split(table: Table, keys: DataKeys) -> ByNode | None:
+    """The split of a table of features or labels, if it has one mask for each of some parts."""
     masks = list(mask_columns(table).values())
-    if masks:
-        return 0 in masks and len(set(masks)) == len(masks)
-    columns = part_columns(table)
-    return len(columns) == 1 and bool({c.lower() for c in table.cells(columns[0])} & {*_PARTS[0]})
+    if 0 in masks and len(set(masks)) == len(masks):
+        try:
+            split = split_of(table, keys)
+        except UserError as error:
+            warn(f"{error} Until then, the masks are not used as the split.")
+            return None
+        titles = table.titles(split_columns(table))
+        note(f"{table.where}: the split is in {titles}. split= sets another.")
+        return split
+    for column in part_columns(table):
+        if {cell.lower() for cell in table.cells(column)} & {*_PARTS[0]}:
+            warn(
+                f"{table.where}: {table.title(column)} looks like a split, but is not used as "
+                "one. To use it, give this table as split= too."
+            )
+    return None
 
 
 def split_of(table: Table, keys: DataKeys) -> ByNode:
     node, others = tables.id_and_others(table, keys, "train, valid or test")
     named = [c for c in others if any(cell.lower() in _PART_OF for cell in table.cells(c))]
-    if (masks := mask_columns(table)) and not part_columns(table):
+    if (masks := mask_columns(table, asked=True)) and not part_columns(table):
         if len(set(masks.values())) < len(masks):
             raise UserError(
                 f"{table.where}: the masks {table.titles(list(masks))} are of several splits. "

@@ -17,11 +17,20 @@ _QUANTILES = 101
 _LARGEST_UNSCALED = 100  # a column's root mean square, past which first weights do not fit it
 
 
-def fit_schema(sample: NodeInputs, scaling: str, degree_columns: int) -> FeatureSchema:
-    tables = [
-        _fit_table(part.table, part.numbers[part.owned], part.codes[part.owned], scaling)
-        for part in table_parts(sample)
-    ]
+def fit_schema(
+    sample: NodeInputs, scaling: str, degree_columns: int, categories: bool
+) -> FeatureSchema:
+    """`categories` says whether columns of text are encoded."""
+    tables = []
+    for table, numbers, codes, owned in table_parts(sample):
+        if table.texts and not categories:
+            log.warning(
+                "Columns of text are left out of the features: %s. To use them, set "
+                "encode_categories=true.",
+                ", ".join(map(repr, list(table.texts)[:12])),
+            )
+            table, codes = replace(table, texts={}), codes[:, :0]
+        tables.append(_fit_table(table, numbers[owned], codes[owned], scaling))
     degrees = []
     if sample.degrees is not None:
         logs = np.log1p(sample.degrees[:, :degree_columns], dtype=np.float64).T

@@ -13,6 +13,7 @@ from pgl_dist.config.gnn import GnnKeys
 from pgl_dist.config.run import RunKeys
 from pgl_dist.data.load import load_dataset
 from pgl_dist.distributed.group import Group
+from pgl_dist.gnn.features.earlier_runs import earlier_fingerprint
 from pgl_dist.gnn.features.prepare import FeatureSupply
 from pgl_dist.gnn.features.schema import FeatureSchema
 from pgl_dist.gnn.features.vectors import VECTORS_FILE, carried_vectors, stored_vectors
@@ -61,6 +62,20 @@ class JobFeatures:
         if config.weight_unit == "auto":
             kept["weight_unit"] = keys.get("weight_unit", 1.0)
         return kept
+
+    def is_earlier_data(
+        self, stored: Mapping[str, Any], fingerprint: str, config: RunKeys, given: Graph | None
+    ) -> bool:
+        """Whether a run from before schemas has this job's data. Every rank calls it."""
+        if "feature_columns" in stored or not isinstance(config, GnnKeys):
+            return False
+        same = self._group.on_first(lambda: earlier_fingerprint(config, given)) == fingerprint
+        if not same and given and given.feature_columns:
+            log.warning(
+                "The stored run took a table's masks for features. If this table has masks, give "
+                'load_graph feature_columns="numbers".'
+            )
+        return bool(same)
 
     def save(self) -> None:
         """Call it on rank 0."""

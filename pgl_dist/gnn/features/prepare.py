@@ -109,10 +109,15 @@ def _encoded(share: _Share, config: GnnKeys, whole: Graph | None) -> Matrix:
     if schema is None:
         sample = _sample(replace(share, inputs=inputs))
         directed, weighted = share.graph.directed, share.graph.weights is not None
-        schema = fit_schema(sample, config.scale_features, 1 + directed)
+        named = bool(config.category_columns) or isinstance(config.feature_columns, list)
+        categories = config.encode_categories or named
+        schema = fit_schema(sample, config.scale_features, 1 + directed, categories)
         schema = supply.schema = replace(schema, directed=directed, weighted=weighted)
     if not schema.width:
-        raise UserError("No column of the features is of use. Remove features=, or give others.")
+        raise UserError(
+            "No column of the features is of use. Columns of text need encode_categories=true. "
+            "Otherwise remove features=, or give others."
+        )
     matrix = encode(schema, inputs)
     # Whether the first layer is sparse decides what the ranks trade, so they must agree.
     if any(share.group.gather_json(is_sparse(matrix))) and not is_sparse(matrix):

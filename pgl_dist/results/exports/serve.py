@@ -6,11 +6,22 @@ print(model.names, scores)
 """
 
 import json
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+_BLANKS = {"", "nan", "NaN", "null", "NULL", "N/A", "#N/A", "<NA>", "\\N"}
+
+
+def _category(value: Any, known: list[str | None]) -> str | None:
+    """As a file spells it. A blank makes floats of a column of codes, so 7.0 is the category 7."""
+    text = str(value).strip()
+    if value is None or text in _BLANKS:
+        return None
+    if text not in known and isinstance(value, float | np.floating):
+        return text.removesuffix(".0")
+    return text
 
 
 class Model:
@@ -36,9 +47,9 @@ class Model:
         """float32 [nodes, outputs]: probabilities, numeric targets or embeddings.
 
         Nodes are the rows of `features`, numbered from 0. Give each edge once. `features` is an
-        array of the numeric columns, or a dict of columns by name, with None for a blank. With a
-        table for each type it is {type: (rows, columns)}. For a model that was trained without
-        features it is each node's row of input_vectors.npy.
+        array of the numeric columns, or a dict or DataFrame of columns by name, with None for a
+        blank. With a table for each type it is {type: (rows, columns)}. For a model that was
+        trained without features it is each node's row of input_vectors.npy.
         """
         x = self._encode(features)
         sources, targets = np.asarray(sources, np.int64), np.asarray(targets, np.int64)
@@ -89,8 +100,11 @@ class Model:
         return np.hstack(pieces)
 
     def _encode_table(self, table: dict[str, Any], columns: Any) -> np.ndarray:
-        if isinstance(columns, Mapping):
-            count = len(next(iter(columns.values())))
+        if hasattr(columns, "keys") and (table["names"] is not None or not table["width"]):
+            wanted = [*(table["names"] or ()), *table["categories"]]
+            if missing := [name for name in wanted if name not in columns]:
+                raise ValueError(f"the features have no column called {', '.join(missing)}")
+            count = len(columns[next(iter(columns))])
             numbers = [np.array(columns[name], np.float32) for name in table["names"] or ()]
             x = np.column_stack([np.empty((count, 0)), *numbers])
         elif table["categories"]:
@@ -107,6 +121,6 @@ class Model:
             x[:, column] = np.interp(x[:, column], knots, scores)
         pieces = [x, blank[:, table["flags"]]]
         for name, categories in table["categories"].items():
-            texts = [None if v in (None, "") or v != v else str(v) for v in columns[name]]
+            texts = [_category(value, categories) for value in columns[name]]
             pieces.append(np.array(texts, object)[:, None] == np.array(categories, object))
         return np.hstack(pieces)
