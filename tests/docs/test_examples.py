@@ -92,6 +92,11 @@ def test_examples_run(page, small_data, cli):
 
 def test_links_lead_somewhere_and_the_readme_lists_each_page():
     for page in PAGES:
-        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
-            assert Path(page.parent, target).exists(), f"{page.name}: {target}"
+        prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.S | re.M)
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", prose):
+            target = Path(page.parent, file) if file else page
+            assert target.exists(), f"{page.name}: {file}"
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+            anchors = [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+            assert anchor in ["", *anchors], f"{page.name}: {file}#{anchor}"
     assert [p.name for p in PAGES[1:] if f"docs/{p.name}" not in PAGES[0].read_text()] == []
