@@ -41,6 +41,7 @@ def check_job(graph: Graph, sampler: TileSampler, config: ResolvedSkipGram, grou
     if group.rank == 0:
         _check_keys(config)
         if config.epoch:
+            _check_loops(graph)
             _check_weights(graph, config)
             if config.model == "line":
                 _check_sinks(graph, config)
@@ -60,6 +61,15 @@ def _check_keys(config: ResolvedSkipGram) -> None:
             "init_range=%g starts the vectors so near zero that they stay zero or all grow alike. "
             "Remove that key.",
             config.init_range,
+        )
+
+
+def _check_loops(graph: Graph) -> None:
+    degrees = graph.outdegree()
+    if degrees.max() == 1 and np.array_equal(graph.neighbors, np.flatnonzero(degrees)):
+        log.warning(
+            "Every edge leads from a node to itself, so the vectors learn nothing. If both ends "
+            "were read from columns with the same ids, set columns=[SOURCE,TARGET]."
         )
 
 

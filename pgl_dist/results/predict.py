@@ -18,6 +18,7 @@ from pgl_dist.devices.paddle_runtime import paddle_state_restored
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.gnn.features.encode import encode
+from pgl_dist.gnn.features.fit import warn_of_new_categories
 from pgl_dist.gnn.features.schema import FeatureSchema, NodeInputs, TableSchema
 from pgl_dist.gnn.features.vectors import carried_vectors, stored_vectors
 from pgl_dist.gnn.inference import Inference
@@ -58,7 +59,9 @@ def predict(
         )
 
     def inputs(rows: np.ndarray | None) -> Matrix:
-        matrix = encode(schema, _node_inputs(run, schema, data.graph, rows), data.normalize)
+        raw = _node_inputs(run, schema, data.graph, rows)
+        matrix = encode(schema, raw, data.normalize)
+        warn_of_new_categories(schema, raw)
         return matrix if model.config.built_in else dense(matrix)
 
     rows = None if nodes is None else _chosen_rows(run, graph, nodes)

@@ -183,3 +183,16 @@ def test_sparse_features_stay_sparse_and_still_serve_as_an_array(write, monkeypa
     assert type(graph.features) is np.ndarray and graph.features[3, 7] == 0.25
     assert fingerprint(graph, graph.feature_matrix) == fingerprint(graph, graph.features)
     assert replace(graph, features=np.ones((COUNT, 1))).features.shape == (COUNT, 1)
+
+
+@pytest.mark.parametrize("words", [("f", "t"), ("No", "Yes"), ("F", "T")])
+def test_masks_may_be_in_words(table, words):
+    path = table("id,x,train_idx,test_idx", lambda k: f"{k},0.5,{words[k < 8]},{words[k > 8]}")
+    graph = load_graph(RING, features=path)
+    assert graph.split.train.tolist() == list(range(8)) and sizes(graph) == [8, 0, 3]
+    assert not graph.feature_columns.tables[0].texts
+
+
+def test_a_split_in_codes_is_not_passed_over_in_silence(table, caplog):
+    graph = load_graph(RING, features=table("id,x,split", lambda k: f"{k},0.5,{k % 3}"))
+    assert graph.split is None and "'split' is named like a split" in caplog.text

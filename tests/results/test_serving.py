@@ -186,3 +186,12 @@ def test_the_exported_reader_takes_a_frame_by_name_and_codes_that_became_floats(
     np.testing.assert_allclose(found, run.predict(graph).values, atol=1e-4)
     with pytest.raises(ValueError, match="no column called age"):
         model.predict(*ends, table.drop(columns="age"))
+
+
+def test_categories_that_are_spelled_another_way_get_a_warning(files, caplog):
+    run = pgl_dist.train("sage_sampled", **files, **JOB, label_column="outcome")
+    table = pd.read_csv("n.csv", dtype={"city": str})
+    run.predict("e.csv", features=table)
+    assert "new to the model" not in caplog.text
+    run.predict("e.csv", features=table.assign(city=table.city + " City"))
+    assert "'city' are new to the model" in caplog.text

@@ -96,3 +96,7 @@ def test_a_gnn_whose_rate_is_far_too_high(warnings):
 def test_keys_that_an_embedding_job_cannot_use(warnings, keys):
     text = warnings(None, dataset="generated:nodes=100,features=4", **keys)
     assert f"{next(iter(keys))} has no effect" in text
+
+
+def test_a_graph_of_loops_alone(warnings):
+    assert "from a node to itself" in warnings(graph_of([(node, node) for node in range(50)]))

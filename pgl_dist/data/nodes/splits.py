@@ -15,8 +15,12 @@ from pgl_dist.graph.arrow import to_numbers
 
 _PARTS = (("train", "training"), ("valid", "val", "validation", "dev"), ("test", "testing"))
 _PART_OF = {name: part for part, spellings in enumerate(_PARTS) for name in spellings}
-_MASK = re.compile(rf"(?:(?:is|in|mask) )?({'|'.join(_PART_OF)})(?: (?:mask|set|split))?( \d+)?")
-_FLAG = re.compile(r"[01](\.0+)?|true|false|", re.I)
+_MASK = re.compile(
+    rf"(?:(?:is|in|mask) )?({'|'.join(_PART_OF)})(?: (?:mask|set|split|idx|flag))?( \d+)?"
+)
+_WORD = re.compile("t|f|y|n|yes|no", re.I)  # as PostgreSQL, R and people write truth values
+_FLAG = re.compile(rf"[01](\.0+)?|true|false|{_WORD.pattern}|", re.I)
+_SPLIT_NAME = re.compile("(.* )?(split|fold)")
 
 
 def split_columns(table: Table) -> list[int]:
@@ -67,6 +71,13 @@ def inner_split(table: Table, keys: DataKeys) -> ByNode | None:
                 f"{table.where}: {table.title(column)} looks like a split, but is not used as "
                 "one. To use it, give this table as split= too."
             )
+    for column in sorted(set(table.named(_SPLIT_NAME)) - set(split_columns(table))):
+        if len(set(table.cells(column))) <= min(10, len(table.sample) / 2):
+            warn(
+                f"{table.where}: {table.title(column)} is named like a split, but is read as any "
+                "other column. If it is one, write train, valid or test in it, and give this "
+                "table as split= too."
+            )
     return None
 
 
@@ -79,10 +90,23 @@ def split_of(table: Table, keys: DataKeys) -> ByNode:
                 f"{table.where}: the masks {table.titles(list(masks))} are of several splits. "
                 "Keep one mask for each part."
             )
-        columns = table.read({node: "i", **dict.fromkeys(masks, "f")})
-        return _from_masks(ByNode(columns.ids[0], columns.numbers, table.where), [*masks.values()])
+        return _from_masks(_read_masks(table, node, list(masks)), [*masks.values()])
     columns = table.read({node: "i", (part_columns(table) or named or others)[0]: "t"})
     return named_parts(columns.ids[0], columns.texts[0], table.where)
+
+
+def _read_masks(table: Table, node: int, masks: list[int]) -> ByNode:
+    if not any(_WORD.fullmatch(cell) for column in masks for cell in table.cells(column)):
+        columns = table.read({node: "i", **dict.fromkeys(masks, "f")})
+        return ByNode(columns.ids[0], columns.numbers, table.where)
+    columns, marks = table.read({node: "i", **dict.fromkeys(masks, "t")}), []
+    for texts in columns.texts:
+        found, places = list(map(str, texts.dictionary.to_pylist())), to_numbers(texts.indices)
+        for text in (found[place] for place in np.unique(places)):
+            if not _FLAG.fullmatch(text) and text not in tables.MISSING:
+                raise UserError(f"{table.where}: a mask holds '{text}'. Write yes or no.")
+        marks.append(np.array([text.lower().startswith(("1", "t", "y")) for text in found])[places])
+    return ByNode(columns.ids[0], np.column_stack(marks), table.where)
 
 
 def named_parts(ids: pa.Array, texts: pa.Array, where: str) -> ByNode:

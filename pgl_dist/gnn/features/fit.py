@@ -125,3 +125,21 @@ def _warn_if_unscaled(table: FeatureTable, numbers: np.ndarray) -> None:
             "Set scale_features=standard, or quantile.",
             *(repr(table.names[column]) if table.names else column + 1, sizes[column]),
         )
+
+
+def warn_of_new_categories(schema: FeatureSchema, inputs: NodeInputs) -> None:
+    """If most rows have a category that training never saw, they are likely spelled another way."""
+    fitted = {table.node_type: table.categories for table in schema.tables}
+    for table, _, codes, owned in table_parts(inputs):
+        for place, (name, texts) in enumerate(table.texts.items()):
+            kept = fitted.get(table.node_type, {}).get(name)
+            if not kept or len(kept) >= MOST_ENCODED_CATEGORIES:  # rare ones were left out
+                continue
+            filled = codes[owned & (codes[:, place] >= 0), place]
+            new = filled[np.isin(filled, [k for k, text in enumerate(texts) if text not in kept])]
+            if len(new) > max(10, len(filled) / 2):
+                log.warning(
+                    "Most values of the column '%s' are new to the model, such as '%s', and tell "
+                    "it nothing. Spell them as in training: %s.",
+                    *(name, texts[new[0]], ", ".join(map(repr, filter(None, kept[:6])))),
+                )
