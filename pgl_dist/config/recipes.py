@@ -7,9 +7,10 @@ from typing import Any
 from pgl_dist.config.yaml_text import read_mapping
 from pgl_dist.errors import UserError, suggestion
 
-# `fast` and `best` as they were before the key smooth_rounds existed.
+# `fast` and `best` walk too little to do without smoothing rounds, so a job that has none takes
+# these keys. Stored runs resume with them, so they must not change.
 _SHARED = {"model": "deepwalk", "dataset": "BlogCatalog", "win_size": 5, "propagate": True}
-_FORMER = {
+_WITHOUT_ROUNDS = {
     "fast": {**_SHARED, "epoch": 20, "learning_rate": 0.05},
     "best": {**_SHARED, "epoch": 120},
 }
@@ -28,13 +29,22 @@ def summary(recipe: Path) -> str:
 
 
 def read_config(recipe_or_path: str, overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """The keys of a recipe or a file. A run that began with a recipe's former keys keeps them."""
-    if recipe_or_path in _FORMER and overrides.get("resume") and overrides.get("output"):
-        stored = Path(str(overrides["output"]), "config.yaml").expanduser()
-        by_hand = "smooth_rounds" in overrides
-        if not by_hand and stored.is_file() and not read_mapping(stored).get("smooth_rounds"):
-            return dict(_FORMER[recipe_or_path])
+    """The keys of a recipe or a file, before the overrides are put over them."""
+    if recipe_or_path in _WITHOUT_ROUNDS and _takes_no_rounds(overrides):
+        return dict(_WITHOUT_ROUNDS[recipe_or_path])
     return read_mapping(find_config(recipe_or_path))
+
+
+def _takes_no_rounds(overrides: Mapping[str, Any]) -> bool:
+    """Whether the keys turn smoothing off, or resume a run that began without it."""
+    if overrides.get("propagate") is False:
+        return True
+    if "smooth_rounds" in overrides:
+        return not overrides["smooth_rounds"]
+    if not (overrides.get("resume") and overrides.get("output")):
+        return False
+    stored = Path(str(overrides["output"]), "config.yaml").expanduser()
+    return stored.is_file() and not read_mapping(stored).get("smooth_rounds")
 
 
 def find_config(recipe_or_path: str) -> Path:

@@ -26,6 +26,7 @@ _TRIAL_WALKS = 2000
 _FEWEST_STEPS = 2  # with fewer in an average walk, no two nodes meet through a third
 _MOST_SINKS = 0.25  # of the linked nodes, for LINE
 _SMALLEST_RANGE = 1e-12
+_FEWEST_PLAIN_STEPS = 200  # walked from each node, for tables that are used without smoothing
 
 
 def untrained_loss(config: ResolvedSkipGram) -> float:
@@ -61,6 +62,13 @@ def _check_keys(config: ResolvedSkipGram) -> None:
             "init_range=%g starts the vectors so near zero that they stay zero or all grow alike. "
             "Remove that key.",
             config.init_range,
+        )
+    few_walks = 0 < config.epoch * config.walk_len < _FEWEST_PLAIN_STEPS and not config.init_from
+    if few_walks and config.smooth_rounds and not config.propagate:
+        log.warning(
+            "propagate=false turns the smoothing rounds off, and without them epoch=%d gives poor "
+            "vectors. Set epoch=40, or propagate=true.",
+            config.epoch,
         )
 
 

@@ -84,7 +84,7 @@ def smooth(
 def _lightest_edge(graph: Graph) -> float:
     if graph.weights is None or not graph.weights.any():
         return 1.0
-    return max(float(graph.weights.min(where=graph.weights > 0, initial=np.inf)), 1e-30)
+    return float(graph.weights.min(where=graph.weights > 0, initial=np.inf))
 
 
 def _popularity(degrees: np.ndarray) -> np.ndarray:

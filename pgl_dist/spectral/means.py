@@ -5,6 +5,10 @@ import numpy as np
 from pgl_dist.graph.graph import Graph, build_graph
 from pgl_dist.spectral.sparse import SparseMatrix
 
+# Means are summed in float32. Within these bounds, neither a row's sum nor its inverse overflows.
+_SAFE_WEIGHTS = (1e-20, 1e25)
+_LIGHTEST_OWN_WEIGHT = 1e-32
+
 
 def both_ways(graph: Graph) -> Graph:
     """The graph with each arc as an undirected edge."""
@@ -16,5 +20,9 @@ def both_ways(graph: Graph) -> Graph:
 
 def neighbor_means(graph: Graph, own_weight: float) -> SparseMatrix:
     """Arcs count by their weights, and each node counts in its own mean by `own_weight`."""
-    arcs = (graph.offsets, graph.neighbors, graph.weights)
-    return SparseMatrix(*arcs, graph.num_nodes, diagonal=own_weight).row_means()
+    weights = graph.weights
+    heaviest = 0.0 if weights is None else float(weights.max(initial=0))
+    if weights is not None and heaviest and not _SAFE_WEIGHTS[0] < heaviest < _SAFE_WEIGHTS[1]:
+        weights, own_weight = weights / np.float32(heaviest), own_weight / heaviest
+    arcs = (graph.offsets, graph.neighbors, weights, graph.num_nodes)
+    return SparseMatrix(*arcs, diagonal=max(own_weight, _LIGHTEST_OWN_WEIGHT)).row_means()

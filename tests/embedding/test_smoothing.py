@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import pgl_dist
+from pgl_dist.config.load import build_config
 from pgl_dist.distributed.group import Group
 from pgl_dist.embedding.smoothing import smooth
 from pgl_dist.embedding.vectors import Vectors
@@ -60,8 +61,10 @@ def test_smoothing_matches_its_plain_twin(weighted, hops, monkeypatch):
 
 def test_direction_and_the_scale_of_weights_do_not_matter():
     values = noise(63, 8)
-    light, heavy = (smoothed(random_graph(True, scale=s), values) for s in (1e-9, 1e9))
-    np.testing.assert_allclose(light, heavy, atol=1e-4)
+    usual = smoothed(random_graph(True), values)
+    for scale in (1e-36, 1e-9, 1e9, 3e37):
+        scaled = smoothed(random_graph(True, scale=scale), values)
+        np.testing.assert_allclose(scaled, usual, atol=1e-4)
     one_way, both_ways = random_graph(False, directed=True), random_graph(False)
     assert np.array_equal(smoothed(one_way, values), smoothed(both_ways, values))
 
@@ -105,6 +108,23 @@ def test_rounds_turn_propagation_on_and_false_gives_the_plain_tables():
     assert np.array_equal(run.embeddings, smoothed(graph, np.array(plain.embeddings), rounds=2))
     with pytest.raises(pgl_dist.UserError, match="smooth_hops applies only"):
         pgl_dist.train({}, smooth_hops=3, **keys)
+
+
+@pytest.mark.parametrize("keys", [{"propagate": False}, {"smooth_rounds": 0}])
+@pytest.mark.parametrize(("recipe", "walks"), [("fast", 20), ("best", 120)])
+def test_recipes_walk_more_when_smoothing_is_turned_off(recipe, walks, keys):
+    config = build_config(recipe, keys)
+    assert (config.epoch, config.walk_len, config.smooths) == (walks, 40, False)
+    assert config.propagate == ("propagate" not in keys)
+    assert build_config(recipe, {**keys, "epoch": 7}).epoch == 7
+
+
+@pytest.mark.parametrize(("epoch", "warns"), [(3, True), (40, False)])
+def test_a_copy_of_fast_warns_that_its_plain_tables_need_more_walks(epoch, warns, caplog):
+    config = pgl_dist.load_config("fast")
+    config.update(JOB, dataset="generated:nodes=60", embed_size=8, propagate=False, epoch=epoch)
+    pgl_dist.train(config)
+    assert ("gives poor vectors" in caplog.text) == warns
 
 
 RANK_JOBS = {"fast": {}, "line": {"smooth_rounds": 2, "epoch": 2, "embed_size": 44}}
