@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import optimize, sparse
+from threadpoolctl import threadpool_limits
 
 from pgl_dist.evaluation.recall import TOP
 from pgl_dist.recommender.filter import Constants
@@ -28,14 +29,17 @@ class Shortlists:
 
 
 def fit_constants(lists: Shortlists, start: Constants) -> Constants:
-    objective = SmoothNdcg(lists, start)
-    origin = np.zeros(objective.size)
-    options = {"maxiter": _ITERATIONS, "maxfun": 2 * _ITERATIONS}
-    bounds = [(None, None)] * (objective.size - 2) + [(-1, 1)] * 2
-    found = optimize.minimize(
-        objective, origin, jac=True, method="L-BFGS-B", bounds=bounds, options=options
-    )
-    return objective.constants(found.x)
+    # NumPy and SciPy each have a BLAS. With threads, the two spin against each other over these
+    # small products, and their rounding depends on the machine's cores.
+    with threadpool_limits(1, user_api="blas"):
+        objective = SmoothNdcg(lists, start)
+        origin = np.zeros(objective.size)
+        options = {"maxiter": _ITERATIONS, "maxfun": 2 * _ITERATIONS}
+        bounds = [(None, None)] * (objective.size - 2) + [(-1, 1)] * 2
+        found = optimize.minimize(
+            objective, origin, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        )
+        return objective.constants(found.x)
 
 
 class SmoothNdcg:

@@ -3,13 +3,15 @@ import json
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import pgl_dist
 from pgl_dist import UserError
+from pgl_dist.devices.host import default_threads
 from pgl_dist.ranking.relation import choose_relation
 from pgl_dist.recommender.filter import HOPS, Constants, Filter, Scaling
 from pgl_dist.recommender.histories import Interactions
-from pgl_dist.recommender.smooth_ndcg import Shortlists, SmoothNdcg
+from pgl_dist.recommender.smooth_ndcg import Shortlists, SmoothNdcg, fit_constants
 from tests.support.graphs import arcs_of, graph_of
 from tests.support.logs import TYPES, by_source, csv_text, log_graph, plain_metrics, taste_log
 
@@ -60,13 +62,29 @@ def test_scores_and_terms_equal_the_formula(typed):
     assert pytest.approx(expected, abs=1e-4) == filter.scores(histories, constants).T
 
 
-def test_the_gradient_equals_finite_differences():
-    random = np.random.default_rng(0)
+def random_shortlists(random):
     filled = np.arange(30) < random.integers(20, 31, (200, 1))
     terms = random.normal(size=(200, 30, 8)) * filled[:, :, None]
     gains = (random.random(filled.shape) < 0.1) * filled
-    lists = Shortlists(terms, random.normal(size=filled.shape) * filled, filled, 1.0 * gains)
-    loss = SmoothNdcg(lists, random_constants(random, 1, 3))
+    return Shortlists(terms, random.normal(size=filled.shape) * filled, filled, 1.0 * gains)
+
+
+def test_constants_are_fitted_on_one_thread_of_every_blas(monkeypatch):
+    random, counts = np.random.default_rng(0), set()
+
+    def loss(self, step):
+        counts.update(one["num_threads"] for one in threadpool_info() if one["user_api"] == "blas")
+        return 0.0, 0 * step
+
+    monkeypatch.setattr(SmoothNdcg, "__call__", loss)
+    with threadpool_limits(default_threads(), user_api="blas"):
+        fit_constants(random_shortlists(random), random_constants(random, 1, 3))
+    assert counts == {1}
+
+
+def test_the_gradient_equals_finite_differences():
+    random = np.random.default_rng(0)
+    loss = SmoothNdcg(random_shortlists(random), random_constants(random, 1, 3))
     step = random.normal(size=loss.size) / 10
     assert loss(step)[1] == pytest.approx(approx_fprime(step, lambda s: loss(s)[0], 1e-4), abs=1e-3)
 
