@@ -3,20 +3,21 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.config.keys import check_keys
+from pgl_dist.data.raw import RawGraph
 from pgl_dist.data.readers.edge_list import edge_hints, edges_of
 from pgl_dist.data.readers.formats import format_of
 from pgl_dist.data.readers.objects import from_object
 from pgl_dist.data.tables.opening import open_table
 from pgl_dist.data.tables.table import plain_name
 from pgl_dist.errors import UserError
-from pgl_dist.graph.arrow import from_texts
+from pgl_dist.graph.arrow import from_texts, to_numbers
 from pgl_dist.graph.ids import NodeIds
 
 # The data keys that can say how to read a file of pairs.
@@ -49,30 +50,74 @@ def read_pairs(
     In a table with a column named after each of `types`, those two are the ends. With a `label`,
     rows that state another relation are left out.
     """
-    keys = keys.changed(weighted=False)
-    if not isinstance(source, str | os.PathLike):
-        raw = from_object(source, "the pairs", keys)
-    elif not (path := Path(source).expanduser()).is_file():
-        raise UserError(f"{path} is not a file. Give a table of `source, target` rows.")
-    elif "columns" not in (form := format_of(path, keys.format)).keys or path.suffix == ".npy":
-        raw = form.read(path, keys.changed(relation_column=None))
-    else:
-        table = open_table(path, edge_hints(keys))
-        names = list(map(plain_name, table.names or []))
-        if not keys.columns and types[0] != types[1] and set(types) <= set(names):
-            keys = keys.changed(columns=list(types))
-        if label is None or (keys.relation_column and len(table.filled) < 3):
-            keys = keys.changed(relation_column="none")
-        raw = edges_of(table, keys, is_part=True)
+    raw = _read(source, keys, types, with_relations=label is not None)
     sources, targets = _decoded(raw.sources), _decoded(raw.targets)
     if label is None or raw.relations is None:
         return sources, targets
-    import pyarrow.compute as pc
-
-    own = pc.equal(_decoded(raw.relations).cast(pa.large_string()), from_texts([label])[0])
-    if not own.true_count:
+    if not (own := _has_relation(raw.relations, label)).true_count:
         raise UserError(f"{source}: no row has the relation '{label}', which is the one to score.")
     return sources.filter(own), targets.filter(own)
+
+
+class History(NamedTuple):
+    """Each field has an entry for each row of the log."""
+
+    users: pa.Array
+    items: pa.Array
+    times: np.ndarray  # the row's number, if the log has no times
+    in_relation: np.ndarray  # bool: false if the row states another relation than the one asked for
+
+
+def read_history(
+    source: Any,
+    keys: DataKeys,
+    types: tuple[str | None, str | None],
+    label: str | None,
+    run_keys: Mapping[str, Any],
+) -> History:
+    """As `read_pairs`, but a file's columns of times and relations are read too, if they have the
+    names that `run_keys` give them."""
+    wanted = ["time_column", "relation_column"] if label else ["time_column"]
+    named = {key: name for key in wanted if isinstance(name := run_keys.get(key), str)}
+    raw = _read(source, keys, types, with_relations=label is not None, if_present=named)
+    count = len(raw.sources)
+    own = np.ones(count, bool)
+    if label is not None and raw.relations is not None:
+        own = to_numbers(_has_relation(raw.relations, label).cast(pa.int8())).astype(bool)
+    times = np.arange(count) if raw.times is None else raw.times
+    return History(_decoded(raw.sources), _decoded(raw.targets), times, own)
+
+
+def _read(
+    source: Any,
+    keys: DataKeys,
+    types: tuple[str | None, str | None],
+    *,
+    with_relations: bool,
+    if_present: Mapping[str, str] | None = None,
+) -> RawGraph:
+    """`if_present` has keys that name a column, and are set only if the file has it."""
+    keys = keys.changed(weighted=False)
+    if not isinstance(source, str | os.PathLike):
+        return from_object(source, "the pairs", keys)
+    if not (path := Path(source).expanduser()).is_file():
+        raise UserError(f"{path} is not a file. Give a table of `source, target` rows.")
+    if "columns" not in (form := format_of(path, keys.format)).keys or path.suffix == ".npy":
+        return form.read(path, keys.changed(relation_column=None))
+    table = open_table(path, edge_hints(keys))
+    names = list(map(plain_name, table.names or []))
+    keys = keys.changed(**{k: v for k, v in (if_present or {}).items() if plain_name(v) in names})
+    if not keys.columns and types[0] != types[1] and set(types) <= set(names):
+        keys = keys.changed(columns=list(types))
+    if not with_relations or (keys.relation_column and len(table.filled) < 3):
+        keys = keys.changed(relation_column="none")
+    return edges_of(table, keys, is_part=True)
+
+
+def _has_relation(relations: pa.Array, label: str) -> pa.Array:
+    import pyarrow.compute as pc
+
+    return pc.equal(_decoded(relations).cast(pa.large_string()), from_texts([label])[0])
 
 
 def rows_of_typed(ids: NodeIds, names: pa.Array, node_type: str | None) -> np.ndarray:

@@ -45,6 +45,12 @@ def read_training_graph(run: Path) -> Graph | None:
     return open_graph(run / LINKS / "graph")
 
 
+def read_relation(run: Path) -> str | None:
+    """The name of the relation that the run's test ranked, if it has one."""
+    path = run / LINKS / "links.json"
+    return read_versioned(path, LINKS_FORMAT).get("relation") if path.exists() else None
+
+
 def read_links(run: Path, num_nodes: int) -> LinkTest:
     facts = read_versioned(run / LINKS / "links.json", LINKS_FORMAT)
     path = run / LINKS / "test.npz"

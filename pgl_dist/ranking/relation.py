@@ -96,8 +96,10 @@ def choose_relation(graph: Graph, keys: Mapping[str, Any], name: str | None = No
 
 def _typed_relation(graph: Graph, name: str, types: tuple[str, ...]) -> Relation:
     parts = name.split("-")
-    if len(parts) == 1:  # a label alone stands for the types of its first edge
-        records = relation_graph(graph, parts, "target_relation").records
+    labels = graph.records.relation_names if graph.records else ()
+    if len(parts) == 1 or (name in labels and parts[0] not in types):
+        # A label alone, such as buy or add-to-cart, stands for the types of its first edge.
+        records = relation_graph(graph, [name], "target_relation").records
         ends = _types_at(graph, records.sources[:1], records.targets[:1]) if records else []
         parts = [*ends[:1], name, *ends[1:]]
     for end in (parts[0], parts[-1]):

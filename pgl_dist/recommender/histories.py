@@ -60,11 +60,16 @@ class Interactions:
             views["label"] = np.isin(_keys(self._items), _keys(own))
         return self._viewed(self._items, views)
 
-    def new_histories(self, users: np.ndarray, items: np.ndarray, count: int) -> Histories:
-        """Of `count` users outside the graph, from pairs in the order of time."""
-        keys, first_from_end = np.unique((users << 32 | items)[::-1], return_index=True)
+    def new_histories(
+        self, users: np.ndarray, items: np.ndarray, times: np.ndarray, own: np.ndarray, count: int
+    ) -> Histories:
+        """Of `count` users outside the graph. `own` marks the pairs of the relation's label."""
+        keys, entries = np.unique(users << 32 | items, return_inverse=True)
         sets = RowSets.of_pairs(keys >> 32, keys.astype(np.int32), count)
-        return self._viewed(sets, {"recent": _FADING ** _later_items(sets, -first_from_end)})
+        last = np.full(len(keys), -np.inf)
+        np.maximum.at(last, entries, times)
+        label = np.isin(np.arange(len(keys)), entries[own])
+        return self._viewed(sets, {"recent": _FADING ** _later_items(sets, last), "label": label})
 
     def _viewed(self, items: RowSets, views: dict[str, np.ndarray]) -> Histories:
         typical = max(1.0, len(self._items.rows) / self.num_items)

@@ -45,7 +45,9 @@ class RecommenderTrainer:
         log.info("%s", whole)
         self._graph, self._test = split_edges(whole, config)
         self.fingerprint = split_fingerprint(whole, config, self._test)
-        relation = choose_relation(self._graph, config.model_dump())
+        # Without its test edges, the graph may suggest another relation than the test's.
+        tested = self._test.relation if self._test else None
+        relation = choose_relation(self._graph, config.model_dump(), tested)
         if relation.name:
             log.info("Recommending along %s.", relation.name)
         else:

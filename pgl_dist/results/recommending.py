@@ -12,8 +12,9 @@ import pyarrow as pa
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.nodes.files import read_nodes
-from pgl_dist.data.pairs import checked_keys, read_pairs, rows_of_typed
+from pgl_dist.data.pairs import checked_keys, read_history, read_pairs, rows_of_typed
 from pgl_dist.errors import UserError
+from pgl_dist.evaluation.link_folder import read_relation
 from pgl_dist.evaluation.recall import warn_if_below_popularity
 from pgl_dist.graph.arrow import from_numbers, from_texts, to_numbers
 from pgl_dist.graph.graph import Graph
@@ -39,10 +40,11 @@ class Recommending:
 
     def __init__(self, run: StoredRun, relation: str | None, graph: Graph | Path | None) -> None:
         self._run, self._is_filter = run, run.config.trainer == "recommender"
-        self.relation = choose_relation(training_graph(run, graph), run.config, relation)
+        tested = read_relation(run.path)
+        self.relation = choose_relation(training_graph(run, graph), run.config, relation or tested)
         self._types = self.relation.source_type, self.relation.target_type
         if self._is_filter:
-            own = choose_relation(training_graph(run), run.config).name
+            own = choose_relation(training_graph(run), run.config, tested).name
             if graph is not None or self.relation.name != own:
                 raise UserError(
                     f"The run {run.path} was fitted to its own copy of the graph, and to "
@@ -89,15 +91,14 @@ class Recommending:
     def new_lists(
         self, history: Any, keys: Mapping[str, Any], top: int, threads: int | None
     ) -> Answers:
-        users, histories = self._new_users(history, keys)
+        users, histories, seen = self._new_users(history, keys)
         scorer = FilterScorer(self._model.filter, self._model.constants, histories, 0)
         targets = self.relation.targets
-        seen = RowSets(histories.items.offsets, histories.items.rows + np.int32(targets.start))
         search = Search(scorer, np.arange(len(users)), targets, seen.take, top, threads)
         return search.answers(users, self._run.ids)
 
     def new_vectors(self, history: Any, keys: Mapping[str, Any]) -> dict[str, np.ndarray]:
-        users, histories = self._new_users(history, keys)
+        users, histories, _ = self._new_users(history, keys)
         return dict(zip(users, self._model.user_vectors(histories), strict=True))
 
     @cached_property
@@ -109,7 +110,10 @@ class Recommending:
             )
         return load_model(self._run.path / "model", self.relation)
 
-    def _new_users(self, history: Any, keys: Mapping[str, Any]) -> tuple[NodeIds, Histories]:
+    def _new_users(
+        self, history: Any, keys: Mapping[str, Any]
+    ) -> tuple[NodeIds, Histories, RowSets]:
+        """Their names, their histories, and the rows that each already has in the relation."""
         interactions, targets = self._model.filter.interactions, self.relation.targets
         if isinstance(history, Mapping):
             if any(isinstance(items, str) or not np.iterable(items) for items in history.values()):
@@ -118,8 +122,11 @@ class Recommending:
             users = from_texts(map(str, history))
             owners = np.repeat(np.arange(len(lists)), list(map(len, lists)))
             names = from_texts(str(item) for items in lists for item in items)
+            times, own = np.arange(len(names)), np.ones(len(names), bool)
         else:
-            listed, names = read_pairs(history, checked_keys(keys), self._types)
+            listed, names, times, own = read_history(
+                history, checked_keys(keys), self._types, self.relation.label, self._run.config
+            )
             coded = listed.dictionary_encode()
             users, owners = coded.dictionary, to_numbers(coded.indices).astype(np.int64)
         rows = rows_of_typed(self._run.ids, names, self.relation.target_type)
@@ -134,8 +141,9 @@ class Recommending:
                 "%s of the history's items are unknown to the run, such as '%s', and are ignored.",
                 *(f"{(~known).sum():,}", example),
             )
-        items = rows[known] - targets.start
-        return NodeIds(users), interactions.new_histories(owners[known], items, len(users))
+        owners, rows, times, own = (column[known] for column in (owners, rows, times, own))
+        histories = interactions.new_histories(owners, rows - targets.start, times, own, len(users))
+        return NodeIds(users), histories, RowSets.of_pairs(owners[own], rows[own], len(users))
 
     def _rows(self, names: pa.Array, end: int, where: str) -> np.ndarray:
         """`end` is 0 for sources and 1 for targets."""

@@ -177,3 +177,28 @@ def test_clicks_help_to_recommend_what_is_bought(write):
         "recommend", relations=relations, target_relation="buy", holdout=0.2, **SMALL
     )
     assert run.metrics["recall@20"] > 0.8 > run.metrics["popularity_recall@20"]
+
+
+def test_a_history_file_is_read_with_the_times_and_relations_of_the_run(write):
+    times = np.random.default_rng(0).permutation(len(LOG))
+    rows = [
+        (user, item, "click" if time % 2 else "add-to-cart", time)
+        for (user, item), time in zip(LOG, times, strict=True)
+    ]
+    log = write("log.csv", csv_text(rows, "user,item,deed,When"))
+    keys = {"time_column": "When", "relation_column": "deed", "target_relation": "add-to-cart"}
+    run = pgl_dist.train("recommend", dataset=log, node_types=TYPES, **keys, **SMALL)
+    old = {(user, item): score for user, _, item, score in run.recommend(top=80)}
+    new = {(f"user:{user}", item): score for user, _, item, score in run.recommend_new(log, 80)}
+    assert new == pytest.approx(old, abs=1e-5)
+
+
+def test_the_lists_are_of_the_tested_relation_when_its_first_edge_is_held_out(write):
+    tags = [(0, "new"), *((item, "old") for item in range(1, 80))]
+    write("tags.csv", csv_text(tags, "item,tag"))
+    write("log.csv", csv_text(LOG))
+    write("test.csv", csv_text(tags[:1], "item,tag"))
+    graph = pgl_dist.load_graph(relations={"item-tag": "tags.csv", "user-item": "log.csv"})
+    run = pgl_dist.train("recommend", graph, test_edges="test.csv", **SMALL)
+    assert by_source(run.recommend(["item:0"])) == {"item:0": ["tag:old", "tag:new"]}
+    assert run.metrics["recall@20"] == 1
