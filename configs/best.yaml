@@ -10,5 +10,5 @@ embed_size: 128
 learning_rate: 0.05
 init_range: 0.02
 propagate: true             # false gives the plain tables
-smooth_rounds: 4
-smooth_hops: 2              # well-trained rows need less smoothing, on a graph of any size
+smooth_rounds: 10           # fewer rank links better, and more classify sparse graphs better
+smooth_hops: 2              # well-trained rows need a short reach, on a graph of any size

@@ -127,7 +127,11 @@ def test_a_copy_of_fast_warns_that_its_plain_tables_need_more_walks(epoch, warns
     assert ("gives poor vectors" in caplog.text) == warns
 
 
-RANK_JOBS = {"fast": {}, "line": {"smooth_rounds": 2, "epoch": 2, "embed_size": 44}}
+RANK_JOBS = {
+    "fast": {},
+    "best": {"epoch": 2},
+    "line": {"smooth_rounds": 2, "epoch": 2, "embed_size": 44},
+}
 
 
 def train_on_ranks():
