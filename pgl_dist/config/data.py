@@ -196,6 +196,11 @@ class DataKeys(Keys):
     def _names_typed_without_brackets(cls, names: object) -> object:
         return re.split(r" *, *", names) if isinstance(names, str) and "," in names else names
 
+    @field_validator("feature_columns", "category_columns", mode="before")
+    @classmethod
+    def _one_name(cls, name: object) -> object:
+        return [name] if isinstance(name, str) and name != "numbers" and "," not in name else name
+
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, name: str | None) -> str | None:

@@ -1,6 +1,5 @@
 """What a layer derives from a block. None of it uses Paddle, so a sampler's thread may call it."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,6 +11,7 @@ import numpy as np
 from pgl_dist._native.gnn import Adjacency, Kernels
 from pgl_dist.config.gnn import Aggregation, GnnKeys
 from pgl_dist.devices.host import simd_path
+from pgl_dist.gnn.buffers import empty_floats
 from pgl_dist.sampling.blocks import Block
 
 Derived = TypeVar("Derived")
@@ -38,14 +38,6 @@ def in_units(block: Block, unit: float) -> Block:
         return replace(block, **scaled)
 
     return block if unit == 1 else _once(block, f"in units of {unit}", make)
-
-
-def empty_floats(*shape: int) -> np.ndarray:
-    """Starts on a cache line, so that a vector load seldom spans two."""
-    size = math.prod(shape)
-    room = np.empty(size + 16, np.float32)
-    start = -room.ctypes.data % 64 // 4
-    return room[start : start + size].reshape(shape)
 
 
 @dataclass(frozen=True, eq=False)

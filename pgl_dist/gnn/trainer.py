@@ -9,6 +9,7 @@ import numpy as np
 from pgl_dist.config.gnn import GnnKeys
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
+from pgl_dist.gnn.buffers import BufferPool
 from pgl_dist.gnn.learner import Learner
 from pgl_dist.gnn.tasks.task import ROLE_NAMES, VALID, Scores, Task
 from pgl_dist.runs.checkpoints import Checkpoint
@@ -50,6 +51,7 @@ class GnnTrainer:
         self.task, self.group, self._patience = task, group, config.patience
         self.learner = Learner(config, in_size, task.out_size, group, task.prepare)
         self.engine = self.learner.model.ops.engine
+        self.buffers = BufferPool()  # of the steps; cleared for inference, which needs the memory
 
     @property
     def should_stop(self) -> bool:

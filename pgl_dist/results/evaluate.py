@@ -59,7 +59,13 @@ def evaluate_stored(
     run: StoredRun | None
     if source.is_dir():
         run = open_run(source)
-        if label_file is None and run.config.trainer in ("sampled", "full_graph"):
+        if label_file is None and run.labels and run.labels.numeric:
+            raise UserError(
+                f"{source} has numeric targets, and this scores vectors by classes. Its scores are "
+                "`valid` and `test` in result.json."
+            )
+        on_labels = run.config.trainer in ("sampled", "full_graph")
+        if label_file is None and on_labels and run.config.get("task") != "link":
             log.warning(
                 "%s was trained on some of the labels that are scored, so these scores are too "
                 "high. Its held-out scores are `valid` and `test` in result.json.",

@@ -48,7 +48,7 @@ def test_info(cli, write):
         (["info", "generated", "source=a"], "unknown key 'source'"),
         (["train", "cora"], "dataset="),
         (["train", "."], "is a folder"),
-        (["config", "blob"], "UTF-8"),
+        (["config", "blob"], "a config is a list of"),
         (["evaluate", "."], "not a run folder"),
         (["evaluate", "blob"], "it is binary"),
     ],

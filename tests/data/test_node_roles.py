@@ -148,7 +148,7 @@ def test_raw_columns_keep_their_blanks_categories_and_vectors(table):
         np.testing.assert_array_equal(graph.features[:2], [[np.nan, 0.5, 0], [1, 0.5, 1]])
         assert graph.feature_columns.codes[:3, 0].tolist() == [1, -1, 0]
     assert load_graph(RING, features=path, feature_columns=["x"]).features.shape[1] == 1
-    coded = load_graph(RING, features=path, category_columns=["x"]).feature_columns
+    coded = load_graph(RING, features=path, category_columns="x").feature_columns
     assert list(coded.tables[0].texts) == ["x", "city"]
     with pytest.raises(UserError, match="no column of categories called 'zip'"):
         load_graph(RING, features=path, category_columns=["zip"])

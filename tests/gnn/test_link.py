@@ -111,7 +111,8 @@ def test_three_ranks_score_as_one_does_and_as_a_plain_reference(cli):
         for metric, vectors in (("test_auc", three.embeddings), ("common_neighbors_auc", linked)):
             expected = roc_auc_score(truth, (vectors @ vectors.T)[pairs])
             assert three.metrics[metric] == pytest.approx(expected, abs=2e-4), (name, metric)
-    assert f"{three.metrics['mrr']:.4f}" in cli("evaluate", three.path)[1]
+    _, printed, warned = cli("evaluate", three.path)
+    assert f"{three.metrics['mrr']:.4f}" in printed and "too high" not in warned
     assert "counting common neighbours" in three.report().read_text()
 
 

@@ -113,6 +113,11 @@ def test_three_ranks_train_as_one_does_and_keep_the_best_model(runs, kind):
     np.testing.assert_allclose(*(each.get("points", each.get("right")) for each in details), 1e-2)
 
 
+def test_evaluate_says_where_a_regression_has_its_scores(runs, cli):
+    code, _, errors = cli("evaluate", runs(3, "numbers").path)
+    assert code == 2 and "result.json" in errors and "too high" not in errors
+
+
 def test_the_report_has_classes_or_targets_with_their_names_as_text(runs):
     page = runs(3, "classes").report().read_text()
     assert "Confusion matrix" in page

@@ -6,9 +6,10 @@ from pgl_dist._native.gnn import Kernels
 from pgl_dist.config.full_graph import ResolvedFullGraph
 from pgl_dist.devices.host import simd_path
 from pgl_dist.distributed.group import Group
+from pgl_dist.gnn.buffers import empty_floats
 from pgl_dist.gnn.full_graph.boundary import Boundary
 from pgl_dist.gnn.full_graph.region import Region, subgraph
-from pgl_dist.gnn.neighbor_sum import NeighborSum, aggregated_width, empty_floats, keeps_own_row
+from pgl_dist.gnn.neighbor_sum import NeighborSum, aggregated_width, keeps_own_row
 from pgl_dist.gnn.network import Network, Outputs
 from pgl_dist.gnn.ops.interface import Tensor
 from pgl_dist.gnn.sparse_rows import SparseRows, count_nonzero

@@ -91,13 +91,15 @@ class FullGraphTrainer(GnnTrainer):
 
     def train(self, first_step: int) -> Generator[StepReport, None, None]:
         for steps in step_ranges(self.config, 1, first_step):
-            report = self._step(steps.start)
+            with self.buffers.lending():
+                report = self._step(steps.start)
             self._seconds.update(report.seconds)
             yield report
 
     def evaluate(self) -> dict[str, Any]:
         if not self.task.can_validate:
             return {}
+        self.buffers.clear()
         self.learner.share_statistics()
         scores = self._score(self._validation, self._infer(self._validation)[0], VALID, False)
         self.keep_if_best(scores)
@@ -105,6 +107,7 @@ class FullGraphTrainer(GnnTrainer):
 
     def finish(self, folder: RunFolder, last: Checkpoint) -> dict[str, Any]:
         scores: dict[int, Scores] = {}
+        self.buffers.clear()
         with self.learner.best():
             whole = self._local_graph(None) if self.config.inductive else self._training
             outputs, embeddings = self._infer(whole)

@@ -9,7 +9,8 @@ from pgl_dist._native.gnn import Kernels
 from pgl_dist.devices.host import simd_path
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_private import tensor_on_array
-from pgl_dist.gnn.neighbor_sum import Arcs, NeighborSum, empty_floats
+from pgl_dist.gnn.buffers import empty_floats
+from pgl_dist.gnn.neighbor_sum import Arcs, NeighborSum
 from pgl_dist.gnn.ops.interface import IDENTITY, Activation, AdamStep, Dropout, Tensor
 
 paddle = import_paddle()

@@ -56,6 +56,7 @@ class MinibatchTrainer(GnnTrainer):
     def evaluate(self) -> dict[str, Any]:
         if self.task.metric is None:
             return {}
+        self.buffers.clear()
         self.learner.share_statistics()
         outputs = self._inference.run(self.learner.model)
         scores = self._score(outputs, final=False)
@@ -64,6 +65,7 @@ class MinibatchTrainer(GnnTrainer):
         return self.record(scores)
 
     def finish(self, folder: RunFolder, last: Checkpoint) -> dict[str, Any]:
+        self.buffers.clear()
         with self.learner.best():
             outputs = self._final or self._inference.run(self.learner.model)
         self.layout.write_outputs(folder, outputs.embeddings)
@@ -85,7 +87,8 @@ class MinibatchTrainer(GnnTrainer):
     def _step(self, step: int, loaded: Loaded) -> StepReport:
         synchronize = self.config.profile and self.group.device == "gpu"
         phases = _Phases(loaded.seconds, synchronize=synchronize)
-        ratios = self._gradients(step, loaded, phases)
+        with self.buffers.lending():
+            ratios = self._gradients(step, loaded, phases)
         self.learner.reduce()
         phases.end("reduce")
         self.learner.update()

@@ -102,7 +102,10 @@ class LinkPrediction(PairTask):
     """A pair's score is the dot product of its two outputs. Rank 0 does the scoring."""
 
     baseline = "counting common neighbours"
-    advice = " Try the recipe gcn_link, or weight_decay=0 normalize_features=false."
+    advice = (
+        " Start from the recipe gcn_link, and train for longer. If the features say little about "
+        "links, remove features=."
+    )
     # Random pairs cannot have a negative dot product on average, so about 0 must mean "no edge".
     threshold = 4.0
 
