@@ -12,10 +12,12 @@ from pgl_dist.config.data import DataKeys
 from pgl_dist.config.keys import check_keys
 from pgl_dist.data.raw import RawGraph
 from pgl_dist.data.readers.edge_list import edge_hints, edges_of
+from pgl_dist.data.readers.ends import find_ends
 from pgl_dist.data.readers.formats import format_of
 from pgl_dist.data.readers.objects import from_object
+from pgl_dist.data.tables.names import names_type
 from pgl_dist.data.tables.opening import open_table
-from pgl_dist.data.tables.table import plain_name
+from pgl_dist.data.tables.table import EdgeTable, plain_name
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import from_texts, to_numbers
 from pgl_dist.graph.ids import NodeIds
@@ -47,8 +49,8 @@ def read_pairs(
 ) -> tuple[pa.Array, pa.Array]:
     """The sources and the targets, in the order given, from a file or as `load_graph` takes edges.
 
-    In a table with a column named after each of `types`, those two are the ends. With a `label`,
-    rows that state another relation are left out.
+    In a file, a column that is named after one of `types` is that end. With a `label`, rows
+    that state another relation are left out.
     """
     raw = _read(source, keys, types, with_relations=label is not None)
     sources, targets = _decoded(raw.sources), _decoded(raw.targets)
@@ -107,11 +109,31 @@ def _read(
     table = open_table(path, edge_hints(keys))
     names = list(map(plain_name, table.names or []))
     keys = keys.changed(**{k: v for k, v in (if_present or {}).items() if plain_name(v) in names})
-    if not keys.columns and types[0] != types[1] and set(types) <= set(names):
-        keys = keys.changed(columns=list(types))
     if not with_relations or (keys.relation_column and len(table.filled) < 3):
         keys = keys.changed(relation_column="none")
+    if not keys.columns and (ends := _ends_by_type(table, keys, types)):
+        keys = keys.changed(columns=[column + 1 for column in ends])
     return edges_of(table, keys, is_part=True)
+
+
+def _ends_by_type(
+    table: EdgeTable, keys: DataKeys, types: tuple[str | None, str | None]
+) -> tuple[int, int] | None:
+    """The columns of the source and the target, if the header says which holds which type."""
+    if not (table.names and table.sample and types[0] and types[1]) or types[0] == types[1]:
+        return None
+    sources, targets = (
+        [column for column, name in enumerate(table.names) if names_type(name, one)]
+        for one in (types[0], types[1])
+    )
+    if len(sources) == len(targets) == 1:
+        return sources[0], targets[0]
+    if len(sources) + len(targets) != 1:
+        return None
+    roles = {"time_column": keys.time_column, "relation_column": keys.relation_column}
+    taken = {table.column(name, key) for key, name in roles.items() if name and name != "none"}
+    first, second = find_ends(table, taken)
+    return (second, first) if second in sources or first in targets else (first, second)
 
 
 def _has_relation(relations: pa.Array, label: str) -> pa.Array:

@@ -101,3 +101,14 @@ def test_listed_edges_of_other_relations_are_no_test_edges(write):
 def test_a_graph_from_python_is_ranked_from_its_people_or_warns(caplog, types):
     assert choose_relation(pgl_dist.load_graph(LOG, node_types=types), {}).name == "-".join(types)
     assert ("paper-author" in caplog.text) == ("author" in types)
+
+
+@pytest.mark.parametrize("header", ["item,user", "movieId,userId", "Item ID,customer"])
+def test_a_header_tells_users_from_items_whose_ids_overlap(write, caplog, header):
+    write("log.csv", csv_text(LOG[1:]))
+    write("test.csv", csv_text([(3, 25), (4, 2)], header))
+    wanted = split(dataset="log.csv", node_types=TYPES, test_edges="test.csv")[2]
+    assert set(wanted) == {("user:25", "item:3"), ("user:2", "item:4")}
+    assert "other way round" not in caplog.text
+    pgl_dist.load_graph("test.csv", node_types=TYPES)
+    assert "other way round, set columns=[2,1]" in caplog.text

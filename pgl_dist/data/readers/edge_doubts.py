@@ -35,6 +35,20 @@ def warn_of_two_kinds(table: Table, chosen: EdgeColumns, raw: RawGraph, keys: Da
         )
 
 
+def warn_of_reversed_types(table: Table, chosen: EdgeColumns, keys: DataKeys) -> None:
+    """Under the header movieId,userId, node_types=[user,item] has made users of the movies."""
+    if not table.names or not keys.node_types or len(set(keys.node_types)) < 2:
+        return
+    ends, (first, second) = [chosen.source, chosen.target], keys.node_types
+    source, target = (table.names[column] for column in ends)
+    if names.names_type(source, second) or names.names_type(target, first):
+        warn(
+            f"{table.where}: node_types gives the column '{source}' the type {first}, and "
+            f"'{target}' the type {second}. If they are the other way round, set "
+            f"columns=[{chosen.target + 1},{chosen.source + 1}]."
+        )
+
+
 def _id_at_both_ends(raw: RawGraph) -> str | None:
     step = len(raw.sources) // _CHECKED_EDGES + 1
     ends = (raw.sources, raw.targets)

@@ -13,6 +13,7 @@ from pgl_dist.data.readers.cell_lists import find_lists, read_lists
 from pgl_dist.data.readers.edge_columns import choose_columns
 from pgl_dist.data.readers.edge_doubts import (
     warn_of_brackets,
+    warn_of_reversed_types,
     warn_of_the_first_row,
     warn_of_two_kinds,
 )
@@ -44,6 +45,7 @@ def edges_of(table: EdgeTable, keys: DataKeys, *, is_part: bool = False) -> RawG
     if is_part:
         return raw
     warn_of_two_kinds(table, chosen, raw, keys)
+    warn_of_reversed_types(table, chosen, keys)
     warn_of_brackets(table, chosen)
     if isinstance(table, TextTable) and table.names is None and keys.header is None:
         warn_of_the_first_row(table, raw, keys)

@@ -60,6 +60,12 @@ def kind_of(name: str) -> str | None:
     return None if not words or any(map(_ROLE.fullmatch, words)) else "_".join(words)
 
 
+def names_type(name: str, node_type: str) -> bool:
+    """Whether a column of this name holds that type, as user, userId and User_ID hold `user`."""
+    column, kind = (plain_name(one).replace(" ", "") for one in (name, node_type))
+    return column in (kind, f"{kind}id")
+
+
 _SIDES = (
     ("source", "target"), ("src", "dst"), ("src", "dest"), ("source", "destination"),
     ("from", "to"), ("origin", "destination"), ("head", "tail"), ("start", "end"),
