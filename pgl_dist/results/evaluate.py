@@ -119,7 +119,7 @@ def _score_links(
     graph, is_own = training_graph(run), owner is not None and owner.path == run.path
     scorer: Scorer = cosine_scorer(read)
     if is_own:
-        scorer = run_scorer(run, choose_relation(graph, run.config))
+        scorer = run_scorer(run, choose_relation(graph, run.config, test.relation))
     scores = link_metrics(test, graph, read, scorer, default_threads())
     if is_own and run.config.get("task") == "link":  # its pairs too are scored as it was trained
         scores |= pair_metrics(partial(scorer.pairs, threads=1), test)

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info
 
 from pgl_dist._native.ranking import TopLists
+from pgl_dist.devices.host import default_threads
 from pgl_dist.evaluation.recall import ranking_metrics
 from pgl_dist.ranking import scorers
-from pgl_dist.ranking.approximate import ApproximateScorer
+from pgl_dist.ranking.approximate import ApproximateScorer, _faiss_threads
 from pgl_dist.ranking.lists import RowSets
 from pgl_dist.ranking.relation import choose_relation
 from pgl_dist.ranking.scorers import DotScorer, ranked_blocks
@@ -89,3 +91,8 @@ def test_an_approximate_search_reports_the_recall_that_it_has():
     recall = np.mean([np.isin(a, b).mean() for a, b in zip(found, best, strict=True)])
     assert 0.93 < recall < 1 and stated == pytest.approx(recall, abs=0.01)
     assert not excluded.contains(found).any() and np.array_equal(found[0], best[0])
+
+
+def test_faiss_is_never_given_more_threads_than_there_are_cores():
+    with _faiss_threads(4096):
+        assert max(library["num_threads"] for library in threadpool_info()) <= default_threads()

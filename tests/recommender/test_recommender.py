@@ -193,7 +193,7 @@ def test_a_history_file_is_read_with_the_times_and_relations_of_the_run(write):
     assert new == pytest.approx(old, abs=1e-5)
 
 
-def test_the_lists_are_of_the_tested_relation_when_its_first_edge_is_held_out(write):
+def test_the_lists_are_of_the_tested_relation_when_its_first_edge_is_held_out(cli, write):
     tags = [(0, "new"), *((item, "old") for item in range(1, 80))]
     write("tags.csv", csv_text(tags, "item,tag"))
     write("log.csv", csv_text(LOG))
@@ -201,4 +201,5 @@ def test_the_lists_are_of_the_tested_relation_when_its_first_edge_is_held_out(wr
     graph = pgl_dist.load_graph(relations={"item-tag": "tags.csv", "user-item": "log.csv"})
     run = pgl_dist.train("recommend", graph, test_edges="test.csv", **SMALL)
     assert by_source(run.recommend(["item:0"])) == {"item:0": ["tag:old", "tag:new"]}
+    assert json.loads(cli("evaluate", run.path, "--json")[1])["recall@20"] == 1
     assert run.metrics["recall@20"] == 1
