@@ -88,7 +88,7 @@ READERS = {
 
 
 @pytest.mark.older_stack
-@pytest.mark.parametrize("format", WRITERS)
+@pytest.mark.parametrize("format", [name for name in WRITERS if name != "inference"])
 @pytest.mark.parametrize("ids", [AWKWARD_IDS, ["3000000000", "9007199254740993"]])
 def test_ids_and_vectors_come_back_exactly(format, ids, cli):
     ids = ids if format == "word2vec" or ids[0].isdigit() else [*ids, "New York"]

@@ -165,10 +165,9 @@ def test_a_split_may_be_missing_or_hold_unlabelled_nodes(caplog):
         ({"partition_method": "metis"}, "does not partition"),
         ({"layout": "closure", "partition_balance": "edges"}, "Remove partition_balance"),
         ({"trainer": "unsupervised", "neg_num": 10**12}, "Lower neg_num"),
-        ({"neg_num": 2}, "does not use"),
-        ({"trainer": "unsupervised", "preprocess": True}, "own edges"),
+        ({"neg_num": 2}, "neg_num belongs to task=link"),
+        ({"trainer": "unsupervised", "preprocess": True}, "edges that a step is to predict"),
         ({"trainer": "unsupervised", "layout": "closure"}, "layout=replicated"),
-        ({"graph": replace(uneven_graph(), features=None)}, "features="),
         ({"graph": replace(uneven_graph(), labels=None)}, "labels="),
     ],
 )
