@@ -55,7 +55,8 @@ def blanked(table: Path, output: Path) -> Path:
 
 
 def baselines(keys: dict[str, Any], seeds: list[int]) -> list[float]:
-    graph = encoded_graph(pgl_dist.load_graph(**keys), GnnKeys(trainer="full_graph"))
+    encoding = GnnKeys(trainer="full_graph", encode_categories=True)
+    graph = encoded_graph(pgl_dist.load_graph(**keys), encoding)
     assert graph.labels and graph.split and graph.features is not None
     split, labels, own = graph.split, graph.labels, graph.features
     degrees = graph.outdegree()[:, None]

@@ -18,7 +18,7 @@ DENSEST = 0.06
 # A matrix with no more values than this is held densely, however many are zero.
 MOST_VALUES_MADE_DENSE = 1 << 24
 # A fingerprint hashes a sparse matrix as the dense one that it stands for, up to this many values.
-_MOST_VALUES_HASHED_DENSELY = 1 << 31
+MOST_VALUES_HASHED_DENSELY = 1 << 31
 _CSR_ARRAYS = ("feature_values", "feature_indices", "feature_offsets")
 FEATURE_ARRAYS = ("features", *_CSR_ARRAYS, "categories")
 
@@ -86,7 +86,7 @@ def hashed_pieces(matrix: Matrix) -> Iterator[np.ndarray]:
         yield from matrix
     elif not is_sparse(matrix):
         yield matrix
-    elif matrix.shape[0] * matrix.shape[1] <= _MOST_VALUES_HASHED_DENSELY:
+    elif matrix.shape[0] * matrix.shape[1] <= MOST_VALUES_HASHED_DENSELY:
         yield from (matrix[run].toarray() for run in row_runs(matrix.shape[0], 4 * matrix.shape[1]))
     else:
         yield from (matrix.data, matrix.indices.astype(np.int32), matrix.indptr.astype(np.int64))

@@ -9,6 +9,7 @@ import pytest
 from scipy import sparse
 
 from pgl_dist import UserError, load_graph
+from pgl_dist.data.nodes.feature_rows import row_normalized
 from pgl_dist.graph.graph import fingerprint
 
 COUNT = 12
@@ -56,6 +57,13 @@ def test_a_column_of_parts_and_overlapping_masks_are_no_split_unasked(table, cap
     assert sizes(load_graph(RING, features=path, split=path)) == [9, 0, 3]
     path = table("id,x,train_mask,val_mask", lambda k: f"{k},{k},1,{k % 2}", "masks.csv")
     assert load_graph(RING, features=path).split is None and "two masks" in caplog.text
+
+
+def test_sparse_rows_are_normalised_to_the_bit_as_dense_ones():
+    matrix = sparse.random(COUNT, 2000, 0.05, "csr", np.float32, random_state=0)
+    np.testing.assert_array_equal(
+        row_normalized(matrix).toarray(), row_normalized(matrix.toarray())
+    )
 
 
 def test_a_mask_array_is_never_read_backwards():

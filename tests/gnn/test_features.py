@@ -196,7 +196,7 @@ def test_an_earlier_run_resumes_though_its_data_is_now_held_otherwise(monkeypatc
     train_until(1, recipe, graph=then, output="old", **keys)
     as_an_earlier_release_stored_it("old")
     monkeypatch.setattr(features, "MOST_VALUES_MADE_DENSE", 0)
-    monkeypatch.setattr(features, "_MOST_VALUES_HASHED_DENSELY", 0)
+    monkeypatch.setattr(features, "MOST_VALUES_HASHED_DENSELY", 0)
     other = replace(now, feature_matrix=-now.feature_matrix)
     with pytest.raises(pgl_dist.UserError, match="node data has changed"):
         pgl_dist.train(recipe, other, output="old", resume=True, **keys)

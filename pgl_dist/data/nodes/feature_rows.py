@@ -9,7 +9,13 @@ from pgl_dist.data.limits import MAX_FEATURE_VALUES
 from pgl_dist.data.notes import counted, note, warn
 from pgl_dist.data.raw import ByNode
 from pgl_dist.errors import UserError
-from pgl_dist.graph.features import FeatureColumns, Matrix, compact, is_sparse
+from pgl_dist.graph.features import (
+    MOST_VALUES_HASHED_DENSELY,
+    FeatureColumns,
+    Matrix,
+    compact,
+    is_sparse,
+)
 from pgl_dist.graph.graph import Graph
 from pgl_dist.storage.chunks import row_runs
 
@@ -68,6 +74,10 @@ def row_normalized(matrix: Matrix) -> Matrix:
         sizes = matrix.copy()
         sizes.data = np.nan_to_num(np.abs(sizes.data))
         sums = np.asarray(sizes.sum(axis=1), np.float32).ravel()
+        # Where the fingerprint is the dense matrix's, fractions must round as in a dense sum.
+        if np.prod(matrix.shape) <= MOST_VALUES_HASHED_DENSELY and (sizes.data % 1).any():
+            for run in row_runs(len(sums), 4 * matrix.shape[1]):
+                sums[run] = sizes[run].toarray().sum(axis=1)
         sizes.data = matrix.data / np.repeat(np.where(sums > 0, sums, 1), np.diff(matrix.indptr))
         return sizes
     features = np.empty_like(matrix, np.float32)
