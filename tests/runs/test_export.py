@@ -74,6 +74,7 @@ def read_npz(path):
         return arrays["ids"].tolist(), arrays["embeddings"]
 
 
+VECTOR_FORMATS = [name for name in WRITERS if name != "inference"]  # which holds a model
 READERS = {
     "word2vec": read_word2vec,
     "tsv": read_tsv,
@@ -88,7 +89,7 @@ READERS = {
 
 
 @pytest.mark.older_stack
-@pytest.mark.parametrize("format", [name for name in WRITERS if name != "inference"])
+@pytest.mark.parametrize("format", VECTOR_FORMATS)
 @pytest.mark.parametrize("ids", [AWKWARD_IDS, ["3000000000", "9007199254740993"]])
 def test_ids_and_vectors_come_back_exactly(format, ids, cli):
     ids = ids if format == "word2vec" or ids[0].isdigit() else [*ids, "New York"]
@@ -152,7 +153,7 @@ def test_a_gnn_run_exports_its_persistables():
     assert "gcn" in (folder / "config.yaml").read_text()
 
 
-@pytest.mark.parametrize("format", WRITERS)
+@pytest.mark.parametrize("format", VECTOR_FORMATS)
 def test_a_full_disk_leaves_nothing(format, monkeypatch):
     run, read = stored_run(range(20)), vector_file.VectorFile.read
 
@@ -185,7 +186,7 @@ from pgl_dist.storage import vector_file
 vector_file._PIECE_BYTES, tables._ROW_GROUP_BYTES = 1 << 16, 1 << 18
 peaks = []
 for number, path in enumerate(sys.argv[1:]):
-    for format in formats.WRITERS:
+    for format in (name for name in formats.WRITERS if name != "inference"):
         pgl_dist.load_run(path).export(f"{format}-{number}", format)
     peaks.append(peak_rss_mb())
 whole = np.load(f"{path}/embeddings.npy")
