@@ -13,9 +13,10 @@ import numpy as np
 import pgl_dist
 from benchmarks.drivers.vectors import write_vectors
 from benchmarks.embedders import embed, keys_of, suffix_of, title_of
-from benchmarks.measure import PGL_DIST, measure, print_table
+from benchmarks.measure import PGL_DIST, Measurement, measure, print_table
 from benchmarks.peers import PeerFailed
 from pgl_dist.errors import UserError
+from pgl_dist.storage.atomic import remove
 
 TOLERANCE = 0.005  # of Micro-F1, in the peer's favour: about twice the noise of a run
 MOST_SCORED = 20_000  # labelled nodes
@@ -43,24 +44,32 @@ def compare(
     jobs: Sequence[str],
     threads: int,
     delimiter: str = ",",
+    runs: int = 1,
 ) -> list[Result]:
-    """Prints the table. `data` holds edges.csv and group-edges.csv."""
+    """Prints the table. `data` holds edges.csv and group-edges.csv.
+
+    Each job is run `runs` times, and its median time counts.
+    """
     compileall.compile_dir(Path(pgl_dist.__file__).parent, quiet=2)  # as pip does for the peers
     edges, finished, results, failures = data / "edges.csv", [], [], []
     with tempfile.TemporaryDirectory() as folder:
         for number, job in enumerate(peers):
             output = Path(folder, f"{number}{suffix_of(job)}")
             try:
-                cost = embed(job, edges, output, threads, delimiter)
+                cost = _median([embed(job, edges, output, threads, delimiter) for _ in range(runs)])
                 finished.append((title_of(job), False, output, cost))
             except PeerFailed as failure:
                 failures.append([title_of(job), str(failure)])
         for number, job in enumerate(jobs):
             output = Path(folder, str(number))
             keys = [f"dataset={edges}", f"threads={threads}", "eval_every=0", f"output={output}"]
-            # An empty cache, so that we parse the file each time, as the peers do.
-            cache = {"PGL_DIST_DATA": f"{output}-cache"}
-            cost = measure([*PGL_DIST, "train", *job.split(), *keys], cache)
+            words = [*PGL_DIST, "train", *job.split(), *keys]
+            costs = []
+            for run in range(runs):
+                remove(output)
+                # An empty cache, so that we parse the file each time, as the peers do.
+                costs.append(measure(words, {"PGL_DIST_DATA": f"{output}-cache-{run}"}))
+            cost = _median(costs)
             finished.append((f"`{job}`", True, output, cost))
 
         labels = Path(folder, "labels.csv")
@@ -79,6 +88,10 @@ def compare(
     print_table(title, header, [*(_row(result, results) for result in results), *failures])
     print("", *(f"- {title_of(job)}: `{' '.join(keys_of(job))}`" for job in peers), sep="\n")
     return results
+
+
+def _median(costs: list[Measurement]) -> Measurement:
+    return sorted(costs, key=lambda cost: cost.seconds)[len(costs) // 2]
 
 
 def _sample_labels(source: Path, target: Path) -> list[str]:

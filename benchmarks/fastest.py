@@ -47,6 +47,7 @@ def main() -> None:
         default=PEER_JOBS,
         help="Each a name and any of the peer's keys, in quotes. Default: %(default)s.",
     )
+    parser.add_argument("--runs", type=int, default=1, help="Of each job. The median counts.")
     parser.add_argument("--chart", type=Path, help="Also draw time against quality here.")
     options, panels = parser.parse_args(), {}
     graphs = {folder.resolve().name: folder for folder in options.folders}
@@ -54,7 +55,9 @@ def main() -> None:
         title = f"{name} on {options.threads} threads"
         with tempfile.TemporaryDirectory() as data:
             prepare(folder, Path(data))
-            results = compare(title, Path(data), options.peers, options.jobs, options.threads, " ")
+            results = compare(
+                title, Path(data), options.peers, options.jobs, options.threads, " ", options.runs
+            )
         panels[title] = {job.name: (job.seconds, job.micro_f1) for job in results}
     if options.chart:
         draw(panels, options.chart)
