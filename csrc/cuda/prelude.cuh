@@ -6,7 +6,11 @@
 
 // Declares a kernel, with the threads of its blocks and how many blocks should fit a
 // multiprocessor. pgl_dist/devices/kernel.py reads this line and the parameters after it.
-#define PGL_KERNEL(threads, blocks) extern "C" __global__ void __launch_bounds__(threads, blocks)
+// Before sm_90, shared memory holds two of the usual tiles at most, so two blocks may take all the
+// registers.
+#define PGL_KERNEL(threads, blocks)                     \
+  extern "C" __global__ void __launch_bounds__(threads, \
+                                               __CUDA_ARCH__ < 900 && blocks > 2 ? 2 : blocks)
 
 // A block's shared memory, of the size that its launch asks for.
 extern __shared__ float4 shared_memory[];

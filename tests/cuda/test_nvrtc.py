@@ -40,6 +40,7 @@ def test_kernels_compile_within_a_cards_limits(file, capability):
     assert by_kernel.keys() == signatures(source).keys()
     for threads, blocks, name in re.findall(r"^PGL_KERNEL\((\d+), (\d+)\)\s+(\w+)", source, re.M):
         report = by_kernel[name]
+        blocks = blocks if capability >= 90 else min(int(blocks), 2)  # as prelude.cuh says
         registers = int(re.search(r"Used (\d+) registers", report)[1])
         assert registers * int(threads) * int(blocks) <= REGISTERS_PER_MULTIPROCESSOR, report
         assert int(threads) * int(blocks) <= 1024, name  # on a multiprocessor of sm_75
