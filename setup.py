@@ -8,6 +8,7 @@ from pybind11.setup_helpers import ParallelCompile, Pybind11Extension
 from setuptools import find_packages, setup
 
 REQUIRES = [
+    "chardetng-py>=0.3.5",
     "charset-normalizer>=3.3",
     "easydict>=1.10",
     "networkx>=3",

@@ -14,7 +14,7 @@ ROOT = Path(__file__).resolve().parents[1]
 # benchmark reach, which is fewer than pgl-dist requires.
 NEEDED = {
     **{"cupy": "cupy-cuda12x (or cupy-cuda13x)", "sklearn": "scikit-learn", "yaml": "pyyaml"},
-    **{"charset_normalizer": "charset-normalizer", "pytest_timeout": "pytest-timeout"},
+    "pytest_timeout": "pytest-timeout",
     **{name: name for name in ("easydict", "hypothesis", "pyarrow", "pybind11", "pydantic")},
     **{name: name for name in ("pytest", "scipy", "setuptools", "threadpoolctl", "typer")},
 }

@@ -1,17 +1,15 @@
-"""Which encoding a text file is in."""
+"""Which encoding a text file is in: UTF-8, UTF-16, UTF-32 or Windows-1252.
 
+Other code pages are never guessed, since a wrong guess would change the user's ids.
+"""
+
+import codecs
 import math
-from typing import TYPE_CHECKING
+import re
 
-if TYPE_CHECKING:
-    from charset_normalizer import CharsetMatch
-
-# Ids are not prose. Among all code pages, the detector often takes `Muñoz` for `Muńoz` and valid
-# UTF-8 for something else. So it chooses among these, and UTF-8 wins if it gives text.
-# It is offered two other scripts only so that their text is not taken for Windows-1252.
-_OTHER_SCRIPTS = ["cp1251", "gb18030"]
-_NARROW = ["utf_8", "cp1252", *_OTHER_SCRIPTS]
 _WIDE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+# Words of other scripts are runs of high bytes. The five listed bytes are unused in Windows-1252.
+_MAY_BE_ANOTHER_SCRIPT = re.compile(rb"[\x80-\xff]{3}|[\x81\x8d\x8f\x90\x9d]")
 
 
 def is_ascii_text(data: bytes) -> bool:
@@ -23,28 +21,33 @@ def encoding_of(data: bytes, stated: str | None = None) -> str | None:
 
     `data` must not end inside a character. A byte order mark comes before the `stated` encoding.
     """
-    if is_ascii_text(data):  # which spares the import
-        return stated or "utf-8"
-    from charset_normalizer import from_bytes
-
-    wide = b"\0" in data
-    # No mess is too much, and no language counts, so that the detector tries every candidate.
-    matches = from_bytes(
-        data,
-        cp_isolation=_WIDE if wide else _NARROW,
-        threshold=math.inf,
-        language_threshold=math.inf,
-    )
-    match = matches.best() if wide else min(matches, key=_rank, default=None)
-    if stated and not (match and match.bom):
-        return stated
-    if match is None:
-        return None
-    if match.encoding == "utf_8":
+    if data.startswith(codecs.BOM_UTF8):
         return "utf-8-sig"
-    return next((name for name in match.could_be_from_charset if name not in _OTHER_SCRIPTS), None)
+    if b"\0" in data or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        from charset_normalizer import from_bytes
+
+        # Ids are not prose, so no amount of odd characters rules a candidate out.
+        matches = from_bytes(
+            data, cp_isolation=_WIDE, threshold=math.inf, language_threshold=math.inf
+        )
+        match = matches.best()
+        return match.encoding if match and (match.bom or not stated) else stated
+    if stated or _is_mostly_utf8(data):
+        return stated or "utf-8"
+    return "cp1252" if _is_western(data) else None
 
 
-def _rank(match: "CharsetMatch") -> tuple[bool, float, bool]:
-    """One match stands for all the encodings that give the same text."""
-    return match.encoding != "utf_8", match.chaos, "cp1252" not in match.could_be_from_charset
+def _is_mostly_utf8(data: bytes) -> bool:
+    """A few stray bytes do not count, so that they are refused with their line."""
+    text = data.decode(errors="ignore")
+    stray = len(data) - len(text.encode())
+    beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
+    return not stray or stray < beyond_ascii
+
+
+def _is_western(data: bytes) -> bool:
+    """Lone accents need no detector, which would take a column of `5µm` for Chinese."""
+    from chardetng_py import detect
+
+    # A web domain is how chardetng is told to expect Western European text.
+    return not _MAY_BE_ANOTHER_SCRIPT.search(data) or detect(data, tld=b"fr") == "windows-1252"

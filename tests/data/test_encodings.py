@@ -49,6 +49,9 @@ def test_a_byte_order_mark_comes_before_the_key(write):
     [
         ("source,target,weight\nМосква,London,2\nParis,Rome,1\n", "cp1251"),  # noqa: RUF001
         ("source,target,weight\n张三,alice,2\nbob,carol,1\n", "gb18030"),
+        ("東京,さいたま\n", "shift_jis"),
+        ("서울특별시,Paris\n", "cp949"),
+        ("Αθήνα,Paris\n", "cp1253"),
     ],
 )
 def test_a_little_of_another_script_is_not_taken_for_windows_1252(write, text, encoding):
@@ -58,6 +61,24 @@ def test_a_little_of_another_script_is_not_taken_for_windows_1252(write, text, e
     assert read_text(path, encoding) == text
 
 
-@pytest.mark.parametrize("text", ["O\u2019Neil,carol\n", "Müller,17\n", "Zoë,Éloïse\n"])
-def test_a_single_line_of_windows_1252_is_read(write, text):
+@pytest.mark.parametrize("repeats", [1, 50])
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("O\u2019Neil,carol", "Müller,17", "Zoë,Éloïse", "Väinö,Íñigo", "Jérôme,AÇÃO"),
+        *("17\t½\t1", "5µm,£m", "«\xa0café\xa0»,thé", "Eþíópía,Güilá"),
+    ],
+)
+def test_windows_1252_is_read_however_little_it_says(write, line, repeats):
+    text = f"{line}\n" * repeats
     assert read_text(write("edges", text.encode("cp1252"))) == text
+
+
+def test_utf8_with_a_stray_byte_is_refused_with_its_line(write, caplog):
+    with pytest.raises(UserError, match="line 4: it is not UTF-8"):
+        read_text(write("edges", WESTERN.encode() + "Zoë,bob\n".encode("cp1252")))
+    assert not caplog.text
+
+
+def test_utf16_with_a_mark_needs_no_ascii(write):
+    assert read_text(write("nodes", "北京".encode("utf-16"))) == "北京"
