@@ -8,6 +8,11 @@ from pgl_dist._native.neighbors import shuffled
 from pgl_dist.sampling.keys import stream_key
 
 
+def count_steps(items: int, batch_size: int) -> int:
+    """The steps of an epoch, whose last batch may be short."""
+    return -(-items // batch_size)
+
+
 @dataclass(frozen=True)
 class StepPlan:
     """Each epoch takes every item once, in an order of its own. Its last batch may be short."""
@@ -18,7 +23,7 @@ class StepPlan:
 
     @property
     def steps_per_epoch(self) -> int:
-        return -(-self.items // self.batch_size)
+        return count_steps(self.items, self.batch_size)
 
     def batch(self, step: int) -> np.ndarray:
         """int64 item numbers, the same on every rank. Steps are numbered over the whole run."""

@@ -21,6 +21,7 @@ from pgl_dist.embedding.feed import TileFeed
 from pgl_dist.embedding.rule import UpdateRule
 from pgl_dist.embedding.sharding import Sharding
 from pgl_dist.sampling.deepwalk import DeepWalkSampler
+from pgl_dist.sampling.steps import count_steps
 from pgl_dist.sampling.tiles import TileSampler
 from pgl_dist.training.trainer import StepReport
 
@@ -31,14 +32,17 @@ _SPARE_BYTES = 2**29  # for NCCL, and for the chunks of a checkpoint
 
 
 @dataclass(frozen=True)
-class _Queued:
+class _QueuedSteps:
     steps: range
     tiles: slice  # among those of its call
     ended: Event  # after which their losses and shapes are on the host
 
 
 class CudaEngine:
-    """A call is consecutive ranges of the plan, whose tiles are drawn and queued together."""
+    """The fused engine on a GPU.
+
+    It groups consecutive ranges of steps into a *call*, whose tiles are drawn and queued together.
+    """
 
     def __init__(
         self,
@@ -50,7 +54,7 @@ class CudaEngine:
     ) -> None:
         device, layout, batch = stores[0].device, sampler.layout, config.batch_size
         self._device, self._rule, self._sharding, self._batch_size = device, rule, sharding, batch
-        self._steps_per_epoch = -(-len(sampler.starts) // batch)
+        self._steps_per_epoch = count_steps(len(sampler.starts), batch)
         self._pairs = layout.pairs() * len(stores)
         # Each copy of a replicated model takes its own walks, so together they can take more.
         self._batches = batches_per_step(stores[0].num_nodes, layout, config)
@@ -118,20 +122,21 @@ class CudaEngine:
 
     def _calls(self, plan: Iterable[range]) -> Iterator[list[range]]:
         """A call ends with an epoch, where copies merge, or when its buffers are full."""
-        period = self._sharding.merge_period(self._steps_per_epoch)
+        sharding, per_epoch = self._sharding, self._steps_per_epoch
         call: list[range] = []
         for steps in plan:
             if call and (steps.stop - call[0].start) * self._batch_size > self.tiles_per_call:
                 yield call
                 call = []
             call.append(steps)
-            if steps.stop % self._steps_per_epoch % period == 0:
+            merges = sharding.copies > 1 and sharding.agree_after(steps.stop, per_epoch)
+            if merges or steps.stop % per_epoch == 0:
                 yield call
                 call = []
         if call:
             yield call
 
-    def _queue(self, call: list[range], tiles: DeviceTiles) -> list[_Queued]:
+    def _queue(self, call: list[range], tiles: DeviceTiles) -> list[_QueuedSteps]:
         sharding, batch, span = (
             self._sharding,
             self._batch_size,
@@ -156,16 +161,16 @@ class CudaEngine:
                 replica.merge()
         return queued
 
-    def _fetch(self, steps: range, first_step: int, tiles: DeviceTiles) -> _Queued:
+    def _fetch(self, steps: range, first_step: int, tiles: DeviceTiles) -> _QueuedSteps:
         begin, end = ((step - first_step) * self._batch_size for step in (steps.start, steps.stop))
         part = slice(begin, min(end, len(tiles)))
         for on_host, losses in zip(self._host_losses, self._losses, strict=True):
             self._device.receive(on_host[part], losses[part])
         self._device.receive(self._host_shapes[part], tiles.shapes[part])
-        return _Queued(steps, part, self._device.record())
+        return _QueuedSteps(steps, part, self._device.record())
 
-    def _report(self, part: _Queued, is_last: bool, seconds: dict[str, float]) -> StepReport:
-        """Only after a call's last range are the tables those of the step that is reported."""
+    def _report(self, part: _QueuedSteps, is_last: bool, seconds: dict[str, float]) -> StepReport:
+        """Only a call's last range can be saved: before it, the GPU is already on later steps."""
         sharding = self._sharding
         loss = float(self._host_losses[:, part.tiles].sum(dtype=np.float64))
         pairs = self._pairs[self._host_shapes[part.tiles]]
