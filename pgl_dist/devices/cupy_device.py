@@ -95,8 +95,8 @@ class CupyDevice(Device):
         with self._device:
             runtime.memcpyAsync(target, source, nbytes, runtime.memcpyDefault, self._stream.ptr)
 
-    def _copy_beside(self, target: int, source: int, nbytes: int) -> None:
-        beside = self._copy_stream
+    def _copy_on_second_stream(self, target: int, source: int, nbytes: int) -> None:
+        stream = self._copy_stream
         with self._device:
-            runtime.memcpyAsync(target, source, nbytes, runtime.memcpyDefault, beside.ptr)
-            self._stream.wait_event(beside.record(cupy.cuda.Event(disable_timing=True)))
+            runtime.memcpyAsync(target, source, nbytes, runtime.memcpyDefault, stream.ptr)
+            self._stream.wait_event(stream.record(cupy.cuda.Event(disable_timing=True)))

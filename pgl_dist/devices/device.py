@@ -112,11 +112,11 @@ class Device(ABC):
         return values
 
     def send(self, target: DeviceArray, pinned: np.ndarray) -> None:
-        """Copies from `pinned` memory beside the work that is queued, and before any later work.
+        """Copies from `pinned` memory while the queued work runs, and before any later work.
 
         No queued work may use `target`, and `pinned` must stay as it is until a later event.
         """
-        self._copy_beside(target.address, pinned.ctypes.data, _same_size(target, pinned))
+        self._copy_on_second_stream(target.address, pinned.ctypes.data, _same_size(target, pinned))
 
     def receive(self, pinned: np.ndarray, source: DeviceArray) -> None:
         """Queues a copy into `pinned` memory, which may be read after a later event."""
@@ -155,7 +155,7 @@ class Device(ABC):
         """Queues a copy between any two addresses."""
 
     @abstractmethod
-    def _copy_beside(self, target: int, source: int, nbytes: int) -> None:
+    def _copy_on_second_stream(self, target: int, source: int, nbytes: int) -> None:
         """Starts a copy on a second stream, and makes later work wait for it."""
 
 

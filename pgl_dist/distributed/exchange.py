@@ -15,7 +15,7 @@ from pgl_dist.distributed.group import Group
 if TYPE_CHECKING:
     from pgl_dist.distributed.fleet_group import FleetGroup
 
-# A scatter copies what it sends, so a large one goes in pieces of this many bytes a rank.
+# A scatter copies what it sends, so a large one goes in pieces of this many bytes for each rank.
 _SCATTER_BYTES = 1 << 22
 
 

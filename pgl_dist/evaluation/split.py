@@ -83,7 +83,7 @@ def random_edges(relation: Relation, fraction: float, random: np.random.Generato
 
 
 def latest_edges(relation: Relation, fraction: float) -> np.ndarray:
-    """int32 [n, 2]: that share of each source's targets, those that it came to last.
+    """int32 [n, 2]: that share of each source's edges, the latest ones.
 
     A source gives at least one and keeps at least one, so one with a single target gives none.
     Of equal times, the later line is the later edge.

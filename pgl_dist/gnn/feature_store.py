@@ -52,7 +52,7 @@ class HotRows:
         return slots, np.flatnonzero(slots < 0)
 
     def fill(self, store: Store, runs: Iterable[slice]) -> np.ndarray:
-        """Reads the held rows. `runs` covers them."""
+        """Reads the rows that the cache holds, one slice of `runs` at a time."""
         values = np.empty((len(self.rows), store.width), np.float32)
         for run in runs:
             values[run] = store.read(self.rows[run])

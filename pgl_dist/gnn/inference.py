@@ -26,7 +26,7 @@ _SHARE_FOR_DEEP_RUNS = 0.25  # of the host's memory
 
 
 def even_runs(costs: np.ndarray, group: Group) -> list[slice]:
-    """Covers items in runs of about RUN_BYTES. All ranks get as many runs, so some are empty."""
+    """Slices of about RUN_BYTES that cover the items. All ranks get as many, so some are empty."""
     before = np.cumsum(costs, dtype=np.int64) - costs
     starts = np.flatnonzero(np.diff(before // RUN_BYTES, prepend=-1)).tolist()
     most = max(group.gather_json(len(starts)))
@@ -35,7 +35,7 @@ def even_runs(costs: np.ndarray, group: Group) -> list[slice]:
 
 
 def read_runs(store: Store, count: int, group: Group) -> list[slice]:
-    """Runs in which to read `count` rows."""
+    """The slices in which to read `count` rows."""
     return even_runs(np.full(count, 4 * store.width), group)
 
 
@@ -107,7 +107,7 @@ class Inference:
             return model.ops.array(model(x, blocks))
 
     def _deep_runs(self, model: Network) -> list[slice]:
-        """Neighbourhoods of many hops overlap, so these runs are as large as the memory allows."""
+        """Slices as large as the memory allows, since neighbourhoods of many hops overlap."""
         layout, config = self._layout, model.config
         row_bytes = 4 * (model.in_size + config.hidden_size * config.num_layers)
         allowed = host_memory() * _SHARE_FOR_DEEP_RUNS / self._group.local_size

@@ -20,7 +20,7 @@ _ARC_COST = 8
 
 
 class KernelBlock(TensorBlock):
-    """Its tensors are made only if a model asks for them."""
+    """A TensorBlock that aggregates with `Ops`. Its tensors are made only if a model reads them."""
 
     def __init__(
         self, block: Block, ops: Ops, exchange: Callable[[Tensor], Tensor] | None = None

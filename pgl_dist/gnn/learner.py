@@ -85,7 +85,7 @@ class Learner:
             weight.clear_gradient()
 
     def share_statistics(self) -> None:
-        """Gives all ranks rank 0's untrained tensors, such as a user's batch norm keeps by rank."""
+        """Copies rank 0's untrained tensors, such as batch norm's statistics, to all ranks."""
         if self._config.built_in or self._group.size == 1:
             return
         for tensor in self.model.state_dict().values():

@@ -19,7 +19,7 @@ _derived: WeakKeyDictionary[Block, dict[str, Any]] = WeakKeyDictionary()
 
 
 def _once(block: Block, name: str, make: Callable[[], Derived]) -> Derived:
-    """The result lives as long as the block, and so must not refer to it."""
+    """Caches a result for as long as its block lives. So it must not refer to the block."""
     kept = _derived.setdefault(block, {})
     if name not in kept:
         kept[name] = make()

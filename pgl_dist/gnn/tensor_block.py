@@ -68,30 +68,76 @@ class TensorBlock:
         self.in_degree, self.out_degree = in_degree, out_degree
 
     def own(self, x: Tensor) -> Tensor:
-        """The destinations' own rows of the layer's input `x`, as in `block.own(x) + ...`."""
+        """Takes the destinations' own rows.
+
+        Args:
+            x: The layer's input, float32 with a row for each source.
+
+        Returns:
+            [destinations, columns].
+
+        Example:
+            >>> block.own(x) + block.sum(x)
+        """
         return _as_many(x, self.in_degree)
 
     def complete(self, x: Tensor) -> Tensor:
-        """A row of `x` for every source, as in `paddle.gather(block.complete(x), block.sources)`.
+        """Adds the rows of the sources that other ranks hold.
 
-        In full-graph training on several ranks this fetches the other ranks' rows, and all ranks
-        must call it. Elsewhere it returns `x`.
+        Only full-graph training on several ranks has such sources, and there all ranks must call
+        it. Elsewhere it returns `x`.
+
+        Args:
+            x: The layer's input, float32 with a row for each source that this rank holds.
+
+        Returns:
+            [sources, columns].
+
+        Example:
+            >>> messages = paddle.gather(block.complete(x), block.sources)
         """
         return x
 
     def sum(self, x: Tensor) -> Tensor:
-        """[destinations, columns]: the weighted sum of each node's neighbours' rows of `x`.
+        """Sums each destination's neighbours, by weight.
 
-        A sample is scaled up to the whole neighbourhood. Example: `block.own(x) + block.sum(x)`.
+        Args:
+            x: The layer's input, float32 with a row for each source.
+
+        Returns:
+            [destinations, columns]. A sample is scaled up to the whole neighbourhood.
+
+        Example:
+            >>> block.own(x) + block.sum(x)
         """
         return self.aggregate(x, "sum")
 
     def mean(self, x: Tensor) -> Tensor:
-        """As `sum`, but the weighted mean, or 0 without neighbours. Example: `block.mean(x)`."""
+        """Takes the weighted mean of each destination's neighbours.
+
+        Args:
+            x: The layer's input, float32 with a row for each source.
+
+        Returns:
+            [destinations, columns], with 0 where there are no neighbours.
+
+        Example:
+            >>> paddle.concat([block.own(x), block.mean(x)], axis=1)
+        """
         return self.aggregate(x, "mean")
 
     def max(self, x: Tensor) -> Tensor:
-        """As `mean`, but the largest weighted value of each column. Example: `block.max(x)`."""
+        """Takes each column's largest weighted value among a destination's neighbours.
+
+        Args:
+            x: The layer's input, float32 with a row for each source.
+
+        Returns:
+            [destinations, columns], with 0 where there are no neighbours.
+
+        Example:
+            >>> block.max(paddle.nn.functional.relu(x))
+        """
         return self._reduce(x, self.weights.unsqueeze(1), "max")
 
     # The rest serves the built-in layers.

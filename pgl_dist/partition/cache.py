@@ -31,7 +31,7 @@ from pgl_dist.phases import phase
 
 log = logging.getLogger(__name__)
 
-# Raise it when a method comes to cut a graph otherwise, or an entry comes to hold other files.
+# Raise it when a method's parts, or the files of a cache entry, change.
 _REVISION = 2
 
 

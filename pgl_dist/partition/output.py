@@ -39,7 +39,7 @@ def write_run_outputs(folder: RunFolder, part: Part, embeddings: np.ndarray, gro
 
 
 def _finish(pieces: Iterator[object], group: Group) -> None:
-    """The other ranks send their pieces by running through them."""
+    """Exhausts the iterator: on the other ranks, iterating is what sends the pieces."""
     for _ in pieces:
         pass
     group.wait()

@@ -21,7 +21,7 @@ _PEOPLE = ("user", "customer", "member", "person", "visitor", "buyer")
 
 @dataclass(frozen=True, eq=False)
 class Relation:
-    """Types take runs of rows, so the sources and the targets are each a range."""
+    """Which nodes are recommended to which. A type's rows are consecutive, so each is a range."""
 
     graph: Graph  # with the edges of every relation
     source_type: str | None

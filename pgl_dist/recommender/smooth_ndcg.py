@@ -82,7 +82,7 @@ class SmoothNdcg:
         scores, spreads = self._standardised(parts.sum(axis=2))
         leads = (scores[users] - scores[users, places][:, None]) / np.float32(2 * _SOFTNESS)
         ahead = (0.5 + 0.5 * np.tanh(leads)) * lists.filled[users]
-        ranks = 0.5 + ahead.sum(axis=1)  # an item is half ahead of itself
+        ranks = 0.5 + ahead.sum(axis=1)  # the sum counts each item as 0.5 against itself
         cut = 1 / (1 + (ranks / (1.5 * TOP)) ** 4)
         values = lists.gains[users, places] * cut / np.log2(1 + ranks)
 

@@ -117,7 +117,7 @@ class Tuner:
         for _ in range(_TRIES):
             if (fitted := self.trial(trial.filters, constants)).ndcg > trial.ndcg:
                 return fitted
-            # They may lift items that no shortlist held, so go half of the way back.
+            # The new constants may favour items outside the shortlists, so halve the change.
             pairs = zip(constants, trial.constants, strict=True)
             constants = Constants(*((new + old) / 2 for new, old in pairs))
         return trial

@@ -37,7 +37,7 @@ def nearest(
     candidates = np.arange(len(ids)) if node_type is None else _rows_of_type(ids, node_type)
 
     def itself(rows: np.ndarray) -> RowSets:
-        """Targets are places in `candidates`."""
+        """Excludes each source from its own list. Targets are indices into `candidates`."""
         places = np.searchsorted(candidates, rows)
         lines = np.flatnonzero(candidates.take(places, mode="clip") == rows)
         return RowSets.of_pairs(lines, places[lines], len(rows))

@@ -144,9 +144,9 @@ class Run(RunQueries, PredictingRun):
         Example:
             >>> run.report("first.html")
         """
-        from pgl_dist.results.report.page import Subject, write_report
+        from pgl_dist.results.report.page import ReportInputs, write_report
 
-        subject = Subject(
+        subject = ReportInputs(
             self.path,
             self.config,
             self.result,

@@ -25,7 +25,7 @@ class LineSampler:
         dense = np.zeros((length, length + pool), np.float32)
         sources = np.arange(0, length, 2)
         dense[sources, sources + 1] = 1
-        if not graph.directed:  # the way back is as likely, and its rows are at hand
+        if not graph.directed:  # the reverse arc is as likely, and needs no more rows
             dense[sources + 1, sources] = 1
         negative = config.neg_num * config.neg_weight / pool
         dense[:, length:] = dense.sum(axis=1, keepdims=True) * negative

@@ -35,7 +35,7 @@ def require_same_keys(config: RunKeys, group: Group) -> None:
 
 def refuse_changes(trainer: Trainer, stored: dict[str, Any], fingerprint: str) -> None:
     now, names = trainer.config.model_dump(), _defining_keys(trainer.config)
-    if stored.get("init_from") is None:  # a warm start's source may move, but a run cannot gain one
+    if stored.get("init_from") is None:  # `init_from` may name a moved folder, but cannot be added
         names |= {"init_from"} & set(now)
     changes = [
         f"{name} was {was} and is now {now[name]}"

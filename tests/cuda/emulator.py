@@ -118,7 +118,7 @@ class EmulatedDevice(Device):
     def _copy(self, target, source, nbytes):
         ctypes.memmove(target, source, nbytes)
 
-    _copy_beside = _copy
+    _copy_on_second_stream = _copy
 
 
 def plug_in(monkeypatch, device):

@@ -33,7 +33,7 @@ class CudaStep:
             self._logits = device.zeros((most_tiles, 16 * plan.blocks), np.float32)
 
         claims = device.empty((len(tables.distinct) * nodes,), np.int32)
-        device.fill_bytes(claims, 0xFF)  # -1
+        device.fill_bytes(claims, 0xFF)  # all bits set, which is -1
         by_use: dict[str, Any] = {
             "centres": plan.centres,
             "positions": plan.positions,

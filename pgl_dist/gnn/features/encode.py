@@ -21,7 +21,7 @@ class TablePart(NamedTuple):
     table: FeatureTable
     numbers: Matrix
     codes: np.ndarray
-    owned: np.ndarray  # bool: the nodes that the table speaks of
+    owned: np.ndarray  # bool: the nodes that the table has rows for
 
 
 def table_parts(inputs: NodeInputs) -> list[TablePart]:
@@ -64,7 +64,7 @@ def encode(schema: FeatureSchema, inputs: NodeInputs, normalize: bool = False) -
         pieces.append(((logs - shifts) / scales).astype(np.float32))
     if schema.vectors:
         pieces.append(inputs.vectors)
-    return compact(_beside([piece for piece in pieces if piece.shape[1]] or pieces))
+    return compact(_join_columns([piece for piece in pieces if piece.shape[1]] or pieces))
 
 
 def _encode_table(schema: TableSchema, part: TablePart, normalize: bool) -> list[Matrix]:
@@ -75,7 +75,7 @@ def _encode_table(schema: TableSchema, part: TablePart, normalize: bool) -> list
     pieces = [_scaled(schema, numbers), *([] if flags is None else [flags]), *marks]
     if schema.node_type is not None:
         owned = part.owned[:, None]
-        # The other types have zeros in this table, which only shifting and flagging disturb.
+        # Nodes of other types must keep zeros here, and only shifts and flags would change those.
         pieces = [*(piece if is_sparse(piece) else piece * owned for piece in pieces), owned]
     return [piece.astype(np.float32, copy=False) for piece in pieces]
 
@@ -95,10 +95,10 @@ def _matched_numbers(schema: TableSchema, part: TablePart) -> Matrix:
             log.info("The model was not trained on %s, which is left out.", ", ".join(extra[:12]))
         order = [places[name] for name in schema.names]
         if table.width in order:
-            numbers = _beside([numbers, np.full((len(part.owned), 1), np.nan, np.float32)])
+            numbers = _join_columns([numbers, np.full((len(part.owned), 1), np.nan, np.float32)])
         return numbers[:, order]
     if table.listed and table.width < schema.width:
-        return _beside([numbers, _zeros(len(part.owned), schema.width - table.width)])
+        return _join_columns([numbers, _zeros(len(part.owned), schema.width - table.width)])
     if table.listed and schema.listed and table.width > schema.width:
         log.info("Feature numbers from %d on are new to the model, and left out.", schema.width)
         return numbers[:, : schema.width]
@@ -177,7 +177,7 @@ def _zeros(rows: int, columns: int) -> Matrix:
     return sparse.csr_matrix((rows, columns), dtype=np.float32)
 
 
-def _beside(pieces: list[Matrix]) -> Matrix:
+def _join_columns(pieces: list[Matrix]) -> Matrix:
     if len(pieces) == 1:
         return pieces[0] if is_sparse(pieces[0]) else np.ascontiguousarray(pieces[0])
     if not any(map(is_sparse, pieces)):

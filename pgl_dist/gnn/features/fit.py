@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 MOST_ENCODED_CATEGORIES = 100  # of a column; a rarer one is all zeros, as an unseen one is
 _QUANTILES = 101
-_LARGEST_UNSCALED = 100  # a column's root mean square, past which first weights do not fit it
+_LARGEST_UNSCALED = 100  # a column whose root mean square is larger draws a warning to scale it
 
 
 def fit_schema(

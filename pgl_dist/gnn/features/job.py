@@ -31,7 +31,7 @@ Embed = Callable[[RunKeys, Graph, Path], np.ndarray]
 
 
 class JobFeatures:
-    """`supply` goes to the trainer as it is made, and `save` follows once the folder is begun."""
+    """A job's encoding of features. Make the trainer with `supply`, then `save` to the run."""
 
     def __init__(self, config: RunKeys, group: Group, folder: RunFolder, embed: Embed) -> None:
         self._embed, resuming = embed, config.resume and folder.holds_run

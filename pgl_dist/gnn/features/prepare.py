@@ -29,7 +29,7 @@ _SAMPLE_VALUES, _FEWEST_ROWS, _MOST_ROWS = 1 << 22, 2_000, 200_000
 
 @dataclass
 class FeatureSupply:
-    """What a job has for its trainer's features, and where it learns how they were encoded."""
+    """Passes a stored schema and input vectors to a trainer, and the fitted schema back."""
 
     schema: FeatureSchema | None = None  # one that an earlier start settled, or else the fitted one
     # Vectors for some rows of a graph that has no features. All ranks call it together, with the
@@ -42,7 +42,10 @@ _supply: ContextVar[FeatureSupply | None] = ContextVar("feature_supply", default
 
 @contextmanager
 def supplying(supply: FeatureSupply) -> Iterator[None]:
-    """Goes around the making of a trainer. The embedding trainer is out of this layer's reach."""
+    """A trainer that is made inside uses `supply`.
+
+    The job provides it, because input vectors come from `embedding`, which `gnn` may not import.
+    """
     token = _supply.set(supply)
     try:
         yield
@@ -59,7 +62,7 @@ def encoded_graph(graph: Graph, config: GnnKeys) -> Graph:
         return np.column_stack([into, out])
 
     inputs = NodeInputs(graph.num_nodes, graph.feature_matrix, graph.feature_columns)
-    share = _Share(inputs, graph.nodes, roles_of(graph), graph, degrees, Group("cpu"))
+    share = _RankNodes(inputs, graph.nodes, roles_of(graph), graph, degrees, Group("cpu"))
     return replace(graph, feature_matrix=_encoded(share, config, graph), feature_columns=None)
 
 
@@ -81,12 +84,12 @@ def part_inputs(part: Part, config: GnnKeys, group: Group, given: Graph | None) 
         return np.column_stack([into, out[own]])
 
     inputs = NodeInputs(part.size, part.features, part.feature_columns)
-    share = _Share(inputs, own, part.roles[: part.size], part, degrees, group)
+    share = _RankNodes(inputs, own, part.roles[: part.size], part, degrees, group)
     return _encoded(share, config, given)
 
 
 @dataclass(frozen=True)
-class _Share:
+class _RankNodes:
     """The nodes that one rank holds. The ranks of `group` together hold each node once."""
 
     inputs: NodeInputs
@@ -97,7 +100,7 @@ class _Share:
     group: Group
 
 
-def _encoded(share: _Share, config: GnnKeys, whole: Graph | None) -> Matrix:
+def _encoded(share: _RankNodes, config: GnnKeys, whole: Graph | None) -> Matrix:
     supply, inputs = _supply.get() or FeatureSupply(), share.inputs
     schema, bare = supply.schema, inputs.matrix is None
     if schema.vectors if schema else bare:
@@ -119,7 +122,7 @@ def _encoded(share: _Share, config: GnnKeys, whole: Graph | None) -> Matrix:
             "Otherwise remove features=, or give others."
         )
     matrix = encode(schema, inputs)
-    # Whether the first layer is sparse decides what the ranks trade, so they must agree.
+    # Whether the first layer is sparse decides what the ranks exchange, so they must agree.
     if any(share.group.gather_json(is_sparse(matrix))) and not is_sparse(matrix):
         from scipy import sparse
 
@@ -142,7 +145,7 @@ def _needs_dense_rows(config: GnnKeys) -> str | None:
     return next((name for name, applies in causes.items() if applies), None)
 
 
-def _sample(share: _Share) -> NodeInputs:
+def _sample(share: _RankNodes) -> NodeInputs:
     """The same training nodes on every rank, however the graph was cut, ordered by row.
 
     A type with no training nodes is fitted on its nodes outside the split. So is a whole graph

@@ -1,4 +1,4 @@
-"""Trades a layer's boundary rows, and their gradients, between the ranks."""
+"""Exchanges a layer's boundary rows, and their gradients, between the ranks."""
 
 import time
 from collections.abc import Iterator
@@ -19,22 +19,22 @@ paddle = import_paddle()
 
 
 class Boundary:
-    """A model's `exchange` hook. This one waits for each trade."""
+    """A model's `exchange` hook: it fetches the boundary's rows, and waits for them."""
 
     def __init__(self, group: Group, ops: Ops) -> None:
         self._group, self._ops = group, ops
         self.waited = 0.0  # seconds since `begin`
         self.bytes_sent = 0  # since `begin`
-        self._trades = 0  # since `begin`: one for each graph layer of a built-in model
+        self._exchanges = 0  # since `begin`: one for each graph layer of a built-in model
 
     def begin(self, region: Region) -> Region:
         """Starts a pass that sends for `region`. Returns the region whose rows it will receive."""
-        self.waited, self.bytes_sent, self._trades, self._region = 0.0, 0, 0, region
+        self.waited, self.bytes_sent, self._exchanges, self._region = 0.0, 0, 0, region
         return region
 
     def __call__(self, messages: Tensor) -> Tensor:
-        self._trades += 1
-        return _Extend.apply(messages, self, self._trades)
+        self._exchanges += 1
+        return _Extend.apply(messages, self, self._exchanges)
 
     def finish(self) -> None:
         """Afterwards nothing is in flight, and the caller may use the group."""
@@ -47,7 +47,9 @@ class Boundary:
         region, ops = self._region, self._ops
         if ops.engine != "native":
             sent = _take(messages, region.sent)
-            return _join(messages, self._trade(sent, region.send_counts, region.receive_counts))
+            return _join(
+                messages, self._exchange_rows(sent, region.send_counts, region.receive_counts)
+            )
         self.bytes_sent += 4 * len(region.sent) * messages.shape[1]
         with self._waiting():  # received in place, since a whole boundary can outweigh the part
             return ops.tensor(region.extend(self._group, ops.array(messages)))
@@ -55,9 +57,11 @@ class Boundary:
     def gradients_for(self, layer: int, gradient: Tensor) -> tuple[np.ndarray, Tensor]:
         """From the boundary's gradient to that of this rank's nodes, and which nodes they are."""
         region = self._region
-        return region.sent, self._trade(gradient, region.receive_counts, region.send_counts)
+        return region.sent, self._exchange_rows(gradient, region.receive_counts, region.send_counts)
 
-    def _trade(self, rows: Tensor, send_counts: np.ndarray, receive_counts: np.ndarray) -> Tensor:
+    def _exchange_rows(
+        self, rows: Tensor, send_counts: np.ndarray, receive_counts: np.ndarray
+    ) -> Tensor:
         self.bytes_sent += 4 * rows.shape[0] * rows.shape[1]
         with self._waiting():
             return all_to_all_tensor(self._group, rows.detach(), send_counts, receive_counts)
@@ -70,11 +74,11 @@ class Boundary:
 
 
 class StaleBoundary(Boundary):
-    """Answers with what was sent an epoch ago, while a thread trades for the next one.
+    """Gives the rows that were sent an epoch ago, while a thread exchanges the next epoch's.
 
     Gloo needs its calls in one order on all ranks. The thread makes them in the order of their
     submission, and nobody else may use the group between `begin` and `finish`. The first epoch
-    has nothing old, and waits for its own trades.
+    has nothing old, and waits for its own exchanges.
     """
 
     def __init__(self, group: Group, ops: Ops) -> None:
@@ -87,8 +91,8 @@ class StaleBoundary(Boundary):
         self._gradients: dict[int, tuple[np.ndarray, Future[np.ndarray]]] = {}
 
     def begin(self, region: Region) -> Region:
-        self.waited, self.bytes_sent, self._trades = 0.0, 0, 0
-        # Gradients leave now, and have the forward pass to hide behind. The end of the last
+        self.waited, self.bytes_sent, self._exchanges = 0.0, 0, 0
+        # Gradients are sent now, so that they travel during the forward pass. The end of the last
         # backward pass had nothing left to overlap them with.
         self._gradients = {layer: self._send_back(rows) for layer, rows in self._unsent.items()}
         self._region, self._sending = self._sending or region, region
@@ -123,9 +127,9 @@ class StaleBoundary(Boundary):
         self._in_flight.append(self._thread.submit(all_to_all, self._group, rows, *counts))
         return self._in_flight[-1]
 
-    def _await(self, trade: Future[np.ndarray]) -> np.ndarray:
+    def _await(self, exchange: Future[np.ndarray]) -> np.ndarray:
         with self._waiting():
-            return trade.result()
+            return exchange.result()
 
 
 class _Extend(paddle.autograd.PyLayer):  # type: ignore[name-defined]
@@ -155,5 +159,5 @@ def _take(rows: Tensor, places: np.ndarray) -> Tensor:
 
 
 def _no_rows(like: Tensor) -> Tensor:
-    """Paddle 2.6 cannot gather, slice or join tensors with no rows, so callers come here."""
+    """Made directly, since Paddle 2.6 cannot gather, slice or join tensors with no rows."""
     return paddle.to_tensor(np.empty((0, like.shape[1]), np.float32))

@@ -17,8 +17,8 @@ from pgl_dist.graph.features import DENSEST, is_sparse
 from pgl_dist.partition.part import Part
 from pgl_dist.sampling.blocks import Block
 
-# Features are traded this many columns at a time, so that the boundary's are never all held.
-_COLUMNS_A_TRADE = 32
+# Exchanging a few columns at a time avoids holding all of the boundary's features at once.
+_COLUMNS_PER_EXCHANGE = 32
 
 
 class LocalGraph:
@@ -79,7 +79,7 @@ class LocalGraph:
         return self._model.outputs(self._inputs, blocks, step, block.rows, exchange)
 
     def _is_sparse(self, features: np.ndarray) -> bool:
-        """Judged over all ranks, since it decides what the first layer trades."""
+        """Judged over all ranks, since it decides what the first layer exchanges."""
         sizes = self._group.gather_json(features.size)
         most = DENSEST * sum(sizes)
         return (
@@ -95,8 +95,8 @@ class LocalGraph:
         out = empty_floats(len(features), aggregated_width(config, columns))
         if keeps_own_row(config):
             out[:, :columns] = features
-        for start in range(0, columns, _COLUMNS_A_TRADE):
-            run = slice(start, start + _COLUMNS_A_TRADE)
+        for start in range(0, columns, _COLUMNS_PER_EXCHANGE):
+            run = slice(start, start + _COLUMNS_PER_EXCHANGE)
             rows = self.region.extend(self._group, features[:, run])
             out[:, -columns:][:, run] = terms.forward(kernels, rows, False)
         return out

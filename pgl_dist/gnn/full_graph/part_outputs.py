@@ -7,7 +7,7 @@ import numpy as np
 from pgl_dist.distributed.exchange import all_to_all
 from pgl_dist.distributed.group import Group
 from pgl_dist.gnn.full_graph.local_graph import LocalGraph
-from pgl_dist.gnn.tasks.task import Labelled
+from pgl_dist.gnn.tasks.task import LabelledNodes
 
 
 class PartOutputs:
@@ -15,9 +15,9 @@ class PartOutputs:
         self._values, self._local_graph, self._group = values, local_graph, group
         self._rows = local_graph.region.block.destination_rows
 
-    def labelled(self, role: int) -> Iterator[Labelled]:
+    def labelled(self, role: int) -> Iterator[LabelledNodes]:
         places, targets = self._local_graph.labelled(role)
-        yield Labelled(self._rows[places], self._values[places], targets)
+        yield LabelledNodes(self._rows[places], self._values[places], targets)
 
     def on_first(self) -> np.ndarray:
         counts = np.array([len(self._rows), *[0] * (self._group.size - 1)])

@@ -1,4 +1,4 @@
-"""One rank's share of a graph or of a subgraph, and the boundary rows that it trades."""
+"""One rank's share of a graph or of a subgraph, and the boundary rows that it exchanges."""
 
 from dataclasses import dataclass, replace
 

@@ -19,7 +19,7 @@ class HostTable(ArrayStore):
         if group.size == 1 and 4 * rows * width <= _MOST_BYTES_IN_MEMORY:
             super().__init__(np.empty((rows, width), np.float32))
             return
-        # The file loses its name as soon as it is mapped, so no kill can leave it behind later.
+        # The file is unlinked as soon as it is mapped, so a killed job does not leave it behind.
         with ExitStack() as stack:
             own = _new_file(4 * rows * width, stack) if group.local_rank == 0 else None
             path = group.gather_json(own)[group.rank - group.local_rank]

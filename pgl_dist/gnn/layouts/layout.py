@@ -42,7 +42,7 @@ class Layout(Protocol):
         """The same for any number of ranks."""
 
     def own_seeds(self, batch: np.ndarray) -> np.ndarray:
-        """This rank's int32 rows of a batch, which is places in the ascending training rows."""
+        """This rank's int32 rows of a batch. `batch` indexes the sorted training rows."""
 
     def labels(self, rows: np.ndarray) -> np.ndarray:
         """`Labels.values` of this rank's seeds, or of rows in `own_split`."""

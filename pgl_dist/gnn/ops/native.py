@@ -196,7 +196,7 @@ class NativeOps:
     ) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray | None]]:
         """From a result's gradient to the gradients of the activation's input and of its bias."""
         kernels, dropout = self._kernels, activation.dropout
-        # After a ReLU, the positive results are just those that were neither cut nor dropped.
+        # A gradient passes where the result is positive: neither the ReLU nor dropout zeroed it.
         passed = result if activation.relu else None
 
         def deactivate(gradient: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:

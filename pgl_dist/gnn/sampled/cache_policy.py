@@ -26,7 +26,7 @@ def hottest_first(
     rows = layout.cacheable_rows()
     keys = [-layout.out_degree[rows]]
     if policy == "presample":
-        # Steps below zero draw as training does, but are not the batches that it will see.
+        # Negative step numbers give batches like those of training, but not the same ones.
         steps = range(-min(_PRESAMPLED_EPOCHS * steps_per_epoch, _MOST_PRESAMPLED_STEPS), 0)
         keys.append(-read_counts(map(make, steps), layout.num_nodes)[rows])
     return rows[np.lexsort(keys)]

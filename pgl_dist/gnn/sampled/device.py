@@ -41,7 +41,7 @@ def free_device_bytes() -> int:
 
 
 @dataclass(frozen=True)
-class Fetched:
+class CacheFetch:
     """What the host contributes to one read of a `DeviceCache`."""
 
     slots: np.ndarray  # int32 [rows], -1 for a miss
@@ -55,11 +55,11 @@ class DeviceCache:
     def __init__(self, behind: Store, hot: HotRows, values: Any) -> None:
         self._behind, self._hot, self._values = behind, hot, values
 
-    def fetch(self, rows: np.ndarray) -> Fetched:
+    def fetch(self, rows: np.ndarray) -> CacheFetch:
         slots, missed = self._hot.find(rows)
-        return Fetched(slots, missed, self._behind.read(rows[missed]))
+        return CacheFetch(slots, missed, self._behind.read(rows[missed]))
 
-    def tensor(self, fetched: Fetched) -> Any:
+    def tensor(self, fetched: CacheFetch) -> Any:
         paddle = import_paddle()
         if len(fetched.missed) == len(fetched.slots):
             return paddle.to_tensor(fetched.values)

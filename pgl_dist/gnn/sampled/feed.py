@@ -19,7 +19,13 @@ from pgl_dist.gnn.layouts.layout import Layout
 from pgl_dist.gnn.neighbor_sum import prepare_backward
 from pgl_dist.gnn.sampled.batches import Batch, BatchMaker
 from pgl_dist.gnn.sampled.cache_policy import hottest_first
-from pgl_dist.gnn.sampled.device import DeviceCache, Fetched, device_bytes, free_device_bytes, place
+from pgl_dist.gnn.sampled.device import (
+    CacheFetch,
+    DeviceCache,
+    device_bytes,
+    free_device_bytes,
+    place,
+)
 from pgl_dist.gnn.sparse_rows import SparseRows, model_input
 from pgl_dist.sampling.ahead import ahead
 from pgl_dist.sampling.blocks import Block
@@ -31,11 +37,11 @@ _AUTO_SHARE_OF_HOST = 0.25
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedBatch:
     """A batch with its inputs."""
 
     batch: Batch
-    inputs: np.ndarray | SparseRows | Fetched
+    inputs: np.ndarray | SparseRows | CacheFetch
     blocks: list[Block | None]  # the first is None if `inputs` is already aggregated
     rows: np.ndarray  # of `inputs`
     misses: int  # how many of `batch.rows` the cache did not hold
@@ -87,19 +93,19 @@ class Feed:
         hot, values = self._read_hot(rows)
         self._device_cache = DeviceCache(self._store, hot, place(values, where))
 
-    def stream(self, steps: range) -> Generator[Loaded, None, None]:
+    def stream(self, steps: range) -> Generator[LoadedBatch, None, None]:
         with ExitStack() as stack:
             batches: Iterator[Batch] = map(self._make, steps)
             if self._config.remote_sample:
                 samplers = SamplerProcesses(self._make, steps, self._workers)
                 batches = stack.enter_context(closing(samplers)).batches()
-            loaded: Iterator[Loaded] = (self.load(batches) for _ in steps)
+            loaded: Iterator[LoadedBatch] = (self.load(batches) for _ in steps)
             # Collectives and the device's operators belong to the main thread.
             if not self._layout.collective and self._config.graph_device == "cpu":
                 loaded = stack.enter_context(closing(ahead(loaded)))
             yield from loaded
 
-    def load(self, batches: Iterator[Batch]) -> Loaded:
+    def load(self, batches: Iterator[Batch]) -> LoadedBatch:
         """Takes one batch, and reads its rows."""
         began = time.perf_counter()
         batch = next(batches)
@@ -109,7 +115,7 @@ class Feed:
         sampled = time.perf_counter()
 
         store, rows = self._store, batch.rows
-        inputs: np.ndarray | SparseRows | Fetched
+        inputs: np.ndarray | SparseRows | CacheFetch
         if self._device_cache:
             inputs = self._device_cache.fetch(rows)
         elif self._sums and (first := blocks[0]):
@@ -117,14 +123,14 @@ class Feed:
             blocks[0], rows = None, first.destination_rows
         else:
             inputs = model_input(store.read(rows), rows)
-        misses = len(inputs.missed) if isinstance(inputs, Fetched) else 0
+        misses = len(inputs.missed) if isinstance(inputs, CacheFetch) else 0
         misses += store.last_misses if isinstance(store, CachedStore) else 0
         seconds = {"sample": sampled - began, "copy": time.perf_counter() - sampled}
-        return Loaded(batch, inputs, blocks, rows, misses, seconds)
+        return LoadedBatch(batch, inputs, blocks, rows, misses, seconds)
 
-    def inputs(self, loaded: Loaded) -> Any:
+    def inputs(self, loaded: LoadedBatch) -> Any:
         """An array or a tensor. Call this on the main thread."""
-        if isinstance(loaded.inputs, Fetched):
+        if isinstance(loaded.inputs, CacheFetch):
             assert self._device_cache
             return self._device_cache.tensor(loaded.inputs)
         return loaded.inputs

@@ -14,7 +14,7 @@ from pgl_dist.gnn.inference import Inference
 from pgl_dist.gnn.layouts.layout import Layout, WritableStore
 from pgl_dist.gnn.network import Outputs
 from pgl_dist.gnn.sampled.batches import BatchMaker
-from pgl_dist.gnn.sampled.feed import Feed, Loaded
+from pgl_dist.gnn.sampled.feed import Feed, LoadedBatch
 from pgl_dist.gnn.sampled.table_outputs import TableOutputs
 from pgl_dist.gnn.tasks.pairs import PairTask
 from pgl_dist.gnn.tasks.task import TEST, VALID, Scores, Task
@@ -84,7 +84,7 @@ class MinibatchTrainer(GnnTrainer):
         for buffer, saved in buffers:
             buffer.set_value(saved)
 
-    def _step(self, step: int, loaded: Loaded) -> StepReport:
+    def _step(self, step: int, loaded: LoadedBatch) -> StepReport:
         synchronize = self.config.profile and self.group.device == "gpu"
         phases = _Phases(loaded.seconds, synchronize=synchronize)
         with self.buffers.lending():
@@ -102,7 +102,7 @@ class MinibatchTrainer(GnnTrainer):
         return StepReport(1, ratios, {"samples": samples, "input_rows": rows}, phases.seconds)
 
     def _gradients(
-        self, step: int, loaded: Loaded, phases: "_Phases"
+        self, step: int, loaded: LoadedBatch, phases: "_Phases"
     ) -> dict[str, tuple[float, float]]:
         """The forward and the backward pass. Returns the loss's ratios."""
         batch, model = loaded.batch, self.learner.model

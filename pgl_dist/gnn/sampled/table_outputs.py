@@ -8,18 +8,20 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.gnn.feature_store import Store
 from pgl_dist.gnn.inference import read_runs
 from pgl_dist.gnn.layouts.layout import Layout
-from pgl_dist.gnn.tasks.task import Labelled
+from pgl_dist.gnn.tasks.task import LabelledNodes
 
 
 class TableOutputs:
     def __init__(self, table: Store, layout: Layout, group: Group) -> None:
         self._table, self._layout, self._group = table, layout, group
 
-    def labelled(self, role: int) -> Iterator[Labelled]:
+    def labelled(self, role: int) -> Iterator[LabelledNodes]:
         split = self._layout.own_split
         rows = (split.train, split.valid, split.test)[role]
         for run in read_runs(self._table, len(rows), self._group) or [slice(0)]:
-            yield Labelled(rows[run], self._table.read(rows[run]), self._layout.labels(rows[run]))
+            yield LabelledNodes(
+                rows[run], self._table.read(rows[run]), self._layout.labels(rows[run])
+            )
 
     def on_first(self) -> np.ndarray:
         rows = np.arange(0 if self._group.rank else self._layout.num_nodes, dtype=np.int32)

@@ -58,6 +58,6 @@ def positive_class(names: Sequence[str], sizes: np.ndarray) -> int:
     """Of two classes, the one that is named like a yes, or else the rarer."""
     named = [number for number, name in enumerate(names) if name.lower() in _YES]
     others = {name.lower() for name in names} - _YES
-    if len(named) == 1 and others != {"2"}:  # classes 1 and 2 are only numbered
+    if len(named) == 1 and others != {"2"}:  # beside a class 2, the name 1 does not mean yes
         return named[0]
     return int(sizes[1] <= sizes[0])

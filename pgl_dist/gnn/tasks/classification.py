@@ -21,7 +21,7 @@ from pgl_dist.gnn.tasks.class_metrics import (
     ranking_metrics,
 )
 from pgl_dist.gnn.tasks.node_task import NodeTask
-from pgl_dist.gnn.tasks.task import Labelled, Loss, Scores, chosen_metric
+from pgl_dist.gnn.tasks.task import LabelledNodes, Loss, Scores, chosen_metric
 
 paddle = import_paddle()
 
@@ -102,7 +102,7 @@ class Classification(NodeTask):
         true, guessed, right = class_counts(guesses, targets, self.out_size).sum(axis=1).tolist()
         return [(2 * right, true + guessed)]  # for one label a node, this too is the accuracy
 
-    def score_nodes(self, pieces: Iterator[Labelled], final: bool) -> Scores | None:
+    def score_nodes(self, pieces: Iterator[LabelledNodes], final: bool) -> Scores | None:
         wanted = [self.metric] if self.metric in RANKING_METRICS else []
         if final and (wanted or self._binary or self.multi_label):
             wanted = list(RANKING_METRICS)
@@ -136,7 +136,7 @@ class Classification(NodeTask):
         places[self._shown] = np.arange(len(self._shown))
         return np.asarray(places[classes])
 
-    def _ranked(self, pieces: list[Labelled], names: Sequence[Any]) -> list[dict[str, float]]:
+    def _ranked(self, pieces: list[LabelledNodes], names: Sequence[Any]) -> list[dict[str, float]]:
         """A ranking cannot be summed over the ranks, so rank 0 gets all of its nodes."""
         group = self.group
         logits = np.concatenate([piece.outputs for piece in pieces])

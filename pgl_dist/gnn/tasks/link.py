@@ -20,7 +20,7 @@ from pgl_dist.evaluation.recall import warn_if_below_popularity
 from pgl_dist.evaluation.split import split_edges
 from pgl_dist.gnn.tasks.common_neighbors import CommonNeighbors
 from pgl_dist.gnn.tasks.pairs import PairTask
-from pgl_dist.gnn.tasks.task import TEST, VALID, Evaluated, Scores, chosen_metric
+from pgl_dist.gnn.tasks.task import TEST, VALID, EvaluatedModel, Scores, chosen_metric
 from pgl_dist.graph.graph import Graph
 from pgl_dist.partition.folder import is_partition_folder
 from pgl_dist.ranking.scorers import DotScorer
@@ -45,7 +45,9 @@ class TypedPairSampler(PairSampler):
     def __init__(self, graph: Graph, neg_num: int) -> None:
         self._num_nodes, self._each = graph.num_nodes, neg_num
         types = np.zeros(1, np.int32) if graph.types is None else graph.types.values
-        starts = np.flatnonzero(np.diff(types, prepend=-1))  # a type takes a run of rows
+        starts = np.flatnonzero(
+            np.diff(types, prepend=-1)
+        )  # the nodes of a type have consecutive rows
         self._bounds = np.append(starts, graph.num_nodes)
 
     def pairs(self, arcs: np.ndarray, share: slice, key: int) -> Pairs:
@@ -106,7 +108,7 @@ class LinkPrediction(PairTask):
         " Start from the recipe gcn_link, and train for longer. If the features say little about "
         "links, remove features=."
     )
-    # Random pairs cannot have a negative dot product on average, so about 0 must mean "no edge".
+    # The mean dot product of random pairs cannot be negative, so 0 must already mean "no edge".
     threshold = 4.0
 
     def __init__(self, config: GnnKeys, held: HeldOut, group: Group) -> None:
@@ -118,7 +120,7 @@ class LinkPrediction(PairTask):
             self.metric = chosen_metric(config.metric, _METRICS, "task=link")
         self._baselines: dict[tuple[int, bool], dict[str, float]] = {}
 
-    def score(self, model: Evaluated, roles: Sequence[int], final: bool) -> dict[int, Scores]:
+    def score(self, model: EvaluatedModel, roles: Sequence[int], final: bool) -> dict[int, Scores]:
         read = model.on_first().__getitem__
         return {
             role: Scores(*self._group.on_first(partial(self._measure, read, role, final)))

@@ -10,7 +10,7 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.gnn.network import Network
 from pgl_dist.gnn.ops.interface import Tensor
-from pgl_dist.gnn.tasks.task import Evaluated, Labelled, Loss, Scores, Task
+from pgl_dist.gnn.tasks.task import EvaluatedModel, LabelledNodes, Loss, Scores, Task
 
 paddle = import_paddle()
 
@@ -25,7 +25,7 @@ class NodeTask(Task):
         """The loss of each node, or of each node and column."""
 
     @abstractmethod
-    def score_nodes(self, pieces: Iterator[Labelled], final: bool) -> Scores | None:
+    def score_nodes(self, pieces: Iterator[LabelledNodes], final: bool) -> Scores | None:
         """None if no rank has a node."""
 
     def term_weights(self, targets: np.ndarray) -> np.ndarray | None:
@@ -64,7 +64,7 @@ class NodeTask(Task):
         ratios = [(summed.item(), len(targets)), *self.training_ratios(outputs, targets)]
         return Loss(summed / total, dict(zip(self.ratio_names, ratios, strict=True)))
 
-    def score(self, model: Evaluated, roles: Sequence[int], final: bool) -> dict[int, Scores]:
+    def score(self, model: EvaluatedModel, roles: Sequence[int], final: bool) -> dict[int, Scores]:
         found = {role: self.score_nodes(model.labelled(role), final) for role in roles}
         return {role: scores for role, scores in found.items() if scores}
 

@@ -10,7 +10,7 @@ from pgl_dist.errors import UserError
 from pgl_dist.gnn.network import Network
 from pgl_dist.gnn.ops.interface import Tensor
 from pgl_dist.gnn.tasks.node_task import no_loss
-from pgl_dist.gnn.tasks.task import Evaluated, Loss, Scores, Task
+from pgl_dist.gnn.tasks.task import EvaluatedModel, Loss, Scores, Task
 from pgl_dist.sampling.edge_batches import Pairs, PairSampler
 
 paddle = import_paddle()
@@ -53,7 +53,7 @@ class PairTask(Task):
             tensor, summed = tensor * scale, tensor.item()
         return Loss(tensor, {"loss": (summed, count), "pair_accuracy": (hits, count)})
 
-    def score(self, model: Evaluated, roles: Sequence[int], final: bool) -> dict[int, Scores]:
+    def score(self, model: EvaluatedModel, roles: Sequence[int], final: bool) -> dict[int, Scores]:
         return {}
 
 

@@ -12,7 +12,7 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.gnn.tasks.node_task import NodeTask
 from pgl_dist.gnn.tasks.pairs import PairTask
-from pgl_dist.gnn.tasks.task import TRAIN, Evaluated, Labelled, Scores
+from pgl_dist.gnn.tasks.task import TRAIN, EvaluatedModel, LabelledNodes, Scores
 from pgl_dist.sampling.edge_batches import PairSampler
 
 _CERTAIN = 1e9  # the logit of a class that all training nodes have, or minus that if none has it
@@ -29,10 +29,10 @@ class ProbedPairTask(PairTask):
         self._labels, self._class_weight = labels, config.class_weight
         self._fitted: tuple[bytes, LinearProbe] | None = None
 
-    def score(self, model: Evaluated, roles: Sequence[int], final: bool) -> dict[int, Scores]:
+    def score(self, model: EvaluatedModel, roles: Sequence[int], final: bool) -> dict[int, Scores]:
         probe = self._probe(*map(np.concatenate, zip(*model.labelled(TRAIN), strict=True)))
 
-        def probed(role: int) -> Iterator[Labelled]:
+        def probed(role: int) -> Iterator[LabelledNodes]:
             for piece in model.labelled(role):
                 yield piece._replace(outputs=probe.logits(piece.outputs))
 

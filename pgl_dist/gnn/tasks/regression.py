@@ -12,7 +12,7 @@ from pgl_dist.errors import UserError
 from pgl_dist.gnn.network import Network
 from pgl_dist.gnn.ops.interface import Tensor
 from pgl_dist.gnn.tasks.node_task import NodeTask
-from pgl_dist.gnn.tasks.task import Labelled, Scores, chosen_metric
+from pgl_dist.gnn.tasks.task import LabelledNodes, Scores, chosen_metric
 
 paddle = import_paddle()
 
@@ -46,7 +46,7 @@ class Regression(NodeTask):
     def terms(self, outputs: Tensor, targets: Tensor) -> Tensor:
         return ((outputs - targets) / paddle.to_tensor(self._scale)).square()
 
-    def score_nodes(self, pieces: Iterator[Labelled], final: bool) -> Scores | None:
+    def score_nodes(self, pieces: Iterator[LabelledNodes], final: bool) -> Scores | None:
         rows, outputs, targets = map(np.concatenate, zip(*pieces, strict=True))
         targets = targets.astype(np.float64)
         nodes, mean, variance = self._moments(targets)

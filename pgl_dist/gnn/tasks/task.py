@@ -23,7 +23,7 @@ class Loss(NamedTuple):
     ratios: dict[str, tuple[float, float]]  # (sum, count) for each of the task's `ratio_names`
 
 
-class Labelled(NamedTuple):
+class LabelledNodes(NamedTuple):
     """Some of a rank's labelled nodes."""
 
     rows: np.ndarray  # of the whole graph
@@ -31,10 +31,10 @@ class Labelled(NamedTuple):
     targets: np.ndarray  # as in `Labels.values`
 
 
-class Evaluated(Protocol):
+class EvaluatedModel(Protocol):
     """A model's final outputs, wherever the trainer keeps them. All ranks call each method."""
 
-    def labelled(self, role: int) -> Iterator[Labelled]:
+    def labelled(self, role: int) -> Iterator[LabelledNodes]:
         """This rank's nodes of that role, in one piece or more. No two ranks share a node."""
 
     def on_first(self) -> np.ndarray:
@@ -56,8 +56,8 @@ class Task(ABC):
 
     out_size: int  # the columns of the model's output
     metric: str | None = None  # chooses the best model; None if nothing is scored
-    baseline = ""  # the rival that needs no model, in words
-    advice = ""  # for a model that does no better than that rival
+    baseline = ""  # describes the guess that needs no model, such as the mean
+    advice = ""  # shown if the model does no better than the baseline
     ratio_names: tuple[str, ...] = ("loss",)
     can_validate = False
 
@@ -79,7 +79,7 @@ class Task(ABC):
         """
 
     @abstractmethod
-    def score(self, model: Evaluated, roles: Sequence[int], final: bool) -> dict[int, Scores]:
+    def score(self, model: EvaluatedModel, roles: Sequence[int], final: bool) -> dict[int, Scores]:
         """By role, for those that can be scored. Unless `final`, only `metric` need be there."""
 
     def write(self, folder: RunFolder) -> None:  # noqa: B027

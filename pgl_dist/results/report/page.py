@@ -23,7 +23,7 @@ _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
 @dataclass(frozen=True)
-class Subject:
+class ReportInputs:
     """What a report is made from."""
 
     folder: Path
@@ -35,7 +35,7 @@ class Subject:
     labels: Labels | None
 
 
-def write_report(run: Subject, path: Path) -> Path:
+def write_report(run: ReportInputs, path: Path) -> Path:
     if find_spec("matplotlib") is None:
         raise UserError(
             "A report needs matplotlib, which the `report` extra adds. Run: pip install matplotlib"
@@ -58,7 +58,7 @@ def _is_report(path: Path) -> bool:
         return file.read(len(_START)) == _START.encode()
 
 
-def _page(run: Subject) -> str:
+def _page(run: ReportInputs) -> str:
     from pgl_dist.results.report import sections  # these two import matplotlib
     from pgl_dist.results.report.scores import task_scores
 

@@ -11,7 +11,7 @@ from pgl_dist.graph.ids import NodeIds
 from pgl_dist.partition.part import arcs_into
 from pgl_dist.sampling.blocks import Block, reverse_graph
 
-# A directed graph lists only its arcs out, so its first prediction turns it round, once.
+# A directed graph lists only its arcs out, so its first prediction reverses it, once.
 _reversed: WeakKeyDictionary[Graph, Graph] = WeakKeyDictionary()
 
 
@@ -38,7 +38,7 @@ def arc_counts(graph: Graph, rows: np.ndarray) -> np.ndarray:
 
 
 def find_rows(ids: NodeIds, wanted: NodeIds) -> np.ndarray:
-    """The row of each id, or -1. Rows follow the sorted ids, so a few ids are found by halving."""
+    """The row of each id, or -1. Rows follow the sorted ids, so a few are found by bisection."""
     if len(wanted) > len(ids) // 100 + 100:
         return ids.rows_of(wanted.values)
     if ids.are_integers:

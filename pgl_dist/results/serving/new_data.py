@@ -103,7 +103,7 @@ def _inherited(stored: Mapping[str, Any], keys: Mapping[str, Any]) -> dict[str, 
 def _load_with_inherited(
     load: Callable[[dict[str, Any]], NewData], inherited: dict[str, Any]
 ) -> NewData:
-    """A key of a file's form gives way, with a warning, where the new file has another."""
+    """Drops an inherited key, such as `columns`, with a warning if the new file does not fit it."""
     form = [name for name in inherited if name not in _OF_MEANING]
     failures = []
     for dropped in dict.fromkeys([(), *((name,) for name in form), tuple(form)]):
