@@ -6,6 +6,18 @@ static void copy(const float* from, float* to, int width) {
   for (; column < width; ++column) to[column] = from[column];
 }
 
+// All pairs are compared. That has no branch to mispredict, so on one tile it beats a hash table.
+static void sum_by_node(const int32_t* nodes, const float* masses, int count, float* sums) {
+  for (int first = 0; first < count; first += kLanes) {
+    IntVec own;
+    std::memcpy(&own, nodes + first, sizeof own);
+    Vec sum{};
+    for (int place = 0; place < count; ++place)
+      sum += own == nodes[place] ? splat(masses[place]) : Vec{};
+    store(sums + first, sum);
+  }
+}
+
 // One vector of logits at a time: 4 centres against kLanes / 4 contexts, all held in registers.
 static void score(const TileShape& shape, const float* const* rows, int width, float* values,
                   Upcoming upcoming) {
@@ -159,4 +171,5 @@ static void adam(const float* __restrict direction, AdaptiveStep step, int width
 
 #include "embedding/half_rows.inc"
 
-static const TileMath kTileMath{copy, score, weigh, accumulate, add, adagrad, adam, widen, narrow};
+static const TileMath kTileMath{copy, sum_by_node, score, weigh, accumulate,
+                                add,  adagrad,     adam,  widen, narrow};

@@ -2,8 +2,10 @@
 
 #include <memory>
 #include <numeric>
+#include <optional>
 
 #include "base/parallel.h"
+#include "embedding/lone_step.h"
 
 namespace pgl {
 
@@ -138,7 +140,7 @@ void TileStep::aim_sinks(float rate) {
         if (direct_ || rows.stepped_in_copy) {
           sink = {direct_ ? model_.row(model_.table_of(side), row)
                           : rows.copies.data() + slot * stride_,
-                  table.rate_scale(row) * damped(rate, rows.mass[slot])};
+                  table.rate_scale(row) * model_.damped(rate, rows.mass[slot])};
         } else {
           sink = {rows.directions.data() + slot * stride_, 1.0f};
         }
@@ -162,7 +164,7 @@ void TileStep::apply_directions(int table, int64_t begin, int64_t end, float rat
     float sgd_rate = 0;
     switch (model_.optimizer) {
       case Optimizer::kSgd:
-        if (!stepped) sgd_rate = to.rate_scale(row) * damped(rate, rows_[table].mass[slot]);
+        if (!stepped) sgd_rate = to.rate_scale(row) * model_.damped(rate, rows_[table].mass[slot]);
         if (!model_.half) model_.math->add(direction, sgd_rate, width, values);
         break;
       case Optimizer::kAdagrad:
@@ -226,8 +228,12 @@ void TileStep::update(const float* values, float rate, uint64_t key, int threads
 double train_lock_free(const Model& model, const Tiles& tiles, const float* rates,
                        const uint64_t* keys, int threads) {
   struct alignas(64) Worker {
-    explicit Worker(const Model& model) : step(model) { values.reserve(model.values_per_tile); }
+    explicit Worker(const Model& model) : step(model) {
+      values.reserve(model.values_per_tile);
+      if (LoneStep::suits(model)) lone.emplace(model);
+    }
     TileStep step;
+    std::optional<LoneStep> lone;  // takes the place of `step`
     AlignedFloats values;
     double loss = 0;
   };
@@ -236,9 +242,14 @@ double train_lock_free(const Model& model, const Tiles& tiles, const float* rate
     if (!workers[thread]) workers[thread] = std::make_unique<Worker>(model);
     Worker& worker = *workers[thread];
     for (int64_t tile = begin; tile < end; ++tile) {
+      const Tiles own = tiles.slice(tile, tile + 1, model.size);
       const Tiles next = tiles.slice(tile + 1, std::min(tile + 2, end), model.size);
+      if (worker.lone) {
+        worker.loss += worker.lone->train(own, next, rates[tile]);
+        continue;
+      }
       float* values = worker.values.data();
-      worker.step.score(tiles.slice(tile, tile + 1, model.size), next, 1, values);
+      worker.step.score(own, next, 1, values);
       worker.loss += worker.step.weigh({values, 1, 0}, 0, 1, 1, values);
       worker.step.update(values, rates[tile], keys[tile], 1);
     }

@@ -43,6 +43,9 @@ struct Model {
     return reinterpret_cast<T*>(static_cast<char*>(tables[table].values) + row * row_bytes());
   }
   int table_of(int side) const { return tables.size() == 1 ? 0 : side; }
+  float damped(float rate, float mass) const {
+    return std::min(rate, std::max(step_cap, rate * free_mass) / mass);
+  }
 };
 
 // Every node at a position with weight must be a row of the tables.
@@ -89,9 +92,6 @@ class TileStep {
   Upcoming sources_of(int64_t tile, int begin, int end) const;
   void aim_sinks(float rate);
   void apply_directions(int table, int64_t begin, int64_t end, float rate, uint64_t key);
-  float damped(float rate, float mass) const {
-    return std::min(rate, std::max(model_.step_cap, rate * model_.free_mass) / mass);
-  }
 
   const Model& model_;
   const int stride_;  // the width, padded to whole cache lines
