@@ -12,7 +12,7 @@ from pydantic.fields import FieldInfo
 
 from pgl_dist.config.load import build_config
 from pgl_dist.config.recipes import recipes, summary
-from pgl_dist.config.trainers import SCHEMAS
+from pgl_dist.config.trainers import TRAINERS
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "keys.md"
 
@@ -60,7 +60,8 @@ def page() -> str:
 def _groups() -> dict[str, dict[str, dict[str, FieldInfo]]]:
     """By title, key and trainer."""
     groups: dict[str, dict[str, dict[str, FieldInfo]]] = {title: {} for title in TITLES.values()}
-    for trainer, schema in SCHEMAS.items():
+    for trainer, spec in TRAINERS.items():
+        schema = spec.schema
         for name, field in schema.model_fields.items():
             home = [cls for cls in schema.__mro__ if name in inspect.get_annotations(cls)][-1]
             # A class that has no title joins the group of the trainer's own schema.
@@ -70,7 +71,7 @@ def _groups() -> dict[str, dict[str, dict[str, FieldInfo]]]:
 
 
 def _key_row(name: str, fields: Mapping[str, FieldInfo]) -> list[str]:
-    free = all(name in SCHEMAS[trainer].flagged("free") for trainer in fields)
+    free = all(name in TRAINERS[trainer].schema.flagged("free") for trainer in fields)
     if name == "trainer":
         choices = ", ".join(f"`{trainer}`" for trainer in fields)
         return ["`trainer`", choices, "", "Default: the first of these that has the `model`."]

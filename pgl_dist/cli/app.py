@@ -1,6 +1,7 @@
 """The two entry points. Commands import the library when they run, so that --help is quick."""
 
 import pkgutil
+import sys
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
@@ -34,13 +35,19 @@ def _root(
     """Node embeddings and GNNs on PaddlePaddle. Start with: pgl-dist train deepwalk"""
 
 
+def _needed_commands(arguments: list[str]) -> list[str]:
+    """Building a command's parser takes time, so only help and mistakes get all of them."""
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    return [name for name in names if [name] == arguments[:1]] or names
+
+
 def main(arguments: list[str] | None = None) -> None:
     """The `pgl-dist` command. Given `arguments`, it is a guest in its caller's process."""
     if arguments is None:
         own_process()
     app = typer.Typer(no_args_is_help=True, callback=_root, **_PLAIN)
-    for module in pkgutil.iter_modules(commands.__path__):
-        app.command(module.name)(import_module(f"{commands.__name__}.{module.name}").command)
+    for name in _needed_commands(sys.argv[1:] if arguments is None else arguments):
+        app.command(name)(import_module(f"{commands.__name__}.{name}").command)
     with user_facing():
         app(arguments, prog_name="pgl-dist")
 

@@ -9,13 +9,12 @@ from easydict import EasyDict
 from pgl_dist.config import pgl
 from pgl_dist.config.recipes import read_config
 from pgl_dist.config.run import RunKeys
-from pgl_dist.config.trainers import SCHEMAS, check_config
+from pgl_dist.config.trainers import check_config, is_text_key
 from pgl_dist.config.yaml_text import parse_yaml
 from pgl_dist.devices.host import placement
 from pgl_dist.errors import UserError
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
-_TEXT_KEYS = {name for schema in SCHEMAS.values() for name in schema.flagged("text")}
 
 
 def load_config(recipe_or_path: str | os.PathLike[str]) -> EasyDict:
@@ -53,8 +52,11 @@ def build_config(source: ConfigSource, overrides: Mapping[str, Any]) -> RunKeys:
     return check_config({**values, **overrides}, where)
 
 
-def parse_overrides(words: Iterable[str], texts: Collection[str] = _TEXT_KEYS) -> dict[str, Any]:
-    """`key=value` words, each value read as YAML unless its key is one of `texts`."""
+def parse_overrides(words: Iterable[str], texts: Collection[str] | None = None) -> dict[str, Any]:
+    """`key=value` words, each value read as YAML unless its key is one of `texts`.
+
+    By default those are the keys that the trainers declare as text.
+    """
     values: dict[str, Any] = {}
     for word in words:
         name, equals, text = word.partition("=")
@@ -66,6 +68,7 @@ def parse_overrides(words: Iterable[str], texts: Collection[str] = _TEXT_KEYS) -
         if name in values:
             raise UserError(f"The key '{name}' is given twice on the command line. Remove one.")
         # A folder may be called 2024 or `on`.
-        is_text = name in texts and text not in ("", "null") and text[0] not in "[{'\""
+        takes_text = is_text_key(name) if texts is None else name in texts
+        is_text = takes_text and text not in ("", "null") and text[0] not in "[{'\""
         values[name] = text if is_text else parse_yaml(text, word)
     return values

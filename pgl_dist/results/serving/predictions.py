@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from pgl_dist.config.gnn import GnnKeys
-from pgl_dist.config.trainers import SCHEMAS
+from pgl_dist.config.trainers import TRAINERS
 from pgl_dist.errors import UserError
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.runs.stored import StoredRun
@@ -24,7 +24,7 @@ Kind = Literal["class", "classes", "targets", "embedding"]
 
 def output_kind(run: StoredRun) -> tuple[Kind, tuple[str, ...]]:
     """What the outputs of a GNN run's model are, and their names."""
-    if not issubclass(SCHEMAS[run.config.trainer], GnnKeys):
+    if not issubclass(TRAINERS[run.config.trainer].schema, GnnKeys):
         raise UserError(
             f"The run {run.path} trained {run.config.model}, which has vectors but no model to "
             "apply. Use `pgl-dist export` for the vectors, in a format such as parquet or paddle."
