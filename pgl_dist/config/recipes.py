@@ -14,6 +14,12 @@ _WITHOUT_ROUNDS = {
     "fast": {**_SHARED, "epoch": 20, "learning_rate": 0.05},
     "best": {**_SHARED, "epoch": 120},
 }
+# What a recipe's keys were before it changed. Runs that began then resume with them.
+_FORMER_KEYS: dict[str, list[dict[str, Any]]] = {
+    "best": [
+        {"win_size": 5, "neg_num": 2, "neg_pool": 12, "learning_rate": 0.05, "smooth_rounds": 10}
+    ],
+}
 
 
 def recipes() -> dict[str, Path]:
@@ -32,7 +38,13 @@ def read_config(recipe_or_path: str, overrides: Mapping[str, Any]) -> dict[str, 
     """The keys of a recipe or a file, before the overrides are put over them."""
     if recipe_or_path in _WITHOUT_ROUNDS and _takes_no_rounds(overrides):
         return dict(_WITHOUT_ROUNDS[recipe_or_path])
-    return read_mapping(find_config(recipe_or_path))
+    keys = read_mapping(find_config(recipe_or_path))
+    if recipe_or_path not in _FORMER_KEYS or not (stored := _resumed_config(overrides)):
+        return keys
+    # The closest form, so that a job which forgot a key of its own is refused for that key alone.
+    forms = [keys, *(keys | former for former in _FORMER_KEYS[recipe_or_path])]
+    open_names = keys.keys() - overrides.keys()
+    return min(forms, key=lambda form: sum(form[name] != stored.get(name) for name in open_names))
 
 
 def _takes_no_rounds(overrides: Mapping[str, Any]) -> bool:
@@ -41,10 +53,16 @@ def _takes_no_rounds(overrides: Mapping[str, Any]) -> bool:
         return True
     if "smooth_rounds" in overrides:
         return not overrides["smooth_rounds"]
+    stored = _resumed_config(overrides)
+    return stored is not None and not stored.get("smooth_rounds")
+
+
+def _resumed_config(overrides: Mapping[str, Any]) -> dict[str, Any] | None:
+    """The stored keys of the run that the job resumes, if there is one."""
     if not (overrides.get("resume") and overrides.get("output")):
-        return False
+        return None
     stored = Path(str(overrides["output"]), "config.yaml").expanduser()
-    return stored.is_file() and not read_mapping(stored).get("smooth_rounds")
+    return read_mapping(stored) if stored.is_file() else None
 
 
 def find_config(recipe_or_path: str) -> Path:
