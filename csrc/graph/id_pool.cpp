@@ -1,8 +1,12 @@
 #include "graph/id_pool.h"
 
+#include <atomic>
+#include <charconv>
 #include <cstring>
 #include <functional>
 #include <stdexcept>
+
+#include "base/parallel.h"
 
 namespace pgl {
 namespace {
@@ -22,17 +26,21 @@ int32_t plain_integer(std::string_view text) {
 
 void IdPool::add(int column, std::string_view text) {
   const int32_t value = plain_integer(text);
-  if (value >= 0 && value < kSmall) {
-    largest_ = std::max(largest_, value);
-    return codes[column].push(value);
-  }
+  if (value >= 0 && value < kSmall) return codes_[column].push(value);
   const auto hash = static_cast<uint32_t>(std::hash<std::string_view>{}(text));
   __builtin_prefetch(&slots_[hash & (slots_.size() - 1)]);
   waiting_.push_back({hash, static_cast<uint32_t>(waiting_bytes_.size()),
-                      static_cast<uint32_t>(text.size()), column, codes[column].size()});
+                      static_cast<uint32_t>(text.size()), column, codes_[column].size()});
   waiting_bytes_ += text;
-  codes[column].push(0);
+  codes_[column].push(0);
   if (waiting_.size() == kBatch) resolve();
+}
+
+void IdPool::add(int column, int64_t integer) {
+  if (integer >= 0 && integer < kSmall) return codes_[column].push(static_cast<int32_t>(integer));
+  char digits[20];
+  const char* end = std::to_chars(digits, digits + sizeof digits, integer).ptr;
+  add(column, std::string_view(digits, end - digits));
 }
 
 void IdPool::resolve() {
@@ -55,7 +63,7 @@ void IdPool::resolve() {
                  std::memcmp(text_bytes.data() + slot.start, text, one.length)) {
         continue;
       }
-      codes[one.column][one.row] = slot.code;
+      codes_[one.column][one.row] = slot.code;
       break;
     }
   }
@@ -75,34 +83,48 @@ void IdPool::grow() {
   slots_.swap(larger);
 }
 
-void IdPool::finish() {
+std::vector<Growing<int32_t>> IdPool::take() {
   resolve();
-  // A bit for each integer stays in the CPU's cache, where a table of their ranks would not.
-  std::vector<uint64_t> present(largest_ / 64 + 1);
-  for (const auto& column : codes) {
-    for (int64_t row = 0; row < column.size(); ++row) {
-      if (column[row] >= 0) present[column[row] / 64] |= uint64_t{1} << column[row] % 64;
+  for (const auto& column : codes_) {
+    const int32_t *first = column.data(), *end = first + column.size();
+    int32_t largest = largest_;
+    for (const int32_t* code = first; code < end; ++code) largest = std::max(largest, *code);
+    largest_ = largest;
+    present_.resize(largest / 64 + 1);
+    uint64_t* words = present_.data();
+    for (const int32_t* code = first; code < end; ++code) {
+      if (*code >= 0) words[*code >> 6] |= uint64_t{1} << (*code & 63);
     }
   }
-  std::vector<int32_t> before(present.size());
-  for (size_t word = 0; word < present.size(); ++word) {
-    before[word] = static_cast<int32_t>(integers.size());
-    for (uint64_t bits = present[word]; bits; bits &= bits - 1)
+  return std::exchange(codes_, std::vector<Growing<int32_t>>(codes_.size()));
+}
+
+void IdPool::finish() {
+  for (size_t word = before_.size(); word < present_.size(); ++word) {
+    before_.push_back(static_cast<int32_t>(integers.size()));
+    for (uint64_t bits = present_[word]; bits; bits &= bits - 1)
       integers.push(word * 64 + __builtin_ctzll(bits));
   }
-  const auto count = static_cast<int32_t>(integers.size());
-  if (count == largest_ + 1 && !text_ends.size()) return;
-  for (auto& column : codes) {
-    for (int64_t row = 0; row < column.size(); ++row) {
-      int32_t& code = column[row];
-      if (code < 0) {
-        code = count + ~code;
+}
+
+bool IdPool::rank(const int32_t* drafts, int64_t count, int threads, int32_t* ranks) const {
+  const auto first_text = static_cast<int32_t>(integers.size());
+  std::atomic<bool> known{true};
+  parallel_for(count, 1 << 16, threads, [&](int64_t begin, int64_t end, int) {
+    for (int64_t row = begin; row < end; ++row) {
+      const int32_t code = drafts[row];
+      const size_t word = static_cast<uint32_t>(code) >> 6;
+      if (word < before_.size()) {
+        const uint64_t below = (uint64_t{1} << (code & 63)) - 1;
+        ranks[row] = before_[word] + __builtin_popcountll(present_[word] & below);
+      } else if (code < 0 && ~code < text_ends.size()) {
+        ranks[row] = first_text + ~code;
       } else {
-        code = before[code / 64] +
-               __builtin_popcountll(present[code / 64] & ((uint64_t{1} << code % 64) - 1));
+        known = false;
       }
     }
-  }
+  });
+  return known;
 }
 
 }  // namespace pgl

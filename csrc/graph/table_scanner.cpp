@@ -1,54 +1,12 @@
 #include "graph/table_scanner.h"
 
-#include <cfloat>
 #include <cmath>
 #include <stdexcept>
 
+#include "graph/numbers.h"
+
 namespace pgl {
 namespace {
-
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
-// Reads a number that float32 holds from the front of `text`. strtod would follow the locale.
-bool take_number(std::string_view& text, char decimal, float& number) {
-  const char *at = text.data(), *end = at + text.size();
-  const bool negative = at < end && *at == '-';
-  if (at < end && (*at == '-' || *at == '+')) ++at;
-  uint64_t digits = 0;
-  int64_t exponent = 0;
-  bool any = false, fraction = false;
-  for (; at < end; ++at) {
-    if (is_digit(*at)) {
-      any = true;
-      const bool room = digits < UINT64_MAX / 10 - 1;
-      if (room) digits = digits * 10 + (*at - '0');
-      exponent += !room - fraction;
-    } else if (*at == decimal && !fraction) {
-      fraction = true;
-    } else {
-      break;
-    }
-  }
-  if (!any) return false;
-  if (at < end && (*at == 'e' || *at == 'E')) {
-    const bool down = ++at < end && *at == '-';
-    if (at < end && (*at == '-' || *at == '+')) ++at;
-    if (at == end || !is_digit(*at)) return false;
-    int64_t power = 0;
-    for (; at < end && is_digit(*at); ++at)
-      power = std::min<int64_t>(power * 10 + (*at - '0'), 1 << 30);
-    exponent += down ? -power : power;
-  }
-  double value = static_cast<double>(digits);
-  if (digits && exponent) {
-    const double scale = std::pow(10.0, static_cast<double>(std::abs(exponent)));
-    value = exponent < 0 ? value / scale : value * scale;
-  }
-  if (value > FLT_MAX) return false;
-  number = static_cast<float>(negative ? -value : value);
-  text.remove_prefix(at - text.data());
-  return true;
-}
 
 // From NetworkX's {'weight': 2.5, ...}. Any other spelling is left to the mender.
 bool attribute_weight(std::string_view cell, float& weight) {
@@ -69,13 +27,14 @@ int count(const std::string& roles, char role) {
 
 }  // namespace
 
-TableScanner::TableScanner(TableForm form, int64_t first_line, Mend mend)
+TableScanner::TableScanner(TableForm form, int64_t first_line, int threads, Mend mend)
     : ids(count(form.roles, 'i')),
       texts(count(form.roles, 't')),
       line(first_line),
       form_(std::move(form)),
       mend_(std::move(mend)),
       splitter_(form_.separator),
+      plain_(form_, threads),
       end_remarks_(form_.comment.find('#') != std::string::npos) {}
 
 inline bool TableScanner::fits(std::string_view cell, char role) const {
@@ -124,6 +83,16 @@ bool TableScanner::take(const std::vector<std::string_view>& cells, char decimal
   return true;
 }
 
+const char* TableScanner::take(const PlainRows::Run& run) {
+  for (int column = 0; column < ids.columns(); ++column) {
+    std::copy_n(run.ids[column].data(), run.rows, ids.add_small(column, run.rows));
+  }
+  const int64_t count = run.rows * run.weights_a_row;
+  std::copy_n(run.weights.data(), count, numbers.extend(count));
+  line += run.rows;
+  return run.end;
+}
+
 bool TableScanner::take_ragged(const std::vector<std::string_view>& cells) {
   if (cells.empty() || !fits(cells[0], 'i')) return false;
   for (size_t i = 1; i < cells.size(); ++i) {
@@ -145,7 +114,14 @@ int64_t TableScanner::feed(std::string_view block, bool last) {
   const auto is_mark = [&](char c) {
     return std::find(form_.comment.begin(), form_.comment.end(), c) != form_.comment.end();
   };
+  const auto& runs = plain_.read(block);
+  auto run = runs.begin();
   for (const char* next; at < end; at = next, line += splitter_.lines) {
+    // A run that begins inside a row, as in a quoted cell of several lines, is passed over.
+    for (; run != runs.end() && run->begin <= at; ++run) {
+      if (run->begin == at) at = take(*run);
+    }
+    if (at == end) break;
     const char* first = at;
     while (first + 1 < end && (*first == ' ' || *first == '\t')) ++first;
     const bool marked = is_mark(*first);

@@ -5,23 +5,11 @@
 #include <optional>
 
 #include "graph/id_pool.h"
+#include "graph/plain_rows.h"
 #include "graph/row_splitter.h"
+#include "graph/table_form.h"
 
 namespace pgl {
-
-struct TableForm {
-  std::string separator;
-  // A letter for each column: i an id, t a text that may be empty, n a finite number, w a weight
-  // (0 or more), a the weight in a {...} of attributes (-1 if it has none), - ignored.
-  // The role f is a finite number, or an empty cell that gives NaN.
-  std::string roles;
-  bool ragged;          // there are two roles, and a row gives a pair for each cell after its first
-  std::string comment;  // the characters that begin a comment line
-  bool marked_ids;      // such a line is a row if it fits, and no space follows the character
-  char decimal;
-  std::vector<std::string> header;  // a row that repeats it is skipped
-  int64_t longest_id;
-};
 
 class TableScanner {
  public:
@@ -31,7 +19,7 @@ class TableScanner {
   using Mend = std::function<std::optional<Cells>(int64_t, std::string_view,
                                                   const std::vector<std::string_view>&)>;
 
-  TableScanner(TableForm form, int64_t first_line, Mend mend);
+  TableScanner(TableForm form, int64_t first_line, int threads, Mend mend);
 
   // Returns the bytes that it used. The rest must lead the next block.
   int64_t feed(std::string_view block, bool last);
@@ -44,12 +32,14 @@ class TableScanner {
 
  private:
   bool take(const std::vector<std::string_view>& cells, char decimal);
+  const char* take(const PlainRows::Run& run);
   bool take_ragged(const std::vector<std::string_view>& cells);
   bool fits(std::string_view cell, char role) const;
 
   TableForm form_;
   Mend mend_;
   RowSplitter splitter_;
+  PlainRows plain_;
   bool end_remarks_;  // a row may end in a # comment, which the mender cuts off
   std::vector<float> row_numbers_;
 };

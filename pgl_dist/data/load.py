@@ -13,7 +13,8 @@ from pgl_dist.data.datasets.large.layouts import large_layout
 from pgl_dist.data.datasets.named import NAMED
 from pgl_dist.data.nodes.join import random_split, with_targets
 from pgl_dist.data.notes import counted, note
-from pgl_dist.data.raw import RawGraph, concatenate, repeated
+from pgl_dist.data.parts import concatenate
+from pgl_dist.data.raw import RawGraph, repeated
 from pgl_dist.data.readers import folders, objects
 from pgl_dist.data.readers.dgl_csv import dgl_keys
 from pgl_dist.data.readers.edge_list import read_edge_list, read_parts
@@ -24,6 +25,7 @@ from pgl_dist.data.typed import typed_edges
 from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.graph import Graph, open_graph
 from pgl_dist.graph.store import is_store
+from pgl_dist.phases import phase
 
 
 def load_graph(source: Any = None, **keys: Any) -> Graph:
@@ -207,7 +209,7 @@ def _from_relations(relations: dict[str, str], request: Request) -> Graph:
                 raw = replace(raw, relations=repeated((relation or [name])[0], len(raw.sources)))
             parts[name] = typed_edges(raw, source, target)
         types = tuple(dict.fromkeys(name.split("-")[end] for name in files for end in (0, -1)))
-        return request.build(replace(concatenate([*parts.values()]), types=types), ", ".join(files))
+        return request.build(replace(concatenate(parts.values()), types=types), ", ".join(files))
 
     return request.cached([str(path.resolve()) for path in files.values()], [*files.values()], read)
 
@@ -225,7 +227,8 @@ def _read(paths: list[Path], request: Request) -> RawGraph:
     note(f"{keys.dataset}: {counted(len(paths), 'part')} of one graph.")
     if form.read is read_edge_list:
         return read_parts(paths, keys)
-    return concatenate([form.read(path, keys) for path in paths])
+    with phase("Reading the parts", len(paths)) as progress:
+        return concatenate(form.read(path, keys) for path in progress.counting(paths))
 
 
 def _in_partition(path: Path, keys: DataKeys) -> bool:

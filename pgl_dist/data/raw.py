@@ -1,7 +1,7 @@
 """What a reader hands over."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,9 @@ import pyarrow as pa
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import from_numbers, from_texts, to_numbers
 from pgl_dist.graph.features import FeatureColumns
-from pgl_dist.graph.ids import MAX_ID_BYTES, number_nodes
+from pgl_dist.graph.ids import MAX_ID_BYTES, gathered
+from pgl_dist.storage.chunks import row_runs
+from pgl_dist.storage.spool import spooled
 
 
 @dataclass(frozen=True)
@@ -59,32 +61,6 @@ class RawGraph:
     made_up_ids: bool = False  # the program that wrote the file chose the ids, and not its user
 
 
-def concatenate(parts: Sequence[RawGraph]) -> RawGraph:
-    """The edges and nodes of all parts. If some have weights, the others' edges weigh 1."""
-    if len(parts) == 1:
-        return parts[0]
-    weights = None
-    if any(part.weights is not None for part in parts):
-        each = [
-            np.ones(len(part.sources), np.float32) if part.weights is None else part.weights
-            for part in parts
-        ]
-        weights = np.concatenate(each)
-    ends = [part.sources for part in parts] + [part.targets for part in parts]
-    ids, rows = number_nodes(ends)
-    sources, targets = (
-        coded(np.concatenate(side), ids.values) for side in (rows[: len(parts)], rows[len(parts) :])
-    )
-    nodes = [some for part in parts for some in part.nodes]
-    raw = RawGraph(sources, targets, weights, any(part.directed for part in parts), nodes)
-    if len(named := [p.relations for p in parts if p.relations is not None]) == len(parts):
-        names, codes = number_nodes(named)
-        raw = replace(raw, relations=coded(np.concatenate(codes), names.values))
-    if len(times := [part.times for part in parts if part.times is not None]) == len(parts):
-        raw = replace(raw, times=np.concatenate(times))
-    return raw
-
-
 def coded(places: np.ndarray, values: pa.Array) -> pa.Array:
     """The column `values[places]`, as a dictionary."""
     return pa.DictionaryArray.from_arrays(from_numbers(places), values, safe=False)
@@ -98,7 +74,8 @@ def coded_texts(texts: Iterable[str]) -> pa.Array:
 
 
 def repeated(text: str, count: int) -> pa.Array:
-    return coded(np.zeros(count, np.int32), from_texts([text]))
+    zeros = (np.zeros(run.stop - run.start, np.int32) for run in row_runs(count, 4))
+    return coded(spooled(zeros, np.int32), from_texts([text]))
 
 
 def compacted(column: pa.Array) -> pa.Array:
@@ -108,7 +85,9 @@ def compacted(column: pa.Array) -> pa.Array:
     if used.all():
         return column
     places = np.cumsum(used, dtype=np.int32) - 1
-    return coded(places[codes], column.dictionary.take(from_numbers(np.flatnonzero(used))))
+    return coded(
+        gathered(places, codes), column.dictionary.take(from_numbers(np.flatnonzero(used)))
+    )
 
 
 def as_ids(nodes: Iterable[Any], where: str) -> pa.Array:

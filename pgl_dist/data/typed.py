@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from pgl_dist.data.notes import warn
-from pgl_dist.data.raw import ByNode, RawGraph
+from pgl_dist.data.raw import ByNode, RawGraph, compacted
 from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.arrow import from_texts, to_numbers
 from pgl_dist.graph.ids import NodeIds
@@ -63,10 +63,8 @@ def _types(ids: pa.Array, names: tuple[str, ...]) -> np.ndarray:
 def _prefixed(ids: pa.Array, name: str) -> pa.Array:
     import pyarrow.compute as pc
 
-    coded = pc.dictionary_encode(ids.indices if pa.types.is_dictionary(ids.type) else ids)
-    used = coded.dictionary
-    if pa.types.is_dictionary(ids.type):  # its dictionary may hold the other column's ids too
-        used = ids.dictionary.take(used)
+    # A dictionary may hold the other column's ids too.
+    coded = compacted(ids) if pa.types.is_dictionary(ids.type) else pc.dictionary_encode(ids)
     prefix, colon = from_texts([name, ":"])
-    text = pc.binary_join_element_wise(prefix, used.cast(pa.large_string()), colon)
-    return pa.DictionaryArray.from_arrays(coded.indices, text)
+    text = pc.binary_join_element_wise(prefix, coded.dictionary.cast(pa.large_string()), colon)
+    return pa.DictionaryArray.from_arrays(coded.indices, text, safe=False)

@@ -21,21 +21,27 @@ def host_memory() -> int:
     return min(limits)
 
 
-def require_memory(needs: Mapping[str, int], advice: str, device_bytes: int | None = None) -> None:
+def require_memory(
+    needs: Mapping[str, int], advice: str, device_bytes: int | None = None, *, alone: bool = False
+) -> None:
     """`needs` is this rank's bytes by purpose. Count only what is certain to be needed.
 
-    They are held to the host's memory, which its ranks share, or to `device_bytes` if it is given.
+    They are held to the host's memory, or to `device_bytes` if it is given. A host's ranks each
+    need as much, unless this one does the work `alone`.
     """
-    ranks = placement().local_size if device_bytes is None else 1
+    ranks = placement().local_size if device_bytes is None and not alone else 1
     room, total = device_bytes or host_memory(), sum(needs.values())
     if total * ranks > room:
-        parts = ", ".join(f"{_size(size)} for {purpose}" for purpose, size in needs.items() if size)
         each = f" on each of this host's {ranks} ranks" if ranks > 1 else ""
         raise UserError(
-            f"This job needs about {_size(total)}{each} ({parts}), but the "
-            f"{'host' if device_bytes is None else 'GPU'} has {_size(room)}. {advice}"
+            f"This job needs about {size_text(total)}{each} ({itemized(needs)}), but the "
+            f"{'host' if device_bytes is None else 'GPU'} has {size_text(room)}. {advice}"
         )
 
 
-def _size(nbytes: int) -> str:
+def itemized(needs: Mapping[str, int]) -> str:
+    return ", ".join(f"{size_text(size)} for {purpose}" for purpose, size in needs.items() if size)
+
+
+def size_text(nbytes: int) -> str:
     return f"{nbytes / 2**30:,.1f} GB" if nbytes >= 2**30 else f"{nbytes / 2**20:,.0f} MB"

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from pgl_dist._native.graph import build_csr, count_loops
-from pgl_dist.devices.host import default_threads
+from pgl_dist._native.graph import count_loops
 from pgl_dist.errors import UserError
+from pgl_dist.graph.adjacency import build_csr
 from pgl_dist.graph.arrays import GraphArrays
 from pgl_dist.graph.features import Matrix, dense, hashed_pieces, is_sparse
 from pgl_dist.graph.ids import NodeIds
@@ -153,14 +153,13 @@ def build_graph(
     *,
     directed: bool = False,
 ) -> Graph:
-    """From edges between rows, in any order. Repeated edges are merged as csrc/graph/csr.h says."""
+    """From edges between rows, in any order. Repeated edges are merged."""
     arrays = build_csr(
         np.ascontiguousarray(sources, np.int32),
         np.ascontiguousarray(targets, np.int32),
         None if weights is None else np.ascontiguousarray(weights, np.float32),
         len(ids),
         directed,
-        default_threads(),
     )
     return Graph(ids, *arrays, directed)
 

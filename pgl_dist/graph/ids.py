@@ -10,8 +10,12 @@ from typing import Any, overload
 import numpy as np
 import pyarrow as pa
 
+from pgl_dist._native.graph import gather
+from pgl_dist.devices.host import default_threads
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import from_numbers, from_texts, from_utf8, to_numbers
+from pgl_dist.storage.chunks import chunks
+from pgl_dist.storage.spool import spooled
 
 MAX_NODES = 2**31 - 1
 MAX_ID_BYTES = 4096
@@ -164,36 +168,33 @@ def number_nodes(columns: Sequence[pa.Array]) -> tuple[NodeIds, list[np.ndarray]
         raise UserError(f"The graph has {len(ids):,} nodes. The limit is {MAX_NODES:,}.")
     ranks_of = dict(zip(pools, ranks, strict=True))
     return NodeIds(ids), [
-        _gather(ranks_of[key], to_numbers(column.indices))
+        gathered(ranks_of[key], to_numbers(column.indices))
         if pa.types.is_dictionary(column.type)
         else ranks_of[key]
         for key, column in zip(keys, columns, strict=True)
     ]
 
 
-def _gather(table: np.ndarray, places: np.ndarray, first: int = 0) -> np.ndarray:
-    """table[places - first], without an int64 copy of all the places."""
+def gathered(table: np.ndarray, places: np.ndarray, first: int = 0) -> np.ndarray:
+    """table[places - first] for an int32 table, piece by piece."""
     if not first and places.dtype == np.int32 and np.array_equal(table, np.arange(len(table))):
         return places
-    found = np.empty(len(places), table.dtype)
-    for start in range(0, len(places), _CHUNK):
-        span = slice(start, start + _CHUNK)
-        table.take(places[span] - first, out=found[span], mode="clip")
-    return found
+    pieces = ((some - first).astype(np.int32, copy=False) for some in chunks(places))
+    return spooled((gather(table, some, default_threads()) for some in pieces), np.int32)
 
 
 def _rank_integers(pools: list[pa.Array]) -> tuple[pa.Array, list[np.ndarray]]:
     numbers = [to_numbers(pool) for pool in pools]
     low = min((int(some.min()) for some in numbers if len(some)), default=0)
     high = max((int(some.max()) for some in numbers if len(some)), default=0)
-    if high - low > 4 * sum(map(len, numbers)):
+    if high - low > min(4 * sum(map(len, numbers)), MAX_NODES):
         distinct, ranks = np.unique(np.concatenate(numbers), return_inverse=True)
         return from_numbers(distinct), _cut(ranks.astype(np.int32), pools)
     present = np.zeros(high - low + 1, bool)
     for some in numbers:
         present[some - low] = True
     table = np.cumsum(present, dtype=np.int32) - 1
-    return from_numbers(np.flatnonzero(present) + low), [_gather(table, n, low) for n in numbers]
+    return from_numbers(np.flatnonzero(present) + low), [gathered(table, n, low) for n in numbers]
 
 
 def _rank_texts(pools: list[pa.Array]) -> tuple[pa.Array, list[np.ndarray]]:
@@ -203,7 +204,7 @@ def _rank_texts(pools: list[pa.Array]) -> tuple[pa.Array, list[np.ndarray]]:
     order = pc.sort_indices(coded.dictionary)
     table = np.empty(len(order), np.int32)
     table[to_numbers(order)] = np.arange(len(order))
-    return coded.dictionary.take(order), _cut(_gather(table, to_numbers(coded.indices)), pools)
+    return coded.dictionary.take(order), _cut(gathered(table, to_numbers(coded.indices)), pools)
 
 
 def _cut(ranks: np.ndarray, pools: list[pa.Array]) -> list[np.ndarray]:

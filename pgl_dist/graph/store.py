@@ -11,7 +11,10 @@ from pgl_dist.graph.edge_records import EdgeRecords
 from pgl_dist.graph.features import feature_arrays, feature_facts, stored_features
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels, NodeTypes, Split
+from pgl_dist.phases import phase
 from pgl_dist.storage.atomic import replacing, sync, write_json
+from pgl_dist.storage.chunks import chunks
+from pgl_dist.storage.npy_writer import write_npy
 from pgl_dist.storage.versions import read_versioned
 
 GRAPH_FORMAT = 2
@@ -22,18 +25,25 @@ def is_store(folder: Path) -> bool:
     return (folder / MARKER).is_file() and (folder / "offsets.npy").is_file()
 
 
-def write_store(graph: GraphArrays, num_edges: int, folder: Path) -> None:
-    """The folder appears whole or not at all. It must be new or empty."""
+def write_store(graph: GraphArrays, num_edges: int, folder: Path, *, durable: bool = True) -> None:
+    """The folder appears whole or not at all. It must be new or empty.
+
+    Unless it is `durable`, that holds only while the machine keeps its power.
+    """
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UserError(f"{folder} already exists. Save the graph to a new folder.")
     if folder.resolve() == Path.cwd():  # a rename would take it from under the running program
         raise UserError(f"{folder} is the current folder. Save the graph to a new folder in it.")
     arrays = _arrays(graph)
-    with replacing(folder) as draft:
+    total = sum(array.nbytes for array in arrays.values())
+    with replacing(folder) as draft, phase("Saving the graph", total) as progress:
         draft.mkdir()
         for name, array in arrays.items():
-            np.save(draft / f"{name}.npy", array, allow_pickle=False)
-            sync(draft / f"{name}.npy")
+            with (draft / f"{name}.npy").open("wb") as file:
+                pieces = progress.counting(chunks(array), lambda piece: piece.nbytes)
+                write_npy(file, array.dtype, array.shape, pieces)
+            if durable:
+                sync(draft / f"{name}.npy")
         facts = {
             "format": GRAPH_FORMAT,
             "directed": graph.directed,

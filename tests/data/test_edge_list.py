@@ -202,7 +202,8 @@ def test_a_doubtful_reading_warns_also_from_the_cache(read, caplog, content, mes
 
 
 def test_limits_on_lines_and_unpacked_size(read, monkeypatch):
-    monkeypatch.setattr("pgl_dist.data.tables.text.MAX_LINE_BYTES", 1 << 20)
+    for module in ("text", "scan"):
+        monkeypatch.setattr(f"pgl_dist.data.tables.{module}.MAX_LINE_BYTES", 1 << 20)
     with pytest.raises(UserError, match="line 1: it is longer"):
         read("a" * (3 << 20))
     with pytest.raises(UserError, match="line 41: it is longer"):

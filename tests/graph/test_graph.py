@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pgl_dist._native.graph import build_csr, count_loops
+from pgl_dist._native.graph import count_loops
+from pgl_dist.graph.adjacency import build_csr
 from pgl_dist.graph.graph import fingerprint, out_weight
 from pgl_dist.graph.ids import NodeIds, number_nodes
 from tests.support.graphs import arcs_of, graph_of
@@ -49,9 +50,9 @@ def test_fingerprint_follows_content():
 def test_kernels_refuse_malformed_arrays():
     rows = np.array([0, 3], np.int32)
     with pytest.raises(IndexError):
-        build_csr(rows, rows, None, 3, False, 1)
+        build_csr(rows, rows, None, 3, False)
     with pytest.raises(ValueError, match="shape"):
-        build_csr(rows, rows[:1], None, 4, False, 1)
+        build_csr(rows, rows[:1], None, 4, False)
     with pytest.raises(ValueError, match="offsets"):
         count_loops(np.array([0, 5, 2]), rows)
     with pytest.raises(ValueError, match="offsets"):

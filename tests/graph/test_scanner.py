@@ -6,22 +6,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pgl_dist._native.graph import TableForm, scan_table
+from pgl_dist._native.graph import TableForm
+from pgl_dist.data.tables.scan import scan_table
 
 
 def scan(blocks, roles, mend=lambda *_: None, **changes):
     form = {"separator": ",", "ragged": False, "comment": "", "marked_ids": False, "decimal": "."}
     form |= {"header": [], "longest_id": 99, **changes}
-    return scan_table(blocks, TableForm(roles=roles, **form), 1, 999, mend)
+    return scan_table(blocks, TableForm(roles=roles, **form), 1, mend)
 
 
-def cells_of(pool):
-    codes, integers, ends, text = pool
-    values = [
-        *map(str, integers),
-        *(text[a:b].decode() for a, b in zip([0, *ends], ends, strict=False)),
-    ]
-    return [[values[code] for code in column] for column in codes]
+def cells_of(scanned):
+    return [list(map(str, column.to_pylist())) for column in scanned.columns.ids]
 
 
 cell = st.one_of(st.integers(0, 2**28).map(str), st.text('01a北,"#', min_size=1, max_size=4))
@@ -36,12 +32,10 @@ def test_rows_equal_the_csv_modules_wherever_blocks_end(rows, size):
     buffer = io.StringIO()
     csv.writer(buffer).writerows(rows)
     data = buffer.getvalue().encode()
-    ids, _, _, numbers, *_ = scan(
-        [data[at : at + size] for at in range(0, len(data), size)], "ini-"
-    )
+    scanned = scan([data[at : at + size] for at in range(0, len(data), size)], "ini-")
     sources, values, targets, _ = map(list, zip(*rows, strict=True))
-    assert cells_of(ids) == [sources, targets]
-    np.testing.assert_array_equal(numbers, np.array(values, np.float32))
+    assert cells_of(scanned) == [sources, targets]
+    np.testing.assert_array_equal(scanned.columns.numbers[:, 0], np.array(values, np.float32))
 
 
 @pytest.mark.parametrize(

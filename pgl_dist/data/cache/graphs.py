@@ -25,8 +25,10 @@ from pgl_dist.data.cache.folder import cache_folder
 from pgl_dist.data.notes import note, taking_notes
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph, open_graph
+from pgl_dist.graph.store import write_store
 from pgl_dist.phases import phase
 from pgl_dist.storage.atomic import write_json
+from pgl_dist.storage.spool import SpillFailed, spilling_to
 
 log = logging.getLogger(__name__)
 
@@ -61,14 +63,18 @@ def cached_graph(request: Any, inputs: Iterable[Path], read: Callable[[], Graph]
             return read()
         if graph := _open(entry):
             return graph
-        with taking_notes() as notes, phase("Reading the graph"):
-            graph = read()
+        try:
+            with taking_notes() as notes, phase("Reading the graph"), spilling_to(entry.parent):
+                graph = read()
+        except SpillFailed as error:
+            _warn_uncached(error.with_traceback(None))  # which frees the files written so far
+            return read()
         if _stamp(inputs) != stamp:  # it changed while it was read
             return graph
         try:
             for stale in (*entry.parent.glob(f"{slot}-*"), *entry.parent.glob(f".{slot}-*")):
                 shutil.rmtree(stale, ignore_errors=True)
-            graph.save(entry)
+            write_store(graph, graph.num_edges, entry, durable=False)  # it has checksums
             write_json(entry / _NOTES, notes)
             write_checksums(entry)
             graph = open_graph(entry)

@@ -15,6 +15,7 @@ from pgl_dist.data.tables.table import Table
 from pgl_dist.data.tables.text import TextTable
 from pgl_dist.graph.arrow import to_numbers
 from pgl_dist.graph.ids import number_nodes
+from pgl_dist.storage.chunks import chunks
 
 _CHECKED_EDGES = 1 << 18
 
@@ -86,7 +87,8 @@ def warn_of_the_first_row(table: TextTable, raw: RawGraph, keys: DataKeys) -> No
     if edges < 3 or any(map(is_number, table.sample[0])):
         return
     ends = [to_numbers(column.indices) for column in (raw.sources, raw.targets)]
-    if not any((side[1:] == other[0]).any() for side in ends for other in ends):
+    later = (codes for side in ends for codes in chunks(side[1:]))
+    if not any((codes == side[0]).any() for codes in later for side in ends):
         warn(
             f"{table.where}: the first row ('{text[:100]}') was read as an edge, but its ids are "
             "in no other row. If it names the columns, set header=true."

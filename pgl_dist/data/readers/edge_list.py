@@ -1,6 +1,6 @@
 """Tables of edges, in one file or in parts, and what is found there in their place."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
@@ -8,7 +8,8 @@ from urllib.parse import unquote
 import numpy as np
 
 from pgl_dist.config.data import DataKeys
-from pgl_dist.data.raw import RawGraph, concatenate, repeated
+from pgl_dist.data.parts import concatenate
+from pgl_dist.data.raw import RawGraph, repeated
 from pgl_dist.data.readers.cell_lists import find_lists, read_lists
 from pgl_dist.data.readers.edge_columns import choose_columns
 from pgl_dist.data.readers.edge_doubts import (
@@ -25,6 +26,7 @@ from pgl_dist.data.tables.table import EdgeTable, plain_name
 from pgl_dist.data.tables.text import TextTable
 from pgl_dist.data.tables.times import parse_times
 from pgl_dist.errors import UserError
+from pgl_dist.phases import phase
 
 
 def read_edge_list(path: Path, keys: DataKeys) -> RawGraph:
@@ -71,15 +73,17 @@ def read_parts(paths: Sequence[Path], keys: DataKeys) -> RawGraph:
     )
     chosen = choose_columns(model, own_keys)
     lists = find_lists(model, chosen, keys)
-    parts = []
-    for path in paths:
-        opened = [table for table in (model, first) if table.where == str(path)]
-        table = opened[0] if opened else _open_part(path, first, keys)
-        if not table.sample:
-            continue
-        part = read_lists(table, chosen, lists) if lists else read_edges(table, chosen, keys)
-        parts.append(_with_partition(part, path, relation_key, time_key))
-    raw = concatenate(parts)
+
+    def parts(paths: Iterator[Path]) -> Iterator[RawGraph]:
+        for path in paths:
+            opened = [table for table in (model, first) if table.where == str(path)]
+            table = opened[0] if opened else _open_part(path, first, keys)
+            if table.sample:
+                raw = read_lists(table, chosen, lists) if lists else read_edges(table, chosen, keys)
+                yield _with_partition(raw, path, relation_key, time_key)
+
+    with phase("Reading the parts", len(paths)) as progress:
+        raw = concatenate(parts(progress.counting(paths)))
     warn_of_two_kinds(model, chosen, raw, keys)
     return raw
 

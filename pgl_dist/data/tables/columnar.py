@@ -1,20 +1,24 @@
 """Tables whose columns have types: Parquet files, Arrow tables and pandas frames."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pgl_dist.data.id_columns import IdColumns
 from pgl_dist.data.tables.numbers import NO_NUMBER
 from pgl_dist.data.tables.table import Columns, EdgeTable
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import from_texts, to_numbers
 from pgl_dist.graph.ids import MAX_ID_BYTES
+from pgl_dist.phases import phase
+from pgl_dist.storage.spool import Spool
 
 _SAMPLE_ROWS = 400
 _COMPARED_ROWS = 50_000
+PIECE_ROWS = 1 << 20  # a longer table of edges is read in pieces
 
 
 class ArrowTable(EdgeTable):
@@ -33,7 +37,16 @@ class ArrowTable(EdgeTable):
         names = range(len(columns)) if names is None else names
         if len(set(map(len, columns))) > 1:
             raise UserError(f"{where}: the columns differ in length. Give a value for each row.")
-        return cls(pa.table(list(map(to_arrow, columns)), names=list(map(str, names))), where)
+        titles, rows = list(map(str, names)), len(columns[0]) if len(columns) else 0
+        numeric = all(type(one) is np.ndarray and one.dtype.kind in "iuf" for one in columns)
+        if rows <= PIECE_ROWS or not numeric:
+            return cls(pa.table(list(map(to_arrow, columns)), names=titles), where)
+
+        def pieces() -> Iterator[pa.Table]:
+            for start in range(0, rows, PIECE_ROWS):
+                yield pa.table([to_arrow(c[start : start + PIECE_ROWS]) for c in columns], titles)
+
+        return LongTable(pieces, rows, where)
 
     @classmethod
     def of_frame(cls, frame: Any, where: str) -> "ArrowTable":
@@ -53,13 +66,15 @@ class ArrowTable(EdgeTable):
         return np.split(to_numbers(codes), len(columns))
 
     def all_rows(self) -> Iterator[Sequence[Any]]:
-        for batch in self._table.to_batches(_COMPARED_ROWS):
-            yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+        return _rows_of(self._table)
 
     def read(self, roles: dict[int, str]) -> Columns:
+        return self._read(self._table, roles)
+
+    def _read(self, table: pa.Table, roles: dict[int, str]) -> Columns:
         ids, texts, numbers = [], [], []
         for index, role in sorted(roles.items()):
-            column = self._table.column(index).combine_chunks()
+            column = table.column(index).combine_chunks()
             where = f"{self.where}, column {self.title(index)}"
             if pa.types.is_dictionary(column.type):
                 column = column.dictionary_decode()
@@ -75,8 +90,42 @@ class ArrowTable(EdgeTable):
                 )
             else:
                 numbers.append(_numbers(column, role, where))
-        empty = np.empty((len(self._table), 0), np.float32)
+        empty = np.empty((len(table), 0), np.float32)
         return Columns(ids, texts, np.column_stack(numbers) if numbers else empty)
+
+
+class LongTable(ArrowTable):
+    """Holds only its first piece. `pieces` goes through all `rows` each time it is called."""
+
+    def __init__(self, pieces: Callable[[], Iterator[pa.Table]], rows: int, where: str) -> None:
+        super().__init__(next(pieces()), where)
+        self._pieces, self._rows = pieces, rows
+
+    def all_rows(self) -> Iterator[Sequence[Any]]:
+        return (row for piece in self._pieces() for row in _rows_of(piece))
+
+    def read(self, roles: dict[int, str]) -> Columns:
+        kinds, done = list(roles.values()), 0
+        ids, numbers = IdColumns(kinds.count("i")), Spool(np.float32)
+        texts = [IdColumns(1) for _ in range(kinds.count("t"))]
+        with phase(f"Reading {self.where}", self._rows) as progress:
+            for piece in progress.counting(self._pieces(), len):
+                try:
+                    columns = self._read(piece, roles)
+                except _BadRow as bad:
+                    raise _BadRow(bad.where, done + bad.row, bad.problem) from None
+                ids.append(columns.ids)
+                for collected, column in zip(texts, columns.texts, strict=True):
+                    collected.append([column])
+                numbers.append(columns.numbers)
+                done += len(piece)
+        values = numbers.array().reshape(done, columns.numbers.shape[1])
+        return Columns(ids.finish(), [collected.finish()[0] for collected in texts], values)
+
+
+def _rows_of(table: pa.Table) -> Iterator[Sequence[Any]]:
+    for batch in table.to_batches(_COMPARED_ROWS):
+        yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
 
 
 def to_arrow(values: Any) -> pa.Array:
@@ -143,6 +192,12 @@ def _cast(column: pa.Array, kind: pa.DataType, where: str, advice: str = "") -> 
         raise UserError(f"{where}: it cannot be read as {wanted}: {error}.{advice}") from None
 
 
+class _BadRow(UserError):
+    def __init__(self, where: str, row: int, problem: str) -> None:
+        super().__init__(f"{where}, row {row + 1} {problem}.")
+        self.where, self.row, self.problem = where, row, problem
+
+
 def _bad_row(where: str, column: pa.Array, bad: Any, problem: str) -> UserError:
     row = int(np.asarray(bad).argmax())
-    return UserError(f"{where}, row {row + 1} ({column[row].as_py()!r:.100}): {problem}.")
+    return _BadRow(where, row, f"({column[row].as_py()!r:.100}): {problem}")

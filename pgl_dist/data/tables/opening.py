@@ -4,8 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from pgl_dist.config.data import DataKeys
-from pgl_dist.data.damage import reading
-from pgl_dist.data.limits import ARRAY_FLOOR, check_unpacked
 from pgl_dist.data.tables.dialect import SEPARATORS, Hints
 from pgl_dist.data.tables.source import first_bytes
 from pgl_dist.data.tables.table import EdgeTable
@@ -20,19 +18,9 @@ def is_parquet(path: Path) -> bool:
 def open_table(path: Path, hints: Hints) -> EdgeTable:
     if not is_parquet(path):
         return TextTable(path, hints)
-    import pyarrow as pa
-    from pyarrow import parquet
+    from pgl_dist.data.tables.parquet import open_parquet
 
-    from pgl_dist.data.tables.columnar import ArrowTable
-
-    with reading(path, "Parquet", pa.ArrowException), parquet.ParquetFile(path) as file:
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
-        sizes = (max(g.total_byte_size, 4 * g.num_rows * g.num_columns) for g in groups)
-        check_unpacked(path, sum(sizes), ARRAY_FLOOR)
-        table = file.read()
-    if not hints.node_table and "__index_level_0__" in table.column_names:
-        table = table.drop_columns("__index_level_0__")
-    return ArrowTable(table, str(path))
+    return open_parquet(path, hints.node_table)
 
 
 def hints_for_any_file(keys: DataKeys) -> Hints:

@@ -8,17 +8,18 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from pgl_dist._native.graph import TableForm, scan_table, split_rows
+from pgl_dist._native.graph import TableForm, split_rows
 from pgl_dist.data.limits import MAX_LINE_BYTES
 from pgl_dist.data.notes import counted, note, warn
-from pgl_dist.data.raw import coded
 from pgl_dist.data.tables.dialect import SEPARATORS, Hints, Row, detect, is_comment, is_frame
 from pgl_dist.data.tables.numbers import NO_NUMBER, decimal_mark, parse_number
-from pgl_dist.data.tables.source import text_blocks
+from pgl_dist.data.tables.scan import LineTooLong, scan_table
+from pgl_dist.data.tables.source import inner_suffix, text_blocks
 from pgl_dist.data.tables.table import Columns, EdgeTable
 from pgl_dist.errors import UserError
-from pgl_dist.graph.arrow import from_numbers, from_utf8
+from pgl_dist.graph.arrow import to_numbers
 from pgl_dist.graph.ids import MAX_ID_BYTES, MAX_NODES
+from pgl_dist.phases import phase
 
 _BREAK = re.compile(rb"\r\n?|\n")
 _PLAIN_LINE = re.compile(rb"[\r\n][ \t]*[#%]?[^\s#%][^\r\n]*[\r\n]")
@@ -32,6 +33,7 @@ class TextTable(EdgeTable):
 
     def __init__(self, path: Path, hints: Hints) -> None:
         self.where, self._hints = str(path), hints
+        self._path = path
         self._blocks = text_blocks(path, hints.encoding)
         self._start, self.is_whole = self._first_lines()
         self.dialect = dialect = detect(self._start, self.is_whole, hints, self.where)
@@ -56,8 +58,8 @@ class TextTable(EdgeTable):
         start = self._start[self.dialect.rows[0].offset :]
         # Rows that do not fit, such as a last one that is cut short, are left out.
         start = start if self.is_whole else start[: max(start.rfind(b"\n"), start.rfind(b"\r"))]
-        scanned = scan_table([start], self._form(roles, False), 1, MAX_LINE_BYTES, lambda *_: None)
-        return list(scanned[1][0])
+        scanned = scan_table([start], self._form(roles, False), 1, lambda *_: None)
+        return [to_numbers(column.indices) for column in scanned.columns.texts]
 
     def all_rows(self) -> Iterator[list[str]]:
         self._describe()
@@ -127,7 +129,6 @@ class TextTable(EdgeTable):
             european = dialect.separator == ";" and any("," in cell for cell in cells)
             self._decimal = decimal_mark(cells) or ("," if european else None)
         self._describe()
-        offset = dialect.rows[0].offset
 
         def mend(line: int, text: str, cells: list[str]) -> list[str] | None:
             try:
@@ -136,31 +137,28 @@ class TextTable(EdgeTable):
                 shown = text if len(text) <= 100 else f"{text[:100]}..."
                 raise UserError(f"{self.where}, line {line} ({shown!r}): {problem}.") from None
 
-        blocks: Iterator[bytes] = chain([self._start[offset:]], self._blocks)
+        form, first_line = self._form(roles, ragged), self.line_of(dialect.rows[0])
+        is_packed = inner_suffix(self._path) != self._path.suffix.lower()
         try:
-            *pools, numbers, marked, comments = scan_table(
-                blocks,
-                self._form(roles, ragged),
-                self.line_of(dialect.rows[0]),
-                MAX_LINE_BYTES,
-                mend,
-            )
-        except BufferError as error:
-            raise self._too_long(int(str(error))) from None
+            with phase(
+                f"Reading {self.where}", 0 if is_packed else self._path.stat().st_size
+            ) as read:
+                blocks = chain([self._start[dialect.rows[0].offset :]], self._blocks)
+                scanned = scan_table(read.counting(blocks, len), form, first_line, mend)
+        except LineTooLong as error:
+            raise self._too_long(error.line) from None
         except OverflowError:
             raise UserError(f"{self.where}: too many ids. The limit is {MAX_NODES:,}.") from None
-        if marked:
+        if marked := scanned.marked_rows:
             note(
                 f"{self.where}: read {counted(marked, 'line')} beginning with # or % as data. "
                 "Set comment=#% if such lines are comments."
             )
-        if comments:
+        if comments := scanned.comments:
             note(f"{self.where}: skipped {counted(comments, 'comment line')} among the rows.")
-        ids, texts, heads = (_columns(*pool) for pool in pools)
-        _warn_of_odd_ids(len(pools[0][1]), *pools[0][2:], self.where)
-        return Columns(
-            ids, texts, numbers.reshape(len((ids or texts)[0]), -1 if len(numbers) else 0), heads[0]
-        )
+        if ids := scanned.columns.ids:
+            _warn_of_odd_ids(scanned.integers, ids[0].dictionary, self.where)
+        return scanned.columns
 
     def _describe(self) -> None:
         dialect = self.dialect
@@ -259,23 +257,12 @@ class TextTable(EdgeTable):
         )
 
 
-def _columns(
-    codes: list[np.ndarray], integers: np.ndarray, ends: np.ndarray, text: bytes
-) -> list[pa.Array]:
-    values = from_numbers(integers)
-    if len(ends):
-        texts = from_utf8(np.concatenate([[0], ends]), text)
-        values = pa.concat_arrays([values.cast(texts.type), texts]) if len(integers) else texts
-    return [coded(column, values) for column in codes]
-
-
-def _warn_of_odd_ids(integers: int, ends: np.ndarray, text: bytes, where: str) -> None:
+def _warn_of_odd_ids(integers: int, ids: pa.Array, where: str) -> None:
     """Among integers, `Total`, `NA` or `7.0` is seldom meant as a node of its own."""
-    bounds = [0, *ends[:1000].tolist()]
-    texts = (text[bounds[k] : bounds[k + 1]].decode() for k in range(len(bounds) - 1))
+    texts = ids[integers : integers + 1000].to_pylist()
     odd = [one for one in texts if not re.fullmatch(r"-?\d+", one)]
     rounded = [one for one in odd if re.fullmatch(r"\d+\.0+|\d(\.\d+)?E\+\d+", one)]
-    if odd and integers and (rounded or 2 * len(ends) <= integers):
+    if odd and integers and (rounded or 2 * (len(ids) - integers) <= integers):
         warn(
             f"{where}: some ids are integers and some are not, such as '{(rounded or odd)[0]}'. "
             "Each spelling is a node of its own. If that is not meant, mend those rows."

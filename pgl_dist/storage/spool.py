@@ -1,0 +1,72 @@
+"""Arrays that grow piece by piece, and move to the disk when they are large."""
+
+import mmap
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+MOST_HELD_BYTES = 1 << 27
+
+_folder: ContextVar[Path | None] = ContextVar("spill folder", default=None)
+
+
+class SpillFailed(Exception):
+    """It is no OSError, so that no reader takes it for damage in the file that it reads."""
+
+
+@contextmanager
+def spilling_to(folder: Path) -> Iterator[None]:
+    """Spools that are made inside it may write to `folder`. All others stay in memory."""
+    token = _folder.set(folder)
+    try:
+        yield
+    finally:
+        _folder.reset(token)
+
+
+def can_spill() -> bool:
+    return _folder.get() is not None
+
+
+class Spool:
+    """Its file has no name, so the system removes it with the array, or if the process dies."""
+
+    def __init__(self, dtype: DTypeLike) -> None:
+        self._dtype, self._folder = np.dtype(dtype), _folder.get()
+        self._held = bytearray()
+        self._file: IO[bytes] | None = None
+
+    def append(self, values: np.ndarray) -> None:
+        data = np.ascontiguousarray(values, self._dtype).reshape(-1).view(np.uint8).data
+        if not (self._file or (self._folder and len(self._held) + len(data) > MOST_HELD_BYTES)):
+            self._held += data
+            return
+        try:
+            self._file = self._file or tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
+            self._file.writelines([self._held, data])
+            self._file.flush()
+        except OSError as error:
+            raise SpillFailed(error.strerror) from None
+        self._held = bytearray()
+
+    def array(self) -> np.ndarray:
+        """All the values, flat, and a read-only map if they were spilled. It empties the spool."""
+        held, file, self._held, self._file = self._held, self._file, bytearray(), None
+        if file is None:
+            return np.frombuffer(held, self._dtype)
+        with file:
+            return np.frombuffer(mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ), self._dtype)
+
+
+def spooled(pieces: Iterable[np.ndarray], dtype: DTypeLike) -> np.ndarray:
+    """The pieces, end to end."""
+    spool = Spool(dtype)
+    for piece in pieces:
+        spool.append(piece)
+    return spool.array()
