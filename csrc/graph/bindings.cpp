@@ -1,5 +1,6 @@
 #include "base/binding.h"
 #include "base/parallel.h"
+#include "base/prefetch.h"
 #include "base/simd.h"
 #include "graph/csr.h"
 #include "graph/table_scanner.h"
@@ -75,7 +76,7 @@ Array<int32_t> gather(const Array<int32_t>& table, const Array<int32_t>& places,
   int32_t* to = found.mutable_data();
   parallel_for(places.size(), 1 << 16, threads, [&](int64_t begin, int64_t end, int) {
     for (int64_t i = begin; i < end; ++i) {
-      __builtin_prefetch(from + at[std::min(i + kAhead, end - 1)]);
+      __builtin_prefetch(from + at[std::min(i + kAhead, end - 1)], 0, kToSecondLevel);
       to[i] = from[at[i]];
     }
   });

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/parallel.h"
+#include "base/prefetch.h"
 
 namespace pgl {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 // Until a row is merged, it holds 2 * neighbour + (1 if the edge was listed the other way).
 using Key = uint32_t;
 
-constexpr int kLongestCounted = 192;  // beyond it, a comparison sort is faster
+constexpr int kLongestCounted = 80;  // beyond it, a radix sort is faster
 constexpr int kLanes = 8;
 
 // A neighbour's place is the number of smaller ones. Counting them takes no branch and goes by
@@ -38,10 +39,19 @@ int64_t merge_by_counting(Key* keys, int count) {
   return kept;
 }
 
-int64_t merge_plain(Key* keys, int64_t count) {
-  if (count <= kLongestCounted) return merge_by_counting(keys, static_cast<int>(count));
-  for (int64_t i = 0; i < count; ++i) keys[i] >>= 1;
-  std::sort(keys, keys + count);
+// A radix sort, from the lowest byte up to the highest that is in use.
+int64_t merge_by_bytes(Key* keys, int64_t count, std::vector<Key>& scratch) {
+  Key used = 0;
+  for (int64_t i = 0; i < count; ++i) used |= keys[i] >>= 1;
+  scratch.resize(std::max<size_t>(scratch.size(), count));
+  Key *from = keys, *to = scratch.data();
+  for (int shift = 0; shift < 32 && used >> shift; shift += 8, std::swap(from, to)) {
+    int64_t places[257] = {};
+    for (int64_t i = 0; i < count; ++i) ++places[(from[i] >> shift & 255) + 1];
+    std::partial_sum(places, places + 256, places);
+    for (int64_t i = 0; i < count; ++i) to[places[from[i] >> shift & 255]++] = from[i];
+  }
+  if (from != keys) std::copy_n(from, count, keys);
   return std::unique(keys, keys + count) - keys;
 }
 
@@ -104,7 +114,7 @@ void count_arcs(const EdgeList& edges, int64_t nodes, int threads, int64_t* star
   for (int part = 0; part <= threads; ++part) cuts.push_back(nodes * part / threads);
   std::fill(starts, starts + nodes + 1, 0);
   for_each_batch(edges, cuts, [&](const Arc* arcs, int count) {
-    for (int i = 0; i < count; ++i) __builtin_prefetch(starts + arcs[i].row + 1, 1);
+    for (int i = 0; i < count; ++i) __builtin_prefetch(starts + arcs[i].row + 1, 0, kToSecondLevel);
     for (int i = 0; i < count; ++i) ++starts[arcs[i].row + 1];
   });
   std::partial_sum(starts, starts + nodes + 1, starts);
@@ -125,8 +135,10 @@ int64_t build_rows(const EdgeList& edges, const int64_t* starts, int64_t begin, 
   int64_t* next = degrees;  // until the rows are merged, each row's next free place
   for (int64_t row = 0; row < rows; ++row) next[row] = start(row);
   for_each_batch(edges, cuts, [&](const Arc* arcs, int count) {
-    for (int i = 0; i < count; ++i) __builtin_prefetch(next + (arcs[i].row - begin), 1);
-    for (int i = 0; i < count; ++i) __builtin_prefetch(keys + next[arcs[i].row - begin], 1);
+    for (int i = 0; i < count; ++i)
+      __builtin_prefetch(next + (arcs[i].row - begin), 0, kToSecondLevel);
+    for (int i = 0; i < count; ++i)
+      __builtin_prefetch(keys + next[arcs[i].row - begin], 0, kToSecondLevel);
     for (int i = 0; i < count; ++i) {
       const int64_t place = next[arcs[i].row - begin]++;
       keys[place] = arcs[i].key;
@@ -135,11 +147,14 @@ int64_t build_rows(const EdgeList& edges, const int64_t* starts, int64_t begin, 
   });
 
   parallel_for(rows, 1024, threads, [&](int64_t first_row, int64_t end_row, int) {
-    std::vector<std::pair<Key, float>> scratch;
+    std::vector<std::pair<Key, float>> arcs;
+    std::vector<Key> scratch;
     for (int64_t row = first_row; row < end_row; ++row) {
       const int64_t first = start(row), count = next[row] - first;
-      degrees[row] = weights ? merge_weighted(keys + first, weights + first, count, scratch)
-                             : merge_plain(keys + first, count);
+      degrees[row] = weights ? merge_weighted(keys + first, weights + first, count, arcs)
+                     : count > kLongestCounted
+                         ? merge_by_bytes(keys + first, count, scratch)
+                         : merge_by_counting(keys + first, static_cast<int>(count));
     }
   });
 

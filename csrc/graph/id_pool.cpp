@@ -22,6 +22,13 @@ int32_t plain_integer(std::string_view text) {
   return value;
 }
 
+// The builtin is a call into a library, unless the build may assume a newer CPU.
+int count_bits(uint64_t bits) {
+  bits -= bits >> 1 & 0x5555555555555555;
+  bits = (bits & 0x3333333333333333) + (bits >> 2 & 0x3333333333333333);
+  return static_cast<int>(((bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56);
+}
+
 }  // namespace
 
 void IdPool::add(int column, std::string_view text) {
@@ -116,7 +123,7 @@ bool IdPool::rank(const int32_t* drafts, int64_t count, int threads, int32_t* ra
       const size_t word = static_cast<uint32_t>(code) >> 6;
       if (word < before_.size()) {
         const uint64_t below = (uint64_t{1} << (code & 63)) - 1;
-        ranks[row] = before_[word] + __builtin_popcountll(present_[word] & below);
+        ranks[row] = before_[word] + count_bits(present_[word] & below);
       } else if (code < 0 && ~code < text_ends.size()) {
         ranks[row] = first_text + ~code;
       } else {

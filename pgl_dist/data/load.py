@@ -102,10 +102,10 @@ def _locate(dataset: str) -> list[Path]:
         return [NAMED[dataset.lower()]()]
     if set(dataset) & set("*?["):
         return folders.matching_files(str(path))
-    beside = [str(path.parent / name) for name in _names_in(path.parent)]
+    siblings = [str(path.parent / name) for name in _names_in(path.parent)]
     raise UserError(
         f"dataset '{dataset}' is not a file, a folder or a known name."
-        f"{suggestion(dataset, [*NAMED, *beside])} The names are: {', '.join(NAMED)}, generated."
+        f"{suggestion(dataset, [*NAMED, *siblings])} The names are: {', '.join(NAMED)}, generated."
     )
 
 

@@ -50,3 +50,35 @@ def test_a_malformed_form_raises(changes):
 def test_a_mended_row_is_checked_again():
     with pytest.raises(ValueError, match="does not fit"):
         scan([b"a\n"], "ii", lambda *_: [])
+
+
+plain = st.integers(0, 10**9).map(str) | st.integers(0, 99).map(str)
+odd = st.sampled_from(["007", "-1", "", " 5", "5 ", "x", "1.0", "#", "é", '"3\n4,5,6\n"', "9" * 11])
+weight = st.sampled_from(["1", "0.25", "1e-3", "-2", "3x", ""])
+
+
+@pytest.mark.parametrize("separator", [",", "\t", " "])
+@given(
+    st.lists(st.tuples(plain | plain | odd, plain, weight | plain, plain | odd), max_size=6),
+    st.sampled_from(["\n", "\r\n"]),
+    st.sampled_from(["iiw-", "-ii-", "i--i"]),
+)
+def test_rows_that_are_read_on_all_threads_equal_those_read_singly(separator, rows, end, roles):
+    """A block of a few bytes has no run of plain rows, and a long one has several."""
+    lines = [separator.join(row) + end for row in rows]
+    filler = [f"{k}{separator}{k * 7919}{separator}2{separator}1{end}" for k in range(1, 40)]
+    data = "".join(line + "".join(filler[k : k + 20]) for k, line in enumerate(["", *lines]))
+    data, results = data.encode() * (1 + 70_000 // len(data) * (len(rows) == 2)), []
+    for size in (7, len(data)):
+        mended = []
+        blocks = [data[at : at + size] for at in range(0, len(data), size)]
+        keys = {"separator": separator, "comment": "#"}
+        scanned = scan(blocks, roles, lambda *row, seen=mended: seen.append(row), **keys)
+        results.append((cells_of(scanned), scanned.columns.numbers.tolist(), mended))
+    assert results[0] == results[1] and len(results[0][0][0]) >= 20
+
+
+def test_a_quoted_cell_of_many_plain_lines_stays_one_cell():
+    note = "1,2,3\n" * 20_000
+    scanned = scan([f'5,6,"\n{note}"\n7,8,9\n9,10,11\n'.encode()], "ii-")
+    assert cells_of(scanned) == [["5", "7", "9"], ["6", "8", "10"]]

@@ -13,6 +13,8 @@ from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+import numpy as np
+
 from pgl_dist.data.limits import TEXT_FLOOR, check_unpacked
 from pgl_dist.data.notes import warn
 from pgl_dist.errors import UserError
@@ -113,7 +115,7 @@ def _recoded(path: Path, blocks: Iterator[bytes], stated: str | None) -> Iterato
                     f"{path}, line {line}: it is not {stated or 'UTF-8'} text. Save it as UTF-8, "
                     "or set encoding= to its encoding, such as gb18030, cp1251 or cp1252."
                 ) from None
-        lines += block.count(b"\n")
+        lines += np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))  # .count is slower
         yield block
 
 
