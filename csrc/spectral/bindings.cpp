@@ -1,25 +1,14 @@
 #include <algorithm>
+#include <numeric>
 
 #include "base/binding.h"
 #include "base/simd.h"
+#include "base/strided.h"
 #include "spectral/product.h"
 
 using namespace pgl;
 
 namespace {
-
-using Strided = py::array_t<float, 0>;
-
-// The floats from one row to the next, of an array whose rows are each contiguous.
-int64_t row_stride(const Strided& array, int64_t rows, int64_t columns, const char* name) {
-  require_shape(array, {rows, columns}, name);
-  constexpr int64_t kBytes = sizeof(float);
-  const bool usable = (columns < 2 || array.strides(1) == kBytes) &&
-                      (rows < 2 || array.strides(0) >= columns * kBytes) &&
-                      array.strides(0) % kBytes == 0;
-  require(usable || array.size() == 0, std::string("each row of ") + name + " must be contiguous");
-  return array.strides(0) / kBytes;
-}
 
 class Csr {
  public:
@@ -37,20 +26,52 @@ class Csr {
     view_ = {first, indices.data(), values ? values->data() : nullptr, rows, indices.size()};
   }
 
-  void multiply(const Strided& in, Strided out, const std::optional<Array<float>>& row_scales,
-                float diagonal, float factor, const std::optional<Strided>& add, float add_factor,
+  template <class Value>
+  void multiply(const Strided<Value>& in, Strided<Value> out,
+                const std::optional<Array<float>>& row_scales, float diagonal, float factor,
+                const std::optional<Strided<Value>>& add, float add_factor, uint64_t rounding_key,
+                int first_column, const std::optional<Array<int32_t>>& first_numbers,
                 const std::string& simd, int threads) const {
     require_shape(in, {columns_, kAnySize}, "dense");
     require(diagonal == 0 || view_.nodes == columns_, "only a square matrix has a diagonal");
     if (row_scales) require_shape(*row_scales, {view_.nodes}, "row_scales");
     const int64_t rows = view_.nodes, width = in.shape(1);
-    ProductJob job{view_, row_scales ? row_scales->data() : nullptr, diagonal, factor, add_factor,
-                   width};
+    require(sizeof(Value) == sizeof(float) || width % kMaxLanes == 0,
+            "float16 columns must be a multiple of 16");
+    ProductJob<Value> job{
+        view_, row_scales ? row_scales->data() : nullptr, diagonal, factor, add_factor, width};
     job.in = {in.data(), row_stride(in, columns_, width, "dense")};
     job.out = {out.mutable_data(), row_stride(out, rows, width, "out")};
     if (add) job.add = {add->data(), row_stride(*add, rows, width, "add")};
+    job.rounding_key = rounding_key, job.first_column = first_column;
+    if (first_numbers) require_shape(*first_numbers, {rows}, "first_numbers");
+    job.first_numbers = first_numbers ? first_numbers->data() : nullptr;
     py::gil_scoped_release unlocked;
     pgl::multiply(job, simd, threads);
+  }
+
+  Array<int64_t> renumber(const Array<int32_t>& new_rows, Array<int32_t> indices,
+                          std::optional<Array<float>> values, int threads) const {
+    require(view_.nodes == columns_, "only a square matrix can be renumbered");
+    require_shape(new_rows, {columns_}, "new_rows");
+    require_range(new_rows, 0, columns_, "new_rows");
+    require_shape(indices, {view_.arcs}, "indices");
+    require(values.has_value() == values_.has_value(), "both matrices have values, or neither");
+    if (values) require_shape(*values, {view_.arcs}, "values");
+    Array<int64_t> offsets(columns_ + 1);
+    int64_t* starts = offsets.mutable_data();
+    std::fill_n(starts + 1, columns_, -1), starts[0] = 0;
+    for (int64_t row = 0; row < columns_; ++row)
+      starts[new_rows.data()[row] + 1] = view_.degree(row);
+    require(!std::count(starts, starts + columns_ + 1, -1), "new_rows must name each row once");
+    std::partial_sum(starts, starts + columns_ + 1, starts);
+    int32_t* new_indices = indices.mutable_data();
+    float* new_values = values ? values->mutable_data() : nullptr;
+    {
+      py::gil_scoped_release unlocked;
+      pgl::renumber(view_, new_rows.data(), starts, threads, new_indices, new_values);
+    }
+    return offsets;
   }
 
  private:
@@ -61,12 +82,21 @@ class Csr {
   CsrView view_;
 };
 
+template <class Value>
+void bind_multiply(py::class_<Csr>& csr) {
+  csr.def("multiply", &Csr::multiply<Value>, py::arg("dense"), py::arg("out").noconvert(),
+          py::arg("row_scales"), py::arg("diagonal"), py::arg("factor"), py::arg("add"),
+          py::arg("add_factor"), py::arg("rounding_key"), py::arg("first_column"),
+          py::arg("first_numbers"), py::arg("simd"), py::arg("threads"));
+}
+
 }  // namespace
 
 PYBIND11_MODULE(spectral, module) {
-  py::class_<Csr>(module, "Csr")
-      .def(py::init<Array<int64_t>, Array<int32_t>, std::optional<Array<float>>, int64_t>())
-      .def("multiply", &Csr::multiply, py::arg("dense"), py::arg("out").noconvert(),
-           py::arg("row_scales"), py::arg("diagonal"), py::arg("factor"), py::arg("add"),
-           py::arg("add_factor"), py::arg("simd"), py::arg("threads"));
+  py::class_<Csr> csr(module, "Csr");
+  csr.def(py::init<Array<int64_t>, Array<int32_t>, std::optional<Array<float>>, int64_t>());
+  csr.def("renumber", &Csr::renumber, py::arg("new_rows"), py::arg("indices").noconvert(),
+          py::arg("values").noconvert(), py::arg("threads"));
+  bind_multiply<float>(csr);
+  bind_multiply<Half>(csr);
 }

@@ -1,8 +1,11 @@
 #include "spectral/product.h"
 
 #include <algorithm>
+#include <type_traits>
 
 #include "base/parallel.h"
+#include "base/prefetch.h"
+#include "base/rounding.h"
 
 #define PGL_SIMD_KERNEL "spectral/product.inc"
 #include "base/simd_each.h"
@@ -24,13 +27,33 @@ int64_t row_at(const CsrView& matrix, int64_t work) {
 
 }  // namespace
 
-void multiply(const ProductJob& job, const std::string& simd_path, int threads) {
-  const auto rows = PGL_SIMD_PICK(simd_path, multiply_rows);
+template <class Value>
+void multiply(const ProductJob<Value>& job, const std::string& simd_path, int threads) {
+  const auto rows = PGL_SIMD_PICK(simd_path, multiply_rows<Value>);
   const CsrView& matrix = job.matrix;
   parallel_for(matrix.arcs + matrix.nodes, kWorkPerTask, threads,
                [&](int64_t begin, int64_t end, int) {
                  rows(job, row_at(matrix, begin), row_at(matrix, end));
                });
+}
+
+template void multiply(const ProductJob<float>&, const std::string&, int);
+template void multiply(const ProductJob<Half>&, const std::string&, int);
+
+void renumber(const CsrView& matrix, const int32_t* new_rows, const int64_t* new_offsets,
+              int threads, int32_t* indices, float* values) {
+  constexpr int64_t kAhead = 32, kRowsPerTask = 4096;
+  parallel_for(matrix.nodes, kRowsPerTask, threads, [&](int64_t begin, int64_t end, int) {
+    for (int64_t row = begin; row < end; ++row) {
+      int64_t place = new_offsets[new_rows[row]];
+      for (int64_t entry = matrix.offsets[row]; entry < matrix.offsets[row + 1]; ++entry, ++place) {
+        __builtin_prefetch(new_rows + matrix.neighbors[std::min(entry + kAhead, matrix.arcs - 1)],
+                           0, kToSecondLevel);
+        indices[place] = new_rows[matrix.neighbors[entry]];
+        if (values) values[place] = matrix.weights[entry];
+      }
+    }
+  });
 }
 
 }  // namespace pgl

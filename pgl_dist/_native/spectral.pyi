@@ -4,6 +4,11 @@ class Csr:
     def __init__(
         self, offsets: np.ndarray, indices: np.ndarray, values: np.ndarray | None, columns: int, /
     ) -> None: ...
+    # Fills `indices` and `values`, and returns the offsets.
+    def renumber(
+        self, new_rows: np.ndarray, indices: np.ndarray, values: np.ndarray | None, threads: int
+    ) -> np.ndarray: ...
+    # The three dense arrays are float32, or the bits of float16 as uint16.
     def multiply(
         self,
         dense: np.ndarray,
@@ -13,6 +18,9 @@ class Csr:
         factor: float,
         add: np.ndarray | None,
         add_factor: float,
+        rounding_key: int,
+        first_column: int,
+        first_numbers: np.ndarray | None,
         simd: str,
         threads: int,
     ) -> None: ...

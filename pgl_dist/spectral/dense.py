@@ -11,21 +11,23 @@ from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 from threadpoolctl import ThreadpoolController
 
 BLOCK_ROWS = 2048
-_LINE_FLOATS = 16
+_ALIGNMENT = 128
 # Of the strongest direction's energy. Below it, float32 rows hold only rounding.
 _NULL_ENERGY = 1e-12
 
 Result = TypeVar("Result")
 
 
-def aligned_empty(rows: int, columns: int) -> np.ndarray:
-    """float32 that starts on a cache line, so that a row touches no more lines than it must."""
-    floats = np.empty(rows * columns + _LINE_FLOATS, np.float32)
-    first = -floats.ctypes.data // 4 % _LINE_FLOATS
-    return floats[first : first + rows * columns].reshape(rows, columns)
+def aligned_empty(rows: int, columns: int, dtype: DTypeLike = np.float32) -> np.ndarray:
+    """It starts on a pair of cache lines, so that a row touches no more lines than it must."""
+    size = rows * columns * np.dtype(dtype).itemsize
+    memory = np.empty(size + _ALIGNMENT, np.uint8)
+    first = -memory.ctypes.data % _ALIGNMENT
+    return memory[first : first + size].view(dtype).reshape(rows, columns)
 
 
 def scale_to_unit(rows: np.ndarray) -> None:
@@ -49,6 +51,16 @@ def map_blocks(action: Callable[[slice], Result], rows: int, threads: int) -> It
     blocks = [slice(start, min(start + BLOCK_ROWS, rows)) for start in range(0, rows, BLOCK_ROWS)]
     with serial_blas(), ThreadPoolExecutor(threads) as pool:
         yield from (pool.map if threads > 1 else map)(action, blocks)
+
+
+def take_rows(source: np.ndarray, rows: np.ndarray, out: np.ndarray, threads: int) -> None:
+    """out[:] = source[rows]."""
+
+    def take(block: slice) -> None:
+        source.take(rows[block], axis=0, out=out[block], mode="clip")  # "raise" would copy `out`
+
+    for _ in map_blocks(take, len(rows), threads):
+        pass
 
 
 def gram(tall: np.ndarray, threads: int = 1) -> np.ndarray:

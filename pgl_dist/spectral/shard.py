@@ -25,6 +25,9 @@ class Shard(ABC):
 
     pieces: Sequence[tuple[slice, RowArray]]  # columns' place in the whole table, and their values
 
+    def renumber(self) -> None:  # noqa: B027
+        """May make later products faster, now that linked nodes have like rows."""
+
     @abstractmethod
     def multiply(self, times: int, *, lazy: bool = False) -> None:
         """Multiplies each column by the matrix, `times` over.

@@ -9,6 +9,7 @@ import numpy as np
 from pgl_dist._native.spectral import Csr
 from pgl_dist.devices.host import simd_path
 from pgl_dist.spectral.dense import aligned_empty
+from pgl_dist.storage.spool import scratch_array
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,7 @@ class SparseMatrix:
     columns: int
     row_scales: np.ndarray | None = None  # float32 [rows], or None for ones
     diagonal: float = 0.0
+    first_numbers: np.ndarray | None = None  # int32 [rows], of a renumbered matrix
 
     @classmethod
     def from_scipy(cls, matrix: Any) -> "SparseMatrix":
@@ -48,10 +50,26 @@ class SparseMatrix:
     def transposed(self) -> "SparseMatrix":
         return self.from_scipy(self.to_scipy().T)
 
+    def renumbered(
+        self, old_rows: np.ndarray, new_rows: np.ndarray, threads: int
+    ) -> "SparseMatrix":
+        """The same square matrix, with row and column i moved to `new_rows[i]`.
+
+        A row's entries keep their order, so products give the same sums, rounded alike.
+        """
+        indices = scratch_array(len(self.indices), np.int32)
+        values = None if self.values is None else scratch_array(len(self.values), np.float32)
+        offsets = self._checked.renumber(new_rows, indices, values, threads)
+        scales = None if self.row_scales is None else self.row_scales[old_rows]
+        return SparseMatrix(offsets, indices, values, self.columns, scales, self.diagonal, old_rows)
+
     def row_means(self) -> "SparseMatrix":
         """With each row scaled to sum to 1, so that a product takes means. Empty rows stay zero."""
-        plain = replace(self, row_scales=None)
-        sums = plain.multiply(np.ones((self.columns, 1), np.float32))[:, 0]
+        if self.values is None:
+            sums = np.diff(self.offsets).astype(np.float32) + np.float32(self.diagonal)
+        else:
+            plain = replace(self, row_scales=None)
+            sums = plain.multiply(np.ones((self.columns, 1), np.float32))[:, 0]
         return replace(self, row_scales=1 / np.where(sums != 0, sums, 1))
 
     def multiply(
@@ -63,19 +81,29 @@ class SparseMatrix:
         factor: float = 1.0,
         add: np.ndarray | None = None,
         add_factor: float = 1.0,
+        rounding: tuple[int, int] = (0, 0),
     ) -> np.ndarray:
         """factor * self @ dense + add_factor * add, as float32.
 
         `out` and `add` may be one array, and either may be some columns of a wider one.
+
+        If `out` is float16, so are the other two, and they have a multiple of 16 columns. Sums are
+        then rounded at random, by `rounding`: a key, and the first column's place in its table.
         """
         if out is None:
             out = aligned_empty(self.shape[0], dense.shape[1])
         elif np.may_share_memory(dense, out):
             raise ValueError("a product cannot be written over its own input")
-        if dense.dtype != np.float32 or dense.strides[1] != 4:
-            dense = np.ascontiguousarray(dense, np.float32)
+        if dense.dtype != out.dtype or dense.strides[1] != dense.itemsize:
+            dense = np.ascontiguousarray(dense, out.dtype)
+        target = out
+        if out.dtype == np.float16:
+            dense, target = dense.view(np.uint16), out.view(np.uint16)
+            add = None if add is None else add.view(np.uint16)
         terms = (self.row_scales, self.diagonal, factor, add, add_factor)
-        self._checked.multiply(dense, out, *terms, simd_path(), threads)
+        self._checked.multiply(
+            dense, target, *terms, *rounding, self.first_numbers, simd_path(), threads
+        )
         return out
 
     @cached_property

@@ -1,6 +1,7 @@
 """Arrays that grow piece by piece, and move to the disk when they are large."""
 
 import mmap
+import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -21,7 +22,7 @@ class SpillFailed(Exception):
 
 
 @contextmanager
-def spilling_to(folder: Path) -> Iterator[None]:
+def spilling_to(folder: Path | None) -> Iterator[None]:
     """Spools that are made inside it may write to `folder`. All others stay in memory."""
     token = _folder.set(folder)
     try:
@@ -62,6 +63,20 @@ class Spool:
             return np.frombuffer(held, self._dtype)
         with file:
             return np.frombuffer(mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ), self._dtype)
+
+
+def scratch_array(count: int, dtype: DTypeLike) -> np.ndarray:
+    """To be filled in any order. Like a spool, it is on the disk if it is large."""
+    size, folder = count * np.dtype(dtype).itemsize, _folder.get()
+    if folder is None or size <= MOST_HELD_BYTES:
+        return np.empty(count, dtype)
+    try:
+        with tempfile.TemporaryFile(dir=folder) as file:
+            # A full disk is an error here. At a write to the map, it would kill the process.
+            os.posix_fallocate(file.fileno(), 0, size)
+            return np.frombuffer(mmap.mmap(file.fileno(), size), dtype)
+    except OSError as error:
+        raise SpillFailed(error.strerror) from None
 
 
 def spooled(pieces: Iterable[np.ndarray], dtype: DTypeLike) -> np.ndarray:

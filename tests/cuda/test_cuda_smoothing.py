@@ -17,7 +17,10 @@ NODES, WIDTH = 90, 70
     ("places", "weighted"),
     [([slice(0, WIDTH)], False), ([slice(3, 40), slice(50, 50), slice(65, 70)], True)],
 )
-def test_a_shard_on_the_device_matches_one_on_the_host(device, places, weighted, monkeypatch):
+@pytest.mark.parametrize(("dtype", "error"), [("float32", 1e-5), ("float16", 3e-3)])
+def test_a_shard_on_the_device_matches_one_on_the_host(
+    device, places, weighted, dtype, error, monkeypatch
+):
     monkeypatch.setattr(cuda_shard, "LONGEST_ROW", 9)
     monkeypatch.setattr(cuda_shard, "PART_ROWS", 50)
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 4 * WIDTH * 67)
@@ -29,7 +32,10 @@ def test_a_shard_on_the_device_matches_one_on_the_host(device, places, weighted,
     start[5] = 0
     weights, last_column = random.random((2, NODES), np.float32)
     results = []
-    for shard in (CudaShard(means, places, WIDTH, device), HostShard(means, places, WIDTH, 1)):
+    for shard in (
+        CudaShard(means, places, WIDTH, device, dtype),
+        HostShard(means, places, WIDTH, 1, dtype),
+    ):
         for run in (slice(0, 7), slice(7, NODES)):
             shard.map_rows(run, start[run].copy(), RowMap(), None)
         shard.multiply(3, lazy=True)
@@ -39,7 +45,7 @@ def test_a_shard_on_the_device_matches_one_on_the_host(device, places, weighted,
         columns = np.hstack([piece[np.arange(NODES)[::-1]] for _, piece in shard.pieces])
         results.append([columns, moments.weight, moments.sums, moments.products])
     for ours, expected in zip(*results, strict=True):
-        np.testing.assert_allclose(ours, expected, atol=1e-5)
+        np.testing.assert_allclose(ours, expected, atol=error)
 
 
 def test_a_gpu_job_smooths_on_its_device(gpu, monkeypatch):

@@ -79,3 +79,16 @@ def test_directions_beyond_the_rank_are_zero():
     assert (values > 0).tolist() == [True, True, False, False, False, False]
     assert not left[:, 2:].any() and not right[:, 2:].any()
     np.testing.assert_allclose(left * values @ right.T, dense, atol=1e-5)
+
+
+@pytest.mark.parametrize("path", SIMD_PATHS)
+@pytest.mark.parametrize("width", [16, 48, 144])
+def test_a_float16_product_is_rounded_to_a_neighbour_without_bias(path, width, monkeypatch):
+    monkeypatch.setenv("PGL_DIST_SIMD", path)
+    matrix, dense = random_matrix(300, 300)
+    x = np.random.default_rng(0).uniform(1, 2, (300, width)).astype(np.float16)
+    exact, out = 0.5 * dense @ x + x, np.empty_like(x)
+    matrix.multiply(x, 2, out=out, factor=0.5, add=x, rounding=(1, 0))
+    errors = (out - exact) / np.spacing(out)
+    assert 0.6 < np.abs(errors).max() < 1.01 and abs(errors.mean()) < 0.02
+    assert (out != matrix.multiply(x, out=out.copy(), factor=0.5, add=x, rounding=(2, 0))).any()
