@@ -106,6 +106,7 @@ class Run(RunQueries, PredictingRun):
         *,
         raw_ids: bool = False,
         model: ModelSource | None = None,
+        dtype: str = "float32",
     ) -> Path:
         """Writes the run in a form that another tool reads.
 
@@ -116,6 +117,7 @@ class Run(RunQueries, PredictingRun):
                 format, and one in .txt word2vec.
             raw_ids: In tsv, put no apostrophe before an id that a spreadsheet would run.
             model: For inference, your own model's code, as in `predict`.
+            dtype: For parquet and npz, float16 halves the vectors' size.
 
         Returns:
             The path.
@@ -129,7 +131,7 @@ class Run(RunQueries, PredictingRun):
         if model is not None and format != "inference":
             raise UserError("Only the format inference needs a model's code. Leave it out.")
         stored = (self.config.trainer, self.ids, self.vector_file, self.labels)
-        source = Source(self.path, *stored, raw_ids, model or self.own_model)
+        source = Source(self.path, *stored, raw_ids, model or self.own_model, dtype)
         return export(source, format, Path(path).expanduser())
 
     def report(self, path: str | os.PathLike[str] | None = None) -> Path:

@@ -22,8 +22,12 @@ def command(
     model: Annotated[
         str | None, typer.Option(help="MODULE:CLASS of your own model, which is then imported.")
     ] = None,
+    dtype: Annotated[
+        str, typer.Option(help="float32, or for parquet and npz float16.")
+    ] = "float32",
 ) -> None:
     """Write a run in a form that another tool reads."""
     from pgl_dist.results.run import load_run
 
-    print(f"Wrote {load_run(run).export(output, format, raw_ids=raw_ids, model=model)}")
+    path = load_run(run).export(output, format, raw_ids=raw_ids, model=model, dtype=dtype)
+    print(f"Wrote {path}")

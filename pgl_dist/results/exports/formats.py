@@ -40,6 +40,10 @@ def export(source: Source, format: str | None, path: Path) -> Path:
         )
     if source.raw_ids and format != "tsv":
         raise UserError(f"Raw ids apply to tsv only: {format} never alters an id. Leave it out.")
+    if source.dtype not in ("float32", "float16"):
+        raise UserError(f"There is no export dtype '{source.dtype}'. Choose float32 or float16.")
+    if source.dtype == "float16" and format not in ("parquet", "npz"):
+        raise UserError(f"Only parquet and npz hold float16, and not {format}. Leave dtype out.")
     refuse_existing(path)
     try:
         with replacing(path) as draft:

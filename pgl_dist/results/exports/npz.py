@@ -19,7 +19,7 @@ def write_npz(source: Source, path: Path) -> None:
     # The 64 bytes are for the Python string that each id passes through.
     runs = row_runs(rows, 2 * text.itemsize + 64)
     ids = (np.array(source.ids.text(run.start, run.stop).to_pylist(), text) for run in runs)
-    vectors = (piece for _, piece in source.vectors.pieces())
+    vectors = map(source.as_exported, (piece for _, piece in source.vectors.pieces()))
     with zipfile.ZipFile(path, "w") as archive:
         write_npz_member(archive, "ids", text, (rows,), ids)
-        write_npz_member(archive, "embeddings", np.dtype(np.float32), (rows, columns), vectors)
+        write_npz_member(archive, "embeddings", source.dtype, (rows, columns), vectors)

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pgl_dist.config.user_models import ModelSource
+from pgl_dist.devices.half import as_type
 from pgl_dist.errors import UserError
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
@@ -26,11 +27,21 @@ class Source:
     labels: Labels | None
     raw_ids: bool
     model: ModelSource | None = None  # the code of a user's own GNN
+    dtype: str = "float32"  # of the exported vectors
 
     def pieces(self, piece_bytes: int | None = None) -> Iterator[tuple[pa.Array, np.ndarray]]:
         """Runs of ids, as text, with their vectors."""
         for run, vectors in self.vectors.pieces(piece_bytes):
-            yield self.ids.text(run.start, run.stop), vectors
+            yield self.ids.text(run.start, run.stop), self.as_exported(vectors)
+
+    def as_exported(self, vectors: np.ndarray) -> np.ndarray:
+        converted = as_type(vectors, self.dtype)
+        if converted is not vectors and np.isinf(converted).any():
+            raise UserError(
+                f"The vectors hold values of up to {np.abs(vectors).max():.3g}, which {self.dtype} "
+                "cannot. Export them as float32."
+            )
+        return converted
 
     def id_pieces(self) -> Iterator[pa.Array]:
         for start in range(0, len(self.ids), _IDS_AT_ONCE):
