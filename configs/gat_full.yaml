@@ -14,4 +14,4 @@ learning_rate: 0.005
 weight_decay: 0.0005
 epoch: 300
 eval_every: 1               # the best model by validation is kept
-sampling_rate: 1.0          # with several ranks: the share of the boundary traded in an epoch
+sampling_rate: 1.0          # with several ranks: the share of the boundary exchanged in an epoch

@@ -12,4 +12,4 @@ learning_rate: 0.01
 weight_decay: 0.0005
 epoch: 200
 eval_every: 1               # the best model by validation is kept
-sampling_rate: 1.0          # with several ranks: the share of the boundary traded in an epoch
+sampling_rate: 1.0          # with several ranks: the share of the boundary exchanged in an epoch

@@ -97,8 +97,8 @@ class SkipGramConfig(LinkKeys, RunKeys):
     )
     table_dtype: Literal["float32", "float16"] = key(
         "float32",
-        "How the tables are stored. `float16` halves them, and needs the fused engine. Arithmetic, "
-        "optimizer state and the final vectors stay float32.",
+        "How the tables are stored. `float16` halves them and the memory of smoothing, and needs "
+        "the fused engine. Arithmetic, optimizer state and `embeddings.npy` stay float32.",
     )
     num_emb_part: int | None = key(
         None,
@@ -228,3 +228,7 @@ class ResolvedSkipGram(SkipGramConfig):
     num_emb_part: int
     init_range: float
     neg_pool: int
+
+    @property
+    def runs_cuda_kernels(self) -> bool:
+        return (self.engine, self.device) == ("fused", "gpu")

@@ -24,7 +24,7 @@ def make_tables(
 ) -> list[TableStore[Any]]:
     """One store for each model of the job, in the memory that its engine works in."""
     store: Callable[..., TableStore[Any]] = HostTables
-    if _runs_cuda_kernels(config):
+    if config.runs_cuda_kernels:
         from pgl_dist.embedding.cuda.start import job_device
         from pgl_dist.embedding.cuda.tables import CudaTables
 
@@ -44,7 +44,7 @@ def make_engine(
     sharding: Sharding,
 ) -> Engine:
     """Call it once the stores hold their starting values."""
-    if _runs_cuda_kernels(config):
+    if config.runs_cuda_kernels:
         return _cuda_engine(stores, sampler, rule, config, sharding)
     make_step: Callable[..., Step] = FusedStep
     if config.engine == "program":
@@ -61,10 +61,6 @@ def make_engine(
         )
     feed = TileFeed(sampler, config.batch_size, config.seed, sharding.group)
     return HostEngine(feed, steps, rule, sharding)
-
-
-def _runs_cuda_kernels(config: ResolvedSkipGram) -> bool:
-    return (config.engine, config.device) == ("fused", "gpu")
 
 
 def _cuda_engine(

@@ -1,69 +1,122 @@
-"""The memory that one rank of a skip-gram job needs. docs/distributed.md derives it."""
+"""The memory and the disk that a skip-gram job needs. docs/scale.md derives them."""
+
+from dataclasses import dataclass
+
+import numpy as np
 
 from pgl_dist.config.skipgram import ResolvedSkipGram
-from pgl_dist.devices import cuda
-from pgl_dist.devices.memory import require_memory
-from pgl_dist.devices.paddle_import import import_paddle
-from pgl_dist.embedding.sharding import Sharding
+from pgl_dist.embedding.tables import model_parts
+from pgl_dist.graph.graph import Graph
 from pgl_dist.sampling.tiles import TileLayout
+from pgl_dist.spectral.host_shard import STRIP_BYTES
 
-_STRIP_BYTES = 1024  # a node, in the temporaries of ProNE's propagation
-_SMOOTHING_BYTES = 160  # a node, in the spare strip and the scales of smoothing rounds
+Needs = dict[str, int]  # bytes, by purpose
 
-
-def check_footprint(
-    num_nodes: int, layout: TileLayout, config: ResolvedSkipGram, sharding: Sharding
-) -> None:
-    """Call it before the tables are made."""
-    blocks = sharding.most_blocks(config.num_emb_part)
-    width = config.embed_size * blocks // config.num_emb_part
-    shared = config.shared_embedding or config.order == "first"
-    row_bytes = num_nodes * (4 if shared else 6 if config.joins_orders else 8)
-    state = {"sgd": 0, "adagrad": blocks, "adam": 2 * width}[config.optimizer]
-
-    table_bytes = row_bytes * width // (2 if config.table_dtype == "float16" else 1)
-
-    walks = min(config.batch_size, num_nodes) // sharding.copies
-    contexts = layout.walk_len + layout.negatives
-    if config.engine == "program":  # the vectors and their steps, and four arrays of scores
-        a_walk = 8 * (layout.walk_len + contexts) * width + 16 * layout.walk_len * contexts
-    elif config.deterministic or sharding.step_group.size > 1:
-        a_walk = 4 * layout.walk_len * layout.negatives
-    else:
-        a_walk = 0
-    needs = {
-        "the tables": table_bytes,
-        "the optimizer": row_bytes * state,
-        "a batch": walks * a_walk,
-    }
-    advice = (
-        "Lower embed_size or batch_size, set table_dtype=float16, optimizer=sgd or "
-        "shared_embedding=true, or spread the columns over more ranks with sharding=columns."
-    )
-    merged = sharding.merged_rows(num_nodes, contexts)
-    if (config.device, config.engine) == ("gpu", "fused"):
-        needs["a batch"] = _cuda_step_bytes(num_nodes, width, layout, config, sharding)
-        needs["the index of a batch's rows"] = row_bytes
-        needs["the rows as last merged"] = table_bytes + row_bytes * state if merged else 0
-        require_memory(needs, advice, cuda.open_device().free_bytes())
-        needs, merged = {}, 0
-    elif config.device == "gpu":
-        on_gpu = import_paddle().device.cuda.get_device_properties().total_memory
-        require_memory(needs, advice, on_gpu)
-        needs = {}
-    needs["the rows as last merged"] = row_bytes * merged // num_nodes * (width + state)
-    if config.propagate:
-        own_columns = config.embed_size // sharding.group.size
-        spare = _SMOOTHING_BYTES if config.smooths else _STRIP_BYTES
-        needs["propagation"] = num_nodes * (4 * own_columns + spare)
-    require_memory(needs, advice)
+# Bytes a node.
+_SAMPLER_BYTES = 16  # the start nodes, an epoch's order and the negatives' alias table
+_SCALE_BYTES = 40  # smoothing's degrees, weights and scales, and the nodes' new numbers
+_PROPAGATION_BYTES = 1024  # the temporaries of ProNE's filter
 
 
-def _cuda_step_bytes(
-    num_nodes: int, width: int, layout: TileLayout, config: ResolvedSkipGram, sharding: Sharding
-) -> int:
-    """The buffer of directions, which has a row for each position of each tile."""
-    from pgl_dist.embedding.cuda.tile_plan import batches_per_step, positions_of
+@dataclass(frozen=True)
+class Footprint:
+    """Of the fullest rank, where `ranks` hold `copies` of the model between them."""
 
-    tiles = min(num_nodes, batches_per_step(num_nodes, layout, config) * sharding.batch_size)
-    return tiles * positions_of(layout) * width * (8 if config.deterministic else 4)
+    graph: Graph
+    layout: TileLayout
+    config: ResolvedSkipGram
+    ranks: int = 1
+    copies: int = 1
+    merged_rows: int = 0  # that a copy remembers from one merge to the next
+
+    def on_host(self) -> dict[str, Needs]:
+        """By phase. Each phase frees what the next does not list."""
+        config, nodes = self.config, self.graph.num_nodes
+        training = self._step() if config.device == "cpu" else {}
+        if not config.runs_cuda_kernels:
+            training["the rows as last merged"] = self.merged_rows * self._row_bytes(4)
+        # A weighted walk draws each step from an alias table.
+        training["the samplers"] = _SAMPLER_BYTES * nodes + 8 * self._arcs * self.graph.weighted
+        phases = {"training": training}
+        if not config.propagate:
+            return phases
+        columns = -(-config.embed_size // self.ranks)
+        # Each arc as an edge: its source, and then both of its directions.
+        arc_bytes = 12 + 8 * self.graph.weighted if self.graph.directed else 0
+        after = {"the undirected graph": arc_bytes * self._arcs}
+        if not config.smooths:
+            after["the filter"] = nodes * (4 * columns + _PROPAGATION_BYTES)
+            return phases | {"propagation": training | after}
+        row = self._value_bytes * columns
+        after["the smoothed vectors"] = nodes * (row + min(row, STRIP_BYTES) + _SCALE_BYTES)
+        scored = self.graph.labels is not None or config.holds_edges_out
+        midway = scored and 0 < (config.eval_every or 0) < config.epoch
+        return phases | {"smoothing": (training if midway else {}) | after}
+
+    def on_gpu(self) -> dict[str, Needs]:
+        """By phase. The graph and the smoothing go to the GPU only if there is room for them."""
+        needs, nodes = self._step(), self.graph.num_nodes
+        if self.config.runs_cuda_kernels:
+            needs["the index of a batch's rows"] = nodes * int(4 * self._tables)
+            merged = nodes * self._row_bytes(self._value_bytes)
+            needs["the rows as last merged"] = merged if self.merged_rows else 0
+        return {"training": needs}
+
+    def graph_bytes(self) -> int:
+        return (4 + 4 * self.graph.weighted) * self._arcs + 8 * self.graph.num_nodes
+
+    def checkpoint_bytes(self) -> int:
+        whole = Footprint(self.graph, self.layout, self.config)
+        return self.graph.num_nodes * whole._row_bytes(self._value_bytes)
+
+    def output_bytes(self) -> int:
+        return 4 * self.config.embed_size * self.graph.num_nodes
+
+    @property
+    def _arcs(self) -> int:
+        return len(self.graph.neighbors)
+
+    @property
+    def _value_bytes(self) -> int:
+        return np.dtype(self.config.table_dtype).itemsize
+
+    @property
+    def _blocks(self) -> int:
+        return -(-self.config.num_emb_part // (self.ranks // self.copies))
+
+    @property
+    def _width(self) -> int:
+        return self.config.embed_size * self._blocks // self.config.num_emb_part
+
+    @property
+    def _tables(self) -> float:
+        """Of the whole width. LINE's joined orders have three of half the width."""
+        return float(np.mean([1 if part.shared else 2 for part in model_parts(self.config)]))
+
+    def _row_bytes(self, value_bytes: int) -> int:
+        """A node's rows in all tables, with the optimizer's state."""
+        state = {"sgd": 0, "adagrad": self._blocks, "adam": 2 * self._width}[self.config.optimizer]
+        return int(self._tables * (value_bytes * self._width + 4 * state))
+
+    def _step(self) -> Needs:
+        nodes, state = self.graph.num_nodes, self._row_bytes(0)
+        return {
+            "the tables": nodes * (self._row_bytes(self._value_bytes) - state),
+            "the optimizer": nodes * state,
+            "a batch": self._batch_bytes(),
+        }
+
+    def _batch_bytes(self) -> int:
+        config, layout, nodes = self.config, self.layout, self.graph.num_nodes
+        walks = min(config.batch_size, nodes) // self.copies
+        contexts = layout.walk_len + layout.negatives
+        if config.runs_cuda_kernels:  # a row of directions for each position of each tile
+            from pgl_dist.embedding.cuda.tile_plan import batches_per_step, positions_of
+
+            tiles = min(nodes, batches_per_step(nodes, layout, config) * walks)
+            return tiles * positions_of(layout) * self._width * (8 if config.deterministic else 4)
+        if config.engine == "program":  # the vectors and their steps, and four arrays of scores
+            vectors = 8 * (layout.walk_len + contexts) * self._width
+            return walks * (vectors + 16 * layout.walk_len * contexts)
+        synchronous = config.deterministic or self.ranks > self.copies
+        return walks * 4 * layout.walk_len * layout.negatives * synchronous

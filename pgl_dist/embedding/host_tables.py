@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from pgl_dist._native.embedding import fill_uniform
+from pgl_dist.devices.half import as_type
 from pgl_dist.embedding.tables import ALL, TableStore
 
 
@@ -17,12 +18,15 @@ class HostTables(TableStore[np.ndarray]):
             stored = self.arrays[name].take(rows, axis=0)  # which is faster than indexing
         else:
             stored = self.arrays[name][rows, columns]
-        return stored.astype(np.float32, copy=False)
+        return as_type(stored, np.float32)
 
     def write_rows(
         self, name: str, rows: slice | np.ndarray, values: np.ndarray, columns: slice = ALL
     ) -> None:
-        self.arrays[name][rows, columns] = values
+        table = self.arrays[name]
+        if table.dtype == np.float16 and np.ndim(values) == 2:
+            values = as_type(np.ascontiguousarray(values), np.float16)
+        table[rows, columns] = values
 
     def _zeros(self, columns: int, dtype: np.dtype[Any]) -> np.ndarray:
         return zero_table(self.num_nodes, columns, dtype)

@@ -3,39 +3,32 @@
 import logging
 from collections.abc import Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from typing import Any
+from pathlib import Path
 
 from pgl_dist.config.skipgram import ResolvedSkipGram
 from pgl_dist.devices import cuda
 from pgl_dist.distributed.group import Group
 from pgl_dist.embedding.propagation import propagate
 from pgl_dist.embedding.smoothing import default_hops, smooth
-from pgl_dist.embedding.tables import TableStore
-from pgl_dist.embedding.vectors import Vectors, unchanged, unit_halves
+from pgl_dist.embedding.vectors import Vectors
 from pgl_dist.graph.graph import Graph
 from pgl_dist.phases import phase
 from pgl_dist.spectral.host_shard import HostShard
 from pgl_dist.spectral.shard import Shard
 from pgl_dist.spectral.sparse import SparseMatrix
+from pgl_dist.storage.spool import spilling_to
 
 log = logging.getLogger(__name__)
+
+# Of a table. A larger one is smoothed only once it is saved, and has given up its memory.
+MOST_BYTES_BESIDE_TABLES = 1 << 27
 
 
 class OutputVectors:
     def __init__(
-        self,
-        stores: Sequence[TableStore[Any]],
-        graph: Graph,
-        config: ResolvedSkipGram,
-        group: Group,
+        self, tables: Vectors, graph: Graph, config: ResolvedSkipGram, group: Group
     ) -> None:
-        self._graph, self._config, self._group = graph, config, group
-        self._tables = Vectors(
-            [tables.own_columns() for tables in stores],
-            (graph.num_nodes, config.embed_size),
-            group,
-            unit_halves if config.joins_orders else unchanged,
-        )
+        self._tables, self._graph, self._config, self._group = tables, graph, config, group
         self._made: Vectors | None = None
         self._begun: Future[Vectors] | None = None
         self._worker = ThreadPoolExecutor(1, "smoothing")
@@ -49,9 +42,15 @@ class OutputVectors:
 
         Collectives and a GPU's work must come from one thread, so those jobs wait for `get`.
         """
+        nodes, width = self._tables.shape
         free = self._group.size == 1 and self._config.device == "cpu"
-        if free and self._config.smooths and self._made is None:
+        small = 4 * nodes * width <= MOST_BYTES_BESIDE_TABLES
+        if free and small and self._config.smooths and self._made is None:
             self._begun = self._worker.submit(self._make)
+
+    def read_from(self, saved: Vectors) -> None:
+        """Lets go of the tables, for a copy of them."""
+        self._tables = saved
 
     def get(self) -> Vectors:
         """Call it on every rank."""
@@ -70,26 +69,28 @@ class OutputVectors:
         if not config.smooths:
             with phase("Propagating"):
                 return propagate(self._tables, graph, config.threads)
-        hops = config.smooth_hops or default_hops(graph.num_nodes)
-        with phase("Smoothing", config.smooth_rounds) as progress:
+        rounds, hops = config.smooth_rounds, config.smooth_hops or default_hops(graph.num_nodes)
+        scratch = Path(config.output) if config.output else None
+        with phase("Smoothing", rounds) as progress, spilling_to(scratch):
 
             def after_round() -> None:
                 progress.advance()
                 if self._closed:
                     raise CancelledError
 
-            return smooth(self._tables, graph, config.smooth_rounds, hops, self._shard, after_round)
+            return smooth(self._tables, graph, rounds, hops, self._shard, after_round)
 
     def _shard(self, matrix: SparseMatrix, places: Sequence[slice], width: int) -> Shard:
-        if (self._config.device, self._config.engine) == ("gpu", "fused"):
+        dtype = self._config.table_dtype
+        if self._config.runs_cuda_kernels:
             from pgl_dist.spectral.cuda_shard import CudaShard, shard_bytes
 
             device = cuda.open_device()
-            needed = shard_bytes(matrix, sum(at.stop - at.start for at in places), width)
+            needed = shard_bytes(matrix, sum(at.stop - at.start for at in places), width, dtype)
             if needed <= (free := device.free_bytes()):
-                return CudaShard(matrix, places, width, device)
+                return CudaShard(matrix, places, width, device, dtype)
             log.warning(
                 "Smoothing needs %s MB and the GPU has %s MB free, so it runs on the CPU.",
                 *(f"{nbytes >> 20:,}" for nbytes in (needed, free)),
             )
-        return HostShard(matrix, places, width, self._config.threads)
+        return HostShard(matrix, places, width, self._config.threads, dtype)

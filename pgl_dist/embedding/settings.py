@@ -11,7 +11,8 @@ from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
 from pgl_dist.sampling.deepwalk import DeepWalkSampler, default_pool
 from pgl_dist.sampling.line import LineSampler
-from pgl_dist.sampling.metapath import MetapathSampler, Schema
+from pgl_dist.sampling.metapath import MetapathSampler
+from pgl_dist.sampling.metapath_schema import MetapathSchema
 from pgl_dist.sampling.tiles import TileSampler
 
 log = logging.getLogger(__name__)
@@ -56,7 +57,7 @@ def _engine(wanted: str, group: Group) -> str:
 def settle_metapaths(config: ResolvedSkipGram, graph: Graph) -> ResolvedSkipGram:
     if config.model != "metapath2vec" or config.metapaths:
         return config
-    return config.changed(metapaths=Schema(graph).default_metapaths())
+    return config.changed(metapaths=MetapathSchema(graph).default_metapaths())
 
 
 def make_sampler(graph: Graph, config: ResolvedSkipGram) -> TileSampler:

@@ -31,10 +31,6 @@ class Sharding(ABC):
         """The column blocks that this rank trains."""
         return blocks[even_slice(len(blocks), self.step_group.rank, self.step_group.size)]
 
-    def most_blocks(self, count: int) -> int:
-        """How many of `count` blocks the fullest rank holds."""
-        return -(-count // self.step_group.size)
-
     def agree_after(self, step: int, steps_per_epoch: int) -> bool:
         """Whether the ranks hold one model after `step` steps, so that it can be saved."""
         return step % steps_per_epoch % self.merge_period(steps_per_epoch) == 0 or self.copies == 1

@@ -24,6 +24,7 @@ OWN_SHARE = 0.02
 LAST_POWER = 0.3  # of the last whitening, which leaves the strong directions most of their lead
 POPULARITY = 0.4  # the usual size of the last column, beside a length of 1 for the others
 _NARROWEST_WITH_POPULARITY = 8
+_FEWEST_TO_RENUMBER = 8  # products that are still to come
 
 # From the matrix, this rank's places among the columns, and the whole width.
 MakeShard = Callable[[SparseMatrix, Sequence[slice], int], Shard]
@@ -68,6 +69,8 @@ def smooth(
     # the next round's means are taken, and a round goes over whole rows only once.
     pending = RowMap(map_rows(vectors, RowMap()).mean.astype(np.float32))
     for left in reversed(range(rounds)):
+        if left == rounds - 2 and (left + 1) * hops >= _FEWEST_TO_RENUMBER:
+            shard.renumber()
         # The last mean is half the row itself, or a bipartite graph's sides would stay unrelated.
         shard.multiply(hops, lazy=not left)
         moments = map_rows(smoothed, pending)

@@ -9,6 +9,7 @@ import numpy as np
 
 from pgl_dist._native.embedding import fill_uniform
 from pgl_dist.config.skipgram import ResolvedSkipGram
+from pgl_dist.devices.half import as_type
 from pgl_dist.embedding.sharding import Sharding
 from pgl_dist.sampling.keys import stream_key
 from pgl_dist.storage.chunks import row_runs
@@ -62,7 +63,7 @@ class TableStore(ABC, Generic[Array]):
     ) -> None:
         self.num_nodes, self.part, self.optimizer = num_nodes, part, config.optimizer
         self.dtype, self._threads = np.dtype(config.table_dtype), config.threads
-        self._own_blocks = sharding.own_blocks(part.blocks)
+        self.own_blocks = sharding.own_blocks(part.blocks)
         self.blocks = held = sharding.held_blocks(part.blocks)
         edges = range(held.start, held.stop + 1)
         starts = [config.embed_size * block // config.num_emb_part for block in edges]
@@ -117,8 +118,8 @@ class TableStore(ABC, Generic[Array]):
 
     def own_columns(self) -> tuple[slice, "TableView"]:
         """The node table's columns that this rank saves: their place in the whole, and a view."""
-        first = self._own_blocks.start - self.blocks.start
-        begin, end = self.bounds[first], self.bounds[first + len(self._own_blocks)]
+        first = self.own_blocks.start - self.blocks.start
+        begin, end = self.bounds[first], self.bounds[first + len(self.own_blocks)]
         place = slice(self.columns.start + begin, self.columns.start + end)
         return place, TableView(self, NODE_TABLE, range(begin, end))
 
@@ -130,7 +131,7 @@ class TableStore(ABC, Generic[Array]):
         views = {}
         for table in self.distinct:
             for index, (begin, end) in enumerate(pairwise(self.bounds)):
-                if own and self.blocks[index] not in self._own_blocks:
+                if own and self.blocks[index] not in self.own_blocks:
                     continue
                 name = block_name(table.name, self.blocks[index])
                 views[name] = TableView(self, table.name, range(begin, end))
@@ -157,6 +158,9 @@ class TableView:
         """As it is stored, and so as a checkpoint keeps it. Rows are always read as float32."""
         return self.store.dtype_of(self.name)
 
+    def as_stored(self) -> "StoredView":
+        return StoredView(self.store, self.name, self.columns)
+
     def strip(self, columns: slice) -> "TableView":
         return TableView(self.store, self.name, self.columns[columns])
 
@@ -165,3 +169,10 @@ class TableView:
 
     def __setitem__(self, rows: slice | np.ndarray, values: np.ndarray) -> None:
         self.store.write_rows(self.name, rows, values, slice(self.columns.start, self.columns.stop))
+
+
+class StoredView(TableView):
+    """Gives its rows in the table's own type, for a checkpoint."""
+
+    def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
+        return as_type(super().__getitem__(rows), self.dtype)

@@ -6,20 +6,19 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from pgl_dist.config.skipgram import SkipGramConfig
 from pgl_dist.data.load import load_dataset
 from pgl_dist.distributed.group import Group
 from pgl_dist.embedding.checks import check_job, untrained_loss
 from pgl_dist.embedding.engines import make_engine, make_tables
-from pgl_dist.embedding.footprint import check_footprint
 from pgl_dist.embedding.output_vectors import OutputVectors
+from pgl_dist.embedding.room import check_room
 from pgl_dist.embedding.rule import UpdateRule
+from pgl_dist.embedding.saved_columns import SavedColumns
 from pgl_dist.embedding.settings import make_sampler, settle, settle_metapaths
 from pgl_dist.embedding.sharding import make_sharding
 from pgl_dist.embedding.smoothing import settle_hops
-from pgl_dist.embedding.tables import CONTEXT_TABLE, NODE_TABLE, block_name
+from pgl_dist.embedding.tables import ALL, CONTEXT_TABLE, NODE_TABLE, block_name
 from pgl_dist.embedding.vectors import Vectors, unchanged, unit_halves
 from pgl_dist.embedding.warm_start import rate_scale_tensors, warm_start
 from pgl_dist.evaluation.classification import class_matrix, classify, scored_rows
@@ -32,6 +31,7 @@ from pgl_dist.graph.graph import Graph
 from pgl_dist.ranking.skipgram import skipgram_scorer, smoothed_scorer
 from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.runs.folder import RunFolder
+from pgl_dist.sampling.steps import count_steps
 from pgl_dist.storage.chunks import RowArray, row_runs
 from pgl_dist.training.trainer import StepReport, step_ranges
 
@@ -56,8 +56,8 @@ class SkipGramTrainer:
         sampler = make_sampler(self._graph, config)
         check_job(self._graph, sampler, config, group)
         self.untrained_loss = untrained_loss(config)
-        self.steps_per_epoch = -(-len(sampler.starts) // config.batch_size)
-        check_footprint(self._graph.num_nodes, sampler.layout, config, self._sharding)
+        self.steps_per_epoch = count_steps(len(sampler.starts), config.batch_size)
+        check_room(self._graph, sampler.layout, config, self._sharding)
         self._tables = make_tables(self._graph.num_nodes, config, self._sharding)
         if config.init_from:
             warm_start(self._tables, self._graph, config)
@@ -65,7 +65,9 @@ class SkipGramTrainer:
         self._engine = make_engine(self._tables, sampler, rule, config, self._sharding)
         self._shape = (self._graph.num_nodes, config.embed_size)
         self._join = unit_halves if config.joins_orders else unchanged
-        self._vectors = OutputVectors(self._tables, self._graph, config, group)
+        own = [tables.own_columns() for tables in self._tables]
+        plain = Vectors(own, self._shape, group, self._join)
+        self._vectors = OutputVectors(plain, self._graph, config, group)
         # Kept from one evaluation until the next step changes the tables.
         self._scores: dict[str, Any] | None = None
 
@@ -88,7 +90,8 @@ class SkipGramTrainer:
         return self._scores
 
     def state_dict(self) -> Mapping[str, RowArray]:
-        views = {n: view for t in self._tables for n, view in t.views_by_block(own=True).items()}
+        blocks = (item for t in self._tables for item in t.views_by_block(own=True).items())
+        views = {name: view.as_stored() for name, view in blocks}
         return {**views, **(rate_scale_tensors(self._tables) if self._group.rank == 0 else {})}
 
     def load_state_dict(self, checkpoint: Checkpoint) -> None:
@@ -108,12 +111,14 @@ class SkipGramTrainer:
 
     def finish(self, folder: RunFolder, last: Checkpoint) -> dict[str, Any]:
         runs = row_runs(self._shape[0], 4 * self._shape[1])
+        if self.config.smooths:
+            self._give_up_tables(last)
         if self.config.propagate:
-            pieces = map(self._vectors.get().read, runs)
+            vectors = self._vectors.get()
         else:  # the checkpoint has every rank's columns, so nothing need be sent
-            numbers = range(self.config.num_emb_part)
-            blocks = [last.tensor(block_name(NODE_TABLE, number)) for number in numbers]
-            pieces = map(self._join, (np.hstack([b.read(run) for b in blocks]) for run in runs))
+            whole = (ALL, SavedColumns(last, range(self.config.num_emb_part)))
+            vectors = Vectors([whole], self._shape, Group("cpu"), self._join)
+        pieces = map(vectors.read, runs)
         if self._group.rank == 0:
             folder.write_embeddings(self._shape, pieces)
             folder.write_nodes(self._graph.ids, self._graph.labels)
@@ -127,6 +132,12 @@ class SkipGramTrainer:
     def close(self) -> None:
         self._vectors.close()
 
+    def _give_up_tables(self, last: Checkpoint) -> None:
+        """Smoothing takes over their memory, and reads their values from the checkpoint."""
+        own = [(t.own_columns()[0], SavedColumns(last, t.own_blocks)) for t in self._tables]
+        self._vectors.read_from(Vectors(own, self._shape, self._group, self._join))
+        del self._engine, self._tables
+
     def _classify(self) -> dict[str, Any]:
         labels = self._graph.labels
         if labels is not None and labels.numeric:  # only classes are scored
@@ -137,13 +148,14 @@ class SkipGramTrainer:
         return dict(self._group.on_first(lambda: classify(vectors, class_matrix(labels, rows))))
 
     def _score_links(self, test: LinkTest) -> dict[str, float]:
-        config, own = self.config, [(t, *t.own_columns()) for t in self._tables]
-        nodes = [(place, view) for _, place, view in own]
-        contexts = [(place, replace(view, name=t.context.name)) for t, place, view in own]
-        read = [Vectors(table, self._shape, self._group).read for table in (nodes, contexts)]
+        config = self.config
         if config.smooths:
             scorer = smoothed_scorer(self._vectors.get().read, self._graph)
         else:
+            own = [(tables, *tables.own_columns()) for tables in self._tables]
+            nodes = [(place, view) for _, place, view in own]
+            contexts = [(place, replace(view, name=t.context.name)) for t, place, view in own]
+            read = [Vectors(table, self._shape, self._group).read for table in (nodes, contexts)]
             scorer = skipgram_scorer(read[0], read[1], self._graph, config.model_dump())
         scores = link_metrics(test, self._graph, self._vectors.get().read, scorer, config.threads)
         if self._group.rank == 0:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pgl_dist.devices.half import copy_rows
 from pgl_dist.distributed.group import Group
 from pgl_dist.storage.chunks import RowArray
 
@@ -36,7 +37,7 @@ class Vectors:
         pieces = [(place, columns[rows]) for place, columns in self.own]
         whole = np.zeros((len(pieces[0][1]), self.shape[1]), np.float32)
         for place, piece in pieces:
-            whole[:, place] = piece
+            copy_rows(piece, whole[:, place])
         self.group.wait()
         self.group.all_reduce(whole)
         return self.finish(whole)

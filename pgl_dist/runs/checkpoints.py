@@ -15,6 +15,7 @@ import numpy as np
 
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
+from pgl_dist.phases import phase
 from pgl_dist.storage.atomic import remove, sync, write_json
 from pgl_dist.storage.chunks import RowArray
 from pgl_dist.storage.tensor_file import TensorFile, file_checksum, write_tensor
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 MANIFEST = "manifest.json"
 _KEPT = 2  # the newest, and one to fall back on
+MOST_AT_ONCE = _KEPT + 1  # while the next is written
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,10 @@ class Checkpoints:
             self.keep_newest(_KEPT)
 
         self._group.on_first(prepare)
-        own = {name: write_tensor(draft / name, array) for name, array in tensors.items()}
+        with phase("Saving a checkpoint", len(tensors)) as saving:
+            own = {
+                name: write_tensor(draft / name, tensors[name]) for name in saving.counting(tensors)
+            }
         checksums = {
             name: crc for part in self._group.gather_json(own) for name, crc in part.items()
         }

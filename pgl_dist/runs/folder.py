@@ -22,6 +22,7 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
+from pgl_dist.phases import phase
 from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.storage.atomic import remove, replacing, write_json, write_text
 from pgl_dist.storage.npy_writer import write_npy
@@ -107,8 +108,12 @@ class RunFolder:
 
     def write_embeddings(self, shape: tuple[int, int], pieces: Iterable[np.ndarray]) -> None:
         """`pieces` are runs of whole rows, in order."""
-        with replacing(self.path / "embeddings.npy") as draft, draft.open("wb") as file:
-            write_npy(file, np.float32, shape, map(_finite, pieces))
+        with (
+            phase("Saving the vectors", shape[0]) as saving,
+            replacing(self.path / "embeddings.npy") as draft,
+            draft.open("wb") as file,
+        ):
+            write_npy(file, np.float32, shape, map(_finite, saving.counting(pieces, len)))
 
 
 def _finite(vectors: np.ndarray) -> np.ndarray:

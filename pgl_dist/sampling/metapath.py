@@ -7,7 +7,7 @@ from pgl_dist.config.skipgram import ResolvedSkipGram
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
 from pgl_dist.sampling.keys import stream_key
-from pgl_dist.sampling.metapath_schema import Schema
+from pgl_dist.sampling.metapath_schema import MetapathSchema
 from pgl_dist.sampling.negatives import NegativeSampler
 from pgl_dist.sampling.relation_walks import RelationWalker
 from pgl_dist.sampling.tiles import TileLayout, Tiles, walk_lengths, window_weights
@@ -21,7 +21,7 @@ class MetapathSampler:
     """
 
     def __init__(self, graph: Graph, config: ResolvedSkipGram) -> None:
-        self._config, schema = config, Schema(graph)
+        self._config, schema = config, MetapathSchema(graph)
         self._cycles = list(map(schema.cycle, config.metapaths or schema.default_metapaths()))
         self._walker = TypedWalker(
             graph.offsets, graph.neighbors, graph.weights, schema.bounds, config.sample_workers

@@ -16,7 +16,7 @@ class Cycle:
     relations: list[str | None]
 
 
-class Schema:
+class MetapathSchema:
     """A graph's types and relations. In a graph that has only relations, all nodes are type 0."""
 
     def __init__(self, graph: Graph) -> None:

@@ -6,7 +6,7 @@ from pgl_dist._native.sampling import Walker
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.relations import relation_graph
-from pgl_dist.sampling.metapath_schema import Cycle, Schema
+from pgl_dist.sampling.metapath_schema import Cycle, MetapathSchema
 
 
 class RelationWalker:
@@ -16,7 +16,7 @@ class RelationWalker:
     take, and they lead into the next layer. `starts` are the rows that can take the first step.
     """
 
-    def __init__(self, graph: Graph, schema: Schema, cycle: Cycle, threads: int) -> None:
+    def __init__(self, graph: Graph, schema: MetapathSchema, cycle: Cycle, threads: int) -> None:
         layers = [schema.rows(kind) for kind in cycle.types]
         firsts = np.cumsum([0, *map(len, layers)])
         if firsts[-1] >= 2**31:

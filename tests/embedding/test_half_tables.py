@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from pyarrow import parquet
 
 import pgl_dist
 from pgl_dist.embedding.fused_step import FusedStep
@@ -76,8 +77,9 @@ def test_every_finite_float16_survives_a_step_of_nothing(path):
     assert np.array_equal(tables.node.values, numbers) and tables.context.values.any()
 
 
-def test_a_stopped_job_resumes_to_the_same_bytes_and_keeps_its_dtype():
-    keys = {**SMALL, "optimizer": "adagrad"}
+@pytest.mark.parametrize("rounds", [0, 3])
+def test_a_stopped_job_resumes_to_the_same_bytes_and_keeps_its_dtype(rounds):
+    keys = {**SMALL, "optimizer": "adagrad", "smooth_rounds": rounds}
     unbroken = pgl_dist.train("deepwalk", output="unbroken", threads=1, **keys)
     train_until(4, "deepwalk", output="stopped", **keys)
     with pytest.raises(pgl_dist.UserError, match="table_dtype was float16"):
@@ -99,6 +101,30 @@ def test_a_float16_run_serves_and_starts_another():
         pgl_dist.train("deepwalk", init_from="half", **keys).embeddings, run.embeddings
     )
     assert np.load(run.export("half.npz"))["embeddings"].dtype == np.float32
+
+
+def test_smoothing_in_float16_stays_close_to_float32():
+    keys = {**SMALL, "epoch": 0, "smooth_rounds": 3, "embed_size": 70}
+    half = pgl_dist.train("deepwalk", output="half", **keys).embeddings
+    keys |= {"table_dtype": "float32", "init_from": "half"}
+    single = pgl_dist.train("deepwalk", **keys).embeddings
+    assert np.array_equal(half, half.astype(np.float16))
+    assert np.einsum("ij,ij->i", half, single).min() > 0.999
+
+
+def test_an_export_is_float16_on_request(cli):
+    run = pgl_dist.train("deepwalk", output="run", **SMALL | {"table_dtype": "float32"})
+    expected = run.embeddings.astype(np.float16)
+    assert cli("export", "run", "--output", "half.npz", "--dtype", "float16")[0] == 0
+    assert np.load("half.npz")["embeddings"].tobytes() == expected.tobytes()
+    vectors = parquet.read_table(run.export("half.parquet", dtype="float16"))["vector"]
+    assert vectors.combine_chunks().flatten().to_numpy().tobytes() == expected.tobytes()
+    for name, dtype, cause in [("a.tsv", "float16", "Only parquet"), ("a.npz", "int8", "Choose")]:
+        with pytest.raises(pgl_dist.UserError, match=cause):
+            run.export(name, dtype=dtype)
+    np.save("run/embeddings.npy", np.full(expected.shape, 1e6, np.float32))
+    with pytest.raises(pgl_dist.UserError, match="float16 cannot"):
+        pgl_dist.load_run("run").export("large.npz", dtype="float16")
 
 
 def test_the_program_refuses_float16():

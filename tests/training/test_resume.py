@@ -127,7 +127,7 @@ def test_a_folder_that_is_busy_or_unwritable_is_refused(write):
 
 def test_a_job_that_cannot_fit_is_refused_with_the_estimate(monkeypatch):
     monkeypatch.setattr("pgl_dist.devices.memory.host_memory", lambda: 100 * 2**20)
-    with pytest.raises(UserError, match=r"needs about 125 MB.*has 100 MB. Lower embed_size"):
+    with pytest.raises(UserError, match=r"needs about 125 MB.*has 100 MB. Each of these"):
         pgl_dist.train("deepwalk", dataset="generated", embed_size=2**13, epoch=0)
 
 

@@ -1,0 +1,30 @@
+"""Columns of the node table, read from a checkpoint in place of the memory."""
+
+import numpy as np
+
+from pgl_dist.devices.half import copy_rows
+from pgl_dist.embedding.tables import NODE_TABLE, block_name
+from pgl_dist.runs.checkpoints import Checkpoint
+
+
+class SavedColumns:
+    """Some column blocks, side by side, as a RowArray that gives runs of rows."""
+
+    dtype = np.dtype(np.float32)
+
+    def __init__(self, checkpoint: Checkpoint, blocks: range) -> None:
+        self._files = [checkpoint.tensor(block_name(NODE_TABLE, block)) for block in blocks]
+        nodes = checkpoint.tensor(block_name(NODE_TABLE, 0)).shape[0]
+        self.shape = (nodes, sum(file.shape[1] for file in self._files))
+
+    def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
+        if not isinstance(rows, slice):
+            raise TypeError("a checkpoint is read by runs of rows")
+        values, end = np.empty((len(range(self.shape[0])[rows]), self.shape[1]), np.float32), 0
+        for file in self._files:
+            copy_rows(file.read(rows), values[:, end : end + file.shape[1]])
+            end += file.shape[1]
+        return values
+
+    def __setitem__(self, rows: slice | np.ndarray, values: np.ndarray) -> None:
+        raise TypeError("a checkpoint is never changed")
