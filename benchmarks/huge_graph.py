@@ -1,58 +1,63 @@
-"""From a text file of 100M edges to embeddings.npy, beside the same at a tenth of the size."""
+"""`fast` from part files to vectors, on graphs with planted communities, up to a billion edges."""
 
 import argparse
-import subprocess
-import sys
+import os
 import tempfile
+import time
 from pathlib import Path
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.csv
-
 import pgl_dist
+from benchmarks.edge_files import FORMATS, apart, write_planted
 from benchmarks.measure import PGL_DIST, measure, print_table
 
-EDGES_A_NODE, COLUMNS, PIECE = 10, 128, 1 << 22
+HEADER = ["Nodes", "Edges", "Tables", "Loading, s", "Training, s", "Smoothing and saving, s"]
+HEADER += [
+    "Whole, s",
+    "µs an edge",
+    "Tables + graph, MB",
+    "Peak MB",
+    "Peak MB of its own",
+    "Micro-F1",
+]
 
 
-def write_edges(nodes: int, path: str) -> None:
-    """Every node has ten edges, to targets that lean towards a few hubs."""
-    random = np.random.default_rng(0)
-    hubs = random.permutation(nodes).astype(np.int32)
-    options = pyarrow.csv.WriteOptions(include_header=False)
-    with Path(path).open("wb") as file:
-        for start in range(0, nodes * EDGES_A_NODE, PIECE):
-            sources = np.arange(start, min(start + PIECE, nodes * EDGES_A_NODE)) % nodes
-            targets = hubs[(random.random(len(sources)) ** 2 * nodes).astype(np.int64)]
-            pyarrow.csv.write_csv(pa.table({"a": sources, "b": targets}), file, options)
-
-
-def run(nodes: int) -> tuple[float, list[object]]:
-    with tempfile.TemporaryDirectory() as folder:
-        edges = f"{folder}/edges.csv"
-        # In a process of its own, since a child's peak memory starts from its parent's.
-        code = f"from benchmarks.huge_graph import *; write_edges({nodes}, {edges!r})"
-        subprocess.run([sys.executable, "-c", code], check=True)
-        keys = [f"dataset={edges}", "epoch=1", f"embed_size={COLUMNS}", f"output={folder}/run"]
-        job = measure([*PGL_DIST, "train", "deepwalk", *keys], {"PGL_DIST_DATA": folder})
-        a_walk = pgl_dist.load_run(f"{folder}/run").result["epoch_seconds"][0] / nodes * 1e6
-    held = nodes * (2 * 4 * COLUMNS + 8 + 2 * 4 * EDGES_A_NODE) / 2**20
-    figures = [f"{job.seconds:.0f}", f"{a_walk:.1f}", f"{job.peak_mb:,.0f}", f"{held:,.0f}"]
-    return a_walk, [f"{nodes:,}", f"{nodes * EDGES_A_NODE:,}", *figures]
+def train(folder: Path, dtype: str) -> list[object]:
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        keys = [f"dataset={folder}/edges", f"labels={folder}/labels.csv", f"table_dtype={dtype}"]
+        began = time.time()
+        job = measure(
+            [*PGL_DIST, "train", "fast", *keys, f"output={scratch}/run"], {"PGL_DIST_DATA": scratch}
+        )
+        run = pgl_dist.load_run(f"{scratch}/run")
+        loading = (run.path / "run.json").stat().st_mtime - began
+        (store,) = Path(scratch).glob("graphs/[!.]*")
+        graph = pgl_dist.load_graph(store)
+        held = sum(file.stat().st_size for file in [*store.iterdir(), *run.path.glob("model/*")])
+    training = sum(run.result["epoch_seconds"])
+    seconds = (loading, training, job.seconds - loading - training, job.seconds)
+    return [
+        *(f"{graph.num_nodes:,}", f"{graph.num_edges:,}", dtype),
+        *(f"{one:,.0f}" for one in seconds),
+        f"{job.seconds / graph.num_edges * 1e6:.2f}",
+        *(f"{mb:,.0f}" for mb in (held / 2**20, job.peak_mb, job.own_mb)),
+        f"{run.metrics['micro_f1']:.3f}",
+    ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nodes", type=int, default=10_000_000)
-    nodes = parser.parse_args().nodes
-    (small, small_row), (large, large_row) = run(nodes // 10), run(nodes)
-    header = ["Nodes", "Edges", "Whole seconds", "µs a walk", "Peak MB", "Tables + CSR, MB"]
-    print_table(
-        f"One walk a node; a walk takes {large / small:.2f} times as long",
-        header,
-        [small_row, large_row],
-    )
+    parser.add_argument("--nodes", type=int, nargs="+", default=[200_000, 2_000_000, 20_000_000])
+    parser.add_argument("--edges-a-node", type=int, default=50)
+    parser.add_argument("--dtypes", nargs="+", choices=["float16", "float32"], default=["float16"])
+    parser.add_argument("--format", choices=FORMATS, default="csv")
+    parser.add_argument("--folder", help="On a disk with 65 bytes free for each edge.")
+    options, rows = parser.parse_args(), []
+    for nodes in options.nodes:
+        with tempfile.TemporaryDirectory(dir=options.folder) as folder:
+            apart(write_planted, nodes, nodes * options.edges_a_node, folder, options.format)
+            os.sync()
+            rows += [train(Path(folder), dtype) for dtype in options.dtypes]
+    print_table(f"`fast` from {options.format} parts, 128 columns", HEADER, rows)
 
 
 if __name__ == "__main__":

@@ -2,12 +2,16 @@
 
 import os
 import platform
+import re
 import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +25,7 @@ class Measurement:
     seconds: float
     peak_mb: float  # of the largest process
     output: str
+    own_mb: float = 0.0  # the first process's peak without mapped files, which can be reclaimed
 
 
 class ProcessFailed(SystemExit):
@@ -41,16 +46,36 @@ def measure(command: Sequence[object], environment: dict[str, str] | None = None
             )
         except OSError as error:
             raise ProcessFailed(words, f"{words[0]}: {error.strerror}") from None
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - began
+        ended = threading.Event()
+        with ThreadPoolExecutor(1) as pool:
+            own_mb = pool.submit(_peak_own_mb, process.pid, ended)
+            try:
+                _, status, usage = os.wait4(process.pid, 0)
+                seconds = time.perf_counter() - began
+            finally:
+                ended.set()
         process.returncode = os.waitstatus_to_exitcode(status)
         log.seek(0)
         output = log.read()
     if process.returncode:
         raise ProcessFailed(words, _reason(process.returncode, output), output)
     return Measurement(
-        seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 1024), output
+        seconds,
+        usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 1024),
+        output,
+        own_mb.result(),
     )
+
+
+def _peak_own_mb(pid: int, ended: threading.Event) -> float:
+    """Linux keeps no such peak, so it is sampled."""
+    most = 0
+    while not ended.wait(0.1):
+        with suppress(OSError):
+            status = Path(f"/proc/{pid}/status").read_text()
+            sizes = re.findall(r"(?:RssAnon|RssShmem|VmPTE):\s*(\d+)", status)
+            most = max(most, sum(map(int, sizes)))
+    return most / 1024
 
 
 def _reason(code: int, output: str) -> str:

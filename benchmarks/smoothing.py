@@ -2,8 +2,6 @@
 
 import argparse
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -12,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 import pgl_dist
-from benchmarks.huge_graph import COLUMNS, EDGES_A_NODE
+from benchmarks.edge_files import EDGES_A_NODE, apart, write_edges
 from benchmarks.measure import PGL_DIST, measure, print_table
 from pgl_dist.spectral.dense import aligned_empty
 from pgl_dist.spectral.host_shard import strip_columns
@@ -56,8 +54,7 @@ def main() -> None:
         files = {nodes: f"{folder}/{nodes}.csv" for nodes in options.nodes}
         # All jobs come first, since a child's peak memory starts from its parent's.
         for nodes, edges in files.items():
-            code = f"from benchmarks.huge_graph import *; write_edges({nodes}, {edges!r})"
-            subprocess.run([sys.executable, "-c", code], check=True)
+            apart(write_edges, nodes, edges)
             keys = [f"dataset={edges}", f"threads={options.threads}", f"output={edges}-run"]
             job = measure([*PGL_DIST, "train", "fast", *keys], {"PGL_DIST_DATA": folder})
             cost = [f"{job.seconds:.1f}", f"{job.seconds / nodes * 1e6:.1f}", f"{job.peak_mb:,.0f}"]
@@ -67,7 +64,7 @@ def main() -> None:
         for row, edges in zip(rows, files.values(), strict=True):
             product = product_bandwidth(edges, options.threads)
             row += [f"{product / 1e9:.1f}", f"{product / memory:.0%}"]
-    title = f"`fast`, with {EDGES_A_NODE} edges a node and {COLUMNS} columns"
+    title = f"`fast`, with {EDGES_A_NODE} edges a node and 128 columns"
     header = ["Nodes", "Whole seconds", "µs a node", "Peak MB", "Bytes a node", "Product, GB/s"]
     header.append("Share of the memory's bandwidth")
     print_table(f"{title}; the memory reads {memory / 1e9:.1f} GB/s", header, rows)
