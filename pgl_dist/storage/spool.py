@@ -20,6 +20,11 @@ _folder: ContextVar[Path | None] = ContextVar("spill folder", default=None)
 class SpillFailed(Exception):
     """It is no OSError, so that no reader takes it for damage in the file that it reads."""
 
+    def __init__(self, cause: OSError) -> None:
+        super().__init__(cause.strerror)
+        # The cause's frames would keep every spool alive, and so the disk full.
+        self.cause = cause.with_traceback(None)
+
 
 @contextmanager
 def spilling_to(folder: Path | None) -> Iterator[None]:
@@ -53,7 +58,7 @@ class Spool:
             self._file.writelines([self._held, data])
             self._file.flush()
         except OSError as error:
-            raise SpillFailed(error.strerror) from None
+            raise SpillFailed(error) from None
         self._held = bytearray()
 
     def array(self) -> np.ndarray:
@@ -76,7 +81,7 @@ def scratch_array(count: int, dtype: DTypeLike) -> np.ndarray:
             os.posix_fallocate(file.fileno(), 0, size)
             return np.frombuffer(mmap.mmap(file.fileno(), size), dtype)
     except OSError as error:
-        raise SpillFailed(error.strerror) from None
+        raise SpillFailed(error) from None
 
 
 def spooled(pieces: Iterable[np.ndarray], dtype: DTypeLike) -> np.ndarray:

@@ -4,6 +4,7 @@ import errno
 import mmap
 import os
 import tempfile
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -117,6 +118,25 @@ def test_a_full_disk_leaves_the_graph_in_memory_and_says_so(small_pieces, monkey
     graph = pgl_dist.load_graph(save(edges(), "parquet", 1))
     assert arcs_of(graph) == expected_arcs(edges(), False)
     assert "could not be cached" in caplog.text and "No space left" in caplog.text
+
+
+def test_a_full_disk_gets_its_room_back_before_the_graph_is_read_again(small_pieces, monkeypatch):
+    files, open_at_fallback = [], []
+
+    def filling(**_):
+        if len(files) == 2:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        files.append(weakref.ref(file := Path(f"spool-{len(files)}").open("w+b")))  # noqa: SIM115
+        return file
+
+    def build_csr(*given):
+        open_at_fallback.extend(file for file in files if file() is not None)
+        return adjacency.build_csr(*given)
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", filling)
+    monkeypatch.setattr("pgl_dist.graph.graph.build_csr", build_csr)
+    pgl_dist.load_graph(save(edges(weighted=True), "parquet", 1))
+    assert len(files) == 2 and not open_at_fallback
 
 
 def test_a_graph_that_the_memory_cannot_hold_is_refused_without_the_cache(monkeypatch):
