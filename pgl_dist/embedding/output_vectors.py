@@ -16,7 +16,7 @@ from pgl_dist.phases import phase
 from pgl_dist.spectral.host_shard import HostShard
 from pgl_dist.spectral.shard import Shard
 from pgl_dist.spectral.sparse import SparseMatrix
-from pgl_dist.storage.spool import spilling_to
+from pgl_dist.storage.spool import SpillFailed, spilling_to
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +78,10 @@ class OutputVectors:
                 if self._closed:
                     raise CancelledError
 
-            return smooth(self._tables, graph, rounds, hops, self._shard, after_round)
+            try:
+                return smooth(self._tables, graph, rounds, hops, self._shard, after_round)
+            except SpillFailed as error:  # a directed graph's copy: the job reports a full disk
+                raise error.cause from None
 
     def _shard(self, matrix: SparseMatrix, places: Sequence[slice], width: int) -> Shard:
         dtype = self._config.table_dtype

@@ -1,14 +1,21 @@
 """The memory and the disk that a job is said to need, and the memory that it gives back."""
 
+import errno
+import os
 import re
 import shutil
+import tempfile
 import weakref
 
+import numpy as np
 import pytest
 
 import pgl_dist
 from pgl_dist.embedding import host_tables, output_vectors
+from pgl_dist.errors import JobError
+from pgl_dist.graph import adjacency
 from pgl_dist.spectral.host_shard import HostShard
+from pgl_dist.storage import spool
 
 MB = 2**20
 # A float32 table takes 8 MB.
@@ -17,6 +24,11 @@ JOB = {"dataset": "generated:nodes=8192", "embed_size": 256, "epoch": 0, "eval_e
 
 def with_memory(monkeypatch, megabytes):
     monkeypatch.setattr("pgl_dist.devices.memory.host_memory", lambda: int(megabytes * MB))
+
+
+def random_graph(nodes, edges, columns=2, **keys):
+    rows = np.random.default_rng(0).integers(1, nodes + 1, size=(edges, columns))
+    return pgl_dist.load_graph(rows, **keys)
 
 
 def refusal(recipe, **keys):
@@ -70,6 +82,19 @@ def test_the_disk_is_checked_before_training(monkeypatch, caplog):
     assert sum(file.stat().st_size for file in run.path.glob("model/*")) // MB == 16
     with_disk(1)  # the run that is replaced makes room
     pgl_dist.train("fast", output="run", overwrite=True, **JOB)
+
+
+def test_a_disk_that_fills_during_smoothing_is_reported_and_the_job_resumes(monkeypatch):
+    def full(**_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    keys = {"graph": random_graph(100, 1000, directed=True), "output": "run"}
+    monkeypatch.setattr(spool, "MOST_HELD_BYTES", 0)
+    monkeypatch.setattr(adjacency, "SHARE_OF_MEMORY", 2000 / adjacency.host_memory())
+    with monkeypatch.context() as patch, pytest.raises(JobError, match=r"no room.*resume=true"):
+        patch.setattr(tempfile, "TemporaryFile", full)
+        pgl_dist.train("fast", **keys)
+    assert len(pgl_dist.train("fast", resume=True, **keys).embeddings) == 100
 
 
 @pytest.mark.parametrize("keys", [{"table_dtype": "float16"}, {"model": "line"}, {"holdout": 0.1}])
