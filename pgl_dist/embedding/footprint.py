@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pgl_dist.config.skipgram import ResolvedSkipGram
+from pgl_dist.devices import memory
 from pgl_dist.embedding.tables import model_parts
+from pgl_dist.graph.adjacency import SHARE_OF_MEMORY
 from pgl_dist.graph.graph import Graph
 from pgl_dist.sampling.tiles import TileLayout
 from pgl_dist.spectral.host_shard import STRIP_BYTES
@@ -41,17 +43,22 @@ class Footprint:
         if not config.propagate:
             return phases
         columns = -(-config.embed_size // self.ranks)
-        # Each arc as an edge: its source, and then both of its directions.
-        arc_bytes = 12 + 8 * self.graph.weighted if self.graph.directed else 0
-        after = {"the undirected graph": arc_bytes * self._arcs}
+        # A directed graph is copied, with each arc as an edge: its source, then both directions.
+        copied = self._arcs * self.graph.directed
+        sources, copy = 4 * copied, (8 + 8 * self.graph.weighted) * copied
         if not config.smooths:
+            after = {"the undirected graph": sources + copy}
             after["the filter"] = nodes * (4 * columns + _PROPAGATION_BYTES)
             return phases | {"propagation": training | after}
+        copy = min(copy, int(memory.host_memory() * SHARE_OF_MEMORY))  # the rest is on the disk
         row = self._value_bytes * columns
-        after["the smoothed vectors"] = nodes * (row + min(row, STRIP_BYTES) + _SCALE_BYTES)
+        vectors = nodes * (row + min(row, STRIP_BYTES) + _SCALE_BYTES)
         scored = self.graph.labels is not None or config.holds_edges_out
-        midway = scored and 0 < (config.eval_every or 0) < config.epoch
-        return phases | {"smoothing": (training if midway else {}) | after}
+        kept = training if scored and 0 < (config.eval_every or 0) < config.epoch else {}
+        return phases | {
+            "copying": kept | {"the undirected graph": sources + copy},
+            "smoothing": kept | {"the undirected graph": copy, "the smoothed vectors": vectors},
+        }
 
     def on_gpu(self) -> dict[str, Needs]:
         """By phase. The graph and the smoothing go to the GPU only if there is room for them."""

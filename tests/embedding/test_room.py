@@ -62,6 +62,15 @@ def test_every_phase_counts(monkeypatch):
     assert "for the smoothed vectors" in message and "eval_every=null" in message
 
 
+def test_a_directed_graph_needs_memory_only_for_the_part_of_its_copy_that_is_held(monkeypatch):
+    keys = {"graph": random_graph(2000, 500_000, directed=True), "dataset": None, "embed_size": 8}
+    with_memory(monkeypatch, 4)  # 12 bytes an arc are more, and 4 are less
+    monkeypatch.setattr(adjacency, "host_memory", lambda: 4 * MB)
+    assert len(pgl_dist.train("fast", **JOB | keys).embeddings) == 2000
+    with_memory(monkeypatch, 1)
+    assert "for the undirected graph" in refusal("fast", **keys)
+
+
 def test_a_graph_that_does_not_fit_beside_the_tables_is_warned_of(monkeypatch, caplog):
     with_memory(monkeypatch, 16.5)
     pgl_dist.train("fast", **JOB)
