@@ -112,8 +112,12 @@ def _narrower(config: ResolvedSkipGram) -> Iterator[dict[str, Any]]:
 
 def _check_disk(job: Footprint, folder: Path) -> None:
     """What an earlier run has in the folder counts as free: it is continued or replaced."""
+    usage = shutil.disk_usage(folder)
+    if not usage.total:  # some mounts of remote storage give no sizes
+        log.info("The disk of %s does not tell its size, so its room is not checked.", folder)
+        return
     sizes = {status.st_ino: status.st_size for status in map(Path.lstat, _stored_files(folder))}
-    free = shutil.disk_usage(folder).free + sum(sizes.values())
+    free = usage.free + sum(sizes.values())
     checkpoint, vectors = job.checkpoint_bytes(), job.output_bytes()
     if checkpoint + vectors > free:
         raise UserError(

@@ -93,6 +93,12 @@ def test_the_disk_is_checked_before_training(monkeypatch, caplog):
     pgl_dist.train("fast", output="run", overwrite=True, **JOB)
 
 
+def test_a_disk_that_tells_no_size_is_not_taken_for_a_full_one(monkeypatch):
+    unknown = shutil.disk_usage(".")._replace(total=0, used=0, free=0)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: unknown)
+    assert len(pgl_dist.train("deepwalk", **JOB).embeddings) == 8192
+
+
 def test_a_disk_that_fills_during_smoothing_is_reported_and_the_job_resumes(monkeypatch):
     def full(**_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
