@@ -20,6 +20,11 @@ _SCALE_BYTES = 40  # smoothing's degrees, weights and scales, and the nodes' new
 _PROPAGATION_BYTES = 1024  # the temporaries of ProNE's filter
 
 
+def sampler_bytes(graph: Graph) -> int:
+    """A weighted walk draws each step from an alias table."""
+    return _SAMPLER_BYTES * graph.num_nodes + 8 * len(graph.neighbors) * graph.weighted
+
+
 @dataclass(frozen=True)
 class Footprint:
     """Of the fullest rank, where `ranks` hold `copies` of the model between them."""
@@ -37,8 +42,7 @@ class Footprint:
         training = self._step() if config.device == "cpu" else {}
         if not config.runs_cuda_kernels:
             training["the rows as last merged"] = self.merged_rows * self._row_bytes(4)
-        # A weighted walk draws each step from an alias table.
-        training["the samplers"] = _SAMPLER_BYTES * nodes + 8 * self._arcs * self.graph.weighted
+        training["the samplers"] = sampler_bytes(self.graph)
         phases = {"training": training}
         if not config.propagate:
             return phases

@@ -12,7 +12,7 @@ from pgl_dist.config.skipgram import ResolvedSkipGram
 from pgl_dist.devices import cuda, memory
 from pgl_dist.devices.memory import require_memory, size_text
 from pgl_dist.devices.paddle_import import import_paddle
-from pgl_dist.embedding.footprint import Footprint, Needs
+from pgl_dist.embedding.footprint import Footprint, Needs, sampler_bytes
 from pgl_dist.embedding.sharding import Sharding
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
@@ -22,6 +22,14 @@ from pgl_dist.sampling.tiles import TileLayout
 log = logging.getLogger(__name__)
 
 Phases = Callable[[Footprint], dict[str, Needs]]
+
+
+def check_sampler_room(graph: Graph) -> None:
+    """A sampler is made before `check_room` can run, and its alias tables may be too large."""
+    require_memory(
+        {"the samplers": sampler_bytes(graph)},
+        f"{'Set weighted=false, or use' if graph.weighted else 'Use'} a larger host.",
+    )
 
 
 def check_room(

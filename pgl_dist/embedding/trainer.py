@@ -12,7 +12,7 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.embedding.checks import check_job, untrained_loss
 from pgl_dist.embedding.engines import make_engine, make_tables
 from pgl_dist.embedding.output_vectors import OutputVectors
-from pgl_dist.embedding.room import check_room
+from pgl_dist.embedding.room import check_room, check_sampler_room
 from pgl_dist.embedding.rule import UpdateRule
 from pgl_dist.embedding.saved_columns import SavedColumns
 from pgl_dist.embedding.settings import make_sampler, settle, settle_metapaths
@@ -53,6 +53,7 @@ class SkipGramTrainer:
         group.wait()
         self.config = config = settle_hops(settle_metapaths(config, self._graph), self._graph)
 
+        check_sampler_room(self._graph)
         sampler = make_sampler(self._graph, config)
         check_job(self._graph, sampler, config, group)
         self.untrained_loss = untrained_loss(config)

@@ -71,6 +71,13 @@ def test_a_directed_graph_needs_memory_only_for_the_part_of_its_copy_that_is_hel
     assert "for the undirected graph" in refusal("fast", **keys)
 
 
+def test_alias_tables_that_do_not_fit_are_refused_before_they_are_made(monkeypatch):
+    graph = random_graph(2000, 100_000, columns=3)
+    with_memory(monkeypatch, 1)
+    monkeypatch.delattr("pgl_dist.embedding.trainer.make_sampler")
+    assert "Set weighted=false" in refusal("fast", graph=graph, dataset=None)
+
+
 def test_a_graph_that_does_not_fit_beside_the_tables_is_warned_of(monkeypatch, caplog):
     with_memory(monkeypatch, 16.5)
     pgl_dist.train("fast", **JOB)
