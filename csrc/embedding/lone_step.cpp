@@ -3,7 +3,7 @@
 namespace pgl {
 
 bool LoneStep::suits(const Model& model) {
-  return model.optimizer == Optimizer::kSgd && !model.half && model.tables.size() == 2 &&
+  return model.optimizer == Optimizer::kSgd && model.tables.size() == 2 &&
          model.width() % kMaxLanes == 0;
 }
 
@@ -12,11 +12,13 @@ LoneStep::LoneStep(const Model& model)
       sources_(model.size.positions()),
       sinks_(model.size.positions()),
       nodes_(round_up(model.size.columns(), kMaxLanes)),
+      first_uses_(nodes_.size()),
       masses_(nodes_.size()),
       row_masses_(nodes_.size()),
       upcoming_(model.size.positions()) {
   zeros_.reserve(model.width());
-  centres_.reserve(int64_t{model.size.walk} * model.width());
+  copies_.reserve(int64_t{model.size.positions()} * model.width());
+  directions_.reserve(int64_t{model.size.positions()} * model.width());
   values_.reserve(model.values_per_tile);
 }
 
@@ -28,34 +30,55 @@ void LoneStep::aim(const Tiles& tile, int side, float rate) {
     nodes_[use] = tile.nodes[uses[use].column];
     masses_[use] = uses[use].mass;
   }
-  model_.math->sum_by_node(nodes_.data(), masses_.data(), count, row_masses_.data());
-  const Table& table = model_.tables[side];
+  model_.math->sum_by_node(nodes_.data(), masses_.data(), count, row_masses_.data(),
+                           first_uses_.data());
+  widened_[side].clear();
   for (int use = 0; use < count; ++use) {
-    const int position = uses[use].position;
-    float* row = static_cast<float*>(table.values) + int64_t{nodes_[use]} * width;
-    sinks_[position] = {row, table.rate_scale(nodes_[use]) * model_.damped(rate, row_masses_[use])};
-    if (side == 0) {  // the contexts' gradients need the centres as they were before their step
-      float* copy = centres_.data() + int64_t{position} * width;
-      model_.math->copy(row, copy, width);
-      row = copy;
+    const int position = uses[use].position, first = uses[first_uses_[use]].position;
+    const int32_t node = nodes_[use];
+    const float step = model_.tables[side].rate_scale(node) * model_.damped(rate, row_masses_[use]);
+    float* copy = copies_.data() + int64_t{position} * width;
+    // The contexts' gradients need the centres as they were before their step, so a centre's step
+    // never goes to the memory that it is read from.
+    if (first != position) {
+      sources_[position] = sources_[first], sinks_[position] = sinks_[first];
+    } else if (!model_.half) {
+      float* row = model_.row(side, node);
+      if (side == 0) model_.math->copy(row, copy, width);
+      sources_[position] = side == 0 ? copy : row, sinks_[position] = {row, step};
+    } else if (side == 0) {
+      float* direction = directions_.data() + int64_t{position} * width;
+      model_.math->widen(model_.row<uint16_t>(side, node), copy, width);
+      model_.math->copy(zeros_.data(), direction, width);
+      sources_[position] = copy, sinks_[position] = {direction, 1.0f};
+      widened_[side].emplace_back(node, copy, direction, step);
+    } else {
+      model_.math->widen(model_.row<uint16_t>(side, node), copy, width);
+      sources_[position] = copy, sinks_[position] = {copy, step};
+      widened_[side].emplace_back(node, copy, zeros_.data(), 0.0f);
     }
-    sources_[position] = row;
+  }
+}
+
+void LoneStep::round_back(int side, uint64_t key) {
+  for (const Widened& row : widened_[side]) {
+    const unsigned phase = rounding_phase(key, side, row.node, model_.first_column);
+    model_.math->narrow(row.values, row.direction, row.rate, phase, model_.width(),
+                        model_.row<uint16_t>(side, row.node));
   }
 }
 
 Upcoming LoneStep::list_rows(const Tiles& tiles) {
   if (!tiles.count) return {};
-  const int width = model_.width();
   const float** end = upcoming_.data();
   for (int side = 0; side < 2; ++side) {
-    const auto* first = static_cast<const float*>(model_.tables[side].values);
     for (const auto& use : model_.shapes[*tiles.shapes].sides[side].uses)
-      *end++ = first + int64_t{tiles.nodes[use.column]} * width;
+      *end++ = model_.row(side, tiles.nodes[use.column]);
   }
-  return {upcoming_.data(), end, 0, width};
+  return {upcoming_.data(), end, 0, model_.row_bytes() / 4};
 }
 
-float LoneStep::train(const Tiles& tile, const Tiles& next, float rate) {
+float LoneStep::train(const Tiles& tile, const Tiles& next, float rate, uint64_t key) {
   const TileShape& shape = model_.shapes[*tile.shapes];
   const TileMath& math = *model_.math;
   std::fill(sources_.begin(), sources_.end(), zeros_.data());
@@ -71,6 +94,7 @@ float LoneStep::train(const Tiles& tile, const Tiles& next, float rate) {
     math.accumulate(shape, side, values, sources_.data(), sinks_.data(), 0, model_.width(),
                     upcoming.half(1).half(side));
   }
+  for (int side = 0; side < 2; ++side) round_back(side, key);
   return loss;
 }
 

@@ -50,9 +50,10 @@ struct AdaptiveStep {
 // the optimizers.
 struct TileMath {
   void (*copy)(const float* from, float* to, int width);
-  // Gives each of `count` places the sum of the masses at all places of its node, added in order.
-  // `nodes` and `sums` are padded to a multiple of kMaxLanes.
-  void (*sum_by_node)(const int32_t* nodes, const float* masses, int count, float* sums);
+  // Gives each of `count` places the sum of the masses at all places of its node, added in order,
+  // and the first such place. `nodes`, `sums` and `firsts` are padded to a multiple of kMaxLanes.
+  void (*sum_by_node)(const int32_t* nodes, const float* masses, int count, float* sums,
+                      int32_t* firsts);
   void (*score)(const TileShape&, const float* const* rows, int width, float* values, Upcoming);
   // Turns logits into the coefficients of the descent direction, and returns the loss.
   // `values` may be the first of the logits' parts.

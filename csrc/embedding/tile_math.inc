@@ -7,13 +7,19 @@ static void copy(const float* from, float* to, int width) {
 }
 
 // All pairs are compared. That has no branch to mispredict, so on one tile it beats a hash table.
-static void sum_by_node(const int32_t* nodes, const float* masses, int count, float* sums) {
+static void sum_by_node(const int32_t* nodes, const float* masses, int count, float* sums,
+                        int32_t* firsts) {
   for (int first = 0; first < count; first += kLanes) {
     IntVec own;
     std::memcpy(&own, nodes + first, sizeof own);
     Vec sum{};
-    for (int place = 0; place < count; ++place)
-      sum += own == nodes[place] ? splat(masses[place]) : Vec{};
+    IntVec earliest = IntVec{} + count;
+    for (int place = 0; place < count; ++place) {
+      const IntVec same = own == nodes[place];
+      sum += same ? splat(masses[place]) : Vec{};
+      earliest = same & (earliest == count) ? IntVec{} + place : earliest;
+    }
+    std::memcpy(firsts + first, &earliest, sizeof earliest);
     store(sums + first, sum);
   }
 }

@@ -245,7 +245,7 @@ double train_lock_free(const Model& model, const Tiles& tiles, const float* rate
       const Tiles own = tiles.slice(tile, tile + 1, model.size);
       const Tiles next = tiles.slice(tile + 1, std::min(tile + 2, end), model.size);
       if (worker.lone) {
-        worker.loss += worker.lone->train(own, next, rates[tile]);
+        worker.loss += worker.lone->train(own, next, rates[tile], keys[tile]);
         continue;
       }
       float* values = worker.values.data();

@@ -98,15 +98,16 @@ def test_one_lock_free_thread_steps_walk_by_walk(optimizer):
 
 @pytest.mark.parametrize("path", SIMD_PATHS)
 @pytest.mark.parametrize("embed_size", [16, 112])
-def test_lock_free_sgd_gives_the_bytes_of_batches_of_one_walk(monkeypatch, embed_size, path):
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_lock_free_sgd_gives_the_bytes_of_batches_of_one_walk(monkeypatch, embed_size, dtype, path):
     """The two are separate code, and the walks repeat nodes and end early."""
     monkeypatch.setenv("PGL_DIST_SIMD", path)
     tiles, results = some_tiles(), []
     rates = np.full(len(tiles), 0.5, np.float32)  # high enough that repeated nodes are damped
     for deterministic in (False, True):
         keys = {"optimizer": "sgd", "threads": 1, "batch_size": 1, "embed_size": embed_size}
-        tables, step = make("fused", deterministic=deterministic, **keys)
-        step.train(tiles, rates, np.zeros(len(tiles), np.uint64))
+        tables, step = make("fused", deterministic=deterministic, table_dtype=dtype, **keys)
+        step.train(tiles, rates, np.arange(len(tiles), dtype=np.uint64))
         results.append([table.values for table in tables.distinct])
     np.testing.assert_array_equal(*results)
 
