@@ -115,7 +115,8 @@ def _recoded(path: Path, blocks: Iterator[bytes], stated: str | None) -> Iterato
                     f"{path}, line {line}: it is not {stated or 'UTF-8'} text. Save it as UTF-8, "
                     "or set encoding= to its encoding, such as gb18030, cp1251 or cp1252."
                 ) from None
-        lines += np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))  # .count is slower
+        breaks = np.frombuffer(block, np.uint8) == ord("\n")  # bytes.count is far slower
+        lines += int(np.count_nonzero(breaks))
         yield block
 
 
