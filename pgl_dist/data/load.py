@@ -17,6 +17,7 @@ from pgl_dist.data.parts import concatenate
 from pgl_dist.data.raw import RawGraph, repeated
 from pgl_dist.data.readers import folders, objects
 from pgl_dist.data.readers.dgl_csv import dgl_keys
+from pgl_dist.data.readers.edge_arrays import read_array_parts, read_edge_array
 from pgl_dist.data.readers.edge_list import read_edge_list, read_parts
 from pgl_dist.data.readers.formats import ATTRIBUTE_KEYS, TABLE_KEYS, format_of
 from pgl_dist.data.readers.split_arrays import read_split_arrays
@@ -227,6 +228,8 @@ def _read(paths: list[Path], request: Request) -> RawGraph:
     note(f"{keys.dataset}: {counted(len(paths), 'part')} of one graph.")
     if form.read is read_edge_list:
         return read_parts(paths, keys)
+    if form.read is read_edge_array:
+        return read_array_parts(paths, keys)
     with phase("Reading the parts", len(paths)) as progress:
         return concatenate(form.read(path, keys) for path in progress.counting(paths))
 

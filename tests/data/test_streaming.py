@@ -103,6 +103,15 @@ def test_parts_without_weights_weigh_one_wherever_they_stand(small_pieces):
     assert arcs == {("0", "1"): 1, ("1", "2"): 5, ("2", "3"): 1}
 
 
+@pytest.mark.parametrize("in_columns", [False, True])
+def test_short_and_empty_array_parts_lie_as_the_long_ones_do(in_columns):
+    pairs = np.arange(22).reshape(-1, 2)
+    for part, rows in enumerate(np.split(pairs, [2, 2, 8])):
+        np.save(f"edges-{part}.npy", rows.T if in_columns else rows)
+    arcs = arcs_of(pgl_dist.load_graph("edges-*.npy", directed=True))
+    assert set(arcs) == {(str(source), str(target)) for source, target in pairs}
+
+
 def test_a_bad_row_in_a_later_piece_is_named_by_its_row_in_the_file(small_pieces):
     targets = [None if row == 1233 else row for row in range(ROWS)]
     parquet.write_table(edges().set_column(1, "target", pa.array(targets)), "edges.parquet")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pgl_dist.config.data import DataKeys
-from pgl_dist.data.matrices import read_mat, read_npy, read_npz
+from pgl_dist.data.matrices import read_mat, read_npz
 from pgl_dist.data.raw import RawGraph
 from pgl_dist.data.readers.adjacency import (
     looks_like_metis,
@@ -22,9 +22,9 @@ from pgl_dist.data.readers.bannered import (
     read_konect,
     read_matrix_market,
 )
+from pgl_dist.data.readers.edge_arrays import read_edge_array
 from pgl_dist.data.readers.edge_list import read_edge_list
 from pgl_dist.data.readers.markup import read_gexf, read_gml, read_graphml
-from pgl_dist.data.readers.objects import from_object
 from pgl_dist.data.readers.text_matrix import read_matrix
 from pgl_dist.data.tables.opening import is_parquet
 from pgl_dist.data.tables.source import FIRST_BYTES, first_bytes, inner_suffix
@@ -43,10 +43,6 @@ class Format:
     keys: tuple[str, ...]
 
 
-def _read_edge_array(path: Path, keys: DataKeys) -> RawGraph:
-    return from_object(read_npy(path), str(path), keys)
-
-
 FORMATS = {
     "edgelist": Format("an edge list", read_edge_list, (*_TEXT, "decimal", *TABLE_KEYS)),
     "parquet": Format("Parquet", read_edge_list, TABLE_KEYS),
@@ -59,7 +55,7 @@ FORMATS = {
     "mtx": Format("Matrix Market", read_matrix_market, ("encoding", "weighted")),
     "mat": Format("a MATLAB file", read_mat, ("weighted",)),
     "npz": Format("a .npz file", read_npz, ("weighted",)),
-    "npy": Format("a NumPy array of edges", _read_edge_array, TABLE_KEYS),
+    "npy": Format("a NumPy array of edges", read_edge_array, TABLE_KEYS),
     "graphml": Format("GraphML", read_graphml, _MARKUP),
     "gexf": Format("GEXF", read_gexf, _MARKUP),
     "gml": Format("GML", read_gml, (*_MARKUP, "encoding")),
