@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -33,14 +34,14 @@ def train(folder: Path, dtype: str) -> list[object]:
         (store,) = Path(scratch).glob("graphs/[!.]*")
         graph = pgl_dist.load_graph(store)
         held = sum(file.stat().st_size for file in [*store.iterdir(), *run.path.glob("model/*")])
-    training = sum(run.result["epoch_seconds"])
+        training, f1 = sum(run.result["epoch_seconds"]), run.metrics["micro_f1"]
     seconds = (loading, training, job.seconds - loading - training, job.seconds)
     return [
         *(f"{graph.num_nodes:,}", f"{graph.num_edges:,}", dtype),
         *(f"{one:,.0f}" for one in seconds),
         f"{job.seconds / graph.num_edges * 1e6:.2f}",
         *(f"{mb:,.0f}" for mb in (held / 2**20, job.peak_mb, job.own_mb)),
-        f"{run.metrics['micro_f1']:.3f}",
+        f"{f1:.3f}",
     ]
 
 
@@ -56,7 +57,9 @@ def main() -> None:
         with tempfile.TemporaryDirectory(dir=options.folder) as folder:
             apart(write_planted, nodes, nodes * options.edges_a_node, folder, options.format)
             os.sync()
-            rows += [train(Path(folder), dtype) for dtype in options.dtypes]
+            for dtype in options.dtypes:
+                rows.append(train(Path(folder), dtype))
+                print(*rows[-1], file=sys.stderr, flush=True)  # the largest job takes long
     print_table(f"`fast` from {options.format} parts, 128 columns", HEADER, rows)
 
 
