@@ -81,7 +81,7 @@ def _advice(job: Footprint, phases: Phases, room: int, sharers: int, holder: str
 
     savings, config = _savings(job.config), job.config
     ways = [{name: value} for name, value in savings.items() if fits({name: value})]
-    if not ways:  # then the fewest of them together
+    if not ways:  # then the first few together
         together = (dict(list(savings.items())[:count]) for count in range(2, len(savings) + 1))
         ways = [keys for keys in together if fits(keys)][:1]
     ways += islice(filter(fits, _narrower(config)), 1)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pgl_dist.storage.vector_file import VectorFile
 from pgl_dist.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
@@ -21,8 +22,9 @@ def warn_if_nothing_was_learned(trainer: Trainer, losses: Sequence[float], vecto
     config, untrained = trainer.config, getattr(trainer, "untrained_loss", None)
     if not losses:
         return
-    table = np.load(vectors, mmap_mode="r")
-    sample = table[:: max(1, len(table) // _SAMPLED_ROWS)]
+    table = VectorFile(vectors)  # a map would bring in most of the file around the sampled rows
+    rows = range(0, table.rows, max(1, table.rows // _SAMPLED_ROWS))
+    sample = np.concatenate([table.read(row, row + 1) for row in rows])
     names = [name for name in ("learning_rate", "init_range") if hasattr(config, name)]
     keys = " or ".join(f"{name} (now {getattr(config, name):g})" for name in names)
     has_features = hasattr(config, "scale_features")
