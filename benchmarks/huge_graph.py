@@ -51,7 +51,7 @@ def main() -> None:
     parser.add_argument("--edges-a-node", type=int, default=50)
     parser.add_argument("--dtypes", nargs="+", choices=["float16", "float32"], default=["float16"])
     parser.add_argument("--format", choices=FORMATS, default="csv")
-    parser.add_argument("--folder", help="On a disk with 65 bytes free for each edge.")
+    parser.add_argument("--folder", help="On a disk with 50 bytes free for each edge.")
     options, rows = parser.parse_args(), []
     for nodes in options.nodes:
         with tempfile.TemporaryDirectory(dir=options.folder) as folder:
