@@ -10,6 +10,7 @@ from pgl_dist.distributed.even_split import even_slice
 from pgl_dist.distributed.group import Group
 from pgl_dist.sampling.ahead import ahead
 from pgl_dist.sampling.sharded import epoch_order
+from pgl_dist.sampling.steps import count_steps
 from pgl_dist.sampling.tiles import Tiles, TileSampler
 
 
@@ -28,7 +29,7 @@ def start_nodes(
 ) -> Iterator[StartNodes]:
     ordered_for, order = -1, starts
     for steps in plan:
-        epoch, step = divmod(steps.start, -(-len(starts) // batch_size))
+        epoch, step = divmod(steps.start, count_steps(len(starts), batch_size))
         if epoch != ordered_for:
             ordered_for, order = epoch, epoch_order(starts, seed, epoch)
         first = step * batch_size
@@ -47,7 +48,7 @@ class TileFeed:
     def __init__(self, sampler: TileSampler, batch_size: int, seed: int, group: Group) -> None:
         self._sampler, self._batch_size, self._seed, self._group = sampler, batch_size, seed, group
         self.layout = sampler.layout
-        self.steps_per_epoch = -(-len(sampler.starts) // batch_size)
+        self.steps_per_epoch = count_steps(len(sampler.starts), batch_size)
 
     def stream(self, plan: Iterable[range]) -> Generator[tuple[range, Tiles], None, None]:
         """The tiles of each run of steps in `plan`. They do not depend on the number of ranks."""
