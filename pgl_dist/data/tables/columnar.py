@@ -71,7 +71,7 @@ class ArrowTable(EdgeTable):
     def read(self, roles: dict[int, str]) -> Columns:
         return self._read(self._table, roles)
 
-    def _read(self, table: pa.Table, roles: dict[int, str]) -> Columns:
+    def _read(self, table: pa.Table, roles: dict[int, str], first_row: int = 0) -> Columns:
         ids, texts, numbers = [], [], []
         for index, role in sorted(roles.items()):
             column = table.column(index).combine_chunks()
@@ -79,7 +79,7 @@ class ArrowTable(EdgeTable):
             if pa.types.is_dictionary(column.type):
                 column = column.dictionary_decode()
             if role == "i":
-                ids.append(checked_ids(column, where))
+                ids.append(checked_ids(column, where, first_row))
             elif role == "t":
                 if self.free_text and (
                     pa.types.is_nested(column.type) or "binary" in str(column.type)
@@ -89,7 +89,7 @@ class ArrowTable(EdgeTable):
                     _cast(column, pa.large_string(), where).fill_null("").dictionary_encode()
                 )
             else:
-                numbers.append(_numbers(column, role, where))
+                numbers.append(_numbers(column, role, where, first_row))
         empty = np.empty((len(table), 0), np.float32)
         return Columns(ids, texts, np.column_stack(numbers) if numbers else empty)
 
@@ -110,10 +110,7 @@ class LongTable(ArrowTable):
         texts = [IdColumns(1) for _ in range(kinds.count("t"))]
         with phase(f"Reading {self.where}", self._rows) as progress:
             for piece in progress.counting(self._pieces(), len):
-                try:
-                    columns = self._read(piece, roles)
-                except _BadRow as bad:
-                    raise _BadRow(bad.where, done + bad.row, bad.problem) from None
+                columns = self._read(piece, roles, done)
                 ids.append(columns.ids)
                 for collected, column in zip(texts, columns.texts, strict=True):
                     collected.append([column])
@@ -136,16 +133,19 @@ def to_arrow(values: Any) -> pa.Array:
         return pa.array([None if v is None or v != v else str(v) for v in values], pa.string())
 
 
-def checked_ids(column: pa.Array, where: str) -> pa.Array:
+def checked_ids(column: pa.Array, where: str, first_row: int = 0) -> pa.Array:
     """As int64 or as text. Floats must be whole, as they are when pandas has widened integers."""
     if column.null_count:
-        raise _bad_row(where, column, pc.is_null(column), "it must name a node. Drop such rows")
+        problem = "it must name a node. Drop such rows"
+        raise _bad_row(where, first_row, column, pc.is_null(column), problem)
     if pa.types.is_floating(column.type):
         exact = 2.0 ** {16: 11, 32: 24, 64: 53}[column.type.bit_width]
         column = column.cast(pa.float64())
         inexact = pc.or_(pc.not_equal(pc.floor(column), column), pc.greater(pc.abs(column), exact))
         if pc.any(inexact).as_py():
-            raise _bad_row(where, column, inexact, "it is no exact id. Give integers or text")
+            raise _bad_row(
+                where, first_row, column, inexact, "it is no exact id. Give integers or text"
+            )
         return column.cast(pa.int64())
     if pa.types.is_integer(column.type) and (pc.max(column).as_py() or 0) < 2**63:
         return column.cast(pa.int64())
@@ -154,11 +154,13 @@ def checked_ids(column: pa.Array, where: str) -> pa.Array:
     unfit = pc.or_(pc.equal(lengths, 0), pc.greater(lengths, MAX_ID_BYTES))
     unfit = pc.or_(unfit, pc.match_substring_regex(column, "[\r\n]"))
     if pc.any(unfit).as_py():
-        raise _bad_row(where, column, unfit, f"an id is one line of 1 to {MAX_ID_BYTES} bytes")
+        raise _bad_row(
+            where, first_row, column, unfit, f"an id is one line of 1 to {MAX_ID_BYTES} bytes"
+        )
     return column
 
 
-def _numbers(column: pa.Array, role: str, where: str) -> np.ndarray:
+def _numbers(column: pa.Array, role: str, where: str, first_row: int) -> np.ndarray:
     advice = "Fill it in" if role in "nf" else "Set weighted=false to ignore the weights"
     if role == "f" and column.type in (pa.string(), pa.large_string()):
         blank = pc.is_in(pc.utf8_lower(column), pa.array(NO_NUMBER))
@@ -166,14 +168,16 @@ def _numbers(column: pa.Array, role: str, where: str) -> np.ndarray:
     if role in "nf" and (pa.types.is_list(column.type) or pa.types.is_fixed_size_list(column.type)):
         lengths = pc.list_value_length(column).fill_null(-1)
         if pc.any(uneven := pc.not_equal(lengths, lengths[0])).as_py():
-            raise _bad_row(where, column, uneven, "the first row's list has another length")
-        return _numbers(column.flatten(), role, where).reshape(len(column), -1)
+            raise _bad_row(
+                where, first_row, column, uneven, "the first row's list has another length"
+            )
+        return _numbers(column.flatten(), role, where, first_row).reshape(len(column), -1)
     with np.errstate(over="ignore"):
         values = np.asarray(_cast(column, pa.float64(), where, f" {advice}."), np.float32)
     bad = np.isinf(values) if role == "f" else ~np.isfinite(values)
     if (bad := bad | ((values < 0) & (role not in "nf"))).any():
         rule = "a feature must be finite" if role in "nf" else "a weight must be finite, 0 or more"
-        raise _bad_row(where, column, bad, f"{rule}. {advice}")
+        raise _bad_row(where, first_row, column, bad, f"{rule}. {advice}")
     return values
 
 
@@ -192,12 +196,9 @@ def _cast(column: pa.Array, kind: pa.DataType, where: str, advice: str = "") -> 
         raise UserError(f"{where}: it cannot be read as {wanted}: {error}.{advice}") from None
 
 
-class _BadRow(UserError):
-    def __init__(self, where: str, row: int, problem: str) -> None:
-        super().__init__(f"{where}, row {row + 1} {problem}.")
-        self.where, self.row, self.problem = where, row, problem
-
-
-def _bad_row(where: str, column: pa.Array, bad: Any, problem: str) -> UserError:
+def _bad_row(where: str, first_row: int, column: pa.Array, bad: Any, problem: str) -> UserError:
+    """`first_row` is the place in its table at which the column's piece begins."""
     row = int(np.asarray(bad).argmax())
-    return _BadRow(where, row, f"({column[row].as_py()!r:.100}): {problem}")
+    return UserError(
+        f"{where}, row {first_row + row + 1} ({column[row].as_py()!r:.100}): {problem}."
+    )
