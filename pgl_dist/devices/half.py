@@ -1,5 +1,7 @@
 """Moves rows between float32 and float16. The results are NumPy's, in a tenth of its time."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -24,3 +26,12 @@ def as_type(rows: np.ndarray, dtype: DTypeLike) -> np.ndarray:
     converted = np.empty(rows.shape, dtype)
     copy_rows(rows, converted)
     return converted
+
+
+def side_by_side(pieces: Sequence[np.ndarray], rows: int) -> np.ndarray:
+    """float32: the pieces' columns, in order. Each has `rows` rows, and there may be none."""
+    joined, end = np.empty((rows, sum(piece.shape[1] for piece in pieces)), np.float32), 0
+    for piece in pieces:
+        copy_rows(piece, joined[:, end : end + piece.shape[1]])
+        end += piece.shape[1]
+    return joined

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pgl_dist.devices.half import copy_rows
+from pgl_dist.devices.half import side_by_side
 from pgl_dist.embedding.tables import NODE_TABLE, block_name
 from pgl_dist.runs.checkpoints import Checkpoint
 
@@ -20,11 +20,8 @@ class SavedColumns:
     def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
         if not isinstance(rows, slice):
             raise TypeError("a checkpoint is read by runs of rows")
-        values, end = np.empty((len(range(self.shape[0])[rows]), self.shape[1]), np.float32), 0
-        for file in self._files:
-            copy_rows(file.read(rows), values[:, end : end + file.shape[1]])
-            end += file.shape[1]
-        return values
+        pieces = [file.read(rows) for file in self._files]
+        return side_by_side(pieces, len(range(self.shape[0])[rows]))
 
     def __setitem__(self, rows: slice | np.ndarray, values: np.ndarray) -> None:
         raise TypeError("a checkpoint is never changed")

@@ -7,7 +7,7 @@ from itertools import count
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pgl_dist.devices.half import copy_rows
+from pgl_dist.devices.half import copy_rows, side_by_side
 from pgl_dist.spectral.dense import aligned_empty, map_blocks, scale_to_unit, take_rows
 from pgl_dist.spectral.locality import Renumbering, renumbering
 from pgl_dist.spectral.shard import RowMap, Shard
@@ -120,9 +120,5 @@ class HostShard(Shard):
 
     def _own_rows(self, at: slice | np.ndarray) -> np.ndarray:
         """float32: this rank's columns, side by side."""
-        pieces, end = [strip[at] for _, strip in self.pieces], 0
-        rows = np.empty((len(pieces[0]), sum(piece.shape[1] for piece in pieces)), np.float32)
-        for piece in pieces:
-            copy_rows(piece, rows[:, end : end + piece.shape[1]])
-            end += piece.shape[1]
-        return rows
+        pieces = [strip[at] for _, strip in self.pieces]
+        return side_by_side(pieces, len(pieces[0]))
