@@ -124,7 +124,8 @@ class Footprint:
         if config.runs_cuda_kernels:  # a row of directions for each position of each tile
             from pgl_dist.embedding.cuda.tile_plan import batches_per_step, positions_of
 
-            tiles = min(nodes, batches_per_step(nodes, layout, config) * walks)
+            own_batch = -(-config.batch_size // self.copies)
+            tiles = min(nodes, batches_per_step(nodes, layout, config) * own_batch)
             return tiles * positions_of(layout) * self._width * (8 if config.deterministic else 4)
         if config.engine == "program":  # the vectors and their steps, and four arrays of scores
             vectors = 8 * (layout.walk_len + contexts) * self._width
