@@ -32,15 +32,12 @@ def require_memory(
     ranks = placement().local_size if device_bytes is None and not alone else 1
     room, total = device_bytes or host_memory(), sum(needs.values())
     if total * ranks > room:
+        parts = ", ".join(f"{size_text(size)} for {use}" for use, size in needs.items() if size)
         each = f" on each of this host's {ranks} ranks" if ranks > 1 else ""
         raise UserError(
-            f"This job needs about {size_text(total)}{each} ({itemized(needs)}), but the "
+            f"This job needs about {size_text(total)}{each} ({parts}), but the "
             f"{'host' if device_bytes is None else 'GPU'} has {size_text(room)}. {advice}"
         )
-
-
-def itemized(needs: Mapping[str, int]) -> str:
-    return ", ".join(f"{size_text(size)} for {purpose}" for purpose, size in needs.items() if size)
 
 
 def size_text(nbytes: int) -> str:

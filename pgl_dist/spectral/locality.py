@@ -44,10 +44,8 @@ def renumbering(matrix: SparseMatrix, read: ReadRows, threads: int) -> Renumberi
         return np.asarray((read(block) @ centres.T - halved_squares).argmax(axis=1), np.uint16)
 
     clusters = np.concatenate(list(map_blocks(nearest, nodes, threads)))
-    old_rows, new_rows = (
-        np.argsort(clusters, kind="stable").astype(np.int32),
-        np.empty(nodes, np.int32),
-    )
+    old_rows = np.argsort(clusters, kind="stable").astype(np.int32)
+    new_rows = np.empty(nodes, np.int32)
     new_rows[old_rows] = np.arange(nodes, dtype=np.int32)
     arcs = np.sort(random.integers(len(matrix.indices), size=_SAMPLED_ARCS))
     ends = np.array([np.searchsorted(matrix.offsets, arcs, "right") - 1, matrix.indices[arcs]])

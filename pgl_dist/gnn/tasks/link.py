@@ -45,9 +45,8 @@ class TypedPairSampler(PairSampler):
     def __init__(self, graph: Graph, neg_num: int) -> None:
         self._num_nodes, self._each = graph.num_nodes, neg_num
         types = np.zeros(1, np.int32) if graph.types is None else graph.types.values
-        starts = np.flatnonzero(
-            np.diff(types, prepend=-1)
-        )  # the nodes of a type have consecutive rows
+        # The nodes of a type have consecutive rows.
+        starts = np.flatnonzero(np.diff(types, prepend=-1))
         self._bounds = np.append(starts, graph.num_nodes)
 
     def pairs(self, arcs: np.ndarray, share: slice, key: int) -> Pairs:
