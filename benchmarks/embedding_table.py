@@ -105,7 +105,7 @@ def _sample_labels(source: Path, target: Path) -> list[str]:
 
 def _f1(output: Path, labels: Path, nodes: Sequence[str]) -> tuple[float, float]:
     # Imported late: a child's peak memory starts from its parent's.
-    from pgl_dist.results.evaluate import evaluate_stored
+    from pgl_dist.runs.evaluate import evaluate_stored
 
     if output.suffix == ".npz" and output.exists():
         with np.load(output) as arrays:

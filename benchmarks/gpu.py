@@ -16,11 +16,11 @@ import numpy as np
 import pgl_dist
 from benchmarks.measure import print_table
 from benchmarks.stock_step import StockStep
-from pgl_dist.config.skipgram import ResolvedSkipGram
 from pgl_dist.devices import cuda
 from pgl_dist.devices.device import Device
-from pgl_dist.embedding.cuda.tile_plan import batches_per_step
-from pgl_dist.sampling.deepwalk import DeepWalkSampler
+from pgl_dist.models.skipgram.cuda.tile_plan import batches_per_step
+from pgl_dist.models.skipgram.keys import ResolvedSkipGram
+from pgl_dist.models.skipgram.samplers.deepwalk import DeepWalkSampler
 
 CPU_EPOCHS, LARGE_EPOCHS, STOCK_STEPS = 2, 10, 20
 

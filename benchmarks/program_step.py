@@ -7,16 +7,16 @@ import numpy as np
 
 import pgl_dist
 from benchmarks.measure import print_table
-from pgl_dist.config.skipgram import SkipGramConfig
 from pgl_dist.devices.choose import choose_device
 from pgl_dist.devices.process import own_process
 from pgl_dist.distributed.group import Group
-from pgl_dist.embedding.engines import make_tables
-from pgl_dist.embedding.feed import TileFeed
-from pgl_dist.embedding.program_step import ProgramStep
-from pgl_dist.embedding.settings import settle
-from pgl_dist.embedding.sharding import make_sharding
-from pgl_dist.sampling.deepwalk import DeepWalkSampler
+from pgl_dist.models.skipgram.engines import make_tables
+from pgl_dist.models.skipgram.feed import TileFeed
+from pgl_dist.models.skipgram.keys import SkipGramConfig
+from pgl_dist.models.skipgram.program_step import ProgramStep
+from pgl_dist.models.skipgram.samplers.deepwalk import DeepWalkSampler
+from pgl_dist.models.skipgram.settings import settle
+from pgl_dist.models.skipgram.tables import make_sharding
 
 BATCH = 512
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pgl_dist.embedding.rule import FREE_MASS, STEP_CAP
+from pgl_dist.models.skipgram.rule import FREE_MASS, STEP_CAP
 from pgl_dist.sampling.tiles import TileLayout
 
 

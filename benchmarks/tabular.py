@@ -20,8 +20,8 @@ from sklearn.metrics import r2_score, roc_auc_score
 
 import pgl_dist
 from benchmarks.measure import print_table
-from pgl_dist.config.gnn import GnnKeys
-from pgl_dist.gnn.features.prepare import encoded_graph
+from pgl_dist.models.gnn.features.prepare import FeatureSupply, encoded_graph
+from pgl_dist.models.gnn.keys.model import GnnKeys
 
 CASES = ("tolokers", "tolokers-blanked", "chameleon")
 BLANKED_SHARE = 0.1
@@ -56,7 +56,7 @@ def blanked(table: Path, output: Path) -> Path:
 
 def baselines(keys: dict[str, Any], seeds: list[int]) -> list[float]:
     encoding = GnnKeys(trainer="full_graph", encode_categories=True)
-    graph = encoded_graph(pgl_dist.load_graph(**keys), encoding)
+    graph = encoded_graph(pgl_dist.load_graph(**keys), encoding, FeatureSupply())
     assert graph.labels and graph.split and graph.features is not None
     split, labels, own = graph.split, graph.labels, graph.features
     degrees = graph.outdegree()[:, None]

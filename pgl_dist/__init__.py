@@ -10,19 +10,19 @@ from pgl_dist._version import __version__
 from pgl_dist.errors import JobError, UserError
 
 if TYPE_CHECKING:
-    from pgl_dist.config.load import load_config
     from pgl_dist.data.datasets.generated import generate_graph
     from pgl_dist.data.load import load_graph
-    from pgl_dist.embedding.layer import SkipGramModel
-    from pgl_dist.gnn.convs import GATConv, GCNConv, SAGEConv
-    from pgl_dist.gnn.tensor_block import TensorBlock
     from pgl_dist.graph.graph import Graph
     from pgl_dist.job import train
-    from pgl_dist.results.run import Run, load_run
-    from pgl_dist.results.serving.predictions import Predictions
-    from pgl_dist.results.walks import walks
-    from pgl_dist.sampling.pairs import BatchRandWalk
-    from pgl_dist.sampling.sharded import ShardedDataset
+    from pgl_dist.job_config import load_config
+    from pgl_dist.models.gnn.convs import GATConv, GCNConv, SAGEConv
+    from pgl_dist.models.gnn.tensor_block import TensorBlock
+    from pgl_dist.models.skipgram.walk_files import walks
+    from pgl_dist.pgl.dataset import ShardedDataset
+    from pgl_dist.pgl.layer import SkipGramModel
+    from pgl_dist.pgl.walk_pairs import BatchRandWalk
+    from pgl_dist.runs.predictions import Predictions
+    from pgl_dist.runs.run import Run, load_run
 
 __all__ = [
     "BatchRandWalk",
@@ -48,22 +48,22 @@ __all__ = [
 
 # Imported on first use, so that the command line starts at once and Paddle loads only if needed.
 _HOMES = {
-    "BatchRandWalk": "sampling.pairs",
-    "GATConv": "gnn.convs",
-    "GCNConv": "gnn.convs",
+    "BatchRandWalk": "pgl.walk_pairs",
+    "GATConv": "models.gnn.convs",
+    "GCNConv": "models.gnn.convs",
     "Graph": "graph.graph",
-    "Predictions": "results.serving.predictions",
-    "Run": "results.run",
-    "SAGEConv": "gnn.convs",
-    "ShardedDataset": "sampling.sharded",
-    "SkipGramModel": "embedding.layer",
-    "TensorBlock": "gnn.tensor_block",
+    "Predictions": "runs.predictions",
+    "Run": "runs.run",
+    "SAGEConv": "models.gnn.convs",
+    "ShardedDataset": "pgl.dataset",
+    "SkipGramModel": "pgl.layer",
+    "TensorBlock": "models.gnn.tensor_block",
     "generate_graph": "data.datasets.generated",
-    "load_config": "config.load",
+    "load_config": "job_config",
     "load_graph": "data.load",
-    "load_run": "results.run",
+    "load_run": "runs.run",
     "train": "job",
-    "walks": "results.walks",
+    "walks": "models.skipgram.walk_files",
 }
 
 

@@ -3,18 +3,11 @@
 import errno
 import logging
 from collections.abc import Mapping
-from contextlib import ExitStack, closing
-from pathlib import Path
-from pkgutil import resolve_name
+from contextlib import closing
 from typing import Any
 
-import numpy as np
-
-from pgl_dist.config.gnn import GnnKeys
-from pgl_dist.config.load import ConfigSource, build_config
 from pgl_dist.config.run import RunKeys
-from pgl_dist.config.trainers import TRAINERS
-from pgl_dist.config.user_models import giving, name_of, names_user_model
+from pgl_dist.config.user_models import Factory, name_of, names_user_model
 from pgl_dist.devices.host import default_threads
 from pgl_dist.devices.paddle_runtime import paddle_state_restored
 from pgl_dist.distributed.agreement import require_same_data
@@ -23,15 +16,16 @@ from pgl_dist.distributed.join import join_group
 from pgl_dist.distributed.launch import report_run_folder
 from pgl_dist.errors import JobError, UserError
 from pgl_dist.graph.graph import Graph
-from pgl_dist.phases import phase
-from pgl_dist.results.run import Run, load_run
-from pgl_dist.runs.folder import RunFolder, claim_folder
+from pgl_dist.job_config import ConfigSource, build_config
+from pgl_dist.progress import phase
+from pgl_dist.runs.folder import claim_folder
 from pgl_dist.runs.replaced import drop_replaced, redirected_inputs, set_aside
+from pgl_dist.runs.run import Run, load_run
 from pgl_dist.training.curves import require_tensorboard
 from pgl_dist.training.loop import Loop
 from pgl_dist.training.recorder import Callback
 from pgl_dist.training.resuming import inherited_keys, refuse_changes, require_same_keys
-from pgl_dist.training.trainer import Trainer
+from pgl_dist.training.trainer import Inputs, make_trainer
 
 log = logging.getLogger(__name__)
 
@@ -76,15 +70,19 @@ def train(
     if factory := model if callable(model) else None:
         keys["model"] = name_of(factory)
     config = build_config(config_or_recipe, keys)
-    with giving(factory):
-        run = run_job(config, graph, callback)
+    run = run_job(config, graph, callback, factory)
     if names_user_model(config.model):
         run.own_model = factory or config.model
     return run
 
 
 @paddle_state_restored()
-def run_job(config: RunKeys, graph: Graph | None = None, callback: Callback | None = None) -> Run:
+def run_job(
+    config: RunKeys,
+    graph: Graph | None = None,
+    callback: Callback | None = None,
+    model: Factory | None = None,
+) -> Run:
     if config.tensorboard:
         require_tensorboard()
     with (
@@ -92,7 +90,7 @@ def run_job(config: RunKeys, graph: Graph | None = None, callback: Callback | No
         claim_folder(config, group) as folder,
     ):
         try:
-            _run(config, graph, group, folder, callback)
+            _run(config, Inputs(folder, graph, model), group, callback)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise
@@ -103,9 +101,8 @@ def run_job(config: RunKeys, graph: Graph | None = None, callback: Callback | No
         return load_run(folder.path)
 
 
-def _run(
-    config: RunKeys, graph: Graph | None, group: Group, folder: RunFolder, callback: Callback | None
-) -> None:
+def _run(config: RunKeys, inputs: Inputs, group: Group, callback: Callback | None) -> None:
+    folder = inputs.folder
     resuming = config.resume and folder.holds_run
     stored, fingerprint = folder.stored() if resuming else ({}, "")
     threads = config.threads or default_threads()
@@ -114,22 +111,11 @@ def _run(
     config = config.changed(**redirected_inputs(config, folder))
     require_same_keys(config, group)
 
-    features = None
-    with phase("Preparing the data and the model"), ExitStack() as stack:
-        if isinstance(config, GnnKeys):  # other jobs start sooner without these imports
-            from pgl_dist.gnn.features.job import JobFeatures
-            from pgl_dist.gnn.features.prepare import supplying
-
-            features = JobFeatures(config, group, folder, _fast_vectors)
-            config = config.changed(**features.earlier_keys(stored))
-            stack.enter_context(supplying(features.supply))
-        trainer = _make_trainer(config, graph, group)
+    with phase("Preparing the data and the model"):
+        trainer = make_trainer(config, inputs, group)
     with closing(trainer):
         require_same_data(group, trainer.fingerprint)
         if resuming:
-            if features and fingerprint != trainer.fingerprint:
-                same = features.is_earlier_data(stored, fingerprint, trainer.config, graph)
-                fingerprint = trainer.fingerprint if same else fingerprint
             refuse_changes(trainer, stored, fingerprint)
         if resuming and folder.finished:
             log.info("The run in %s is already finished.", folder.path)
@@ -144,25 +130,9 @@ def _run(
         if not resuming:
             group.on_first(lambda: set_aside(config, folder))
         group.on_first(lambda: folder.begin(trainer.config, trainer.fingerprint, keep=resuming))
-        if features:
-            group.on_first(features.save)
+        group.on_first(lambda: folder.keep_data(trainer.data))
+        group.on_first(lambda: trainer.begin(folder))
         group.on_first(lambda: report_run_folder(folder.path))
         # A warm start is saved at once, so that resuming never needs its source.
         loop.run(callback, save_first=bool(getattr(config, "init_from", None)))
         group.on_first(lambda: drop_replaced(folder))
-
-
-def _make_trainer(config: RunKeys, graph: Graph | None, group: Group) -> Trainer:
-    trainer: Trainer = resolve_name(TRAINERS[config.trainer].class_name)(config, graph, group)
-    return trainer
-
-
-def _fast_vectors(job: RunKeys, graph: Graph, scratch: Path) -> np.ndarray:
-    """The input of a GNN whose graph has no features. This rank trains them alone."""
-    keys = {"dataset": None, "seed": job.seed, "device": "cpu", "eval_every": 0}
-    config = build_config("fast", {**keys, "threads": job.threads or default_threads()})
-    alone, folder = Group("cpu"), RunFolder(scratch)
-    with closing(_make_trainer(config, graph, alone)) as trainer:
-        folder.begin(trainer.config, trainer.fingerprint, keep=False)
-        Loop(trainer, alone, folder).run()
-    return np.array(load_run(scratch).embeddings)

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
@@ -30,6 +31,13 @@ def key(
     """
     flags = {"text": text or file, "file": file, "reads_data": reads_data, "free": free}
     return Field(default, description=help, json_schema_extra=dict(flags), **limits)
+
+
+def typed_without_brackets(names: object) -> object:
+    """The list that `a,b` stands for on a command line. Any other value stays as it is."""
+    if isinstance(names, str) and "," in names:
+        return re.split(r" *, *", names)
+    return names
 
 
 Schema = TypeVar("Schema", bound="Keys")

@@ -2,9 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from operator import attrgetter
@@ -15,8 +13,6 @@ from pgl_dist.errors import UserError
 
 Factory = Callable[..., Any]
 ModelSource = str | Factory  # MODULE:CLASS, or the class or function itself
-
-_given: ContextVar[Factory | None] = ContextVar("given_model", default=None)
 
 
 def names_user_model(name: object) -> bool:
@@ -34,21 +30,6 @@ def name_of(factory: Factory) -> str:
         factory = factory.func
     named = factory if hasattr(factory, "__qualname__") else type(factory)
     return f"{re.sub(r'[^0-9A-Za-z_.]', '', named.__module__)}:{named.__qualname__}"
-
-
-@contextmanager
-def giving(factory: Factory | None) -> Iterator[None]:
-    """Inside, a job builds its model with `factory`, which need not be importable."""
-    token = _given.set(factory)
-    try:
-        yield
-    finally:
-        _given.reset(token)
-
-
-def job_factory(name: str) -> Factory:
-    """What builds the model of the job that is starting."""
-    return _given.get() or import_factory(name)
 
 
 def import_factory(source: ModelSource) -> Factory:

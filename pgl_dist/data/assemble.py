@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from pgl_dist.data.by_node import NodeData
 from pgl_dist.data.nodes.join import attach
 from pgl_dist.data.notes import counted, note, warn_of_lookalikes
-from pgl_dist.data.raw import NodeData, RawGraph
+from pgl_dist.data.raw import RawGraph
 from pgl_dist.data.typed import node_types
 from pgl_dist.errors import UserError
 from pgl_dist.graph.edge_records import EdgeRecords

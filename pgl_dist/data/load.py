@@ -26,7 +26,7 @@ from pgl_dist.data.typed import typed_edges
 from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.graph import Graph, open_graph
 from pgl_dist.graph.store import is_store
-from pgl_dist.phases import phase
+from pgl_dist.progress import phase
 
 
 def load_graph(source: Any = None, **keys: Any) -> Graph:

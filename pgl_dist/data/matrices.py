@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from pgl_dist.config.data import DataKeys
+from pgl_dist.data.by_node import ByNode
 from pgl_dist.data.damage import reading
 from pgl_dist.data.limits import ARRAY_FLOOR, check_unpacked
 from pgl_dist.data.notes import note
-from pgl_dist.data.raw import ByNode, RawGraph, as_ids, coded
+from pgl_dist.data.raw import RawGraph, as_ids, coded
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import from_numbers, to_numbers
 from pgl_dist.graph.ids import MAX_NODES

@@ -15,9 +15,9 @@ from pgl_dist.data.readers.edge_list import edge_hints, edges_of
 from pgl_dist.data.readers.ends import find_ends
 from pgl_dist.data.readers.formats import format_of
 from pgl_dist.data.readers.objects import from_object
-from pgl_dist.data.tables.names import names_type
-from pgl_dist.data.tables.opening import open_table
-from pgl_dist.data.tables.table import EdgeTable, plain_name
+from pgl_dist.data.tabular.names import names_type
+from pgl_dist.data.tabular.opening import open_table
+from pgl_dist.data.tabular.table import EdgeTable, plain_name
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import from_texts, to_numbers
 from pgl_dist.graph.ids import NodeIds

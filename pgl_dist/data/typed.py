@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from pgl_dist.data.by_node import ByNode
 from pgl_dist.data.notes import warn
-from pgl_dist.data.raw import ByNode, RawGraph, compacted
+from pgl_dist.data.raw import RawGraph, compacted
 from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.arrow import from_texts, to_numbers
 from pgl_dist.graph.ids import NodeIds

@@ -12,7 +12,7 @@ from pgl_dist.devices.host import default_threads
 from pgl_dist.errors import UserError
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
-from pgl_dist.phases import Phase, phase
+from pgl_dist.progress import Phase, phase
 from pgl_dist.storage.chunks import row_runs
 
 log = logging.getLogger(__name__)

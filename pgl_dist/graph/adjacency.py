@@ -5,7 +5,7 @@ import numpy as np
 from pgl_dist._native.graph import RowBuilder
 from pgl_dist.devices.host import default_threads
 from pgl_dist.devices.memory import host_memory, require_memory
-from pgl_dist.phases import phase
+from pgl_dist.progress import phase
 from pgl_dist.storage.spool import Spool, can_spill
 
 # Each run of rows costs one more pass over all edges, so runs are as long as is safe.

@@ -1,7 +1,6 @@
 """The ids and vectors of a finished run, which another graph may take as its features."""
 
 import os
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -23,32 +22,23 @@ def finished_run(path: str | os.PathLike[str]) -> Path:
     return folder.resolve()
 
 
-class RunVectors:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+def run_file(run: Path, name: str) -> Path:
+    if not (run / name).is_file():
+        raise UserError(f"The run {run} has lost its {name}. Restore it from a copy.")
+    return run / name
 
-    @cached_property
-    def ids(self) -> NodeIds:
-        """The original ids, in the order of the rows of `embeddings`."""
-        ids = NodeIds.read(self._file("nodes.txt"))
-        if len(ids) != self.vector_file.rows:
-            raise UserError(
-                f"The run {self.path} has {len(ids):,} ids in nodes.txt but "
-                f"{self.vector_file.rows:,} rows in embeddings.npy. Restore them from a copy."
-            )
-        return ids
 
-    @cached_property
-    def embeddings(self) -> np.ndarray:
-        """float32 [nodes, columns], mapped read-only from the file."""
-        return self.vector_file.mapped
+def run_ids(run: Path, vectors: VectorFile) -> NodeIds:
+    ids = NodeIds.read(run_file(run, "nodes.txt"))
+    if len(ids) != vectors.rows:
+        raise UserError(
+            f"The run {run} has {len(ids):,} ids in nodes.txt but {vectors.rows:,} rows in "
+            "embeddings.npy. Restore them from a copy."
+        )
+    return ids
 
-    @cached_property
-    def vector_file(self) -> VectorFile:
-        """embeddings.npy, for reading in pieces."""
-        return VectorFile(self._file("embeddings.npy"))
 
-    def _file(self, name: str) -> Path:
-        if not (self.path / name).is_file():
-            raise UserError(f"The run {self.path} has lost its {name}. Restore it from a copy.")
-        return self.path / name
+def read_run_vectors(path: Path) -> tuple[NodeIds, np.ndarray]:
+    run = finished_run(path)
+    vectors = VectorFile(run_file(run, "embeddings.npy"))
+    return run_ids(run, vectors), vectors.mapped

@@ -11,7 +11,7 @@ from pgl_dist.graph.edge_records import EdgeRecords
 from pgl_dist.graph.features import feature_arrays, feature_facts, stored_features
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels, NodeTypes, Split
-from pgl_dist.phases import phase
+from pgl_dist.progress import phase
 from pgl_dist.storage.atomic import replacing, sync, write_json
 from pgl_dist.storage.chunks import chunks
 from pgl_dist.storage.npy_writer import write_npy

@@ -27,7 +27,7 @@ from pgl_dist.partition.folder import PARTITION_FORMAT, write_partitions
 from pgl_dist.partition.part import whole_part
 from pgl_dist.partition.plan import Plan
 from pgl_dist.partition.split import load_with_split
-from pgl_dist.phases import phase
+from pgl_dist.progress import phase
 
 log = logging.getLogger(__name__)
 

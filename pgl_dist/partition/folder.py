@@ -15,7 +15,7 @@ from pgl_dist.partition.book import Book
 from pgl_dist.partition.cut import cut_parts
 from pgl_dist.partition.part import Part, whole_part
 from pgl_dist.partition.plan import Plan, assign_owners
-from pgl_dist.phases import phase
+from pgl_dist.progress import phase
 from pgl_dist.storage.atomic import write_json
 from pgl_dist.storage.tensor_file import file_checksum
 from pgl_dist.storage.versions import read_versioned

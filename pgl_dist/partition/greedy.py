@@ -4,7 +4,7 @@ import numpy as np
 
 from pgl_dist._native.partition import assign_greedily, reach
 from pgl_dist.graph.graph import Graph
-from pgl_dist.phases import phase
+from pgl_dist.progress import phase
 from pgl_dist.sampling.blocks import reverse_graph
 
 

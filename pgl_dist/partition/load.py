@@ -27,16 +27,18 @@ log = logging.getLogger(__name__)
 
 def load_part(
     config: Any, graph: Graph | None, group: Group, hops: int | None = None, balance: str = "nodes"
-) -> Part:
-    """Call it on every rank. `config` has the data keys and the partition keys.
+) -> tuple[Graph | Path, Part]:
+    """The whole graph or its partition folder, and this rank's part. Call it on every rank.
 
+    `config` has the data keys and the partition keys.
     `hops` is how far the job samples, if it does, which only the greedy method uses. `balance` is
     the job's default for `partition_balance`.
     """
     if _names_folder(config, graph):
         folder = _fitting_folder(config, group.size, hops)
     elif group.size == 1:
-        return whole_part(load_with_split(config, graph))
+        whole = load_with_split(config, graph)
+        return whole, whole_part(whole)
     else:
         # The job's seed is left out, so that all seeds share one cached copy.
         plan = Plan.of(config, group.size, 1 if hops is None else hops, seed=0, balance=balance)
@@ -51,7 +53,7 @@ def load_part(
     ).hexdigest()
     advice = "Run pgl-dist partition once, copy its output to every host, and set dataset= to it."
     require_agreement(group, {"parts (by fingerprint)": digest[:16]}, advice)
-    return part
+    return folder.path, part
 
 
 def load_closures(

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from pgl_dist.devices.host import default_threads
 from pgl_dist.errors import UserError
-from pgl_dist.phases import phase
+from pgl_dist.progress import phase
 from pgl_dist.ranking.lists import Lists, RowSets
 from pgl_dist.ranking.scorers import DotScorer, Excluded, ranked_blocks, runs_of_rows
 from pgl_dist.sampling.keys import generator

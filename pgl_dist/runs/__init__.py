@@ -1,1 +1,1 @@
-"""The run folder: writing it, its checkpoints, and reading a finished one."""
+"""The run folder, its checkpoints, and the public `Run` that answers from a finished one."""

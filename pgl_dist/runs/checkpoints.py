@@ -2,8 +2,6 @@
 
 import json
 import logging
-import os
-import shutil
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
@@ -15,8 +13,8 @@ import numpy as np
 
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
-from pgl_dist.phases import phase
-from pgl_dist.storage.atomic import remove, sync, write_json
+from pgl_dist.progress import phase
+from pgl_dist.storage.atomic import link_or_copy, remove, sync, write_json
 from pgl_dist.storage.chunks import RowArray
 from pgl_dist.storage.tensor_file import TensorFile, file_checksum, write_tensor
 from pgl_dist.storage.versions import CHECKPOINT_FORMAT, NewerFormat, read_versioned
@@ -40,10 +38,7 @@ class Checkpoint:
     def link(self, names: Mapping[str, str], folder: Path) -> None:
         """Gives the tensors in `names.values()` the names in its keys, inside `folder`."""
         for name, tensor in names.items():
-            try:
-                os.link(self.path / tensor, folder / name)
-            except OSError:  # a file system without hard links
-                shutil.copyfile(self.path / tensor, folder / name)
+            link_or_copy(self.path / tensor, folder / name)
 
 
 def _checksum(manifest: dict[str, Any]) -> int:

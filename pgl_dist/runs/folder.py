@@ -6,6 +6,7 @@ import itertools
 import json
 import os
 import re
+import shutil
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
@@ -20,20 +21,31 @@ from pgl_dist.config.run import RunKeys
 from pgl_dist.config.yaml_text import format_yaml, read_mapping
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
+from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
-from pgl_dist.phases import phase
+from pgl_dist.progress import phase
 from pgl_dist.runs.checkpoints import Checkpoint
-from pgl_dist.storage.atomic import remove, replacing, write_json, write_text
+from pgl_dist.storage.atomic import link_or_copy, remove, replacing, write_json, write_text
 from pgl_dist.storage.npy_writer import write_npy
 from pgl_dist.storage.versions import RUN_FORMAT, read_versioned
 
+DATA = "data"  # the graph as it was loaded, as a graph store or a partition folder
 # All that a run may hold, in the order of removal: result.json marks a finished run, and run.json
 # marks a run at all.
 CONTENTS = (
     *("result.json", "checkpoint", "model", "embeddings.npy", "nodes.txt", "labels.npz"),
     *("schema.json", "input_vectors.npy"),
-    *("scores.json", "report.html", "profile", "links", "metrics.jsonl", "config.yaml", "run.json"),
+    *(
+        "scores.json",
+        "report.html",
+        "profile",
+        "links",
+        DATA,
+        "metrics.jsonl",
+        "config.yaml",
+        "run.json",
+    ),
 )
 # Users keep event files of their own in such a folder, so ours end with the suffix.
 CURVES, CURVES_SUFFIX = "tensorboard", ".pgl-dist"
@@ -69,6 +81,16 @@ class RunFolder:
         write_text(self.path / "config.yaml", format_yaml(values))
         marker = {"format": RUN_FORMAT, "pgl_dist": __version__, "graph": fingerprint}
         write_json(self.path / "run.json", marker)
+
+    def keep_data(self, data: Graph | Path) -> None:
+        """`data` is the whole graph, or the partition folder that holds it."""
+        if (self.path / DATA).exists():
+            return
+        if isinstance(data, Graph):
+            data.save(self.path / DATA)
+            return
+        with replacing(self.path / DATA) as draft:
+            shutil.copytree(data, draft, copy_function=link_or_copy)
 
     def log_metrics(self, record: dict[str, Any]) -> None:
         with (self.path / "metrics.jsonl").open("a", encoding="utf-8") as file:

@@ -3,13 +3,12 @@
 That run is then kept in the folder `replaced-run` until the new one is finished.
 """
 
-import os
 import shutil
 from pathlib import Path
 
 from pgl_dist.config.run import RunKeys
 from pgl_dist.runs.folder import CONTENTS, RunFolder
-from pgl_dist.storage.atomic import remove, replacing
+from pgl_dist.storage.atomic import link_or_copy, remove, replacing
 
 REPLACED = "replaced-run"
 _KEYS_THAT_NAME_A_RUN = ("init_from", "features")
@@ -37,7 +36,7 @@ def set_aside(config: RunKeys, folder: RunFolder) -> None:
                 ignore=lambda parent, _: (
                     {*others, draft.name} if Path(parent) == folder.path else ()
                 ),
-                copy_function=_link,
+                copy_function=link_or_copy,
             )
 
 
@@ -59,10 +58,3 @@ def _inputs_inside(config: RunKeys, folder: RunFolder) -> dict[str, Path]:
                     found[name] = place
                 break
     return found if folder.holds_run else {}
-
-
-def _link(source: str, target: str) -> None:
-    try:
-        os.link(source, target)
-    except OSError:  # a file system without hard links
-        shutil.copyfile(source, target)

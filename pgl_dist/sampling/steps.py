@@ -5,12 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from pgl_dist._native.neighbors import shuffled
-from pgl_dist.sampling.keys import stream_key
+from pgl_dist.sampling.keys import generator, stream_key
 
 
 def count_steps(items: int, batch_size: int) -> int:
     """The steps of an epoch, whose last batch may be short."""
     return -(-items // batch_size)
+
+
+def epoch_order(items: np.ndarray, seed: int, epoch: int) -> np.ndarray:
+    """The one permutation that all ranks follow in an epoch."""
+    return generator(seed, "order", epoch).permutation(items)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from pgl_dist.devices.host import peak_rss_mb
 from pgl_dist.devices.paddle_runtime import peak_device_mb
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import Stopped, UserError
-from pgl_dist.phases import phase
+from pgl_dist.progress import phase
 from pgl_dist.runs.checkpoints import Checkpoint, Checkpoints
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.storage.chunks import RowArray, chunks
@@ -23,7 +23,7 @@ from pgl_dist.training.outcome import warn_if_nothing_was_learned
 from pgl_dist.training.profiling import profiled
 from pgl_dist.training.recorder import Callback, Recorder
 from pgl_dist.training.signals import Signals, catch_signals
-from pgl_dist.training.trainer import StepReport, Trainer, scores_last, should_stop
+from pgl_dist.training.trainer import StepReport, Trainer
 
 log = logging.getLogger(__name__)
 
@@ -109,7 +109,7 @@ class Loop:
             self._evaluate()
         if recorder.callback_error:
             self._save_and_raise(recorder.callback_error)
-        if not self._is_over and (recorder.stop_asked or should_stop(self._trainer)):
+        if not self._is_over and (recorder.stop_asked or self._trainer.should_stop):
             self._history.ended_early = self._changed = True
             epoch = -(-self._history.step // self._trainer.steps_per_epoch)
             cause = "the callback asked" if recorder.stop_asked else "the score no longer improves"
@@ -160,7 +160,7 @@ class Loop:
             number for own in self._group.gather_json(self._signals.received) for number in own
         ]
         # A signal cuts such a trainer's scoring short. The resumed job scores again.
-        if not (received and scores_last(self._trainer)):
+        if not (received and self._trainer.scores_last):
             self._history.evaluated_step, self._changed = self._history.step, True
             if scores:
                 self._recorder.record("eval", self._history.step, scores)
@@ -201,7 +201,7 @@ class Loop:
         )
 
     def _finish(self) -> None:
-        if self._evaluation_is_due and not scores_last(self._trainer):
+        if self._evaluation_is_due and not self._trainer.scores_last:
             self._evaluate()
         last, persistables = self._save(), self._trainer.persistables()
         self._group.on_first(lambda: self._folder.write_model(last, persistables))

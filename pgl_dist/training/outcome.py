@@ -18,8 +18,8 @@ _STUCK, _FEWEST_STEPS = 1e-4, 20  # the loss fell by less than this share in at 
 
 
 def warn_if_nothing_was_learned(trainer: Trainer, losses: Sequence[float], vectors: Path) -> None:
-    """`losses` are by epoch. A trainer may state its `untrained_loss`, if that is known."""
-    config, untrained = trainer.config, getattr(trainer, "untrained_loss", None)
+    """`losses` are by epoch."""
+    config, untrained = trainer.config, trainer.untrained_loss
     if not losses:
         return
     table = VectorFile(vectors)  # a map would bring in most of the file around the sampled rows

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from pgl_dist.devices.host import placement
 from pgl_dist.errors import Stopped
-from pgl_dist.phases import deferred_signals
+from pgl_dist.progress import deferred_signals
 
 
 class Signals:

@@ -1,10 +1,17 @@
 """What the shared loop asks of a trainer."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
+from pgl_dist.config.families import trainers
 from pgl_dist.config.run import RunKeys
+from pgl_dist.config.user_models import Factory
+from pgl_dist.distributed.group import Group
+from pgl_dist.graph.graph import Graph
 from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.storage.chunks import RowArray
@@ -24,56 +31,77 @@ class StepReport:
     can_save: bool = True  # or a checkpoint and a stop wait for a later report
 
 
-class Trainer(Protocol):
-    """Made by `Class(config, graph or None, group)`. Every method is called on every rank.
+@dataclass(frozen=True)
+class Inputs:
+    """What a job hands to its trainer beside the keys."""
 
-    A trainer loads its own data, since some hold only one part of the graph. It may also
-    have the attributes that `should_stop` and `scores_last` read.
+    folder: RunFolder  # claimed for this job, and not yet written to
+    graph: Graph | None = None  # given in Python, in place of the keys' dataset
+    model: Factory | None = None  # builds the user's own model, which need not be importable
+
+
+class Trainer(ABC):
+    """Made by `Class(config, inputs, group)`. Methods are called on every rank, unless they say so.
+
+    A trainer loads its own data, since some hold only one part of the graph.
     """
 
     config: RunKeys  # with every default settled
     engine: str
+    data: Graph | Path  # the whole graph as it was loaded, or the partition folder that holds it
     fingerprint: str  # of the data, so that a resume can refuse other data
     steps_per_epoch: int
     sample_unit: str  # what "samples" counts, such as "walks"
+    untrained_loss: float | None = None  # the loss before any step, where that is known
+    # Whether `evaluate` changes nothing that is saved. The last evaluation is then left to
+    # `finish`, which writes the vectors before it scores them.
+    scores_last = False
 
+    @property
+    def should_stop(self) -> bool:
+        """Ends the run early and whole. It must be alike on all ranks.
+
+        The loop looks after every step and evaluation, and after `load_state_dict`.
+        """
+        return False
+
+    def begin(self, folder: RunFolder) -> None:  # noqa: B027
+        """Stores what a resumed job needs beside a checkpoint. Only rank 0 is called."""
+
+    @abstractmethod
     def train(self, first_step: int) -> Generator[StepReport, None, None]:
         """Steps to the end of the run. The last report of an epoch must be fit to checkpoint.
 
         A report may not cross an epoch's end or a multiple of `log_every`: see `step_ranges`.
         """
 
+    @abstractmethod
     def evaluate(self) -> dict[str, Any]:
         """Scores the present model, alike on all ranks. Empty if there is nothing to score."""
 
+    @abstractmethod
     def state_dict(self) -> Mapping[str, RowArray]:
         """This rank's share of a checkpoint. Names and shapes may not depend on the ranks."""
 
+    @abstractmethod
     def load_state_dict(self, checkpoint: Checkpoint) -> None: ...
 
+    @abstractmethod
     def persistables(self) -> Mapping[str, str]:
         """For each file of model/, the name of its tensor in the last checkpoint."""
 
+    @abstractmethod
     def finish(self, folder: RunFolder, last: Checkpoint) -> dict[str, Any]:
         """Writes the nodes and the embeddings. Returns the final metrics, on rank 0 at least."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:  # noqa: B027
+        """Ends the threads and processes that the trainer started."""
 
 
-def should_stop(trainer: Trainer) -> bool:
-    """A trainer sets `should_stop`, alike on all ranks, to end the run early and whole.
-
-    The loop looks after every step and evaluation, and after `load_state_dict`.
-    """
-    return bool(getattr(trainer, "should_stop", False))
-
-
-def scores_last(trainer: Trainer) -> bool:
-    """A trainer sets `scores_last` if `evaluate` changes nothing that is saved.
-
-    Its last evaluation is then left to `finish`, which writes the vectors before it scores them.
-    """
-    return bool(getattr(trainer, "scores_last", False))
+def make_trainer(config: RunKeys, inputs: Inputs, group: Group) -> Trainer:
+    trainer_class = resolve_name(trainers()[config.trainer].class_name)
+    trainer: Trainer = trainer_class(config, inputs, group)
+    return trainer
 
 
 def step_ranges(

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from pgl_dist.config.trainers import TRAINERS, is_text_key
+from pgl_dist.config.families import is_text_key, trainers
 
 
 def test_fast_imports_no_other_command_trainer_or_heavy_library(write):
@@ -18,7 +18,9 @@ def test_fast_imports_no_other_command_trainer_or_heavy_library(write):
     modules = set(done.stdout.splitlines()[-1].split())
     commands = {name for name in modules if name.startswith("pgl_dist.cli.commands.")}
     assert commands == {"pgl_dist.cli.commands.train"}
-    others = {spec.schema_name.partition(":")[0] for n, spec in TRAINERS.items() if n != "skipgram"}
+    others = {
+        spec.schema_name.partition(":")[0] for n, spec in trainers().items() if n != "skipgram"
+    }
     assert not modules & {*others, "paddle", "pandas", "scipy", "sklearn"}
 
 
@@ -27,7 +29,7 @@ def test_the_help_still_lists_every_command(cli, words):
     assert {"train", "evaluate", "walks"} <= set(cli(*words)[1].split())
 
 
-@pytest.mark.parametrize("trainer", TRAINERS)
+@pytest.mark.parametrize("trainer", trainers())
 def test_the_trainers_agree_on_which_keys_are_text(trainer):
-    schema = TRAINERS[trainer].schema
+    schema = trainers()[trainer].schema
     assert set(filter(is_text_key, schema.model_fields)) == schema.flagged("text")

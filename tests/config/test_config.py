@@ -5,9 +5,10 @@ import pytest
 
 import pgl_dist
 from pgl_dist import UserError
-from pgl_dist.config.load import build_config, parse_overrides
+from pgl_dist.config.overrides import parse_overrides
 from pgl_dist.config.recipes import recipes, summary
 from pgl_dist.config.yaml_text import format_yaml, parse_yaml
+from pgl_dist.job_config import build_config
 
 PGL_CONFIG = """model_name: Deepwalk
 neg_num: 20

@@ -1,5 +1,5 @@
+from pgl_dist.config.families import trainers
 from pgl_dist.config.recipes import recipes
-from pgl_dist.config.trainers import TRAINERS
 from scripts.write_keys import PAGE, page
 
 
@@ -9,5 +9,5 @@ def test_the_page_of_keys_is_current():
 
 def test_every_key_and_recipe_has_a_row():
     rows = {line.split("`")[1] for line in page().splitlines() if line.startswith("| `")}
-    keys = {name for spec in TRAINERS.values() for name in spec.schema.model_fields}
+    keys = {name for spec in trainers().values() for name in spec.schema.model_fields}
     assert rows == keys | set(recipes())

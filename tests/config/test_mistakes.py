@@ -4,15 +4,15 @@ import pytest
 
 import pgl_dist
 from pgl_dist import UserError
-from pgl_dist.config.load import build_config
-from pgl_dist.config.trainers import TRAINERS
+from pgl_dist.config.families import trainers
+from pgl_dist.job_config import build_config
 
 HUGE = 10**23
 
 
-@pytest.mark.parametrize("trainer", TRAINERS)
+@pytest.mark.parametrize("trainer", trainers())
 def test_no_key_takes_a_number_that_the_kernels_cannot_hold(trainer):
-    for name in set(TRAINERS[trainer].schema.model_fields) - {"seed", "trainer", "model"}:
+    for name in set(trainers()[trainer].schema.model_fields) - {"seed", "trainer", "model"}:
         for value in (HUGE, [HUGE, 2], 1e300):
             with pytest.raises(UserError, match=f"{name}=.* is too large"):
                 build_config({"trainer": trainer}, {name: value})

@@ -8,8 +8,8 @@ import pytest
 
 import pgl_dist
 from pgl_dist.devices import cuda, kernel
-from pgl_dist.embedding.cuda import engine
 from pgl_dist.graph.node_data import NodeTypes
+from pgl_dist.models.skipgram.cuda import engine
 from tests.cuda.emulator import EmulatedDevice, plug_in
 from tests.cuda.jobs import SMALL, assert_same_model, train
 from tests.support.stopping import train_until
@@ -101,7 +101,7 @@ def test_tables_that_do_not_fit_are_refused(monkeypatch):
 
 def test_no_whole_table_is_copied_to_the_host(emulated, monkeypatch):
     monkeypatch.setattr("pgl_dist.storage.chunks.CHUNK_BYTES", 400)
-    monkeypatch.setattr("pgl_dist.embedding.engines.HostTables", None)
+    monkeypatch.setattr("pgl_dist.models.skipgram.engines.HostTables", None)
     sizes, download = [], emulated.download
     emulated.download = lambda a: (
         sizes.append(a.nbytes * ("draw_walks" in emulated.log)) or download(a)
@@ -125,9 +125,9 @@ def test_a_wrong_kernel_stops_the_job(emulated, monkeypatch):
 
 
 def test_auto_takes_the_fused_engine_if_cupy_can_use_the_gpu(emulated, monkeypatch, caplog):
-    from pgl_dist.config.skipgram import SkipGramConfig
     from pgl_dist.distributed.group import Group
-    from pgl_dist.embedding.settings import settle
+    from pgl_dist.models.skipgram.keys import SkipGramConfig
+    from pgl_dist.models.skipgram.settings import settle
 
     caplog.set_level(logging.INFO, "pgl_dist")
     train("auto", "run", engine="auto", epoch=1)

@@ -5,15 +5,16 @@ import numpy as np
 import pytest
 
 from pgl_dist.devices.kernel import Kernel
-from pgl_dist.embedding.cuda.step import CudaStep
-from pgl_dist.embedding.cuda.tables import CudaTables
-from pgl_dist.embedding.cuda.tile_plan import TilePlan, fit_shared_memory
-from pgl_dist.embedding.fused_step import FusedStep
 from pgl_dist.errors import UserError
+from pgl_dist.models.skipgram.cuda.step import CudaStep
+from pgl_dist.models.skipgram.cuda.tile_plan import TilePlan, fit_shared_memory
+from pgl_dist.models.skipgram.fused_step import FusedStep
+from pgl_dist.models.skipgram.tables import node_table
 from pgl_dist.sampling.tiles import Tiles, window_layout
+from pgl_dist.tables.cuda import CudaTables
 from tests.cuda.cards import CARDS
 from tests.cuda.emulator import EmulatedDevice
-from tests.embedding.step_cases import (
+from tests.models.skipgram.step_cases import (
     BATCH,
     KEYS,
     LAYOUT,
@@ -56,7 +57,7 @@ def test_any_width_goes_through_in_strips(device, width):
     tiles.nodes[0, :2] = 0, NODES - 1  # so that a read past a row leaves the table
     tables, loss = train(device, tiles, embed_size=width)
     assert_is_reference(tables, loss, tiles, embed_size=width)
-    assert not device.download(tables.node.values)[:, width:].any()
+    assert not device.download(node_table(tables).values)[:, width:].any()
 
 
 def test_rows_that_are_used_once_keep_their_own_rate(device):
@@ -94,7 +95,7 @@ def test_float16_rounds_with_the_cpus_bits(device, optimizer, width, shared):
     assert loss == pytest.approx(
         FusedStep(on_cpu, LAYOUT, *rest).train(tiles, RATES[:1], KEYS[:1]), 1e-5
     )
-    for table in on_cpu.distinct:
+    for table in on_cpu.tables:
         values = tables.view(table.name)[:]
         assert tables.arrays[table.name].dtype == np.float16
         assert np.mean(values != table.values) < 0.005  # where float32's own rounding decides
@@ -105,7 +106,7 @@ def test_float16_rounds_with_the_cpus_bits(device, optimizer, width, shared):
 def test_only_fixed_point_sums_ignore_the_order_of_blocks(repeatable):
     devices = EmulatedDevice("forward"), EmulatedDevice("backward")
     results = [train(device, some_tiles(), repeatable=repeatable)[0] for device in devices]
-    assert np.array_equal(*(t.view(t.node.name)[:] for t in results)) == repeatable
+    assert np.array_equal(*(t.view(node_table(t).name)[:] for t in results)) == repeatable
 
 
 @pytest.mark.parametrize("capability", CARDS)
@@ -130,9 +131,9 @@ def test_tables_start_and_move_rows_as_on_the_host(device):
             view[3:5] = view[20:22]
     for name, array in on_host.arrays.items():
         assert np.array_equal(tables.view(name)[:], array), name
-    assert tables.view(tables.node.name)[rows[:0]].shape == (0, 22)
+    assert tables.view(node_table(tables).name)[rows[:0]].shape == (0, 22)
     with pytest.raises(IndexError):
-        tables.view(tables.node.name)[np.array([NODES])]
+        tables.view(node_table(tables).name)[np.array([NODES])]
 
 
 def test_a_launch_is_checked_against_the_kernels_signature():

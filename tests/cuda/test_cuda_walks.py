@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from pgl_dist.config.skipgram import SkipGramConfig
 from pgl_dist.distributed.group import Group
-from pgl_dist.embedding.cuda.sources import DeviceWalks, HostWalks
-from pgl_dist.embedding.feed import TileFeed
-from pgl_dist.embedding.settings import make_sampler, settle
+from pgl_dist.models.skipgram.cuda.sources import DeviceWalks, HostWalks
+from pgl_dist.models.skipgram.feed import TileFeed
+from pgl_dist.models.skipgram.keys import SkipGramConfig
+from pgl_dist.models.skipgram.settings import make_sampler, settle
 from tests.support.graphs import graph_of
 
 BATCH = 37

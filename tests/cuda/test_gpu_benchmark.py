@@ -4,8 +4,9 @@ import pytest
 import pgl_dist
 from benchmarks import gpu as benchmark
 from benchmarks.stock_step import StockStep
+from pgl_dist.models.skipgram.tables import context_table, node_table
 from pgl_dist.sampling.tiles import Tiles
-from tests.embedding.step_cases import LAYOUT, NODES, RATES, assert_is_reference, make_tables
+from tests.models.skipgram.step_cases import LAYOUT, NODES, RATES, assert_is_reference, make_tables
 
 pytestmark = pytest.mark.unsanitized
 
@@ -14,9 +15,9 @@ pytestmark = pytest.mark.unsanitized
 def test_the_stock_operators_take_the_same_step(library):
     xp, tables = pytest.importorskip(library), make_tables()[0]
     nodes = np.random.default_rng(0).integers(NODES, size=(5, 17), dtype=np.int32)
-    step = StockStep(xp, tables.node.values, tables.context.values, LAYOUT)
+    step = StockStep(xp, node_table(tables).values, context_table(tables).values, LAYOUT)
     loss = float(step.train(xp.asarray(nodes), float(RATES[0])))
-    for table, values in ((tables.node, step.node), (tables.context, step.context)):
+    for table, values in ((node_table(tables), step.node), (context_table(tables), step.context)):
         table.values[:] = values.tolist()
     assert_is_reference(tables, loss, Tiles(nodes, np.full(5, 11, np.int32)))
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from pgl_dist import UserError, load_graph
 from pgl_dist.data import limits
-from pgl_dist.data.tables import source
+from pgl_dist.data.tabular import source
 from tests.support.graphs import arcs_of
 
 PATH = {("a", "b"): None, ("b", "c"): None, ("c", "d"): None}
@@ -203,7 +203,7 @@ def test_a_doubtful_reading_warns_also_from_the_cache(read, caplog, content, mes
 
 def test_limits_on_lines_and_unpacked_size(read, monkeypatch):
     for module in ("text", "scan"):
-        monkeypatch.setattr(f"pgl_dist.data.tables.{module}.MAX_LINE_BYTES", 1 << 20)
+        monkeypatch.setattr(f"pgl_dist.data.tabular.{module}.MAX_LINE_BYTES", 1 << 20)
     with pytest.raises(UserError, match="line 1: it is longer"):
         read("a" * (3 << 20))
     with pytest.raises(UserError, match="line 41: it is longer"):

@@ -1,7 +1,7 @@
 import pytest
 
 from pgl_dist import UserError, load_graph
-from pgl_dist.data.tables.source import BLOCK_BYTES, read_text
+from pgl_dist.data.tabular.source import BLOCK_BYTES, read_text
 
 WESTERN = "José,Muñoz\nSøren,Åsa\nO\u2019Neil,Straße\n"
 

@@ -5,8 +5,8 @@ import pytest
 from pgl_dist import UserError, load_graph, train
 from pgl_dist.graph.graph import fingerprint
 from pgl_dist.graph.relations import named_adjacencies, relation_graph
-from pgl_dist.results.run_links import training_graph
-from pgl_dist.runs.stored import StoredRun
+from pgl_dist.runs.run import Run
+from pgl_dist.runs.run_links import training_graph
 from tests.support.edge_tables import edges_in, some_edges, table_of
 from tests.support.graphs import arcs_of
 
@@ -113,7 +113,7 @@ def test_a_resumed_metapath_job_notices_swapped_relations(write, caplog):
     keys = {"relations": files, "metapaths": ["user-buy-item"], "epoch": 1, "output": "run"}
     run = train("metapath2vec", **keys)
     write("buy.csv", "2,1\n1,2\n")
-    training_graph(StoredRun(run.path))
+    training_graph(Run(run.path))
     assert "has changed" not in caplog.text
     train("metapath2vec", resume=True, **keys)
     write("click.csv", buys)

@@ -13,8 +13,8 @@ import pytest
 from pyarrow import csv, parquet
 
 import pgl_dist
-from pgl_dist.data.tables import columnar
-from pgl_dist.data.tables import parquet as parquet_tables
+from pgl_dist.data.tabular import columnar
+from pgl_dist.data.tabular import parquet as parquet_tables
 from pgl_dist.graph import adjacency
 from pgl_dist.graph.graph import fingerprint
 from pgl_dist.storage import chunks, spool

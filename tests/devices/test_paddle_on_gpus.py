@@ -10,8 +10,8 @@ from pgl_dist.devices import paddle_private, paddle_runtime
 from pgl_dist.devices.driver import visible_gpus
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed import exchange
-from pgl_dist.gnn.neighbor_sum import Arcs
-from pgl_dist.gnn.ops.interface import Activation, Dropout
+from pgl_dist.models.gnn.neighbor_sum import Arcs
+from pgl_dist.models.gnn.ops.interface import Activation, Dropout
 from tests.support.jobs import JOBS
 from tests.support.ranks import on_gpu_ranks, on_ranks
 
@@ -37,7 +37,7 @@ def test_indices_widen_where_a_row_times_the_width_would_overflow():
 
 
 def test_graph_operators_take_wide_indices(monkeypatch):
-    from pgl_dist.gnn.ops import stock
+    from pgl_dist.models.gnn.ops import stock
 
     paddle, ops, seen = import_paddle(), stock.PaddleOps(), []
     arcs = Arcs(np.array([0, 2, 3]), np.int32([1, 3, 2]), None, num_sources=4)
@@ -55,7 +55,7 @@ def test_graph_operators_take_wide_indices(monkeypatch):
 
 @pytest.mark.parametrize("optimizer", ["sgd", "adagrad", "adam"])
 def test_the_program_takes_wide_indices(monkeypatch, optimizer):
-    from pgl_dist.embedding import program
+    from pgl_dist.models.skipgram import program
 
     recipe, keys = JOBS["skipgram"]
     keys = keys | {"engine": "program", "optimizer": optimizer, "epoch": 1, "eval_every": 0}
@@ -72,7 +72,7 @@ def test_the_program_takes_wide_indices(monkeypatch, optimizer):
 
 
 def test_dropout_follows_its_key_and_leaves_paddles_generator():
-    from pgl_dist.gnn.ops.stock import PaddleOps
+    from pgl_dist.models.gnn.ops.stock import PaddleOps
 
     paddle, ops = import_paddle(), PaddleOps()
 

@@ -12,8 +12,8 @@ MODULES = [
     "data.load",
     "graph.graph",
     "graph.ids",
-    "sampling.pairs",
-    "sampling.sharded",
+    "pgl.walk_pairs",
+    "pgl.dataset",
 ]
 
 

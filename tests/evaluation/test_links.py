@@ -6,10 +6,10 @@ from sklearn.metrics import roc_auc_score
 
 import pgl_dist
 from pgl_dist import UserError, generate_graph
-from pgl_dist.embedding.fused_step import FusedStep
 from pgl_dist.evaluation.holdout import LinkTest, hold_out
 from pgl_dist.evaluation.link_folder import read_links
 from pgl_dist.evaluation.links import predict_links
+from pgl_dist.models.skipgram.fused_step import FusedStep
 from tests.support.graphs import arcs_of, assert_drawn_from, graph_of
 
 SMALL = {"epoch": 4, "embed_size": 16, "threads": 1, "holdout": 0.5}
@@ -34,7 +34,7 @@ def test_no_held_out_edge_is_walked_either_way(monkeypatch, keys, directed):
         return train(engine, tiles, *rest)
 
     monkeypatch.setattr(FusedStep, "train", watch)
-    monkeypatch.setattr("pgl_dist.embedding.engines.check_vector_path", lambda *_: None)
+    monkeypatch.setattr("pgl_dist.models.skipgram.engines.check_vector_path", lambda *_: None)
     run = pgl_dist.train("deepwalk", graph, **{**SMALL, "epoch": 10}, **keys)
     steps = np.lib.stride_tricks.sliding_window_view(np.concatenate(walks), 2, axis=1)
     walked = pairs_of(steps[:, :: 2 if keys.get("model") == "line" else 1].reshape(-1, 2))

@@ -3,9 +3,9 @@ import pytest
 
 import pgl_dist
 from pgl_dist import UserError
-from pgl_dist.config.load import build_config
 from pgl_dist.data.load import load_dataset
 from pgl_dist.evaluation.split import split_edges
+from pgl_dist.job_config import build_config
 from pgl_dist.ranking.relation import choose_relation
 from tests.support.graphs import arcs_of
 from tests.support.logs import TYPES, by_source, csv_text, taste_log

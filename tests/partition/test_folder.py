@@ -26,7 +26,7 @@ PLAN = Plan(2, "metis", "volume", None, 0)
 
 def part_of(folder, rank=0, ranks=2, hops=None, **keys):
     job = PartitionJob(dataset=str(folder), **keys)
-    return load_part(job, None, Group("cpu", Placement(rank, ranks)), hops)
+    return load_part(job, None, Group("cpu", Placement(rank, ranks)), hops)[1]
 
 
 @pytest.fixture

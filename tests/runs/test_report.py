@@ -10,8 +10,8 @@ import pytest
 
 import pgl_dist
 from pgl_dist import UserError
-from pgl_dist.results.report import picture
-from pgl_dist.results.report.sections import curves
+from pgl_dist.runs.report import picture
+from pgl_dist.runs.report.sections import curves
 from tests.support.stored_runs import stored_run
 
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from pgl_dist import UserError, load_graph, train
-from pgl_dist.config.skipgram import SkipGramConfig
 from pgl_dist.distributed.group import Group
-from pgl_dist.embedding.settings import make_sampler, settle, settle_metapaths
 from pgl_dist.evaluation.holdout import hold_out
+from pgl_dist.models.skipgram.keys import SkipGramConfig
+from pgl_dist.models.skipgram.settings import make_sampler, settle, settle_metapaths
 from tests.support.graphs import arcs_of, assert_drawn_from
 
 # User, relation, item and weight. User 0 has both clicked and bought item 0.

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pgl_dist import UserError, load_graph
-from pgl_dist.config.load import parse_overrides
+from pgl_dist.config.overrides import parse_overrides
 from tests.support.graphs import arcs_of
 
 

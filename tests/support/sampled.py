@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 import pgl_dist
-from pgl_dist.config.load import build_config
 from pgl_dist.distributed.group import Group
-from pgl_dist.gnn.sampled.trainer import SampledTrainer, UnsupervisedTrainer
 from pgl_dist.graph.graph import build_graph
+from pgl_dist.job_config import build_config
+from pgl_dist.models.gnn.sampled.trainer import SampledTrainer, UnsupervisedTrainer
 from pgl_dist.storage.tensor_file import TensorFile
 
 SMALL = {"hidden_size": 8, "batch_size": 50, "epoch": 2, "threads": 1, "normalize_features": False}

@@ -9,10 +9,10 @@ import pytest
 
 import pgl_dist
 from pgl_dist import UserError
-from pgl_dist.embedding.trainer import SkipGramTrainer
 from pgl_dist.errors import Stopped
 from pgl_dist.evaluation import classification
-from pgl_dist.gnn.full_graph.trainer import FullGraphTrainer
+from pgl_dist.models.gnn.full_graph.trainer import FullGraphTrainer
+from pgl_dist.models.skipgram.trainer import SkipGramTrainer
 from pgl_dist.training.loop import Loop
 from tests.support.jobs import JOBS
 from tests.support.stopping import train_until

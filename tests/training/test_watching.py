@@ -7,7 +7,7 @@ import pytest
 
 import pgl_dist
 from pgl_dist import UserError
-from pgl_dist.embedding.trainer import SkipGramTrainer
+from pgl_dist.models.skipgram.trainer import SkipGramTrainer
 from tests.support.jobs import JOBS
 from tests.support.stopping import train_until
 

@@ -153,7 +153,7 @@ def _train_with_paddle(*arguments: str) -> str:
 def _train(*arguments: str) -> str:
     import subprocess
 
-    from pgl_dist.results.run import load_run
+    from pgl_dist.runs.run import load_run
 
     with tempfile.TemporaryDirectory() as folder:
         words = [sys.executable, "-m", "pgl_dist", "train", *_TINY_JOB, f"output={folder}/run"]

@@ -34,8 +34,8 @@ def command(
 
     Keys say how to read --labels: id_column, label_column, label_type, encoding and comment.
     """
-    from pgl_dist.config.load import parse_overrides
-    from pgl_dist.results.evaluate import evaluate_stored
+    from pgl_dist.config.overrides import parse_overrides
+    from pgl_dist.runs.evaluate import evaluate_stored
 
     if splits is not None and fractions is None:
         raise UserError("--splits applies only with --fractions. Add --fractions 0.5, say.")

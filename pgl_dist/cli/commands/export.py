@@ -27,7 +27,7 @@ def command(
     ] = "float32",
 ) -> None:
     """Write a run in a form that another tool reads."""
-    from pgl_dist.results.run import load_run
+    from pgl_dist.runs.run import load_run
 
     path = load_run(run).export(output, format, raw_ids=raw_ids, model=model, dtype=dtype)
     print(f"Wrote {path}")

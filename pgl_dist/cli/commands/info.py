@@ -17,7 +17,7 @@ def command(
 
     from pgl_dist.config.data import DataKeys
     from pgl_dist.config.keys import check_keys
-    from pgl_dist.config.load import parse_overrides
+    from pgl_dist.config.overrides import parse_overrides
     from pgl_dist.data.load import load_dataset
 
     if not os.path.exists(dataset):  # noqa: PTH110

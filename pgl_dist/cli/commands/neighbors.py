@@ -26,7 +26,7 @@ def command(
     raw_ids: options.RawIds = False,
 ) -> None:
     """List the nearest nodes of one node or of all, by cosine similarity."""
-    from pgl_dist.results.run import load_run
+    from pgl_dist.runs.run import load_run
 
     if every_node and output and node is None and not as_json:
         from pgl_dist.storage.table_writer import check_table_path

@@ -14,7 +14,7 @@ def command(
 ) -> None:
     """Cut a graph into parts, so that each rank loads only its own."""
     from pgl_dist.config.keys import check_keys
-    from pgl_dist.config.load import parse_overrides
+    from pgl_dist.config.overrides import parse_overrides
     from pgl_dist.config.partition import PartitionJob
     from pgl_dist.errors import UserError
     from pgl_dist.partition.cache import given_data_keys

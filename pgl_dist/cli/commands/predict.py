@@ -25,10 +25,9 @@ def command(
     ] = False,
 ) -> None:
     """Apply a trained GNN to the nodes of a graph. Keys are data keys, such as features=FILE."""
-    from pgl_dist.config.load import parse_overrides
+    from pgl_dist.config.overrides import parse_overrides
     from pgl_dist.errors import UserError
-    from pgl_dist.results.predict import predict
-    from pgl_dist.results.run import load_run
+    from pgl_dist.runs.run import load_run
     from pgl_dist.storage.table_writer import check_table_path
 
     values = parse_overrides(keys or [])
@@ -36,5 +35,7 @@ def command(
         raise UserError("Both --dataset and dataset= were given. Give one of them.")
     device, model = values.pop("device", device), values.pop("model", model)
     check_table_path(output.expanduser())
-    predict(load_run(run), dataset, nodes, values, device, model).save(output, raw_ids=raw_ids)
+    load_run(run).fitted.predict(dataset, nodes, values, device, model).save(
+        output, raw_ids=raw_ids
+    )
     print(f"Wrote {output}")

@@ -11,6 +11,6 @@ def command(
     ] = None,
 ) -> None:
     """Write one HTML page about a run."""
-    from pgl_dist.results.run import load_run
+    from pgl_dist.runs.run import load_run
 
     print(f"Wrote {load_run(run).report(output)}")

@@ -21,9 +21,9 @@ def command(
 
     Keys, such as columns and header, say how to read PAIRS.
     """
-    from pgl_dist.config.load import parse_overrides
+    from pgl_dist.config.overrides import parse_overrides
     from pgl_dist.data.pairs import checked_keys
-    from pgl_dist.results.run import load_run
+    from pgl_dist.runs.run import load_run
     from pgl_dist.storage.table_writer import check_table_path
 
     check_table_path(output.expanduser())

@@ -35,7 +35,8 @@ def command(
 
 
 def _config(source: str | None, words: list[str]) -> "RunKeys":
-    from pgl_dist.config.load import build_config, parse_overrides
+    from pgl_dist.config.overrides import parse_overrides
+    from pgl_dist.job_config import build_config
 
     keys = parse_overrides(words)
     if source is None and {"model", "trainer"} & set(keys):

@@ -18,8 +18,8 @@ def command(
 
     Keys are the data keys, and model, epoch, walk_len, p, q, metapaths, seed and threads.
     """
-    from pgl_dist.config.load import parse_overrides
-    from pgl_dist.results.walks import walks
+    from pgl_dist.config.overrides import parse_overrides
+    from pgl_dist.models.skipgram.walk_files import walks
 
     values = parse_overrides(keys or [])
     if taken := {"dataset", "output", "raw_ids"} & set(values):

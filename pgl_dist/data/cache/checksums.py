@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from pgl_dist.devices.host import default_threads
-from pgl_dist.phases import phase
+from pgl_dist.progress import phase
 from pgl_dist.storage.atomic import write_json
 
 log = logging.getLogger(__name__)

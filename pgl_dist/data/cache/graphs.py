@@ -26,7 +26,7 @@ from pgl_dist.data.notes import note, taking_notes
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph, open_graph
 from pgl_dist.graph.store import write_store
-from pgl_dist.phases import phase
+from pgl_dist.progress import phase
 from pgl_dist.storage.atomic import write_json
 from pgl_dist.storage.spool import SpillFailed, spilling_to
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pgl_dist.config.keys import Keys, check_keys, key
-from pgl_dist.config.load import parse_overrides
+from pgl_dist.config.overrides import parse_overrides
 from pgl_dist.graph.graph import Graph, build_graph
 from pgl_dist.graph.ids import MAX_NODES, NodeIds
 from pgl_dist.graph.node_data import Labels, Split

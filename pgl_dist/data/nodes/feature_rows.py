@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from pgl_dist.data.by_node import ByNode
 from pgl_dist.data.limits import MAX_FEATURE_VALUES
 from pgl_dist.data.notes import counted, note, warn
-from pgl_dist.data.raw import ByNode
 from pgl_dist.errors import UserError
 from pgl_dist.graph.features import (
     MOST_VALUES_HASHED_DENSELY,

@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from pgl_dist.config.data import DataKeys
+from pgl_dist.data.by_node import ByNode
 from pgl_dist.data.nodes import tables
 from pgl_dist.data.nodes.labels import chosen_labels
 from pgl_dist.data.nodes.splits import part_columns, split_columns
 from pgl_dist.data.notes import note
-from pgl_dist.data.raw import ByNode
-from pgl_dist.data.tables.numbers import NO_NUMBER, parse_number
-from pgl_dist.data.tables.table import Table
+from pgl_dist.data.tabular.numbers import NO_NUMBER, parse_number
+from pgl_dist.data.tabular.table import Table
 from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.arrow import from_numbers, to_numbers
 from pgl_dist.graph.features import FeatureColumns, FeatureTable, is_sparse

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from pgl_dist.config.data import DataKeys
+from pgl_dist.data.by_node import ByNode
 from pgl_dist.data.matrices import feature_rows, label_rows, read_npy, read_sparse
 from pgl_dist.data.nodes import mappings as node_mappings
 from pgl_dist.data.nodes import tables as node_tables
@@ -17,23 +18,22 @@ from pgl_dist.data.nodes.features import features_of
 from pgl_dist.data.nodes.labels import in_role, labels_of, target_rows, warn_of_measurements
 from pgl_dist.data.nodes.parts import PartedTable, is_pattern
 from pgl_dist.data.nodes.splits import inner_split, split_of, split_rows
-from pgl_dist.data.raw import ByNode, as_ids
-from pgl_dist.data.tables import names
-from pgl_dist.data.tables.dialect import Hints
-from pgl_dist.data.tables.opening import hints_for_any_file, open_table
-from pgl_dist.data.tables.source import inner_suffix
-from pgl_dist.data.tables.table import Table, plain_name
-from pgl_dist.data.tables.text import TextTable
+from pgl_dist.data.raw import as_ids
+from pgl_dist.data.tabular import names
+from pgl_dist.data.tabular.dialect import Hints
+from pgl_dist.data.tabular.opening import hints_for_any_file, open_table
+from pgl_dist.data.tabular.source import inner_suffix
+from pgl_dist.data.tabular.table import Table, plain_name
+from pgl_dist.data.tabular.text import TextTable
 from pgl_dist.errors import UserError
-from pgl_dist.graph.run_vectors import RunVectors, finished_run
+from pgl_dist.graph.run_vectors import read_run_vectors
 
 
 def read_features(source: Any, keys: DataKeys, *, has_labels: bool = False) -> ByNode:
     """`has_labels` says that `source` gives the labels too."""
     if isinstance(source, Path) and (source / "run.json").is_file():
-        source = RunVectors(finished_run(source))
-    if hasattr(source, "embeddings"):
-        return ByNode(source.ids.values, source.embeddings, str(source.path), adds_nodes=False)
+        ids, vectors = read_run_vectors(source)
+        return ByNode(ids.values, vectors, str(source.resolve()), adds_nodes=False)
     by_name = [keys.id_column, *(_label_columns(keys) if has_labels else ())]
     content, where = _open(source, "features", keys, by_name)
     if isinstance(content, TextTable) and _is_word2vec(content):
@@ -139,7 +139,7 @@ def _object(source: Any, key: str) -> Any:
     if isinstance(source, Mapping) or hasattr(source, "tocsr"):
         return source
     if isinstance(source, pa.Table) or hasattr(source, "iloc"):
-        from pgl_dist.data.tables.columnar import ArrowTable
+        from pgl_dist.data.tabular.columnar import ArrowTable
 
         if isinstance(source, pa.Table):
             return ArrowTable(source, key)

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from pgl_dist.config.data import DataKeys
+from pgl_dist.data.by_node import ByNode, NodeData
 from pgl_dist.data.nodes.feature_rows import row_normalized, warn_of_summary_row, with_features
 from pgl_dist.data.nodes.labels import in_role
 from pgl_dist.data.notes import counted, note
-from pgl_dist.data.raw import ByNode, NodeData
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.node_data import Labels, Split

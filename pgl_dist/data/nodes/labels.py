@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from pgl_dist.config.data import DataKeys
+from pgl_dist.data.by_node import ByNode
 from pgl_dist.data.nodes import tables
 from pgl_dist.data.nodes.splits import split_columns
 from pgl_dist.data.notes import counted, note, warn
-from pgl_dist.data.raw import ByNode
-from pgl_dist.data.tables.numbers import decimal_mark, is_number, parse_number
-from pgl_dist.data.tables.table import Table
+from pgl_dist.data.tabular.numbers import decimal_mark, is_number, parse_number
+from pgl_dist.data.tabular.table import Table
 from pgl_dist.errors import UserError
 
 # With fewer classes than this, it says little that most of them have one node.

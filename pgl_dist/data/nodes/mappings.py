@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from pgl_dist.data.by_node import ByNode
 from pgl_dist.data.nodes.labels import target_rows
 from pgl_dist.data.nodes.splits import named_parts
 from pgl_dist.data.nodes.tables import named_labels
 from pgl_dist.data.notes import note, warn
-from pgl_dist.data.raw import ByNode, as_ids, coded_texts
-from pgl_dist.data.tables.source import read_text
+from pgl_dist.data.raw import as_ids, coded_texts
+from pgl_dist.data.tabular.source import read_text
 from pgl_dist.errors import UserError
 from pgl_dist.graph.features import FeatureColumns, FeatureTable
 

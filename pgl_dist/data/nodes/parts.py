@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from pgl_dist.data.notes import counted, note
-from pgl_dist.data.tables.source import is_content
-from pgl_dist.data.tables.table import Columns, Table
+from pgl_dist.data.tabular.source import is_content
+from pgl_dist.data.tabular.table import Columns, Table
 from pgl_dist.errors import UserError
 
 

@@ -1,14 +1,15 @@
 """Reads all the node data that one load names."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from pgl_dist.config.data import DataKeys
+from pgl_dist.data.by_node import ByNode, NodeData
 from pgl_dist.data.nodes.features import check_categories, side_by_side
 from pgl_dist.data.nodes.files import read_features, read_inner_split, read_labels, read_split
 from pgl_dist.data.nodes.parts import table_files
-from pgl_dist.data.raw import ByNode, NodeData
 from pgl_dist.data.typed import check_typed, typed_rows
 from pgl_dist.errors import UserError, suggestion
 
@@ -67,7 +68,7 @@ def _features_by_type(
                 f"{suggestion(str(name), types)} {known}"
             )
         source = sources[name]
-        source = Path(source).expanduser() if isinstance(source, str) else source
+        source = Path(source).expanduser() if isinstance(source, str | os.PathLike) else source
         part = read_features(source, keys, has_labels=_same(source, labels))
         if not part.adds_nodes:
             raise UserError(f"{part.where} is a run, which has all types. Set features= to it.")

@@ -4,11 +4,11 @@ import numpy as np
 import pyarrow as pa
 
 from pgl_dist.config.data import DataKeys
+from pgl_dist.data.by_node import ByNode
 from pgl_dist.data.notes import counted, note, warn_of_lookalikes
-from pgl_dist.data.raw import ByNode
-from pgl_dist.data.tables import names
-from pgl_dist.data.tables.numbers import is_number
-from pgl_dist.data.tables.table import Table, plain_name
+from pgl_dist.data.tabular import names
+from pgl_dist.data.tabular.numbers import is_number
+from pgl_dist.data.tabular.table import Table, plain_name
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import to_numbers
 

@@ -13,11 +13,11 @@ from pgl_dist.data.matrices import with_weights
 from pgl_dist.data.raw import RawGraph, coded, coded_texts, compacted
 from pgl_dist.data.readers.cell_lists import edges_of_lists, find_lists, read_lists
 from pgl_dist.data.readers.edge_columns import EdgeColumns
-from pgl_dist.data.tables import names
-from pgl_dist.data.tables.opening import edge_hints
-from pgl_dist.data.tables.source import read_text
-from pgl_dist.data.tables.table import plain_name
-from pgl_dist.data.tables.text import TextTable
+from pgl_dist.data.tabular import names
+from pgl_dist.data.tabular.opening import edge_hints
+from pgl_dist.data.tabular.source import read_text
+from pgl_dist.data.tabular.table import plain_name
+from pgl_dist.data.tabular.text import TextTable
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import from_numbers, from_texts, to_numbers
 

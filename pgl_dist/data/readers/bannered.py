@@ -11,9 +11,9 @@ from pgl_dist.config.data import DataKeys
 from pgl_dist.data.damage import reading
 from pgl_dist.data.matrices import check_shape, from_matrix
 from pgl_dist.data.raw import RawGraph
-from pgl_dist.data.tables.dialect import Hints
-from pgl_dist.data.tables.source import read_text, text_blocks
-from pgl_dist.data.tables.text import TextTable
+from pgl_dist.data.tabular.dialect import Hints
+from pgl_dist.data.tabular.source import read_text, text_blocks
+from pgl_dist.data.tabular.text import TextTable
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import from_numbers, to_numbers
 

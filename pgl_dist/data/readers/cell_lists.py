@@ -13,8 +13,8 @@ from pgl_dist.data.notes import note
 from pgl_dist.data.raw import RawGraph, as_ids, coded, coded_texts
 from pgl_dist.data.readers.edge_columns import EdgeColumns
 from pgl_dist.data.readers.edge_rows import with_relations_and_times
-from pgl_dist.data.tables.dialect import SEPARATORS
-from pgl_dist.data.tables.table import EdgeTable
+from pgl_dist.data.tabular.dialect import SEPARATORS
+from pgl_dist.data.tabular.table import EdgeTable
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import from_numbers
 

@@ -8,10 +8,10 @@ from pgl_dist.config.data import DataKeys
 from pgl_dist.config.yaml_text import read_mapping
 from pgl_dist.data.damage import reading
 from pgl_dist.data.notes import warn
-from pgl_dist.data.tables.dialect import Hints
-from pgl_dist.data.tables.numbers import is_number
-from pgl_dist.data.tables.opening import open_table
-from pgl_dist.data.tables.table import Table
+from pgl_dist.data.tabular.dialect import Hints
+from pgl_dist.data.tabular.numbers import is_number
+from pgl_dist.data.tabular.opening import open_table
+from pgl_dist.data.tabular.table import Table
 from pgl_dist.errors import UserError
 
 _META = "meta.yaml"

@@ -8,7 +8,7 @@ from pgl_dist.data.matrices import read_npy
 from pgl_dist.data.parts import concatenate
 from pgl_dist.data.raw import RawGraph
 from pgl_dist.data.readers.objects import from_object
-from pgl_dist.phases import phase
+from pgl_dist.progress import phase
 
 
 def read_edge_array(path: Path, keys: DataKeys) -> RawGraph:

@@ -7,9 +7,9 @@ from pgl_dist.config.data import DataKeys
 from pgl_dist.data.notes import note, warn
 from pgl_dist.data.readers.ends import find_ends
 from pgl_dist.data.readers.evidence import FEW_VALUES, Evidence, is_numeric
-from pgl_dist.data.tables import names
-from pgl_dist.data.tables.table import EdgeTable, Table, plain_name
-from pgl_dist.data.tables.text import TextTable
+from pgl_dist.data.tabular import names
+from pgl_dist.data.tabular.table import EdgeTable, Table, plain_name
+from pgl_dist.data.tabular.text import TextTable
 from pgl_dist.errors import UserError
 
 _DIRECTIONS = {"directed", "undirected", "mutual"}  # Gephi's column Type

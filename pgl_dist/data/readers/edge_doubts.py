@@ -9,10 +9,10 @@ from pgl_dist.config.data import DataKeys
 from pgl_dist.data.notes import warn
 from pgl_dist.data.raw import RawGraph
 from pgl_dist.data.readers.edge_columns import EdgeColumns
-from pgl_dist.data.tables import names
-from pgl_dist.data.tables.numbers import is_number
-from pgl_dist.data.tables.table import Table
-from pgl_dist.data.tables.text import TextTable
+from pgl_dist.data.tabular import names
+from pgl_dist.data.tabular.numbers import is_number
+from pgl_dist.data.tabular.table import Table
+from pgl_dist.data.tabular.text import TextTable
 from pgl_dist.graph.arrow import to_numbers
 from pgl_dist.graph.ids import number_nodes
 from pgl_dist.storage.chunks import chunks

@@ -20,13 +20,13 @@ from pgl_dist.data.readers.edge_doubts import (
 )
 from pgl_dist.data.readers.edge_rows import read_edges
 from pgl_dist.data.readers.text_matrix import is_matrix, read_matrix
-from pgl_dist.data.tables import names
-from pgl_dist.data.tables.opening import edge_hints, open_table
-from pgl_dist.data.tables.table import EdgeTable, plain_name
-from pgl_dist.data.tables.text import TextTable
-from pgl_dist.data.tables.times import parse_times
+from pgl_dist.data.tabular import names
+from pgl_dist.data.tabular.opening import edge_hints, open_table
+from pgl_dist.data.tabular.table import EdgeTable, plain_name
+from pgl_dist.data.tabular.text import TextTable
+from pgl_dist.data.tabular.times import parse_times
 from pgl_dist.errors import UserError
-from pgl_dist.phases import phase
+from pgl_dist.progress import phase
 
 
 def read_edge_list(path: Path, keys: DataKeys) -> RawGraph:

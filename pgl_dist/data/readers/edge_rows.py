@@ -9,9 +9,9 @@ from pgl_dist.config.data import DataKeys
 from pgl_dist.data.notes import counted, note
 from pgl_dist.data.raw import RawGraph, compacted
 from pgl_dist.data.readers.edge_columns import EdgeColumns, holds_attributes
-from pgl_dist.data.tables import names
-from pgl_dist.data.tables.table import Table
-from pgl_dist.data.tables.times import parse_times
+from pgl_dist.data.tabular import names
+from pgl_dist.data.tabular.table import Table
+from pgl_dist.data.tabular.times import parse_times
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import from_numbers, to_numbers
 
@@ -55,7 +55,7 @@ def _node_column(table: Table, chosen: EdgeColumns) -> int | None:
 
 
 def _nodes_and_edges(table: Table, chosen: EdgeColumns, node: int) -> RawGraph:
-    from pgl_dist.data.tables.columnar import ArrowTable
+    from pgl_dist.data.tabular.columnar import ArrowTable
 
     wanted = sorted({node, *(column for column in vars(chosen).values() if column is not None)})
     found = dict(zip(wanted, table.read(dict.fromkeys(wanted, "t")).texts, strict=True))

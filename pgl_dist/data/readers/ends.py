@@ -9,9 +9,9 @@ from itertools import combinations
 
 from pgl_dist.data.notes import warn
 from pgl_dist.data.readers.evidence import ENOUGH_ROWS, FEW_VALUES, Evidence, Pair, is_numeric
-from pgl_dist.data.tables import names
-from pgl_dist.data.tables.numbers import is_date, is_number
-from pgl_dist.data.tables.table import EdgeTable, plain_name
+from pgl_dist.data.tabular import names
+from pgl_dist.data.tabular.numbers import is_date, is_number
+from pgl_dist.data.tabular.table import EdgeTable, plain_name
 from pgl_dist.errors import UserError
 
 _MOST_COLUMNS = 40  # that are compared with each other

@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from pgl_dist.data.tables.numbers import is_number
-from pgl_dist.data.tables.table import EdgeTable
+from pgl_dist.data.tabular.numbers import is_number
+from pgl_dist.data.tabular.table import EdgeTable
 
 Pair = tuple[int, int]  # of columns
 

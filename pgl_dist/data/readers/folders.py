@@ -9,8 +9,8 @@ from pgl_dist.data.raw import RawGraph
 from pgl_dist.data.readers.linqs import is_linqs, read_linqs
 from pgl_dist.data.readers.planetoid import is_planetoid, read_planetoid
 from pgl_dist.data.readers.split_arrays import part_of_split
-from pgl_dist.data.tables.source import is_content
-from pgl_dist.data.tables.table import plain_name
+from pgl_dist.data.tabular.source import is_content
+from pgl_dist.data.tabular.table import plain_name
 from pgl_dist.errors import UserError
 
 # Layouts that have one reader for the whole folder.

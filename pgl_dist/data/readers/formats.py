@@ -26,8 +26,8 @@ from pgl_dist.data.readers.edge_arrays import read_edge_array
 from pgl_dist.data.readers.edge_list import read_edge_list
 from pgl_dist.data.readers.markup import read_gexf, read_gml, read_graphml
 from pgl_dist.data.readers.text_matrix import read_matrix
-from pgl_dist.data.tables.opening import is_parquet
-from pgl_dist.data.tables.source import FIRST_BYTES, first_bytes, inner_suffix
+from pgl_dist.data.tabular.opening import is_parquet
+from pgl_dist.data.tabular.source import FIRST_BYTES, first_bytes, inner_suffix
 from pgl_dist.errors import UserError
 
 _TEXT = ("header", "separator", "skip_lines", "comment", "encoding")

@@ -5,11 +5,12 @@ from pathlib import Path
 import numpy as np
 
 from pgl_dist.config.data import DataKeys
+from pgl_dist.data.by_node import ByNode
 from pgl_dist.data.nodes.tables import named_labels
-from pgl_dist.data.raw import ByNode, RawGraph, coded
+from pgl_dist.data.raw import RawGraph, coded
 from pgl_dist.data.readers.edge_list import read_edge_list
-from pgl_dist.data.tables.dialect import Hints
-from pgl_dist.data.tables.text import TextTable
+from pgl_dist.data.tabular.dialect import Hints
+from pgl_dist.data.tabular.text import TextTable
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import to_numbers
 

@@ -12,7 +12,7 @@ from pgl_dist.data.damage import reading
 from pgl_dist.data.notes import note
 from pgl_dist.data.raw import RawGraph
 from pgl_dist.data.readers.objects import from_networkx
-from pgl_dist.data.tables.source import raw_blocks, read_text
+from pgl_dist.data.tabular.source import raw_blocks, read_text
 from pgl_dist.errors import UserError, suggestion
 
 _NAMESPACE = b'<graphml xmlns="http://graphml.graphdrawing.org/xmlns"'

@@ -12,7 +12,7 @@ from pgl_dist.data.matrices import feature_rows, from_matrix, label_rows, with_w
 from pgl_dist.data.nodes.mappings import mapped_labels
 from pgl_dist.data.raw import RawGraph, as_ids, coded, coded_texts
 from pgl_dist.data.readers.edge_list import edges_of
-from pgl_dist.data.tables.times import parse_times
+from pgl_dist.data.tabular.times import parse_times
 from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.arrow import from_numbers
 
@@ -40,7 +40,7 @@ def from_object(source: Any, where: str, keys: DataKeys) -> RawGraph:
             "array or a list of edges, a SciPy matrix, a pandas or Arrow table, a NetworkX graph "
             "or a pgl.Graph."
         )
-    from pgl_dist.data.tables.columnar import ArrowTable
+    from pgl_dist.data.tabular.columnar import ArrowTable
 
     if isinstance(source, np.ndarray | list | tuple):
         table = ArrowTable.of_columns(_columns(source, where, keys), where)

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from pgl_dist.data.by_node import ByNode
 from pgl_dist.data.damage import reading
-from pgl_dist.data.raw import ByNode, RawGraph
+from pgl_dist.data.raw import RawGraph
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import from_numbers
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from pgl_dist.data.by_node import ByNode
 from pgl_dist.data.matrices import read_npy
-from pgl_dist.data.raw import ByNode
-from pgl_dist.data.tables.table import plain_name
+from pgl_dist.data.tabular.table import plain_name
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import from_numbers
 

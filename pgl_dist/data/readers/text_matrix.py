@@ -10,10 +10,10 @@ from pgl_dist.data.matrices import from_matrix, with_node_names
 from pgl_dist.data.notes import note, warn
 from pgl_dist.data.raw import RawGraph
 from pgl_dist.data.readers.ends import named_ends
-from pgl_dist.data.tables.dialect import SAMPLE_ROWS, Row, is_frame
-from pgl_dist.data.tables.numbers import decimal_mark, is_number, parse_number
-from pgl_dist.data.tables.opening import edge_hints
-from pgl_dist.data.tables.text import TextTable
+from pgl_dist.data.tabular.dialect import SAMPLE_ROWS, Row, is_frame
+from pgl_dist.data.tabular.numbers import decimal_mark, is_number, parse_number
+from pgl_dist.data.tabular.opening import edge_hints
+from pgl_dist.data.tabular.text import TextTable
 from pgl_dist.errors import UserError
 
 _NO_EDGE = {"", "0", "0.0", "0,0", "-", "NA", "NaN", "nan", "False", "FALSE", "false"}

@@ -1,1 +1,0 @@
-"""Skip-gram embeddings: the tables, the two engines and the trainer."""

@@ -1,1 +1,0 @@
-"""Graph neural networks: layers, models and their trainers."""

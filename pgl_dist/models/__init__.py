@@ -1,0 +1,1 @@
+"""One folder for each model family. `config/families.py` lists them."""

@@ -1,0 +1,51 @@
+"""A finished GNN: it predicts on any graph, and exports itself."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pgl_dist.config.user_models import ModelSource
+from pgl_dist.models.gnn.serving.outputs import learned_from_edges
+from pgl_dist.ranking.relation import Relation
+from pgl_dist.ranking.scorers import DotScorer, Scorer
+from pgl_dist.runs.fitted import FittedModel
+from pgl_dist.runs.predictions import Predictions
+from pgl_dist.runs.row_readers import vector_reader
+from pgl_dist.runs.run import Run
+
+
+class FittedGnn(FittedModel):
+    """Only the methods that apply the model import Paddle."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self.trained_on_labels = not learned_from_edges(run)
+        self.scores_pairs_as_trained = run.config.get("task") == "link"
+
+    def scorer(self, relation: Relation) -> Scorer:
+        if self.trained_on_labels:
+            return super().scorer(relation)
+        vectors = vector_reader(self.run.vector_file)
+        return DotScorer(vectors, vectors)
+
+    def predict(
+        self,
+        graph: Any,
+        nodes: Any,
+        keys: Mapping[str, Any],
+        device: str,
+        model: ModelSource | None,
+    ) -> Predictions:
+        from pgl_dist.models.gnn.serving.predict import predict
+
+        return predict(self.run, graph, nodes, keys, device, model)
+
+    def export_inference(self, folder: Path, model: ModelSource | None) -> None:
+        from pgl_dist.models.gnn.serving.export import write_inference
+
+        write_inference(self.run, folder, model)
+
+    def export_weights(self, folder: Path) -> None:
+        shutil.copytree(self.run.path / "model", folder / "persistables")
+        shutil.copyfile(self.run.path / "config.yaml", folder / "config.yaml")

@@ -1,0 +1,102 @@
+"""A region with its inputs: all that a pass over the graph, or over a subgraph, needs."""
+
+import numpy as np
+
+from pgl_dist._native.gnn import Kernels
+from pgl_dist.devices.host import simd_path
+from pgl_dist.distributed.group import Group
+from pgl_dist.graph.features import DENSEST, is_sparse
+from pgl_dist.models.gnn.buffers import empty_floats
+from pgl_dist.models.gnn.full_graph.boundary import Boundary
+from pgl_dist.models.gnn.full_graph.region import Region, subgraph
+from pgl_dist.models.gnn.keys.full_graph import ResolvedFullGraph
+from pgl_dist.models.gnn.neighbor_sum import NeighborSum, aggregated_width, keeps_own_row
+from pgl_dist.models.gnn.network import Network, Outputs
+from pgl_dist.models.gnn.ops.interface import Tensor
+from pgl_dist.models.gnn.sparse_rows import SparseRows, count_nonzero
+from pgl_dist.partition.part import Part
+from pgl_dist.sampling.blocks import Block
+
+# Exchanging a few columns at a time avoids holding all of the boundary's features at once.
+_COLUMNS_PER_EXCHANGE = 32
+
+
+class LocalGraph:
+    """Holds the nodes of the roles up to `last_role`, or all nodes if that is None."""
+
+    def __init__(
+        self,
+        config: ResolvedFullGraph,
+        model: Network,
+        part: Part,
+        roles: np.ndarray,
+        whole: Region,
+        group: Group,
+        last_role: int | None = None,
+    ) -> None:
+        """`roles` is from `labelled_roles`. A split's unlabelled nodes still pass messages."""
+        assert part.features is not None
+        self._config, self._model, self._group = config, model, group
+        self.region = whole
+        own: slice | np.ndarray = slice(part.size)
+        if last_role is not None:
+            chosen = (part.roles >= 0) & (part.roles <= last_role)
+            self.region, own = subgraph(whole, chosen, group), np.flatnonzero(chosen[: part.size])
+        self._roles, self._labels = (
+            roles[own],
+            part.labels.values[own] if part.labels else roles[:0],
+        )
+        features = part.features[own]
+        sparse = is_sparse(features) or (
+            model.ops.engine == "native"
+            and config.built_in
+            and not config.preprocess
+            and self._is_sparse(features)
+        )
+        group.wait()
+        if config.preprocess and config.sums_neighbors:
+            features = self._aggregated(features)
+        elif config.preprocess:
+            features = self.region.extend(group, features)
+        if sparse:
+            self._inputs = SparseRows.of(features, self.region.block.destination_rows)
+        else:
+            self._inputs = model.ops.tensor(features)
+        group.wait()
+
+    def labelled(self, role: int) -> tuple[np.ndarray, np.ndarray]:
+        """The destinations that have this role and a label, and their labels."""
+        rows = np.flatnonzero(self._roles == role)
+        return rows, self._labels[rows]
+
+    def run(self, region: Region, boundary: Boundary, step: int | None = None) -> Outputs[Tensor]:
+        """One forward pass. `region` is our own, or one with a sampled boundary."""
+        config, block = self._config, boundary.begin(region).block
+        blocks: list[Block | None] = [block] * config.graph_layers
+        if config.preprocess:
+            blocks[0] = None if config.sums_neighbors else self.region.block
+        exchange = boundary if self._group.size > 1 else None
+        return self._model.outputs(self._inputs, blocks, step, block.rows, exchange)
+
+    def _is_sparse(self, features: np.ndarray) -> bool:
+        """Judged over all ranks, since it decides what the first layer exchanges."""
+        sizes = self._group.gather_json(features.size)
+        most = DENSEST * sum(sizes)
+        return (
+            min(sizes) > 0 and sum(self._group.gather_json(count_nonzero(features, most))) <= most
+        )
+
+    def _aggregated(self, features: np.ndarray) -> np.ndarray:
+        config, columns = self._config, features.shape[1]
+        kernels = Kernels(simd_path(), config.threads)
+        terms = NeighborSum.of(config, self.region.block)
+        if self._group.size == 1:
+            return terms.forward(kernels, features, keeps_own_row(config))
+        out = empty_floats(len(features), aggregated_width(config, columns))
+        if keeps_own_row(config):
+            out[:, :columns] = features
+        for start in range(0, columns, _COLUMNS_PER_EXCHANGE):
+            run = slice(start, start + _COLUMNS_PER_EXCHANGE)
+            rows = self.region.extend(self._group, features[:, run])
+            out[:, -columns:][:, run] = terms.forward(kernels, rows, False)
+        return out

@@ -1,0 +1,225 @@
+"""Keys that describe a GNN, whichever trainer it has."""
+
+from typing import Any, Literal
+
+from pydantic import field_validator, model_validator
+
+from pgl_dist.config.keys import key
+from pgl_dist.config.links import LinkKeys
+from pgl_dist.config.run import RunKeys
+from pgl_dist.config.user_models import names_user_model
+from pgl_dist.models.gnn import FAMILY
+
+Aggregation = Literal["sum", "mean", "mean_with_self", "symmetric"]
+Metric = Literal[
+    "auto", "accuracy", "micro_f1", "macro_f1", "auc", "average_precision", "r2", "rmse", "mrr"
+]
+
+# The keys that only one model has.
+_OWNERS = {
+    "heads": "gat",
+    "attention_dropout": "gat",
+    "aggregator": "sage",
+    "skip_connection": "gcn",
+}
+
+
+class GnnKeys(LinkKeys, RunKeys):
+    model: str = key("sage", "`gcn`, `sage`, `gat`, or your own model as MODULE:CLASS.")
+    task: Literal["classification", "regression", "link"] = key(
+        "classification",
+        "Predict nodes' classes, their numeric targets, or their links.",
+    )
+    metric: Metric | None = key(
+        None,
+        "The score that chooses the best model. `auto` is `auc` for two classes, and otherwise "
+        "the default. Default: `accuracy`, `micro_f1` for several labels, `r2`, or `auc` for "
+        "links.",
+    )
+    class_weight: Literal["balanced"] | None = key(
+        None, "`balanced` gives each class the same total weight in the loss. Default: each node."
+    )
+    patience: int | None = key(
+        None,
+        "Stop after this many evaluations without a better validation score. `eval_every` then "
+        "defaults to 1. Default: take all epochs.",
+        ge=1,
+    )
+    valid_holdout: float = key(
+        0.05,
+        "With task=link: the share of the training edges, and at most 20,000, that is held out to "
+        "choose the best model.",
+        ge=0,
+        lt=1,
+    )
+    neg_num: int = key(1, "Negative pairs for each arc, where a model learns from edges.", ge=1)
+    hidden_size: int = key(64, "Columns of a hidden layer, over all of its heads.", ge=1, le=2**16)
+    num_layers: int = key(2, "All layers, with the output layer and the plain ones.", ge=1, le=256)
+    num_linear: int = key(0, "How many of the last layers are plain, and use no edges.", ge=0)
+    dropout: float = key(0.5, "The share of values dropped between layers.", ge=0, le=0.999)
+    input_dropout: float = key(0.0, "Dropout on the features, as a multiple of `dropout`.", ge=0)
+    attention_dropout: float = key(
+        0.0, "GAT: dropout on the attention, as a multiple of `dropout`.", ge=0
+    )
+    weight_decay: float = key(0.0, "The L2 penalty that Adam adds to every gradient.", ge=0)
+    heads: int | None = key(
+        None,
+        "GAT: attention heads. They share `hidden_size`, and the output layer takes their mean. "
+        "Default: 1.",
+        ge=1,
+        le=1024,
+    )
+    aggregator: Literal["mean", "gcn", "pool"] | None = key(
+        None, "GraphSAGE: how a node's neighbours are combined. Default: `mean`."
+    )
+    skip_connection: bool = key(
+        False, "GCN: give the output layer the last hidden values both before and after their ReLU."
+    )
+    residual: bool = key(
+        False,
+        "Give every graph layer separate weights for a node's own row, and add the input of each "
+        "hidden layer after the first to its output.",
+    )
+    weight_unit: float | Literal["auto"] = key(
+        1.0,
+        "The edge weight that counts as one edge, which is what the loop that GCN and GAT add "
+        "weighs. `auto` takes the geometric mean of the weights.",
+    )
+    norm: Literal["none", "layer", "batch"] = key(
+        "none", "Normalisation of the hidden layers. `batch` takes its statistics over all ranks."
+    )
+    preprocess: bool = key(
+        False, "Aggregate the features once, exactly, so that the first layer needs no neighbours."
+    )
+    scale_features: Literal["none", "standard", "quantile"] = key(
+        "none",
+        "Scale each numeric column, as fitted on the training nodes. `standard` (or true) gives "
+        "mean 0 and variance 1. `quantile` gives a normal distribution, which tames long tails.",
+    )
+    encode_categories: bool = key(
+        False,
+        "Give the model a 0 or 1 for each category of the feature table's columns of text. "
+        "`category_columns`, or a list in `feature_columns`, implies it.",
+    )
+    degree_features: bool = key(False, "Add each node's log degree to its features.")
+    init_from: str | None = key(
+        None,
+        "A finished GNN run of the same shape, whose weights start this one.",
+        file=True,
+        reads_data=True,
+    )
+
+    @property
+    def graph_layers(self) -> int:
+        """The layers that aggregate, and so need a block."""
+        return self.num_layers - self.num_linear
+
+    @property
+    def sums_neighbors(self) -> bool:
+        """Whether a layer aggregates by a fixed sum, which can be taken before training."""
+        return self.model in ("gcn", "sage") and self.aggregator != "pool"
+
+    @property
+    def aggregation(self) -> Aggregation:
+        """The sum that a model takes if it `sums_neighbors`."""
+        if self.model == "gcn":
+            return "symmetric"
+        return "mean_with_self" if self.aggregator == "gcn" else "mean"
+
+    @property
+    def built_in(self) -> bool:
+        return self.model in FAMILY.models
+
+    @property
+    def unit(self) -> float:
+        """`weight_unit` as a number. A job replaces `auto` before it builds its model."""
+        return 1.0 if self.weight_unit == "auto" else self.weight_unit
+
+    @property
+    def learns_from_edges(self) -> bool:
+        """Whether the model's outputs are embeddings, whose dot product scores a pair."""
+        return self.trainer == "unsupervised" or self.task == "link"
+
+    @property
+    def predicts_numbers(self) -> bool:
+        return self.task == "regression" and not self.learns_from_edges
+
+    @property
+    def embedding_layer(self) -> int:
+        """The layer whose output is stored as the nodes' embeddings."""
+        return max(self.num_layers - (1 if self.learns_from_edges else 2), 0)
+
+    def dependent_defaults(self) -> dict[str, Any]:
+        """The values of the keys whose defaults depend on other keys."""
+        return {
+            "heads": self.heads or (1 if self.model == "gat" else None),
+            "aggregator": self.aggregator or ("mean" if self.model == "sage" else None),
+            "eval_every": (self.eval_every or 1) if self.patience else self.eval_every,
+        }
+
+    @field_validator("model")
+    @classmethod
+    def _known_model(cls, name: str) -> str:
+        if name not in FAMILY.models and not names_user_model(name):
+            raise ValueError("it should be 'gcn', 'sage', 'gat' or MODULE:CLASS")
+        return name
+
+    @field_validator("weight_unit")
+    @classmethod
+    def _positive_unit(cls, unit: float | str) -> float | str:
+        if isinstance(unit, float) and not 1e-45 <= unit <= 3.5e38:
+            raise ValueError("it should be a positive number that a float32 holds, or auto")
+        return unit
+
+    @field_validator("scale_features", mode="before")
+    @classmethod
+    def _scaling_as_a_switch(cls, value: object) -> object:
+        return ("standard" if value else "none") if isinstance(value, bool) else value
+
+    @model_validator(mode="after")
+    def _task_fits(self) -> "GnnKeys":
+        if self.class_weight and self.task != "classification":
+            raise ValueError(f"task={self.task} has no classes to weigh. Remove class_weight.")
+        for name in (*LinkKeys.model_fields, "valid_holdout", "neg_num"):
+            used = self.learns_from_edges if name == "neg_num" else self.task == "link"
+            if not used and getattr(self, name) != type(self).model_fields[name].default:
+                raise ValueError(f"On a GNN, {name} belongs to task=link. Set that, or remove it.")
+        if self.preprocess and self.learns_from_edges:
+            raise ValueError(
+                "preprocess=true would put the edges that a step is to predict into its inputs. "
+                "Set preprocess=false."
+            )
+        if self.patience and self.eval_every == 0:
+            raise ValueError(
+                "patience counts evaluations, and eval_every=0 turns them off. Set patience=null."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _model_fits(self) -> "GnnKeys":
+        for name, owner in _OWNERS.items():
+            if getattr(self, name) and self.built_in and self.model != owner:
+                unset = {None: "null", False: "false"}[type(self).model_fields[name].default]
+                raise ValueError(
+                    f"{name} belongs to model={owner}, and this is model={self.model}. Remove it, "
+                    f"or set {name}={0 if name == 'attention_dropout' else unset}."
+                )
+        if self.graph_layers < 1:
+            raise ValueError(
+                f"num_linear={self.num_linear} leaves none of num_layers={self.num_layers} to use "
+                "the graph. Lower num_linear, or raise num_layers."
+            )
+        if self.num_layers == 1 and (self.skip_connection or self.norm != "none"):
+            raise ValueError(
+                "norm and skip_connection act on hidden layers, and num_layers=1 has none. Set "
+                "norm=none and skip_connection=false, or raise num_layers."
+            )
+        if self.num_layers > 1 and self.hidden_size % (self.heads or 1):
+            raise ValueError(
+                f"heads={self.heads} cannot share hidden_size={self.hidden_size} equally. "
+                "Make hidden_size a multiple of heads."
+            )
+        for name in ("input_dropout", "attention_dropout"):
+            if getattr(self, name) * self.dropout > 0.999:
+                raise ValueError(f"{name} times dropout would drop every value. Lower one of them.")
+        return self

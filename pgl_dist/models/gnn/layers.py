@@ -1,0 +1,163 @@
+"""GCN, GraphSAGE, GAT and plain layers. Each maps the sources' rows to the destinations'."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pgl_dist.devices.paddle_import import import_paddle
+from pgl_dist.models.gnn.keys.model import Aggregation
+from pgl_dist.models.gnn.ops.interface import IDENTITY, Activation, Dropout, Ops, Tensor
+from pgl_dist.models.gnn.sparse_rows import SparseRows
+from pgl_dist.models.gnn.tensor_block import TensorBlock
+
+paddle = import_paddle()
+
+
+@dataclass(frozen=True)
+class LayerContext:
+    """What a layer needs beside its input."""
+
+    ops: Ops
+    block: TensorBlock | None
+    activation: Activation = IDENTITY
+    attention_dropout: Dropout | None = None
+
+    def affine(
+        self,
+        x: Tensor | SparseRows,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        activation: Activation = IDENTITY,
+        addend: Tensor | None = None,
+    ) -> Tensor:
+        """Ops.affine, for a layer's own input."""
+        if not isinstance(x, SparseRows):
+            return self.ops.affine(x, weight, bias, activation, addend)
+        out = self.ops.neighbor_sum(weight, x.product, False)
+        if addend is not None:
+            out = out[: addend.shape[0]] + addend
+        plain = bias is None and activation is IDENTITY
+        return out if plain else self.ops.activate(out, bias, activation)
+
+
+class ParameterizedLayer(paddle.nn.Layer):  # type: ignore[name-defined]
+    def constant(self, size: int, value: float) -> Tensor:
+        return self._parameter(np.full(size, value))
+
+    def glorot(
+        self, random: np.random.Generator, rows: int, columns: int, stacked: int = 1
+    ) -> Tensor:
+        bound = np.sqrt(6 / (rows + columns))
+        return self._parameter(random.uniform(-bound, bound, (stacked * rows, columns)))
+
+    def _parameter(self, values: np.ndarray) -> Tensor:
+        zeros = paddle.nn.initializer.Constant(0.0)
+        parameter = self.create_parameter(values.shape, dtype="float32", default_initializer=zeros)
+        parameter.set_value(values.astype(np.float32))
+        return parameter
+
+
+class PlainLayer(ParameterizedLayer):
+    def __init__(
+        self, in_size: int, out_size: int, biased: bool, random: np.random.Generator
+    ) -> None:
+        super().__init__()
+        self.weight = self.glorot(random, in_size, out_size)
+        self.bias = self.constant(out_size, 0) if biased else None
+
+    def forward(self, x: Tensor, context: LayerContext) -> Tensor:
+        return context.affine(x, self.weight, self.bias, context.activation)
+
+
+class SumLayer(ParameterizedLayer):
+    """GCN, and GraphSAGE with the mean or the gcn aggregator.
+
+    With `own_row`, the upper half of `weight` is for a node's own row. Without a block, the input
+    is taken to be aggregated already.
+    """
+
+    def __init__(
+        self,
+        kind: Aggregation,
+        own_row: bool,
+        in_size: int,
+        out_size: int,
+        biased: bool,
+        random: np.random.Generator,
+    ) -> None:
+        super().__init__()
+        self._kind, self._own_row, self._sizes = kind, own_row, (in_size, out_size)
+        self.weight = self.glorot(random, in_size, out_size, 1 + own_row)
+        self.bias = self.constant(out_size, 0) if biased else None
+
+    def forward(self, x: Tensor, context: LayerContext) -> Tensor:
+        ops, block = context.ops, context.block
+        if block is None:
+            return context.affine(x, self.weight, self.bias, context.activation)
+        if not isinstance(x, SparseRows) and not block.transforms_first(*self._sizes):
+            summed = block.aggregate(x, self._kind, self._own_row)
+            return ops.affine(summed, self.weight, self.bias, context.activation)
+        own, others = paddle.split(self.weight, 2) if self._own_row else (None, self.weight)
+        summed = block.aggregate(context.affine(x, others), self._kind)
+        if own is None:
+            return ops.activate(summed, self.bias, context.activation)
+        return context.affine(x, own, self.bias, context.activation, summed)
+
+
+class PoolLayer(ParameterizedLayer):
+    """GraphSAGE with the pool aggregator: the largest of the neighbours' transformed rows."""
+
+    def __init__(
+        self, in_size: int, out_size: int, pooled: int, biased: bool, random: np.random.Generator
+    ) -> None:
+        super().__init__()
+        self.weight = self.glorot(random, in_size, out_size)
+        self.pool_weight = self.glorot(random, in_size, pooled)
+        self.pool_bias = self.constant(pooled, 0)
+        self.neighbor_weight = self.glorot(random, pooled, out_size)
+        self.bias = self.constant(out_size, 0) if biased else None
+
+    def forward(self, x: Tensor, context: LayerContext) -> Tensor:
+        ops = context.ops
+        assert context.block is not None
+        messages = context.affine(x, self.pool_weight, self.pool_bias, Activation(relu=True))
+        pooled = context.block.max(messages)
+        others = ops.affine(pooled, self.neighbor_weight)
+        return context.affine(x, self.weight, self.bias, context.activation, others)
+
+
+class AttentionLayer(ParameterizedLayer):
+    """GAT. Each node also attends to itself. Heads lie side by side, unless they are `averaged`."""
+
+    def __init__(
+        self,
+        in_size: int,
+        out_size: int,
+        heads: int,
+        averaged: bool,
+        biased: bool,
+        random: np.random.Generator,
+        own_row: bool = False,
+    ) -> None:
+        super().__init__()
+        width = out_size if averaged else out_size // heads
+        self.weight = self.glorot(random, in_size, heads * width)
+        self.attention = self.glorot(random, width, 2, heads)  # as a source, as a destination
+        self.bias = self.constant(out_size, 0) if biased else None
+        self.own_weight = self.glorot(random, in_size, out_size) if own_row else None
+        head_of_column = np.repeat(np.eye(heads, dtype=np.float32), width, axis=0)
+        self._head_of_column = paddle.to_tensor(head_of_column[:, None, :])
+        mean = np.tile(np.eye(width, dtype=np.float32) / heads, (heads, 1))
+        self._mean = paddle.to_tensor(mean) if averaged and heads > 1 else None
+
+    def forward(self, x: Tensor, context: LayerContext) -> Tensor:
+        ops = context.ops
+        assert context.block is not None
+        attention = (self.attention.unsqueeze(2) * self._head_of_column).flatten(1)
+        values = context.affine(x, self.weight)
+        out = context.block.attend(values, attention, context.attention_dropout)
+        if self._mean is not None:
+            out = ops.affine(out, self._mean)
+        if self.own_weight is None:
+            return ops.activate(out, self.bias, context.activation)
+        return context.affine(x, self.own_weight, self.bias, context.activation, out)

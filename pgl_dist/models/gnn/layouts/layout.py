@@ -1,0 +1,69 @@
+"""Where a sampled trainer finds the graph. Every row here is a row of the whole graph."""
+
+from typing import Protocol
+
+import numpy as np
+
+from pgl_dist.graph.node_data import Split
+from pgl_dist.models.gnn.feature_store import Store
+from pgl_dist.runs.folder import RunFolder
+from pgl_dist.sampling.neighbors import Hop
+
+
+class WritableStore(Store, Protocol):
+    """A store that the ranks fill together: each writes its `own_rows`, and then all seal it."""
+
+    def write(self, rows: np.ndarray, values: np.ndarray) -> None: ...
+
+    def seal(self) -> None: ...
+
+
+class Layout(Protocol):
+    """If `collective`, then `sample`, `arcs` and every store's `read` talk to the other ranks.
+
+    All ranks then call them equally often, from the main thread, with no rows if need be.
+    """
+
+    collective: bool
+    num_nodes: int
+    num_arcs: int
+    in_degree: np.ndarray  # float32 [nodes], summed weights
+    out_degree: np.ndarray
+    features: Store
+    classes: tuple[str, ...]  # empty without labels
+    own_weights: np.ndarray | None  # of some arcs; the ranks' shares are disjoint, and cover all
+    num_train: int  # over all ranks
+    own_split: Split  # the labelled rows that this rank scores; the ranks' shares are disjoint
+    own_rows: np.ndarray  # int32, ascending: the rows that this rank computes in inference
+    own_arc_counts: np.ndarray  # the number of arcs into each of `own_rows`
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for any number of ranks."""
+
+    def own_seeds(self, batch: np.ndarray) -> np.ndarray:
+        """This rank's int32 rows of a batch. `batch` indexes the sorted training rows."""
+
+    def labels(self, rows: np.ndarray) -> np.ndarray:
+        """`Labels.values` of this rank's seeds, or of rows in `own_split`."""
+
+    def arcs(self, batch: np.ndarray) -> np.ndarray:
+        """int32 [2, len(batch)], sources and destinations, on every rank.
+
+        Arcs are numbered by destination, and then by source.
+        """
+
+    def sample(self, rows: np.ndarray, fan_out: int, key: int) -> Hop:
+        """What `NeighborSampler.sample` gives on the whole graph."""
+
+    def cacheable_rows(self) -> np.ndarray:
+        """The int32 rows that are worth a place in this rank's cache."""
+
+    def count_cacheable(self, rows: np.ndarray) -> int:
+        """How many of a batch's input rows are among those."""
+
+    def table(self, width: int) -> WritableStore:
+        """Every rank calls this."""
+
+    def write_outputs(self, folder: RunFolder, embeddings: WritableStore) -> None:
+        """Writes the nodes, the labels and the embeddings. Every rank calls this."""

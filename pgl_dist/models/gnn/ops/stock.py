@@ -1,0 +1,166 @@
+"""The operations on stock Paddle operators and paddle.geometric. This is what a GPU runs."""
+
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from pgl_dist.devices.paddle_import import import_paddle
+from pgl_dist.devices.paddle_runtime import index_dtype, seeded
+from pgl_dist.models.gnn.neighbor_sum import Arcs, NeighborSum
+from pgl_dist.models.gnn.ops.interface import IDENTITY, Activation, AdamStep, Dropout, Tensor
+
+paddle = import_paddle()
+functional, geometric = paddle.nn.functional, paddle.geometric
+
+
+class _Zeros(paddle.autograd.PyLayer):  # type: ignore[name-defined]
+    """Stands in for an operator on no rows or no arcs, where many of Paddle's fail.
+
+    Its inputs still get their gradients, so an exchange before it runs on every rank.
+    """
+
+    @staticmethod
+    def forward(context: Any, shape: tuple[int, ...], *inputs: Tensor | None) -> Tensor:
+        context.shapes = [None if x.stop_gradient else x.shape for x in inputs if x is not None]
+        return paddle.zeros(shape, "float32")
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        return tuple(shape and paddle.zeros(shape, "float32") for shape in context.shapes)
+
+
+class PaddleOps:
+    engine = "paddle"
+
+    def __init__(self) -> None:
+        # Arrays are copied to the device once for each block.
+        self._on_device: WeakKeyDictionary[Any, list[Tensor]] = WeakKeyDictionary()
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return paddle.to_tensor(np.asarray(array, np.float32))
+
+    def array(self, tensor: Tensor) -> np.ndarray:
+        return np.asarray(tensor.numpy())
+
+    def affine(
+        self,
+        x: Tensor,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        activation: Activation = IDENTITY,
+        addend: Tensor | None = None,
+    ) -> Tensor:
+        if not (x if addend is None else addend).shape[0]:
+            return _Zeros.apply((0, weight.shape[1]), x, weight, bias, addend)
+        if addend is None:
+            return self.activate(paddle.matmul(x, weight), bias, activation)
+        return self.activate(paddle.matmul(x[: addend.shape[0]], weight) + addend, bias, activation)
+
+    def activate(self, x: Tensor, bias: Tensor | None, activation: Activation) -> Tensor:
+        if not x.shape[0]:
+            return _Zeros.apply(tuple(x.shape), x, bias)
+        x = x if bias is None else x + bias
+        return _drop(functional.relu(x) if activation.relu else x, activation.dropout)
+
+    def neighbor_sum(self, x: Tensor, terms: NeighborSum, concat_self: bool) -> Tensor:
+        if terms not in self._on_device:
+            factors = (terms.source_factor, terms.destination_factor, terms.self_factor)
+            self._on_device[terms] = [_column(factor) for factor in factors]
+        source_factor, destination_factor, self_factor = self._on_device[terms]
+        count = terms.arcs.num_destinations
+        if not count:
+            return _Zeros.apply((0, x.shape[1] * (1 + concat_self)), x)
+        out = self._gather(x if source_factor is None else x * source_factor, terms.arcs, "sum")
+        out = out * destination_factor
+        out = out if self_factor is None else out + x[:count] * self_factor
+        return paddle.concat([x[:count], out], axis=1) if concat_self else out
+
+    def neighbor_max(self, x: Tensor, arcs: Arcs) -> Tensor:
+        return self._gather(x, arcs, "max")
+
+    def attend(self, values: Tensor, scores: Tensor, arcs: Arcs, dropout: Dropout | None) -> Tensor:
+        count, heads = arcs.num_destinations, scores.shape[1] // 2
+        if not count:
+            return _Zeros.apply((0, values.shape[1]), values, scores)
+        sources, destinations, weights = self._ends(arcs, values.shape[1])
+        logits = geometric.send_uv(
+            scores[:, :heads], scores[:, heads:], sources, destinations, "add"
+        )
+        logits = functional.leaky_relu(logits, 0.2)
+        logits = logits if weights is None else logits + paddle.log(weights)
+        top = geometric.segment_max(logits.detach(), destinations)
+        shares = paddle.exp(logits - paddle.gather(top, destinations))
+        shares = shares / paddle.gather(geometric.segment_sum(shares, destinations), destinations)
+        by_head = values.reshape([arcs.num_sources, heads, -1])
+        out = geometric.send_ue_recv(
+            by_head, _drop(shares, dropout).unsqueeze(2), sources, destinations, "mul", "sum"
+        )
+        return out[:count].reshape([count, -1])
+
+    def layer_norm(self, x: Tensor, gain: Tensor) -> Tensor:
+        if not x.shape[0]:
+            return _Zeros.apply(tuple(x.shape), x, gain)
+        return functional.layer_norm(x, x.shape[1]) * gain
+
+    def cross_entropy(
+        self, logits: Tensor, labels: np.ndarray, scale: float
+    ) -> tuple[Tensor, float, float]:
+        if not len(labels):
+            return _Zeros.apply((1,), logits), 0.0, 0.0
+        wanted = paddle.to_tensor(labels.astype(np.int64))
+        summed = functional.cross_entropy(logits, wanted, ignore_index=-1, reduction="sum")
+        right = (logits.argmax(axis=1) == wanted).astype("int64").sum()
+        return summed * scale, summed.item(), right.item()
+
+    def adam(
+        self, step: AdamStep, gradient: Tensor, weights: list[Tensor], mean: Tensor, square: Tensor
+    ) -> None:
+        with paddle.no_grad():
+            values = paddle.concat([weight.flatten() for weight in weights])
+            gradient = gradient + step.decay * values
+            paddle.assign(step.beta1 * mean + (1 - step.beta1) * gradient, mean)
+            paddle.assign(step.beta2 * square + (1 - step.beta2) * gradient * gradient, square)
+            spread = paddle.sqrt(square / step.second_correction) + step.epsilon
+            values = values - step.rate / step.first_correction * mean / spread
+            pieces = paddle.split(values, [int(weight.size) for weight in weights])
+            for weight, piece in zip(weights, pieces, strict=True):
+                weight.copy_(piece.reshape(weight.shape), False)
+
+    def _ends(self, arcs: Arcs, width: int) -> list[Tensor]:
+        """Each arc's source, destination and weight, to index rows of `width` columns."""
+        if arcs not in self._on_device:
+            rows = np.arange(arcs.num_destinations, dtype=np.int32)
+            on_host = (arcs.sources, np.repeat(rows, np.diff(arcs.offsets)))
+            self._on_device[arcs] = [*map(paddle.to_tensor, on_host), _column(arcs.weights)]
+        ends = self._on_device[arcs]
+        # Attention has a row for each arc, too.
+        if index_dtype(max(arcs.num_sources, len(arcs.sources)), width) == "int64":
+            ends[:2] = [
+                end if end.dtype == paddle.int64 else end.astype("int64") for end in ends[:2]
+            ]
+        return ends
+
+    def _gather(self, x: Tensor, arcs: Arcs, how: str) -> Tensor:
+        count = arcs.num_destinations
+        if not len(arcs.sources):
+            return _Zeros.apply((count, x.shape[1]), x)
+        sources, destinations, weights = self._ends(arcs, x.shape[1])
+        if weights is None:
+            return geometric.send_u_recv(x, sources, destinations, how)[:count]
+        # send_ue_recv's backward pass raises unless both of its inputs take a gradient.
+        weights = weights.detach()
+        weights.stop_gradient = x.stop_gradient
+        return geometric.send_ue_recv(x, weights, sources, destinations, "mul", how)[:count]
+
+
+def _column(values: np.ndarray | None) -> Tensor | None:
+    return None if values is None else paddle.to_tensor(values[:, None])
+
+
+def _drop(x: Tensor, dropout: Dropout | None) -> Tensor:
+    """The mask follows the key and the first node, and so repeats on the same ranks only."""
+    if dropout is None:
+        return x
+    with seeded(dropout.key + int(dropout.nodes[0])):
+        return functional.dropout(x, dropout.rate)

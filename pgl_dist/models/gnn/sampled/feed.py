@@ -1,0 +1,142 @@
+"""Brings each step its batch and its input rows, ahead of time where the layout allows."""
+
+import logging
+import time
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pgl_dist.config.sizes import rows_in
+from pgl_dist.devices.memory import host_memory, require_memory
+from pgl_dist.distributed.group import Group
+from pgl_dist.models.gnn.feature_store import CachedStore, HotRows, Store, holds_sparse_rows
+from pgl_dist.models.gnn.inference import Inference, read_runs, summed_inputs
+from pgl_dist.models.gnn.keys.sampled import ResolvedSampling
+from pgl_dist.models.gnn.layouts.layout import Layout
+from pgl_dist.models.gnn.neighbor_sum import prepare_backward
+from pgl_dist.models.gnn.sampled.batches import Batch, BatchMaker
+from pgl_dist.models.gnn.sampled.cache_policy import hottest_first
+from pgl_dist.models.gnn.sampled.device import (
+    CacheFetch,
+    DeviceCache,
+    device_bytes,
+    free_device_bytes,
+    place,
+)
+from pgl_dist.models.gnn.sparse_rows import SparseRows, model_input
+from pgl_dist.sampling.ahead import ahead
+from pgl_dist.sampling.blocks import Block
+from pgl_dist.sampling.remote import SamplerProcesses
+
+log = logging.getLogger(__name__)
+
+_AUTO_SHARE_OF_HOST = 0.25
+
+
+@dataclass(frozen=True)
+class LoadedBatch:
+    """A batch with its inputs."""
+
+    batch: Batch
+    inputs: np.ndarray | SparseRows | CacheFetch
+    blocks: list[Block | None]  # the first is None if `inputs` is already aggregated
+    rows: np.ndarray  # of `inputs`
+    misses: int  # how many of `batch.rows` the cache did not hold
+    seconds: dict[str, float]
+
+
+class Feed:
+    def __init__(
+        self, config: ResolvedSampling, layout: Layout, make: BatchMaker, group: Group
+    ) -> None:
+        self._config, self._layout, self._make, self._group = config, layout, make, group
+        self._workers = config.sample_workers
+        # Where sampling cannot overlap the step, it may as well use the step's threads.
+        self._threads = config.threads if layout.collective else config.sample_workers
+        self._store: Store = layout.features
+        self._device_cache: DeviceCache | None = None
+        if config.preprocess:
+            self._store = Inference(layout, group, config.threads).preprocessed(config)
+        if config.data_device != "cpu":
+            self.hold_on_device(np.arange(layout.num_nodes, dtype=np.int32), config.data_device)
+        # Dropout on the inputs must come before their sum, and a GPU sums faster than its host.
+        drops_inputs = config.dropout and config.input_dropout
+        self._sums = group.device == "cpu" and config.sums_neighbors and not drops_inputs
+        self._sums = self._sums and not holds_sparse_rows(self._store)  # their sums would be dense
+
+    def fill_cache(self, size: str | float, steps_per_epoch: int) -> None:
+        """On a GPU, call this after a trial step, since `auto` takes the memory that is left."""
+        config, layout, on_gpu = self._config, self._layout, self._group.device == "gpu"
+        row_bytes = 4 * self._store.width
+        if size == "auto":
+            on_host = int(host_memory() * _AUTO_SHARE_OF_HOST / self._group.local_size)
+            size = free_device_bytes() if on_gpu else on_host
+        ranked = hottest_first(config.cache_policy, layout, self._make, steps_per_epoch)
+        rows = np.sort(ranked[: rows_in(size, layout.num_nodes, row_bytes)])
+        log.info(
+            "The cache holds %s of %s rows (%.1f MB), chosen by %s.",
+            *(f"{len(rows):,}", f"{len(ranked):,}", len(rows) * row_bytes / 2**20),
+            config.cache_policy,
+        )
+        if on_gpu:
+            self.hold_on_device(rows, "gpu")
+        else:
+            self._store = CachedStore(self._store, *self._read_hot(rows))
+
+    def hold_on_device(self, rows: np.ndarray, where: str) -> None:
+        if where == "gpu" and self._group.device == "gpu":
+            needs = {"input rows": 4 * len(rows) * self._store.width}
+            require_memory(needs, "Set data_device=cpu, and cache=auto.", device_bytes())
+        hot, values = self._read_hot(rows)
+        self._device_cache = DeviceCache(self._store, hot, place(values, where))
+
+    def stream(self, steps: range) -> Generator[LoadedBatch, None, None]:
+        with ExitStack() as stack:
+            batches: Iterator[Batch] = map(self._make, steps)
+            if self._config.remote_sample:
+                samplers = SamplerProcesses(self._make, steps, self._workers)
+                batches = stack.enter_context(closing(samplers)).batches()
+            loaded: Iterator[LoadedBatch] = (self.load(batches) for _ in steps)
+            # Collectives and the device's operators belong to the main thread.
+            if not self._layout.collective and self._config.graph_device == "cpu":
+                loaded = stack.enter_context(closing(ahead(loaded)))
+            yield from loaded
+
+    def load(self, batches: Iterator[Batch]) -> LoadedBatch:
+        """Takes one batch, and reads its rows."""
+        began = time.perf_counter()
+        batch = next(batches)
+        blocks: list[Block | None] = [*[None] * self._config.preprocess, *batch.blocks]
+        for block in filter(None, blocks[1:] if self._group.device == "cpu" else []):
+            prepare_backward(self._config, block)
+        sampled = time.perf_counter()
+
+        store, rows = self._store, batch.rows
+        inputs: np.ndarray | SparseRows | CacheFetch
+        if self._device_cache:
+            inputs = self._device_cache.fetch(rows)
+        elif self._sums and (first := blocks[0]):
+            inputs = summed_inputs(self._config, first, store, self._threads)
+            blocks[0], rows = None, first.destination_rows
+        else:
+            inputs = model_input(store.read(rows), rows)
+        misses = len(inputs.missed) if isinstance(inputs, CacheFetch) else 0
+        misses += store.last_misses if isinstance(store, CachedStore) else 0
+        seconds = {"sample": sampled - began, "copy": time.perf_counter() - sampled}
+        return LoadedBatch(batch, inputs, blocks, rows, misses, seconds)
+
+    def inputs(self, loaded: LoadedBatch) -> Any:
+        """An array or a tensor. Call this on the main thread."""
+        if isinstance(loaded.inputs, CacheFetch):
+            assert self._device_cache
+            return self._device_cache.tensor(loaded.inputs)
+        return loaded.inputs
+
+    def _read_hot(self, rows: np.ndarray) -> tuple[HotRows, np.ndarray]:
+        needs = {"a copy of input rows": 4 * len(rows) * self._store.width}
+        require_memory(needs, "Set data_device=cpu, and cache to a smaller size.")
+        hot = HotRows(rows, self._layout.num_nodes)
+        return hot, hot.fill(self._store, read_runs(self._store, len(rows), self._group))

@@ -1,0 +1,124 @@
+"""Applies a finished run's model to a graph: to all of its nodes, or to a few."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pgl_dist.config.data import DataKeys
+from pgl_dist.data.nodes.files import read_nodes
+from pgl_dist.devices.choose import choose_device
+from pgl_dist.devices.host import default_threads
+from pgl_dist.devices.paddle_import import import_paddle
+from pgl_dist.devices.paddle_runtime import paddle_state_restored
+from pgl_dist.distributed.group import Group
+from pgl_dist.errors import UserError
+from pgl_dist.graph.arrow import from_texts
+from pgl_dist.graph.features import Matrix, dense
+from pgl_dist.graph.graph import Graph
+from pgl_dist.graph.ids import NodeIds
+from pgl_dist.models.gnn.features.encode import encode
+from pgl_dist.models.gnn.features.fit import warn_of_new_categories
+from pgl_dist.models.gnn.features.schema import FeatureSchema, NodeInputs, TableSchema
+from pgl_dist.models.gnn.features.vectors import carried_vectors, stored_vectors
+from pgl_dist.models.gnn.inference import Inference
+from pgl_dist.models.gnn.layouts.replicated import ReplicatedLayout
+from pgl_dist.models.gnn.objective import probabilities
+from pgl_dist.models.gnn.serving.neighborhood import arc_counts, exact_blocks, find_rows
+from pgl_dist.models.gnn.serving.new_data import load_new_data
+from pgl_dist.models.gnn.serving.outputs import output_kind
+from pgl_dist.models.gnn.sparse_rows import model_input
+from pgl_dist.runs.predictions import Predictions
+from pgl_dist.runs.run import Run
+
+# For more nodes than this, layer-wise inference on the whole graph takes less memory.
+_MOST_NODES_BY_NEIGHBORHOOD = 20_000
+
+
+@paddle_state_restored()
+def predict(
+    run: Run, source: Any, nodes: Any, keys: Mapping[str, Any], device: str, factory: Any
+) -> Predictions:
+    """See `Run.predict`."""
+    from pgl_dist.models.gnn.learner import load_model
+
+    if device not in ("auto", "cpu", "gpu"):
+        raise UserError(f"device is {device!r}. Give auto, cpu or gpu.")
+    kind, names = output_kind(run)
+    group = Group(choose_device(device))
+    model = load_model(run, group.device, default_threads(), factory)
+    schema = FeatureSchema.read(run.path)
+    data = load_new_data(run, schema, source, keys)
+    schema, graph = schema or FeatureSchema([TableSchema(model.in_size)]), data.graph
+    if schema.width != model.in_size:
+        raise UserError(
+            f"The schema.json of {run.path} is not its model's. Restore it from a copy."
+        )
+
+    def inputs(rows: np.ndarray | None) -> Matrix:
+        raw = _node_inputs(run, schema, data.graph, rows)
+        matrix = encode(schema, raw, data.normalize)
+        warn_of_new_categories(schema, raw)
+        return matrix if model.config.built_in else dense(matrix)
+
+    rows = None if nodes is None else _chosen_rows(run, graph, nodes)
+    if rows is None or len(rows) > _MOST_NODES_BY_NEIGHBORHOOD:
+        encoded = replace(graph, feature_matrix=inputs(None), labels=None)
+        layout = ReplicatedLayout(encoded, group, default_threads())
+        table: Any = Inference(layout, group, default_threads()).run(model).final
+        outputs = table.array if rows is None else table.array[rows]
+    elif not len(rows):
+        outputs = np.empty((0, model.out_size), np.float32)
+    else:
+        distinct, places = np.unique(rows, return_inverse=True)
+        blocks = exact_blocks(graph, distinct, model.config.graph_layers)
+        x = model_input(inputs(blocks[0].rows), blocks[0].rows)
+        with import_paddle().no_grad():
+            outputs = model.ops.array(model(x, blocks))[places]
+    if kind in ("class", "classes"):
+        outputs = probabilities(outputs, kind == "classes")
+    return Predictions(graph.ids if rows is None else graph.ids.take(rows), outputs, kind, names)
+
+
+def _node_inputs(
+    run: Run, schema: FeatureSchema, graph: Graph, rows: np.ndarray | None
+) -> NodeInputs:
+    matrix, columns = (
+        (graph.feature_matrix, graph.feature_columns) if schema.tables else (None, None)
+    )
+    if rows is None:
+        rows = graph.nodes
+    elif matrix is not None:
+        matrix, columns = matrix[rows], columns and columns.take(rows)
+    degrees, vectors = arc_counts(graph, rows) if schema.degrees else None, None
+    if schema.vectors:
+
+        def old_rows(rows: np.ndarray) -> np.ndarray:
+            return find_rows(run.ids, graph.ids.take(rows))
+
+        vectors = carried_vectors(stored_vectors(run.path), old_rows, graph, rows)
+    return NodeInputs(len(rows), matrix, columns, degrees, vectors)
+
+
+def _chosen_rows(run: Run, graph: Graph, nodes: Any) -> np.ndarray:
+    if isinstance(nodes, Integral):
+        raise UserError(f"nodes takes a list of ids, or a file of them. Give nodes=[{nodes}].")
+    source = Path(nodes).expanduser() if isinstance(nodes, str | os.PathLike) else nodes
+    found = read_nodes(source, DataKeys(encoding=run.config.get("encoding")))
+    wanted = NodeIds(found.dictionary_decode() if hasattr(found, "dictionary") else found)
+    rows = find_rows(graph.ids, wanted)
+    if (kind := run.config.get("label_type")) and len(bare := np.flatnonzero(rows < 0)):
+        typed = from_texts(f"{kind}:{name}" for name in wanted.take(bare))
+        rows[bare] = find_rows(graph.ids, NodeIds(typed))
+    if len(missing := np.flatnonzero(rows < 0)):
+        more = f", nor {len(missing) - 1:,} more of those given" if len(missing) > 1 else ""
+        raise UserError(
+            f"The graph has no node {wanted[int(missing[0])]!r}{more}. Its ids begin with "
+            f"{graph.ids[0]!r}. To score a new node, give a graph that has it, with its edges and "
+            "its features."
+        )
+    return rows

@@ -1,0 +1,168 @@
+"""Node classification, with one label a node or several."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from pgl_dist.devices.paddle_import import import_paddle
+from pgl_dist.distributed.exchange import all_to_all
+from pgl_dist.distributed.group import Group
+from pgl_dist.errors import UserError
+from pgl_dist.models.gnn.keys.model import GnnKeys
+from pgl_dist.models.gnn.network import Network
+from pgl_dist.models.gnn.objective import predicted, probabilities
+from pgl_dist.models.gnn.ops.interface import Tensor
+from pgl_dist.models.gnn.tasks.class_metrics import (
+    RANKING_METRICS,
+    class_counts,
+    count_metrics,
+    positive_class,
+    ranking_metrics,
+)
+from pgl_dist.models.gnn.tasks.node_task import NodeTask
+from pgl_dist.models.gnn.tasks.task import LabelledNodes, Loss, Scores, chosen_metric
+
+paddle = import_paddle()
+
+_MOST_IN_MATRIX = 20  # the commonest classes; the confusion matrix joins the rest
+
+
+class Classification(NodeTask):
+    def __init__(
+        self,
+        config: GnnKeys,
+        names: Sequence[str],
+        train: np.ndarray,
+        valid: np.ndarray,
+        group: Group,
+    ) -> None:
+        """`train` and `valid` are the labels of this rank's nodes in those roles."""
+        super().__init__(names, group)
+        self.multi_label = train.ndim == 2
+        sizes, nodes = self._class_sizes(train)
+        valid_sizes, valid_nodes = self._class_sizes(valid)
+        self.can_validate = valid_nodes > 0
+        self._binary = len(names) == 2 and not self.multi_label
+        self._positive = positive_class(names, sizes) if self._binary else None
+        self._shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_IN_MATRIX])
+
+        plain = "micro_f1" if self.multi_label else "accuracy"
+        self.ratio_names = ("loss", plain)
+        subject = "nodes with several labels" if self.multi_label else "one label a node"
+        self.metric = chosen_metric(config.metric, (plain, "macro_f1", *RANKING_METRICS), subject)
+        ranks = not valid_nodes or ((valid_sizes > 0) & (valid_sizes < valid_nodes)).any()
+        if config.metric == "auto" and self._binary and ranks:
+            self.metric = "auc"
+        if self.metric in RANKING_METRICS and not ranks:
+            raise UserError(
+                f"metric={self.metric} compares nodes that have a class with nodes that lack it, "
+                "and all validation nodes are alike. Change split= or metric=."
+            )
+
+        if self.multi_label:
+            self._guess, self.baseline = 2 * sizes > nodes, "always guessing the commonest answers"
+            balanced = nodes / (2 * np.stack([nodes - sizes, sizes]).clip(min=1))
+        else:
+            self._guess = np.arange(len(names)) == sizes.argmax()
+            self.baseline = f"always guessing {names[int(sizes.argmax())]!r}"
+            balanced = nodes / (np.count_nonzero(sizes) * sizes.clip(min=1))
+        self._weights = balanced.astype(np.float32) if config.class_weight else None
+
+    def loss(
+        self,
+        model: Network,
+        outputs: Tensor,
+        targets: np.ndarray,
+        total: int,
+        rows: np.ndarray | None = None,
+    ) -> Loss:
+        if self.multi_label or self._weights is not None or model.hook("loss"):
+            return super().loss(model, outputs, targets, total, rows)
+        wanted = np.full(outputs.shape[0], -1, np.int32)
+        wanted[slice(None) if rows is None else rows] = targets
+        tensor, summed, right = model.ops.cross_entropy(outputs, wanted, 1 / total)
+        return Loss(tensor, {"loss": (summed, len(targets)), "accuracy": (right, len(targets))})
+
+    def terms(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        functional = paddle.nn.functional
+        if self.multi_label:
+            return functional.binary_cross_entropy_with_logits(outputs, targets, reduction="none")
+        return functional.cross_entropy(outputs, targets, reduction="none")
+
+    def term_weights(self, targets: np.ndarray) -> np.ndarray | None:
+        if self._weights is None:
+            return None
+        if self.multi_label:
+            return np.where(targets, self._weights[1], self._weights[0])
+        return np.asarray(self._weights[targets])
+
+    def training_ratios(self, outputs: Tensor, targets: np.ndarray) -> list[tuple[float, float]]:
+        guesses = predicted(outputs.numpy(), self.multi_label)
+        true, guessed, right = class_counts(guesses, targets, self.out_size).sum(axis=1).tolist()
+        return [(2 * right, true + guessed)]  # for one label a node, this too is the accuracy
+
+    def score_nodes(self, pieces: Iterator[LabelledNodes], final: bool) -> Scores | None:
+        wanted = [self.metric] if self.metric in RANKING_METRICS else []
+        if final and (wanted or self._binary or self.multi_label):
+            wanted = list(RANKING_METRICS)
+        counts, nodes, kept = np.zeros((3, self.out_size), np.int64), 0, []
+        matrix = np.zeros([len(self._shown) + 1] * 2, np.int64)
+        for piece in pieces:
+            guesses = predicted(piece.outputs, self.multi_label)
+            counts += class_counts(guesses, piece.targets, self.out_size)
+            nodes += len(guesses)
+            if final and not self.multi_label:
+                np.add.at(matrix, (self._place(piece.targets), self._place(guesses)), 1)
+            if wanted:
+                kept.append(piece)
+        if not (nodes := sum(self.group.gather_json(nodes))):
+            return None
+        counts = self.sum_over_ranks(counts)
+        guessing = np.stack([counts[0], self._guess * nodes, self._guess * counts[0]])
+        values, baselines = (count_metrics(c, self.multi_label) for c in (counts, guessing))
+        if wanted:
+            ranked, chance = self._ranked(kept, wanted)
+            values, baselines = values | ranked, baselines | chance
+        return Scores(values, baselines, self._detail(counts, matrix) if final else {})
+
+    def _class_sizes(self, labels: np.ndarray) -> tuple[np.ndarray, int]:
+        sizes = self.sum_over_ranks(class_counts(labels, labels, self.out_size)[0])
+        return sizes, sum(self.group.gather_json(len(labels)))
+
+    def _place(self, classes: np.ndarray) -> np.ndarray:
+        """In the confusion matrix, whose last place is for all classes that are not shown."""
+        places = np.full(self.out_size, len(self._shown))
+        places[self._shown] = np.arange(len(self._shown))
+        return np.asarray(places[classes])
+
+    def _ranked(self, pieces: list[LabelledNodes], names: Sequence[Any]) -> list[dict[str, float]]:
+        """A ranking cannot be summed over the ranks, so rank 0 gets all of its nodes."""
+        group = self.group
+        logits = np.concatenate([piece.outputs for piece in pieces])
+        targets = np.concatenate([piece.targets for piece in pieces])
+        counts = np.array([len(logits), *[0] * (group.size - 1)])
+        logits, targets = (all_to_all(group, each, counts) for each in (logits, targets))
+
+        def measure() -> list[dict[str, float]]:
+            scores = logits.astype(np.float64)
+            if self.multi_label:
+                return ranking_metrics(scores, targets, names)
+            if self._positive is None:
+                truth = targets[:, None] == np.arange(self.out_size)
+                return ranking_metrics(probabilities(scores, False), truth, names)
+            margins = scores[:, [self._positive]] - scores[:, [1 - self._positive]]
+            return ranking_metrics(margins, targets[:, None] == self._positive, names)
+
+        return list(group.on_first(measure))
+
+    def _detail(self, counts: np.ndarray, matrix: np.ndarray) -> dict[str, Any]:
+        columns = dict(zip(("true", "predicted", "right"), counts.tolist(), strict=True))
+        detail: dict[str, Any] = {"classes": self.names, **columns}
+        if self._positive is not None:
+            detail["positive"] = self.names[self._positive]
+        if not self.multi_label:
+            size = min(self.out_size, len(matrix))
+            detail["confusion_classes"] = [self.names[number] for number in self._shown]
+            detail["confusion"] = self.sum_over_ranks(matrix)[:size, :size].tolist()
+        return detail

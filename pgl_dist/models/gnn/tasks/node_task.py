@@ -1,0 +1,78 @@
+"""What classification and regression share: a loss for each labelled node."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from pgl_dist.devices.paddle_import import import_paddle
+from pgl_dist.distributed.group import Group
+from pgl_dist.errors import UserError
+from pgl_dist.models.gnn.network import Network
+from pgl_dist.models.gnn.ops.interface import Tensor
+from pgl_dist.models.gnn.tasks.task import EvaluatedModel, LabelledNodes, Loss, Scores, Task
+
+paddle = import_paddle()
+
+
+class NodeTask(Task):
+    def __init__(self, names: Sequence[str], group: Group) -> None:
+        """`names` are those of the classes or the targets."""
+        self.names, self.out_size, self.group = list(names), len(names), group
+
+    @abstractmethod
+    def terms(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        """The loss of each node, or of each node and column."""
+
+    @abstractmethod
+    def score_nodes(self, pieces: Iterator[LabelledNodes], final: bool) -> Scores | None:
+        """None if no rank has a node."""
+
+    def term_weights(self, targets: np.ndarray) -> np.ndarray | None:
+        """A factor for each of `terms`, if they do not all count alike."""
+        return None
+
+    def training_ratios(self, outputs: Tensor, targets: np.ndarray) -> list[tuple[float, float]]:
+        """A (sum, count) for each of `ratio_names` after the loss."""
+        return []
+
+    def loss(
+        self,
+        model: Network,
+        outputs: Tensor,
+        targets: np.ndarray,
+        total: int,
+        rows: np.ndarray | None = None,
+    ) -> Loss:
+        if not len(targets):
+            return Loss(no_loss(model, outputs), dict.fromkeys(self.ratio_names, (0.0, 0.0)))
+        outputs = outputs if rows is None else paddle.gather(outputs, paddle.to_tensor(rows))
+        wanted = paddle.to_tensor(targets.astype(np.int64 if targets.ndim == 1 else np.float32))
+        terms = (model.hook("loss") or self.terms)(outputs, wanted)
+        if not terms.shape or (terms.shape == [1] and len(targets) > 1):
+            summed = terms * len(targets)  # the mean, as Paddle's loss functions give it
+            shaped = False
+        else:
+            summed, shaped = terms.sum(), True
+        if (weights := self.term_weights(targets)) is not None:
+            if not shaped or int(terms.size) != weights.size:
+                raise UserError(
+                    f"class_weight needs the model's loss() to give {list(weights.shape)} values, "
+                    f'and it gave {list(terms.shape)}. Use reduction="none".'
+                )
+            summed = (terms.reshape(weights.shape) * paddle.to_tensor(weights)).sum()
+        ratios = [(summed.item(), len(targets)), *self.training_ratios(outputs, targets)]
+        return Loss(summed / total, dict(zip(self.ratio_names, ratios, strict=True)))
+
+    def score(self, model: EvaluatedModel, roles: Sequence[int], final: bool) -> dict[int, Scores]:
+        found = {role: self.score_nodes(model.labelled(role), final) for role in roles}
+        return {role: scores for role, scores in found.items() if scores}
+
+    def sum_over_ranks(self, values: np.ndarray) -> np.ndarray:
+        """Unlike `all_reduce`, this waits for a slow rank."""
+        return np.asarray(np.sum(self.group.gather_json(values.tolist()), axis=0))
+
+
+def no_loss(model: Network, outputs: Tensor) -> Tensor:
+    """Zero. Its backward pass still runs, since the other ranks wait for this one's part in it."""
+    return model.ops.cross_entropy(outputs, np.full(outputs.shape[0], -1, np.int32), 1.0)[0]

@@ -1,0 +1,81 @@
+"""Learning from edges: the two ends of an arc should score higher than a random pair."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pgl_dist._native.neighbors import pair_loss
+from pgl_dist.devices.paddle_import import import_paddle
+from pgl_dist.errors import UserError
+from pgl_dist.models.gnn.network import Network
+from pgl_dist.models.gnn.ops.interface import Tensor
+from pgl_dist.models.gnn.tasks.node_task import no_loss
+from pgl_dist.models.gnn.tasks.task import EvaluatedModel, Loss, Scores, Task
+from pgl_dist.sampling.edge_batches import Pairs, PairSampler
+
+paddle = import_paddle()
+
+
+class PairTask(Task):
+    """Its targets are the `Pairs` that `sampler` makes of a batch of arcs. It scores nothing."""
+
+    ratio_names = ("loss", "pair_accuracy")
+    threshold = 0.0  # the dot product at which an edge is as likely as none
+
+    def __init__(self, out_size: int, sampler: PairSampler) -> None:
+        self.out_size, self.sampler = out_size, sampler
+
+    def prepare(self, model: Network) -> None:
+        if model.hook("loss"):
+            raise UserError(
+                "The model's loss() takes labelled nodes, and this job learns from edges. Remove "
+                "that method, or train on labels."
+            )
+
+    def loss(
+        self,
+        model: Network,
+        outputs: Tensor,
+        targets: Pairs,
+        total: int,
+        rows: np.ndarray | None = None,
+    ) -> Loss:
+        ops, count = model.ops, float(targets.others.size)
+        scale = 1 / (total * targets.others.shape[1])
+        if not count:
+            tensor, summed, hits = no_loss(model, outputs), 0.0, 0.0
+        elif ops.engine == "native" and not self.threshold:
+            vectors = ops.array(outputs)
+            summed, hits, gradient = pair_loss(vectors, targets.sources, targets.others, scale)
+            tensor = KnownGradient.apply(outputs, summed * scale, ops.tensor(gradient))
+        else:
+            tensor, hits = paddle_pair_loss(outputs, targets, self.threshold)
+            tensor, summed = tensor * scale, tensor.item()
+        return Loss(tensor, {"loss": (summed, count), "pair_accuracy": (hits, count)})
+
+    def score(self, model: EvaluatedModel, roles: Sequence[int], final: bool) -> dict[int, Scores]:
+        return {}
+
+
+class KnownGradient(paddle.autograd.PyLayer):  # type: ignore[name-defined]
+    """A loss whose gradient is already worked out. The backward pass must start from it."""
+
+    @staticmethod
+    def forward(context: Tensor, outputs: Tensor, value: float, gradient: Tensor) -> Tensor:
+        context.gradient = gradient
+        return paddle.full([1], value, "float32")
+
+    @staticmethod
+    def backward(context: Tensor, _: Tensor) -> tuple[Tensor, None]:
+        gradient, context.gradient = context.gradient, None
+        return gradient, None
+
+
+def paddle_pair_loss(outputs: Tensor, pairs: Pairs, threshold: float = 0.0) -> tuple[Tensor, float]:
+    """The summed loss as a tensor, and the number of pairs on the right side of the threshold."""
+    sources = paddle.gather(outputs, paddle.to_tensor(pairs.sources)).unsqueeze(1)
+    others = paddle.gather(outputs, paddle.to_tensor(pairs.others.ravel()))
+    scores = (sources * others.reshape([*pairs.others.shape, -1])).sum(axis=2)
+    signs = np.where(np.arange(pairs.others.shape[1]), -1, 1).astype(np.float32)
+    margins = (scores - threshold) * paddle.to_tensor(signs)
+    return paddle.nn.functional.softplus(-margins).sum(), float((margins > 0).astype("int64").sum())

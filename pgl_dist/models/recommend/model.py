@@ -1,0 +1,76 @@
+"""A tuned filter, the vectors that stand in for it, and their tensors in a run's model/ folder."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from pgl_dist.errors import UserError
+from pgl_dist.models.recommend.filter import Constants, Filter, Scaling
+from pgl_dist.models.recommend.histories import Histories, Interactions
+from pgl_dist.models.recommend.scorer import FilterScorer
+from pgl_dist.ranking.relation import Relation, within
+from pgl_dist.storage.tensor_file import TensorFile
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    filter: Filter
+    constants: Constants  # of the lists
+    vector_constants: Constants  # of the vectors, which have bands alone
+
+    def scorer(self) -> FilterScorer:
+        return FilterScorer.of(self.filter, self.constants)
+
+    def user_vectors(self, histories: Histories) -> np.ndarray:
+        return self.filter.tastes(histories, self.vector_constants) / self._balance
+
+    def vectors(self, rows: np.ndarray) -> np.ndarray:
+        """By row of the graph. A node on both sides gets its item vector, and on neither zeros."""
+        interactions, basis = self.filter.interactions, self.filter.basis
+        sources, targets = interactions.relation.sources, interactions.relation.targets
+        vectors, is_item = np.zeros((len(rows), basis.shape[1]), np.float32), within(rows, targets)
+        is_user, items = within(rows, sources) & ~is_item, rows[is_item] - targets.start
+        vectors[is_item] = basis[items] * self._item_scales[items, None] * self._balance
+        users = rows[is_user] - sources.start
+        vectors[is_user] = self.user_vectors(interactions.histories.take(users))
+        return vectors
+
+    def tensors(self) -> dict[str, np.ndarray]:
+        filter = self.filter
+        return {
+            "basis": filter.basis,
+            "scaling": np.array([*filter.scaling, filter.strongest]),
+            **{f"lists_{k}": values for k, values in self.constants._asdict().items()},
+            **{f"vectors_{k}": values for k, values in self.vector_constants._asdict().items()},
+        }
+
+    @classmethod
+    def of_tensors(cls, read: Callable[[str], np.ndarray], interactions: Interactions) -> "Model":
+        *powers, strongest = read("scaling").tolist()
+        lists, vectors = (
+            Constants(*(read(f"{use}_{name}") for name in Constants._fields))
+            for use in ("lists", "vectors")
+        )
+        return cls(Filter(interactions, Scaling(*powers), read("basis"), strongest), lists, vectors)
+
+    @cached_property
+    def _item_scales(self) -> np.ndarray:
+        return self.filter.band_scales(self.vector_constants)
+
+    @cached_property
+    def _balance(self) -> np.ndarray:
+        """Items take the root of each direction's gain, so that their cosines weigh it too."""
+        gains = np.abs((self.vector_constants.bands @ self.filter.band_shapes).sum(axis=0))
+        return np.sqrt((gains / (gains.max() or 1)).clip(min=1e-3)).astype(np.float32)
+
+
+def load_model(folder: Path, relation: Relation) -> Model:
+    interactions = Interactions(relation)
+    model = Model.of_tensors(lambda name: TensorFile(folder / name).read(), interactions)
+    stored = len(model.filter.basis), len(model.constants.hops)
+    if stored != (interactions.num_items, len(interactions.views)):
+        raise UserError(f"{folder} does not fit the run's links/ folder. Restore both from a copy.")
+    return model

@@ -1,0 +1,141 @@
+"""The recommender's trainer. An epoch tries one scaling of the matrix, and tunes its constants."""
+
+import logging
+from collections.abc import Generator, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pgl_dist.data.load import load_dataset
+from pgl_dist.devices.host import default_threads
+from pgl_dist.devices.memory import require_memory
+from pgl_dist.distributed.group import Group
+from pgl_dist.errors import UserError
+from pgl_dist.evaluation.link_folder import write_links
+from pgl_dist.evaluation.links import link_metrics
+from pgl_dist.evaluation.recall import warn_if_below_popularity
+from pgl_dist.evaluation.split import split_edges, split_fingerprint
+from pgl_dist.models.recommend.filter import Constants, Filter
+from pgl_dist.models.recommend.histories import Interactions
+from pgl_dist.models.recommend.keys import RecommenderConfig
+from pgl_dist.models.recommend.model import Model
+from pgl_dist.models.recommend.tuning import SCALINGS, Trial, Tuner, first_constants, make_folds
+from pgl_dist.progress import phase
+from pgl_dist.ranking.relation import choose_relation
+from pgl_dist.ranking.scorers import runs_of_rows
+from pgl_dist.runs.checkpoints import Checkpoint
+from pgl_dist.runs.folder import RunFolder
+from pgl_dist.sampling.keys import generator
+from pgl_dist.storage.chunks import RowArray
+from pgl_dist.training.trainer import Inputs, StepReport, Trainer
+
+log = logging.getLogger(__name__)
+
+
+class RecommenderTrainer(Trainer):
+    config: RecommenderConfig
+    sample_unit = "users"
+    engine = "spectral"
+    steps_per_epoch = 1
+    scores_last = True
+
+    def __init__(self, config: RecommenderConfig, inputs: Inputs, group: Group) -> None:
+        if group.size > 1:
+            raise UserError("The recipe `recommend` runs on the threads of one rank. Start one.")
+        self.config, self._threads = config, config.threads or default_threads()
+        whole = load_dataset(config, inputs.graph)
+        log.info("%s", whole)
+        self.data = whole
+        self._graph, self._test = split_edges(whole, config)
+        self.fingerprint = split_fingerprint(whole, config, self._test)
+        # Without its test edges, the graph may suggest another relation than the test's.
+        tested = self._test.relation if self._test else None
+        relation = choose_relation(self._graph, config.model_dump(), tested)
+        if relation.name:
+            log.info("Recommending along %s.", relation.name)
+        else:
+            log.info(
+                "The graph has no node types, so any node may be recommended to any other. For a "
+                "log of users and items, set node_types=[user,item]."
+            )
+        rows = len(relation.sources) + 2 * len(relation.targets)
+        require_memory({"singular vectors": 8 * rows * config.embed_size}, "Lower embed_size.")
+        self._interactions = Interactions(relation)
+        self._scaling = SCALINGS[0]  # of the best trial so far
+        self._best: Trial | None = None  # after a resume it has no filters
+        self._model: Model | None = None
+
+    def train(self, first_step: int) -> Generator[StepReport, None, None]:
+        for scaling in SCALINGS[first_step : self.config.epoch]:
+            if self._tuner.users:
+                with phase("Tuning"):
+                    trial = self._tuner.tune(self._tuner.filters(scaling), with_hops=True)
+                if self._best is None or trial.ndcg > self._best.ndcg:
+                    self._scaling, self._best, self._model = scaling, trial, None
+            ndcg = self._best.ndcg if self._best else 0.0
+            ratios = {"loss": (1 - ndcg, 1.0), "valid_ndcg@20": (ndcg, 1.0)}
+            yield StepReport(1, ratios, {"samples": self._tuner.users})
+
+    def evaluate(self) -> dict[str, Any]:
+        if self._test is None:
+            return {}
+        model = self._fitted()
+        scores = link_metrics(self._test, self._graph, model.vectors, model.scorer(), self._threads)
+        warn_if_below_popularity(scores, self.config.trainer)
+        return scores
+
+    def state_dict(self) -> Mapping[str, RowArray]:
+        tuned = np.array([self._best.ndcg if self._best else -1.0])
+        return {**self._fitted().tensors(), "valid_ndcg": tuned}
+
+    def load_state_dict(self, checkpoint: Checkpoint) -> None:
+        def read(name: str) -> np.ndarray:
+            return checkpoint.tensor(name).read()
+
+        self._model = Model.of_tensors(read, self._interactions)
+        self._scaling = self._model.filter.scaling
+        if (ndcg := float(read("valid_ndcg")[0])) >= 0:
+            self._best = Trial([], self._model.constants, ndcg, [])
+
+    def persistables(self) -> Mapping[str, str]:
+        return {name: name for name in self._fitted().tensors()}
+
+    def finish(self, folder: RunFolder, last: Checkpoint) -> dict[str, Any]:
+        nodes = self._graph.num_nodes
+        pieces = map(self._fitted().vectors, runs_of_rows(range(nodes)))
+        folder.write_embeddings((nodes, self.config.embed_size), pieces)
+        folder.write_nodes(self._graph.ids, self._graph.labels)
+        write_links(folder.path, self._test, self._graph)
+        return {} if self.config.eval_every == 0 else self.evaluate()
+
+    @cached_property
+    def _tuner(self) -> Tuner:
+        """It is given the training edges alone."""
+        config, relation = self.config, self._interactions.relation
+        # With times, lists are for what comes next, unless the test itself is a random share.
+        by_time = "recent" in self._interactions.views
+        by_time &= not (config.holdout and config.holdout_by == "random")
+        if not (folds := make_folds(relation, config.seed, by_time=by_time)):
+            log.warning("There are too few edges to hold any out, so no constants are tuned.")
+        return Tuner(folds, config.embed_size, config.seed, self._threads)
+
+    def _fitted(self) -> Model:
+        """The best constants so far, on all the training edges."""
+        if self._model is None:
+            random, rank = generator(self.config.seed, "svd"), self.config.embed_size
+            with phase("Fitting the filter and the vectors"):
+                filter = Filter.fit(self._interactions, self._scaling, rank, random, self._threads)
+                self._model = Model(filter, *self._constants(filter))
+        return self._model
+
+    def _constants(self, filter: Filter) -> tuple[Constants, Constants]:
+        if self._best is None:
+            return first_constants(filter, with_hops=True), first_constants(filter, with_hops=False)
+        filters = self._best.filters or self._tuner.filters(self._scaling)
+        vectors = self._tuner.tune(filters, with_hops=False)
+        log.info(
+            "NDCG@20 on edges held out of the training data: %.4f, and %.4f by the vectors alone.",
+            *(self._best.ndcg, vectors.ndcg),
+        )
+        return self._best.constants, vectors.constants

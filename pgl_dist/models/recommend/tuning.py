@@ -1,0 +1,150 @@
+"""Chooses a filter's constants on edges that are held out of the training graph."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pgl_dist.errors import UserError
+from pgl_dist.evaluation.recall import NDCG, TOP, recall_and_ndcg
+from pgl_dist.evaluation.split import latest_edges, random_edges, without
+from pgl_dist.models.recommend.filter import HOPS, Constants, Filter, Scaling
+from pgl_dist.models.recommend.histories import Interactions
+from pgl_dist.models.recommend.scorer import FilterScorer
+from pgl_dist.models.recommend.smooth_ndcg import Shortlists, fit_constants
+from pgl_dist.ranking.lists import RowSets
+from pgl_dist.ranking.relation import Relation
+from pgl_dist.sampling.keys import generator
+
+# An epoch tries the next of these.
+SCALINGS = (
+    Scaling(0.5, 0.5, 8),
+    Scaling(0.3, 0.3, 2),
+    Scaling(0.5, 0.5, 1),
+    Scaling(0.5, 0.5, 30),
+    Scaling(0.4, 0.2, 5),
+    Scaling(0.15, 0.15, 0),
+)
+SHARE = 0.1  # of the training edges, in each fold
+_USERS, _EDGES, _MOST_FOLDS = 4000, 20_000, 5  # folds are added until there are that many of either
+_SHORTLIST, _TRIES = 100, 3
+_FEW_EDGES = 300_000  # below this, constants are fitted twice
+
+
+@dataclass(frozen=True)
+class Fold:
+    interactions: Interactions  # without the held-out edges
+    users: np.ndarray  # rows of the graph
+    wanted: RowSets  # for each of `users`, its held-out rows
+
+
+class Trial(NamedTuple):
+    """Constants, and how they did when all items were ranked."""
+
+    filters: Sequence[Filter]  # by fold
+    constants: Constants
+    ndcg: float
+    shortlists: Sequence[np.ndarray]  # by fold, int32 [users, n] rows, padded with -1
+
+
+def make_folds(relation: Relation, seed: int, *, by_time: bool) -> list[Fold]:
+    """Empty if the graph is too small to hold anything out."""
+    folds: list[Fold] = []
+    for number in range(1 if by_time else _MOST_FOLDS):
+        random = generator(seed, "validation", number)
+        try:
+            held = (
+                latest_edges(relation, SHARE) if by_time else random_edges(relation, SHARE, random)
+            )
+        except UserError:
+            break
+        interactions = Interactions(without(relation, held))
+        users = np.unique(held[:, 0])
+        users = users[interactions.histories.items.sizes[users - relation.sources.start] > 0]
+        room = _USERS - sum(len(fold.users) for fold in folds)
+        users = np.sort(random.permutation(users)[:room])
+        if len(users):
+            wanted = RowSets.of_pairs(held[:, 0], held[:, 1], relation.sources.stop).take(users)
+            folds.append(Fold(interactions, users, wanted))
+        if len(users) == room or sum(len(fold.wanted.rows) for fold in folds) >= _EDGES:
+            break
+    return folds
+
+
+def first_constants(filter: Filter, *, with_hops: bool) -> Constants:
+    """Near GF-CF's, with bands that fade so that no choice of rank is far wrong."""
+    views, bands = len(filter.interactions.views), len(filter.band_shapes)
+    hops, gains = np.zeros((views, HOPS + 1)), np.zeros((views, bands))
+    hops[:2, 0] = 0.5 * with_hops
+    hops[:2, HOPS] = 0.5 * (with_hops and filter.users_are_items)
+    gains[1] = np.linspace(0.4, 0.1, bands)
+    power = filter.scaling.item_power
+    return Constants(hops, gains, np.array([1e-4 * with_hops]), np.array([power - 0.3, power]))
+
+
+class Tuner:
+    def __init__(self, folds: Sequence[Fold], rank: int, seed: int, threads: int) -> None:
+        self._folds, self._rank, self._seed, self._threads = folds, rank, seed, threads
+        self.users = sum(len(fold.users) for fold in folds)
+
+    def filters(self, scaling: Scaling) -> list[Filter]:
+        return [
+            Filter.fit(
+                f.interactions, scaling, self._rank, generator(self._seed, "svd"), self._threads
+            )
+            for f in self._folds
+        ]
+
+    def tune(self, filters: Sequence[Filter], *, with_hops: bool) -> Trial:
+        best = self.trial(filters, first_constants(filters[0], with_hops=with_hops))
+        for _ in range(2 if len(filters[0].interactions.histories.items.rows) < _FEW_EDGES else 1):
+            if (better := self.improved(best)) is best:
+                break
+            best = better
+        return best
+
+    def improved(self, trial: Trial) -> Trial:
+        """Fits constants to the trial's shortlists, and keeps them if all items rank better."""
+        parts = [
+            self._shortlists(*of_fold, with_hops=bool(trial.constants.hops.any()))
+            for of_fold in zip(self._folds, trial.filters, trial.shortlists, strict=True)
+        ]
+        if not (blocks := [block for part in parts for block in part]):
+            return trial
+        lists = Shortlists(*map(np.concatenate, zip(*blocks, strict=True)))
+        constants = fit_constants(lists, trial.constants)
+        for _ in range(_TRIES):
+            if (fitted := self.trial(trial.filters, constants)).ndcg > trial.ndcg:
+                return fitted
+            # The new constants may favour items outside the shortlists, so halve the change.
+            pairs = zip(constants, trial.constants, strict=True)
+            constants = Constants(*((new + old) / 2 for new, old in pairs))
+        return trial
+
+    def trial(self, filters: Sequence[Filter], constants: Constants) -> Trial:
+        shortlists, values = [], []
+        for fold, filter in zip(self._folds, filters, strict=True):
+            relation, scorer = fold.interactions.relation, FilterScorer.of(filter, constants)
+            seen, top = relation.seen(fold.users), min(_SHORTLIST, len(relation.targets))
+            rows = scorer.best(fold.users, relation.targets, seen, top, self._threads).targets
+            shortlists.append(rows)
+            values.append(recall_and_ndcg(fold.wanted.contains(rows), fold.wanted.sizes)[NDCG])
+        return Trial(filters, constants, float(np.concatenate(values).mean()), shortlists)
+
+    def _shortlists(
+        self, fold: Fold, filter: Filter, rows: np.ndarray, *, with_hops: bool
+    ) -> list[tuple[np.ndarray, ...]]:
+        """The arrays of Shortlists, in blocks, for the users whose shortlists have a hit."""
+        relation, hits = fold.interactions.relation, fold.wanted.contains(rows)
+        ideal = np.cumsum(1 / np.log2(np.arange(TOP) + 2))[np.minimum(fold.wanted.sizes, TOP) - 1]
+        gains, useful = (hits / ideal[:, None]).astype(np.float32), np.flatnonzero(hits.any(axis=1))
+
+        def block(run: np.ndarray) -> tuple[np.ndarray, ...]:
+            lines = useful[run]
+            histories = fold.interactions.histories.take(fold.users[lines] - relation.sources.start)
+            filled, items = rows[lines] >= 0, (rows[lines] - relation.targets.start).clip(min=0)
+            terms = filter.terms(histories, items, with_hops=with_hops) * filled[:, :, None]
+            return terms, filter.log_degrees[items] * filled, filled, gains[lines]
+
+        return list(filter.in_blocks(block, len(useful), self._threads))

@@ -1,0 +1,1 @@
+"""The walks of each skip-gram model, as tiles."""

@@ -1,0 +1,68 @@
+"""Settles the keys whose defaults depend on other keys, on the ranks or on the graph."""
+
+import logging
+from typing import Any
+
+from pgl_dist.devices import cuda
+from pgl_dist.devices.host import default_threads
+from pgl_dist.distributed.group import Group
+from pgl_dist.errors import UserError
+from pgl_dist.graph.graph import Graph
+from pgl_dist.models.skipgram.keys import ResolvedSkipGram, SkipGramConfig
+from pgl_dist.models.skipgram.samplers.deepwalk import DeepWalkSampler, default_pool
+from pgl_dist.models.skipgram.samplers.line import LineSampler
+from pgl_dist.models.skipgram.samplers.metapath import MetapathSampler
+from pgl_dist.sampling.metapath_schema import MetapathSchema
+from pgl_dist.sampling.tiles import TileSampler
+
+log = logging.getLogger(__name__)
+
+
+def settle(config: SkipGramConfig, group: Group) -> ResolvedSkipGram:
+    """All that is known before the graph is read."""
+    threads, models = config.threads or default_threads(), 2 if config.joins_orders else 1
+    settled: dict[str, Any] = {
+        "device": group.device,
+        "threads": threads,
+        "engine": _engine(config.engine, group),
+        "num_emb_part": config.num_emb_part or min(config.embed_size, models * max(8, group.size)),
+        "init_range": config.init_range or 0.5 / config.embed_size,
+        "neg_pool": config.neg_pool or default_pool(config),
+        "sample_workers": config.sample_workers or -(-threads // 8),
+    }
+    if (settled["engine"], config.table_dtype) == ("program", "float16"):
+        raise UserError(
+            "table_dtype=float16 needs stochastic rounding, which Paddle's operators lack. Set "
+            "engine=fused, which on a GPU needs CuPy, or table_dtype=float32."
+        )
+    if config.sharding == "replicated":
+        settled["merge_every"] = config.merge_every or -(-32768 // config.batch_size)
+    if config.model == "node2vec":
+        settled |= {"p": config.p or 1.0, "q": config.q or 1.0}
+    if config.model == "line":
+        settled["order"] = config.order or "both"
+    return config.resolved(ResolvedSkipGram, **settled)
+
+
+def _engine(wanted: str, group: Group) -> str:
+    """Ranks on other hosts may lack CuPy, and all must take the same engine."""
+    if wanted != "auto" or group.device == "cpu":
+        return "fused" if wanted == "auto" else wanted
+    if obstacle := next(filter(None, group.gather_json(cuda.obstacle())), None):
+        log.info("engine=auto takes the program, and not the faster fused engine: %s.", obstacle)
+        return "program"
+    return "fused"
+
+
+def settle_metapaths(config: ResolvedSkipGram, graph: Graph) -> ResolvedSkipGram:
+    if config.model != "metapath2vec" or config.metapaths:
+        return config
+    return config.changed(metapaths=MetapathSchema(graph).default_metapaths())
+
+
+def make_sampler(graph: Graph, config: ResolvedSkipGram) -> TileSampler:
+    if config.model == "line":
+        return LineSampler(graph, config)
+    if config.model == "metapath2vec":
+        return MetapathSampler(graph, config)
+    return DeepWalkSampler(graph, config)

@@ -1,0 +1,78 @@
+"""Skip-gram's two tables, of nodes and of their contexts, and how a job shards them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from pgl_dist.distributed.group import Group
+from pgl_dist.errors import UserError
+from pgl_dist.models.skipgram.keys import ResolvedSkipGram
+from pgl_dist.sampling.keys import stream_key
+from pgl_dist.tables.sharding import ColumnSharding, ReplicatedSharding, Sharding
+from pgl_dist.tables.store import Array, Table, TableSpec, TableStore
+
+# PGL's names.
+NODE_TABLE, CONTEXT_TABLE = "node_embedding", "v_node_embedding"
+
+StoreClass = Callable[[TableSpec, Sharding, int], TableStore[Any]]
+
+
+def node_table(store: TableStore[Array]) -> Table[Array]:
+    return store.tables[0]
+
+
+def context_table(store: TableStore[Array]) -> Table[Array]:
+    """The node table, where nodes are their own contexts."""
+    return store.tables[-1]
+
+
+@dataclass(frozen=True)
+class ModelPart:
+    """A model that the job trains. LINE's joined orders are two, side by side."""
+
+    blocks: range  # its column blocks, over all ranks
+    shared: bool  # whether nodes are their own contexts
+
+
+def model_parts(config: ResolvedSkipGram) -> list[ModelPart]:
+    blocks, half = range(config.num_emb_part), config.num_emb_part // 2
+    if config.joins_orders:
+        return [ModelPart(blocks[:half], True), ModelPart(blocks[half:], False)]
+    return [ModelPart(blocks, config.shared_embedding or config.order == "first")]
+
+
+def make_sharding(config: ResolvedSkipGram, group: Group) -> Sharding:
+    """One rank holds one whole copy, whichever sharding is asked for."""
+    if config.sharding == "replicated" and group.size > 1:
+        return ReplicatedSharding(config.batch_size, config.merge_every, group)
+    blocks = len(model_parts(config)[0].blocks)
+    if blocks < group.size:
+        each = " an order" if config.joins_orders else ""
+        raise UserError(
+            f"The tables have {blocks} column blocks{each}, which is too few for {group.size} "
+            "ranks. Use fewer ranks, or raise num_emb_part (at most embed_size, and fixed once a "
+            "run starts)."
+        )
+    return ColumnSharding(config.batch_size, group)
+
+
+def make_store(
+    store_class: StoreClass,
+    num_nodes: int,
+    config: ResolvedSkipGram,
+    sharding: Sharding,
+    part: ModelPart,
+) -> TableStore[Any]:
+    """Node rows start at random, and context rows at zero."""
+    spec = TableSpec(
+        names=(NODE_TABLE,) if part.shared else (NODE_TABLE, CONTEXT_TABLE),
+        rows=num_nodes,
+        width=config.embed_size,
+        num_blocks=config.num_emb_part,
+        blocks=part.blocks,
+        dtype=config.table_dtype,
+        optimizer=config.optimizer,
+    )
+    store = store_class(spec, sharding, config.threads)
+    store.fill_uniform(NODE_TABLE, config.init_range, stream_key(config.seed, "initial rows"))
+    return store

@@ -1,0 +1,1 @@
+"""All that mimics PGL: its config and its classes."""

@@ -1,1 +1,0 @@
-"""The recipe `recommend`: a filter on each history, tuned on held-out edges."""

@@ -1,1 +1,0 @@
-"""The public `Run`: search, predict, export and report on a finished run."""

@@ -1,0 +1,56 @@
+"""Chooses a format's writer, and makes its output appear whole or not at all."""
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+from pgl_dist.errors import UserError, suggestion
+from pgl_dist.runs.exports import tables
+from pgl_dist.runs.exports.npz import write_npz
+from pgl_dist.runs.exports.paddle_model import write_paddle
+from pgl_dist.runs.exports.projector import write_projector
+from pgl_dist.runs.exports.source import Source
+from pgl_dist.storage.atomic import replacing
+from pgl_dist.storage.table_writer import refuse_existing
+
+log = logging.getLogger(__name__)
+
+WRITERS: dict[str, Callable[[Source, Path], None]] = {
+    "word2vec": tables.write_word2vec,
+    "tsv": tables.write_tsv,
+    "parquet": tables.write_vector_parquet,
+    "npz": write_npz,
+    "projector": write_projector,
+    "paddle": write_paddle,
+    "inference": lambda source, folder: source.fitted.export_inference(folder, source.model),
+}
+_BY_SUFFIX = {".tsv": "tsv", ".parquet": "parquet", ".npz": "npz"}
+_BY_SUFFIX |= dict.fromkeys(("", ".txt", ".vec", ".emb", ".w2v"), "word2vec")
+
+
+def export(source: Source, format: str | None, path: Path) -> Path:
+    format = format or _BY_SUFFIX.get(path.suffix.lower())
+    if format is None:
+        raise UserError(f"The name {path} gives no format. Choose one of: {', '.join(WRITERS)}.")
+    if format not in WRITERS:
+        raise UserError(
+            f"There is no export format '{format}'.{suggestion(format, WRITERS)} "
+            f"The formats are: {', '.join(WRITERS)}."
+        )
+    if source.raw_ids and format != "tsv":
+        raise UserError(f"Raw ids apply to tsv only: {format} never alters an id. Leave it out.")
+    if source.dtype not in ("float32", "float16"):
+        raise UserError(f"There is no export dtype '{source.dtype}'. Choose float32 or float16.")
+    if source.dtype == "float16" and format not in ("parquet", "npz"):
+        raise UserError(f"Only parquet and npz hold float16, and not {format}. Leave dtype out.")
+    refuse_existing(path)
+    try:
+        with replacing(path) as draft:
+            WRITERS[format](source, draft)
+    except OSError as error:
+        raise UserError(
+            f"{path} cannot be written: {error.strerror or error}. Choose another path."
+        ) from None
+    if path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip"):
+        log.warning("%s is not compressed, whatever its name says. Rename it, or pack it.", path)
+    return path

@@ -1,0 +1,77 @@
+"""What a `Run` asks of its model family."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pgl_dist.config.user_models import ModelSource
+from pgl_dist.errors import UserError
+from pgl_dist.graph.ids import NodeIds
+from pgl_dist.ranking.lists import RowSets
+from pgl_dist.ranking.relation import Relation
+from pgl_dist.ranking.scorers import Scorer, cosine_scorer
+from pgl_dist.runs.predictions import Predictions
+from pgl_dist.runs.row_readers import vector_reader
+
+if TYPE_CHECKING:
+    from pgl_dist.runs.run import Run
+
+
+@dataclass(frozen=True)
+class NewSources:
+    """Users that are known by their histories. They are numbered from 0, in the order of `ids`."""
+
+    ids: NodeIds
+    scorer: Scorer
+    seen: RowSets  # the targets that each has already
+    vectors: np.ndarray
+
+
+class FittedModel:
+    """A finished run's model. By default it is no more than the run's vectors."""
+
+    ranks_any_relation = True  # or only the one that it was fitted to
+    trained_on_labels = False
+    scores_pairs_as_trained = False  # or a link test scores them by the vectors' cosine
+
+    def __init__(self, run: "Run") -> None:
+        self.run = run
+
+    def scorer(self, relation: Relation) -> Scorer:
+        """The score that the model was trained to raise, for `recommend` and `score`."""
+        return cosine_scorer(vector_reader(self.run.vector_file))
+
+    def new_sources(self, relation: Relation, history: Any, keys: Mapping[str, Any]) -> NewSources:
+        """`history` is as `Run.recommend_new` takes it, and `keys` say how to read it."""
+        raise UserError(
+            f"The run {self.run.path} trained {self.run.config.model}, which knows only the "
+            "nodes that it trained on. The recipe `recommend` serves new users."
+        )
+
+    def predict(
+        self,
+        graph: Any,
+        nodes: Any,
+        keys: Mapping[str, Any],
+        device: str,
+        model: ModelSource | None,
+    ) -> Predictions:
+        """See `Run.predict`."""
+        raise self._only_vectors()
+
+    def export_inference(self, folder: Path, model: ModelSource | None) -> None:
+        """Makes `folder`, with a Paddle program that computes the model on any graph."""
+        raise self._only_vectors()
+
+    def export_weights(self, folder: Path) -> None:
+        """Adds to the export `paddle` whatever the model has beside its vectors."""
+
+    def _only_vectors(self) -> UserError:
+        return UserError(
+            f"The run {self.run.path} trained {self.run.config.model}, which has vectors but no "
+            "model to apply. Use `pgl-dist export` for the vectors, in a format such as parquet or "
+            "paddle."
+        )

@@ -1,0 +1,133 @@
+"""Recommends and scores with a stored run, in the user's ids."""
+
+import logging
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from pgl_dist.config.data import DataKeys
+from pgl_dist.data.nodes.files import read_nodes
+from pgl_dist.data.pairs import checked_keys, read_pairs, rows_of_typed
+from pgl_dist.errors import UserError
+from pgl_dist.evaluation.link_folder import read_relation
+from pgl_dist.evaluation.recall import warn_if_below_popularity
+from pgl_dist.graph.arrow import from_numbers, from_texts
+from pgl_dist.graph.graph import Graph
+from pgl_dist.progress import phase
+from pgl_dist.ranking.relation import choose_relation, within
+from pgl_dist.runs.answers import Answers, Piece, id_column
+from pgl_dist.runs.run_links import training_graph
+from pgl_dist.runs.search import Search, thread_count
+
+if TYPE_CHECKING:
+    from pgl_dist.runs.run import Run
+
+log = logging.getLogger(__name__)
+
+_PAIRS_A_PIECE = 1 << 20
+
+
+class Recommending:
+    """A run's graph and model, held open so that further questions are quick."""
+
+    def __init__(self, run: "Run", relation: str | None, graph: Graph | Path | None) -> None:
+        self._run = run
+        self._fitted = run.fitted
+        tested = read_relation(run.path)
+        self.relation = choose_relation(training_graph(run, graph), run.config, relation or tested)
+        self._types = self.relation.source_type, self.relation.target_type
+        if not self._fitted.ranks_any_relation:
+            own = choose_relation(training_graph(run), run.config, tested).name
+            if graph is not None or self.relation.name != own:
+                raise UserError(
+                    f"The run {run.path} was fitted to its own copy of the graph, and to "
+                    f"{own or 'all of its edges'}. For other edges, train it again with another "
+                    "dataset= or target_relation=. For new users, give --history."
+                )
+        self._scorer = self._fitted.scorer(self.relation)
+
+    def lists(self, nodes: Any, top: int, approximate: bool, threads: int | None) -> Answers:
+        relation, ids = self.relation, self._run.ids
+        warn_if_below_popularity(self._run.metrics, self._run.config.trainer)
+        if relation.name:
+            log.info("Recommending along %s.", relation.name)
+        sources = np.arange(relation.sources.start, relation.sources.stop)
+        if nodes is not None:
+            where = os.fspath(nodes) if isinstance(nodes, os.PathLike) else "nodes"
+            sources = self._rows(_node_names(nodes), 0, where)
+            self._require_type(sources, 0, where)
+            sources = sources[np.sort(np.unique(sources, return_index=True)[1])]
+        search = Search(self._scorer, sources, relation.targets, relation.seen, top, threads)
+        return search.answers(ids, ids, approximate)
+
+    def scores(self, pairs: Any, keys: Mapping[str, Any], threads: int | None) -> Answers:
+        where = os.fspath(pairs) if isinstance(pairs, str | os.PathLike) else "pairs"
+        columns, count = read_pairs(pairs, checked_keys(keys), self._types), thread_count(threads)
+        sources, targets = (self._rows(names, end, where) for end, names in enumerate(columns))
+        if not self._fitted.ranks_any_relation:
+            self._require_type(sources, 0, where)
+            self._require_type(targets, 1, where)
+
+        def pieces() -> Iterator[Piece]:
+            with phase("Scoring", len(sources)) as scoring:
+                for start in range(0, max(1, len(sources)), _PAIRS_A_PIECE):
+                    ends = [rows[start : start + _PAIRS_A_PIECE] for rows in (sources, targets)]
+                    yield {
+                        "source": id_column(self._run.ids, ends[0]),
+                        "target": id_column(self._run.ids, ends[1]),
+                        "score": from_numbers(self._scorer.pairs(ends[0], ends[1], count)),
+                    }
+                    scoring.advance(len(ends[0]))
+
+        return Answers(pieces)
+
+    def new_lists(
+        self, history: Any, keys: Mapping[str, Any], top: int, threads: int | None
+    ) -> Answers:
+        new = self._fitted.new_sources(self.relation, history, keys)
+        users = np.arange(len(new.ids))
+        search = Search(new.scorer, users, self.relation.targets, new.seen.take, top, threads)
+        return search.answers(new.ids, self._run.ids)
+
+    def new_vectors(self, history: Any, keys: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        new = self._fitted.new_sources(self.relation, history, keys)
+        return dict(zip(new.ids, new.vectors, strict=True))
+
+    def _rows(self, names: pa.Array, end: int, where: str) -> np.ndarray:
+        """`end` is 0 for sources and 1 for targets."""
+        rows = rows_of_typed(self._run.ids, names, self._types[end])
+        if len(missing := np.flatnonzero(rows < 0)):
+            more = f", nor {len(missing) - 1:,} more of those given" if len(missing) > 1 else ""
+            like = self._run.ids[(self.relation.sources, self.relation.targets)[end][0]]
+            raise UserError(
+                f"{where}: the run {self._run.path} has no node '{names[int(missing[0])]}'{more}. "
+                f"Its ids are in nodes.txt, and are like '{like}'. Remove the others."
+            )
+        return rows
+
+    def _require_type(self, rows: np.ndarray, end: int, where: str) -> None:
+        fitting = within(rows, (self.relation.sources, self.relation.targets)[end])
+        if not fitting.all():
+            choice = (
+                "give --relation"
+                if self._fitted.ranks_any_relation
+                else "train with target_relation="
+            )
+            raise UserError(
+                f"{where}: '{self._run.ids[int(rows[np.argmin(fitting)])]}' is not a "
+                f"{('source', 'target')[end]} of {self.relation.name}. Give nodes of the type "
+                f"{self._types[end]}, or {choice} for another relation."
+            )
+
+
+def _node_names(nodes: Any) -> pa.Array:
+    if isinstance(nodes, os.PathLike):
+        names = read_nodes(Path(nodes).expanduser(), DataKeys())
+        return names.dictionary_decode() if pa.types.is_dictionary(names.type) else names
+    if isinstance(nodes, str) or not np.iterable(nodes):
+        raise UserError(f"nodes takes a list of ids, such as [{nodes!r}], or a pathlib.Path.")
+    return from_texts(map(str, nodes))

@@ -1,0 +1,478 @@
+"""The public face of a finished run.
+
+Every job opens its run, so what a method needs is imported only when it is called.
+"""
+
+import html
+import json
+import os
+import zipfile
+from collections.abc import Iterable
+from functools import cached_property
+from numbers import Integral
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from easydict import EasyDict
+
+from pgl_dist.config.families import family_of
+from pgl_dist.config.user_models import ModelSource
+from pgl_dist.config.yaml_text import read_mapping
+from pgl_dist.errors import UserError
+from pgl_dist.graph.graph import Graph, open_graph
+from pgl_dist.graph.ids import NodeIds
+from pgl_dist.graph.node_data import Labels
+from pgl_dist.graph.run_vectors import finished_run, run_file, run_ids
+from pgl_dist.runs.folder import DATA
+from pgl_dist.runs.id_index import IdIndex
+from pgl_dist.storage.vector_file import VectorFile
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from pgl_dist.runs.answers import Answers
+    from pgl_dist.runs.fitted import FittedModel
+    from pgl_dist.runs.predictions import Predictions
+    from pgl_dist.runs.recommending import Recommending
+
+GraphSource = Graph | str | os.PathLike[str] | None
+NodeId = str | int | np.integer[Any]
+
+
+class Neighbor(NamedTuple):
+    id: str
+    similarity: float  # the cosine
+
+
+class Run:
+    """A finished run. `train` and `load_run` return one.
+
+    Ids are text, and an integer stands for its digits: 7 finds the node "7", and never "007".
+
+    Example:
+        >>> run = pgl_dist.load_run("runs/first")
+        >>> run.metrics, run.vector(7), run.neighbors(7)
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        # The code of a user's own model. `train` sets it, and it is never taken from the folder.
+        self.own_model: ModelSource | None = None
+        self._by_relation: dict[str | None, Recommending] = {}
+
+    @cached_property
+    def ids(self) -> NodeIds:
+        """The original ids, in the order of the rows of `embeddings`."""
+        return run_ids(self.path, self.vector_file)
+
+    @property
+    def embeddings(self) -> np.ndarray:
+        """float32 [nodes, columns], mapped read-only from the file."""
+        return self.vector_file.mapped
+
+    @cached_property
+    def vector_file(self) -> VectorFile:
+        """embeddings.npy, for reading in pieces."""
+        return VectorFile(run_file(self.path, "embeddings.npy"))
+
+    @cached_property
+    def config(self) -> EasyDict:
+        """Every key as it was resolved."""
+        return EasyDict(read_mapping(self.path / "config.yaml"))
+
+    @cached_property
+    def result(self) -> dict[str, Any]:
+        """The content of result.json."""
+        return self._parse("result.json", run_file(self.path, "result.json").read_bytes())
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        """The final scores. Empty if there were no labels, or if eval_every was 0."""
+        return dict(self.result["metrics"])
+
+    @cached_property
+    def history(self) -> list[dict[str, Any]]:
+        """The records of metrics.jsonl, whose `kind` is "step", "epoch" or "eval"."""
+        lines = run_file(self.path, "metrics.jsonl").read_bytes().splitlines()
+        return [self._parse("metrics.jsonl", line) for line in lines]
+
+    @cached_property
+    def labels(self) -> Labels | None:
+        """The labels that the graph had, by row."""
+        if not (path := self.path / "labels.npz").exists():
+            return None
+        try:
+            with path.open("rb") as file, np.load(file) as stored:
+                return Labels(stored["values"], tuple(stored["classes"].tolist()))
+        except (ValueError, LookupError, EOFError, TypeError, zipfile.BadZipFile):
+            raise UserError(f"{path} is damaged. Restore it from a copy.") from None
+
+    @cached_property
+    def graph(self) -> Graph | None:
+        """The graph as it was loaded, with its node data and any held-out edges.
+
+        None for a run of a release that kept no graph.
+        """
+        from pgl_dist.partition.folder import is_partition_folder
+        from pgl_dist.partition.whole import read_whole
+
+        folder = self.path / DATA
+        if not folder.exists():
+            return None
+        return read_whole(folder) if is_partition_folder(str(folder)) else open_graph(folder)
+
+    @cached_property
+    def fitted(self) -> "FittedModel":
+        """The part of the run that only its model family understands."""
+        fitted_class = resolve_name(family_of(self.config.trainer).fitted_name)
+        fitted: FittedModel = fitted_class(self)
+        return fitted
+
+    def vector(self, node: NodeId) -> np.ndarray:
+        """Looks up one node.
+
+        Args:
+            node: Its id.
+
+        Returns:
+            float32 [columns].
+
+        Example:
+            >>> run.vector("user:7")
+        """
+        return np.asarray(self.vectors([node])[0])
+
+    def vectors(self, nodes: Iterable[NodeId]) -> np.ndarray:
+        """Looks up several nodes.
+
+        Args:
+            nodes: Their ids.
+
+        Returns:
+            float32 [len(nodes), columns], in the order given.
+
+        Example:
+            >>> run.vectors([7, 8, 9]).mean(axis=0)
+        """
+        return np.asarray(self.embeddings[self._rows(nodes)])
+
+    def neighbors(self, node: NodeId, top: int = 10, *, type: str | None = None) -> list[Neighbor]:
+        """Finds the other nodes whose vectors have the highest cosine with this one's.
+
+        The search is exact. It reads the file once, and holds a few megabytes of it at a time.
+
+        Args:
+            node: Its id.
+            top: The most neighbours.
+            type: List only nodes of this type.
+
+        Returns:
+            (id, similarity) pairs, best first.
+
+        Example:
+            >>> run.neighbors("item:3", top=5, type="item")
+        """
+        from pgl_dist.runs.nearest import nearest
+
+        found = nearest(self, self._rows([node]), top, type, threads=1)
+        return [Neighbor(target, cosine) for _, _, target, cosine in found]
+
+    def recommend(
+        self,
+        nodes: Iterable[Any] | os.PathLike[str] | None = None,
+        top: int = 10,
+        *,
+        relation: str | None = None,
+        graph: GraphSource = None,
+        approximate: bool = False,
+        threads: int | None = None,
+    ) -> "Answers":
+        """Ranks each node's targets, leaving out those that it had in training.
+
+        Args:
+            nodes: Ids, or the Path of a file of them. Default: all of the relation's sources.
+            top: The most targets of a node.
+            relation: Such as "user-item" or "user-buy-item". Default: the run's own.
+            graph: The graph that the run trained on, or its path, if the dataset has moved.
+            approximate: Search an index, which needs the `search` extra.
+            threads: Default: one for each core.
+
+        Returns:
+            Rows of id, rank (from 1), target and score.
+
+        Example:
+            >>> run.recommend(top=20).write("lists.csv")
+        """
+        return self._recommending(relation, graph).lists(nodes, top, approximate, threads)
+
+    def recommend_new(
+        self, history: Any, top: int = 10, *, threads: int | None = None, **keys: Any
+    ) -> "Answers":
+        """Ranks items for users that a run of the recipe `recommend` has not seen.
+
+        Args:
+            history: A dict from each user's name to its items, oldest first. Or `user, item`
+                pairs, as `score` takes them.
+            top: The most items of a user.
+            threads: Default: one for each core.
+            **keys: How to read a file, such as `columns` and `header`.
+
+        Returns:
+            Rows of id, rank (from 1), target and score.
+
+        Example:
+            >>> list(run.recommend_new({"ann": ["item:3", "item:8"]}, top=5))
+        """
+        return self._recommending().new_lists(history, keys, top, threads)
+
+    def new_vectors(self, history: Any, **keys: Any) -> dict[str, np.ndarray]:
+        """Makes vectors for new users, to query an index of the run's item vectors.
+
+        Args:
+            history: As for `recommend_new`.
+            **keys: How to read a file, such as `columns` and `header`.
+
+        Returns:
+            A float32 vector by user.
+
+        Example:
+            >>> run.new_vectors({"ann": ["item:3"]})["ann"] @ run.vector("item:8")
+        """
+        return self._recommending().new_vectors(history, keys)
+
+    def score(
+        self,
+        pairs: Any,
+        *,
+        relation: str | None = None,
+        graph: GraphSource = None,
+        threads: int | None = None,
+        **keys: Any,
+    ) -> "Answers":
+        """Scores pairs of nodes as `recommend` does, whether they have an edge or not.
+
+        Args:
+            pairs: A file, a list, an array or a table of `source, target` rows.
+            relation: Gives the types of ids that are written without one. Default: the run's own.
+            graph: The graph that the run trained on, or its path, if the dataset has moved.
+            threads: Default: one for each core.
+            **keys: How to read a file, such as `columns` and `header`.
+
+        Returns:
+            Rows of source, target and score, in the order given.
+
+        Example:
+            >>> [(source, target, score)] = run.score([("user:7", "item:3")])
+        """
+        return self._recommending(relation, graph).scores(pairs, keys, threads)
+
+    def all_neighbors(
+        self,
+        top: int = 10,
+        *,
+        type: str | None = None,
+        approximate: bool = False,
+        threads: int | None = None,
+    ) -> "Answers":
+        """Finds, for every node, the other nodes whose vectors have the highest cosine with it.
+
+        Args:
+            top: The most neighbours of a node.
+            type: List only neighbours of this type.
+            approximate: Search an index, which needs the `search` extra.
+            threads: Default: one for each core.
+
+        Returns:
+            Rows of id, rank (from 1), target and score, which is the cosine.
+
+        Example:
+            >>> run.all_neighbors(5, type="item").write("similar.parquet")
+        """
+        from pgl_dist.runs.nearest import nearest
+
+        rows = np.arange(len(self.ids))
+        return nearest(self, rows, top, type, approximate=approximate, threads=threads)
+
+    def predict(
+        self,
+        graph: Any = None,
+        nodes: Any = None,
+        *,
+        model: ModelSource | None = None,
+        device: str = "auto",
+        **keys: Any,
+    ) -> "Predictions":
+        """Applies the run's GNN to a graph, which is read as the training data was.
+
+        Args:
+            graph: A Graph, or anything that `load_graph` takes. Default: the training data.
+            nodes: The ids to score, or a file of them. They are scored from their k-hop
+                neighbourhoods alone. Default: all nodes.
+            model: Your own model's class, factory or "MODULE:CLASS", if the run trained one.
+            device: "auto", "cpu" or "gpu".
+            **keys: Data keys for the graph, such as `features`.
+
+        Returns:
+            The `ids`, their `values` and their `labels`, in the order of `nodes`.
+
+        Example:
+            >>> run.predict("today.csv", nodes=["alice"], features="people.csv").labels
+        """
+        return self.fitted.predict(graph, nodes, keys, device, model)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """Returns a copy of all the vectors, indexed by id. It needs pandas.
+
+        Example:
+            >>> run.to_pandas().loc["7"]
+        """
+        try:
+            import pandas as pd
+        except ModuleNotFoundError:
+            raise UserError("to_pandas needs pandas: pip install pandas") from None
+        return pd.DataFrame(np.array(self.embeddings), pd.Index(list(self.ids), name="id"))
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        format: str | None = None,
+        *,
+        raw_ids: bool = False,
+        model: ModelSource | None = None,
+        dtype: str = "float32",
+    ) -> Path:
+        """Writes the run in a form that another tool reads.
+
+        Args:
+            path: It must be new.
+            format: word2vec, tsv, parquet, npz, projector, paddle, or inference for a GNN that
+                serves any graph. By default a name that ends in .tsv, .parquet or .npz gets that
+                format, and one in .txt word2vec.
+            raw_ids: In tsv, put no apostrophe before an id that a spreadsheet would run.
+            model: For inference, your own model's code, as in `predict`.
+            dtype: For parquet and npz, float16 halves the vectors' size.
+
+        Returns:
+            The path.
+
+        Example:
+            >>> run.export("vectors.parquet")
+        """
+        from pgl_dist.runs.exports.formats import export
+        from pgl_dist.runs.exports.source import Source
+
+        if model is not None and format != "inference":
+            raise UserError("Only the format inference needs a model's code. Leave it out.")
+        source = Source(
+            self.fitted,
+            self.ids,
+            self.vector_file,
+            self.labels,
+            raw_ids,
+            model or self.own_model,
+            dtype,
+        )
+        return export(source, format, Path(path).expanduser())
+
+    def report(self, path: str | os.PathLike[str] | None = None) -> Path:
+        """Writes one HTML page about the run. It needs matplotlib.
+
+        Args:
+            path: Default: report.html in the run folder.
+
+        Returns:
+            The path.
+
+        Example:
+            >>> run.report("first.html")
+        """
+        from pgl_dist.runs.report.page import ReportInputs, write_report
+
+        subject = ReportInputs(
+            self.path,
+            self.config,
+            self.result,
+            self.history,
+            self.ids,
+            self.vector_file,
+            self.labels,
+        )
+        return write_report(subject, Path(path or self.path / "report.html").expanduser())
+
+    def __contains__(self, node: object) -> bool:
+        return bool(self._index.rows_of([str(node)])[0] >= 0)
+
+    def __fspath__(self) -> str:
+        """So a run serves wherever its folder does."""
+        return str(self.path)
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
+
+    def __reduce__(self) -> tuple[type["Run"], tuple[Path]]:
+        """A copy, or another process, opens the files for itself."""
+        return Run, (self.path,)
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        facts = {
+            "folder": self.path,
+            "model": self.config.model,
+            "vectors": f"{self.vector_file.rows:,} nodes, {self.vector_file.columns} columns",
+            "epochs": len(self.result["loss"]),
+            **{k: f"{v:.4f}" if isinstance(v, float) else v for k, v in self.metrics.items()},
+        }
+        rows = (f"<tr><th>{html.escape(k)}<td>{html.escape(str(v))}" for k, v in facts.items())
+        return f"<table>{''.join(rows)}</table>"
+
+    @cached_property
+    def _index(self) -> IdIndex:
+        return IdIndex(self.ids)
+
+    def _rows(self, nodes: Iterable[NodeId]) -> np.ndarray:
+        if isinstance(nodes, str | Integral):
+            raise UserError(f"vectors takes a list of ids. For one node, call vector({nodes!r}).")
+        names = [str(node) for node in nodes]
+        rows = self._index.rows_of(names)
+        if len(missing := np.flatnonzero(rows < 0)):
+            more = f", nor {len(missing) - 1:,} more of those given" if len(missing) > 1 else ""
+            known = ", ".join(repr(self.ids[row]) for row in range(min(3, len(self.ids))))
+            raise UserError(
+                f"The run {self.path} has no node {names[missing[0]]!r}{more}. "
+                f"Its ids are in nodes.txt, and begin with {known}."
+            )
+        return rows
+
+    def _recommending(self, name: str | None = None, graph: GraphSource = None) -> "Recommending":
+        from pgl_dist.runs.recommending import Recommending
+
+        if graph is not None:
+            return Recommending(self, name, graph if isinstance(graph, Graph) else Path(graph))
+        if name not in self._by_relation:
+            self._by_relation[name] = Recommending(self, name, None)
+        return self._by_relation[name]
+
+    def _parse(self, name: str, text: bytes) -> dict[str, Any]:
+        try:
+            return dict(json.loads(text))
+        except (ValueError, TypeError) as error:
+            raise UserError(
+                f"{self.path / name} is damaged ({error}). Restore it from a copy."
+            ) from None
+
+
+def load_run(path: str | os.PathLike[str]) -> Run:
+    """Opens a finished run, without importing Paddle.
+
+    Args:
+        path: The folder that `train` wrote.
+
+    Returns:
+        The run. Each of its files is read when it is first needed.
+
+    Example:
+        >>> pgl_dist.load_run("runs/first").metrics
+    """
+    return Run(finished_run(path))

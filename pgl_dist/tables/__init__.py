@@ -1,0 +1,1 @@
+"""Named tables with their optimizer state, in any memory, and their sharding over ranks."""

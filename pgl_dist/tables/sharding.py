@@ -1,0 +1,72 @@
+"""Which rank holds which columns of the tables, which samples it trains, and when ranks meet."""
+
+from abc import ABC, abstractmethod
+
+from pgl_dist.distributed.even_split import even_slice
+from pgl_dist.distributed.group import Group
+
+
+class Sharding(ABC):
+    """The job has `copies` of the model, and each copy trains on every `copies`-th sample."""
+
+    copies: int
+    own_copy: int
+    step_group: Group  # the ranks of this rank's copy, which add up their logits in each step
+
+    def __init__(self, batch_size: int, group: Group) -> None:
+        self._whole_batch = batch_size
+        self.group = group
+
+    @property
+    def batch_size(self) -> int:
+        """The samples that one copy takes in a step."""
+        return -(-self._whole_batch // self.copies)
+
+    def own_blocks(self, blocks: range) -> range:
+        """The column blocks that this rank saves. Each block is saved by one rank."""
+        return blocks[even_slice(len(blocks), self.group.rank, self.group.size)]
+
+    def held_blocks(self, blocks: range) -> range:
+        """The column blocks that this rank trains."""
+        return blocks[even_slice(len(blocks), self.step_group.rank, self.step_group.size)]
+
+    def agree_after(self, step: int, steps_per_epoch: int) -> bool:
+        """Whether the ranks hold one model after `step` steps, so that it can be saved."""
+        return step % steps_per_epoch % self.merge_period(steps_per_epoch) == 0 or self.copies == 1
+
+    @abstractmethod
+    def merge_period(self, steps_per_epoch: int) -> int:
+        """The steps between merges of the copies, counted from each epoch's start."""
+
+    @abstractmethod
+    def merged_rows(self, num_rows: int, rows_per_sample: int) -> int:
+        """The most rows of a table that are remembered from one merge to the next."""
+
+
+class ColumnSharding(Sharding):
+    """One copy, whose columns are divided among the ranks."""
+
+    def __init__(self, batch_size: int, group: Group) -> None:
+        super().__init__(batch_size, group)
+        self.copies, self.own_copy, self.step_group = 1, 0, group
+
+    def merge_period(self, steps_per_epoch: int) -> int:
+        return steps_per_epoch
+
+    def merged_rows(self, num_rows: int, rows_per_sample: int) -> int:
+        return 0
+
+
+class ReplicatedSharding(Sharding):
+    """A whole copy on each rank. The copies train apart, and are merged now and then."""
+
+    def __init__(self, batch_size: int, merge_every: int | None, group: Group) -> None:
+        super().__init__(batch_size, group)
+        self._merge_every = merge_every
+        self.copies, self.own_copy, self.step_group = group.size, group.rank, Group(group.device)
+
+    def merge_period(self, steps_per_epoch: int) -> int:
+        return self._merge_every or steps_per_epoch
+
+    def merged_rows(self, num_rows: int, rows_per_sample: int) -> int:
+        return min(num_rows, self.merge_period(num_rows) * self._whole_batch * rows_per_sample)

@@ -1,0 +1,215 @@
+"""Raw tables through the FeatureSchema, sparse rows, and graphs with no features."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.preprocessing import StandardScaler
+
+import pgl_dist
+from pgl_dist.graph import features
+from pgl_dist.job_config import build_config
+from pgl_dist.models.gnn.features.prepare import FeatureSupply, encoded_graph
+from tests.support.paths import ROOT
+from tests.support.ranks import on_ranks
+from tests.support.raw_tables import edges_of, raw_graph, raw_table
+from tests.support.stopping import train_until
+
+JOB = {"epoch": 3, "hidden_size": 8, "threads": 1, "normalize_features": False, "dropout": 0.0}
+JOB["encode_categories"] = True
+FULL = {**JOB, "num_linear": 0, "norm": "none", "preprocess": False, "sampling_rate": 1.0}
+
+
+def inputs_of(graph, **keys):
+    keys = {"encode_categories": True, **keys}
+    return encoded_graph(graph, build_config("sage_sampled", keys), FeatureSupply()).features
+
+
+def test_blanks_are_filled_and_flagged_and_categories_are_encoded():
+    table = {"id": range(5), "x": [1, None, 3, 50, None], "city": ["b", "a", None, "new", "a"]}
+    split = {"train": [0, 1, 2], "test": [3, 4]}
+    graph = pgl_dist.load_graph([(0, 1), (2, 3), (3, 4)], features=pd.DataFrame(table), split=split)
+    assert inputs_of(graph).tolist() == [  # x, its flag, a, b, no city
+        [1, 0, 0, 1, 0],
+        [2, 1, 1, 0, 0],
+        [3, 0, 0, 0, 1],
+        [50, 0, 0, 0, 0],
+        [2, 1, 1, 0, 0],
+    ]
+
+
+def test_text_is_left_out_unless_it_is_asked_for(caplog):
+    plain = {"encode_categories": False}
+    numbers = inputs_of(raw_graph(raw_table().drop(columns="city")))
+    np.testing.assert_array_equal(inputs_of(raw_graph(), **plain), numbers)
+    assert "'city'. To use them, set encode_categories=true" in caplog.text
+    assert inputs_of(raw_graph(), **plain, category_columns=["city"]).shape[1] > numbers.shape[1]
+
+
+def test_scales_come_from_the_training_nodes_alone():
+    graph = pgl_dist.generate_graph(nodes=400, features=2)
+    values = np.column_stack([np.exp(3 * graph.features), graph.nodes % 2]).astype(np.float32)
+    values[graph.split.test, :2] *= 1000
+    graph, train = replace(graph, features=values), graph.split.train
+    standard, quantile = (inputs_of(graph, scale_features=how) for how in (True, "quantile"))
+    expected = StandardScaler().fit(values[train, :2]).transform(values[:, :2])
+    np.testing.assert_allclose(standard[:, :2], expected, rtol=1e-4, atol=1e-5)
+    np.testing.assert_allclose(
+        np.quantile(quantile[train, 0], [0.16, 0.5, 0.84]), [-1, 0, 1], 0, 0.1
+    )
+    assert (standard[:, 2] == values[:, 2]).all() and (quantile[:, 2] == values[:, 2]).all()
+
+
+def test_a_huge_column_is_warned_of_and_scaling_mends_it(caplog):
+    graph = pgl_dist.generate_graph(nodes=300, features=4, classes=3)
+    times = np.random.default_rng(0).uniform(1.6e9, 1.7e9, (300, 1))
+    graph = replace(graph, features=np.hstack([graph.features, times]).astype(np.float32))
+    keys = {**JOB, "epoch": 30, "batch_size": 300}
+    assert pgl_dist.train("sage_sampled", graph, **keys, scale_features=True).metrics["test"] > 0.9
+    assert "scale_features" not in caplog.text
+    assert pgl_dist.train("sage_sampled", graph, **keys).metrics["test"] < 0.7
+    assert "feature 5 has values" in caplog.text and "scale_features=" in caplog.text
+
+
+def test_a_column_of_names_is_left_out(caplog):
+    table = raw_table().assign(name=[f"person {k}" for k in range(120)])
+    np.testing.assert_array_equal(inputs_of(raw_graph(table)), inputs_of(raw_graph()))
+    assert "'name' is no feature" in caplog.text
+
+
+def test_each_type_is_scaled_by_its_own_nodes():
+    tables = {
+        "user": pd.DataFrame({"id": [1, 2, 3], "age": [10, 30, 90]}),
+        "item": pd.DataFrame({"id": [1, 2], "price": [5, 7], "kind": ["a", "b"]}),
+    }
+    graph = pgl_dist.load_graph(
+        [(1, 1), (2, 2), (3, 1)],
+        node_types=["user", "item"],
+        features=tables,
+        split={"train": ["user:1", "user:2"], "test": ["user:3"]},
+    )
+    assert inputs_of(graph, scale_features=True).tolist() == [  # price, a, b, item; age, user
+        [-1, 1, 0, 1, 0, 0],
+        [1, 0, 1, 1, 0, 0],
+        [0, 0, 0, 0, -1, 1],
+        [0, 0, 0, 0, 1, 1],
+        [0, 0, 0, 0, 7, 1],
+    ]
+
+
+def wide_graph(dense=False):
+    graph = pgl_dist.generate_graph(nodes=120, classes=3)
+    matrix = sparse.random(120, 300, 0.008, "csr", np.float32, random_state=0)
+    return replace(graph, feature_matrix=matrix.toarray() if dense else matrix)
+
+
+JOBS = [
+    ("sage_full", FULL),
+    ("sage_sampled", JOB),
+    ("sage_distributed", JOB),
+    ("gcn_sampled", {**JOB, "layout": "closure"}),
+]
+
+
+def train_all(folder, dense=False):
+    features.MOST_VALUES_MADE_DENSE, before = 0, features.MOST_VALUES_MADE_DENSE
+    try:
+        for recipe, keys in JOBS:
+            for name, graph in (("raw", raw_graph(directed=True)), ("wide", wide_graph(dense))):
+                keys = {**keys, "scale_features": "quantile", "degree_features": name == "raw"}
+                pgl_dist.train(recipe, graph, output=f"{folder}/{recipe}-{name}", **keys)
+        pgl_dist.train("sage_full", raw_graph(bare=True), output=f"{folder}/bare", **FULL)
+    finally:
+        features.MOST_VALUES_MADE_DENSE = before
+
+
+def test_three_ranks_fit_and_train_as_one_does_and_sparse_rows_as_dense_ones():
+    on_ranks(3, train_all, "three")
+    train_all("one", dense=True)
+    folders = sorted(Path("one").iterdir())
+    assert len(folders) == 9
+    for one in folders:
+        three = Path("three", one.name)
+        if not one.name.endswith("wide"):
+            assert (one / "schema.json").read_text() == (three / "schema.json").read_text()
+        vectors = (pgl_dist.load_run(path).embeddings for path in (one, three))
+        np.testing.assert_allclose(*vectors, atol=2e-3, err_msg=one.name)
+
+
+def test_a_graph_with_no_features_trains_resumes_and_scores_new_nodes():
+    graph = replace(pgl_dist.generate_graph(nodes=200, classes=3), features=None)
+    keys = {**JOB, "epoch": 20, "batch_size": 200, "log_every": 1}
+    train_until(3, "sage_sampled", graph=graph, output="run", **keys)
+    vectors = Path("run/input_vectors.npy").read_bytes()
+    run = pgl_dist.train("sage_sampled", graph, output="run", resume=True, **keys)
+    assert run.metrics["test"] > 0.8 and Path("run/input_vectors.npy").read_bytes() == vectors
+    friends = np.flatnonzero(graph.labels.values == 1)[:8]
+    grown = pgl_dist.load_graph([*edges_of(graph), *(("new", k) for k in friends)])
+    assert run.predict(grown, ["new"]).labels == ["1"]
+
+
+def test_a_warm_start_encodes_as_its_source_did():
+    first = pgl_dist.train("sage_sampled", raw_graph(), scale_features=True, **JOB)
+    other = raw_graph(raw_table(seed=1)[["id", "city", "income", "age"]])
+    second = pgl_dist.train("sage_sampled", other, init_from=first.path, **{**JOB, "epoch": 0})
+    np.testing.assert_array_equal(second.predict(other).values, first.predict(other).values)
+
+
+def as_an_earlier_release_stored_it(folder):
+    config = Path(folder, "config.yaml")
+    lines = config.read_text().splitlines()
+    config.write_text("\n".join(line for line in lines if not line.startswith("feature_columns")))
+    Path(folder, "schema.json").unlink()
+
+
+def test_an_earlier_run_still_takes_no_categories(cli):
+    graph = raw_graph()
+    table = raw_table().fillna({"age": 0}).replace("007", "Lima")
+    table.assign(train_mask=True, label=graph.labels.values).to_csv("n.csv", index=False)
+    pd.DataFrame(edges_of(graph)).to_csv("e.csv", index=False, header=False)
+    keys = {**JOB, "dataset": "e.csv", "features": "n.csv", "labels": "n.csv", "log_every": 1}
+    whole = pgl_dist.train("sage_sampled", feature_columns="numbers", **keys)
+    train_until(1, "sage_sampled", feature_columns="numbers", output="old", **keys)
+    as_an_earlier_release_stored_it("old")
+    resumed = pgl_dist.train("sage_sampled", output="old", resume=True, **keys)
+    np.testing.assert_array_equal(resumed.embeddings, whole.embeddings)
+    as_an_earlier_release_stored_it("old")
+    again = pgl_dist.load_run("old").predict("e.csv", features="n.csv")
+    np.testing.assert_array_equal(again.values, whole.predict().values)
+
+
+@pytest.mark.parametrize("recipe", ["sage_sampled", "gcn_full"])
+@pytest.mark.parametrize("kind", ["sparse", "text"])
+def test_an_earlier_run_resumes_though_its_data_is_now_held_otherwise(monkeypatch, recipe, kind):
+    keys = {**JOB, "log_every": 1, "normalize_features": True, "encode_categories": False}
+    if kind == "text":
+        now = raw_graph(raw_table().fillna({"age": 0}))
+        then = replace(now, features=now.features)
+    else:  # rows long enough for the order of a sum to show
+        values = sparse.random(120, 300, 0.05, "csr", np.float32, random_state=0)
+        then, now = (replace(wide_graph(), feature_matrix=m) for m in (values.toarray(), values))
+    whole = pgl_dist.train(recipe, then, **keys)
+    train_until(1, recipe, graph=then, output="old", **keys)
+    as_an_earlier_release_stored_it("old")
+    monkeypatch.setattr(features, "MOST_VALUES_MADE_DENSE", 0)
+    monkeypatch.setattr(features, "MOST_VALUES_HASHED_DENSELY", 0)
+    other = replace(now, feature_matrix=-now.feature_matrix)
+    with pytest.raises(pgl_dist.UserError, match="node data has changed"):
+        pgl_dist.train(recipe, other, output="old", resume=True, **keys)
+    resumed = pgl_dist.train(recipe, now, output="old", resume=True, **keys)
+    np.testing.assert_allclose(resumed.embeddings, whole.embeddings, atol=1e-5)
+
+
+@pytest.mark.older_stack
+def test_a_run_with_a_schema_of_format_1_predicts_as_it_did():
+    stored = ROOT / "tests" / "fixtures" / "schema_format_1"
+    found = pgl_dist.load_run(stored / "run").predict(
+        stored / "edges.csv", features=stored / "nodes.csv"
+    )
+    np.testing.assert_allclose(
+        found.values, json.loads((stored / "predicted.json").read_text()), atol=1e-5
+    )

@@ -1,0 +1,205 @@
+import json
+
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import pgl_dist
+from pgl_dist import UserError
+from pgl_dist.devices.host import default_threads
+from pgl_dist.models.recommend.filter import HOPS, Constants, Filter, Scaling
+from pgl_dist.models.recommend.histories import Interactions
+from pgl_dist.models.recommend.smooth_ndcg import Shortlists, SmoothNdcg, fit_constants
+from pgl_dist.ranking.relation import choose_relation
+from tests.support.graphs import arcs_of, graph_of
+from tests.support.logs import TYPES, by_source, csv_text, log_graph, plain_metrics, taste_log
+
+LOG, SMALL = taste_log(), {"embed_size": 8, "epoch": 2, "threads": 1}
+TRAIN, TEST = np.delete(LOG, slice(2, None, 6), axis=0), LOG[2::6]
+WANTED = by_source((f"user:{user}", f"item:{item}") for user, item in TEST)
+
+
+def random_constants(random, views, bands):
+    shapes = ((views, HOPS + 1), (views, bands), 1, 2)
+    return Constants(*(random.uniform(-0.5, 1, shape) for shape in shapes))
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("recommend")
+    (folder / "test.csv").write_text(csv_text(TEST))
+    graph = log_graph([*TRAIN, *((120, item) for item in range(80))], nodes=["user:none"])
+    keys = {"test_edges": folder / "test.csv", "output": folder / "run"}
+    return pgl_dist.train("recommend", graph, **keys, **SMALL)
+
+
+@pytest.mark.parametrize("typed", [True, False])
+def test_scores_and_terms_equal_the_formula(typed):
+    random = np.random.default_rng(0)
+    graph = log_graph(TRAIN) if typed else graph_of(random.integers(40, size=(300, 2)))
+    interactions = Interactions(choose_relation(graph, {}))
+    histories, filter = (
+        interactions.histories,
+        Filter.fit(interactions, Scaling(0.5, 0.25, 2), 8, random, 1),
+    )
+    constants = random_constants(random, 2, len(filter.band_shapes))
+    views = [histories.matrix(v, interactions.num_items).toarray() for v in histories.strengths.T]
+    sizes, degrees = views[0].sum(axis=1, keepdims=True), views[0].sum(axis=0)
+    scaled = views[0] / (sizes + 2) ** 0.5 / (degrees + 2) ** 0.25
+    scaled /= np.linalg.norm(scaled, 2)
+    hops = [np.linalg.matrix_power(scaled.T @ scaled, n + 1) for n in range(HOPS)]
+    hops.append(0 * hops[0] if typed else scaled.T)
+    bands = [filter.basis * shape @ filter.basis.T for shape in filter.band_shapes]
+    terms = [view @ one for kind in (hops, bands) for view in views for one in kind]
+    terms = np.dstack([*terms, sizes * degrees / degrees.sum()])
+    items = np.tile(np.arange(len(degrees)), (len(sizes), 1))
+    assert filter.terms(histories, items, with_hops=True) == pytest.approx(terms, abs=1e-4)
+
+    powers = np.repeat([*constants.degree_powers, 0], [part.size for part in constants[:3]])
+    factors = (degrees / np.exp(np.log(degrees).mean()))[:, None] ** powers
+    expected = terms * factors @ np.concatenate([part.ravel() for part in constants[:3]])
+    assert pytest.approx(expected, abs=1e-4) == filter.scores(histories, constants).T
+
+
+def random_shortlists(random):
+    filled = np.arange(30) < random.integers(20, 31, (200, 1))
+    terms = random.normal(size=(200, 30, 8)) * filled[:, :, None]
+    gains = (random.random(filled.shape) < 0.1) * filled
+    return Shortlists(terms, random.normal(size=filled.shape) * filled, filled, 1.0 * gains)
+
+
+def test_constants_are_fitted_on_one_thread_of_every_blas(monkeypatch):
+    random, counts = np.random.default_rng(0), set()
+
+    def loss(self, step):
+        counts.update(one["num_threads"] for one in threadpool_info() if one["user_api"] == "blas")
+        return 0.0, 0 * step
+
+    monkeypatch.setattr(SmoothNdcg, "__call__", loss)
+    with threadpool_limits(default_threads(), user_api="blas"):
+        fit_constants(random_shortlists(random), random_constants(random, 1, 3))
+    assert counts == {1}
+
+
+def test_the_gradient_equals_finite_differences():
+    random = np.random.default_rng(0)
+    loss = SmoothNdcg(random_shortlists(random), random_constants(random, 1, 3))
+    step = random.normal(size=loss.size) / 10
+    assert loss(step)[1] == pytest.approx(approx_fprime(step, lambda s: loss(s)[0], 1e-4), abs=1e-3)
+
+
+def test_lists_are_the_best_unseen_pairs_and_give_the_metrics(cli, run):
+    pairs = [(user, f"item:{n}") for user in ("user:5", "user:none") for n in range(80)]
+    scores = {(user, item): score for user, item, score in run.score(pairs)}
+    lists, seen = by_source(run.recommend(top=20, threads=3)), arcs_of(log_graph(TRAIN))
+    for user in ("user:5", "user:none"):
+        unseen = sorted(pair for pair in pairs if pair[0] == user and pair not in seen)
+        assert lists[user] == [item for _, item in sorted(unseen, key=lambda p: -scores[p])[:20]]
+    assert "user:120" not in lists
+    assert lists["user:none"][0] == f"item:{np.bincount(TRAIN[:, 1]).argmax()}"
+    for name, value in plain_metrics(lists, WANTED).items():
+        assert run.metrics[name] == pytest.approx(value, abs=1e-4)
+        assert value > 1.4 * run.metrics[f"popularity_{name}"]
+    assert json.loads(cli("evaluate", run.path, "--json")[1]) == run.metrics
+
+
+def test_the_dot_product_of_the_vectors_recommends(run):
+    items, seen = [f"item:{n}" for n in range(80)], arcs_of(log_graph(TRAIN))
+    lists = {}
+    for user in WANTED:
+        order = np.argsort(-run.vectors(items) @ run.vector(user))
+        lists[user] = [items[n] for n in order if (user, items[n]) not in seen]
+    assert plain_metrics(lists, WANTED)["recall@20"] > 0.9 * run.metrics["recall@20"]
+
+
+def test_a_new_user_is_served_as_an_old_one_with_the_same_items(cli, run, write):
+    own = TRAIN[TRAIN[:, 0] == 9, 1].tolist()
+    old, new = run.recommend([9]), run.recommend_new({"ann": [*own, own[0], "unknown"], "bob": []})
+    assert by_source(new) == {
+        "ann": by_source(old)["user:9"],
+        "bob": by_source(run.recommend(["none"]))["user:none"],
+    }
+    assert run.new_vectors({"ann": own})["ann"] == pytest.approx(run.vector("user:9"), abs=1e-6)
+    write("new.csv", csv_text(("ann", item) for item in own))
+    cli("recommend", run.path, "--history", "new.csv", "--top", 1, "--output", "out.tsv")
+    assert (
+        f"ann\t1\t{by_source(old)['user:9'][0]}\t"
+        in write("x", "").with_name("out.tsv").read_text()
+    )
+    with pytest.raises(UserError, match="none of the history's items"):
+        run.recommend_new({"ann": ["user:1"]})
+
+
+def test_neither_test_edges_nor_threads_nor_a_resume_change_the_model(run):
+    graph = pgl_dist.load_graph(run.path / "links" / "graph")
+
+    def interrupt(record):
+        raise InterruptedError
+
+    keys = {**SMALL, "output": "other", "threads": 3}
+    with pytest.raises(InterruptedError):
+        pgl_dist.train("recommend", graph, callback=interrupt, **keys)
+    other = pgl_dist.train("recommend", graph, resume=True, **keys)
+    assert np.array_equal(other.embeddings, run.embeddings)
+    assert list(other.recommend()) == list(run.recommend())
+
+
+@pytest.mark.parametrize("edges", [[(0, 1)], [(0, n) for n in range(1, 30)], [(0, 0), (1, 2)]])
+def test_graphs_too_plain_to_tune_on_give_finite_lists(edges):
+    run = pgl_dist.train("recommend", graph_of(edges), threads=1)
+    assert np.isfinite(run.recommend().to_arrow()["score"].to_numpy()).all()
+
+
+def test_recent_items_count_for_more_where_tastes_move_on(write):
+    starts = np.random.default_rng(0).integers(300, size=150)
+    rows = [
+        (u, (s + 100 * (n < 8) * (1 + u % 2) + 3 * n) % 300, n)
+        for u, s in enumerate(starts)
+        for n in range(16)
+    ]
+    write("log.csv", csv_text(rows, "user,item,when"))
+    keys = {"node_types": TYPES, "time_column": "when", "holdout": 0.1, "holdout_by": "time"}
+    run = pgl_dist.train("recommend", dataset="log.csv", **keys, **{**SMALL, "embed_size": 32})
+    early, late = list(range(0, 18, 3)), list(range(150, 168, 3))
+    lists = by_source(run.recommend_new({"a": early + late, "b": late + early}, 1))
+    assert (
+        abs(int(lists["a"][0][5:]) - 160) < 30
+        and abs((int(lists["b"][0][5:]) + 150) % 300 - 160) < 30
+    )
+
+
+def test_clicks_help_to_recommend_what_is_bought(write):
+    write("click.csv", csv_text(LOG))
+    write("buy.csv", csv_text(LOG[::3]))
+    relations = {"user-click-item": "click.csv", "user-buy-item": "buy.csv"}
+    run = pgl_dist.train(
+        "recommend", relations=relations, target_relation="buy", holdout=0.2, **SMALL
+    )
+    assert run.metrics["recall@20"] > 0.8 > run.metrics["popularity_recall@20"]
+
+
+def test_a_history_file_is_read_with_the_times_and_relations_of_the_run(write):
+    times = np.random.default_rng(0).permutation(len(LOG))
+    rows = [
+        (user, item, "click" if time % 2 else "add-to-cart", time)
+        for (user, item), time in zip(LOG, times, strict=True)
+    ]
+    log = write("log.csv", csv_text(rows, "user,item,deed,When"))
+    keys = {"time_column": "When", "relation_column": "deed", "target_relation": "add-to-cart"}
+    run = pgl_dist.train("recommend", dataset=log, node_types=TYPES, **keys, **SMALL)
+    old = {(user, item): score for user, _, item, score in run.recommend(top=80)}
+    new = {(f"user:{user}", item): score for user, _, item, score in run.recommend_new(log, 80)}
+    assert new == pytest.approx(old, abs=1e-5)
+
+
+def test_the_lists_are_of_the_tested_relation_when_its_first_edge_is_held_out(cli, write):
+    tags = [(0, "new"), *((item, "old") for item in range(1, 80))]
+    write("tags.csv", csv_text(tags, "item,tag"))
+    write("log.csv", csv_text(LOG))
+    write("test.csv", csv_text(tags[:1], "item,tag"))
+    graph = pgl_dist.load_graph(relations={"item-tag": "tags.csv", "user-item": "log.csv"})
+    run = pgl_dist.train("recommend", graph, test_edges="test.csv", **SMALL)
+    assert by_source(run.recommend(["item:0"])) == {"item:0": ["tag:old", "tag:new"]}
+    assert json.loads(cli("evaluate", run.path, "--json")[1])["recall@20"] == 1
+    assert run.metrics["recall@20"] == 1

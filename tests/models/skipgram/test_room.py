@@ -1,0 +1,145 @@
+"""The memory and the disk that a job is said to need, and the memory that it gives back."""
+
+import errno
+import os
+import re
+import shutil
+import tempfile
+import weakref
+
+import numpy as np
+import pytest
+
+import pgl_dist
+from pgl_dist.errors import JobError
+from pgl_dist.graph import adjacency
+from pgl_dist.models.skipgram import output_vectors
+from pgl_dist.spectral.host_shard import HostShard
+from pgl_dist.storage import spool
+from pgl_dist.tables import host as host_tables
+
+MB = 2**20
+# A float32 table takes 8 MB.
+JOB = {"dataset": "generated:nodes=8192", "embed_size": 256, "epoch": 0, "eval_every": 0}
+
+
+def with_memory(monkeypatch, megabytes):
+    monkeypatch.setattr("pgl_dist.devices.memory.host_memory", lambda: int(megabytes * MB))
+
+
+def random_graph(nodes, edges, columns=2, **keys):
+    rows = np.random.default_rng(0).integers(1, nodes + 1, size=(edges, columns))
+    return pgl_dist.load_graph(rows, **keys)
+
+
+def refusal(recipe, **keys):
+    with pytest.raises(pgl_dist.UserError) as error:
+        pgl_dist.train(recipe, **JOB | keys)
+    return str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("megabytes", "ways"),
+    [
+        (12, ["table_dtype=float16", "shared_embedding=true", "embed_size=176"]),
+        (6, ["table_dtype=float16 with shared_embedding=true", "embed_size=80"]),
+    ],
+)
+def test_a_refusal_names_the_keys_that_then_fit(megabytes, ways, monkeypatch):
+    with_memory(monkeypatch, megabytes)
+    *named, ranks = refusal("fast").partition("would fit: ")[2].split("; ")
+    assert named == ways
+    assert f"sharding=columns on {2 if megabytes == 12 else 4} ranks" in ranks
+    for way in ways:
+        keys = dict(re.findall(r"(\w+)=(\w+)", way))
+        keys = {k: {"true": True}.get(v, int(v) if v.isdigit() else v) for k, v in keys.items()}
+        assert len(pgl_dist.train("fast", **JOB | keys).embeddings) == 8192
+
+
+def test_every_phase_counts(monkeypatch):
+    with_memory(monkeypatch, 20)
+    assert "for the filter" in refusal("fast", smooth_rounds=0)
+    message = refusal("fast", epoch=2, eval_every=1)
+    assert "for the smoothed vectors" in message and "eval_every=null" in message
+
+
+def test_a_directed_graph_needs_memory_only_for_the_part_of_its_copy_that_is_held(monkeypatch):
+    keys = {"graph": random_graph(2000, 500_000, directed=True), "dataset": None, "embed_size": 8}
+    with_memory(monkeypatch, 4)  # 12 bytes an arc are more, and 4 are less
+    monkeypatch.setattr(adjacency, "host_memory", lambda: 4 * MB)
+    assert len(pgl_dist.train("fast", **JOB | keys).embeddings) == 2000
+    with_memory(monkeypatch, 1)
+    assert "for the undirected graph" in refusal("fast", **keys)
+
+
+def test_alias_tables_that_do_not_fit_are_refused_before_they_are_made(monkeypatch):
+    graph = random_graph(2000, 100_000, columns=3)
+    with_memory(monkeypatch, 1)
+    monkeypatch.delattr("pgl_dist.models.skipgram.trainer.make_sampler")
+    assert "Set weighted=false" in refusal("fast", graph=graph, dataset=None)
+
+
+def test_a_graph_that_does_not_fit_beside_the_tables_is_warned_of(monkeypatch, caplog):
+    with_memory(monkeypatch, 16.5)
+    pgl_dist.train("fast", **JOB)
+    assert "read from the disk again and again. Each of these would fit" in caplog.text
+
+
+def test_the_disk_is_checked_before_training(monkeypatch, caplog):
+    usage = shutil.disk_usage(".")
+
+    def with_disk(megabytes):
+        monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=megabytes * MB))
+
+    with_disk(23)
+    assert re.search(r"writes about 24 MB \(16 MB for a checkpoint.*23 MB free", refusal("fast"))
+    with_disk(25)
+    run = pgl_dist.train("fast", output="run", **JOB)
+    assert "its checkpoints may take 48 MB" in caplog.text
+    assert sum(file.stat().st_size for file in run.path.glob("model/*")) // MB == 16
+    with_disk(1)  # the run that is replaced makes room
+    pgl_dist.train("fast", output="run", overwrite=True, **JOB)
+
+
+def test_a_disk_that_tells_no_size_is_not_taken_for_a_full_one(monkeypatch):
+    unknown = shutil.disk_usage(".")._replace(total=0, used=0, free=0)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: unknown)
+    assert len(pgl_dist.train("deepwalk", **JOB).embeddings) == 8192
+
+
+def test_a_disk_that_fills_during_smoothing_is_reported_and_the_job_resumes(monkeypatch):
+    def full(**_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    keys = {"graph": random_graph(100, 1000, directed=True), "output": "run"}
+    monkeypatch.setattr(spool, "MOST_HELD_BYTES", 0)
+    monkeypatch.setattr(adjacency, "SHARE_OF_MEMORY", 2000 / adjacency.host_memory())
+    with monkeypatch.context() as patch, pytest.raises(JobError, match=r"no room.*resume=true"):
+        patch.setattr(tempfile, "TemporaryFile", full)
+        pgl_dist.train("fast", **keys)
+    assert len(pgl_dist.train("fast", resume=True, **keys).embeddings) == 100
+
+
+@pytest.mark.parametrize("keys", [{"table_dtype": "float16"}, {"model": "line"}, {"holdout": 0.1}])
+def test_large_tables_are_gone_before_smoothing_and_the_vectors_are_the_same(keys, monkeypatch):
+    keys = {"dataset": "generated:nodes=500", "deterministic": True, "smooth_rounds": 2, **keys}
+    recipe = keys.pop("model", "deepwalk")
+    beside = pgl_dist.train(recipe, epoch=2, **keys)
+    tables, held = [], []
+    zero_table, map_rows = host_tables.zero_table, HostShard.map_rows
+
+    def watched_table(*given):
+        tables.append(weakref.ref((table := zero_table(*given)).base))
+        return table
+
+    def watched_map(*given):
+        held.extend(table for table in tables if table() is not None)
+        return map_rows(*given)
+
+    monkeypatch.setattr(output_vectors, "MOST_BYTES_BESIDE_TABLES", 0)
+    monkeypatch.setattr(host_tables, "zero_table", watched_table)
+    monkeypatch.setattr(HostShard, "map_rows", watched_map)
+    after = pgl_dist.train(recipe, epoch=2, **keys)
+    assert len(tables) >= 2 and not held
+    assert after.embeddings.tobytes() == beside.embeddings.tobytes()
+    assert after.metrics == beside.metrics
