@@ -11,6 +11,7 @@ REQUIRES = [
     "chardetng-py>=0.3.5",
     "charset-normalizer>=3.3",
     "easydict>=1.10",
+    "filelock>=3.24",
     "networkx>=3",
     "numpy>=1.24",
     "pooch>=1.8",

@@ -21,11 +21,18 @@ from pgl_dist.progress import phase
 from pgl_dist.runs.folder import claim_folder
 from pgl_dist.runs.replaced import drop_replaced, redirected_inputs, set_aside
 from pgl_dist.runs.run import Run, load_run
+from pgl_dist.runs.seen import write_seen
 from pgl_dist.training.curves import require_tensorboard
 from pgl_dist.training.loop import Loop
 from pgl_dist.training.recorder import Callback
-from pgl_dist.training.resuming import inherited_keys, refuse_changes, require_same_keys
+from pgl_dist.training.resuming import (
+    fingerprints,
+    inherited_keys,
+    refuse_changes,
+    require_same_keys,
+)
 from pgl_dist.training.trainer import Inputs, make_trainer
+from pgl_dist.upgrade.resuming import resume_as_begun, upgrade_in_place
 
 log = logging.getLogger(__name__)
 
@@ -104,7 +111,9 @@ def run_job(
 def _run(config: RunKeys, inputs: Inputs, group: Group, callback: Callback | None) -> None:
     folder = inputs.folder
     resuming = config.resume and folder.holds_run
-    stored, fingerprint = folder.stored() if resuming else ({}, "")
+    if resuming:
+        group.on_first(lambda: upgrade_in_place(folder.path))
+    stored = folder.stored_keys() if resuming else {}
     threads = config.threads or default_threads()
     settled = {"device": group.device, "threads": threads, "output": str(folder.path)}
     config = config.changed(**inherited_keys(config, stored) | settled, resume=resuming)
@@ -112,11 +121,14 @@ def _run(config: RunKeys, inputs: Inputs, group: Group, callback: Callback | Non
     require_same_keys(config, group)
 
     with phase("Preparing the data and the model"):
+        if resuming:
+            config, inputs = resume_as_begun(config, inputs, group)
         trainer = make_trainer(config, inputs, group)
     with closing(trainer):
-        require_same_data(group, trainer.fingerprint)
+        present = fingerprints(trainer)
+        require_same_data(group, present)
         if resuming:
-            refuse_changes(trainer, stored, fingerprint)
+            refuse_changes(trainer, stored, folder.marker()["fingerprints"])
         if resuming and folder.finished:
             log.info("The run in %s is already finished.", folder.path)
             return
@@ -129,8 +141,10 @@ def _run(config: RunKeys, inputs: Inputs, group: Group, callback: Callback | Non
             log.info("Resuming at step %d.", step)
         if not resuming:
             group.on_first(lambda: set_aside(config, folder))
-        group.on_first(lambda: folder.begin(trainer.config, trainer.fingerprint, keep=resuming))
+        group.on_first(lambda: folder.begin(trainer.config, present, keep=resuming))
         group.on_first(lambda: folder.keep_data(trainer.data))
+        if trainer.seen:
+            group.on_first(lambda: write_seen(folder.path, trainer.seen))
         group.on_first(lambda: trainer.begin(folder))
         group.on_first(lambda: report_run_folder(folder.path))
         # A warm start is saved at once, so that resuming never needs its source.

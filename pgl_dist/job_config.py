@@ -12,6 +12,7 @@ from pgl_dist.config.run import RunKeys
 from pgl_dist.devices.host import placement
 from pgl_dist.errors import UserError
 from pgl_dist.pgl import config as pgl
+from pgl_dist.upgrade.resuming import keys_to_resume
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -38,7 +39,7 @@ def build_config(source: ConfigSource, overrides: Mapping[str, Any]) -> RunKeys:
         where, values = "config", dict(source)
     elif isinstance(source, str | os.PathLike):
         where = os.fspath(source)
-        values = read_config(where, overrides)
+        values = keys_to_resume(where, read_config(where), overrides)
     else:
         raise UserError(
             f"A {type(source).__name__} is not a config. Give a recipe, a YAML file or a mapping "

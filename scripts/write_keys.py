@@ -25,6 +25,7 @@ TITLES = {
     "SkipGramConfig": "Skip-gram",
     "RecommenderConfig": "Recommender",
     "GnnKeys": "GNN",
+    "FeatureKeys": "A GNN's features",
     "SamplingKeys": "Neighbour sampling",
     "SampledConfig": "Supervised sampled training",
     "UnsupervisedConfig": "Unsupervised training",

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from pgl_dist.graph.arrays import SourceRun
 from pgl_dist.graph.arrow import from_numbers
 from pgl_dist.graph.features import FeatureColumns
 
@@ -22,6 +23,7 @@ class ByNode:
     adds_nodes: bool = True  # an id that has no edges becomes a node; if not, it is dropped
     node_type: str | None = None  # it speaks of the nodes of this type only
     columns: FeatureColumns | None = None  # of a feature table, with codes for each of `ids`
+    source_run: SourceRun | None = None  # the run whose vectors these are
 
     @classmethod
     def rows(cls, values: Any, where: str = "", classes: tuple[str, ...] | None = None) -> "ByNode":

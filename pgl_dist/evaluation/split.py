@@ -18,8 +18,7 @@ from pgl_dist.evaluation.holdout import (
     sampled_test,
     without_edges,
 )
-from pgl_dist.graph.graph import Graph, fingerprint
-from pgl_dist.graph.relations import named_adjacencies
+from pgl_dist.graph.graph import Graph
 from pgl_dist.ranking.relation import Relation, choose_relation, within
 from pgl_dist.sampling.keys import generator
 
@@ -54,13 +53,6 @@ def split_edges(graph: Graph, config: LinkKeys) -> tuple[Graph, LinkTest | None]
         log.warning("%s test edges are in the dataset too, and are left out of it.", f"{shared:,}")
     log.info("Training sees %s edges, and the rest are held out.", f"{kept.num_edges:,}")
     return kept, replace(test, wanted=wanted, relation=relation.name)
-
-
-def split_fingerprint(graph: Graph, config: LinkKeys, test: LinkTest | None) -> str:
-    """Of the whole graph, and of test edges that the graph and the keys alone do not settle."""
-    from_data = config.test_edges or config.holdout_by == "time" or config.target_relation
-    wanted = test.wanted if test and from_data else None
-    return fingerprint(graph, wanted, *named_adjacencies(graph, config.model_dump()))
 
 
 def without(relation: Relation, edges: np.ndarray) -> Relation:

@@ -1,6 +1,7 @@
 """All that a graph consists of, which is also all that its store holds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,6 +9,11 @@ from pgl_dist.graph.edge_records import EdgeRecords
 from pgl_dist.graph.features import FeatureColumns, Matrix
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels, NodeTypes, Split
+
+
+class SourceRun(NamedTuple):
+    path: str
+    identity: str  # changes when the run is trained again
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,3 +29,8 @@ class GraphArrays:
     types: NodeTypes | None = None
     records: EdgeRecords | None = None  # only if the edges have relations or times
     feature_columns: FeatureColumns | None = None  # only if the features came as a table
+    dislikes: np.ndarray | None = None  # int32 [n, 2]: pairs rated low, which are not edges
+    # How the files were read, as JSON by role ("edges", "features" and so on). Later files of a
+    # run are read by it.
+    spec: dict[str, Any] = field(default_factory=dict)
+    source_runs: tuple[SourceRun, ...] = ()  # the runs whose vectors are among the features

@@ -2,13 +2,11 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
-
-from pgl_dist.storage.chunks import row_runs
 
 # float32 [nodes, columns], with NaN for a blank: a NumPy array, or a SciPy CSR matrix.
 Matrix = Any
@@ -78,18 +76,6 @@ def stack_rows(pieces: Sequence[Matrix]) -> Matrix:
     from scipy import sparse
 
     return sparse.vstack(list(map(sparse.csr_matrix, pieces)), "csr")
-
-
-def hashed_pieces(matrix: Matrix) -> Iterator[np.ndarray]:
-    """The arrays whose bytes stand for the matrix in a fingerprint. It may come in pieces."""
-    if isinstance(matrix, Iterator):
-        yield from matrix
-    elif not is_sparse(matrix):
-        yield matrix
-    elif matrix.shape[0] * matrix.shape[1] <= MOST_VALUES_HASHED_DENSELY:
-        yield from (matrix[run].toarray() for run in row_runs(matrix.shape[0], 4 * matrix.shape[1]))
-    else:
-        yield from (matrix.data, matrix.indices.astype(np.int32), matrix.indptr.astype(np.int64))
 
 
 def feature_arrays(matrix: Matrix | None, columns: FeatureColumns | None) -> dict[str, np.ndarray]:

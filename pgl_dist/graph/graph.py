@@ -1,6 +1,5 @@
 """The graph that every job starts from."""
 
-import hashlib
 import os
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +12,7 @@ from pgl_dist._native.graph import count_loops
 from pgl_dist.errors import UserError
 from pgl_dist.graph.adjacency import build_csr
 from pgl_dist.graph.arrays import GraphArrays
-from pgl_dist.graph.features import Matrix, dense, hashed_pieces, is_sparse
+from pgl_dist.graph.features import dense, is_sparse
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.store import read_store, write_store
 
@@ -96,7 +95,7 @@ class Graph(GraphArrays):
         return np.diff(self.offsets)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a new folder, which `load_graph` and `dataset=` map without reading it.
+        """Writes a new folder, which `load_graph` and `dataset=` open at the speed of the disk.
 
         Args:
             path: The folder to make. It holds the node data too.
@@ -179,18 +178,3 @@ def out_weight(graph: Graph) -> np.ndarray:
         linked = sums > 0
         sums[linked] = np.add.reduceat(graph.weights, graph.offsets[:-1][linked], dtype=np.float64)
     return sums
-
-
-def fingerprint(graph: Graph, *node_data: Matrix | None) -> str:
-    """Names a graph's ids and edges, and any given arrays, whatever file they came from.
-
-    Run folders store it, so what is hashed must never change.
-    """
-    digest = hashlib.sha256(b"directed" if graph.directed else b"undirected")
-    for piece in graph.ids.lines():
-        digest.update(piece)
-    for array in (graph.offsets, graph.neighbors, graph.weights, *node_data):
-        for values in () if array is None else hashed_pieces(array):
-            if values.size:
-                digest.update(np.ascontiguousarray(values).data)
-    return digest.hexdigest()[:32]

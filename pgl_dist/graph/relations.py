@@ -1,8 +1,7 @@
 """Graphs made of some of another graph's edge records."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -40,20 +39,3 @@ def relation_graph(graph: Graph, names: Iterable[str], key: str = "relation") ->
     wanted = records.sources * count + records.targets
     present = arcs.take(np.searchsorted(arcs, wanted), mode="clip") == wanted
     return with_records(graph, records.take(present))
-
-
-def named_adjacencies(graph: Graph, keys: Mapping[str, Any]) -> list[np.ndarray | None]:
-    """For a fingerprint, the arrays of each relation in a run's `metapaths` or `target_relation`.
-
-    No order of the lines changes them. A job that names only types does not depend on relations,
-    and gets none, so that its stored fingerprint still holds.
-    """
-    paths = [*(keys.get("metapaths") or ()), keys.get("target_relation") or ""]
-    paths = ["-".join(word.strip() for word in f"-{path}-".split("-")) for path in paths]
-    types = graph.types.names if graph.types else ()
-    parts = (
-        relation_graph(graph, [name])
-        for name in (graph.records.relation_names if graph.records else ())
-        if name.split("-")[0] not in types and any(f"-{name}-" in path for path in paths)
-    )
-    return [array for part in parts for array in (part.offsets, part.neighbors, part.weights)]

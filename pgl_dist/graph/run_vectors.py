@@ -1,11 +1,13 @@
 """The ids and vectors of a finished run, which another graph may take as its features."""
 
+import hashlib
 import os
 from pathlib import Path
 
 import numpy as np
 
 from pgl_dist.errors import UserError
+from pgl_dist.graph.arrays import SourceRun
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.storage.vector_file import VectorFile
 from pgl_dist.storage.versions import RUN_FORMAT, read_versioned
@@ -23,7 +25,7 @@ def finished_run(path: str | os.PathLike[str]) -> Path:
 
 
 def run_file(run: Path, name: str) -> Path:
-    if not (run / name).is_file():
+    if not (run / name).exists():
         raise UserError(f"The run {run} has lost its {name}. Restore it from a copy.")
     return run / name
 
@@ -42,3 +44,9 @@ def read_run_vectors(path: Path) -> tuple[NodeIds, np.ndarray]:
     run = finished_run(path)
     vectors = VectorFile(run_file(run, "embeddings.npy"))
     return run_ids(run, vectors), vectors.mapped
+
+
+def source_run(path: Path) -> SourceRun:
+    """result.json holds timings, so no two runs have the same."""
+    run = finished_run(path)
+    return SourceRun(str(run), hashlib.sha256((run / "result.json").read_bytes()).hexdigest()[:32])

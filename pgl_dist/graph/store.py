@@ -1,23 +1,27 @@
-"""A graph on disk: graph.json and one .npy file for each array, which opening only maps."""
+"""A graph on disk: graph.json and one .npy file for each array, with its checksum."""
 
+import hashlib
+import json
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from pgl_dist.errors import UserError
-from pgl_dist.graph.arrays import GraphArrays
+from pgl_dist.graph.arrays import GraphArrays, SourceRun
 from pgl_dist.graph.arrow import from_numbers, from_utf8, to_numbers, to_utf8
 from pgl_dist.graph.edge_records import EdgeRecords
 from pgl_dist.graph.features import feature_arrays, feature_facts, stored_features
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels, NodeTypes, Split
 from pgl_dist.progress import phase
+from pgl_dist.storage.array_files import checksum_of_array, map_array, store_array
 from pgl_dist.storage.atomic import replacing, sync, write_json
-from pgl_dist.storage.chunks import chunks
-from pgl_dist.storage.npy_writer import write_npy
+from pgl_dist.storage.checksums import Checksum, Damaged
 from pgl_dist.storage.versions import read_versioned
 
-GRAPH_FORMAT = 2
+GRAPH_FORMAT = 3
 MARKER = "graph.json"
 
 
@@ -38,30 +42,36 @@ def write_store(graph: GraphArrays, num_edges: int, folder: Path, *, durable: bo
     total = sum(array.nbytes for array in arrays.values())
     with replacing(folder) as draft, phase("Saving the graph", total) as progress:
         draft.mkdir()
+        checksums = {}
         for name, array in arrays.items():
-            with (draft / f"{name}.npy").open("wb") as file:
-                pieces = progress.counting(chunks(array), lambda piece: piece.nbytes)
-                write_npy(file, array.dtype, array.shape, pieces)
+            checksums[name] = store_array(draft / f"{name}.npy", array)
             if durable:
                 sync(draft / f"{name}.npy")
+            progress.advance(array.nbytes)
         facts = {
             "format": GRAPH_FORMAT,
-            "directed": graph.directed,
+            **_content(graph, arrays, checksums),
             "edges": num_edges,
-            "classes": None if graph.labels is None else graph.labels.classes,
-            "types": None if graph.types is None else graph.types.names,
-            "relations": graph.records.relation_names if graph.records else None,
-            "features": feature_facts(graph.feature_matrix, graph.feature_columns),
-            "arrays": {name: [array.dtype.str, *array.shape] for name, array in arrays.items()},
+            "spec": graph.spec,
+            "source_runs": graph.source_runs,
         }
-        write_json(draft / MARKER, facts)
+        write_json(draft / MARKER, {**facts, "checksum": _digest(facts)})
+
+
+def fingerprint(graph: GraphArrays) -> str:
+    """Names all that a graph holds, whatever files it came from. Stored runs compare it."""
+    arrays = _arrays(graph)
+    checksums = {name: checksum_of_array(array) for name, array in arrays.items()}
+    return _digest(_content(graph, arrays, checksums))
 
 
 def read_store(folder: Path) -> tuple[GraphArrays, int]:
     """The arrays and the number of edges. Arrays are read-only maps, which processes share."""
     facts = read_versioned(folder / MARKER, GRAPH_FORMAT)
+    if "checksums" in facts and facts.pop("checksum", None) != _digest(facts):
+        raise Damaged(folder / MARKER)
     try:
-        arrays = {name: _map(folder, name, form) for name, form in facts["arrays"].items()}
+        arrays = {name: _map(folder, name, facts) for name in facts["arrays"]}
         if "ids" in arrays:
             ids = from_numbers(arrays["ids"])
         else:
@@ -81,8 +91,13 @@ def read_store(folder: Path) -> tuple[GraphArrays, int]:
             split=Split(*parts) if parts else None,
             types=NodeTypes(arrays["types"], tuple(facts["types"])) if "types" in arrays else None,
             records=EdgeRecords.from_arrays(arrays, facts.get("relations") or ()),
+            dislikes=arrays.get("dislikes"),
+            spec=facts.get("spec", {}),
+            source_runs=tuple(SourceRun(*run) for run in facts.get("source_runs", ())),
         )
         return graph, facts["edges"]
+    except Damaged:
+        raise
     except (OSError, ValueError, LookupError, TypeError, EOFError) as error:
         raise UserError(f"The graph in {folder} is damaged ({error}). Save it again.") from None
 
@@ -92,6 +107,7 @@ def _arrays(graph: GraphArrays) -> dict[str, np.ndarray]:
         "offsets": graph.offsets,
         "neighbors": graph.neighbors,
         "weights": graph.weights,
+        "dislikes": graph.dislikes,
         **feature_arrays(graph.feature_matrix, graph.feature_columns),
         "labels": None if graph.labels is None else graph.labels.values,
         "types": None if graph.types is None else graph.types.values,
@@ -105,8 +121,27 @@ def _arrays(graph: GraphArrays) -> dict[str, np.ndarray]:
     return {name: np.ascontiguousarray(a) for name, a in arrays.items() if a is not None}
 
 
-def _map(folder: Path, name: str, form: list[object]) -> np.ndarray:
-    array = np.load(folder / f"{Path(name).name}.npy", mmap_mode="r")
-    if [array.dtype.str, *array.shape] != form:
-        raise ValueError(f"{name}.npy has another shape or type than {MARKER} states")
-    return np.asarray(array)  # a plain view: np.memmap makes each indexing slower
+def _content(
+    graph: GraphArrays, arrays: Mapping[str, np.ndarray], checksums: Mapping[str, Checksum]
+) -> dict[str, Any]:
+    return {
+        "directed": graph.directed,
+        "classes": None if graph.labels is None else graph.labels.classes,
+        "types": None if graph.types is None else graph.types.names,
+        "relations": graph.records.relation_names if graph.records else None,
+        "features": feature_facts(graph.feature_matrix, graph.feature_columns),
+        "arrays": {name: [array.dtype.str, *array.shape] for name, array in arrays.items()},
+        "checksums": checksums,
+    }
+
+
+def _digest(facts: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def _map(folder: Path, name: str, facts: Mapping[str, Any]) -> np.ndarray:
+    path = folder / f"{Path(name).name}.npy"
+    array = map_array(path, facts.get("checksums", {}).get(name))
+    if [array.dtype.str, *array.shape] != facts["arrays"][name] or not array.flags.c_contiguous:
+        raise Damaged(path, f"it has another shape or type than {MARKER} states")
+    return array

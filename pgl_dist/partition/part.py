@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from pgl_dist.graph.features import FeatureColumns, Matrix
-from pgl_dist.graph.graph import Graph, fingerprint
+from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels, Split
+from pgl_dist.graph.store import fingerprint
 from pgl_dist.partition.book import Book
 from pgl_dist.sampling.blocks import whole_graph_block
 
@@ -77,13 +78,6 @@ def roles_of(graph: Graph) -> np.ndarray:
     return roles
 
 
-def data_fingerprint(graph: Graph) -> str:
-    """Partition folders and runs store this, so what is hashed must never change."""
-    labels = graph.labels.values if graph.labels else None
-    codes = graph.feature_columns.codes if graph.feature_columns else None
-    return fingerprint(graph, graph.feature_matrix, labels, roles_of(graph), codes)
-
-
 def whole_part(graph: Graph) -> Part:
     """The graph as its own only part. Nothing large is copied, unless it is directed."""
     block, roles = whole_graph_block(graph), roles_of(graph)
@@ -91,7 +85,7 @@ def whole_part(graph: Graph) -> Part:
         index=0,
         book=Book.of_sizes([graph.num_nodes]),
         directed=graph.directed,
-        fingerprint=data_fingerprint(graph),
+        fingerprint=fingerprint(graph),
         offsets=block.offsets,
         neighbors=block.sources,
         weights=block.weights,

@@ -31,6 +31,7 @@ from pgl_dist.storage.npy_writer import write_npy
 from pgl_dist.storage.versions import RUN_FORMAT, read_versioned
 
 DATA = "data"  # the graph as it was loaded, as a graph store or a partition folder
+SEEN = "seen"  # what the runs that this one builds on have learned from
 # All that a run may hold, in the order of removal: result.json marks a finished run, and run.json
 # marks a run at all.
 CONTENTS = (
@@ -42,6 +43,7 @@ CONTENTS = (
         "profile",
         "links",
         DATA,
+        SEEN,
         "metrics.jsonl",
         "config.yaml",
         "run.json",
@@ -58,12 +60,13 @@ class RunFolder:
         self.holds_run = (path / "run.json").exists()
         self.finished = self.holds_run and (path / "result.json").exists()
 
-    def stored(self) -> tuple[dict[str, Any], str]:
-        """The config and the graph's fingerprint of the run that is here."""
-        marker = read_versioned(self.path / "run.json", RUN_FORMAT)
-        return read_mapping(self.path / "config.yaml"), marker["graph"]
+    def marker(self) -> dict[str, Any]:
+        return read_versioned(self.path / "run.json", RUN_FORMAT)
 
-    def begin(self, config: RunKeys, fingerprint: str, *, keep: bool) -> None:
+    def stored_keys(self) -> dict[str, Any]:
+        return read_mapping(self.path / "config.yaml")
+
+    def begin(self, config: RunKeys, fingerprints: Mapping[str, str], *, keep: bool) -> None:
         """Clears the folder for a new run, unless the one in it is to be kept."""
         if not keep:
             for name in CONTENTS[:-2]:
@@ -79,7 +82,8 @@ class RunFolder:
         if config.relations and not config.dataset:  # or they are looked for in the dataset
             values["relations"] = {name: _absolute(file) for name, file in config.relations.items()}
         write_text(self.path / "config.yaml", format_yaml(values))
-        marker = {"format": RUN_FORMAT, "pgl_dist": __version__, "graph": fingerprint}
+        marker = self.marker() if keep else {}
+        marker |= {"format": RUN_FORMAT, "pgl_dist": __version__, "fingerprints": fingerprints}
         write_json(self.path / "run.json", marker)
 
     def keep_data(self, data: Graph | Path) -> None:

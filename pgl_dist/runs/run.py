@@ -7,7 +7,7 @@ import html
 import json
 import os
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
@@ -28,6 +28,7 @@ from pgl_dist.graph.run_vectors import finished_run, run_file, run_ids
 from pgl_dist.runs.folder import DATA
 from pgl_dist.runs.id_index import IdIndex
 from pgl_dist.storage.vector_file import VectorFile
+from pgl_dist.storage.versions import RUN_FORMAT, read_versioned
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,7 +76,7 @@ class Run:
     @cached_property
     def vector_file(self) -> VectorFile:
         """embeddings.npy, for reading in pieces."""
-        return VectorFile(run_file(self.path, "embeddings.npy"))
+        return VectorFile(self.file("embeddings.npy"))
 
     @cached_property
     def config(self) -> EasyDict:
@@ -85,7 +86,7 @@ class Run:
     @cached_property
     def result(self) -> dict[str, Any]:
         """The content of result.json."""
-        return self._parse("result.json", run_file(self.path, "result.json").read_bytes())
+        return self._parse("result.json", self.file("result.json").read_bytes())
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -95,7 +96,7 @@ class Run:
     @cached_property
     def history(self) -> list[dict[str, Any]]:
         """The records of metrics.jsonl, whose `kind` is "step", "epoch" or "eval"."""
-        lines = run_file(self.path, "metrics.jsonl").read_bytes().splitlines()
+        lines = self.file("metrics.jsonl").read_bytes().splitlines()
         return [self._parse("metrics.jsonl", line) for line in lines]
 
     @cached_property
@@ -113,7 +114,7 @@ class Run:
     def graph(self) -> Graph | None:
         """The graph as it was loaded, with its node data and any held-out edges.
 
-        None for a run of a release that kept no graph.
+        None for a run of a release that kept no graph, if its dataset has changed or is gone.
         """
         from pgl_dist.partition.folder import is_partition_folder
         from pgl_dist.partition.whole import read_whole
@@ -122,6 +123,23 @@ class Run:
         if not folder.exists():
             return None
         return read_whole(folder) if is_partition_folder(str(folder)) else open_graph(folder)
+
+    @cached_property
+    def training_graph(self) -> Graph | None:
+        """`graph` without the held-out edges."""
+        from pgl_dist.evaluation.link_folder import read_training_graph
+
+        return read_training_graph(self.path) or self.graph
+
+    def file(self, name: str) -> Path:
+        """A file or a folder of the run, once it is known to be as it was written."""
+        return run_file(self.path, name)
+
+    def document(self, name: str) -> dict[str, Any] | None:
+        """One of the run's JSON files. None if it has none of that name."""
+        if not (self.path / name).exists():
+            return None
+        return self._parse(name, self.file(name).read_bytes())
 
     @cached_property
     def fitted(self) -> "FittedModel":
@@ -411,9 +429,9 @@ class Run:
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
 
-    def __reduce__(self) -> tuple[type["Run"], tuple[Path]]:
+    def __reduce__(self) -> tuple[Callable[[Path], "Run"], tuple[Path]]:
         """A copy, or another process, opens the files for itself."""
-        return Run, (self.path,)
+        return load_run, (self.path,)
 
     def _repr_html_(self) -> str:
         """What a notebook shows."""
@@ -475,4 +493,9 @@ def load_run(path: str | os.PathLike[str]) -> Run:
     Example:
         >>> pgl_dist.load_run("runs/first").metrics
     """
-    return Run(finished_run(path))
+    folder = finished_run(path)
+    if read_versioned(folder / "run.json", RUN_FORMAT)["format"] == RUN_FORMAT:
+        return Run(folder)
+    # The upgrade step knows every family, so it lies above this module.
+    earlier: Run = resolve_name("pgl_dist.upgrade.finished:EarlierRun")(folder)
+    return earlier

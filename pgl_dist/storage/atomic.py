@@ -30,6 +30,21 @@ def replacing(target: Path) -> Iterator[Path]:
         remove(draft)
 
 
+@contextmanager
+def creating(target: Path) -> Iterator[Path]:
+    """As `replacing`, for a path that the user named: what is there, or appears, is kept."""
+    refuse_existing(target)
+    with replacing(target) as draft:
+        yield draft
+        sync(draft)
+        refuse_existing(target)
+
+
+def refuse_existing(path: Path) -> None:
+    if path.exists() or path.is_symlink():
+        raise UserError(f"{path} exists. Remove it, or choose another path.")
+
+
 def write_text(target: Path, text: str) -> None:
     with replacing(target) as draft:
         draft.write_text(text, encoding="utf-8")

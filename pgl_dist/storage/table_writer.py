@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pgl_dist.errors import UserError
-from pgl_dist.storage.atomic import replacing
+from pgl_dist.storage.atomic import creating, refuse_existing
 
 log = logging.getLogger(__name__)
 
@@ -22,11 +22,6 @@ _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 # looks guarded already gets one more, so that two ids never become one.
 _FORMULA = r"^'*\s*[-=+@]"
 _NEGATIVE_NUMBER = r"^-[0-9]+(\.[0-9]+)?$"
-
-
-def refuse_existing(path: Path) -> None:
-    if path.exists() or path.is_symlink():
-        raise UserError(f"{path} exists. Remove it, or choose another path.")
 
 
 def check_table_path(path: Path) -> None:
@@ -42,7 +37,7 @@ def write_table(path: Path, pieces: Iterable[Piece], *, raw_ids: bool = False) -
     There must be at least one piece, which may have no rows.
     """
     check_table_path(path)
-    with replacing(path) as draft:
+    with creating(path) as draft:
         if separator := _SEPARATORS.get(path.suffix.lower()):
             write_delimited(draft, pieces, separator, raw_ids=raw_ids)
         else:

@@ -6,7 +6,7 @@ from typing import Any
 
 from pgl_dist.errors import UserError
 
-RUN_FORMAT = 2
+RUN_FORMAT = 3
 CHECKPOINT_FORMAT = 2
 
 

@@ -238,6 +238,7 @@ class Loop:
             "epoch_seconds": self._history.epoch_seconds,
             **{name: [rank[name] for rank in by_rank] for name in by_rank[0]},
             "metrics": metrics,
+            "protocol": self._trainer.protocol() if metrics else {},
         }
 
 

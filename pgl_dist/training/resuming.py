@@ -1,5 +1,7 @@
 """Which keys make a run the run that it is, for a job that resumes it and for its other ranks."""
 
+import hashlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -7,9 +9,15 @@ from pgl_dist.config.run import RunKeys
 from pgl_dist.distributed.agreement import require_agreement
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
+from pgl_dist.graph.store import fingerprint
+from pgl_dist.partition.folder import PartitionFolder
 from pgl_dist.training.trainer import Trainer
 
 _MEETING_KEYS = {"log_every", "eval_every", "profile", "resume"}  # they decide when ranks meet
+_CHANGED = {
+    "data": "the graph or its node data has changed",
+    "test_edges": "the test edges have changed",
+}
 
 
 def _defining_keys(config: RunKeys) -> set[str]:
@@ -33,7 +41,17 @@ def require_same_keys(config: RunKeys, group: Group) -> None:
     require_agreement(group, keys, "Start every host with the same config and keys.")
 
 
-def refuse_changes(trainer: Trainer, stored: dict[str, Any], fingerprint: str) -> None:
+def fingerprints(trainer: Trainer) -> dict[str, str]:
+    """Of what a job trains on and is tested on, by the names in `_CHANGED`."""
+    if isinstance(trainer.data, Path):
+        data = PartitionFolder.open(trainer.data).marker["graph"]
+    else:
+        data = fingerprint(trainer.data)
+    edges = b"" if trainer.test_edges is None else trainer.test_edges.astype("<i4").tobytes()
+    return {"data": data, "test_edges": hashlib.sha256(edges).hexdigest()[:32]}
+
+
+def refuse_changes(trainer: Trainer, stored: dict[str, Any], before: Mapping[str, str]) -> None:
     now, names = trainer.config.model_dump(), _defining_keys(trainer.config)
     if stored.get("init_from") is None:  # `init_from` may name a moved folder, but cannot be added
         names |= {"init_from"} & set(now)
@@ -42,8 +60,8 @@ def refuse_changes(trainer: Trainer, stored: dict[str, Any], fingerprint: str) -
         for name, was in stored.items()
         if name in names and now[name] != was
     ]
-    if fingerprint != trainer.fingerprint:
-        changes.append("the graph or its node data has changed")
+    present = fingerprints(trainer)
+    changes += [_CHANGED[name] for name in before if present[name] != before[name]]
     if changes:
         raise UserError(
             f"This job cannot resume the stored run: {'; '.join(changes)}. "

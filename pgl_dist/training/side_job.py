@@ -18,10 +18,10 @@ from pgl_dist.training.trainer import Inputs, make_trainer
 def train_alone(recipe: str, keys: Mapping[str, Any], graph: Graph, scratch: Path) -> Run:
     """Trains a recipe on this rank's CPU, unscored, in the empty folder `scratch`."""
     fixed = {"dataset": None, "device": "cpu", "eval_every": 0}
-    config = check_config({**read_config(recipe, keys), **keys, **fixed}, recipe)
+    config = check_config({**read_config(recipe), **keys, **fixed}, recipe)
     group = Group("cpu")
     folder = RunFolder(scratch)
     with closing(make_trainer(config, Inputs(folder, graph), group)) as trainer:
-        folder.begin(trainer.config, trainer.fingerprint, keep=False)
+        folder.begin(trainer.config, {}, keep=False)
         Loop(trainer, group, folder).run()
     return load_run(scratch)

@@ -7,13 +7,20 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+import numpy as np
+
 from pgl_dist.config.families import trainers
 from pgl_dist.config.run import RunKeys
 from pgl_dist.config.user_models import Factory
 from pgl_dist.distributed.group import Group
+from pgl_dist.evaluation.seen import Seen
 from pgl_dist.graph.graph import Graph
+from pgl_dist.partition.folder import PartitionFolder
+from pgl_dist.partition.whole import read_whole
 from pgl_dist.runs.checkpoints import Checkpoint
-from pgl_dist.runs.folder import RunFolder
+from pgl_dist.runs.folder import SEEN, RunFolder
+from pgl_dist.runs.run import load_run
+from pgl_dist.runs.seen import inherited_seen, seen_by, seen_by_source
 from pgl_dist.storage.chunks import RowArray
 
 
@@ -38,6 +45,27 @@ class Inputs:
     folder: RunFolder  # claimed for this job, and not yet written to
     graph: Graph | None = None  # given in Python, in place of the keys' dataset
     model: Factory | None = None  # builds the user's own model, which need not be importable
+    # The pairs that a resumed run held out as it began, by "test" and "valid", where the keys
+    # would draw others today. Each is as `LinkTest.wanted`.
+    held_out: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    def seen(self, config: RunKeys, data: Graph | Path) -> Seen:
+        """What the runs that this job builds on have trained on, which it may not score.
+
+        `data` is as in `Trainer`.
+        """
+        if config.resume and (self.folder.path / SEEN).exists():
+            return inherited_seen(self.folder.path)
+        found = []
+        start = getattr(config, "init_from", None)
+        if start and Path(start).expanduser().is_dir():
+            found.append(seen_by(load_run(start)))
+        if isinstance(data, Graph):
+            found += [seen_by_source(source, data) for source in data.source_runs]
+        elif PartitionFolder.open(data).marker.get("source_runs"):
+            whole = read_whole(data)
+            found += [seen_by_source(source, whole) for source in whole.source_runs]
+        return Seen(tuple(one for seen in found for one in seen.by_run))
 
 
 class Trainer(ABC):
@@ -49,7 +77,8 @@ class Trainer(ABC):
     config: RunKeys  # with every default settled
     engine: str
     data: Graph | Path  # the whole graph as it was loaded, or the partition folder that holds it
-    fingerprint: str  # of the data, so that a resume can refuse other data
+    seen: Seen  # from `Inputs.seen`; the run stores it
+    test_edges: np.ndarray | None = None  # the held-out pairs, which a resumed job must share
     steps_per_epoch: int
     sample_unit: str  # what "samples" counts, such as "walks"
     untrained_loss: float | None = None  # the loss before any step, where that is known
@@ -64,6 +93,10 @@ class Trainer(ABC):
         The loop looks after every step and evaluation, and after `load_state_dict`.
         """
         return False
+
+    def protocol(self) -> dict[str, str]:
+        """For result.json: how each kind of score was measured, such as "links", in a sentence."""
+        return {}
 
     def begin(self, folder: RunFolder) -> None:  # noqa: B027
         """Stores what a resumed job needs beside a checkpoint. Only rank 0 is called."""

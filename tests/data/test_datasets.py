@@ -10,7 +10,7 @@ import pytest
 
 from pgl_dist import UserError, generate_graph, load_graph
 from pgl_dist.data.datasets import pgl_wheel
-from pgl_dist.graph.graph import fingerprint
+from pgl_dist.graph.store import fingerprint
 
 
 @pytest.fixture
@@ -80,7 +80,7 @@ def test_a_pickle_that_names_a_function_is_refused(write):
 def test_generated_graphs_are_seeded_and_have_communities():
     graph = load_graph("generated:nodes=500,classes=5,features=4")
     same = generate_graph(nodes=500, classes=5, features=4)
-    assert fingerprint(graph, graph.features) == fingerprint(same, same.features)
+    assert fingerprint(graph) == fingerprint(same)
     assert fingerprint(graph) != fingerprint(generate_graph(nodes=500, classes=5, seed=1))
     labels = graph.labels.values
     assert (np.repeat(labels, graph.outdegree()) == labels[graph.neighbors]).mean() > 0.7

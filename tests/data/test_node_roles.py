@@ -10,7 +10,6 @@ from scipy import sparse
 
 from pgl_dist import UserError, load_graph
 from pgl_dist.data.nodes.feature_rows import row_normalized
-from pgl_dist.graph.graph import fingerprint
 
 COUNT = 12
 RING = [(k, (k + 1) % COUNT) for k in range(COUNT)]
@@ -189,7 +188,6 @@ def test_sparse_features_stay_sparse_and_still_serve_as_an_array(write, monkeypa
     assert graph.feature_matrix.nnz == 2
     assert 0 < sum(file.stat().st_size for file in Path("cache").rglob("*.npy")) < 100_000
     assert type(graph.features) is np.ndarray and graph.features[3, 7] == 0.25
-    assert fingerprint(graph, graph.feature_matrix) == fingerprint(graph, graph.features)
     assert replace(graph, features=np.ones((COUNT, 1))).features.shape == (COUNT, 1)
 
 

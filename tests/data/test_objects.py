@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 from scipy import sparse
 
 from pgl_dist import UserError, generate_graph, load_graph
-from pgl_dist.graph.graph import fingerprint
+from pgl_dist.graph.store import fingerprint
 from tests.support.graphs import arcs_of
 
 EDGES = np.array([[5, 1], [1, 2], [2, 3], [3, 3]])
@@ -106,9 +107,7 @@ def test_pgl_graphs_round_trip(directed):
     np.testing.assert_array_equal(theirs.outdegree(), graph.outdegree())
     for form in (theirs, theirs.tensor(inplace=False)):
         back = load_graph(form)
-        assert fingerprint(back, back.features, back.labels.values) == fingerprint(
-            graph, graph.features, graph.labels.values
-        )
+        assert fingerprint(back) == fingerprint(replace(graph, split=None))
 
 
 @pytest.mark.parametrize("column", ["team", 2])

@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 
 from pgl_dist import UserError, load_graph, train
-from pgl_dist.graph.graph import fingerprint
-from pgl_dist.graph.relations import named_adjacencies, relation_graph
+from pgl_dist.graph.relations import relation_graph
 from pgl_dist.runs.run import Run
 from pgl_dist.runs.run_links import training_graph
 from tests.support.edge_tables import edges_in, some_edges, table_of
@@ -54,13 +53,13 @@ def test_two_relations_between_the_same_types(write):
         ("how,p,q", "{r},{a},{b}", {"relation_column": "how"}),
     ],
 )
-def test_triples_keep_their_relations_and_their_fingerprint(write, header, row, keys):
+def test_triples_keep_their_relations(write, header, row, keys):
     edges = some_edges("n{}".format)
     triples = [(a, ["part-of", "near"][k % 2], b) for k, (a, b) in enumerate(edges)]
     text = table_of(edges, lambda a, b, k: row.format(a=a, b=b, r=triples[k][1]), header)
     graph = load_graph(write("triples", text), **keys)
     assert records_of(graph) == triples
-    assert fingerprint(graph) == fingerprint(load_graph(edges))
+    assert arcs_of(graph) == arcs_of(load_graph(edges))
     assert keys or load_graph("triples", relation_column="none").records is None
 
 
@@ -120,10 +119,3 @@ def test_a_resumed_metapath_job_notices_swapped_relations(write, caplog):
     write("buy.csv", clicks)
     with pytest.raises(UserError, match="graph"):
         train("metapath2vec", resume=True, **keys)
-
-
-def test_a_metapath_of_types_keeps_the_fingerprint_of_its_graph(write):
-    write("a.csv", "1,1\n")
-    graph = load_graph(relations={"user-item": "a.csv", "user-knows-user": "a.csv"})
-    assert not named_adjacencies(graph, {"metapaths": ["user-item-user"]})
-    assert named_adjacencies(graph, {"metapaths": ["user - knows - user"]})

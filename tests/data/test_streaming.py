@@ -16,7 +16,7 @@ import pgl_dist
 from pgl_dist.data.tabular import columnar
 from pgl_dist.data.tabular import parquet as parquet_tables
 from pgl_dist.graph import adjacency
-from pgl_dist.graph.graph import fingerprint
+from pgl_dist.graph.store import fingerprint
 from pgl_dist.storage import chunks, spool
 from tests.support.graphs import arcs_of
 

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from pgl_dist._native.graph import count_loops
 from pgl_dist.graph.adjacency import build_csr
-from pgl_dist.graph.graph import fingerprint, out_weight
+from pgl_dist.graph.graph import out_weight
 from pgl_dist.graph.ids import NodeIds, number_nodes
+from pgl_dist.graph.store import fingerprint
 from tests.support.graphs import arcs_of, graph_of
 
 EDGES = st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9), st.integers(0, 5)), min_size=1)

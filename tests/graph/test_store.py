@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pgl_dist import UserError, generate_graph, load_graph
-from pgl_dist.graph.graph import fingerprint
+from pgl_dist.graph.store import fingerprint
 from tests.support.graphs import arcs_of
 from tests.support.paths import ROOT
 
@@ -48,10 +48,7 @@ def test_the_current_folder_is_refused_as_a_store():
 def test_a_saved_graph_comes_back_and_is_never_overwritten():
     graph = generate_graph(nodes=50, features=3, multi_label=True)
     graph.save("saved")
-    prints = {
-        fingerprint(one, one.features, one.labels.values, *vars(one.split).values())
-        for one in (graph, load_graph("saved"))
-    }
+    prints = {fingerprint(one) for one in (graph, load_graph("saved"))}
     assert len(prints) == 1
     with pytest.raises(UserError, match="already exists"):
         graph.save("saved")
@@ -60,7 +57,7 @@ def test_a_saved_graph_comes_back_and_is_never_overwritten():
 def test_damaged_and_newer_stores_are_refused():
     folder = Path(shutil.copytree(FORMAT_1, "copy"))
     shutil.copy(folder / "train.npy", folder / "neighbors.npy")
-    with pytest.raises(UserError, match=r"damaged.*neighbors"):
+    with pytest.raises(UserError, match=r"neighbors.npy is damaged"):
         load_graph(folder)
     (folder / "graph.json").write_text(json.dumps({"format": 3}))
     with pytest.raises(UserError, match="Upgrade"):

@@ -10,13 +10,15 @@ from pgl_dist import UserError, generate_graph, load_graph
 from pgl_dist.config.partition import PartitionJob
 from pgl_dist.devices.host import Placement
 from pgl_dist.distributed.group import Group
+from pgl_dist.graph.store import fingerprint
 from pgl_dist.partition.cache import cached_partitions, cached_partitions_by_child
 from pgl_dist.partition.folder import PartitionFolder, write_partitions
 from pgl_dist.partition.greedy import assign_training_nodes
 from pgl_dist.partition.load import load_closures, load_part
-from pgl_dist.partition.part import data_fingerprint, whole_part
+from pgl_dist.partition.part import roles_of, whole_part
 from pgl_dist.partition.plan import Plan
 from pgl_dist.partition.whole import read_whole
+from pgl_dist.upgrade.fingerprint import earlier_fingerprint
 from tests.support.graphs import arcs_of
 from tests.support.paths import ROOT
 
@@ -60,7 +62,13 @@ def test_parts_hold_the_whole_graph(write, tmp_path, method, directed):
         for source, target, weight in zip(part.neighbors, targets, part.weights, strict=True):
             arcs[graph.ids[part.rows[source]], part.ids[target]] = weight
     assert arcs == arcs_of(graph)
-    assert data_fingerprint(read_whole("p")) == data_fingerprint(graph) == parts[0].fingerprint
+    assert fingerprint(read_whole("p")) == fingerprint(graph) == parts[0].fingerprint
+
+
+def as_first_hashed(graph):
+    codes = graph.feature_columns.codes if graph.feature_columns else None
+    node_data = graph.feature_matrix, graph.labels.values, roles_of(graph), codes
+    return earlier_fingerprint(graph, *node_data)
 
 
 @pytest.mark.older_stack
@@ -68,7 +76,7 @@ def test_a_stored_folder_of_format_1_opens():
     stored = ROOT / "tests" / "fixtures" / "partition_format_1"
     part, graph = part_of(stored, rank=1, partition_balance="nodes"), read_whole(stored)
     assert (part.num_nodes, part.split_sizes, graph.features.shape) == (24, (14, 5, 5), (24, 2))
-    assert data_fingerprint(graph) == part.fingerprint
+    assert as_first_hashed(graph) == part.fingerprint
 
 
 @pytest.mark.older_stack
@@ -77,7 +85,7 @@ def test_a_stored_folder_of_format_2_opens():
     graph = read_whole(stored)
     assert graph.feature_matrix.nnz == 3 and graph.labels.numeric
     assert graph.feature_columns.codes[:, 0].tolist() == [0, 1, -1, 0]
-    assert data_fingerprint(graph) == part_of(stored, rank=1).fingerprint
+    assert as_first_hashed(graph) == part_of(stored, rank=1).fingerprint
 
 
 def test_a_rank_needs_only_its_own_files(folder):

@@ -9,8 +9,9 @@ import pgl_dist
 from pgl_dist.distributed.group import Group
 from pgl_dist.graph.graph import build_graph
 from pgl_dist.job_config import build_config
-from pgl_dist.models.gnn.sampled.trainer import SampledTrainer, UnsupervisedTrainer
+from pgl_dist.runs.folder import RunFolder
 from pgl_dist.storage.tensor_file import TensorFile
+from pgl_dist.training.trainer import Inputs, make_trainer
 
 SMALL = {"hidden_size": 8, "batch_size": 50, "epoch": 2, "threads": 1, "normalize_features": False}
 
@@ -29,8 +30,8 @@ def uneven_graph():
 
 def trainer_of(recipe, graph=None, group=None, **keys):
     config = build_config(recipe, {**SMALL, **keys})
-    make = UnsupervisedTrainer if config.trainer == "unsupervised" else SampledTrainer
-    return make(config, graph or uneven_graph(), group or Group("cpu"))
+    inputs = Inputs(RunFolder(Path("unused")), graph or uneven_graph())
+    return make_trainer(config, inputs, group or Group("cpu"))
 
 
 def first_logits(trainer):

@@ -81,7 +81,7 @@ def test_the_callback_s_error_reaches_the_caller_and_the_run_resumes():
 
 def test_a_trainer_can_end_its_run(monkeypatch):
     def evaluate(trainer):
-        trainer.should_stop = True
+        monkeypatch.setattr(SkipGramTrainer, "should_stop", True)
         return {"valid": 0.5}
 
     monkeypatch.setattr(SkipGramTrainer, "evaluate", evaluate)

@@ -26,14 +26,15 @@ from pgl_dist.data.tabular.source import inner_suffix
 from pgl_dist.data.tabular.table import Table, plain_name
 from pgl_dist.data.tabular.text import TextTable
 from pgl_dist.errors import UserError
-from pgl_dist.graph.run_vectors import read_run_vectors
+from pgl_dist.graph.run_vectors import read_run_vectors, source_run
 
 
 def read_features(source: Any, keys: DataKeys, *, has_labels: bool = False) -> ByNode:
     """`has_labels` says that `source` gives the labels too."""
     if isinstance(source, Path) and (source / "run.json").is_file():
         ids, vectors = read_run_vectors(source)
-        return ByNode(ids.values, vectors, str(source.resolve()), adds_nodes=False)
+        run = source_run(source)
+        return ByNode(ids.values, vectors, run.path, adds_nodes=False, source_run=run)
     by_name = [keys.id_column, *(_label_columns(keys) if has_labels else ())]
     content, where = _open(source, "features", keys, by_name)
     if isinstance(content, TextTable) and _is_word2vec(content):

@@ -24,6 +24,8 @@ def attach(graph: Graph, data: NodeData, linked: np.ndarray | None = None) -> Gr
         rows = _rows(graph, data.features, linked)
         warn_of_summary_row(graph, data.features, rows, linked)
         graph = with_features(graph, data.features, rows)
+        run = data.features.source_run
+        graph = replace(graph, source_runs=(run,) if run else ())
     if data.labels:
         graph = replace(graph, labels=_labels(graph, data.labels, linked))
     if data.split:

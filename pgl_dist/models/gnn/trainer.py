@@ -59,6 +59,8 @@ class GnnTrainer(Trainer):
         group: Group,
     ) -> None:
         self._features = features
+        self.seen = inputs.seen(config, self.data)
+        self.test_edges = task.test_edges
         self.task, self.group, self._patience = task, group, config.patience
         self.learner = Learner(config, in_size, task.out_size, group, task.prepare, inputs.model)
         self.engine = self.learner.model.ops.engine

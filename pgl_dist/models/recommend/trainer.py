@@ -15,7 +15,7 @@ from pgl_dist.errors import UserError
 from pgl_dist.evaluation.link_folder import write_links
 from pgl_dist.evaluation.links import link_metrics
 from pgl_dist.evaluation.recall import warn_if_below_popularity
-from pgl_dist.evaluation.split import split_edges, split_fingerprint
+from pgl_dist.evaluation.split import split_edges
 from pgl_dist.models.recommend.filter import Constants, Filter
 from pgl_dist.models.recommend.histories import Interactions
 from pgl_dist.models.recommend.keys import RecommenderConfig
@@ -47,8 +47,9 @@ class RecommenderTrainer(Trainer):
         whole = load_dataset(config, inputs.graph)
         log.info("%s", whole)
         self.data = whole
+        self.seen = inputs.seen(config, whole)
         self._graph, self._test = split_edges(whole, config)
-        self.fingerprint = split_fingerprint(whole, config, self._test)
+        self.test_edges = self._test.wanted if self._test else None
         # Without its test edges, the graph may suggest another relation than the test's.
         tested = self._test.relation if self._test else None
         relation = choose_relation(self._graph, config.model_dump(), tested)

@@ -13,7 +13,7 @@ from pgl_dist.evaluation.holdout import LinkTest
 from pgl_dist.evaluation.link_folder import write_links
 from pgl_dist.evaluation.links import link_metrics
 from pgl_dist.evaluation.recall import warn_if_below_popularity
-from pgl_dist.evaluation.split import split_edges, split_fingerprint
+from pgl_dist.evaluation.split import split_edges
 from pgl_dist.models.skipgram.checks import check_job, untrained_loss
 from pgl_dist.models.skipgram.engines import make_engine, make_tables
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram, SkipGramConfig
@@ -49,8 +49,9 @@ class SkipGramTrainer(Trainer):
         whole = group.first_on_each_host(lambda: load_dataset(config, inputs.graph))
         log.info("%s", whole)
         self.data = whole
+        self.seen = inputs.seen(config, whole)
         self._graph, self._links = split_edges(whole, config)
-        self.fingerprint = split_fingerprint(whole, config, self._links)
+        self.test_edges = self._links.wanted if self._links else None
         group.wait()
         self.config = config = settle_hops(settle_metapaths(config, self._graph), self._graph)
 

@@ -21,8 +21,8 @@ from pgl_dist.models.skipgram.settings import make_sampler, settle, settle_metap
 from pgl_dist.progress import phase
 from pgl_dist.runs.exports.tables import WHITE_SPACE
 from pgl_dist.sampling.steps import epoch_order
-from pgl_dist.storage.atomic import replacing
-from pgl_dist.storage.table_writer import Cells, refuse_existing, write_lines, write_parquet
+from pgl_dist.storage.atomic import creating, refuse_existing
+from pgl_dist.storage.table_writer import Cells, write_lines, write_parquet
 
 _WALK_KEYS = ("model", "epoch", "walk_len", "p", "q", "metapaths", "seed", "threads")
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -57,7 +57,7 @@ def walks(
     else:
         graph = load_graph(dataset, **{k: v for k, v in keys.items() if k not in _WALK_KEYS})
     names, separator = graph.ids.text(), _SEPARATORS.get(path.suffix.lower(), " ")
-    with replacing(path) as draft:
+    with creating(path) as draft:
         if path.suffix.lower() == ".parquet":
             write_parquet(draft, ({"walk": piece} for piece in _pieces(graph, config, names)))
         else:

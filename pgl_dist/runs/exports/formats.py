@@ -10,8 +10,7 @@ from pgl_dist.runs.exports.npz import write_npz
 from pgl_dist.runs.exports.paddle_model import write_paddle
 from pgl_dist.runs.exports.projector import write_projector
 from pgl_dist.runs.exports.source import Source
-from pgl_dist.storage.atomic import replacing
-from pgl_dist.storage.table_writer import refuse_existing
+from pgl_dist.storage.atomic import creating, refuse_existing
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +44,7 @@ def export(source: Source, format: str | None, path: Path) -> Path:
         raise UserError(f"Only parquet and npz hold float16, and not {format}. Leave dtype out.")
     refuse_existing(path)
     try:
-        with replacing(path) as draft:
+        with creating(path) as draft:
             WRITERS[format](source, draft)
     except OSError as error:
         raise UserError(

@@ -159,51 +159,6 @@ def test_a_warm_start_encodes_as_its_source_did():
     np.testing.assert_array_equal(second.predict(other).values, first.predict(other).values)
 
 
-def as_an_earlier_release_stored_it(folder):
-    config = Path(folder, "config.yaml")
-    lines = config.read_text().splitlines()
-    config.write_text("\n".join(line for line in lines if not line.startswith("feature_columns")))
-    Path(folder, "schema.json").unlink()
-
-
-def test_an_earlier_run_still_takes_no_categories(cli):
-    graph = raw_graph()
-    table = raw_table().fillna({"age": 0}).replace("007", "Lima")
-    table.assign(train_mask=True, label=graph.labels.values).to_csv("n.csv", index=False)
-    pd.DataFrame(edges_of(graph)).to_csv("e.csv", index=False, header=False)
-    keys = {**JOB, "dataset": "e.csv", "features": "n.csv", "labels": "n.csv", "log_every": 1}
-    whole = pgl_dist.train("sage_sampled", feature_columns="numbers", **keys)
-    train_until(1, "sage_sampled", feature_columns="numbers", output="old", **keys)
-    as_an_earlier_release_stored_it("old")
-    resumed = pgl_dist.train("sage_sampled", output="old", resume=True, **keys)
-    np.testing.assert_array_equal(resumed.embeddings, whole.embeddings)
-    as_an_earlier_release_stored_it("old")
-    again = pgl_dist.load_run("old").predict("e.csv", features="n.csv")
-    np.testing.assert_array_equal(again.values, whole.predict().values)
-
-
-@pytest.mark.parametrize("recipe", ["sage_sampled", "gcn_full"])
-@pytest.mark.parametrize("kind", ["sparse", "text"])
-def test_an_earlier_run_resumes_though_its_data_is_now_held_otherwise(monkeypatch, recipe, kind):
-    keys = {**JOB, "log_every": 1, "normalize_features": True, "encode_categories": False}
-    if kind == "text":
-        now = raw_graph(raw_table().fillna({"age": 0}))
-        then = replace(now, features=now.features)
-    else:  # rows long enough for the order of a sum to show
-        values = sparse.random(120, 300, 0.05, "csr", np.float32, random_state=0)
-        then, now = (replace(wide_graph(), feature_matrix=m) for m in (values.toarray(), values))
-    whole = pgl_dist.train(recipe, then, **keys)
-    train_until(1, recipe, graph=then, output="old", **keys)
-    as_an_earlier_release_stored_it("old")
-    monkeypatch.setattr(features, "MOST_VALUES_MADE_DENSE", 0)
-    monkeypatch.setattr(features, "MOST_VALUES_HASHED_DENSELY", 0)
-    other = replace(now, feature_matrix=-now.feature_matrix)
-    with pytest.raises(pgl_dist.UserError, match="node data has changed"):
-        pgl_dist.train(recipe, other, output="old", resume=True, **keys)
-    resumed = pgl_dist.train(recipe, now, output="old", resume=True, **keys)
-    np.testing.assert_allclose(resumed.embeddings, whole.embeddings, atol=1e-5)
-
-
 @pytest.mark.older_stack
 def test_a_run_with_a_schema_of_format_1_predicts_as_it_did():
     stored = ROOT / "tests" / "fixtures" / "schema_format_1"

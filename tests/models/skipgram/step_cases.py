@@ -9,6 +9,7 @@ from pgl_dist.models.skipgram.settings import settle
 from pgl_dist.models.skipgram.tables import (
     context_table,
     make_sharding,
+    make_store,
     model_parts,
 )
 from pgl_dist.sampling.tiles import Tiles, window_layout
@@ -28,7 +29,7 @@ def make_tables(store=HostTables, device="cpu", nodes=NODES, scaled=False, **key
     group = Group(device)
     config = settle(SkipGramConfig(init_range=0.5, **{"engine": "fused", **keys}), group)
     sharding = make_sharding(config, group)
-    tables = store(nodes, config, sharding, model_parts(config)[0])
+    tables = make_store(store, nodes, config, sharding, model_parts(config)[0])
     contexts = np.random.default_rng(1).normal(0, 0.3, (nodes, tables.width))
     tables.write_rows(context_table(tables).name, slice(0, nodes), contexts)
     for shift, table in enumerate(tables.tables if scaled or config.shared_embedding else []):

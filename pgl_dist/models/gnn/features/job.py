@@ -31,7 +31,7 @@ class JobFeatures:
 
     def __init__(self, config: GnnKeys, group: Group, folder: RunFolder) -> None:
         resuming = config.resume and folder.holds_run
-        self._stored = folder.stored()[0] if resuming else {}
+        self._stored = folder.stored_keys() if resuming else {}
         self._config, self._group, self._folder = config, group, folder
         self._made: np.ndarray | None = None  # on rank 0
         self._earlier = None  # the run whose weights start this one

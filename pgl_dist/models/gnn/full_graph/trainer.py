@@ -60,7 +60,6 @@ class FullGraphTrainer(GnnTrainer):
         graph = held.trained_on if held else graph
         data, part = load_part(for_loaded_graph(config) if held else config, graph, group)
         self.data = held.whole if held else data
-        self.fingerprint = part.fingerprint
         self._roles = labelled_roles(part, group)
         task: Task = (
             LinkPrediction(config, held, group)

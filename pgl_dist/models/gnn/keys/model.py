@@ -9,6 +9,7 @@ from pgl_dist.config.links import LinkKeys
 from pgl_dist.config.run import RunKeys
 from pgl_dist.config.user_models import names_user_model
 from pgl_dist.models.gnn import FAMILY
+from pgl_dist.models.gnn.keys.features import FeatureKeys
 
 Aggregation = Literal["sum", "mean", "mean_with_self", "symmetric"]
 Metric = Literal[
@@ -24,7 +25,7 @@ _OWNERS = {
 }
 
 
-class GnnKeys(LinkKeys, RunKeys):
+class GnnKeys(FeatureKeys, LinkKeys, RunKeys):
     model: str = key("sage", "`gcn`, `sage`, `gat`, or your own model as MODULE:CLASS.")
     task: Literal["classification", "regression", "link"] = key(
         "classification",
@@ -91,17 +92,6 @@ class GnnKeys(LinkKeys, RunKeys):
     preprocess: bool = key(
         False, "Aggregate the features once, exactly, so that the first layer needs no neighbours."
     )
-    scale_features: Literal["none", "standard", "quantile"] = key(
-        "none",
-        "Scale each numeric column, as fitted on the training nodes. `standard` (or true) gives "
-        "mean 0 and variance 1. `quantile` gives a normal distribution, which tames long tails.",
-    )
-    encode_categories: bool = key(
-        False,
-        "Give the model a 0 or 1 for each category of the feature table's columns of text. "
-        "`category_columns`, or a list in `feature_columns`, implies it.",
-    )
-    degree_features: bool = key(False, "Add each node's log degree to its features.")
     init_from: str | None = key(
         None,
         "A finished GNN run of the same shape, whose weights start this one.",
@@ -170,11 +160,6 @@ class GnnKeys(LinkKeys, RunKeys):
         if isinstance(unit, float) and not 1e-45 <= unit <= 3.5e38:
             raise ValueError("it should be a positive number that a float32 holds, or auto")
         return unit
-
-    @field_validator("scale_features", mode="before")
-    @classmethod
-    def _scaling_as_a_switch(cls, value: object) -> object:
-        return ("standard" if value else "none") if isinstance(value, bool) else value
 
     @model_validator(mode="after")
     def _task_fits(self) -> "GnnKeys":

@@ -36,7 +36,7 @@ class DistributedLayout:
         self._part = part
         features = part_inputs(part, config, group, graph, supply)
         self._group, self._router = group, Router(part, group)
-        self.fingerprint, self.num_nodes = part.fingerprint, part.num_nodes
+        self.num_nodes = part.num_nodes
         self.num_arcs = int(sum(group.gather_json(len(part.neighbors))))
         self.own_rows, self.own_arc_counts = part.rows[: part.size], np.diff(part.offsets)
         self.in_degree = by_row(part, part.in_degree[: part.size], group)

@@ -37,10 +37,6 @@ class Layout(Protocol):
     own_rows: np.ndarray  # int32, ascending: the rows that this rank computes in inference
     own_arc_counts: np.ndarray  # the number of arcs into each of `own_rows`
 
-    @property
-    def fingerprint(self) -> str:
-        """The same for any number of ranks."""
-
     def own_seeds(self, batch: np.ndarray) -> np.ndarray:
         """This rank's int32 rows of a batch. `batch` indexes the sorted training rows."""
 

@@ -1,12 +1,10 @@
 """The layouts in which every host has the whole graph."""
 
-from functools import cached_property
-
 import numpy as np
 
 from pgl_dist.distributed.even_split import even_slice
 from pgl_dist.distributed.group import Group
-from pgl_dist.graph.graph import Graph, fingerprint
+from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.node_data import Split
 from pgl_dist.models.gnn.feature_store import ArrayStore, Store
 from pgl_dist.models.gnn.layouts.host_table import HostTable
@@ -40,7 +38,6 @@ class ReplicatedLayout:
         parts = [np.asarray(rows, np.int32) for rows in (split.train, split.valid, split.test)]
         self._train, self.num_train = parts[0], len(parts[0])
         self.own_split = Split(*(p[even_slice(len(p), group.rank, group.size)] for p in parts))
-        self._node_data = (graph.feature_matrix, labels.values if labels else None, *parts)
 
         # Each host computes every row, so that inference needs no traffic between hosts.
         work = whole.offsets + np.arange(self.num_nodes + 1)
@@ -48,10 +45,6 @@ class ReplicatedLayout:
         start, stop = np.searchsorted(work, [share.start, share.stop])
         self.own_rows = np.arange(start, stop, dtype=np.int32)
         self.own_arc_counts = np.diff(whole.offsets[start : stop + 1])
-
-    @cached_property
-    def fingerprint(self) -> str:
-        return fingerprint(self.graph, *self._node_data)
 
     def own_seeds(self, batch: np.ndarray) -> np.ndarray:
         return self._train[batch[even_slice(len(batch), self._group.rank, self._group.size)]]

@@ -40,7 +40,7 @@ class MinibatchTrainer(GnnTrainer):
     ) -> None:
         self.config = config = fitted(config, task, layout.own_weights, group)
         super().__init__(config, task, layout.features.width, features, inputs, group)
-        self.layout, self.fingerprint = layout, layout.fingerprint
+        self.layout = layout
         pair_sampler = task.sampler if isinstance(task, PairTask) else None
         self.sample_unit = "arcs" if pair_sampler else "nodes"
         items = layout.num_arcs if pair_sampler else layout.num_train

@@ -12,6 +12,7 @@ from pgl_dist.distributed.agreement import require_same_data
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
+from pgl_dist.graph.store import fingerprint
 from pgl_dist.models.gnn.features.prepare import FeatureSupply, encoded_graph
 from pgl_dist.models.gnn.keys.sampled import ResolvedSampling, SamplingKeys
 from pgl_dist.models.gnn.layouts.layout import Layout
@@ -67,7 +68,7 @@ def make_layout(
         graph = group.first_on_each_host(lambda: load_with_split(config, given))
         layout = ReplicatedLayout(_trainable(graph, config, supply), group, threads)
     log.info("%s", layout.graph)
-    require_same_data(group, layout.fingerprint)
+    require_same_data(group, fingerprint(graph))
     if config.graph_device != "cpu":
         use_paddle(group.device)  # an earlier job in this process may have left another device
         layout.sampler = DeviceSampler(layout.whole, config.graph_device)

@@ -114,6 +114,7 @@ class LinkPrediction(PairTask):
     def __init__(self, config: GnnKeys, held: HeldOut, group: Group) -> None:
         super().__init__(config.hidden_size, TypedPairSampler(held.known, config.neg_num))
         self._held, self._group, self._threads = held, group, config.threads or 1
+        self.test_edges = held.tests[TEST].wanted if TEST in held.tests else None
         self.can_validate = VALID in held.tests
         if held.tests or config.metric not in (None, "auto"):
             self.metric = chosen_metric(config.metric, _METRICS, "task=link")

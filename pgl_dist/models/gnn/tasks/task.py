@@ -60,6 +60,7 @@ class Task(ABC):
     advice = ""  # shown if the model does no better than the baseline
     ratio_names: tuple[str, ...] = ("loss",)
     can_validate = False
+    test_edges: np.ndarray | None = None  # as in Trainer
 
     def prepare(self, model: Network) -> None:  # noqa: B027
         """Gives a new model what it must know of the targets."""

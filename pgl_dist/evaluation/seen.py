@@ -1,0 +1,70 @@
+"""What other runs have trained on. A job that builds on those runs may score none of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pgl_dist.graph.graph import Graph
+from pgl_dist.graph.ids import NodeIds
+
+
+@dataclass(frozen=True)
+class SeenByRun:
+    run: str  # its folder, for messages
+    ids: NodeIds
+    graph: Graph | None  # the edges that it trained on; if unknown, any pair of `ids` may be one
+    labelled: np.ndarray  # the rows whose labels it trained on, or chose its model by
+
+
+@dataclass(frozen=True)
+class Seen:
+    """By a job's inputs, and by the inputs of those. It is false if there are none."""
+
+    by_run: tuple[SeenByRun, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.by_run)
+
+    @property
+    def runs(self) -> str:
+        """Their folders, for a message."""
+        return ", ".join(dict.fromkeys(seen.run for seen in self.by_run))
+
+    def edges(self, ids: NodeIds, pairs: np.ndarray) -> np.ndarray:
+        """bool [n]: which `pairs` [n, 2], as rows of `ids`, a run had as an edge, either way."""
+        found = np.zeros(len(pairs), bool)
+        for seen in self.by_run:
+            theirs = np.where(pairs >= 0, seen.ids.rows_of(ids.values)[pairs], -1)
+            known = np.flatnonzero((theirs >= 0).all(axis=1))
+            if seen.graph is None:
+                found[known] = True
+                continue
+            first, second = theirs[known].T
+            found[known] |= _has_arcs(seen.graph, first, second)
+            if seen.graph.directed:
+                found[known] |= _has_arcs(seen.graph, second, first)
+        return found
+
+    def labels(self, ids: NodeIds) -> np.ndarray:
+        """bool by row of `ids`: whether a run has learned from that node's label."""
+        found = np.zeros(len(ids), bool)
+        for seen in self.by_run:
+            if len(seen.labelled):
+                rows = ids.rows_of(seen.ids.take(seen.labelled).values)
+                found[rows[rows >= 0]] = True
+        return found
+
+
+def _has_arcs(graph: Graph, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Bisects all the sources' lists at once, so memory follows the pairs and not the graph."""
+    if not len(graph.neighbors):
+        return np.zeros(len(sources), bool)
+    low = graph.offsets[sources]
+    end = graph.offsets[sources + 1]
+    high = end
+    while (low < high).any():
+        middle = (low + high) // 2
+        goes_right = (low < high) & (graph.neighbors.take(middle, mode="clip") < targets)
+        high = np.where(goes_right, high, middle)
+        low = np.where(goes_right, middle + 1, low)
+    return np.asarray((low < end) & (graph.neighbors.take(low, mode="clip") == targets))

@@ -1,0 +1,68 @@
+"""A run's record of the edges and labels that it has learned from, itself or through others."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from pgl_dist.errors import UserError
+from pgl_dist.evaluation.seen import Seen, SeenByRun
+from pgl_dist.graph.arrays import SourceRun
+from pgl_dist.graph.graph import Graph, build_graph, open_graph
+from pgl_dist.graph.node_data import Split
+from pgl_dist.graph.run_vectors import source_run
+from pgl_dist.runs.folder import SEEN
+from pgl_dist.runs.run import Run, load_run
+from pgl_dist.storage.atomic import replacing
+
+_NO_ROWS = np.empty(0, np.int32)
+
+
+def seen_by(run: Run) -> Seen:
+    """By the run itself, and by the runs that it was built on."""
+    labelled = _NO_ROWS
+    if run.fitted.trained_on_labels:
+        split = run.graph.split if run.graph else None
+        if split:
+            labelled = np.concatenate([split.train, split.valid])
+        elif run.labels:
+            labelled = run.labels.labelled_rows()
+    own = SeenByRun(str(run.path), run.ids, run.training_graph, labelled)
+    return Seen((own, *inherited_seen(run.path).by_run))
+
+
+def seen_by_source(source: SourceRun, graph: Graph) -> Seen:
+    """By a run whose vectors `graph` holds. If that run is gone, it may have seen anything."""
+    try:
+        if source_run(Path(source.path)) == source:
+            return seen_by(load_run(source.path))
+    except UserError:
+        pass
+    return Seen(
+        (SeenByRun(f"{source.path} (since replaced or removed)", graph.ids, None, _NO_ROWS),)
+    )
+
+
+def inherited_seen(run: Path) -> Seen:
+    """What `write_seen` stored."""
+    by_run = []
+    for folder in sorted((run / SEEN).glob("[!.]*")):
+        graph = open_graph(folder)
+        labelled = graph.split.train if graph.split else _NO_ROWS
+        edges = graph if graph.spec["edges_known"] else None
+        by_run.append(SeenByRun(graph.spec["run"], graph.ids, edges, labelled))
+    return Seen(tuple(by_run))
+
+
+def write_seen(run: Path, seen: Seen) -> None:
+    """A graph store for each run, which shares its bytes with that run's own."""
+    if (run / SEEN).exists():
+        return
+    with replacing(run / SEEN) as draft:
+        draft.mkdir()
+        for number, one in enumerate(seen.by_run):
+            known = one.graph or build_graph(one.ids, _NO_ROWS, _NO_ROWS)
+            edges = Graph(known.ids, known.offsets, known.neighbors, None, known.directed)
+            spec = {"run": one.run, "edges_known": one.graph is not None}
+            split = Split(one.labelled.astype(np.int32), _NO_ROWS, _NO_ROWS)
+            replace(edges, split=split, spec=spec).save(draft / str(number))

@@ -1,0 +1,72 @@
+"""Notices damage in files that are mapped or read in pieces, and so never parsed whole."""
+
+import zlib
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from pgl_dist.errors import UserError
+from pgl_dist.progress import phase
+
+# A number of bytes, then the CRC-32 of each block of them. Stored files hold these, so the size of
+# a block must never change.
+Checksum = list[int]
+_BLOCK_BYTES = 32 << 20  # threads take a block each
+_READ_BYTES = 1 << 19
+_THREADS = 8  # more do not read a disk faster
+
+
+class Damaged(UserError):
+    """A stored file is not as it was written."""
+
+    def __init__(self, path: Path, problem: str = "it does not match its checksum") -> None:
+        super().__init__(f"{path} is damaged: {problem}. Restore it from a copy.")
+        self.path = path
+        self.problem = problem
+
+    def __reduce__(self) -> tuple[type["Damaged"], tuple[Path, str]]:
+        return Damaged, (self.path, self.problem)
+
+
+def array_checksum(array: np.ndarray) -> Checksum:
+    """Of a C-contiguous array's values."""
+    data = array.reshape(-1).view(np.uint8)
+    starts = range(0, len(data), _BLOCK_BYTES)
+    return [len(data), *(zlib.crc32(data[start : start + _BLOCK_BYTES].data) for start in starts)]
+
+
+def checksum_of(path: Path, skip: int = 0) -> Checksum:
+    """Of a file's bytes after the first `skip`. It leaves none of them resident."""
+    size = path.stat().st_size
+    starts = range(skip, size, _BLOCK_BYTES)
+    if len(starts) <= 1:
+        return [size - skip, *(_block_checksum(path, start) for start in starts)]
+    with phase(f"Checking {path}", len(starts)) as checking, ThreadPoolExecutor(_THREADS) as pool:
+        sums = pool.map(lambda start: _block_checksum(path, start), starts)
+        return [size - skip, *checking.counting(sums)]
+
+
+def verify(path: Path, checksum: Checksum, skip: int = 0) -> None:
+    try:
+        found = checksum_of(path, skip)
+    except OSError as error:
+        raise Damaged(path, f"it cannot be read ({error.strerror})") from None
+    if found != checksum:
+        raise Damaged(path)
+
+
+def verify_all(folder: Path, checksums: Mapping[str, Checksum]) -> None:
+    """`checksums` are by the path inside `folder`."""
+    for name, checksum in checksums.items():
+        verify(folder / name, checksum)
+
+
+def _block_checksum(path: Path, start: int) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        file.seek(start)
+        for _ in range(_BLOCK_BYTES // _READ_BYTES):
+            checksum = zlib.crc32(file.read(_READ_BYTES), checksum)
+    return checksum
