@@ -1,14 +1,12 @@
 """Partitions a plain dataset once, into the data cache.
 
-Run as a module, this is the child process that does so, which keeps the whole graph and METIS out
-of every training rank's memory.
+A child process does so, which keeps the whole graph and METIS out of every training rank's memory.
 """
 
 import ctypes
 import hashlib
 import json
 import logging
-import os
 import signal
 import subprocess
 import sys
@@ -21,7 +19,6 @@ from pgl_dist.data.cache.eviction import evict, mark_used
 from pgl_dist.data.cache.folder import cached_folder
 from pgl_dist.distributed.lifeline import end_with_parent
 from pgl_dist.errors import JobError, UserError
-from pgl_dist.graph.features import feature_facts
 from pgl_dist.graph.graph import Graph
 from pgl_dist.partition.folder import PARTITION_FORMAT, write_partitions
 from pgl_dist.partition.part import whole_part
@@ -43,11 +40,10 @@ def given_data_keys(keys: DataKeys) -> dict[str, Any]:
 
 def cached_partitions(graph: Graph, plan: Plan) -> Path:
     whole = whole_part(graph)
-    names: list[Any] = [PARTITION_FORMAT, whole.fingerprint, graph.labels and graph.labels.classes]
-    names.append(feature_facts(graph.feature_matrix, graph.feature_columns))
-    digest = hashlib.sha256(json.dumps([*names, _REVISION, asdict(plan)]).encode()).hexdigest()[:32]
+    content = [whole.fingerprint, graph.spec, graph.source_runs, asdict(plan)]
+    digest = hashlib.sha256(json.dumps([PARTITION_FORMAT, _REVISION, content]).encode()).hexdigest()
     entry = cached_folder(
-        f"partitions/{digest}", lambda folder: write_partitions(graph, plan, folder, {}, whole)
+        f"partitions/{digest[:32]}", lambda folder: write_partitions(graph, plan, folder, {}, whole)
     )
     mark_used(entry)
     evict()
@@ -56,13 +52,15 @@ def cached_partitions(graph: Graph, plan: Plan) -> Path:
 
 def cached_partitions_by_child(keys: DataKeys, plan: Plan) -> Path:
     request = {"keys": given_data_keys(keys), "plan": asdict(plan)}
+    # With -m, Python would look for modules in the working folder first.
+    paths = [path for path in sys.path if path]
+    program = f"import sys; sys.path[:] = {paths!r}; from {__name__} import _serve; _serve()"
     with phase(f"Cutting the graph into {plan.parts} parts"):
         child = subprocess.run(
-            [sys.executable, "-m", __name__],
+            [sys.executable, "-c", program],
             input=json.dumps(request),
             stdout=subprocess.PIPE,
             text=True,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
         )
     if child.returncode:
         raise JobError(
@@ -97,7 +95,3 @@ def _serve() -> None:
         answer["error"] = str(error)
     ctypes.CDLL(None).fflush(None)  # what METIS printed must come before the answer
     print(f"\n{json.dumps(answer)}")
-
-
-if __name__ == "__main__":
-    _serve()

@@ -1,11 +1,16 @@
-"""The partition folder, whose format is in docs/partitions.md."""
+"""The partition folder, whose format is in docs/formats.md."""
 
+import hashlib
+import json
+import shutil
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.graph.features import FEATURE_ARRAYS, feature_arrays, feature_facts, stored_features
 from pgl_dist.graph.graph import Graph
@@ -16,11 +21,11 @@ from pgl_dist.partition.cut import cut_parts
 from pgl_dist.partition.part import Part, whole_part
 from pgl_dist.partition.plan import Plan, assign_owners
 from pgl_dist.progress import phase
-from pgl_dist.storage.atomic import write_json
+from pgl_dist.storage.atomic import link_or_copy, remove, write_json
 from pgl_dist.storage.tensor_file import file_checksum
 from pgl_dist.storage.versions import read_versioned
 
-PARTITION_FORMAT = 2
+PARTITION_FORMAT = 3
 MARKER = "partition.json"
 _ARRAYS = ("offsets", "neighbors", "halo", "rows", "in_degree", "out_degree", "roles")
 _REDO = "Make the folder again with pgl-dist partition."
@@ -40,7 +45,8 @@ def write_partitions(
     summaries = []
     with phase("Writing the parts", plan.parts) as progress:
         for part in cut_parts(whole, owners, plan.parts):
-            summaries.append(_write_part(part, folder / f"part{part.index}"))
+            others = _arrays_of_no_part(graph) if part.index == 0 else {}
+            summaries.append(_write_part(part, others, folder / f"part{part.index}"))
             progress.advance()
     cut_arcs = sum(summary["cut_arcs"] for summary in summaries)
     marker = {
@@ -55,14 +61,29 @@ def write_partitions(
         "classes": graph.labels.classes if graph.labels else None,
         "features": feature_facts(graph.feature_matrix, graph.feature_columns),
         "split_sizes": whole.split_sizes,
+        "types": graph.types.names if graph.types else None,
+        "relations": graph.records.relation_names if graph.records else None,
+        "spec": graph.spec,
+        "source_runs": graph.source_runs,
         "by_part": summaries,
     }
-    write_json(folder / MARKER, marker)
+    write_json(folder / MARKER, {**marker, "checksum": _digest(marker)})
 
 
-def _write_part(part: Part, folder: Path) -> dict[str, Any]:
+def _digest(marker: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(marker).encode()).hexdigest()[:32]
+
+
+def _arrays_of_no_part(graph: Graph) -> dict[str, np.ndarray | None]:
+    """Training reads none of these, but a finished run answers from them."""
+    records = graph.records.to_arrays() if graph.records else {}
+    types = graph.types.values if graph.types else None
+    return {**records, "types": types, "dislikes": graph.dislikes}
+
+
+def _write_part(part: Part, others: dict[str, np.ndarray | None], folder: Path) -> dict[str, Any]:
     folder.mkdir()
-    arrays = {name: getattr(part, name) for name in (*_ARRAYS, "weights")}
+    arrays = others | {name: getattr(part, name) for name in (*_ARRAYS, "weights")}
     arrays |= feature_arrays(part.features, part.feature_columns)
     arrays["labels"] = part.labels.values if part.labels else None
     for name, array in arrays.items():
@@ -91,6 +112,8 @@ class PartitionFolder:
     def open(cls, path: str | Path) -> "PartitionFolder":
         path = Path(path).expanduser()
         marker = read_versioned(path / MARKER, PARTITION_FORMAT)
+        if "checksum" in marker and marker.pop("checksum") != _digest(marker):
+            raise UserError(f"{path / MARKER} is damaged. {_REDO}")
         try:
             # The first folders lack this field.
             marker.setdefault("balance", "nodes" if marker["method"] == "metis" else None)
@@ -113,12 +136,7 @@ class PartitionFolder:
 
     def read(self, index: int) -> Part:
         """Touches no other part's files, so a host needs only those of its own ranks."""
-        folder, checksums = self.path / f"part{index}", self.marker["by_part"][index]["crc32"]
-        arrays = {}
-        for name in (*_ARRAYS, "weights", "labels", *FEATURE_ARRAYS):
-            if name in _ARRAYS or f"{name}.npy" in checksums:
-                file = _verified(folder / f"{name}.npy", checksums)
-                arrays[name] = np.asarray(np.load(file, mmap_mode="r"))
+        arrays = self.arrays(index, [*_ARRAYS, "weights", "labels", *FEATURE_ARRAYS])
         labels = arrays.get("labels")
         matrix, columns = stored_features(arrays, self.marker.get("features"))
         return Part(
@@ -127,7 +145,7 @@ class PartitionFolder:
             directed=self.marker["directed"],
             fingerprint=self.marker["graph"],
             split_sizes=tuple(self.marker["split_sizes"]),
-            ids=NodeIds.read(_verified(folder / "nodes.txt", checksums)),
+            ids=NodeIds.read(self._verified(index, "nodes.txt")),
             weights=arrays.get("weights"),
             features=matrix,
             feature_columns=columns,
@@ -135,10 +153,41 @@ class PartitionFolder:
             **{name: arrays[name] for name in _ARRAYS},
         )
 
+    def files(self, index: int) -> dict[str, int]:
+        """The CRC-32 of each of a part's files, by name."""
+        return dict(self.marker["by_part"][index]["crc32"])
 
-def _verified(file: Path, checksums: dict[str, int]) -> Path:
-    if not file.is_file():
-        raise UserError(f"{file} is missing. Copy it to this host, or make the folder again.")
-    if file_checksum(file) != checksums.get(file.name):
-        raise UserError(f"{file} is damaged, or belongs to another partition. {_REDO}")
-    return file
+    def arrays(self, index: int, names: Iterable[str]) -> dict[str, np.ndarray]:
+        """Read-only maps of those of the arrays that the part has."""
+        return {
+            name: np.asarray(np.load(self._verified(index, f"{name}.npy"), mmap_mode="r"))
+            for name in names
+            if name in _ARRAYS or f"{name}.npy" in self.files(index)
+        }
+
+    def keep_as(self, target: Path, group: Group) -> None:
+        """Links or copies the folder to a path that all hosts share. Call it on every rank.
+
+        Each rank brings its own part, which may be the only one on its host.
+        """
+        if group.on_first(target.exists):
+            return
+        draft = target.with_name(f".{target.name}.partial")
+        group.on_first(lambda: remove(draft))
+        own = f"part{group.rank}"
+        (draft / own).mkdir(parents=True)
+        for name in self.files(group.rank):
+            link_or_copy(self.path / own / Path(name).name, draft / own / Path(name).name)
+        group.wait()
+        if group.rank == 0:
+            shutil.copyfile(self.path / MARKER, draft / MARKER)
+            draft.rename(target)
+        group.wait()
+
+    def _verified(self, index: int, name: str) -> Path:
+        file = self.path / f"part{index}" / name
+        if not file.is_file():
+            raise UserError(f"{file} is missing. Copy it to this host, or make the folder again.")
+        if file_checksum(file) != self.files(index).get(name):
+            raise UserError(f"{file} is damaged, or belongs to another partition. {_REDO}")
+        return file

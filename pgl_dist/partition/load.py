@@ -114,7 +114,7 @@ def _fitting_folder(config: Any, parts: int, hops: int | None) -> PartitionFolde
         )
     made = {f"partition_{name}": getattr(plan, name) for name in ("method", "objective", "balance")}
     asked = {name: getattr(config, name) for name in made} | cache.given_data_keys(config)
-    weighted = "weights.npy" in folder.marker["by_part"][0]["crc32"]
+    weighted = "weights.npy" in folder.files(0)
     made |= {"directed": folder.marker["directed"], "weighted": weighted}
     made |= folder.marker["data_keys"]
     for name, value in asked.items():

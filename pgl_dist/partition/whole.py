@@ -7,9 +7,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from pgl_dist.graph.arrays import SourceRun
+from pgl_dist.graph.edge_records import EdgeRecords
 from pgl_dist.graph.features import is_sparse, stack_rows
 from pgl_dist.graph.graph import Graph, build_graph
 from pgl_dist.graph.ids import NodeIds
+from pgl_dist.graph.node_data import NodeTypes
 from pgl_dist.partition.folder import PartitionFolder
 from pgl_dist.partition.part import split_of
 
@@ -18,10 +21,11 @@ def read_whole(path: str | Path) -> Graph:
     """The graph that was cut, with the same rows."""
     folder = PartitionFolder.open(path)
     parts = [folder.read(index) for index in range(folder.plan.parts)]
+    first = parts[0]
     own_rows = [part.rows[: part.size] for part in parts]
 
     def by_row(pieces: Sequence[np.ndarray]) -> np.ndarray:
-        joined = np.empty((parts[0].num_nodes, *pieces[0].shape[1:]), pieces[0].dtype)
+        joined = np.empty((first.num_nodes, *pieces[0].shape[1:]), pieces[0].dtype)
         for rows, piece in zip(own_rows, pieces, strict=True):
             joined[rows] = piece
         return joined
@@ -37,21 +41,32 @@ def read_whole(path: str | Path) -> Graph:
         np.concatenate(weights) if weights else None,
         directed=True,  # both arcs of an undirected edge are already here
     )
-    features = [part.features for part in parts if part.features is not None]
-    matrix = None
-    if features:
-        matrix = stack_rows(features)[order] if is_sparse(features[0]) else by_row(features)
-    columns = [part.feature_columns for part in parts if part.feature_columns]
-    labels = [part.labels for part in parts if part.labels]
+    graph = replace(graph, directed=first.directed)
+    if first.features is not None:
+        pieces = [part.features for part in parts if part.features is not None]
+        matrix = stack_rows(pieces)[order] if is_sparse(first.features) else by_row(pieces)
+        graph = replace(graph, feature_matrix=matrix)
+    if first.feature_columns:
+        codes = by_row([part.feature_columns.codes for part in parts if part.feature_columns])
+        graph = replace(graph, feature_columns=replace(first.feature_columns, codes=codes))
+    if first.labels:
+        values = by_row([part.labels.values for part in parts if part.labels])
+        graph = replace(graph, labels=replace(first.labels, values=values))
+    if first.split:
+        graph = replace(graph, split=split_of(by_row([p.roles[: p.size] for p in parts])))
+    return _with_the_rest(graph, folder)
+
+
+def _with_the_rest(graph: Graph, folder: PartitionFolder) -> Graph:
+    """With what belongs to no part. Part 0 holds those arrays."""
+    marker = folder.marker
+    records = [Path(name).stem for name in folder.files(0) if name.startswith("record_")]
+    arrays = folder.arrays(0, [*records, "types", "dislikes"])
     return replace(
         graph,
-        directed=parts[0].directed,
-        feature_matrix=matrix,
-        feature_columns=replace(columns[0], codes=by_row([own.codes for own in columns]))
-        if columns
-        else None,
-        labels=replace(labels[0], values=by_row([own.values for own in labels]))
-        if labels
-        else None,
-        split=parts[0].split and split_of(by_row([part.roles[: part.size] for part in parts])),
+        types=NodeTypes(arrays["types"], tuple(marker["types"])) if "types" in arrays else None,
+        records=EdgeRecords.from_arrays(arrays, marker.get("relations") or ()),
+        dislikes=arrays.get("dislikes"),
+        spec=marker.get("spec", {}),
+        source_runs=tuple(SourceRun(*run) for run in marker.get("source_runs", ())),
     )

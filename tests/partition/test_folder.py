@@ -10,6 +10,7 @@ from pgl_dist import UserError, generate_graph, load_graph
 from pgl_dist.config.partition import PartitionJob
 from pgl_dist.devices.host import Placement
 from pgl_dist.distributed.group import Group
+from pgl_dist.graph.arrays import SourceRun
 from pgl_dist.graph.store import fingerprint
 from pgl_dist.partition.cache import cached_partitions, cached_partitions_by_child
 from pgl_dist.partition.folder import PartitionFolder, write_partitions
@@ -88,6 +89,30 @@ def test_a_stored_folder_of_format_2_opens():
     assert as_first_hashed(graph) == part_of(stored, rank=1).fingerprint
 
 
+@pytest.mark.older_stack
+def test_a_stored_folder_of_format_3_opens():
+    stored = ROOT / "tests" / "fixtures" / "partition_format_3"
+    graph = read_whole(stored)
+    assert graph.types.names == ("item", "user") and graph.records.times.tolist() == [1, 2, 3, 4]
+    assert graph.dislikes.tolist() == [[2, 1]] and graph.source_runs == (("a-run", "0f"),)
+    assert fingerprint(graph) == part_of(stored, rank=1).fingerprint
+
+
+def test_cached_parts_keep_the_spec_and_the_source_runs():
+    plain = generate_graph(nodes=60, edges=150)
+    for told in ({}, {"spec": {"edges": {"a": 1}}}, {"source_runs": (SourceRun("a-run", "0f"),)}):
+        graph = replace(plain, **told)
+        whole = read_whole(cached_partitions(graph, PLAN))
+        assert (whole.spec, whole.source_runs) == (graph.spec, graph.source_runs)
+
+
+def test_a_changed_marker_is_damage(folder):
+    marker = folder / "partition.json"
+    marker.write_text(marker.read_text().replace('"directed": false', '"directed": true'))
+    with pytest.raises(UserError, match=r"partition\.json is damaged"):
+        part_of(folder)
+
+
 def test_a_rank_needs_only_its_own_files(folder):
     (folder / "part0").rename("elsewhere")
     assert part_of(folder, rank=1).index == 1
@@ -145,7 +170,7 @@ def test_damage_is_named(folder, name):
 
 def test_a_newer_format_is_refused(folder):
     marker = folder / "partition.json"
-    marker.write_text(json.dumps({**json.loads(marker.read_text()), "format": 3}))
+    marker.write_text(json.dumps({**json.loads(marker.read_text()), "format": 99}))
     with pytest.raises(UserError, match="Upgrade"):
         part_of(folder)
 
