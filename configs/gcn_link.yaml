@@ -7,7 +7,6 @@ holdout: 0.1                # the share of the edges to test on; or set holdout=
 scale_features: standard
 encode_categories: true
 degree_features: true
-weight_unit: auto           # so the scale of edge weights does not matter
 num_layers: 3
 num_linear: 1
 hidden_size: 64             # also the size of the embeddings

@@ -8,7 +8,6 @@ num_layers: 2
 batch_size: 1024            # arcs in a step, over all ranks
 neg_num: 1
 epoch: 10
-weight_unit: auto           # so the scale of edge weights does not matter
 learning_rate: 0.003
 weight_decay: 0.0
 dropout: 0.5

@@ -31,11 +31,11 @@ class GnnKeys(FeatureKeys, LinkKeys, RunKeys):
         "classification",
         "Predict nodes' classes, their numeric targets, or their links.",
     )
-    metric: Metric | None = key(
-        None,
-        "The score that chooses the best model. `auto` is `auc` for two classes, and otherwise "
-        "the default. Default: `accuracy`, `micro_f1` for several labels, `r2`, or `auc` for "
-        "links.",
+    metric: Metric = key(
+        "auto",
+        "The score that chooses the best model. `auto` is `auc` for two classes and for links, "
+        "`macro_f1` if a class is rare, `accuracy` for other classes, `micro_f1` for several "
+        "labels, and `r2` for numbers.",
     )
     class_weight: Literal["balanced"] | None = key(
         None, "`balanced` gives each class the same total weight in the loss. Default: each node."
@@ -82,7 +82,7 @@ class GnnKeys(FeatureKeys, LinkKeys, RunKeys):
         "hidden layer after the first to its output.",
     )
     weight_unit: float | Literal["auto"] = key(
-        1.0,
+        "auto",
         "The edge weight that counts as one edge, which is what the loop that GCN and GAT add "
         "weighs. `auto` takes the geometric mean of the weights.",
     )
@@ -153,6 +153,11 @@ class GnnKeys(FeatureKeys, LinkKeys, RunKeys):
         if name not in FAMILY.models and not names_user_model(name):
             raise ValueError("it should be 'gcn', 'sage', 'gat' or MODULE:CLASS")
         return name
+
+    @field_validator("metric", mode="before")
+    @classmethod
+    def _unset_metric(cls, name: object) -> object:
+        return "auto" if name is None else name
 
     @field_validator("weight_unit")
     @classmethod

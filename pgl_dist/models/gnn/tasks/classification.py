@@ -26,6 +26,13 @@ from pgl_dist.models.gnn.tasks.task import LabelledNodes, Loss, Scores, chosen_m
 paddle = import_paddle()
 
 _MOST_IN_MATRIX = 20  # the commonest classes; the confusion matrix joins the rest
+_RARE = 0.2  # of an even share of the training nodes
+
+
+def _has_rare_class(sizes: np.ndarray) -> bool:
+    """Accuracy would hardly notice a model that never finds such a class."""
+    present = sizes[sizes > 0]
+    return bool(present.min() < _RARE * present.mean())
 
 
 class Classification(NodeTask):
@@ -54,6 +61,8 @@ class Classification(NodeTask):
         ranks = not valid_nodes or ((valid_sizes > 0) & (valid_sizes < valid_nodes)).any()
         if config.metric == "auto" and self._binary and ranks:
             self.metric = "auc"
+        elif config.metric == "auto" and not self.multi_label and _has_rare_class(sizes):
+            self.metric = "macro_f1"
         if self.metric in RANKING_METRICS and not ranks:
             raise UserError(
                 f"metric={self.metric} compares nodes that have a class with nodes that lack it, "
