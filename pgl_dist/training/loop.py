@@ -60,7 +60,6 @@ class Loop:
             self._between_steps()
             if not self._is_over:
                 self._train()
-            self._recorder.progress.close()
             self._save()
             self._signals.stop_deferring(self._stopped)
             self._finish()
@@ -83,13 +82,17 @@ class Loop:
         with (
             profile if self._config.profile else nullcontext(lambda steps: None) as stepped,
             closing(self._trainer.train(self._history.step)) as reports,
+            phase("Training", self._config.epoch * self._trainer.steps_per_epoch) as training,
         ):
+            self._recorder.training = training
+            training.advance(self._history.step)
             began = time.perf_counter()
             for own in reports:
                 report, signal_number, save = self._agree(own)
                 ended = time.perf_counter()
                 self._record(report, ended - began)
                 stepped(own.steps)
+                training.advance(own.steps)
                 if signal_number:
                     self._save_and_raise(self._stopped(signal_number))
                 if own.can_save:
@@ -142,7 +145,6 @@ class Loop:
             )
         for tally in (history.since_log, history.this_epoch, self._whole):
             tally.add(report, seconds)
-        self._recorder.progress.advance(history.step)
         if history.step % config.log_every == 0:
             self._recorder.record("step", history.step, history.since_log.summary())
             history.since_log = Tally()

@@ -1,19 +1,27 @@
 """Hands each record of a run to metrics.jsonl, the log, TensorBoard and the user's callback."""
 
 import copy
-from collections.abc import Callable
+import logging
+import math
+import time
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import JobError
+from pgl_dist.progress import Phase
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.training.curves import Curves
-from pgl_dist.training.progress import Progress
 from pgl_dist.training.trainer import Trainer
 
+log = logging.getLogger(__name__)
+
 Callback = Callable[[dict[str, Any]], object]
+
+_SECONDS_BETWEEN_SCORES = 3.0
+_NOT_SHOWN = {"kind", "step", "epoch", "samples", "seconds"}
 
 
 class Recorder:
@@ -22,21 +30,26 @@ class Recorder:
     def __init__(
         self, trainer: Trainer, group: Group, folder: RunFolder, callback: Callback | None
     ) -> None:
-        self._group, self._folder, self._callback = group, folder, callback
+        self._group = group
+        self._folder = folder
+        self._callback = callback
+        self._epochs = trainer.config.epoch
+        self._unit = trainer.sample_unit
         self._steps_per_epoch = trainer.steps_per_epoch
         self._has_callback = group.gather_json(callback is not None)[0]
         self.stop_asked = False
         self.callback_error: Exception | None = None
         draws = trainer.config.tensorboard and group.rank == 0
         self._curves = Curves(folder, folder.records()) if draws else None
-        self.progress = Progress(trainer.config.epoch, trainer.steps_per_epoch, trainer.sample_unit)
+        self.training: Phase | None = None  # shows the latest loss, while steps are taken
+        self._logged_at: dict[str, float] = {}  # by kind of record
 
     def record(self, kind: str, step: int, values: dict[str, Any]) -> None:
         epoch = -(-step // self._steps_per_epoch)
         record = {"kind": kind, "step": step, "epoch": epoch, **values}
         if self._group.rank == 0:
             self._folder.log_metrics(record)
-            self.progress.show(record)
+            self._show(record)
             if self._curves:
                 self._curves.add(record)
         if self._has_callback and self.callback_error is None:
@@ -46,9 +59,38 @@ class Recorder:
                 self.callback_error = JobError(f"The callback on rank 0 raised {error}")
 
     def close(self) -> None:
-        self.progress.close()
         if self._curves:
             self._curves.close()
+
+    def _show(self, record: dict[str, Any]) -> None:
+        """Logs the first epoch and the last, and the scores every few seconds."""
+        kind = record["kind"]
+        head = f"epoch {record['epoch']}/{self._epochs}"
+        if self.training and kind != "eval":
+            rate = f"{record['samples_per_second']:,.0f} {self._unit}/s"
+            self.training.detail = f"{head}  loss {record['loss']:.4f}  {rate}"
+        if kind == "step":
+            return
+        now = time.monotonic()
+        is_first = kind not in self._logged_at
+        is_last = record["step"] == self._epochs * self._steps_per_epoch
+        waited = now - self._logged_at.get(kind, -math.inf) >= _SECONDS_BETWEEN_SCORES
+        if is_first or is_last or (kind == "eval" and waited):
+            self._logged_at[kind] = now
+            log.info("%s  %s", head, "  ".join(self._fields(record)))
+
+    def _fields(self, record: dict[str, Any]) -> Iterator[str]:
+        for name, value in record.items():
+            if name == "samples_per_second":
+                yield f"{value:,.0f} {self._unit}/s"
+            elif name == "phase_seconds" and value:
+                yield f"({', '.join(f'{part} {seconds:.2f}s' for part, seconds in value.items())})"
+            elif name == "metric":
+                yield f"{value}:"
+            elif name not in _NOT_SHOWN and isinstance(value, int):
+                yield f"{name} {value:,}"
+            elif name not in _NOT_SHOWN and isinstance(value, float):
+                yield f"{name} {value:.4f}"
 
     def _call(self, record: dict[str, Any]) -> tuple[bool, str | None]:
         try:
