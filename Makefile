@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PROJECT := setup.py pyproject.toml $(wildcard csrc/*/*)
 NATIVE_SOURCES := $(wildcard csrc/*/* tests/*/*.h tests/*/*.cpp tests/*/*.cu)
 
-.PHONY: demo test test-cuda lint test-older test-sanitized test-install bench gpu keys clean
+.PHONY: demo test test-quick test-cuda lint test-older test-sanitized test-install bench gpu keys clean
 
 demo: $(VENV)/.installed
 	$(BIN)/pgl-dist train fast
@@ -13,6 +13,9 @@ demo: $(VENV)/.installed
 WORKERS ?= 2
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest --numprocesses $(WORKERS) --dist loadfile --ignore tests/cuda
+
+test-quick: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest --numprocesses $(WORKERS) --dist loadfile --ignore tests/cuda -m "not slow"
 
 # The kernels' tests, on a build with sanitizers.
 test-sanitized: $(VENV)/.installed-dev

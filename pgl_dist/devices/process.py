@@ -1,8 +1,10 @@
-"""Settings that cannot be taken back, and so are made only in the command line's own process."""
+"""This process's settings that cannot be taken back, and how it starts another Python."""
 
 import atexit
 import gc
 import os
+import sys
+from pathlib import Path
 
 _owned = False
 
@@ -18,3 +20,11 @@ def own_process() -> None:
 
 def is_own_process() -> bool:
     return _owned
+
+
+def python_command(module: str) -> list[str]:
+    """`python -m MODULE`, except that it would import files from the working folder first."""
+    paths = [path for path in sys.path if path]
+    paths.append(str(Path(__file__).parents[2]))  # in case this package was found through ""
+    run = f"runpy.run_module({module!r}, run_name='__main__', alter_sys=True)"
+    return [sys.executable, "-c", f"import sys; sys.path[:] = {paths!r}; import runpy; {run}"]

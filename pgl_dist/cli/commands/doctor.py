@@ -1,5 +1,4 @@
 import platform
-import sys
 import tempfile
 from collections.abc import Callable
 from importlib import metadata
@@ -8,6 +7,7 @@ from typing import Any
 import typer
 
 from pgl_dist._version import __version__
+from pgl_dist.devices.process import python_command
 from pgl_dist.errors import JobError
 
 _TINY_JOB = ["dataset=generated:nodes=200", "epoch=2", "batch_size=8", "eval_every=0"]
@@ -156,7 +156,13 @@ def _train(*arguments: str) -> str:
     from pgl_dist.runs.run import load_run
 
     with tempfile.TemporaryDirectory() as folder:
-        words = [sys.executable, "-m", "pgl_dist", "train", *_TINY_JOB, f"output={folder}/run"]
+        words = [
+            *python_command("pgl_dist"),
+            "train",
+            "deepwalk",
+            *_TINY_JOB,
+            f"output={folder}/run",
+        ]
         job = subprocess.run([*words, *arguments], capture_output=True, text=True, check=False)
         if job.returncode:
             raise JobError(job.stderr.strip().rpartition("error: ")[2])
