@@ -7,6 +7,31 @@ from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph, out_weight
 
 DEGREE_POWER = 0.75
+_HEAVY = 100  # times the median node's weight
+_MOST_DRAWS = 0.75
+
+
+def capped(weights: np.ndarray, power: float) -> np.ndarray:
+    """Nodes' weights, for draws by `weights ** power`.
+
+    A few very heavy edges would take nearly all draws, and leave the other nodes untrained. Their
+    nodes' weights are then capped. All other weights stay as they are.
+    """
+    linked = weights[weights > 0].astype(np.float64)
+    if not len(linked):
+        return weights
+    limit = _HEAVY * float(np.median(linked))
+    if (linked[linked > limit] ** power).sum() <= _MOST_DRAWS * (linked**power).sum():
+        return weights
+    return np.asarray(weights.clip(max=limit))
+
+
+def node_weights(graph: Graph, power: float, rows: range | None = None) -> np.ndarray:
+    """The out-degrees of all nodes or of `rows`, as `capped` sums of weights if there are any."""
+    sums = out_weight(graph)
+    if rows is not None:
+        sums = sums[rows.start : rows.stop]
+    return capped(sums, power) if graph.weighted else sums
 
 
 def by_weight(weights: np.ndarray) -> Distribution:
@@ -19,12 +44,14 @@ class NegativeSampler:
     """Draws among all rows, or among a run of `rows`, such as those of one type."""
 
     def __init__(self, graph: Graph, kind: str, rows: range | None = None) -> None:
-        self._rows = rows = range(graph.num_nodes) if rows is None else rows
+        if rows is None:
+            rows = range(graph.num_nodes)
+        self._rows = rows
         self._nodes: Distribution | None = None
         if kind == "average":
             self._nodes = Distribution(len(rows))
         elif kind == "outdegree":
-            self._nodes = by_weight(out_weight(graph)[rows.start : rows.stop] ** DEGREE_POWER)
+            self._nodes = by_weight(node_weights(graph, DEGREE_POWER, rows) ** DEGREE_POWER)
         elif kind != "inbatch":
             raise UserError(f"neg_sample_type '{kind}' is not average, outdegree or inbatch.")
 

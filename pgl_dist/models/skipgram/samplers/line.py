@@ -3,10 +3,10 @@
 import numpy as np
 
 from pgl_dist._native.sampling import Walker
-from pgl_dist.graph.graph import Graph, out_weight
+from pgl_dist.graph.graph import Graph
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram
 from pgl_dist.sampling.keys import stream_key
-from pgl_dist.sampling.negatives import NegativeSampler, by_weight
+from pgl_dist.sampling.negatives import NegativeSampler, by_weight, node_weights
 from pgl_dist.sampling.tiles import TileLayout, Tiles
 
 
@@ -15,7 +15,7 @@ class LineSampler:
 
     def __init__(self, graph: Graph, config: ResolvedSkipGram) -> None:
         self._config = config
-        weights = out_weight(graph)
+        weights = node_weights(graph, power=1)
         self._sources = by_weight(weights / (weights.max() or 1))
         self._walker = Walker(graph.offsets, graph.neighbors, graph.weights, config.sample_workers)
         self._negatives = NegativeSampler(graph, config.neg_sample_type)
