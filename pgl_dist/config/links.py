@@ -14,8 +14,10 @@ class LinkKeys(Keys):
         ge=0,
         lt=1,
     )
-    holdout_by: Literal["random", "time"] = key(
-        "random", "`time` holds out each source's latest edges, by `time_column`."
+    holdout_by: Literal["random", "time", "latest"] = key(
+        "random",
+        "`time` holds out all edges after one cut-off, and `latest` each source's latest edges. "
+        "Both go by `time_column`.",
     )
     test_edges: str | None = key(
         None,
@@ -38,9 +40,9 @@ class LinkKeys(Keys):
     def _one_source_of_test_edges(self) -> "LinkKeys":
         if self.holdout and self.test_edges:
             raise ValueError("holdout and test_edges each choose the test edges. Set only one.")
-        if self.holdout_by == "time" and not self.holdout:
+        if self.holdout_by != "random" and not self.holdout:
             raise ValueError(
-                "holdout_by=time needs the share of each source's edges to hold out, such as "
+                f"holdout_by={self.holdout_by} needs the share of the edges to hold out, such as "
                 "holdout=0.2."
             )
         return self

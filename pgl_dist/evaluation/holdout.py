@@ -1,146 +1,306 @@
-"""Holds edges out of a graph, and draws the non-edges that they are scored against."""
+"""The one hold-out of all trainers: which pairs are tested, and what training keeps of them."""
 
-from dataclasses import dataclass, replace
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from pgl_dist.config.links import LinkKeys
+from pgl_dist.data.pairs import read_pairs, reading_keys, rows_of_typed
 from pgl_dist.errors import UserError
+from pgl_dist.evaluation.links import (
+    CANDIDATES,
+    MOST_EDGES,
+    LinkTest,
+    arc_sources,
+    draw_test,
+    pair_keys,
+)
+from pgl_dist.evaluation.seen import Seen
+from pgl_dist.graph.edge_records import EdgeRecords
 from pgl_dist.graph.graph import Graph
+from pgl_dist.graph.id_hashes import draws, id_hashes, pair_hashes
 from pgl_dist.graph.relations import with_records
-from pgl_dist.sampling.keys import generator
+from pgl_dist.ranking.relation import Relation, choose_relation, within
+from pgl_dist.sampling.keys import generator, stream_key
 
-MOST_EDGES = 20_000  # that are scored
-CANDIDATES = 100  # that each target is ranked among
-_REDRAWS = 200
+__all__ = ["MOST_EDGES", "LinkTest", "pair_keys"]
+
+log = logging.getLogger(__name__)
+
+_HOW = {
+    "random": "a share of {holdout} of the linked pairs, chosen by a hash of their ids",
+    "time": "the share of {holdout} of the pairs that were linked last, with no training edge "
+    "from after that one cut-off",
+    "latest": "the latest share of {holdout} of each source's edges",
+}
 
 
 @dataclass(frozen=True)
-class LinkTest:
-    """The arrays are int32 rows. A pair with no non-edge to be found is left out of its array."""
-
-    edges: np.ndarray  # [edges, 2]: the held-out edges, or a sample of them
-    non_edges: np.ndarray  # [about as many, 2]: pairs of the same types that have no edge
-    rankings: np.ndarray  # [about as many, 2 + CANDIDATES]: an edge, then other targets
-    # [any, 2]: every source and target that a list should find. A target that is no node is -1.
-    wanted: np.ndarray | None = None
-    relation: str | None = None  # the name of the relation that `wanted` is ranked in
+class HeldOut:
+    known: Graph  # without the test edges
+    trained_on: Graph  # without the validation edges too
+    test: LinkTest | None = None
+    valid: LinkTest | None = None
+    protocol: dict[str, str] = field(default_factory=dict)  # for `Trainer.protocol`
 
 
-def hold_out(graph: Graph, fraction: float, seed: int) -> tuple[Graph, LinkTest]:
-    """Removes that share of the linked pairs, with their arcs both ways. Loops stay."""
-    random, nodes = generator(seed, "holdout"), graph.num_nodes
-    sources = arc_sources(graph)
-    pairs, pair_of_arc = np.unique(pair_keys(sources, graph.neighbors, nodes), return_inverse=True)
-    proper = np.flatnonzero(pairs // nodes != pairs % nodes)
-    held = np.zeros(len(pairs), bool)
-    held[random.choice(proper, held_count(fraction, len(proper)), replace=False)] = True
-    kept = ~held[pair_of_arc]
-    held_arcs = np.column_stack([sources[~kept], graph.neighbors[~kept]]).astype(np.int32)
+@dataclass(frozen=True)
+class Choice:
+    """Some edges to hold out of a relation's graph."""
 
-    # One arc of each pair, so an undirected edge is ranked from either end with equal chance.
-    arcs = random.permutation(np.flatnonzero(~kept))
-    arcs = arcs[np.sort(np.unique(pair_of_arc[arcs], return_index=True)[1])[:MOST_EDGES]]
-    edges = np.column_stack([sources[arcs], graph.neighbors[arcs]]).astype(np.int32)
-    test = _test_of(edges, _NonEdges(graph, pairs, random))
-    return without_edges(graph, held_arcs, both_ways=True), replace(test, wanted=held_arcs)
+    arcs: np.ndarray  # int32 [n, 2]. A target that is no node is -1.
+    cut_off: float = np.inf  # training has no edge of this time or a later one
 
 
-def held_count(fraction: float, edges: int) -> int:
-    count = round(fraction * edges)
-    if not 0 < count < edges:
-        raise UserError(
-            f"holdout={fraction} of {edges:,} edges leaves none to "
-            f"{'train on' if count else 'score'}. Change holdout."
-        )
-    return count
+def hold_out(
+    graph: Graph,
+    config: LinkKeys,
+    seen: Seen,
+    begun: HeldOut | None = None,
+    valid_share: float = 0.0,
+) -> HeldOut:
+    """Splits `graph` as a whole run's `config` says. Nothing that `seen` marks is scored.
+
+    `begun` is `Inputs.held_out`. `valid_share` is of the edges that the test leaves.
+    """
+    if isinstance(begun, HeldOut):
+        return begun
+    keys = config.model_dump()
+    if not (config.holds_edges_out or valid_share):
+        if config.target_relation:
+            choose_relation(graph, keys)  # a misspelt one is refused before training
+        return HeldOut(graph, graph)
+    relation = choose_relation(graph, keys)
+    test = valid = None
+    known = relation
+    left_out = 0
+    if config.holds_edges_out:
+        if config.test_edges:
+            chosen = Choice(_listed_edges(Path(config.test_edges).expanduser(), relation, keys))
+        else:
+            chosen = _choose(relation, keys, "holdout", config.holdout)
+        test = _unseen(chosen, graph, seen)
+        if not (test.arcs[:, 1] >= 0).any():
+            raise _all_seen(seen, keys)
+        left_out = _count_pairs(chosen, graph) - _count_pairs(test, graph)
+        known = without(relation, test)
+
+    trained_on = known
+    if valid_share:
+        share = min(valid_share, MOST_EDGES / known.graph.num_edges)
+        chosen = _choose(known, keys, "valid_holdout", share)
+        valid = _unseen(chosen, graph, seen)
+        if 2 * len(valid.arcs) >= len(chosen.arcs):
+            trained_on = without(known, valid)
+        else:  # the inputs have left only the test's pairs unseen
+            valid, test = _share_test(test, graph, keys, seen, share)
+            known = without(relation, test)
+
+    def drawn(choice: Choice | None, purpose: str) -> LinkTest | None:
+        return choice and draw_test(graph, choice.arcs, relation, generator(keys["seed"], purpose))
+
+    log.info("Training sees %s edges; the rest are held out.", f"{trained_on.graph.num_edges:,}")
+    protocol = {"links": _protocol(test, graph, keys, seen, left_out)} if test else {}
+    tests = drawn(test, "holdout"), drawn(valid, "valid_holdout")
+    return HeldOut(known.graph, trained_on.graph, *tests, protocol)
 
 
-def sampled_test(graph: Graph, edges: np.ndarray, seed: int) -> LinkTest:
-    """Draws non-edges for a sample of `edges` [n, 2], which may or may not be in `graph`."""
-    random, nodes = generator(seed, "holdout", 1), graph.num_nodes
-    linked = [
-        pair_keys(arc_sources(graph), graph.neighbors, nodes),
-        pair_keys(edges[:, 0], edges[:, 1], nodes),
-    ]
-    draws = _NonEdges(graph, np.sort(np.concatenate(linked)), random)
-    return _test_of(edges[random.permutation(len(edges))[:MOST_EDGES]], draws)
+def random_edges(
+    relation: Relation, share: float, key: int, *, of_any_type: bool = False
+) -> Choice:
+    """The arcs of each pair whose hash falls in that share, of one pair at least and not of all."""
+    graph = relation.own_graph
+    sources, targets = arc_sources(graph), graph.neighbors
+    proper = sources != targets
+    if not of_any_type:
+        proper &= relation.holds(sources, targets)
+    sources, targets, hashes = sources[proper], targets[proper], id_hashes(graph.ids)
+    places = draws(pair_hashes(hashes[sources], hashes[targets]), key)
+    held = (places < share) | (places == places.min(initial=1))
+    held &= places < places.max(initial=0)
+    return Choice(np.column_stack([sources[held], targets[held]]))
 
 
-def without_edges(
-    graph: Graph, edges: np.ndarray, *, both_ways: bool, label: str | None = None
-) -> Graph:
-    """Removes `edges` [n, 2]. With a `label`, a pair keeps its edges of other relations."""
+def latest_edges(relation: Relation, share: float) -> Choice:
+    """That share of each source's edges, the latest ones.
+
+    A source gives at least one and keeps at least one, so one with a single target gives none.
+    """
+    edges, _ = _first_events(relation)
+    edges = edges[np.argsort(edges[:, 0], kind="stable")]
+    sizes = np.bincount(edges[:, 0])
+    counts = np.minimum(np.maximum(np.round(share * sizes), 1), sizes - 1)
+    return Choice(edges[np.arange(len(edges)) >= (np.cumsum(sizes) - counts)[edges[:, 0]]])
+
+
+def without(relation: Relation, choice: Choice) -> Relation:
+    """The same relation, in a graph that has nothing of those pairs but their earlier events.
+
+    Those are edges of other relations, and arcs the other way, from before the held-out edge.
+    """
+    graph, arcs = relation.graph, choice.arcs[choice.arcs[:, 1] >= 0]
     nodes, records = graph.num_nodes, graph.records
-
-    def is_held(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        held, asked = (
-            pair_keys(first, second, nodes, ordered=not both_ways)
-            for first, second in (edges.T, (sources, targets))
-        )
-        held.sort()
-        return np.asarray(held.take(np.searchsorted(held, asked), mode="clip") == asked)
-
-    if records is not None:
-        held = is_held(records.sources, records.targets)
-        if label is not None:
-            held &= records.in_relations([label], "target_relation")
-        return with_records(graph, records.take(~held))
-    sources = arc_sources(graph)
-    kept = ~is_held(sources, graph.neighbors)
-    offsets = np.concatenate([[0], np.cumsum(np.bincount(sources[kept], minlength=nodes))])
-    weights = None if graph.weights is None else graph.weights[kept]
-    return replace(graph, offsets=offsets, neighbors=graph.neighbors[kept], weights=weights)
+    pairs = np.unique(pair_keys(arcs[:, 0], arcs[:, 1], nodes))
+    if records is None:
+        sources = arc_sources(graph)
+        kept = ~np.isin(pair_keys(sources, graph.neighbors, nodes), pairs)
+        offsets = np.concatenate([[0], np.cumsum(np.bincount(sources[kept], minlength=nodes))])
+        weights = None if graph.weights is None else graph.weights[kept]
+        graph = replace(graph, offsets=offsets, neighbors=graph.neighbors[kept], weights=weights)
+    else:
+        kept = ~np.isin(pair_keys(records.sources, records.targets, nodes), pairs)
+        if records.times is not None:
+            kept[~kept] = _are_earlier(records.take(~kept), arcs, relation)
+            kept &= records.times < choice.cut_off
+        graph = with_records(graph, records.take(kept))
+    if not graph.num_edges:
+        raise UserError("Every edge is held out, so none is left to train on. Hold fewer out.")
+    return replace(relation, graph=graph)
 
 
-def arc_sources(graph: Graph) -> np.ndarray:
-    return np.repeat(graph.nodes, graph.outdegree())
+def _are_earlier(records: EdgeRecords, arcs: np.ndarray, relation: Relation) -> np.ndarray:
+    """Which of the held pairs' records come before the pair's first held-out one, if it has any."""
+    nodes, directed = relation.graph.num_nodes, relation.graph.directed
+    held = np.isin(
+        pair_keys(records.sources, records.targets, nodes, ordered=directed),
+        pair_keys(arcs[:, 0], arcs[:, 1], nodes, ordered=directed),
+    )
+    if relation.label is not None:
+        held &= records.in_relations([relation.label])
+    times = np.asarray(records.times)
+    keys = pair_keys(records.sources, records.targets, nodes)
+    pairs, pair_of_record = np.unique(keys, return_inverse=True)
+    firsts = np.full(len(pairs), np.nan)
+    np.fmin.at(firsts, pair_of_record[held], times[held])
+    return np.asarray(times < firsts[pair_of_record])
 
 
-def pair_keys(
-    first: np.ndarray, second: np.ndarray, nodes: int, *, ordered: bool = False
-) -> np.ndarray:
-    """One number for two rows. Unless they are `ordered`, it is the same either way round."""
-    if not ordered:
-        first, second = np.minimum(first, second), np.maximum(first, second)
-    return np.asarray(first.astype(np.int64) * nodes + second)
+def _choose(relation: Relation, keys: Mapping[str, Any], name: str, share: float) -> Choice:
+    """`name` is the key that asks for the `share`."""
+    if keys["holdout_by"] == "random":
+        key = stream_key(keys["seed"], name)
+        choice = random_edges(relation, share, key, of_any_type=not keys["target_relation"])
+        cause = "the graph has fewer than two"
+    elif keys["holdout_by"] == "latest":
+        choice = latest_edges(relation, share)
+        cause = "no source has two targets"
+    else:
+        choice = _last_edges(relation, share)
+        cause = "all have the same time"
+    if not len(choice.arcs):
+        raise UserError(f"{name}: no edges can be held out, since {cause}. Set {name}=0.")
+    return choice
 
 
-class _NonEdges:
-    def __init__(self, graph: Graph, pairs: np.ndarray, random: np.random.Generator) -> None:
-        self._nodes, self._pairs, self._random = graph.num_nodes, pairs, random
-        self._types = np.zeros(self._nodes, np.int32) if graph.types is None else graph.types.values
-        self._bounds = np.searchsorted(self._types, np.arange(self._types[-1] + 2))
-
-    def instead_of(self, edges: np.ndarray, columns: slice) -> np.ndarray:
-        """Replaces those ends of each edge by uniform nodes of their types, until the two ends
-        differ and have no edge. A pair that has too few such choices becomes -1."""
-        result, pending = edges.copy(), np.arange(len(edges))
-        for _ in range(_REDRAWS):
-            types = self._types[edges[pending, columns]]
-            drawn = self._random.integers(self._bounds[types], self._bounds[types + 1])
-            result[pending, columns] = drawn
-            first, second = result[pending].T
-            wanted = pair_keys(first, second, self._nodes)
-            found = self._pairs.take(np.searchsorted(self._pairs, wanted), mode="clip")
-            if not len(pending := pending[(found == wanted) | (first == second)]):
-                break
-        result[pending] = -1
-        return result
+def _last_edges(relation: Relation, share: float) -> Choice:
+    """The pairs from one cut-off on. It lies between two times, as near to the share as it can."""
+    edges, times = _first_events(relation)
+    cuts = np.flatnonzero(np.diff(times)) + 1
+    if not len(cuts):
+        return Choice(edges[:0])
+    cut = cuts[np.abs(cuts - (1 - share) * len(edges)).argmin()]
+    arcs = edges[cut:]
+    if not relation.graph.directed and relation.sources == relation.targets:
+        arcs = np.concatenate([arcs, arcs[:, ::-1]])
+    return Choice(arcs, float(times[cut]))
 
 
-def _test_of(edges: np.ndarray, draws: _NonEdges) -> LinkTest:
-    non_edges = draws.instead_of(edges, slice(0, 2))
-    non_edges = non_edges[non_edges[:, 0] >= 0]
-    # A source that is linked to nearly all nodes drops out at its first failure.
-    rankings = np.pad(edges, [(0, 0), (0, CANDIDATES)])
-    usable = np.arange(len(edges))
-    for column in range(2, 2 + CANDIDATES):
-        targets = draws.instead_of(edges[usable], slice(1, 2))[:, 1]
-        rankings[usable, column] = targets
-        usable = usable[targets >= 0]
-    if not len(non_edges) or not len(usable):
+def _first_events(relation: Relation) -> tuple[np.ndarray, np.ndarray]:
+    """The relation's edges [n, 2] and when each first occurs, by time and then by line."""
+    graph, records = relation.graph, relation.own_graph.records
+    if records is None or records.times is None:
+        raise UserError("holdout_by needs each edge's time. Name its column in time_column=.")
+    order = np.argsort(records.times, kind="stable")
+    edges = np.column_stack([records.sources, records.targets])[order]
+    if not graph.directed:
+        backwards = ~relation.holds(*edges.T)
+        edges[backwards] = edges[backwards, ::-1]
+    own = np.flatnonzero(relation.holds(*edges.T) & (edges[:, 0] != edges[:, 1]))
+    pairs = pair_keys(edges[own, 0], edges[own, 1], graph.num_nodes, ordered=graph.directed)
+    firsts = own[np.sort(np.unique(pairs, return_index=True)[1])]
+    return edges[firsts], records.times[order[firsts]]
+
+
+def _unseen(choice: Choice, graph: Graph, seen: Seen) -> Choice:
+    return replace(choice, arcs=choice.arcs[~seen.edges(graph.ids, choice.arcs)])
+
+
+def _share_test(
+    test: Choice | None, graph: Graph, keys: Mapping[str, Any], seen: Seen, share: float
+) -> tuple[Choice, Choice]:
+    """Validation and test pairs, both from `test`, in the ratio of their shares."""
+    if test and keys["holdout"]:
+        ends = id_hashes(graph.ids)[test.arcs]
+        places = draws(pair_hashes(ends[:, 0], ends[:, 1]), stream_key(keys["seed"], "shared test"))
+        validates = places < share / (share + keys["holdout"])
+        if validates.any() and not validates.all():
+            return Choice(test.arcs[validates]), replace(test, arcs=test.arcs[~validates])
+    raise UserError(
+        f"The run {seen.runs}, which this job builds on, has trained on the edges that it would "
+        "validate on. Train without validation: valid_holdout=0 patience=null."
+    )
+
+
+def _all_seen(seen: Seen, keys: Mapping[str, Any]) -> UserError:
+    names = ("holdout", "holdout_by", "test_edges", "target_relation")
+    same = " ".join(f"{name}={keys[name]}" for name in names if keys[name])
+    return UserError(
+        f"The run {seen.runs}, which this job builds on, has trained on all of its test edges, so "
+        f"their scores would be too high. Train that run again with: {same} seed={keys['seed']}. "
+        "Or score no links here: holdout=0 test_edges=null."
+    )
+
+
+def _count_pairs(choice: Choice, graph: Graph) -> int:
+    arcs = choice.arcs[choice.arcs[:, 1] >= 0]
+    return len(np.unique(pair_keys(arcs[:, 0], arcs[:, 1], graph.num_nodes)))
+
+
+def _protocol(
+    test: Choice, graph: Graph, keys: Mapping[str, Any], seen: Seen, left_out: int
+) -> str:
+    how = "the rows of {test_edges}" if keys["test_edges"] else _HOW[keys["holdout_by"]]
+    text = (
+        f"{_count_pairs(test, graph):,} test pairs, from {how.format_map(keys)}. They are scored "
+        f"by the model's own score: auc against uniform non-edges, mrr and hits among {CANDIDATES} "
+        "of them, and recall and NDCG among all targets."
+    )
+    if left_out:
+        note = f"{left_out:,} held-out pairs are not scored, since {seen.runs} trained on them."
+        log.warning("%s", note)
+        text += f" {note}"
+    return text
+
+
+def _listed_edges(path: Path, relation: Relation, keys: Mapping[str, Any]) -> np.ndarray:
+    """int32 [n, 2], without repeats. A target that is not in the graph is -1."""
+    ids, types = relation.graph.ids, (relation.source_type, relation.target_type)
+    columns = read_pairs(path, reading_keys(keys), types, relation.label)
+    sources, targets = (rows_of_typed(ids, *end) for end in zip(columns, types, strict=True))
+    known = within(sources, relation.sources)
+    found = known & within(targets, relation.targets) & (sources != targets)
+    if not found.any():
         raise UserError(
-            "Nearly all pairs of nodes are linked, so there are no non-edges to score the "
-            "held-out edges against. Train without holdout and test_edges."
+            f"{path}: no row is a pair of the graph's nodes. Its first is '{columns[0][0]}', "
+            f"'{columns[1][0]}', and the graph has ids such as '{ids[relation.sources[0]]}' and "
+            f"'{ids[relation.targets[-1]]}'. Give a table of `source, target` rows."
         )
-    return LinkTest(edges, non_edges, rankings[usable])
+    new = known & ~within(targets, relation.targets)
+    if new.any() or not known.all():
+        log.warning(
+            "%s: %s rows have a source that is not in the graph, and are not scored. %s have such "
+            "a target, and count as misses.",
+            path,
+            f"{(~known).sum():,}",
+            f"{new.sum():,}",
+        )
+    # Unknown targets get rows of their own for a moment, so that only true repeats are merged.
+    codes = columns[1].cast("large_string").dictionary_encode().indices.to_numpy()
+    targets = np.where(new, len(ids) + codes.astype(np.int64), targets)
+    keys_of_pairs = np.unique((sources.astype(np.int64) << 32 | targets)[found | new])
+    sources, targets = keys_of_pairs >> 32, keys_of_pairs & 0xFFFFFFFF
+    return np.column_stack([sources, np.where(targets < len(ids), targets, -1)]).astype(np.int32)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pgl_dist.errors import UserError
-from pgl_dist.evaluation.holdout import LinkTest
+from pgl_dist.evaluation.links import LinkTest
 from pgl_dist.graph.graph import Graph, open_graph
 from pgl_dist.storage.atomic import remove, replacing, write_json
 from pgl_dist.storage.versions import read_versioned

@@ -1,54 +1,140 @@
-"""Scores a model by link prediction: against sampled non-edges, and among all targets."""
+"""A test of link prediction, and its scores: against sampled non-edges, and among all targets."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from pgl_dist.evaluation.holdout import LinkTest
+from pgl_dist.errors import UserError
 from pgl_dist.evaluation.recall import ranking_metrics
 from pgl_dist.graph.graph import Graph
-from pgl_dist.ranking.relation import choose_relation
+from pgl_dist.ranking.relation import Relation, choose_relation
 from pgl_dist.ranking.scorers import Reader, Scorer, cosine_scorer
 
+MOST_EDGES = 20_000  # that are scored against non-edges
+CANDIDATES = 100  # that each target is ranked among
 HITS = (1, 10, 50)
+_REDRAWS = 200
 
 PairScore = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from sources and targets, as rows
+
+
+@dataclass(frozen=True)
+class LinkTest:
+    """The arrays are int32 rows. A pair with no non-edge to be found is left out of its array."""
+
+    edges: np.ndarray  # [edges, 2]: the held-out edges, or a sample of them
+    non_edges: np.ndarray  # [about as many, 2]: pairs of the same types that have no edge
+    rankings: np.ndarray  # [about as many, 2 + CANDIDATES]: an edge, then other targets
+    # [any, 2]: every source and target that a list should find. A target that is no node is -1.
+    wanted: np.ndarray
+    relation: str | None = None  # the name of the relation that `wanted` is ranked in
+
+
+def draw_test(
+    graph: Graph, held: np.ndarray, relation: Relation, random: np.random.Generator
+) -> LinkTest:
+    """The test of the arcs `held` [n, 2], which may or may not be in the whole `graph`."""
+    arcs = random.permutation(held[held[:, 1] >= 0])
+    pairs = pair_keys(arcs[:, 0], arcs[:, 1], graph.num_nodes)
+    # One arc of each pair, so an undirected edge is ranked from either end with equal chance.
+    edges = arcs[np.sort(np.unique(pairs, return_index=True)[1])[:MOST_EDGES]]
+    linked = pair_keys(arc_sources(graph), graph.neighbors, graph.num_nodes)
+    draws = _NonEdges(graph, np.sort(np.concatenate([linked, pairs])), random)
+
+    non_edges = draws.instead_of(edges, slice(0, 2))
+    non_edges = non_edges[non_edges[:, 0] >= 0]
+    # A source that is linked to nearly all nodes drops out at its first failure.
+    rankings = np.pad(edges, [(0, 0), (0, CANDIDATES)])
+    usable = np.arange(len(edges))
+    for column in range(2, 2 + CANDIDATES):
+        targets = draws.instead_of(edges[usable], slice(1, 2))[:, 1]
+        rankings[usable, column] = targets
+        usable = usable[targets >= 0]
+    if not len(non_edges) or not len(usable):
+        raise UserError(
+            "Nearly all pairs of nodes are linked, so there are no non-edges to score the "
+            "held-out edges against. Train without holdout and test_edges."
+        )
+    wanted = held[relation.holds(held[:, 0], held[:, 1]) | (held[:, 1] < 0)]
+    return LinkTest(edges, non_edges, rankings[usable], wanted, relation.name)
 
 
 def link_metrics(
     test: LinkTest, trained_on: Graph, read: Reader, scorer: Scorer, threads: int
 ) -> dict[str, float]:
-    """The sampled scores by the cosine of `read`'s vectors, and recall and NDCG by `scorer`."""
-    return predict_links(read, test) | list_metrics(test, trained_on, scorer, threads)
+    """Every figure is by `scorer`, but for `cosine_auc`, which is by `read`'s vectors."""
+    scores = pair_metrics(partial(scorer.pairs, threads=threads), test)
+    scores["cosine_auc"] = cosine_auc(read, test)
+    return scores | list_metrics(test, trained_on, scorer, threads)
+
+
+def cosine_auc(read: Reader, test: LinkTest) -> float:
+    unranked = replace(test, rankings=test.rankings[:1])  # rankings are most of the work
+    return pair_metrics(cosine_scorer(read).pairs, unranked)["auc"]
 
 
 def list_metrics(
     test: LinkTest, trained_on: Graph, scorer: Scorer, threads: int
 ) -> dict[str, float]:
     """Empty if no edge of the ranked relation was held out."""
-    if test.wanted is None or not len(test.wanted):
+    if not len(test.wanted):
         return {}
     relation = choose_relation(trained_on, {}, test.relation)
     return ranking_metrics(scorer, relation, test.wanted, threads)
 
 
-def predict_links(read: Reader, test: LinkTest) -> dict[str, float]:
-    """`pair_metrics` of the cosine of two vectors."""
-    return pair_metrics(cosine_scorer(read).pairs, test)
-
-
 def pair_metrics(score: PairScore, test: LinkTest) -> dict[str, float]:
     """AUC, MRR and hits. Ties count half, so scores that are all alike do as well as chance."""
+    # One call, since some scorers pay by the source and not by the pair.
+    parts = (test.edges, test.non_edges, test.rankings)
+    sources = np.concatenate([np.repeat(part[:, 0], part.shape[1] - 1) for part in parts])
+    targets = np.concatenate([part[:, 1:].ravel() for part in parts])
+    cuts = np.cumsum([len(test.edges), len(test.non_edges)])
+    edges, non_edges, ranked = np.split(np.asarray(score(sources, targets)), cuts)
 
-    def first_with_others(lines: np.ndarray) -> np.ndarray:
-        firsts = np.repeat(lines[:, 0], lines.shape[1] - 1)
-        return np.asarray(score(firsts, lines[:, 1:].ravel())).reshape(len(lines), -1)
-
-    edges, non_edges = first_with_others(test.edges), first_with_others(test.non_edges)
-    non_edges = np.sort(non_edges[:, 0])
+    non_edges = np.sort(non_edges)
     beaten = sum(np.searchsorted(non_edges, edges, side).mean() for side in ("left", "right")) / 2
-    true, others = np.hsplit(first_with_others(test.rankings), [1])
+    true, others = np.hsplit(ranked.reshape(len(test.rankings), -1), [1])
     ranks = 1 + ((others > true).sum(axis=1) + (others >= true).sum(axis=1)) / 2
     scores = {"auc": beaten / len(non_edges), "mrr": (1 / ranks).mean()}
     scores |= {f"hits@{k}": (ranks <= k).mean() for k in HITS}
     return {name: round(float(value), 4) for name, value in scores.items()}
+
+
+def arc_sources(graph: Graph) -> np.ndarray:
+    return np.repeat(graph.nodes, graph.outdegree())
+
+
+def pair_keys(
+    first: np.ndarray, second: np.ndarray, nodes: int, *, ordered: bool = False
+) -> np.ndarray:
+    """One number for two rows. Unless they are `ordered`, it is the same either way round."""
+    if not ordered:
+        first, second = np.minimum(first, second), np.maximum(first, second)
+    return np.asarray(first.astype(np.int64) * nodes + second)
+
+
+class _NonEdges:
+    def __init__(self, graph: Graph, pairs: np.ndarray, random: np.random.Generator) -> None:
+        self._nodes, self._pairs, self._random = graph.num_nodes, pairs, random
+        self._types = np.zeros(self._nodes, np.int32) if graph.types is None else graph.types.values
+        self._bounds = np.searchsorted(self._types, np.arange(self._types[-1] + 2))
+
+    def instead_of(self, edges: np.ndarray, columns: slice) -> np.ndarray:
+        """Replaces those ends of each edge by uniform nodes of their types, until the two ends
+        differ and have no edge. A pair that has too few such choices becomes -1."""
+        result, pending = edges.copy(), np.arange(len(edges))
+        for _ in range(_REDRAWS):
+            types = self._types[edges[pending, columns]]
+            drawn = self._random.integers(self._bounds[types], self._bounds[types + 1])
+            result[pending, columns] = drawn
+            first, second = result[pending].T
+            wanted = pair_keys(first, second, self._nodes)
+            found = self._pairs.take(np.searchsorted(self._pairs, wanted), mode="clip")
+            pending = pending[(found == wanted) | (first == second)]
+            if not len(pending):
+                break
+        result[pending] = -1
+        return result

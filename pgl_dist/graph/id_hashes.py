@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pgl_dist.graph.arrow import to_utf8
 from pgl_dist.graph.ids import NodeIds
 
 _IDS_AT_ONCE = 1 << 16
@@ -11,15 +12,11 @@ def id_hashes(ids: NodeIds) -> np.ndarray:
     """uint64 by row. It depends on an id's text alone, and may never change: runs rely on it."""
     hashes = np.empty(len(ids), np.uint64)
     for start in range(0, len(ids), _IDS_AT_ONCE):
-        texts = ids.text(start, start + _IDS_AT_ONCE)
-        _, offsets, data = texts.buffers()
-        ends = np.frombuffer(offsets, np.int64)[texts.offset : texts.offset + len(texts) + 1]
-        letters = np.frombuffer(data or b"", np.uint8)[ends[0] : ends[-1]]
-        ends = ends - ends[0]
+        ends, letters = to_utf8(ids.text(start, start + _IDS_AT_ONCE))
         places = np.arange(len(letters)) - np.repeat(ends[:-1], np.diff(ends))
         sums = np.zeros(len(letters) + 1, np.uint64)
         np.cumsum(_mixed((places << 8 | letters).astype(np.uint64)), out=sums[1:])
-        hashes[start : start + len(texts)] = _mixed(np.diff(sums[ends]))
+        hashes[start : start + _IDS_AT_ONCE] = _mixed(np.diff(sums[ends]))
     return hashes
 
 

@@ -22,7 +22,7 @@ from pgl_dist.evaluation.classification import (
     scored_rows,
 )
 from pgl_dist.evaluation.link_folder import read_links
-from pgl_dist.evaluation.links import link_metrics, pair_metrics, predict_links
+from pgl_dist.evaluation.links import link_metrics, pair_metrics
 from pgl_dist.evaluation.recall import warn_if_below_popularity
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
@@ -113,8 +113,6 @@ def _score_links(
     def read(own: np.ndarray) -> np.ndarray:
         return np.asarray(vectors[rows[own]] * (rows[own] >= 0)[:, None])
 
-    if test.wanted is None:  # links/ of format 1
-        return predict_links(read, test)
     graph, is_own = training_graph(run), owner is not None and owner.path == run.path
     scorer: Scorer = cosine_scorer(read)
     if is_own:

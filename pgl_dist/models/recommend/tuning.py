@@ -6,16 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgl_dist.errors import UserError
+from pgl_dist.evaluation.holdout import latest_edges, random_edges, without
 from pgl_dist.evaluation.recall import NDCG, TOP, recall_and_ndcg
-from pgl_dist.evaluation.split import latest_edges, random_edges, without
 from pgl_dist.models.recommend.filter import HOPS, Constants, Filter, Scaling
 from pgl_dist.models.recommend.histories import Interactions
 from pgl_dist.models.recommend.scorer import FilterScorer
 from pgl_dist.models.recommend.smooth_ndcg import Shortlists, fit_constants
 from pgl_dist.ranking.lists import RowSets
 from pgl_dist.ranking.relation import Relation
-from pgl_dist.sampling.keys import generator
+from pgl_dist.sampling.keys import generator, stream_key
 
 # An epoch tries the next of these.
 SCALINGS = (
@@ -53,13 +52,14 @@ def make_folds(relation: Relation, seed: int, *, by_time: bool) -> list[Fold]:
     folds: list[Fold] = []
     for number in range(1 if by_time else _MOST_FOLDS):
         random = generator(seed, "validation", number)
-        try:
-            held = (
-                latest_edges(relation, SHARE) if by_time else random_edges(relation, SHARE, random)
-            )
-        except UserError:
+        if by_time:
+            choice = latest_edges(relation, SHARE)
+        else:
+            choice = random_edges(relation, SHARE, stream_key(seed, "validation", number))
+        held = choice.arcs
+        if not len(held):
             break
-        interactions = Interactions(without(relation, held))
+        interactions = Interactions(without(relation, choice))
         users = np.unique(held[:, 0])
         users = users[interactions.histories.items.sizes[users - relation.sources.start] > 0]
         room = _USERS - sum(len(fold.users) for fold in folds)
