@@ -37,7 +37,8 @@ def trainer_of(recipe, graph=None, group=None, **keys):
 def first_logits(trainer):
     """The first batch, and the model's outputs for it without dropout."""
     (loaded,) = trainer.feed.stream(range(1))
-    return loaded, trainer.learner.model(trainer.feed.inputs(loaded), loaded.blocks).numpy()
+    outputs = trainer.learner.model.outputs(loaded.blocks, trainer.feed.inputs(loaded))
+    return loaded, outputs.final.numpy()
 
 
 def weights_of(run):

@@ -69,7 +69,7 @@ class Inference:
             return Outputs(table, table)
 
         def apply(number: int, store: Any) -> WritableStore:
-            width = model.widths[number + 1]
+            width = model.widths[number]
             runs = self._runs(held_width(store) + width)
             sums_first = len(runs) > 1 and not holds_sparse_rows(store)
             compute = partial(self._layer, model, number, store, sums_first)
@@ -90,10 +90,10 @@ class Inference:
         else:
             x = store.read(block.rows)
         if not len(rows):
-            return np.empty((0, model.widths[number + 1]), np.float32)
+            return np.empty((0, model.widths[number]), np.float32)
         with import_paddle().no_grad():
-            x = SparseRows.of(x, block.rows) if block and is_sparse(x) else model.ops.tensor(x)
-            return model.ops.array(model.layer(number, x, block))
+            x = SparseRows.of(x, block.rows) if block and is_sparse(x) else x
+            return model.ops.array(model.layer(number, block, x))
 
     def _deep(self, model: Network, rows: np.ndarray) -> np.ndarray:
         """All layers at once, on the whole k-hop neighbourhood of `rows`."""
@@ -104,7 +104,7 @@ class Inference:
         if not len(rows):
             return np.empty((0, model.out_size), np.float32)
         with import_paddle().no_grad():
-            return model.ops.array(model(x, blocks))
+            return model.ops.array(model.outputs(blocks, x).final)
 
     def _deep_runs(self, model: Network) -> list[slice]:
         """Slices as large as the memory allows, since neighbourhoods of many hops overlap."""

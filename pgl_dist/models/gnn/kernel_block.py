@@ -1,6 +1,6 @@
 """The block of training and evaluation: `TensorBlock`'s methods, on a device's own operations."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ from pgl_dist.errors import UserError
 from pgl_dist.models.gnn.keys.model import Aggregation
 from pgl_dist.models.gnn.neighbor_sum import Arcs, NeighborSum
 from pgl_dist.models.gnn.ops.interface import Dropout, Ops, Tensor
-from pgl_dist.models.gnn.tensor_block import TensorBlock
+from pgl_dist.models.gnn.tensor_block import TensorBlock, TracedOps
 from pgl_dist.sampling.blocks import Block
 
 paddle = import_paddle()
@@ -18,16 +18,19 @@ paddle = import_paddle()
 # What a multiply-add costs along an arc, where it costs 1 in a dense product.
 _ARC_COST = 8
 
+# From the messages of this rank's nodes to those with the other ranks' messages appended.
+Exchange = Callable[[Tensor], Tensor]
+
 
 class KernelBlock(TensorBlock):
     """A TensorBlock that aggregates with `Ops`. Its tensors are made only if a model reads them."""
 
-    def __init__(
-        self, block: Block, ops: Ops, exchange: Callable[[Tensor], Tensor] | None = None
-    ) -> None:
-        """`exchange` appends the other ranks' rows to those of this rank's nodes."""
+    ops: Ops
+
+    def __init__(self, block: Block, ops: Ops, exchange: Exchange | None = None) -> None:
         self._block, self.ops, self._exchange = block, ops, exchange
         self._completed = exchange is None
+        self.rows = block.rows
 
     @cached_property
     def sources(self) -> Tensor:
@@ -93,3 +96,30 @@ class KernelBlock(TensorBlock):
         block = self._block
         saved = _ARC_COST * len(block.sources) * (in_size - out_size)
         return saved > (block.num_sources - block.num_destinations) * in_size * out_size
+
+
+class Blocks(list[TensorBlock | None]):
+    """What `forward(blocks, x)` is given: a block for each graph layer, the input layer's first.
+
+    The attributes serve the built-in models. Only those take None for the first block, which says
+    that `x` is aggregated already.
+    """
+
+    def __init__(
+        self,
+        blocks: Iterable[TensorBlock | None],
+        ops: Ops | TracedOps,
+        step: int | None = None,
+        rows: np.ndarray | None = None,
+    ) -> None:
+        """A `step` asks for training. `rows` are those of `x`, and needed if no block has them."""
+        super().__init__(blocks)
+        self.ops, self.step, self._rows = ops, step, rows
+
+    def rows_at(self, index: int) -> np.ndarray:
+        """The graph's rows that a layer's input and output begin with. They key its dropout."""
+        for block in [*self[index:], self[-1]]:
+            if isinstance(block, KernelBlock):
+                return block.rows
+        assert self._rows is not None
+        return self._rows

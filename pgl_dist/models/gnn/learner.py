@@ -1,6 +1,6 @@
 """What every GNN trainer keeps: the model, its optimizer, and the best weights so far."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 
 import numpy as np
@@ -14,16 +14,19 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.distributed.reduce import all_reduce_tensor
 from pgl_dist.errors import UserError
 from pgl_dist.models.gnn.keys.model import GnnKeys
-from pgl_dist.models.gnn.model import GnnModel
+from pgl_dist.models.gnn.model import BuiltInModel
 from pgl_dist.models.gnn.network import Network
-from pgl_dist.models.gnn.ops.choose import ops_for
-from pgl_dist.models.gnn.ops.interface import Tensor
+from pgl_dist.models.gnn.ops.interface import Ops, Tensor
+from pgl_dist.models.gnn.ops.native import NativeOps
+from pgl_dist.models.gnn.ops.stock import PaddleOps
 from pgl_dist.models.gnn.optimizers import optimizer_for
-from pgl_dist.models.gnn.user_model import UserModel
+from pgl_dist.models.gnn.tasks.task import Task
+from pgl_dist.models.gnn.user_model import build_user_model
 from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.runs.run import Run, load_run
 from pgl_dist.storage.tensor_file import TensorFile
 from pgl_dist.training.resuming import resumes_from_checkpoint
+from pgl_dist.training.trainer import Inputs
 
 paddle = import_paddle()
 
@@ -46,24 +49,18 @@ class Learner:
     """A step is `loss.backward()`, `reduce()` and `update()`. All ranks hold the same state."""
 
     def __init__(
-        self,
-        config: GnnKeys,
-        in_size: int,
-        out_size: int,
-        group: Group,
-        prepare: Callable[[Network], None],
-        factory: Factory | None = None,
+        self, config: GnnKeys, in_size: int, task: Task, inputs: Inputs, group: Group
     ) -> None:
-        """`prepare` is given the new model, before `init_from` replaces its state."""
         self._config, self._group = config, group
-        factory = None if config.built_in else import_factory(factory or config.model)
-        self.model = _make_model(config, in_size, out_size, group, config.threads, factory)
+        typed = () if config.resume else getattr(inputs, "typed_keys", ())
+        factory = None if config.built_in else import_factory(inputs.model or config.model)
+        self.model = _make_model(config, in_size, task.out_size, group, factory, typed)
         keep_freed_memory()
-        prepare(self.model)
+        task.prepare(self.model)
         if config.init_from is not None and not resumes_from_checkpoint(config):
             _start_from(load_run(config.init_from), self.model)
         self._weights = [w for w in self.model.parameters() if not w.stop_gradient]
-        self._optimizer = optimizer_for(self.model, self._weights)
+        self._optimizer = optimizer_for(self.model, self._weights, typed)
         self._gradient: Tensor | None = None
         self._best: dict[str, np.ndarray] | None = None
         self.best_score: float | None = None
@@ -71,7 +68,7 @@ class Learner:
 
     def reduce(self) -> None:
         """Sums the gradients over the ranks, in one call. A missing gradient counts as zero."""
-        gradients = [paddle.zeros_like(w) if (g := w.grad) is None else g for w in self._weights]
+        gradients = [_gradient_of(weight) for weight in self._weights]
         flat = paddle.concat([gradient.flatten() for gradient in gradients])
         self._gradient = all_reduce_tensor(self._group, flat.detach())
 
@@ -89,7 +86,7 @@ class Learner:
         """Copies rank 0's untrained tensors, such as batch norm's statistics, to all ranks."""
         if self._config.built_in or self._group.size == 1:
             return
-        for tensor in self.model.state_dict().values():
+        for tensor in self.model.tensors().values():
             if tensor.stop_gradient and tensor.dtype == paddle.float32:
                 own = paddle.zeros_like(tensor) if self._group.rank else tensor.clone()
                 tensor.set_value(all_reduce_tensor(self._group, own))
@@ -127,18 +124,17 @@ class Learner:
         }
 
     def load_state_dict(self, checkpoint: Checkpoint) -> None:
-        names = list(self.model.state_dict())
+        names = list(self.model.tensors())
         _write(self.model, {name: checkpoint.tensor(name).read() for name in names})
         self._optimizer.load_state_dict(checkpoint)
-        if "stalled" in checkpoint.checksums:  # format 1 lacks it
-            self.stalled = int(checkpoint.tensor("stalled").read()[0])
+        self.stalled = int(checkpoint.tensor("stalled").read()[0])
         kept, score = checkpoint.tensor("best_score").read().tolist()
         if kept:
             self._best = {name: checkpoint.tensor(f"best.{name}").read() for name in names}
             self.best_score = score
 
     def persistables(self) -> Mapping[str, str]:
-        return {_SIZES: _SIZES, **{name: f"best.{name}" for name in self.model.state_dict()}}
+        return {_SIZES: _SIZES, **{name: f"best.{name}" for name in self.model.tensors()}}
 
 
 def load_model(
@@ -158,9 +154,13 @@ def load_model(
             f"you trust that code, give --model {config.model}, or model= in Python."
         )
     make = None if factory is None else import_factory(factory)
-    model = _make_model(config, in_size, out_size, Group(device), threads, make)
+    model = _make_model(config.changed(threads=threads), in_size, out_size, Group(device), make, ())
     _load_weights(run, model)
     return model
+
+
+def ops_for(device: str, threads: int) -> Ops:
+    return PaddleOps() if device == "gpu" else NativeOps(threads)
 
 
 def _make_model(
@@ -168,16 +168,18 @@ def _make_model(
     in_size: int,
     out_size: int,
     group: Group,
-    threads: int | None,
     factory: Factory | None,
+    typed: Collection[str],
 ) -> Network:
-    threads = threads or default_threads()
+    threads = config.threads or default_threads()
     # A built-in model gives the cores to the native kernels, and Paddle's threads would only spin.
     use_paddle(group.device, threads if factory else 1)
     ops = ops_for(group.device, threads)
     if factory:
-        return UserModel(factory, config, in_size, out_size, ops, group)
-    return GnnModel(config, in_size, out_size, ops, group)
+        net = build_user_model(factory, config, in_size, out_size, typed)
+    else:
+        net = BuiltInModel(config, in_size, out_size, ops, group)
+    return Network(net, config, in_size, out_size, ops, group.rank)
 
 
 def _stored(run: Run) -> tuple[GnnKeys, list[int]]:
@@ -188,7 +190,7 @@ def _stored(run: Run) -> tuple[GnnKeys, list[int]]:
             f"to a GNN as input, set features={run.path}."
         )
     config = config.changed(**config.dependent_defaults())
-    return config, TensorFile(run.path / "model" / _SIZES).read().tolist()
+    return config, TensorFile(run.file("model") / _SIZES).read().tolist()
 
 
 def _start_from(run: Run, model: Network) -> None:
@@ -198,7 +200,8 @@ def _start_from(run: Run, model: Network) -> None:
     pairs["the number of features"] = (sizes[0], model.in_size)
     pairs["the number of outputs"] = (sizes[1], model.out_size)
     pairs["regression"] = (config.predicts_numbers, own.predicts_numbers)
-    if changes := [f"{name} is {a} there and {b} here" for name, (a, b) in pairs.items() if a != b]:
+    changes = [f"{name} is {a} there and {b} here" for name, (a, b) in pairs.items() if a != b]
+    if changes:
         raise UserError(
             f"init_from={run.path} holds a model of another shape: {'; '.join(changes)}. "
             "Match it, or remove init_from."
@@ -207,25 +210,32 @@ def _start_from(run: Run, model: Network) -> None:
 
 
 def _load_weights(run: Run, model: Network) -> None:
-    weights = _read(model)
-    stored = {path.name for path in (run.path / "model").iterdir()} - {_SIZES}
-    for name in sorted(stored | set(weights) if isinstance(model, UserModel) else ()):
-        there = tuple(TensorFile(run.path / "model" / name).shape) if name in stored else None
-        here = (weights[name].shape or (1,)) if name in weights else None
+    folder = run.file("model")
+    stored = {path.name: TensorFile(path) for path in folder.iterdir() if path.name != _SIZES}
+    tensors = model.tensors()
+    for name in sorted({*stored, *tensors}):
+        there = tuple(stored[name].shape) if name in stored else None
+        here = (tuple(tensors[name].shape) or (1,)) if name in tensors else None
         if there != here:
+            advice = (
+                "Restore the run from a copy" if model.config.built_in else "Give the same code"
+            )
             raise UserError(
                 f"The model is not the one that {run.path} trained: {name} is "
-                f"{there or 'missing'} there and {here or 'missing'} here. Give the same code."
+                f"{there or 'missing'} there and {here or 'missing'} here. {advice}."
             )
-    for name, values in weights.items():
-        TensorFile(run.path / "model" / name).read_into(np.atleast_1d(values))
-    _write(model, weights)
+    _write(model, {name: file.read() for name, file in stored.items()})
+
+
+def _gradient_of(weight: Tensor) -> Tensor:
+    gradient = weight.grad
+    return paddle.zeros_like(weight) if gradient is None else gradient
 
 
 def _read(model: Network) -> dict[str, np.ndarray]:
-    return {name: np.array(tensor.numpy()) for name, tensor in model.state_dict().items()}
+    return {name: np.array(tensor.numpy()) for name, tensor in model.tensors().items()}
 
 
 def _write(model: Network, weights: Mapping[str, np.ndarray]) -> None:
-    for name, tensor in model.state_dict().items():
+    for name, tensor in model.tensors().items():
         tensor.set_value(weights[name].reshape(tensor.shape))

@@ -1,13 +1,10 @@
 """The built-in models: a stack of layers, with its norms, activations and dropout."""
 
-from collections.abc import Sequence
 from functools import partial
-from typing import Any
-
-import numpy as np
 
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
+from pgl_dist.models.gnn.kernel_block import Blocks
 from pgl_dist.models.gnn.keys.model import GnnKeys
 from pgl_dist.models.gnn.layers import (
     AttentionLayer,
@@ -18,99 +15,61 @@ from pgl_dist.models.gnn.layers import (
     SumLayer,
 )
 from pgl_dist.models.gnn.neighbor_sum import keeps_own_row
-from pgl_dist.models.gnn.network import Exchange, Inputs, Network, Outputs
 from pgl_dist.models.gnn.norms import BatchNorm, LayerNorm
 from pgl_dist.models.gnn.ops.interface import IDENTITY, Activation, Dropout, Ops, Tensor
 from pgl_dist.models.gnn.sparse_rows import SparseRows
 from pgl_dist.models.gnn.tensor_block import TensorBlock
-from pgl_dist.sampling.blocks import Block
 from pgl_dist.sampling.keys import generator, stream_key
 
 paddle = import_paddle()
 
 
-class GnnModel(Network):
+class BuiltInModel(paddle.nn.Layer):  # type: ignore[name-defined]
     """The seed alone decides the first weights, so all ranks start alike."""
 
     def __init__(
         self, config: GnnKeys, in_size: int, out_size: int, ops: Ops, group: Group
     ) -> None:
-        super().__init__(config, in_size, out_size, ops)
-        outputs = [config.hidden_size] * (config.num_layers - 1) + [out_size]
-        self.widths = [in_size, *outputs]
+        super().__init__()
+        self._config, self._ops = config, ops
+        hidden = [config.hidden_size] * (config.num_layers - 1)
+        inputs, outputs = [in_size, *hidden], [*hidden, out_size]
         if config.skip_connection:
-            self.widths[-2] *= 2
-        self.layers = paddle.nn.LayerList([self._make_layer(*each) for each in enumerate(outputs)])
+            inputs[-1] *= 2
+        self.layers = paddle.nn.LayerList(
+            [self._make_layer(i, inputs[i], outputs[i]) for i in range(config.num_layers)]
+        )
         make_norm = partial(BatchNorm, group=group) if config.norm == "batch" else LayerNorm
-        normed = [] if config.norm == "none" else outputs[:-1]
+        normed = [] if config.norm == "none" else hidden
         self.norms = paddle.nn.LayerList([make_norm(size) for size in normed])
 
-    def outputs(
-        self,
-        x: Inputs,
-        blocks: Sequence[Block | None],
-        step: int | None = None,
-        rows: np.ndarray | None = None,
-        exchange: Exchange | None = None,
-    ) -> Outputs[Tensor]:
-        if len(blocks) != self.config.graph_layers:
-            raise ValueError(
-                f"the model takes {self.config.graph_layers} blocks, not {len(blocks)}"
-            )
-        present = [block for block in blocks if block is not None]
+    def forward(self, blocks: Blocks, x: Tensor | SparseRows) -> Tensor:
+        for index, block in enumerate([*blocks, *[None] * self._config.num_linear]):
+            x = self._apply_layer(index, block, x, blocks)
+        return x
 
-        def apply(index: int, x: Tensor) -> Tensor:
-            block = blocks[index] if index < len(blocks) else None
-            if block is not None:
-                nodes: np.ndarray | None = block.rows
-            elif present and (index or rows is None):  # a plain layer, or aggregated inputs
-                nodes = present[-1 if index else 0].rows
-            else:
-                nodes = rows
-            arcs = self.kernel_block(index, block, exchange)
-            return self._apply_layer(index, x, self.ops, arcs, step, nodes)
-
-        return self.through_layers(x, apply)
-
-    def layer(self, index: int, x: Inputs, block: Block | None) -> Tensor:
-        return self._apply_layer(index, x, self.ops, self.kernel_block(index, block))
-
-    def traced(self, blocks: Sequence[TensorBlock], x: Tensor) -> Tensor:
-        def apply(index: int, x: Tensor) -> Tensor:
-            block = blocks[index] if index < len(blocks) else None
-            return self._apply_layer(index, x, TensorBlock.ops, block)
-
-        return self.through_layers(x, apply).final
+    def layer(self, index: int, block: TensorBlock | None, x: Tensor | SparseRows) -> Tensor:
+        return self._apply_layer(index, block, x, Blocks([], self._ops))
 
     def _apply_layer(
-        self,
-        index: int,
-        x: Inputs,
-        ops: Any,
-        block: TensorBlock | None,
-        step: int | None = None,
-        nodes: np.ndarray | None = None,
+        self, index: int, block: TensorBlock | None, x: Tensor | SparseRows, blocks: Blocks
     ) -> Tensor:
         """One layer, with the norm, activation, dropout and residual that follow it."""
-        config = self.config
+        config, ops, step = self._config, blocks.ops, blocks.step
 
         def dropout(purpose: str, share: float) -> Dropout | None:
             if step is None or not share * config.dropout:
                 return None
-            if nodes is None:
-                raise ValueError("dropout without a block needs rows")
             key = stream_key(config.seed, f"{purpose} dropout", step, index)
-            return Dropout(share * config.dropout, key, nodes)
+            return Dropout(share * config.dropout, key, blocks.rows_at(index))
 
-        x = ops.tensor(x) if isinstance(x, np.ndarray) else x
-        if index == 0 and (on_inputs := dropout("input", config.input_dropout)):
-            x = (
-                x.dropped(on_inputs)
-                if isinstance(x, SparseRows)
-                else ops.activate(x, None, Activation(dropout=on_inputs))
-            )
-        hidden = index < self.num_layers - 1
-        skips = config.skip_connection and index == self.num_layers - 2
+        on_inputs = dropout("input", config.input_dropout) if index == 0 else None
+        if on_inputs and isinstance(x, SparseRows):
+            x = x.dropped(on_inputs)
+        elif on_inputs:
+            x = ops.activate(x, None, Activation(dropout=on_inputs))
+        hidden = index < config.num_layers - 1
+        skips = config.skip_connection and index == config.num_layers - 2
         normed = index < len(self.norms)
         last = Activation(True, dropout("hidden", 1)) if hidden and not skips else IDENTITY
         on_arcs = dropout("attention", config.attention_dropout)
@@ -127,10 +86,11 @@ class GnnModel(Network):
         if not hidden and config.task == "link" and config.norm != "none" and out.shape[0]:
             # Normalised rows are long, and their dot products would saturate the sigmoid.
             out = out * config.hidden_size**-0.5
-        return out if hidden else self.in_target_units(out)
+        return out
 
-    def _make_layer(self, index: int, out_size: int) -> ParameterizedLayer:
-        config, in_size, last = self.config, self.widths[index], index == self.num_layers - 1
+    def _make_layer(self, index: int, in_size: int, out_size: int) -> ParameterizedLayer:
+        config = self._config
+        last = index == config.num_layers - 1
         random = generator(config.seed, "weights", index)
         biased = last or config.norm != "batch"  # batch norm would cancel a bias
         if index >= config.graph_layers:

@@ -1,110 +1,173 @@
-"""What trainers, inference and exports ask of a model, whether it is built in or the user's."""
+"""The one wrapper of a GNN's layer, built in or the user's, for trainers, inference and exports."""
 
+import inspect
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from pgl_dist.devices.paddle_import import import_paddle
-from pgl_dist.models.gnn.kernel_block import KernelBlock
+from pgl_dist.devices.paddle_runtime import seeded
+from pgl_dist.errors import UserError
+from pgl_dist.models.gnn.kernel_block import Blocks, Exchange, KernelBlock
 from pgl_dist.models.gnn.keys.model import GnnKeys
 from pgl_dist.models.gnn.neighbor_sum import in_units
 from pgl_dist.models.gnn.ops.interface import Ops, Tensor
 from pgl_dist.models.gnn.sparse_rows import SparseRows
 from pgl_dist.models.gnn.tensor_block import TensorBlock
 from pgl_dist.sampling.blocks import Block
+from pgl_dist.sampling.keys import stream_key
 
 paddle = import_paddle()
 
-# From this rank's messages to those with the other ranks' messages appended.
-Exchange = Callable[[Tensor], Tensor]
-Inputs = Tensor | np.ndarray | SparseRows
+Features = Tensor | np.ndarray | SparseRows
 Rows = TypeVar("Rows")
 
 
 @dataclass(frozen=True)
 class Outputs(Generic[Rows]):
-    """Two layers' outputs, as tensors or as tables."""
+    """Two layers' outputs, as tensors or as matrices of all nodes."""
 
     final: Rows  # logits, values in the targets' units, or embeddings if it learns from edges
     embeddings: Rows
 
 
 class Network(paddle.nn.Layer):  # type: ignore[name-defined]
-    """A subclass gives `outputs` and `traced`, and `layer` and `widths` if it is `layer_wise`."""
+    """`net` has `forward(blocks, x)`, and may have the methods `layer`, `loss` and `optimizer`."""
 
-    layer_wise = True  # its layers can be applied one at a time
-    widths: list[int]  # the columns of the input, and then of each layer's output
-
-    def __init__(self, config: GnnKeys, in_size: int, out_size: int, ops: Ops) -> None:
+    def __init__(
+        self, net: Any, config: GnnKeys, in_size: int, out_size: int, ops: Ops, rank: int = 0
+    ) -> None:
         super().__init__()
-        self.config, self.ops, self.num_layers = config, ops, config.num_layers
+        self.net = net
+        self.config, self.ops, self._rank = config, ops, rank
         self.in_size, self.out_size = in_size, out_size
         if config.predicts_numbers:  # the layers learn standardised targets
             self.register_buffer("target_mean", paddle.zeros([out_size], "float32"))
             self.register_buffer("target_scale", paddle.ones([out_size], "float32"))
+        self.layer_wise = self.hook("layer") is not None
+        self.widths = self._try_out()  # the columns of each layer's output, if it is `layer_wise`
 
-    def forward(
-        self,
-        x: Inputs,
-        blocks: Sequence[Block | None],
-        step: int | None = None,
-        rows: np.ndarray | None = None,
-    ) -> Tensor:
-        """The last layer's part of `outputs`."""
-        return self.outputs(x, blocks, step, rows).final
+    def hook(self, name: str) -> Callable[..., Any] | None:
+        """One of the optional methods."""
+        found = getattr(self.net, name, None)
+        return found if inspect.isroutine(found) else None  # a sublayer of that name is no hook
 
-    def outputs(
+    def tensors(self) -> dict[str, Tensor]:
+        """The weights and the statistics, by the names that a run stores them under."""
+        prefix = "net." if self.config.built_in else ""
+        return {name.removeprefix(prefix): tensor for name, tensor in self.state_dict().items()}
+
+    def in_training(
         self,
-        x: Inputs,
         blocks: Sequence[Block | None],
-        step: int | None = None,
+        x: Features,
+        step: int,
         rows: np.ndarray | None = None,
         exchange: Exchange | None = None,
+    ) -> Tensor:
+        """The final outputs, with the step's dropout. See `Blocks` for `blocks` and `rows`."""
+        given = Blocks(self._kernel_blocks(blocks, exchange), self.ops, step, rows)
+        self.net.train()
+        key = stream_key(self.config.seed, "dropout", step, self._rank)
+        with nullcontext() if self.config.built_in else seeded(key):
+            return self._in_target_units(self.net(given, self._tensor(x)))
+
+    def outputs(
+        self, blocks: Sequence[Block | None], x: Features, exchange: Exchange | None = None
     ) -> Outputs[Tensor]:
-        """Applies all layers. There is a block for each graph layer, the input layer's first.
+        """In evaluation."""
+        given = self._kernel_blocks(blocks, exchange)
+        if not self.layer_wise:
+            final = self._evaluate(Blocks(given, self.ops), x)
+            return Outputs(final, final)
+        given += [None] * self.config.num_linear
+        return self.through_layers(x, lambda index, x: self._layer(index, given[index], x))
 
-        If the first block is None, `x` is what `aggregate_inputs` gave. A `step` asks for training,
-        and keys the dropout together with `rows`, the graph's row for each row of `x`.
-        """
-        raise NotImplementedError
-
-    def layer(self, index: int, x: Inputs, block: Block | None) -> Tensor:
+    def layer(self, index: int, block: Block | None, x: Features) -> Tensor:
         """One layer's output in evaluation. A plain layer has no block."""
-        raise NotImplementedError
-
-    def traced(self, blocks: Sequence[TensorBlock], x: Tensor) -> Tensor:
-        """`on_tensors`, once the weights are in units of `weight_unit`."""
-        raise NotImplementedError
+        return self._layer(index, self._kernel_blocks([block], None)[0], x)
 
     @paddle.jit.not_to_static
     def on_tensors(self, blocks: Sequence[TensorBlock], x: Tensor) -> Tensor:
         """The final outputs in evaluation, by stock operators that `paddle.jit.save` can trace."""
-        return self.traced([block.in_units(self.config.unit) for block in blocks], x)
-
-    def hook(self, name: str) -> Callable[..., Any] | None:
-        """An optional method of a user's model: `layer`, `loss` or `optimizer`."""
-        return None
+        scaled = [block.in_units(self.config.unit) for block in blocks]
+        return self._evaluate(Blocks(scaled, TensorBlock.ops), x)
 
     def through_layers(self, x: Rows, apply: Callable[[int, Rows], Rows]) -> Outputs[Rows]:
-        """The layer loop. `apply` takes a layer's number and its input, and gives its output."""
-        for index in range(self.num_layers):
+        """`apply` takes a layer's number and its input, and gives its output."""
+        for index in range(self.config.num_layers):
             x = apply(index, x)
             if index == self.config.embedding_layer:
                 embeddings = x
         return Outputs(x, embeddings)
 
-    def kernel_block(
-        self, index: int, block: Block | None, exchange: Exchange | None = None
-    ) -> KernelBlock | None:
-        if block is None:
-            return None
-        # Preprocessed features already hold the other ranks' rows.
-        exchange = None if index == 0 and self.config.preprocess else exchange
-        return KernelBlock(in_units(block, self.config.unit), self.ops, exchange)
+    def forward(self, x: Features, blocks: Sequence[Block | None]) -> Tensor:
+        return self.outputs(blocks, x).final
 
-    def in_target_units(self, x: Tensor) -> Tensor:
+    def _evaluate(self, blocks: Blocks, x: Features) -> Tensor:
+        self.net.eval()
+        return self._in_target_units(self.net(blocks, self._tensor(x)))
+
+    def _layer(self, index: int, block: TensorBlock | None, x: Features) -> Tensor:
+        self.net.eval()
+        x = self.net.layer(index, block, self._tensor(x))
+        return self._in_target_units(x) if index == self.config.num_layers - 1 else x
+
+    def _kernel_blocks(
+        self, blocks: Sequence[Block | None], exchange: Exchange | None
+    ) -> list[TensorBlock | None]:
+        unit = self.config.unit
+        # Preprocessed features already hold the other ranks' rows.
+        exchanges = [None if self.config.preprocess else exchange, *[exchange] * (len(blocks) - 1)]
+        return [
+            None if block is None else KernelBlock(in_units(block, unit), self.ops, fetch)
+            for block, fetch in zip(blocks, exchanges, strict=True)
+        ]
+
+    def _tensor(self, x: Features) -> Tensor | SparseRows:
+        return self.ops.tensor(x) if isinstance(x, np.ndarray) else x
+
+    def _in_target_units(self, x: Tensor) -> Tensor:
         if not self.config.predicts_numbers or not x.shape[0]:
             return x
         return x * self.target_scale + self.target_mean
+
+    def _try_out(self) -> list[int]:
+        """Runs the model on a path, which shows its widths and any mistake in its shapes."""
+        config, hops = self.config, self.config.graph_layers
+        blocks = [KernelBlock(_path(hops + 1 - index), self.ops) for index in range(hops)]
+        x = self.ops.tensor(np.random.default_rng(0).random((2 + hops, self.in_size), np.float32))
+        widths = []
+        with paddle.no_grad():
+            self.net.eval()
+            final = self.net(Blocks(blocks, self.ops), x)
+            found = list(final.shape) if paddle.is_tensor(final) else type(final).__name__
+            if found != [2, self.out_size]:
+                raise UserError(
+                    f"model={config.model} returned {found} for 2 nodes, and [2, {self.out_size}] "
+                    f"is needed. forward(blocks, x) must use all of its {hops} block(s), and give "
+                    "a row for each destination of the last. num_layers less num_linear is their "
+                    "number."
+                )
+            if not self.layer_wise:
+                return []
+            for index, block in enumerate([*blocks, *[None] * config.num_linear]):
+                x = self.net.layer(index, block, x)
+                widths.append(x.shape[1])
+        if x.shape != final.shape or not np.allclose(x.numpy(), final.numpy(), 1e-3, 1e-4, True):
+            raise UserError(
+                f"model={config.model}: layer(index, block, x), for each of "
+                f"num_layers={config.num_layers} in turn, does not give what forward(blocks, x) "
+                "gives. Correct it, or rename it."
+            )
+        return widths
+
+
+def _path(destinations: int) -> Block:
+    """Each destination has one arc, from the next node."""
+    rows = np.arange(destinations + 1, dtype=np.int32)
+    ones = np.ones(destinations + 1, np.float32)
+    return Block(rows.astype(np.int64), rows[1:], None, rows, ones[1:], ones)

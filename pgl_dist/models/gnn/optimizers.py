@@ -1,6 +1,6 @@
 """Turns the summed gradient into a step: by our Adam, or by the optimizer of a user's model."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, Protocol
 
 import numpy as np
@@ -27,10 +27,13 @@ class Optimizer(Protocol):
     def load_state_dict(self, checkpoint: Checkpoint) -> None: ...
 
 
-def optimizer_for(model: Network, weights: list[Tensor]) -> Optimizer:
-    if make := model.hook("optimizer"):
+def optimizer_for(model: Network, weights: list[Tensor], typed: Collection[str]) -> Optimizer:
+    """`typed` are the keys that the user set."""
+    make = model.hook("optimizer")
+    if make:
+        expected = {"learning_rate", "weight_decay"}.intersection(typed)
         with paddle.utils.unique_name.guard():
-            made = call_with_keys(make, model.config, ("learning_rate", "weight_decay"))
+            made = call_with_keys(make, model.config, expected, [])
         return OwnOptimizer(made, weights)
     return Adam(model, weights)
 
@@ -46,10 +49,17 @@ class Adam:
 
     def step(self, gradient: Tensor) -> None:
         self._updates += 1
-        corrections = (1 - _BETA1**self._updates, 1 - _BETA2**self._updates)
-        rates = (self._config.learning_rate, self._config.weight_decay)
-        step = AdamStep(*rates, _BETA1, _BETA2, *corrections, _EPSILON)
-        self._ops.adam(step, gradient, self._weights, *self._moments.values())
+        step = AdamStep(
+            rate=self._config.learning_rate,
+            decay=self._config.weight_decay,
+            beta1=_BETA1,
+            beta2=_BETA2,
+            first_correction=1 - _BETA1**self._updates,
+            second_correction=1 - _BETA2**self._updates,
+            epsilon=_EPSILON,
+        )
+        moments = self._moments
+        self._ops.adam(step, gradient, self._weights, moments["mean"], moments["square"])
 
     def state_dict(self) -> Mapping[str, np.ndarray]:
         moments = {f"adam.{name}": tensor.numpy() for name, tensor in self._moments.items()}

@@ -1,10 +1,8 @@
 """A block as plain tensors: what a user's model is given, and what an exported model takes."""
 
-from typing import Any
-
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.models.gnn.keys.model import Aggregation
-from pgl_dist.models.gnn.ops.interface import IDENTITY, Activation, Dropout, Tensor
+from pgl_dist.models.gnn.ops.interface import IDENTITY, Activation, Dropout, Ops, Tensor
 
 paddle = import_paddle()
 functional, geometric = paddle.nn.functional, paddle.geometric
@@ -54,7 +52,7 @@ class TensorBlock:
         ...     return paddle.concat([block.own(x), block.mean(x)], axis=1)
     """
 
-    ops: Any = TracedOps()
+    ops: Ops | TracedOps = TracedOps()
 
     def __init__(
         self,

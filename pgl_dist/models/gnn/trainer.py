@@ -62,7 +62,7 @@ class GnnTrainer(Trainer):
         self.seen = inputs.seen(config, self.data)
         self.test_edges = task.test_edges
         self.task, self.group, self._patience = task, group, config.patience
-        self.learner = Learner(config, in_size, task.out_size, group, task.prepare, inputs.model)
+        self.learner = Learner(config, in_size, task, inputs, group)
         self.engine = self.learner.model.ops.engine
         self.buffers = BufferPool()  # of the steps; cleared for inference, which needs the memory
 

@@ -6,7 +6,8 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.graph.graph import build_graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.models.gnn.keys.model import GnnKeys
-from pgl_dist.models.gnn.model import GnnModel
+from pgl_dist.models.gnn.model import BuiltInModel
+from pgl_dist.models.gnn.network import Network
 
 
 def awkward_graph(nodes=23, weighted=True, directed=True):
@@ -19,7 +20,8 @@ def awkward_graph(nodes=23, weighted=True, directed=True):
 
 def make_model(ops, in_size, out_size, **keys):
     config = GnnKeys(**{"trainer": "full_graph", "dropout": 0.0, "hidden_size": 6, **keys})
-    model = GnnModel(config, in_size, out_size, ops, Group("cpu"))
+    net = BuiltInModel(config, in_size, out_size, ops, Group("cpu"))
+    model = Network(net, config, in_size, out_size, ops)
     random = np.random.default_rng(1)
     for weight in model.parameters():  # so that no bias is 0 and no gain is 1
         weight.set_value(weight.numpy() + random.normal(0, 0.1, weight.shape).astype(np.float32))
@@ -31,7 +33,7 @@ def reference_logits(config, weights, graph, x):
     arcs, present = np.zeros((2, graph.num_nodes, graph.num_nodes))  # [destination, source]
     ends = graph.neighbors, np.repeat(graph.nodes, graph.outdegree())
     arcs[ends], present[ends] = 1 if graph.weights is None else graph.weights, 1
-    arcs /= config.weight_unit
+    arcs /= config.unit
     for index in range(config.num_layers):
         own = {
             name.split(".")[2]: w for name, w in weights.items() if int(name.split(".")[1]) == index

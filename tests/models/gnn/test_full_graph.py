@@ -278,8 +278,10 @@ def test_attention_sees_sampled_rows_unscaled():
     draws = (sample_boundary(region, 0.5, key, True).block for key in range(99))
     block = next(block for block in draws if block.num_sources == 4)
     alike = np.ones((5, 4), np.float32)  # so that any shares that sum to 1 give one result
-    sampled = model(alike[: block.num_sources], [block]).numpy()
-    np.testing.assert_allclose(sampled, model(alike, [region.block]).numpy(), atol=1e-6)
+    sampled = model.outputs([block], alike[: block.num_sources]).final.numpy()
+    np.testing.assert_allclose(
+        sampled, model.outputs([region.block], alike).final.numpy(), atol=1e-6
+    )
 
 
 @pytest.mark.older_stack

@@ -49,9 +49,9 @@ def test_the_stored_model_is_the_best_one_and_gives_the_stored_embeddings(keys):
     graph, model = pgl_dist.load_graph(DATA), load_model(run)
     block = whole_graph_block(graph)
     np.testing.assert_allclose(
-        model.layer(0, graph.features, block).numpy(), run.embeddings, atol=1e-4
+        model.layer(0, block, graph.features).numpy(), run.embeddings, atol=1e-4
     )
-    logits = model(graph.features, [block] * 2).numpy()
+    logits = model.outputs([block] * 2, graph.features).final.numpy()
     for name in ("valid", "test"):
         rows = getattr(graph.split, name)
         assert np.mean(logits[rows].argmax(1) == graph.labels.values[rows]) == run.metrics[name]

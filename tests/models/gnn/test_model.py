@@ -34,9 +34,9 @@ each_model = pytest.mark.parametrize("keys", MODELS, ids=lambda k: "-".join(map(
 def run(model, x, blocks, labels):
     """The logits, and the gradient of each weight."""
     model.clear_gradients()
-    logits = model(x, blocks, step=0)
+    logits = model.in_training(blocks, x, 0)
     model.ops.cross_entropy(logits, labels, 1 / max(len(labels), 1))[0].backward()
-    named = model.named_parameters()
+    named = model.net.named_parameters()
     return model.ops.array(logits), {name: weight.grad.numpy() for name, weight in named}
 
 
@@ -66,7 +66,7 @@ def test_logits_and_gradients_match_dense_arithmetic_and_finite_differences(keys
     x, labels = inputs(graph.num_nodes)
     model = make_model(ops, 5, 4, **keys)
     logits, gradients = run(model, x, [whole_graph_block(graph)] * 2, labels)
-    weights = {name: w.numpy().astype(np.float64) for name, w in model.named_parameters()}
+    weights = {name: w.numpy().astype(np.float64) for name, w in model.net.named_parameters()}
     np.testing.assert_allclose(logits, reference_logits(model.config, weights, graph, x), atol=2e-5)
 
     def loss(name, change):
@@ -120,7 +120,7 @@ def test_plain_tensors_give_what_the_kernels_do(keys):
         return TensorBlock(*(tensor(end, "int64") for end in ends), *map(tensor, floats))
 
     plain = model.on_tensors([as_tensors(block) for block in blocks], tensor(x))
-    np.testing.assert_allclose(plain.numpy(), model(x, blocks).numpy(), atol=2e-5)
+    np.testing.assert_allclose(plain.numpy(), model.outputs(blocks, x).final.numpy(), atol=2e-5)
 
 
 def test_sparse_dropout_is_keyed_by_node_and_column():
@@ -156,9 +156,9 @@ def test_inputs_aggregated_from_a_table_give_the_same_logits(keys):
     table.flags.writeable = False
     rows = np.random.default_rng(0).permutation(50)[: block.num_sources].astype(np.int32)
     model = make_model(NativeOps(1), 5, 4, **keys, dropout=0.5)
-    ahead = model(aggregate_inputs(model.config, block, table, rows), [None, block], step=3)
+    ahead = model.in_training([None, block], aggregate_inputs(model.config, block, table, rows), 3)
     np.testing.assert_allclose(
-        ahead.numpy(), model(table[rows], [block] * 2, step=3).numpy(), atol=1e-5
+        ahead.numpy(), model.in_training([block] * 2, table[rows], 3).numpy(), atol=1e-5
     )
 
 
@@ -174,12 +174,13 @@ def test_inputs_aggregated_from_a_table_give_the_same_logits(keys):
 def test_dropout_follows_the_step_and_keeps_the_mean(keys, ops):
     graph = awkward_graph()
     model = make_model(ops, 5, 4, **keys, dropout=0.3)
-    x, blocks = inputs(graph.num_nodes)[0], [whole_graph_block(graph)] * model.num_layers
-    draws = np.array([model(x, blocks, step).numpy() for step in range(300)])
-    assert np.array_equal(draws[7], model(x, blocks, 7).numpy())
+    x, blocks = inputs(graph.num_nodes)[0], [whole_graph_block(graph)] * model.config.num_layers
+    draws = np.array([model.in_training(blocks, x, step).numpy() for step in range(300)])
+    assert np.array_equal(draws[7], model.in_training(blocks, x, 7).numpy())
     assert not np.array_equal(draws[7], draws[8])
     assert (
-        abs(draws.mean(0) - model(x, blocks).numpy()) <= 5 * draws.std(0) / 300**0.5 + 1e-5
+        abs(draws.mean(0) - model.outputs(blocks, x).final.numpy())
+        <= 5 * draws.std(0) / 300**0.5 + 1e-5
     ).all()
 
 
@@ -189,11 +190,11 @@ def test_gradients_pass_through_dropout(keys):
     model = make_model(NativeOps(1), 5, 4, **keys, dropout=0.4, input_dropout=0.5)
     (x, labels), blocks = inputs(graph.num_nodes), [whole_graph_block(graph)] * 2
     gradients = run(model, x, blocks, labels)[1]
-    for name, weight in model.named_parameters():
+    for name, weight in model.net.named_parameters():
         start, size, losses = weight.numpy(), np.linalg.norm(gradients[name]), []
         for change in (1e-3, -1e-3):
             weight.set_value(start + np.float32(change / size) * gradients[name])
-            losses.append(model.ops.cross_entropy(model(x, blocks, 0), labels, 1)[1])
+            losses.append(model.ops.cross_entropy(model.in_training(blocks, x, 0), labels, 1)[1])
         weight.set_value(start)
         assert (losses[0] - losses[1]) / 2e-3 / len(x) == pytest.approx(size, rel=0.03), name
 

@@ -88,7 +88,7 @@ def expected_metrics(kind, outputs, truth):
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_metrics_and_baselines_equal_scikit_learns(runs, ranks, kind):
     run, graph = runs(ranks, kind), graph_with(kind)
-    outputs = load_model(run)(graph.features, [whole_graph_block(graph)] * 2).numpy()
+    outputs = load_model(run).outputs([whole_graph_block(graph)] * 2, graph.features).final.numpy()
     outputs, values = outputs[graph.split.test].astype(float), graph.labels.values
     trained = values[graph.split.train].astype(float if graph.labels.numeric else int)
     guess = (
@@ -188,7 +188,7 @@ def test_the_unit_of_the_weights_changes_nothing_that_a_recipe_learns(recipe, ke
     )
     np.testing.assert_allclose(scaled.embeddings, plain.embeddings, atol=1e-3)
     assert abs(unscaled.embeddings - plain.embeddings).max() > 0.1
-    again = load_model(scaled).layer(0, small.features, whole_graph_block(small))
+    again = load_model(scaled).layer(0, whole_graph_block(small), small.features)
     np.testing.assert_allclose(again.numpy(), scaled.embeddings, atol=1e-4)
 
 

@@ -135,7 +135,7 @@ def test_inference_in_runs_gives_the_whole_graphs_outputs(model, monkeypatch):
     monkeypatch.setattr(inference, "RUN_BYTES", 20_000)
     run, graph = train("sage_sampled", model, epoch=1), uneven_graph()
     with paddle.no_grad():
-        whole = load_model(run).outputs(graph.features, [whole_graph_block(graph)] * 2)
+        whole = load_model(run).outputs([whole_graph_block(graph)] * 2, graph.features)
     assert run.embeddings.shape[1] == (8 if model is GIN else 3)
     np.testing.assert_allclose(run.embeddings, whole.embeddings.numpy(), atol=1e-4)
 

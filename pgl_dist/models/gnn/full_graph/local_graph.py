@@ -4,6 +4,7 @@ import numpy as np
 
 from pgl_dist._native.gnn import Kernels
 from pgl_dist.devices.host import simd_path
+from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.graph.features import DENSEST, is_sparse
 from pgl_dist.models.gnn.buffers import empty_floats
@@ -69,14 +70,27 @@ class LocalGraph:
         rows = np.flatnonzero(self._roles == role)
         return rows, self._labels[rows]
 
-    def run(self, region: Region, boundary: Boundary, step: int | None = None) -> Outputs[Tensor]:
-        """One forward pass. `region` is our own, or one with a sampled boundary."""
-        config, block = self._config, boundary.begin(region).block
-        blocks: list[Block | None] = [block] * config.graph_layers
+    def in_training(self, region: Region, boundary: Boundary, step: int) -> Tensor:
+        """`region` is our own, or one with a sampled boundary."""
+        blocks, exchange = self._begin(region, boundary)
+        return self._model.in_training(blocks, self._inputs, step, region.block.rows, exchange)
+
+    def outputs(self, boundary: Boundary) -> Outputs[np.ndarray]:
+        """Of this rank's nodes, in evaluation."""
+        blocks, exchange = self._begin(self.region, boundary)
+        with import_paddle().no_grad():
+            outputs = self._model.outputs(blocks, self._inputs, exchange)
+        array = self._model.ops.array
+        return Outputs(array(outputs.final), array(outputs.embeddings))
+
+    def _begin(
+        self, region: Region, boundary: Boundary
+    ) -> tuple[list[Block | None], Boundary | None]:
+        config = self._config
+        blocks: list[Block | None] = [boundary.begin(region).block] * config.graph_layers
         if config.preprocess:
             blocks[0] = None if config.sums_neighbors else self.region.block
-        exchange = boundary if self._group.size > 1 else None
-        return self._model.outputs(self._inputs, blocks, step, block.rows, exchange)
+        return blocks, boundary if self._group.size > 1 else None
 
     def _is_sparse(self, features: np.ndarray) -> bool:
         """Judged over all ranks, since it decides what the first layer exchanges."""

@@ -12,7 +12,6 @@ import numpy as np
 
 from pgl_dist.devices.host import default_threads, peak_rss_mb
 from pgl_dist.devices.memory import require_memory
-from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.models.gnn.features.job import JobFeatures
 from pgl_dist.models.gnn.features.prepare import part_inputs
@@ -40,7 +39,6 @@ from pgl_dist.training.part_outputs import write_run_outputs
 from pgl_dist.training.trainer import Inputs, StepReport, step_ranges
 
 log = logging.getLogger(__name__)
-paddle = import_paddle()
 
 
 class FullGraphTrainer(GnnTrainer):
@@ -104,7 +102,9 @@ class FullGraphTrainer(GnnTrainer):
             return {}
         self.buffers.clear()
         self.learner.share_statistics()
-        scores = self._score(self._validation, self._infer(self._validation)[0], VALID, False)
+        scores = self._score(
+            self._validation, self._validation.outputs(self._exact).final, VALID, False
+        )
         self.keep_if_best(scores)
         return self.record(scores)
 
@@ -113,10 +113,15 @@ class FullGraphTrainer(GnnTrainer):
         self.buffers.clear()
         with self.learner.best():
             whole = self._local_graph(None) if self.config.inductive else self._training
-            outputs, embeddings = self._infer(whole)
-            write_run_outputs(folder, self._part, embeddings, self.group)
+            inferred = whole.outputs(self._exact)
+            outputs = inferred.final
+            write_run_outputs(folder, self._part, inferred.embeddings, self.group)
             if self.config.eval_every != 0:
-                seen = outputs if self._validation is whole else self._infer(self._validation)[0]
+                seen = (
+                    outputs
+                    if self._validation is whole
+                    else self._validation.outputs(self._exact).final
+                )
                 scores = self._score(self._validation, seen, VALID, True)
                 scores |= self._score(whole, outputs, TEST, True)
         for rank, (seconds, memory) in enumerate(
@@ -133,7 +138,7 @@ class FullGraphTrainer(GnnTrainer):
         began, boundary = time.perf_counter(), self._boundary
         region = self._targets.hide(self._draw(step), step)
         drawn = time.perf_counter()
-        outputs = self._training.run(region, boundary, step).final
+        outputs = self._training.in_training(region, boundary, step)
         loss, samples = self._targets.loss(self._model, outputs, step)
         del outputs
         loss.tensor.backward()
@@ -169,12 +174,6 @@ class FullGraphTrainer(GnnTrainer):
     def _local_graph(self, last_role: int | None) -> LocalGraph:
         share = (self._part, self._roles, self._whole)
         return LocalGraph(self.config, self._model, *share, self.group, last_role)
-
-    def _infer(self, local_graph: LocalGraph) -> list[np.ndarray]:
-        """The outputs and the embeddings of this rank's nodes, with the whole boundary."""
-        with paddle.no_grad():
-            outputs = local_graph.run(local_graph.region, self._exact)
-        return [self._model.ops.array(out) for out in (outputs.final, outputs.embeddings)]
 
     def _score(
         self, local_graph: LocalGraph, outputs: np.ndarray, role: int, final: bool

@@ -139,6 +139,10 @@ class GnnKeys(FeatureKeys, LinkKeys, RunKeys):
         """The layer whose output is stored as the nodes' embeddings."""
         return max(self.num_layers - (1 if self.learns_from_edges else 2), 0)
 
+    def is_set(self, name: str) -> bool:
+        """Whether a key has another value than its default."""
+        return bool(getattr(self, name) != type(self).model_fields[name].default)
+
     def dependent_defaults(self) -> dict[str, Any]:
         """The values of the keys whose defaults depend on other keys."""
         return {
@@ -172,7 +176,7 @@ class GnnKeys(FeatureKeys, LinkKeys, RunKeys):
             raise ValueError(f"task={self.task} has no classes to weigh. Remove class_weight.")
         for name in (*LinkKeys.model_fields, "valid_holdout", "neg_num"):
             used = self.learns_from_edges if name == "neg_num" else self.task == "link"
-            if not used and getattr(self, name) != type(self).model_fields[name].default:
+            if not used and self.is_set(name):
                 raise ValueError(f"On a GNN, {name} belongs to task=link. Set that, or remove it.")
         if self.preprocess and self.learns_from_edges:
             raise ValueError(

@@ -86,7 +86,7 @@ class MinibatchTrainer(GnnTrainer):
     def trial_step(self) -> None:
         """Takes the memory of a step, and leaves the model as it was."""
         model = self.learner.model
-        buffers = [(t, t.clone()) for t in model.state_dict().values() if t.stop_gradient]
+        buffers = [(t, t.clone()) for t in model.tensors().values() if t.stop_gradient]
         self._gradients(0, self.feed.load(map(self._make, [0])), _Phases({}, synchronize=False))
         model.clear_gradients()
         for buffer, saved in buffers:
@@ -120,7 +120,7 @@ class MinibatchTrainer(GnnTrainer):
         inputs = self.feed.inputs(loaded)
         x = model.ops.tensor(inputs) if isinstance(inputs, np.ndarray) else inputs
         phases.end("copy")
-        outputs = model(x, loaded.blocks, step=step, rows=loaded.rows)
+        outputs = model.in_training(loaded.blocks, x, step, loaded.rows)
         targets = batch.pairs or self.layout.labels(batch.seeds)
         loss = self.task.loss(model, outputs, targets, batch.size)
         phases.end("forward")

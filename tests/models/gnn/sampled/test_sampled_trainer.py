@@ -30,7 +30,7 @@ MODELS = [
 def whole_logits(trainer, graph):
     model = trainer.learner.model
     blocks = [whole_graph_block(graph)] * model.config.graph_layers
-    return model(graph.features, blocks).numpy()
+    return model.outputs(blocks, graph.features).final.numpy()
 
 
 def train(recipe="sage_sampled", graph=None, **keys):
