@@ -17,6 +17,7 @@ from typing import Any
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.cache.eviction import evict, mark_used
 from pgl_dist.data.cache.folder import cached_folder
+from pgl_dist.devices.process import python_command
 from pgl_dist.distributed.lifeline import end_with_parent
 from pgl_dist.errors import JobError, UserError
 from pgl_dist.graph.graph import Graph
@@ -52,12 +53,9 @@ def cached_partitions(graph: Graph, plan: Plan) -> Path:
 
 def cached_partitions_by_child(keys: DataKeys, plan: Plan) -> Path:
     request = {"keys": given_data_keys(keys), "plan": asdict(plan)}
-    # With -m, Python would look for modules in the working folder first.
-    paths = [path for path in sys.path if path]
-    program = f"import sys; sys.path[:] = {paths!r}; from {__name__} import _serve; _serve()"
     with phase(f"Cutting the graph into {plan.parts} parts"):
         child = subprocess.run(
-            [sys.executable, "-c", program],
+            python_command(__name__),
             input=json.dumps(request),
             stdout=subprocess.PIPE,
             text=True,
@@ -95,3 +93,7 @@ def _serve() -> None:
         answer["error"] = str(error)
     ctypes.CDLL(None).fflush(None)  # what METIS printed must come before the answer
     print(f"\n{json.dumps(answer)}")
+
+
+if __name__ == "__main__":
+    _serve()

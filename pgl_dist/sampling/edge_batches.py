@@ -6,8 +6,7 @@ import numpy as np
 
 from pgl_dist._native.sampling import Distribution
 from pgl_dist.errors import UserError
-from pgl_dist.sampling.heavy import RESCALE, warn_if_few_take_all
-from pgl_dist.sampling.negatives import DEGREE_POWER
+from pgl_dist.sampling.negatives import DEGREE_POWER, capped
 from pgl_dist.sampling.neighbors import distinct_rows
 
 
@@ -24,7 +23,7 @@ class PairSampler:
     def __init__(self, in_degree: np.ndarray, neg_num: int, neg_share: bool) -> None:
         if not in_degree.any():
             raise UserError("Every edge has weight 0. Set weighted=false to ignore weights.")
-        warn_if_few_take_all(in_degree, DEGREE_POWER, "negatives", f"{RESCALE}.")
+        in_degree = capped(in_degree, DEGREE_POWER)
         self._negatives = Distribution.weighted(np.power(in_degree, DEGREE_POWER, dtype=np.float32))
         self._num_nodes, self._each = len(in_degree), neg_num
         self._group = neg_num if neg_share else 1
