@@ -6,7 +6,7 @@ from sklearn.metrics import f1_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import normalize
 
-from pgl_dist.evaluation import classification
+from pgl_dist.evaluation import probe
 from pgl_dist.evaluation.classification import _f1, class_matrix, classify
 from pgl_dist.graph.node_data import Labels
 
@@ -43,7 +43,7 @@ def test_the_scores_are_those_of_one_vs_rest_logistic_regression(labels_each):
 
 def test_5000_classes_are_scored_without_a_regression_each(monkeypatch, caplog):
     caplog.set_level("INFO", "pgl_dist")
-    monkeypatch.delattr(classification, "_fit_logistic")
+    monkeypatch.delattr(probe, "_fit_logistic")
     random = np.random.default_rng(2)
     values = np.arange(20_000) % 5000
     truth = class_matrix(Labels.numbered(values), np.arange(20_000))
