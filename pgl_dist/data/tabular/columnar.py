@@ -79,7 +79,7 @@ class ArrowTable(EdgeTable):
             if pa.types.is_dictionary(column.type):
                 column = column.dictionary_decode()
             if role == "i":
-                ids.append(checked_ids(column, where, first_row))
+                ids.append(self._ids(column, where, first_row))
             elif role == "t":
                 if self.free_text and (
                     pa.types.is_nested(column.type) or "binary" in str(column.type)
@@ -92,6 +92,21 @@ class ArrowTable(EdgeTable):
                 numbers.append(_numbers(column, role, where, first_row))
         empty = np.empty((len(table), 0), np.float32)
         return Columns(ids, texts, np.column_stack(numbers) if numbers else empty)
+
+    def _ids(self, column: pa.Array, where: str, first_row: int) -> pa.Array:
+        if not self.blank_id:
+            return checked_ids(column, where, first_row)
+        blank = pc.is_null(column, nan_is_null=True)
+        if column.type in (pa.string(), pa.large_string()):
+            blank = pc.or_kleene(blank, pc.equal(pc.binary_length(column), 0))
+        if not pc.any(blank).as_py():
+            return checked_ids(column, where, first_row)
+        if pc.all(blank).as_py():
+            return from_texts([self.blank_id] * len(column))
+        # Another id stands in during the check, so that a refusal names the right row.
+        filled = pc.if_else(blank, column[pc.index(blank, False).as_py()], column)
+        texts = checked_ids(filled, where, first_row).cast(pa.large_string())
+        return pc.if_else(blank, self.blank_id, texts)
 
 
 class LongTable(ArrowTable):

@@ -168,6 +168,8 @@ def _is_title(row: Row, rest: list[Row], width: int, hints: Hints) -> bool:
         return hints.node_table is False or not is_number(filled[0])
     if row.width == width and _is_header(row, rest, hints, sure=True):
         return False
+    if row.width == width == len(filled) and not rest[0].cells[0]:  # above a row with a blank end
+        return False
     above_header = any(
         other.width == width and _is_header(other, rest[k + 1 :], hints, sure=True)
         for k, other in enumerate(rest[:-1][:5])
@@ -184,7 +186,8 @@ def _is_header(row: Row, rest: list[Row], hints: Hints, *, sure: bool = False) -
     cells = row.cells[: row.width]
     numbers = [cell for cell in cells if is_number(cell)]
     if numbers:  # pandas numbers the columns that have no names
-        counting = any(numbers == [str(k + one) for k in range(len(numbers))] for one in (0, 1))
+        counted = numbers if hints.node_table else cells[1:]
+        counting = any(counted == [str(k + one) for k in range(len(counted))] for one in (0, 1))
         led = not cells[0] or bool(names.NODE_ID.fullmatch(plain_name(cells[0])))
         # id,2019,2020
         dated = hints.node_table and len(cells) > 2 and all(map(str.isdecimal, numbers))

@@ -25,7 +25,6 @@ class LineTooLong(Exception):
 @dataclass(frozen=True)
 class Scanned:
     columns: Columns
-    integers: int  # how many of the first ids in the dictionary are integers
     marked_rows: int  # that begin with a comment's mark, and were read as data
     comments: int
 
@@ -51,4 +50,4 @@ def scan_table(blocks: Iterable[bytes], form: TableForm, first_line: int, mend: 
     id_columns, text_columns, values = ids.finish(), texts.finish(), numbers.array()
     values = values.reshape(len((id_columns or text_columns)[0]), -1 if len(values) else 0)
     columns = Columns(id_columns, text_columns, values, heads.finish()[0])
-    return Scanned(columns, ids.integers, scanner.marked_rows, scanner.comments)
+    return Scanned(columns, scanner.marked_rows, scanner.comments)

@@ -28,6 +28,7 @@ class Table(ABC):
     sample: list[list[str]]  # the first rows, each as wide as the table
     filled: list[int]  # the columns that have a name or a value
     free_text = False  # if set, a text that no label could be is made to fit, and not refused
+    blank_id = ""  # if set, an empty cell of the role i is read as this id, and not refused
 
     @abstractmethod
     def read(self, roles: dict[int, str]) -> Columns:
@@ -80,6 +81,7 @@ class EdgeTable(Table):
     """A table that may hold edges: a single file, or a table in memory."""
 
     is_ragged = False  # many of its first rows have more or fewer cells than the others
+    directed = False  # a comment above it says so
 
     @abstractmethod
     def first_codes(self, columns: list[int]) -> list[np.ndarray]:

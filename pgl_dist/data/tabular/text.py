@@ -6,7 +6,6 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from pgl_dist._native.graph import TableForm, split_rows
 from pgl_dist.data.limits import MAX_LINE_BYTES
@@ -24,6 +23,7 @@ from pgl_dist.progress import phase
 _BREAK = re.compile(rb"\r\n?|\n")
 _PLAIN_LINE = re.compile(rb"[\r\n][ \t]*[#%]?[^\s#%][^\r\n]*[\r\n]")
 _ATTRIBUTE = re.compile(r"""["']weight["']\s*:\s*(?:np\.\w+\()?["']?([^,})"']*)""")
+_DIRECTED = re.compile(rb"^[#%]\s*directed\b(?!\s*[:=]\s*(false|no|0))", re.I | re.M)
 _VECTOR = re.compile(r"\[?[-+.,\deE ]+\]?")  # which must not be cut short
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
@@ -44,6 +44,8 @@ class TextTable(EdgeTable):
         self.filled = [column for column in range(width) if any(row[column] for row in rows)]
         uneven = sum(len(row.cells) < width or row.width > width for row in dialect.rows)
         self.is_ragged = uneven > len(dialect.rows) / 5
+        above = self._start[: dialect.rows[0].offset] if dialect.rows else b""
+        self.directed = bool(_DIRECTED.search(above))
         self._decimal = hints.decimal
 
     def read(self, roles: dict[int, str]) -> Columns:
@@ -156,8 +158,6 @@ class TextTable(EdgeTable):
             )
         if comments := scanned.comments:
             note(f"{self.where}: skipped {counted(comments, 'comment line')} among the rows.")
-        if ids := scanned.columns.ids:
-            _warn_of_odd_ids(scanned.integers, ids[0].dictionary, self.where)
         return scanned.columns
 
     def _describe(self) -> None:
@@ -221,6 +221,8 @@ class TextTable(EdgeTable):
             return " ".join(cell.splitlines()).encode()[:MAX_ID_BYTES].decode(errors="ignore")
         if role in "it":
             if role == "i" and not cell:
+                if self.blank_id:
+                    return self.blank_id
                 raise ValueError(f"column {self.title(column)} is empty, but it must name a node")
             if len(cell.encode()) > MAX_ID_BYTES:
                 raise ValueError(f"an id or a label is longer than the limit, {MAX_ID_BYTES} bytes")
@@ -254,16 +256,4 @@ class TextTable(EdgeTable):
         return UserError(
             f"{self.where}, line {line}: it is longer than the limit, {MAX_LINE_BYTES >> 20} MiB. "
             "Check that the file is a table with a row on each line."
-        )
-
-
-def _warn_of_odd_ids(integers: int, ids: pa.Array, where: str) -> None:
-    """Among integers, `Total`, `NA` or `7.0` is seldom meant as a node of its own."""
-    texts = ids[integers : integers + 1000].to_pylist()
-    odd = [one for one in texts if not re.fullmatch(r"-?\d+", one)]
-    rounded = [one for one in odd if re.fullmatch(r"\d+\.0+|\d(\.\d+)?E\+\d+", one)]
-    if odd and integers and (rounded or 2 * (len(ids) - integers) <= integers):
-        warn(
-            f"{where}: some ids are integers and some are not, such as '{(rounded or odd)[0]}'. "
-            "Each spelling is a node of its own. If that is not meant, mend those rows."
         )
