@@ -2,8 +2,9 @@
 
 import errno
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 from pgl_dist.config.run import RunKeys
@@ -17,9 +18,12 @@ from pgl_dist.distributed.launch import report_run_folder
 from pgl_dist.errors import JobError, UserError
 from pgl_dist.graph.graph import Graph
 from pgl_dist.job_config import ConfigSource, build_config
+from pgl_dist.partition.folder import PartitionFolder
 from pgl_dist.progress import phase
-from pgl_dist.runs.folder import claim_folder
-from pgl_dist.runs.replaced import drop_replaced, redirected_inputs, set_aside
+from pgl_dist.runs.claim import claim_folder
+from pgl_dist.runs.contents import DATA
+from pgl_dist.runs.folder import RunFolder
+from pgl_dist.runs.privacy import keep_private
 from pgl_dist.runs.run import Run, load_run
 from pgl_dist.runs.seen import write_seen
 from pgl_dist.training.curves import require_tensorboard
@@ -31,8 +35,9 @@ from pgl_dist.training.resuming import (
     refuse_changes,
     require_same_keys,
 )
-from pgl_dist.training.trainer import Inputs, make_trainer
-from pgl_dist.upgrade.resuming import resume_as_begun, upgrade_in_place
+from pgl_dist.training.trainer import Inputs, Trainer, make_trainer
+from pgl_dist.training.warning_log import keeping_warnings
+from pgl_dist.upgrade.resuming import is_earlier, resume_as_begun, upgrade_in_place
 
 log = logging.getLogger(__name__)
 
@@ -71,10 +76,10 @@ def train(
         if keys.get("dataset") is not None:
             raise UserError("Both graph and dataset were given. Give one of them.")
         keys["dataset"] = None
-    model = {**(config_or_recipe if isinstance(config_or_recipe, Mapping) else {}), **keys}.get(
-        "model"
-    )
-    if factory := model if callable(model) else None:
+    given = config_or_recipe if isinstance(config_or_recipe, Mapping) else {}
+    model = keys.get("model", given.get("model"))
+    factory = model if callable(model) else None
+    if factory:
         keys["model"] = name_of(factory)
     config = build_config(config_or_recipe, keys)
     run = run_job(config, graph, callback, factory)
@@ -93,11 +98,12 @@ def run_job(
     if config.tensorboard:
         require_tensorboard()
     with (
+        keeping_warnings() as warnings,
         join_group(config.device, config.gpu_engine) as group,
         claim_folder(config, group) as folder,
     ):
         try:
-            _run(config, Inputs(folder, graph, model), group, callback)
+            _run(config, Inputs(folder, graph, model, config.typed_keys), group, callback, warnings)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise
@@ -105,19 +111,32 @@ def run_job(
                 f"There is no room to write {error.filename or folder.path}: {error.strerror}. "
                 "Earlier checkpoints are intact. Free some space, then set resume=true."
             ) from None
-        return load_run(folder.path)
+    return load_run(folder.home)
 
 
-def _run(config: RunKeys, inputs: Inputs, group: Group, callback: Callback | None) -> None:
+def _run(
+    config: RunKeys,
+    inputs: Inputs,
+    group: Group,
+    callback: Callback | None,
+    warnings: Sequence[str],
+) -> None:
     folder = inputs.folder
     resuming = config.resume and folder.holds_run
-    if resuming:
+    if resuming and not folder.finished:
         group.on_first(lambda: upgrade_in_place(folder.path))
+    if resuming and folder.finished and is_earlier(folder.path):
+        log.info("The run in %s is already finished.", folder.path)
+        return
     stored = folder.stored_keys() if resuming else {}
     threads = config.threads or default_threads()
-    settled = {"device": group.device, "threads": threads, "output": str(folder.path)}
-    config = config.changed(**inherited_keys(config, stored) | settled, resume=resuming)
-    config = config.changed(**redirected_inputs(config, folder))
+    config = config.changed(
+        **inherited_keys(config, stored),
+        device=group.device,
+        threads=threads,
+        output=str(folder.path),
+        resume=resuming,
+    )
     require_same_keys(config, group)
 
     with phase("Preparing the data and the model"):
@@ -134,19 +153,31 @@ def _run(config: RunKeys, inputs: Inputs, group: Group, callback: Callback | Non
             return
         log.info(
             "Training %s: %s, %s thread(s) a rank, engine %s.",
-            *(config.model, group.describe(), threads, trainer.engine),
+            config.model,
+            group.describe(),
+            threads,
+            trainer.engine,
         )
-        loop = Loop(trainer, group, folder)
-        if resuming and (step := loop.resume()):
+        loop = Loop(trainer, group, folder, warnings)
+        step = loop.resume() if resuming else 0
+        if step:
             log.info("Resuming at step %d.", step)
-        if not resuming:
-            group.on_first(lambda: set_aside(config, folder))
-        group.on_first(lambda: folder.begin(trainer.config, present, keep=resuming))
-        group.on_first(lambda: folder.keep_data(trainer.data))
-        if trainer.seen:
-            group.on_first(lambda: write_seen(folder.path, trainer.seen))
-        group.on_first(lambda: trainer.begin(folder))
-        group.on_first(lambda: report_run_folder(folder.path))
+        group.on_first(lambda: _begin(folder, trainer, present, resuming))
+        if isinstance(trainer.data, Path):  # a host may hold only its own ranks' parts
+            PartitionFolder.open(trainer.data).keep_as(folder.path / DATA, group)
         # A warm start is saved at once, so that resuming never needs its source.
         loop.run(callback, save_first=bool(getattr(config, "init_from", None)))
-        group.on_first(lambda: drop_replaced(folder))
+        group.on_first(lambda: keep_private(folder, trainer.config))
+
+
+def _begin(folder: RunFolder, trainer: Trainer, prints: Mapping[str, str], resuming: bool) -> None:
+    """Stores all that the run needs to stand without its inputs."""
+    keep_private(folder, trainer.config)
+    folder.begin(trainer.config, prints, keep=resuming)
+    if isinstance(trainer.data, Graph) and not (folder.path / DATA).exists():
+        trainer.data.save(folder.path / DATA)
+    if trainer.seen:
+        write_seen(folder.path, trainer.seen)
+    trainer.begin(folder)
+    keep_private(folder, trainer.config)
+    report_run_folder(folder.home)

@@ -1,8 +1,9 @@
 """Keys that every trainer has."""
 
+from collections.abc import Iterable
 from typing import Literal
 
-from pydantic import model_validator
+from pydantic import PrivateAttr, model_validator
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.config.keys import key
@@ -16,7 +17,9 @@ class RunKeys(DataKeys):
     output: str | None = key(
         None, "The run folder. Default: a new folder under ./runs.", file=True, free=True
     )
-    overwrite: bool = key(False, "Replace the run that `output` already holds.", free=True)
+    overwrite: bool = key(
+        False, "Replace the run that `output` holds, once the new one is whole.", free=True
+    )
     epoch: int = key(10, "Passes over the training data.", ge=0)
     learning_rate: float = key(0.01, "The optimizer's step size.", gt=0)
     seed: int = key(0, "Seeds every random choice.", ge=0)
@@ -47,6 +50,16 @@ class RunKeys(DataKeys):
         600.0, "Seconds of training between checkpoints. 0: at every chance.", free=True, ge=0
     )
 
+    _typed_keys: frozenset[str] = PrivateAttr(frozenset())
+
+    @property
+    def typed_keys(self) -> frozenset[str]:
+        """Those that the user put over the recipe or the file. A changed copy has none."""
+        return self._typed_keys
+
+    def note_typed(self, names: Iterable[str]) -> None:
+        self._typed_keys = frozenset(names)
+
     @property
     def gpu_engine(self) -> str:
         """What would run on a GPU: `program` is Paddle, `fused` our kernels, and `auto` either."""
@@ -55,5 +68,9 @@ class RunKeys(DataKeys):
     @model_validator(mode="after")
     def _resume_or_overwrite(self) -> "RunKeys":
         if self.resume and self.overwrite:
-            raise ValueError("resume=true keeps a run and overwrite=true deletes it. Set only one.")
+            raise ValueError(
+                "resume=true keeps a run and overwrite=true replaces it. Set only one."
+            )
+        if self.overwrite and not self.output:
+            raise ValueError("overwrite=true needs output=, the folder whose run it replaces.")
         return self

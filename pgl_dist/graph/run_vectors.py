@@ -9,6 +9,7 @@ import numpy as np
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrays import SourceRun
 from pgl_dist.graph.ids import NodeIds
+from pgl_dist.storage.checksums import verify
 from pgl_dist.storage.vector_file import VectorFile
 from pgl_dist.storage.versions import RUN_FORMAT, read_versioned
 
@@ -25,8 +26,13 @@ def finished_run(path: str | os.PathLike[str]) -> Path:
 
 
 def run_file(run: Path, name: str) -> Path:
+    """A file or a folder of a finished run. Every byte that has a checksum is checked."""
     if not (run / name).exists():
         raise UserError(f"The run {run} has lost its {name}. Restore it from a copy.")
+    files = read_versioned(run / "run.json", RUN_FORMAT).get("files", {})
+    for file, checksum in files.items():
+        if checksum is not None and (file == name or file.startswith(f"{name}/")):
+            verify(run / file, checksum)
     return run / name
 
 

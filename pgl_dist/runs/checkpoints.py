@@ -45,11 +45,16 @@ def _checksum(manifest: dict[str, Any]) -> int:
     return zlib.crc32(json.dumps(manifest, sort_keys=True).encode())
 
 
-def _read_manifest(path: Path) -> dict[str, Any]:
+def read_manifest(path: Path) -> dict[str, Any]:
     manifest = read_versioned(path / MANIFEST, CHECKPOINT_FORMAT)
     if manifest.pop("checksum", None) != _checksum(manifest):
         raise UserError(f"{path / MANIFEST} does not match its checksum.")
     return manifest
+
+
+def write_manifest(path: Path, checksums: Mapping[str, int], progress: Mapping[str, Any]) -> None:
+    manifest = {"format": CHECKPOINT_FORMAT, "tensors": checksums, "progress": progress}
+    write_json(path / MANIFEST, {**manifest, "checksum": _checksum(manifest)})
 
 
 def _verified(path: Path, checksum: int) -> Path:
@@ -64,7 +69,7 @@ def constant_tensors(folder: Path, suffix: str) -> dict[str, np.ndarray]:
         with suppress(UserError, OSError):  # `newest` reports the damage
             return {
                 name: TensorFile(_verified(path / name, checksum)).read()
-                for name, checksum in _read_manifest(path)["tensors"].items()
+                for name, checksum in read_manifest(path)["tensors"].items()
                 if name.endswith(suffix)
             }
     return {}
@@ -86,8 +91,7 @@ class Checkpoints:
             draft.mkdir(parents=True)
 
         def commit() -> None:
-            manifest = {"format": CHECKPOINT_FORMAT, "tensors": checksums, "progress": progress}
-            write_json(draft / MANIFEST, {**manifest, "checksum": _checksum(manifest)})
+            write_manifest(draft, checksums, progress)
             sync(draft)
             if path.exists():  # from before this step's evaluation, and sound until it is replaced
                 self._discard(earlier)
@@ -147,7 +151,7 @@ class Checkpoints:
             remove(path.rename(self._folder / "discarded"))
 
     def _verify(self, path: Path) -> Checkpoint:
-        manifest = _read_manifest(path)
+        manifest = read_manifest(path)
         for name in sorted(manifest["tensors"])[self._group.rank :: self._group.size]:
             _verified(path / name, manifest["tensors"][name])
         return Checkpoint(path, manifest["tensors"], manifest["progress"])

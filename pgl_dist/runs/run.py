@@ -25,7 +25,7 @@ from pgl_dist.graph.graph import Graph, open_graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
 from pgl_dist.graph.run_vectors import finished_run, run_file, run_ids
-from pgl_dist.runs.folder import DATA
+from pgl_dist.runs.contents import DATA
 from pgl_dist.runs.id_index import IdIndex
 from pgl_dist.storage.vector_file import VectorFile
 from pgl_dist.storage.versions import RUN_FORMAT, read_versioned
@@ -61,6 +61,7 @@ class Run:
         self.path = path
         # The code of a user's own model. `train` sets it, and it is never taken from the folder.
         self.own_model: ModelSource | None = None
+        self._verified: dict[str, Path] = {}
         self._by_relation: dict[str | None, Recommending] = {}
 
     @cached_property
@@ -93,6 +94,11 @@ class Run:
         """The final scores. Empty if there were no labels, or if eval_every was 0."""
         return dict(self.result["metrics"])
 
+    @property
+    def warnings(self) -> list[str]:
+        """What the job warned of. Each is a fact about the data or the machine."""
+        return list(self.result.get("warnings", ()))
+
     @cached_property
     def history(self) -> list[dict[str, Any]]:
         """The records of metrics.jsonl, whose `kind` is "step", "epoch" or "eval"."""
@@ -102,8 +108,9 @@ class Run:
     @cached_property
     def labels(self) -> Labels | None:
         """The labels that the graph had, by row."""
-        if not (path := self.path / "labels.npz").exists():
+        if not (self.path / "labels.npz").exists():
             return None
+        path = self.file("labels.npz")
         try:
             with path.open("rb") as file, np.load(file) as stored:
                 return Labels(stored["values"], tuple(stored["classes"].tolist()))
@@ -133,7 +140,9 @@ class Run:
 
     def file(self, name: str) -> Path:
         """A file or a folder of the run, once it is known to be as it was written."""
-        return run_file(self.path, name)
+        if name not in self._verified:
+            self._verified[name] = run_file(self.path, name)
+        return self._verified[name]
 
     def document(self, name: str) -> dict[str, Any] | None:
         """One of the run's JSON files. None if it has none of that name."""
@@ -368,7 +377,7 @@ class Run:
             format: word2vec, tsv, parquet, npz, projector, paddle, or inference for a GNN that
                 serves any graph. By default a name that ends in .tsv, .parquet or .npz gets that
                 format, and one in .txt word2vec.
-            raw_ids: In tsv, put no apostrophe before an id that a spreadsheet would run.
+            raw_ids: In tsv and projector, put no apostrophe before an id such as =1+1.
             model: For inference, your own model's code, as in `predict`.
             dtype: For parquet and npz, float16 halves the vectors' size.
 
@@ -406,18 +415,9 @@ class Run:
         Example:
             >>> run.report("first.html")
         """
-        from pgl_dist.runs.report.page import ReportInputs, write_report
+        from pgl_dist.runs.report.page import write_report
 
-        subject = ReportInputs(
-            self.path,
-            self.config,
-            self.result,
-            self.history,
-            self.ids,
-            self.vector_file,
-            self.labels,
-        )
-        return write_report(subject, Path(path or self.path / "report.html").expanduser())
+        return write_report(self, Path(path or self.path / "report.html").expanduser())
 
     def __contains__(self, node: object) -> bool:
         return bool(self._index.rows_of([str(node)])[0] >= 0)

@@ -1,17 +1,18 @@
 """A run's record of the edges and labels that it has learned from, itself or through others."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from pgl_dist.errors import UserError
 from pgl_dist.evaluation.seen import Seen, SeenByRun
 from pgl_dist.graph.arrays import SourceRun
 from pgl_dist.graph.graph import Graph, build_graph, open_graph
+from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Split
 from pgl_dist.graph.run_vectors import source_run
-from pgl_dist.runs.folder import SEEN
+from pgl_dist.runs.contents import RESULT, SEEN
 from pgl_dist.runs.run import Run, load_run
 from pgl_dist.storage.atomic import replacing
 
@@ -31,16 +32,12 @@ def seen_by(run: Run) -> Seen:
     return Seen((own, *inherited_seen(run.path).by_run))
 
 
-def seen_by_source(source: SourceRun, graph: Graph) -> Seen:
-    """By a run whose vectors `graph` holds. If that run is gone, it may have seen anything."""
-    try:
-        if source_run(Path(source.path)) == source:
-            return seen_by(load_run(source.path))
-    except UserError:
-        pass
-    return Seen(
-        (SeenByRun(f"{source.path} (since replaced or removed)", graph.ids, None, _NO_ROWS),)
-    )
+def seen_by_source(source: SourceRun, ids: Callable[[], NodeIds]) -> Seen:
+    """By a run whose vectors a graph holds. If it is gone, it may have seen any pair of `ids`."""
+    path = Path(source.path)
+    if (path / RESULT).is_file() and source_run(path) == source:
+        return seen_by(load_run(path))
+    return Seen((SeenByRun(f"{path} (since replaced or removed)", ids(), None, _NO_ROWS),))
 
 
 def inherited_seen(run: Path) -> Seen:

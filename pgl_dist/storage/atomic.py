@@ -11,6 +11,13 @@ from typing import Any
 
 from pgl_dist.errors import UserError
 
+DRAFT_SUFFIX = ".pgl-dist.partial"  # so that a sweep of drafts takes no file of the user's
+
+
+def draft_of(target: Path) -> Path:
+    """An unused, hidden name beside `target`."""
+    return target.with_name(f".{target.name[:50]}.{uuid.uuid4().hex[:8]}{DRAFT_SUFFIX}")
+
 
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
@@ -21,7 +28,7 @@ def replacing(target: Path) -> Iterator[Path]:
     if target.name in ("", ".."):
         raise UserError(f"'{target}' cannot be replaced. Name a new file or folder inside it.")
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
+    draft = draft_of(target)
     try:
         yield draft
         sync(draft)
@@ -37,7 +44,7 @@ def creating(target: Path) -> Iterator[Path]:
     with replacing(target) as draft:
         yield draft
         sync(draft)
-        refuse_existing(target)
+        refuse_existing(target)  # last of all, since the work and the sync may take long
 
 
 def refuse_existing(path: Path) -> None:

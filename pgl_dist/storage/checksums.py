@@ -9,6 +9,7 @@ import numpy as np
 
 from pgl_dist.errors import UserError
 from pgl_dist.progress import phase
+from pgl_dist.storage.tensor_file import file_checksum
 
 # A number of bytes, then the CRC-32 of each block of them. Stored files hold these, so the size of
 # a block must never change.
@@ -48,9 +49,10 @@ def checksum_of(path: Path, skip: int = 0) -> Checksum:
         return [size - skip, *checking.counting(sums)]
 
 
-def verify(path: Path, checksum: Checksum, skip: int = 0) -> None:
+def verify(path: Path, checksum: Checksum | int, skip: int = 0) -> None:
+    """An integer is the CRC-32 of the whole file, as a checkpoint has it for a tensor."""
     try:
-        found = checksum_of(path, skip)
+        found = file_checksum(path) if isinstance(checksum, int) else checksum_of(path, skip)
     except OSError as error:
         raise Damaged(path, f"it cannot be read ({error.strerror})") from None
     if found != checksum:

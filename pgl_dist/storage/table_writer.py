@@ -101,8 +101,7 @@ class Cells:
         text = values.cast(pa.large_string())
         if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
             return text
-        if self._guard:
-            text = self._without_formulas(text)
+        text = self.guarded_text(text)
         quoted = _joined([_scalar('"'), pc.replace_substring(text, '"', '""'), _scalar('"')], "")
         return pc.if_else(pc.match_substring_regex(text, self._needs_quotes), quoted, text)
 
@@ -111,10 +110,15 @@ class Cells:
             log.warning(
                 "A spreadsheet would run %d cell(s) as formulas, such as %r, so each was written "
                 "after an apostrophe. Parquet holds them exactly as they are.",
-                *(self.guarded, self.example),
+                self.guarded,
+                self.example,
             )
 
-    def _without_formulas(self, text: pa.Array) -> pa.Array:
+    def guarded_text(self, text: pa.Array) -> pa.Array:
+        """With an apostrophe before each formula, and no quotes."""
+        if not self._guard:
+            return text
+        text = text.cast(pa.large_string())
         formulas = pc.and_not(
             pc.match_substring_regex(text, _FORMULA),
             pc.match_substring_regex(text, _NEGATIVE_NUMBER),

@@ -5,7 +5,8 @@ from importlib.util import find_spec
 from typing import Any
 
 from pgl_dist.errors import UserError
-from pgl_dist.runs.folder import CURVES, CURVES_SUFFIX, RunFolder
+from pgl_dist.runs.contents import CURVES, CURVES_SUFFIX
+from pgl_dist.runs.folder import RunFolder
 
 
 def require_tensorboard() -> None:

@@ -48,5 +48,4 @@ class History:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "History":
         tallies = {name: Tally(**stored[name]) for name in ("since_log", "this_epoch")}
-        # A checkpoint of format 1 was saved after its step's evaluation.
-        return cls(**{"evaluated_step": stored["step"], **stored, **tallies})
+        return cls(**{**stored, **tallies})

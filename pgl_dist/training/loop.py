@@ -4,6 +4,7 @@ import logging
 import math
 import signal
 import time
+from collections.abc import Sequence
 from contextlib import closing, nullcontext
 from dataclasses import asdict, replace
 from typing import Any, NoReturn
@@ -19,7 +20,7 @@ from pgl_dist.runs.checkpoints import Checkpoint, Checkpoints
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.storage.chunks import RowArray, chunks
 from pgl_dist.training.history import History, Tally
-from pgl_dist.training.outcome import warn_if_nothing_was_learned
+from pgl_dist.training.outcome import refuse_failed_training, refuse_failed_vectors
 from pgl_dist.training.profiling import profiled
 from pgl_dist.training.recorder import Callback, Recorder
 from pgl_dist.training.signals import Signals, catch_signals
@@ -32,8 +33,14 @@ class Loop:
     _recorder: Recorder  # these two exist while `run` does
     _signals: Signals
 
-    def __init__(self, trainer: Trainer, group: Group, folder: RunFolder) -> None:
-        self._trainer, self._group, self._folder = trainer, group, folder
+    def __init__(
+        self, trainer: Trainer, group: Group, folder: RunFolder, warnings: Sequence[str] = ()
+    ) -> None:
+        """`warnings` may grow until the run is finished, which then stores them."""
+        self._trainer = trainer
+        self._group = group
+        self._folder = folder
+        self._warnings = warnings
         self._config = trainer.config
         self._checkpoints = Checkpoints(folder.path / "checkpoint", group)
         self._history = History()
@@ -193,7 +200,7 @@ class Loop:
         raise error
 
     def _stopped(self, signal_number: int) -> Stopped:
-        advice = f"Continue with: output={self._folder.path} resume=true"
+        advice = f"Continue with: output={self._folder.home} resume=true"
         if (vectors := self._folder.path / "embeddings.npy").exists():
             advice = f"The vectors are in {vectors}. {advice} (eval_every=0 skips the scores)"
         return Stopped(
@@ -203,6 +210,7 @@ class Loop:
         )
 
     def _finish(self) -> None:
+        self._group.on_first(lambda: refuse_failed_training(self._trainer, self._history.loss))
         if self._evaluation_is_due and not self._trainer.scores_last:
             self._evaluate()
         last, persistables = self._save(), self._trainer.persistables()
@@ -216,10 +224,11 @@ class Loop:
         result = self._result(metrics)
 
         def commit() -> None:
-            vectors = self._folder.path / "embeddings.npy"
-            warn_if_nothing_was_learned(self._trainer, self._history.loss, vectors)
-            self._folder.write_result(result)
+            if self._history.loss:
+                refuse_failed_vectors(self._trainer, self._folder.path / "embeddings.npy")
             self._checkpoints.keep_newest(1)
+            tensors = {name: last.checksums[tensor] for name, tensor in persistables.items()}
+            self._folder.write_result(result, tensors)
 
         self._group.on_first(commit)
 
@@ -232,6 +241,7 @@ class Loop:
                 "phase_seconds": {k: round(v, 4) for k, v in self._whole.phases.items()},
             }
         )
+        warnings = [text for own in self._group.gather_json(self._warnings) for text in own]
         return {
             "world_size": self._group.size,
             "engine": self._trainer.engine,
@@ -241,6 +251,7 @@ class Loop:
             **{name: [rank[name] for rank in by_rank] for name in by_rank[0]},
             "metrics": metrics,
             "protocol": self._trainer.protocol() if metrics else {},
+            "warnings": list(dict.fromkeys(warnings)),
         }
 
 

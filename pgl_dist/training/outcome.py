@@ -1,47 +1,55 @@
-"""Warns about a finished run that has learned nothing, and names the keys to look at."""
+"""Refuses to finish a run that has learned nothing, and names the keys to look at."""
 
-import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NoReturn
 
 import numpy as np
 
+from pgl_dist.errors import UserError
 from pgl_dist.storage.vector_file import VectorFile
 from pgl_dist.training.trainer import Trainer
 
-log = logging.getLogger(__name__)
-
 _SAMPLED_ROWS = 2048
-_HUGE = 1e3  # trained vectors hold values of about 0.01 to 100
-_DIVERGED = 1.5  # times the loss at the start
+_HUGE = 1e3  # trained tables hold values of about 0.01 to 100
+# Times the loss at the start. The loss of a first epoch is noisy, so it gets more room.
+_DIVERGED_FROM_UNTRAINED, _DIVERGED_FROM_FIRST_EPOCH = 1.5, 3.0
 _STUCK, _FEWEST_STEPS = 1e-4, 20  # the loss fell by less than this share in at least so many steps
 
 
-def warn_if_nothing_was_learned(trainer: Trainer, losses: Sequence[float], vectors: Path) -> None:
+def refuse_failed_training(trainer: Trainer, losses: Sequence[float]) -> None:
     """`losses` are by epoch."""
-    config, untrained = trainer.config, trainer.untrained_loss
     if not losses:
         return
+    untrained = trainer.untrained_loss
+    start = untrained or losses[0]
+    last = losses[-1]
+    limit = _DIVERGED_FROM_UNTRAINED if untrained else _DIVERGED_FROM_FIRST_EPOCH
+    if last > max(limit * start, 1):
+        _refuse(trainer, f"Training diverged: the loss rose from {start:.3g} to {last:.3g}. Lower")
+    steps = len(losses) * trainer.steps_per_epoch
+    if untrained and steps >= _FEWEST_STEPS and abs(start - last) < _STUCK * start:
+        _refuse(trainer, f"The loss never left {start:.4f}, so nothing was learned. Raise epoch,")
+
+
+def refuse_failed_vectors(trainer: Trainer, vectors: Path) -> None:
     table = VectorFile(vectors)  # a map would bring in most of the file around the sampled rows
     rows = range(0, table.rows, max(1, table.rows // _SAMPLED_ROWS))
     sample = np.concatenate([table.read(row, row + 1) for row in rows])
-    names = [name for name in ("learning_rate", "init_range") if hasattr(config, name)]
-    keys = " or ".join(f"{name} (now {getattr(config, name):g})" for name in names)
-    has_features = hasattr(config, "scale_features")
-    scaling = (
-        " Features of very large values do this too: see scale_features." if has_features else ""
+    largest = np.abs(sample).max()
+    # Other trainers' vectors may follow the scale of the features or of the targets.
+    if trainer.untrained_loss and largest > _HUGE:
+        _refuse(trainer, f"The vectors blew up, to values of {largest:.3g}. Lower")
+    if table.rows > 1 and all((piece == sample[0]).all() for _, piece in table.pieces()):
+        _refuse(trainer, "All nodes have the same vector, so nothing was learned. Check the data,")
+
+
+def _refuse(trainer: Trainer, problem: str) -> NoReturn:
+    keys = trainer.config.model_dump()
+    named = [
+        f"{name} (now {keys[name]:g})" for name in ("learning_rate", "init_range") if name in keys
+    ]
+    raise UserError(
+        f"{problem} {' or '.join(named)}, and train again with overwrite=true. The run is not "
+        "finished, and keeps its checkpoint."
     )
-    start, last = untrained or losses[0], losses[-1]
-    steps = len(losses) * trainer.steps_per_epoch
-    if last > _DIVERGED * start and last > 1:
-        problem = f"Training diverged: the loss rose from {start:.3g} to {last:.3g}. Lower {keys}."
-    elif (largest := np.abs(sample).max()) > _HUGE:
-        problem = f"The vectors blew up, to values of {largest:.3g}. Lower {keys}."
-        problem += scaling
-    elif len(sample) > 1 and not np.ptp(sample, axis=0).any():
-        problem = f"All nodes have the same vector, so nothing was learned. Check {keys}.{scaling}"
-    elif untrained and steps >= _FEWEST_STEPS and abs(start - last) < _STUCK * start:
-        problem = f"The loss never left {start:.4f}, so little was learned. Raise epoch or {keys}."
-    else:
-        return
-    log.warning("%s", problem)

@@ -14,11 +14,13 @@ from pgl_dist.config.run import RunKeys
 from pgl_dist.config.user_models import Factory
 from pgl_dist.distributed.group import Group
 from pgl_dist.evaluation.seen import Seen
+from pgl_dist.graph.arrays import SourceRun
 from pgl_dist.graph.graph import Graph
 from pgl_dist.partition.folder import PartitionFolder
 from pgl_dist.partition.whole import read_whole
 from pgl_dist.runs.checkpoints import Checkpoint
-from pgl_dist.runs.folder import SEEN, RunFolder
+from pgl_dist.runs.contents import SEEN
+from pgl_dist.runs.folder import RunFolder
 from pgl_dist.runs.run import load_run
 from pgl_dist.runs.seen import inherited_seen, seen_by, seen_by_source
 from pgl_dist.storage.chunks import RowArray
@@ -45,6 +47,7 @@ class Inputs:
     folder: RunFolder  # claimed for this job, and not yet written to
     graph: Graph | None = None  # given in Python, in place of the keys' dataset
     model: Factory | None = None  # builds the user's own model, which need not be importable
+    typed_keys: frozenset[str] = frozenset()  # those that the user put over the recipe or file
     # The pairs that a resumed run held out as it began, by "test" and "valid", where the keys
     # would draw others today. Each is as `LinkTest.wanted`.
     held_out: Mapping[str, np.ndarray] = field(default_factory=dict)
@@ -61,10 +64,10 @@ class Inputs:
         if start and Path(start).expanduser().is_dir():
             found.append(seen_by(load_run(start)))
         if isinstance(data, Graph):
-            found += [seen_by_source(source, data) for source in data.source_runs]
-        elif PartitionFolder.open(data).marker.get("source_runs"):
-            whole = read_whole(data)
-            found += [seen_by_source(source, whole) for source in whole.source_runs]
+            found += [seen_by_source(source, lambda: data.ids) for source in data.source_runs]
+        else:
+            for source in PartitionFolder.open(data).marker.get("source_runs", ()):
+                found.append(seen_by_source(SourceRun(*source), lambda: read_whole(data).ids))
         return Seen(tuple(one for seen in found for one in seen.by_run))
 
 

@@ -129,7 +129,7 @@ def test_tsv_keeps_a_formula_as_text(cli):
     assert "'=1+1'" in errors
     assert cli("export", run.path, "--output", "raw.tsv", "--raw-ids")[2] == ""
     assert read_tsv(Path("raw.tsv"))[0] == ["=1+1", "a\tb"]
-    assert "tsv only" in cli("export", run.path, "--output", "x.npz", "--raw-ids")[2]
+    assert "tsv and projector only" in cli("export", run.path, "--output", "x.npz", "--raw-ids")[2]
 
 
 @pytest.mark.parametrize(

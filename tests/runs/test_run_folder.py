@@ -88,17 +88,6 @@ def test_a_newer_format_is_refused(run):
         pgl_dist.load_run(run.path)
 
 
-def test_a_lock_file_excuses_only_the_config_of_a_killed_job(write):
-    write("mine/.lock", "0" * 32)
-    write("mine/config.yaml", "epoch: 1")
-    weights = write("mine/model/weights", "mine")
-    with pytest.raises(UserError, match="not a run folder"):
-        pgl_dist.train("deepwalk", output="mine", **SMALL)
-    weights.unlink()
-    weights.parent.rmdir()
-    assert pgl_dist.train("deepwalk", output="mine", eval_every=0, **SMALL).config.epoch == 3
-
-
 def test_a_broken_link_called_runs_is_refused():
     Path("runs").symlink_to("gone")
     with pytest.raises(UserError, match="cannot be written"):
@@ -122,9 +111,9 @@ def test_damaged_labels_are_named(run, write):
         pgl_dist.load_run("run").export("v.txt")
 
 
-def test_an_export_says_that_it_is_not_compressed(run, caplog):
-    run.export("v.txt.gz", "word2vec")
-    assert "not compressed" in caplog.text
+def test_an_export_is_never_named_as_if_it_were_compressed(run):
+    with pytest.raises(UserError, match="not compressed"):
+        run.export("v.txt.gz", "word2vec")
 
 
 def test_relations_without_a_dataset_are_stored_in_full(write):

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import pgl_dist
+from pgl_dist.storage.versions import RUN_FORMAT
 
 AWKWARD_IDS = ["alice", "007", "7", "北京", "NA", "null", "1e5", "<b>x</b>", '"q"', "a,b", "-5"]
 
@@ -21,7 +22,7 @@ def stored_run(ids, vectors=None, *, labels=None, classes=(), history=(), config
     defaults = {"world_size": 1, "engine": "fused", "device": "cpu", "metrics": {}}
     files = {
         "nodes.txt": "".join(f"{name}\n" for name in ids),
-        "run.json": json.dumps({"format": 1}),
+        "run.json": json.dumps({"format": RUN_FORMAT, "pgl_dist": pgl_dist.__version__}),
         "config.yaml": json.dumps({"model": "deepwalk", "trainer": "skipgram", **dict(config)}),
         "metrics.jsonl": "".join(json.dumps(record) + "\n" for record in history),
         "result.json": json.dumps({**defaults, "loss": [], "epoch_seconds": [], **result}),

@@ -122,9 +122,9 @@ def test_a_run_may_start_from_the_one_it_replaces(old, monkeypatch, again, befor
             pgl_dist.train(RECIPE, overwrite=True, **keys)
     else:
         train_until(2, RECIPE, overwrite=True, **keys)
-    np.testing.assert_array_equal(pgl_dist.load_run("old/replaced-run").embeddings, vectors)
+    np.testing.assert_array_equal(pgl_dist.load_run("old").embeddings, vectors)
     assert outcome(pgl_dist.train(RECIPE, **keys, **{again: True})) == outcome(unbroken)
-    assert not Path("old/replaced-run").exists()
+    assert not Path("old/.successor").exists()
 
 
 @pytest.mark.parametrize("dataset", ["generated:nodes=100,features=4", "generated:nodes=100"])

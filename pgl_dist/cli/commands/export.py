@@ -17,7 +17,7 @@ def command(
     ] = None,
     raw_ids: Annotated[
         bool,
-        typer.Option("--raw-ids", help="For tsv: put no apostrophe before an id such as =1+1."),
+        typer.Option("--raw-ids", help="Put no apostrophe before an id such as =1+1."),
     ] = False,
     model: Annotated[
         str | None, typer.Option(help="MODULE:CLASS of your own model, which is then imported.")

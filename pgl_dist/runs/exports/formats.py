@@ -1,6 +1,5 @@
 """Chooses a format's writer, and makes its output appear whole or not at all."""
 
-import logging
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,9 +9,7 @@ from pgl_dist.runs.exports.npz import write_npz
 from pgl_dist.runs.exports.paddle_model import write_paddle
 from pgl_dist.runs.exports.projector import write_projector
 from pgl_dist.runs.exports.source import Source
-from pgl_dist.storage.atomic import creating, refuse_existing
-
-log = logging.getLogger(__name__)
+from pgl_dist.storage.atomic import creating
 
 WRITERS: dict[str, Callable[[Source, Path], None]] = {
     "word2vec": tables.write_word2vec,
@@ -36,13 +33,16 @@ def export(source: Source, format: str | None, path: Path) -> Path:
             f"There is no export format '{format}'.{suggestion(format, WRITERS)} "
             f"The formats are: {', '.join(WRITERS)}."
         )
-    if source.raw_ids and format != "tsv":
-        raise UserError(f"Raw ids apply to tsv only: {format} never alters an id. Leave it out.")
+    if source.raw_ids and format not in ("tsv", "projector"):
+        raise UserError(
+            f"Raw ids apply to tsv and projector only: {format} never alters an id. Leave it out."
+        )
     if source.dtype not in ("float32", "float16"):
         raise UserError(f"There is no export dtype '{source.dtype}'. Choose float32 or float16.")
     if source.dtype == "float16" and format not in ("parquet", "npz"):
         raise UserError(f"Only parquet and npz hold float16, and not {format}. Leave dtype out.")
-    refuse_existing(path)
+    if path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip", ".zst"):
+        raise UserError(f"{path}: an export is not compressed. Leave {path.suffix} off its name.")
     try:
         with creating(path) as draft:
             WRITERS[format](source, draft)
@@ -50,6 +50,4 @@ def export(source: Source, format: str | None, path: Path) -> Path:
         raise UserError(
             f"{path} cannot be written: {error.strerror or error}. Choose another path."
         ) from None
-    if path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip"):
-        log.warning("%s is not compressed, whatever its name says. Rename it, or pack it.", path)
     return path

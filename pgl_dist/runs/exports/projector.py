@@ -8,7 +8,7 @@ import pyarrow as pa
 from pgl_dist.errors import UserError
 from pgl_dist.graph.node_data import Labels
 from pgl_dist.runs.exports.source import Source
-from pgl_dist.storage.table_writer import vector_text, write_lines
+from pgl_dist.storage.table_writer import Cells, vector_text, write_lines
 
 _CONFIG = """\
 embeddings {
@@ -28,6 +28,7 @@ def write_projector(source: Source, folder: Path) -> None:
             f"The projector format cannot hold the label {unfit[0]!r}, since {_REASON}. "
             "Export to tsv or parquet."
         )
+    cells = Cells("\t", guard=not source.raw_ids)
     folder.mkdir()
     (folder / "projector_config.pbtxt").write_text(_CONFIG, encoding="utf-8")
     with (
@@ -39,7 +40,9 @@ def write_projector(source: Source, folder: Path) -> None:
         for run, vectors in source.vectors.pieces():
             write_lines(numbers, [vector_text(vectors, "\t")], "\t")
             ids = source.ids.text(run.start, run.stop)
-            write_lines(names, [ids, _label_text(labels, run)] if labels else [ids], "\t")
+            columns = [ids, _label_text(labels, run)] if labels else [ids]
+            write_lines(names, [cells.guarded_text(column) for column in columns], "\t")
+    cells.warn()
 
 
 def _label_text(labels: Labels, run: slice) -> pa.Array:
