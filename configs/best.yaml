@@ -9,6 +9,5 @@ neg_pool: 24
 embed_size: 128
 learning_rate: 0.015        # a higher rate harms graphs whose linked nodes differ in kind
 init_range: 0.02
-propagate: true             # false gives the plain tables
-smooth_rounds: 5
+smooth_rounds: 5            # propagate=false gives the plain tables
 smooth_hops: 2              # well-trained rows need a short reach, on a graph of any size

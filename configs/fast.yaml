@@ -9,5 +9,4 @@ neg_pool: 8
 embed_size: 128
 learning_rate: 0.2
 init_range: 0.02
-propagate: true             # false gives the plain tables; raise epoch to 40 for those
-smooth_rounds: 6
+smooth_rounds: 6            # for plain tables: propagate=false epoch=40 learning_rate=0.05

@@ -17,7 +17,6 @@ Needs = dict[str, int]  # bytes, by purpose
 # Bytes a node.
 _SAMPLER_BYTES = 16  # the start nodes, an epoch's order and the negatives' alias table
 _SCALE_BYTES = 40  # smoothing's degrees, weights and scales, and the nodes' new numbers
-_PROPAGATION_BYTES = 1024  # the temporaries of ProNE's filter
 
 
 def sampler_bytes(graph: Graph) -> int:
@@ -44,16 +43,12 @@ class Footprint:
             training["the rows as last merged"] = self.merged_rows * self._row_bytes(4)
         training["the samplers"] = sampler_bytes(self.graph)
         phases = {"training": training}
-        if not config.propagate:
+        if not config.smooths:
             return phases
         columns = -(-config.embed_size // self.ranks)
         # A directed graph is copied, with each arc as an edge: its source, then both directions.
         copied = self._arcs * self.graph.directed
         sources, copy = 4 * copied, (8 + 8 * self.graph.weighted) * copied
-        if not config.smooths:
-            after = {"the undirected graph": sources + copy}
-            after["the filter"] = nodes * (4 * columns + _PROPAGATION_BYTES)
-            return phases | {"propagation": training | after}
         copy = min(copy, int(memory.host_memory() * SHARE_OF_MEMORY))  # the rest is on the disk
         row = self._value_bytes * columns
         vectors = nodes * (row + min(row, STRIP_BYTES) + _SCALE_BYTES)

@@ -1,6 +1,6 @@
 """Keys of the skip-gram trainer."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import field_validator, model_validator
 
@@ -60,15 +60,15 @@ class SkipGramConfig(LinkKeys, RunKeys):
         "and back between each two linked types, from both.",
         min_length=1,
     )
-    propagate: bool = key(
-        False,
-        "End by smoothing the vectors over the graph: in `smooth_rounds` rounds, or without them "
-        "by ProNE's spectral propagation. `false` gives the plain tables.",
+    propagate: bool | None = key(
+        None,
+        "End by smoothing the vectors over the graph. `false` gives the plain tables. Default: "
+        "only with `smooth_rounds`, or if directed edges end most walks at once.",
     )
-    smooth_rounds: int = key(
-        0,
-        "Rounds of averaging over neighbours and whitening. They turn `propagate` on, unless it is "
-        "given too.",
+    smooth_rounds: int | None = key(
+        None,
+        "Rounds of averaging over neighbours and whitening. 0 gives the plain tables. Default: 5 "
+        "with `propagate=true`.",
         ge=0,
         le=1000,
     )
@@ -155,24 +155,23 @@ class SkipGramConfig(LinkKeys, RunKeys):
 
     @property
     def smooths(self) -> bool:
-        return self.propagate and self.smooth_rounds > 0
-
-    @model_validator(mode="before")
-    @classmethod
-    def _rounds_imply_propagation(cls, values: Any) -> Any:
-        return {"propagate": True, **values} if values.get("smooth_rounds") else values
+        return bool(self.smooth_rounds) if self.propagate is None else self.propagate
 
     @field_validator("order", mode="before")
     @classmethod
-    def _order_by_number(cls, value: Any) -> Any:
-        return {1: "first", 2: "second"}.get(value, value) if type(value) is int else value
+    def _order_by_number(cls, value: object) -> object:
+        if type(value) is int:
+            return {1: "first", 2: "second"}.get(value, value)
+        return value
 
     @field_validator("metapaths", mode="before")
     @classmethod
-    def _metapaths_as_text(cls, value: Any) -> Any:
+    def _metapaths_as_text(cls, value: object) -> object:
         """One metapath may stand alone, and each may be a list of types."""
+        if isinstance(value, str):
+            return [value]
         if not isinstance(value, list):
-            return [value] if isinstance(value, str) else value
+            return value
         return ["-".join(map(str, path)) if isinstance(path, list) else path for path in value]
 
     @model_validator(mode="after")
@@ -195,15 +194,20 @@ class SkipGramConfig(LinkKeys, RunKeys):
 
     @model_validator(mode="after")
     def _keys_apply(self) -> "SkipGramConfig":
-        if self.freeze and self.propagate:
+        if self.propagate and self.smooth_rounds == 0:
             raise ValueError(
-                "freeze=true keeps old rows fixed, and propagate=true moves every row. "
-                "Set one of them to false."
+                "propagate=true smooths the vectors, and smooth_rounds=0 does not. Set "
+                "smooth_rounds=5, or propagate=false."
+            )
+        if self.freeze and self.smooths:
+            raise ValueError(
+                "freeze=true keeps old rows fixed, and smoothing moves every row. Set "
+                "propagate=false, or freeze=false."
             )
         if self.freeze and self.init_from is None and not self.resume:
             raise ValueError("freeze=true keeps old rows fixed, so it needs init_from=.")
-        if self.smooth_hops and not self.smooth_rounds:
-            raise ValueError("smooth_hops applies only with smooth_rounds above 0.")
+        if self.smooth_hops and self.propagate is None and self.smooth_rounds is None:
+            raise ValueError("smooth_hops applies only to smoothing. Set propagate=true.")
         if self.merge_every and self.sharding != "replicated":
             raise ValueError("merge_every applies only with sharding=replicated.")
         return self
@@ -219,7 +223,10 @@ class SkipGramConfig(LinkKeys, RunKeys):
 
 
 class ResolvedSkipGram(SkipGramConfig):
-    """A job's keys once the defaults that depend on the machine and on other keys are chosen."""
+    """A job's keys once the defaults that depend on the machine and on other keys are chosen.
+
+    Those that depend on the graph are still None until it is read.
+    """
 
     device: Literal["cpu", "gpu"]
     engine: Literal["program", "fused"]

@@ -9,8 +9,7 @@ from pgl_dist.devices import cuda
 from pgl_dist.distributed.group import Group
 from pgl_dist.graph.graph import Graph
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram
-from pgl_dist.models.skipgram.propagation import propagate
-from pgl_dist.models.skipgram.smoothing import default_hops, smooth
+from pgl_dist.models.skipgram.smoothing import smooth
 from pgl_dist.models.skipgram.vectors import Vectors
 from pgl_dist.progress import phase
 from pgl_dist.spectral.host_shard import HostShard
@@ -64,12 +63,9 @@ class OutputVectors:
 
     def _make(self) -> Vectors:
         config, graph = self._config, self._graph
-        if not config.propagate:
+        rounds, hops = config.smooth_rounds, config.smooth_hops
+        if not rounds or not hops:
             return self._tables
-        if not config.smooths:
-            with phase("Propagating"):
-                return propagate(self._tables, graph, config.threads)
-        rounds, hops = config.smooth_rounds, config.smooth_hops or default_hops(graph.num_nodes)
         scratch = Path(config.output) if config.output else None
         with phase("Smoothing", rounds) as progress, spilling_to(scratch):
 

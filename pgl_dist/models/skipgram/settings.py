@@ -17,10 +17,13 @@ from pgl_dist.sampling.tiles import TileSampler
 
 log = logging.getLogger(__name__)
 
+DEFAULT_ROUNDS = 5
+
 
 def settle(config: SkipGramConfig, group: Group) -> ResolvedSkipGram:
     """All that is known before the graph is read."""
-    threads, models = config.threads or default_threads(), 2 if config.joins_orders else 1
+    threads = config.threads or default_threads()
+    models = 2 if config.joins_orders else 1
     settled: dict[str, Any] = {
         "device": group.device,
         "threads": threads,
@@ -46,8 +49,10 @@ def settle(config: SkipGramConfig, group: Group) -> ResolvedSkipGram:
 
 def _engine(wanted: str, group: Group) -> str:
     """Ranks on other hosts may lack CuPy, and all must take the same engine."""
-    if wanted != "auto" or group.device == "cpu":
-        return "fused" if wanted == "auto" else wanted
+    if wanted != "auto":
+        return wanted
+    if group.device == "cpu":
+        return "fused"
     if obstacle := next(filter(None, group.gather_json(cuda.obstacle())), None):
         log.info("engine=auto takes the program, and not the faster fused engine: %s.", obstacle)
         return "program"
@@ -58,6 +63,20 @@ def settle_metapaths(config: ResolvedSkipGram, graph: Graph) -> ResolvedSkipGram
     if config.model != "metapath2vec" or config.metapaths:
         return config
     return config.changed(metapaths=MetapathSchema(graph).default_metapaths())
+
+
+def settle_smoothing(config: ResolvedSkipGram, graph: Graph) -> ResolvedSkipGram:
+    """A run's config has rounds and hops only if it smooths."""
+    if not config.smooths:
+        rounds = 0 if config.smooth_rounds == 0 else None
+        return config.changed(propagate=False, smooth_rounds=rounds, smooth_hops=None)
+    # On a larger graph each direction has to stand for more nodes, so a round reaches further.
+    hops = min(max(2, round((graph.num_nodes / 4000) ** 0.5)), 6)
+    return config.changed(
+        propagate=True,
+        smooth_rounds=config.smooth_rounds or DEFAULT_ROUNDS,
+        smooth_hops=config.smooth_hops or hops,
+    )
 
 
 def make_sampler(graph: Graph, config: ResolvedSkipGram) -> TileSampler:

@@ -10,7 +10,6 @@ from dataclasses import replace
 import numpy as np
 
 from pgl_dist.graph.graph import Graph
-from pgl_dist.models.skipgram.keys import ResolvedSkipGram
 from pgl_dist.models.skipgram.vectors import Vectors
 from pgl_dist.spectral.means import both_ways, neighbor_means
 from pgl_dist.spectral.shard import RowMap, Shard
@@ -28,18 +27,6 @@ _FEWEST_TO_RENUMBER = 8  # products that are still to come
 
 # From the matrix, this rank's places among the columns, and the whole width.
 MakeShard = Callable[[SparseMatrix, Sequence[slice], int], Shard]
-
-
-def default_hops(num_nodes: int) -> int:
-    """On a larger graph each direction has to stand for more nodes, so a round reaches further."""
-    return min(max(2, round((num_nodes / 4000) ** 0.5)), 6)
-
-
-def settle_hops(config: ResolvedSkipGram, graph: Graph) -> ResolvedSkipGram:
-    """The run's config then names the hops, so that the run can always be repeated."""
-    if config.smooth_hops or not config.smooths:
-        return config
-    return config.changed(smooth_hops=default_hops(graph.num_nodes))
 
 
 def smooth(

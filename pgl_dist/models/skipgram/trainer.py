@@ -22,8 +22,12 @@ from pgl_dist.models.skipgram.room import check_room, check_sampler_room
 from pgl_dist.models.skipgram.rule import UpdateRule
 from pgl_dist.models.skipgram.saved_columns import SavedColumns
 from pgl_dist.models.skipgram.scorers import skipgram_scorer, smoothed_scorer
-from pgl_dist.models.skipgram.settings import make_sampler, settle, settle_metapaths
-from pgl_dist.models.skipgram.smoothing import settle_hops
+from pgl_dist.models.skipgram.settings import (
+    make_sampler,
+    settle,
+    settle_metapaths,
+    settle_smoothing,
+)
 from pgl_dist.models.skipgram.tables import CONTEXT_TABLE, NODE_TABLE, context_table, make_sharding
 from pgl_dist.models.skipgram.vectors import Vectors, unchanged, unit_halves
 from pgl_dist.models.skipgram.warm_start import rate_scale_tensors, warm_start
@@ -53,7 +57,7 @@ class SkipGramTrainer(Trainer):
         self._graph, self._links = split_edges(whole, config)
         self.test_edges = self._links.wanted if self._links else None
         group.wait()
-        self.config = config = settle_hops(settle_metapaths(config, self._graph), self._graph)
+        self.config = config = settle_smoothing(settle_metapaths(config, self._graph), self._graph)
 
         check_sampler_room(self._graph)
         sampler = make_sampler(self._graph, config)

@@ -99,8 +99,6 @@ def _open(path: Path, config: SkipGramConfig) -> tuple[NodeIds, dict[str, _Block
     # Vectors that were propagated or joined differ from their tables. Only a job that does the
     # same to the tables gets the same vectors back from them.
     alike = _rework(run) in ((False, False), (config.propagate, config.joins_orders))
-    if run.config.get("propagate"):
-        alike &= bool(run.config.get("smooth_rounds")) == config.smooths
     if run.config.trainer != "skipgram" or not alike:
         return run.ids, {NODE_TABLE: [run.embeddings]}
     blocks = range(run.config.num_emb_part)

@@ -1,4 +1,4 @@
-"""node2vec, LINE, metapath2vec and propagation, as whole jobs."""
+"""node2vec, LINE, metapath2vec and smoothing, as whole jobs."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -19,12 +19,12 @@ MODELS = {
     "second": {"model": "line", "order": 2},
     "both": {"model": "line"},
     "metapath2vec": {"model": "metapath2vec", "holdout": 0.2},
-    "propagated": {"propagate": True},
-    "both-propagated": {"model": "line", "propagate": True},
+    "smoothed": {"propagate": True},
+    "both-smoothed": {"model": "line", "propagate": True},
 }
 SMALL = {"epoch": 2, "embed_size": 20, "walk_len": 12, "batch_size": 100, "init_range": 0.1}
 SMALL |= {"deterministic": True, "threads": 1}
-ON_RANKS = ("node2vec", "metapath2vec", "both", "both-propagated")  # these cover the others' code
+ON_RANKS = ("node2vec", "metapath2vec", "both", "both-smoothed")  # these cover the others' code
 each_model = pytest.mark.parametrize("name", MODELS)
 
 

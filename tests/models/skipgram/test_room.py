@@ -58,7 +58,6 @@ def test_a_refusal_names_the_keys_that_then_fit(megabytes, ways, monkeypatch):
 
 def test_every_phase_counts(monkeypatch):
     with_memory(monkeypatch, 20)
-    assert "for the filter" in refusal("fast", smooth_rounds=0)
     message = refusal("fast", epoch=2, eval_every=1)
     assert "for the smoothed vectors" in message and "eval_every=null" in message
 

@@ -1,21 +1,39 @@
-from pathlib import Path
-
 import networkx as nx
 import numpy as np
 import pytest
 
 import pgl_dist
 from pgl_dist.distributed.group import Group
-from pgl_dist.job_config import build_config
 from pgl_dist.models.skipgram.smoothing import smooth
 from pgl_dist.models.skipgram.vectors import Vectors
 from pgl_dist.spectral import dense
 from pgl_dist.spectral.host_shard import HostShard
-from tests.models.skipgram.test_propagation import mean_matrix, random_graph, unit
+from pgl_dist.storage.tensor_file import TensorFile
 from tests.support.graphs import graph_of
 from tests.support.ranks import on_ranks
 
 JOB = {"dataset": "generated:nodes=600", "deterministic": True, "eval_every": 0, "threads": 1}
+
+
+def random_graph(weighted, directed=False, scale=1):
+    """With loops and, as rows 60 to 62, lone nodes."""
+    random = np.random.default_rng(0)
+    edges = np.column_stack(
+        [random.integers(60, size=(200, 2)), random.integers(5, size=200) * scale]
+    )
+    return graph_of(edges[:, : 2 + weighted], nodes=63, directed=directed)
+
+
+def mean_matrix(graph, own_weight):
+    matrix = np.zeros((graph.num_nodes,) * 2)
+    arcs = np.repeat(graph.nodes, graph.outdegree()), graph.neighbors
+    matrix[arcs] = graph.weights if graph.weighted else 1
+    matrix += own_weight * np.eye(len(matrix))
+    return matrix / matrix.sum(axis=1, keepdims=True)
+
+
+def unit(rows):
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
 def smoothed(graph, values, rounds=3, hops=2, threads=1):
@@ -97,34 +115,39 @@ def test_a_graph_smaller_than_the_width_keeps_its_communities():
     assert cosines[same].mean() > cosines[~same].mean() + 0.4
 
 
-def test_rounds_turn_propagation_on_and_false_gives_the_plain_tables():
+def test_either_key_turns_smoothing_on():
     keys = {**JOB, "epoch": 1, "embed_size": 16}
-    plain = pgl_dist.train({}, **keys)
-    turned_off = pgl_dist.train({}, smooth_rounds=2, propagate=False, **keys)
-    assert np.array_equal(turned_off.embeddings, plain.embeddings)
-    run = pgl_dist.train({}, smooth_rounds=2, **keys)
-    assert (run.config.propagate, run.config.smooth_hops) == (True, 2)
-    graph = pgl_dist.load_graph(JOB["dataset"])
-    assert np.array_equal(run.embeddings, smoothed(graph, np.array(plain.embeddings), rounds=2))
-    with pytest.raises(pgl_dist.UserError, match="smooth_hops applies only"):
-        pgl_dist.train({}, smooth_hops=3, **keys)
+    plain, graph = pgl_dist.train({}, **keys), pgl_dist.load_graph(JOB["dataset"])
+    assert (plain.config.propagate, plain.config.smooth_rounds) == (False, None)
+    for switch, rounds in (({"smooth_rounds": 2}, 2), ({"propagate": True}, 5)):
+        run = pgl_dist.train({}, **switch, **keys)
+        assert run.config.propagate
+        assert (run.config.smooth_rounds, run.config.smooth_hops) == (rounds, 2)
+        assert np.array_equal(run.embeddings, smoothed(graph, np.array(plain.embeddings), rounds))
 
 
-@pytest.mark.parametrize("keys", [{"propagate": False}, {"smooth_rounds": 0}])
-@pytest.mark.parametrize(("recipe", "walks"), [("fast", 20), ("best", 120)])
-def test_recipes_walk_more_when_smoothing_is_turned_off(recipe, walks, keys):
-    config = build_config(recipe, keys)
-    assert (config.epoch, config.walk_len, config.smooths) == (walks, 40, False)
-    assert config.propagate == ("propagate" not in keys)
-    assert build_config(recipe, {**keys, "epoch": 7}).epoch == 7
+@pytest.mark.parametrize("off", [{"propagate": False}, {"smooth_rounds": 0}], ids=str)
+@pytest.mark.parametrize("recipe", ["fast", "best"])
+def test_either_key_turns_smoothing_off_and_changes_no_other(recipe, off):
+    graph = graph_of([(node, (node + 1) % 40) for node in range(40)])
+    run = pgl_dist.train(recipe, graph, embed_size=8, num_emb_part=1, **off)
+    table = TensorFile(run.file("model") / "node_embedding_part0").read()
+    assert np.array_equal(run.embeddings, table)
+    assert run.config.propagate is False
+    for name in ("epoch", "walk_len", "learning_rate"):
+        assert run.config[name] == pgl_dist.load_config(recipe)[name]
 
 
-@pytest.mark.parametrize(("epoch", "warns"), [(3, True), (40, False)])
-def test_a_copy_of_fast_warns_that_its_plain_tables_need_more_walks(epoch, warns, caplog):
-    config = pgl_dist.load_config("fast")
-    config.update(JOB, dataset="generated:nodes=60", embed_size=8, propagate=False, epoch=epoch)
-    pgl_dist.train(config)
-    assert ("gives poor vectors" in caplog.text) == warns
+@pytest.mark.parametrize(
+    ("keys", "advice"),
+    [
+        ({"smooth_hops": 3}, "Set propagate=true"),
+        ({"propagate": True, "smooth_rounds": 0}, "Set smooth_rounds=5"),
+    ],
+)
+def test_keys_of_smoothing_that_would_have_no_effect_are_refused(keys, advice):
+    with pytest.raises(pgl_dist.UserError, match=advice):
+        pgl_dist.train("deepwalk", **JOB, **keys)
 
 
 RANK_JOBS = {
@@ -139,20 +162,10 @@ def train_on_ranks():
         pgl_dist.train(recipe, output=recipe, **JOB, **keys)
 
 
+@pytest.mark.slow
 def test_three_ranks_give_one_ranks_vectors():
     on_ranks(3, train_on_ranks)
     for recipe, keys in RANK_JOBS.items():
         alone, shared = pgl_dist.train(recipe, **JOB, **keys), pgl_dist.load_run(recipe)
         assert shared.result["world_size"] == 3
         np.testing.assert_allclose(shared.embeddings, alone.embeddings, atol=1e-3)
-
-
-def test_a_run_of_the_former_fast_resumes_under_the_recipes_name():
-    former = {"epoch": 20, "win_size": 5, "learning_rate": 0.05, "propagate": True}
-    keys = {**JOB, "dataset": "generated:nodes=60", "embed_size": 8, "output": "old"}
-    expected = np.array(pgl_dist.train(former, **keys).embeddings)
-    Path("old/result.json").unlink()
-    resumed = pgl_dist.train("fast", resume=True, **keys)
-    assert np.array_equal(resumed.embeddings, expected)
-    fresh = pgl_dist.train("fast", resume=True, **{**keys, "output": "new"})
-    assert (resumed.config.smooth_rounds, fresh.config.smooth_rounds > 0) == (0, True)
