@@ -9,6 +9,30 @@ import numpy as np
 CHUNK_BYTES = 1 << 24
 
 
+class Rows(Protocol):
+    """Rows of floats that are only read, wherever they are: in a file, on a GPU, on other ranks."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+
+    def read(self, rows: slice | np.ndarray, /) -> np.ndarray:
+        """A run of rows, or the listed ones. The result may be a view, or read-only."""
+
+
+def read_rows(array: np.ndarray | Rows, rows: slice | np.ndarray) -> np.ndarray:
+    return array[rows] if isinstance(array, np.ndarray) else array.read(rows)
+
+
+def as_run(rows: slice | np.ndarray) -> slice | np.ndarray:
+    """Listed rows as a slice, if they follow each other."""
+    if isinstance(rows, np.ndarray) and len(rows) and (np.diff(rows) == 1).all():
+        return slice(int(rows[0]), int(rows[-1]) + 1)
+    return rows
+
+
 class RowArray(Protocol):
     """An array that gives and takes rows as NumPy does, wherever its memory is."""
 
