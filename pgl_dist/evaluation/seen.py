@@ -13,7 +13,8 @@ class SeenByRun:
     run: str  # its folder, for messages
     ids: NodeIds
     graph: Graph | None  # the edges that it trained on; if unknown, any pair of `ids` may be one
-    labelled: np.ndarray  # the rows whose labels it trained on, or chose its model by
+    trained: np.ndarray  # the rows whose labels it trained on
+    validated: np.ndarray  # the rows whose labels it chose its model by
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,16 @@ class Seen:
                 found[known] |= _has_arcs(seen.graph, second, first)
         return found
 
-    def labels(self, ids: NodeIds) -> np.ndarray:
-        """bool by row of `ids`: whether a run has learned from that node's label."""
+    def labels(self, ids: NodeIds, *, trained_only: bool = False) -> np.ndarray:
+        """bool by row of `ids`: whether a run has learned from that node's label.
+
+        `trained_only` leaves out those that only chose a model, which may validate again.
+        """
         found = np.zeros(len(ids), bool)
         for seen in self.by_run:
-            if len(seen.labelled):
-                rows = ids.rows_of(seen.ids.take(seen.labelled).values)
+            theirs = seen.trained if trained_only else np.union1d(seen.trained, seen.validated)
+            if len(theirs):
+                rows = ids.rows_of(seen.ids.take(theirs).values)
                 found[rows[rows >= 0]] = True
         return found
 
