@@ -10,7 +10,7 @@ import pytest
 import pgl_dist
 from pgl_dist import UserError
 from pgl_dist.errors import Stopped
-from pgl_dist.evaluation import classification
+from pgl_dist.evaluation import probe
 from pgl_dist.models.gnn.full_graph.trainer import FullGraphTrainer
 from pgl_dist.models.skipgram.trainer import SkipGramTrainer
 from pgl_dist.training.loop import Loop
@@ -51,7 +51,7 @@ def outcome(run):
 def test_a_signal_in_the_last_scoring_finds_everything_saved(monkeypatch, number):
     unbroken = pgl_dist.train(RECIPE, **KEYS)
     with monkeypatch.context() as patched:
-        calls = signal_in(patched, classification, "_fit_logistic", number)
+        calls = signal_in(patched, probe, "_fit_logistic", number)
         with pytest.raises(Stopped, match=r"The vectors are in .*embeddings\.npy") as stop:
             pgl_dist.train(RECIPE, output="run", **KEYS)
     assert stop.value.signal_number == number and len(calls) == 1
@@ -64,7 +64,7 @@ def test_a_signal_in_the_last_scoring_finds_everything_saved(monkeypatch, number
 def test_a_signal_cuts_an_earlier_scoring_short_and_the_resumed_job_repeats_it(monkeypatch):
     keys = {**KEYS, "eval_every": 1}
     with monkeypatch.context() as patched, pytest.raises(Stopped, match="at step 3"):
-        calls = signal_in(patched, classification, "_fit_logistic", signal.SIGTERM)
+        calls = signal_in(patched, probe, "_fit_logistic", signal.SIGTERM)
         pgl_dist.train(RECIPE, output="run", **keys)
     assert len(calls) == 1
     resumed = pgl_dist.train(RECIPE, output="run", resume=True, **keys)
