@@ -2,11 +2,9 @@
 
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-from pgl_dist import generate_graph, load_graph
-from pgl_dist.data.cache import checksums
+from pgl_dist import UserError, generate_graph, load_graph
 from pgl_dist.data.cache.folder import cached_folder
 from pgl_dist.partition.cache import cached_partitions
 from pgl_dist.partition.plan import Plan
@@ -45,16 +43,19 @@ def test_one_changed_bit_in_any_file_of_a_graph_is_mended(write, caplog):
         assert contents(entry) == sound
 
 
-def test_every_block_of_a_large_file_is_checked(write, monkeypatch):
-    monkeypatch.setattr(checksums, "_BLOCK_BYTES", 64)
-    monkeypatch.setattr(checksums, "_READ_BYTES", 16)
-    path = write("entry/array", np.arange(200, dtype=np.uint8).tobytes())
-    checksums.write_checksums(path.parent)
-    for place in (0, 63, 64, 130, 199):
-        assert checksums.is_sound(path.parent)
-        change_a_byte(path, place)
-        assert not checksums.is_sound(path.parent)
-        change_a_byte(path, place)
+def test_the_cache_is_private_also_if_it_was_not(write):
+    Path("cache/graphs").mkdir(parents=True, mode=0o755)
+    load_graph(write("edges", "a b\n"))
+    cut(0)
+    folders = [Path("cache"), *Path("cache").glob("*"), *Path("cache").glob("*/*")]
+    assert [folder.stat().st_mode & 0o777 for folder in folders] == [0o700] * 5
+
+
+def test_a_folder_that_has_other_uses_keeps_its_mode(write):
+    write("cache/thesis.txt", "mine").parent.chmod(0o755)
+    load_graph(write("edges", "a b\n"))
+    assert Path("cache").stat().st_mode & 0o777 == 0o755
+    assert Path("cache/graphs").stat().st_mode & 0o777 == 0o700
 
 
 @pytest.mark.parametrize("name", ["part1/neighbors.npy", "partition.json"])
@@ -68,11 +69,11 @@ def test_a_damaged_partition_is_cut_again(name, damage, caplog):
 
 def test_a_damaged_download_stays_until_a_new_one_is_whole():
     def offline(draft):
-        raise ConnectionError
+        raise UserError("offline")
 
     folder = cached_folder("set", lambda draft: (draft / "edges").write_text("1 2\n"))
     change_a_byte(folder / "edges")
-    with pytest.raises(ConnectionError):
+    with pytest.raises(UserError, match="offline"):
         cached_folder("set", offline)
     assert (folder / "edges").exists()
 
@@ -88,4 +89,4 @@ def test_the_least_recently_used_partitions_go(write, monkeypatch):
     monkeypatch.setenv("PGL_DIST_CACHE_GB", "0")
     last = cut(3)
     left = {path.name for path in last.parent.iterdir()}
-    assert left == {last.name, f".{last.name}.lock", own.parent.name}
+    assert left == {last.name, own.parent.name}

@@ -2,10 +2,8 @@
 
 import errno
 import hashlib
-import logging
 import socket
 import stat
-import sys
 import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
@@ -15,22 +13,28 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from pgl_dist import load_graph
-from pgl_dist.data.datasets.large import download, progress, sources
+from pgl_dist.data.datasets.large import download
 from pgl_dist.data.datasets.large.download import Mirror
 from pgl_dist.errors import UserError
 from tests.support import large
 
+PUBLISHED = [mirror for source in download.SOURCES.values() for mirror in source.mirrors]
 REDDIT = large.zipped(large.reddit())
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        """A reply is a status, a body, or (body, declared length). The last one repeats."""
+        """A reply is a status, a redirect, a body, or (body, its length). The last one repeats."""
         self.server.asked.append(self.path[1:])
         replies = self.server.replies[self.path[1:]]
         reply = replies.pop(0) if len(replies) > 1 else replies[0]
         if isinstance(reply, int):
             self.send_error(reply)
+            return
+        if isinstance(reply, str):
+            self.send_response(302)
+            self.send_header("Location", f"http://127.0.0.1:{self.server.server_port}/{reply}")
+            self.end_headers()
             return
         body, length = reply if isinstance(reply, tuple) else (reply, len(reply))
         self.send_response(200)
@@ -51,9 +55,11 @@ def point(monkeypatch, tmp_path):
     monkeypatch.setattr(download, "PAUSES", (0, 0, 0))
 
     def set_mirrors(name, *mirrors):
-        monkeypatch.setitem(sources.SOURCES, name, replace(sources.SOURCES[name], mirrors=mirrors))
+        monkeypatch.setitem(
+            download.SOURCES, name, replace(download.SOURCES[name], mirrors=mirrors)
+        )
 
-    for name in sources.SOURCES:
+    for name in download.SOURCES:
         set_mirrors(name)
     return set_mirrors
 
@@ -190,13 +196,8 @@ def test_what_a_killed_download_left_is_removed(serve, write, tmp_path):
     assert kept(tmp_path) == ["reddit"]
 
 
-@pytest.mark.parametrize("terminal", [False, True])
-def test_progress_is_shown(terminal, serve, monkeypatch, caplog, capsys):
-    monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0)
-    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
-    monkeypatch.setenv("TERM", "xterm")
-    serve("reddit", a=[large.zipped(large.reddit() | {"padding": bytes(3_000_000)})])
-    with caplog.at_level(logging.INFO, progress.log.name):
+def test_a_download_without_a_known_hash_never_uses_plain_http(serve):
+    assert all(mirror.url.startswith("https://") for mirror in PUBLISHED)
+    serve("reddit", a=["b"], b=[REDDIT, 404])
+    with pytest.raises(UserError, match="redirects to plain http"):
         load_graph("reddit")
-    assert ("reddit: 2 of 3 MB" in caplog.text) != terminal
-    assert ("3.0/3.0 MB" in capsys.readouterr().err) == terminal

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from pgl_dist.data.cache.folder import cache_folder, lock_of
+from pgl_dist.data.cache.folder import cache_folder
 from pgl_dist.errors import UserError
 
 MAX_ENTRIES = 64  # of each kind
@@ -67,4 +67,3 @@ def _remove(entry: Path) -> None:
     # Renamed to a draft first, so that a kill half way leaves nothing that looks like an entry.
     with suppress(OSError):
         shutil.rmtree(entry.rename(entry.with_name(f".{entry.name}.{os.getpid()}.partial")))
-        lock_of(entry).unlink(missing_ok=True)

@@ -5,25 +5,21 @@ state of the files that it was read from. A slot keeps only its newest stamp.
 """
 
 import ctypes
-import fcntl
 import hashlib
 import json
 import logging
 import platform
 import shutil
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
 from pgl_dist._version import __version__
-from pgl_dist.data.cache.checksums import CHECKSUMS, has_checksums, is_sound, write_checksums
 from pgl_dist.data.cache.eviction import budget_bytes, evict, mark_used
-from pgl_dist.data.cache.folder import cache_folder
-from pgl_dist.data.notes import note, taking_notes
-from pgl_dist.errors import UserError
+from pgl_dist.data.cache.folder import cache_folder, cached
+from pgl_dist.data.notes import Note, note, taking_notes
 from pgl_dist.graph.graph import Graph, open_graph
 from pgl_dist.graph.store import write_store
 from pgl_dist.progress import phase
@@ -33,13 +29,13 @@ from pgl_dist.storage.spool import SpillFailed, spilling_to
 log = logging.getLogger(__name__)
 
 # Raise it when a reader comes to give another graph for the same files.
-READERS_REVISION = 11
+READERS_REVISION = 12
 # A small file can be rewritten within one tick of the file system's clock, so it is hashed.
 _HASHED_BYTES = 1 << 20
 _NOTES = "notes.json"
 
 
-def cached_graph(request: Any, inputs: Iterable[Path], read: Callable[[], Graph]) -> Graph:
+def cached_graph(request: object, inputs: Iterable[Path], read: Callable[[], Graph]) -> Graph:
     """What `read` gives, from the cache if neither the `request` nor the `inputs` have changed.
 
     `request` is anything that JSON can hold. An input is a file, or a folder of files.
@@ -49,67 +45,50 @@ def cached_graph(request: Any, inputs: Iterable[Path], read: Callable[[], Graph]
     inputs = list(inputs)
     slot, stamp = _digest(request), _stamp(inputs)
     entry = cache_folder() / "graphs" / f"{slot}-{stamp}"
-    if graph := _open(entry):
-        return graph
-    with ExitStack() as held:
-        try:
-            entry.parent.mkdir(parents=True, exist_ok=True)
-            lock = entry.parent / f".{slot}.lock"
-            fcntl.flock(held.enter_context(lock.open("w")), fcntl.LOCK_EX)
-            # Whoever still waits on the file, or comes after it is gone, finds the entry.
-            held.callback(lock.unlink, missing_ok=True)
-        except OSError as error:
-            _warn_uncached(error)
-            return read()
-        if graph := _open(entry):
-            return graph
-        try:
-            with taking_notes() as notes, phase("Reading the graph"), spilling_to(entry.parent):
-                graph = read()
-        except SpillFailed as error:
-            _warn_uncached(error.with_traceback(None))  # which frees the files written so far
-            return read()
-        if _stamp(inputs) != stamp:  # it changed while it was read
-            return graph
-        try:
-            for stale in (*entry.parent.glob(f"{slot}-*"), *entry.parent.glob(f".{slot}-*")):
-                shutil.rmtree(stale, ignore_errors=True)
-            write_store(graph, graph.num_edges, entry, durable=False)  # it has checksums
-            write_json(entry / _NOTES, notes)
-            write_checksums(entry)
-            graph = open_graph(entry)
-            mark_used(entry)
-            evict()
-        except (OSError, UserError) as error:
-            _warn_uncached(error)
-    _release_memory()
-    return graph
+    fresh: list[Graph] = []  # the graph in memory, if this process has read it
 
+    def fill(draft: Path) -> None:
+        with taking_notes() as notes, phase("Reading the graph"), spilling_to(entry.parent):
+            fresh.append(read())
+        if _stamp(inputs) != stamp:
+            raise _ChangedWhileRead
+        for stale in entry.parent.glob(f"{slot}-*"):
+            shutil.rmtree(stale, ignore_errors=True)
+        write_store(fresh[0], fresh[0].num_edges, draft, durable=False)  # it has checksums
+        write_json(draft / _NOTES, notes)
 
-def _open(entry: Path) -> Graph | None:
-    if not has_checksums(entry):  # missing, or still being written
-        return None
-    if not is_sound(entry):
-        with suppress(OSError):  # so that it is read and reported only once
-            (entry / CHECKSUMS).unlink()
-        return None
     try:
-        notes = json.loads((entry / _NOTES).read_text(encoding="utf-8"))
-        graph = open_graph(entry)
-    except (OSError, ValueError):  # another process has just evicted it
-        return None
+        graph, notes = cached(entry, fill, _open)
+    except _ChangedWhileRead:
+        return fresh[0]
+    except (OSError, SpillFailed) as error:
+        _warn_uncached(error.with_traceback(None))  # which frees the files written so far
+        return fresh[0] if fresh else read()
     mark_used(entry)
-    for level, text in notes:
-        note(text, level)
+    if fresh:
+        fresh.clear()
+        _release_memory()
+        evict()
+    else:
+        for level, text in notes:
+            note(text, level)
     return graph
 
 
-def _digest(value: Any) -> str:
+class _ChangedWhileRead(Exception):
+    """No stamp describes what was read, so it is not kept."""
+
+
+def _open(entry: Path) -> tuple[Graph, list[Note]]:
+    return open_graph(entry), json.loads((entry / _NOTES).read_bytes())
+
+
+def _digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]
 
 
 def _stamp(inputs: list[Path]) -> str:
-    states: list[Any] = [__version__, READERS_REVISION]
+    states: list[object] = [__version__, READERS_REVISION]
     for file in (file for path in inputs for file in _files(path)):
         with suppress(OSError):  # the reader says what is wrong with it
             status = file.stat()
@@ -136,7 +115,8 @@ def _warn_uncached(error: Exception) -> None:
     log.warning(
         "The graph could not be cached in %s (%s), so each process holds its own copy. "
         "Set PGL_DIST_DATA to a folder that can be written and has room.",
-        *(cache_folder(), getattr(error, "strerror", None) or error),
+        cache_folder(),
+        getattr(error, "strerror", None) or error,
     )
 
 

@@ -54,7 +54,7 @@ def read_times(column: pa.Array, where: str, date_order: str | None = None) -> T
         values, order = _one_by_one(cells, where, date_order)
         if np.isnan(values).any():
             row = int(np.isnan(values)[codes].argmax())
-            raise _no_time(f"{where}, row {row + 1}", cells[codes[row]])
+            raise _no_time(f"{where}, row {row + 1}", cells[int(codes[row])])
     return Times(_in_one_unit(values, where)[codes], order)
 
 
@@ -68,7 +68,7 @@ def parse_dates(cells: Sequence[str], where: str, date_order: str | None = None)
     if values is not None:
         return Times(values, date_order)
     times = _one_by_one(cells, where, date_order)
-    for place in np.flatnonzero(np.isnan(times.values)):
+    for place in np.flatnonzero(np.isnan(times.values)).tolist():
         if not _is_blank(cells[place]):
             raise _no_time(where, cells[place])
     return times

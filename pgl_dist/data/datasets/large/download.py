@@ -1,20 +1,20 @@
 """Downloads a dataset's zip and unpacks it into the data cache, whole or not at all."""
 
 import errno
+import hashlib
 import logging
 import stat
 import time
 import zipfile
 import zlib
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
-from pgl_dist.data.cache.folder import cache_folder, cached_folder
-from pgl_dist.data.datasets.large.layouts import Layout
-from pgl_dist.data.datasets.large.progress import DownloadProgress
+from pgl_dist.data.cache.folder import cached_folder
+from pgl_dist.data.datasets.large.layouts import OGB, REDDIT, SAINT, Layout
 from pgl_dist.data.limits import ARRAY_FLOOR, check_unpacked
 from pgl_dist.errors import UserError
+from pgl_dist.progress import phase
 from pgl_dist.storage.atomic import remove
 
 log = logging.getLogger(__name__)
@@ -37,14 +37,30 @@ class Source:
     mirrors: tuple[Mirror, ...]
 
 
-def fetch(name: str, source: Source) -> Path:
-    return cached_folder(f"datasets/{name}", lambda draft: _fill(draft, name, source))
+def _at_dgl(file: str) -> tuple[Mirror, ...]:
+    hosts = ("data.dgl.ai", "dgl-data.s3-accelerate.amazonaws.com")
+    return tuple(Mirror(f"https://{host}/dataset/{file}") for host in hosts)
+
+
+_OGB = "https://snap.stanford.edu/ogb/data/nodeproppred"
+_OLDER_REDDIT = Mirror(
+    "https://s3.us-east-2.amazonaws.com/dgl.ai/dataset/reddit.zip",
+    sha256="9a16353c28f8ddd07148fc5ac9b57b818d7911ea0fbe9052d66d49fc32b372bf",
+)
+SOURCES = {
+    "reddit": Source(REDDIT, (*_at_dgl("reddit.zip"), _OLDER_REDDIT)),
+    "ogbn-products": Source(OGB, (Mirror(f"{_OGB}/products.zip"),)),
+    "ogbn-arxiv": Source(OGB, (Mirror(f"{_OGB}/arxiv.zip"),)),
+    "yelp": Source(SAINT, _at_dgl("yelp.zip")),
+}
+
+
+def large_dataset(name: str) -> Path:
+    """The dataset's folder in the data cache, downloaded on first use."""
+    return cached_folder(f"datasets/{name}", lambda draft: _fill(draft, name, SOURCES[name]))
 
 
 def _fill(draft: Path, name: str, source: Source) -> None:
-    # This process holds the dataset's lock, so other drafts are those of killed processes.
-    for stale in set(draft.parent.glob(f".{name}.*.partial")) - {draft}:
-        remove(stale)
     work = draft / ".download"
     reasons: dict[Mirror, str] = {}
     hopeful = list(source.mirrors)
@@ -59,10 +75,7 @@ def _fill(draft: Path, name: str, source: Source) -> None:
                 return
             except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
                 if isinstance(error, OSError) and error.errno in _DISK_ERRORS:
-                    raise UserError(
-                        f"{name} could not be stored in {cache_folder()}: {error.strerror}. "
-                        "Set PGL_DIST_DATA to a folder that can be written and has room."
-                    ) from None
+                    raise
                 reasons[mirror], may_pass = _diagnose(error)
                 log.info("%s: %s.", mirror.url, reasons[mirror])
                 if not may_pass:
@@ -78,19 +91,23 @@ def _fill(draft: Path, name: str, source: Source) -> None:
 
 
 def _download(name: str, mirror: Mirror, folder: Path) -> Path:
-    import pooch
+    import requests
 
-    pooch_log = pooch.get_logger()  # it would advise the user to edit a call of `retrieve`
-    was_disabled, pooch_log.disabled = pooch_log.disabled, True
     folder.mkdir()
-    try:
-        with closing(DownloadProgress(name)) as progress:
-            get = pooch.HTTPDownloader(progressbar=progress, chunk_size=1 << 20, timeout=TIMEOUT)
-            return Path(
-                pooch.retrieve(mirror.url, mirror.sha256, f"{name}.zip", folder, downloader=get)
-            )
-    finally:
-        pooch_log.disabled = was_disabled
+    path, digest = folder / f"{name}.zip", hashlib.sha256()
+    with requests.get(mirror.url, stream=True, timeout=TIMEOUT) as reply:
+        hops = [*reply.history, reply][1:]
+        if not mirror.sha256 and not all(hop.url.startswith("https:") for hop in hops):
+            raise UserError("it redirects to plain http, and has no known SHA-256")
+        reply.raise_for_status()
+        size = int(reply.headers.get("content-length", 0))
+        with path.open("wb") as file, phase(f"Downloading {name}", size) as progress:
+            for piece in progress.counting(reply.iter_content(1 << 20), len):
+                file.write(piece)
+                digest.update(piece)
+    if mirror.sha256 not in (None, digest.hexdigest()):
+        raise ValueError("what arrived does not have the expected SHA-256")
+    return path
 
 
 def _unpack(path: Path, target: Path, layout: Layout) -> Path:
@@ -127,8 +144,6 @@ def _diagnose(error: Exception) -> tuple[str, bool]:
         return "what arrived is not a whole zip file", True
     if status := getattr(getattr(error, "response", None), "status_code", None):
         return f"HTTP status {status}", status >= 500 or status in _PASSING_STATUSES
-    if not isinstance(error, OSError) and "SHA256" in str(error):
-        return "what arrived does not have the expected SHA-256", True
     cause: BaseException = error  # requests wraps the telling error several times
     while deeper := cause.__cause__ or cause.__context__:
         cause = deeper
