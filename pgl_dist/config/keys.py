@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -60,6 +60,12 @@ class Keys(BaseModel):
             for name, field in schema.model_fields.items()
             if isinstance(field.json_schema_extra, dict) and field.json_schema_extra[flag]
         }
+
+    def refuse_unused(self, names: Iterable[str], user: str) -> None:
+        """For a validator: those keys must keep their defaults. `user` is as `model=line`."""
+        for name in names:
+            if getattr(self, name) != type(self).model_fields[name].default:
+                raise ValueError(f"{user} does not use the key '{name}'. Remove it.")
 
     def changed(self: Schema, **values: Any) -> Schema:
         """A copy with other values, which are checked as a user's are."""

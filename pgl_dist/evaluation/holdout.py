@@ -67,7 +67,7 @@ def hold_out(
 
     `begun` is `Inputs.held_out`. `valid_share` is of the edges that the test leaves.
     """
-    if isinstance(begun, HeldOut):
+    if begun:
         return begun
     keys = config.model_dump()
     if not (config.holds_edges_out or valid_share):

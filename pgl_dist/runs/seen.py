@@ -21,14 +21,14 @@ _NO_ROWS = np.empty(0, np.int32)
 
 def seen_by(run: Run) -> Seen:
     """By the run itself, and by the runs that it was built on."""
-    labelled = _NO_ROWS
+    trained = validated = _NO_ROWS
     if run.fitted.trained_on_labels:
         split = run.graph.split if run.graph else None
         if split:
-            labelled = np.concatenate([split.train, split.valid])
+            trained, validated = split.train, split.valid
         elif run.labels:
-            labelled = run.labels.labelled_rows()
-    own = SeenByRun(str(run.path), run.ids, run.training_graph, labelled)
+            trained = run.labels.labelled_rows()
+    own = SeenByRun(str(run.path), run.ids, run.training_graph, trained, validated)
     return Seen((own, *inherited_seen(run.path).by_run))
 
 
@@ -37,7 +37,8 @@ def seen_by_source(source: SourceRun, ids: Callable[[], NodeIds]) -> Seen:
     path = Path(source.path)
     if (path / RESULT).is_file() and source_run(path) == source:
         return seen_by(load_run(path))
-    return Seen((SeenByRun(f"{path} (since replaced or removed)", ids(), None, _NO_ROWS),))
+    name = f"{path} (since replaced or removed)"
+    return Seen((SeenByRun(name, ids(), None, _NO_ROWS, _NO_ROWS),))
 
 
 def inherited_seen(run: Path) -> Seen:
@@ -45,9 +46,9 @@ def inherited_seen(run: Path) -> Seen:
     by_run = []
     for folder in sorted((run / SEEN).glob("[!.]*")):
         graph = open_graph(folder)
-        labelled = graph.split.train if graph.split else _NO_ROWS
+        split = graph.split or Split(_NO_ROWS, _NO_ROWS, _NO_ROWS)
         edges = graph if graph.spec["edges_known"] else None
-        by_run.append(SeenByRun(graph.spec["run"], graph.ids, edges, labelled))
+        by_run.append(SeenByRun(graph.spec["run"], graph.ids, edges, split.train, split.valid))
     return Seen(tuple(by_run))
 
 
@@ -61,5 +62,5 @@ def write_seen(run: Path, seen: Seen) -> None:
             known = one.graph or build_graph(one.ids, _NO_ROWS, _NO_ROWS)
             edges = Graph(known.ids, known.offsets, known.neighbors, None, known.directed)
             spec = {"run": one.run, "edges_known": one.graph is not None}
-            split = Split(one.labelled.astype(np.int32), _NO_ROWS, _NO_ROWS)
+            split = Split(one.trained.astype(np.int32), one.validated.astype(np.int32), _NO_ROWS)
             replace(edges, split=split, spec=spec).save(draft / str(number))

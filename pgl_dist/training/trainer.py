@@ -13,6 +13,7 @@ from pgl_dist.config.families import trainers
 from pgl_dist.config.run import RunKeys
 from pgl_dist.config.user_models import Factory
 from pgl_dist.distributed.group import Group
+from pgl_dist.evaluation.holdout import HeldOut
 from pgl_dist.evaluation.seen import Seen
 from pgl_dist.graph.arrays import SourceRun
 from pgl_dist.graph.graph import Graph
@@ -48,9 +49,8 @@ class Inputs:
     graph: Graph | None = None  # given in Python, in place of the keys' dataset
     model: Factory | None = None  # builds the user's own model, which need not be importable
     typed_keys: frozenset[str] = frozenset()  # those that the user put over the recipe or file
-    # The pairs that a resumed run held out as it began, by "test" and "valid", where the keys
-    # would draw others today. Each is as `LinkTest.wanted`.
-    held_out: Mapping[str, np.ndarray] = field(default_factory=dict)
+    # How a resumed run held edges out as it began, where the keys would do otherwise today.
+    held_out: HeldOut | None = None
 
     def seen(self, config: RunKeys, data: Graph | Path) -> Seen:
         """What the runs that this job builds on have trained on, which it may not score.
