@@ -14,6 +14,7 @@ from pgl_dist.graph.node_data import Labels, NodeTypes, Split
 class SourceRun(NamedTuple):
     path: str
     identity: str  # changes when the run is trained again
+    learned_labels: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,6 +1,7 @@
 """The ids and vectors of a finished run, which another graph may take as its features."""
 
 import hashlib
+import json
 import os
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import numpy as np
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrays import SourceRun
 from pgl_dist.graph.ids import NodeIds
-from pgl_dist.storage.checksums import verify
+from pgl_dist.storage.checksums import Damaged, verify
 from pgl_dist.storage.vector_file import VectorFile
 from pgl_dist.storage.versions import RUN_FORMAT, read_versioned
 
@@ -55,4 +56,11 @@ def read_run_vectors(path: Path) -> tuple[NodeIds, np.ndarray]:
 def source_run(path: Path) -> SourceRun:
     """result.json holds timings, so no two runs have the same."""
     run = finished_run(path)
-    return SourceRun(str(run), hashlib.sha256((run / "result.json").read_bytes()).hexdigest()[:32])
+    result = (run / "result.json").read_bytes()
+    try:
+        stated = json.loads(result).get("learned_labels")
+    except (ValueError, AttributeError):
+        raise Damaged(run / "result.json", "it is not a JSON object") from None
+    # A run that does not say may have learned whatever labels it had.
+    learned = (run / "labels.npz").exists() if stated is None else bool(stated)
+    return SourceRun(str(run), hashlib.sha256(result).hexdigest()[:32], learned)

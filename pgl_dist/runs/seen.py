@@ -33,12 +33,14 @@ def seen_by(run: Run) -> Seen:
 
 
 def seen_by_source(source: SourceRun, ids: Callable[[], NodeIds]) -> Seen:
-    """By a run whose vectors a graph holds. If it is gone, it may have seen any pair of `ids`."""
+    """By a run whose vectors a graph holds. If it is gone, it may have seen anything of `ids`."""
     path = Path(source.path)
     if (path / RESULT).is_file() and source_run(path) == source:
         return seen_by(load_run(path))
     name = f"{path} (since replaced or removed)"
-    return Seen((SeenByRun(name, ids(), None, _NO_ROWS, _NO_ROWS),))
+    nodes = ids()
+    trained = np.arange(len(nodes)) if source.learned_labels else _NO_ROWS
+    return Seen((SeenByRun(name, nodes, None, trained, _NO_ROWS),))
 
 
 def inherited_seen(run: Path) -> Seen:

@@ -251,6 +251,7 @@ class Loop:
             **{name: [rank[name] for rank in by_rank] for name in by_rank[0]},
             "metrics": metrics,
             "protocol": self._trainer.protocol() if metrics else {},
+            "learned_labels": self._trainer.learns_labels,
             "warnings": list(dict.fromkeys(warnings)),
         }
 

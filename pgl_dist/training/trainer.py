@@ -88,6 +88,7 @@ class Trainer(ABC):
     # Whether `evaluate` changes nothing that is saved. The last evaluation is then left to
     # `finish`, which writes the vectors before it scores them.
     scores_last = False
+    learns_labels = False  # or chooses its model by them
 
     @property
     def should_stop(self) -> bool:
