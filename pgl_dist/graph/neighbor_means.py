@@ -1,26 +1,18 @@
 """A vector for a new node, from those of its neighbours."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
 
 import numpy as np
 
 from pgl_dist.graph.graph import Graph
-from pgl_dist.storage.chunks import row_runs
-
-
-class Vectors(Protocol):
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-
-    def __getitem__(self, rows: np.ndarray, /) -> np.ndarray: ...
+from pgl_dist.storage.chunks import Rows, read_rows, row_runs
 
 
 def neighbor_means(
     sides: Sequence[Graph],
     rows: np.ndarray,
     places_of: Callable[[np.ndarray], np.ndarray],
-    vectors: Vectors,
+    vectors: np.ndarray | Rows,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mean vector of each row's neighbours, by edge weight, and whether it has any.
 
@@ -44,7 +36,7 @@ def neighbor_means(
             (weights[known], (owners[known], columns)), (len(rows), len(needed))
         )
         for run in row_runs(len(needed), 4 * vectors.shape[1]):
-            sums += shares[:, run] @ vectors[needed[run]]
+            sums += shares[:, run] @ read_rows(vectors, needed[run])
         totals += np.bincount(owners[known], weights[known], len(rows))
     found = totals > 0
     sums[found] /= totals[found, None]
