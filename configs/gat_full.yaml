@@ -2,14 +2,12 @@
 model: gat
 trainer: full_graph
 dataset: cora               # a name, a file, a folder, or the output of `pgl-dist partition`
-normalize_features: true
 num_layers: 2
 hidden_size: 64             # over all heads
 heads: 8
 dropout: 0.6
 input_dropout: 1.0          # as a multiple of dropout
 attention_dropout: 1.0      # likewise
-weight_unit: auto           # so the scale of edge weights does not matter
 learning_rate: 0.005
 weight_decay: 0.0005
 epoch: 300

@@ -2,12 +2,10 @@
 model: gcn
 trainer: full_graph
 dataset: cora               # a name, a file, a folder, or the output of `pgl-dist partition`
-normalize_features: true
 num_layers: 2
 hidden_size: 64
 dropout: 0.5
 input_dropout: 1.0          # as a multiple of dropout
-weight_unit: auto           # so the scale of edge weights does not matter
 learning_rate: 0.01
 weight_decay: 0.0005
 epoch: 200

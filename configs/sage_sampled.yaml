@@ -7,9 +7,7 @@ num_layers: 2
 # fan_out: [10, 25]         # the default: neighbours drawn for each layer, input layer first
 batch_size: 1000            # training nodes in a step, over all ranks
 epoch: 100
-weight_unit: auto           # so the scale of edge weights does not matter
 learning_rate: 0.01
 weight_decay: 5.0e-4
 dropout: 0.5
-normalize_features: true    # each row sums to 1: right for counts, wrong for embeddings
 eval_every: 5

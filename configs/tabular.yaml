@@ -2,10 +2,7 @@
 model: sage
 trainer: full_graph
 dataset: cora               # see features=, labels= and split=
-scale_features: quantile    # so that heavy tails and units do not matter
-encode_categories: true     # columns of text are features too
 degree_features: true       # a mean over neighbours hides how many there are
-weight_unit: auto           # so the scale of edge weights does not matter
 num_layers: 4
 num_linear: 1               # three hops, and a plain output layer
 hidden_size: 64
@@ -13,7 +10,6 @@ residual: true
 norm: layer
 dropout: 0.3
 learning_rate: 0.01
-metric: auto                # AUC for two classes, since one of them is often rare
 epoch: 300
 eval_every: 5
 patience: 20                # evaluations

@@ -29,10 +29,13 @@ class NodeKeys(Keys):
         file=True,
         reads_data=True,
     )
-    feature_columns: Literal["numbers"] | list[str | int] | None = key(
+    feature_columns: list[str | int] | None = key(
         None,
-        "The feature table's columns to use, by name or by number from 1; or `numbers` for all "
-        "numeric ones but the label, masks included. Default: all but the id, label and split.",
+        "The feature columns to use, by name or by number from 1. Default: all but the id, the "
+        "split, the label and its copies.",
+    )
+    missing_features: Literal["blank", "zero"] | None = key(
+        None, "The numbers of a node that has no row of features. Default: blank."
     )
     category_columns: list[str] | None = key(
         None,
@@ -52,6 +55,11 @@ class NodeKeys(Keys):
         "that holds them in a GraphML, GML or NetworkX graph. A list names several targets, or "
         "columns that each mark a class. Default: detected in a table.",
     )
+    exact_classes: bool | None = key(
+        None,
+        "Take each label as it is written. Default: `unknown`, `?` and -1 mean no label, 1.0 is "
+        "the class 1, and a cell such as a|b lists classes.",
+    )
     task: Literal["classification", "regression", "link"] = key(
         "classification", "`regression` reads the labels as numeric targets, in one column or more."
     )
@@ -67,8 +75,14 @@ class NodeKeys(Keys):
         file=True,
         reads_data=True,
     )
-    normalize_features: bool = key(
-        False, "Divide each node's features by the sum of their absolute values."
+    date_order: Literal["dmy", "mdy", "ymd"] | None = key(None, "The order of a date's fields.")
+    split_seed: int | None = key(
+        None, "Draws another split by shares. `seed` does not change the split. Default: 0.", ge=0
+    )
+    normalize_features: bool | None = key(
+        None,
+        "Divide each node's numbers by the sum of their absolute values. Default: a GNN does so "
+        "if they are word counts.",
     )
 
     @field_validator("nodes", "features", "labels", mode="before")
@@ -91,7 +105,7 @@ class NodeKeys(Keys):
     @field_validator("feature_columns", "category_columns", mode="before")
     @classmethod
     def _one_name(cls, name: object) -> object:
-        return [name] if isinstance(name, str) and name != "numbers" and "," not in name else name
+        return [name] if isinstance(name, str) and "," not in name else name
 
     @field_validator("split", mode="before")
     @classmethod

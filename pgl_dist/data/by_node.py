@@ -1,6 +1,6 @@
 """Node data as a reader hands it over, in the original ids."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,9 @@ class ByNode:
     node_type: str | None = None  # it speaks of the nodes of this type only
     columns: FeatureColumns | None = None  # of a feature table, with codes for each of `ids`
     source_run: SourceRun | None = None  # the run whose vectors these are
+    zero_if_absent: bool = False  # a node with no row gets zeros, and not blanks
+    column_names: tuple[str, ...] = ()  # the columns that labels were read from
+    spec: dict[str, Any] = field(default_factory=dict)  # the keys that read later files alike
 
     @classmethod
     def rows(cls, values: Any, where: str = "", classes: tuple[str, ...] | None = None) -> "ByNode":

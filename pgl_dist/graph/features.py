@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from pgl_dist.storage.chunks import row_runs
+
 # float32 [nodes, columns], with NaN for a blank: a NumPy array, or a SciPy CSR matrix.
 Matrix = Any
 
@@ -15,8 +17,9 @@ Matrix = Any
 DENSEST = 0.06
 # A matrix with no more values than this is held densely, however many are zero.
 MOST_VALUES_MADE_DENSE = 1 << 24
-# A fingerprint hashes a sparse matrix as the dense one that it stands for, up to this many values.
-MOST_VALUES_HASHED_DENSELY = 1 << 31
+# Programs write the largest float32, 3.4e38, for "no data". No measurement comes near it.
+LARGEST_FEATURE = 1e30
+DATE = "date"  # the unit of a column of dates, which are held as days since 1970
 _CSR_ARRAYS = ("feature_values", "feature_indices", "feature_offsets")
 FEATURE_ARRAYS = ("features", *_CSR_ARRAYS, "categories")
 
@@ -30,6 +33,10 @@ class FeatureTable:
     texts: dict[str, list[str]] = field(default_factory=dict)  # the categories of each column
     node_type: str | None = None  # if there is a table for each type
     listed: bool = False  # rows listed their columns, so `width` is only the highest one seen
+    units: dict[str, str] = field(default_factory=dict)  # by column, such as "kg" or DATE
+    left_out: list[int] = field(default_factory=list)  # unnamed columns that copied the label
+    from_run: bool = False  # the columns are a run's vectors
+    normalized: bool = False  # each row has been divided by its sum
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +57,10 @@ class FeatureColumns:
         digest.update(codes.tobytes())
         return cls(tuple(tables), codes, digest.hexdigest() if codes.size else "")
 
+    @classmethod
+    def of_numbers(cls, table: FeatureTable, rows: int) -> "FeatureColumns":
+        return cls((table,), np.empty((rows, 0), np.int32))
+
     def take(self, rows: np.ndarray | slice) -> "FeatureColumns":
         return replace(self, codes=self.codes[rows])
 
@@ -68,6 +79,21 @@ def compact(matrix: Matrix) -> Matrix:
     if is_sparse(matrix) and size > MOST_VALUES_MADE_DENSE and matrix.nnz <= DENSEST * size:
         return matrix
     return dense(matrix)
+
+
+def row_normalized(matrix: Matrix) -> Matrix:
+    """Each row over the sum of its absolute values. Blanks stay blank."""
+    if is_sparse(matrix):
+        sizes = matrix.copy()
+        sizes.data = np.nan_to_num(np.abs(sizes.data))
+        sums = np.asarray(sizes.sum(axis=1), np.float32).ravel()
+        sizes.data = matrix.data / np.repeat(np.where(sums > 0, sums, 1), np.diff(matrix.indptr))
+        return sizes
+    features = np.empty_like(matrix, np.float32)
+    for run in row_runs(len(features), 4 * max(matrix.shape[1], 1)):
+        sums = np.nansum(np.abs(matrix[run]), axis=1, keepdims=True)
+        np.divide(matrix[run], np.where(sums > 0, sums, 1), out=features[run])
+    return features
 
 
 def stack_rows(pieces: Sequence[Matrix]) -> Matrix:

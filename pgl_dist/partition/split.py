@@ -2,18 +2,26 @@
 
 import logging
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.load import load_dataset
-from pgl_dist.data.nodes.join import random_split
+from pgl_dist.data.nodes.join import DEFAULT_SHARES, with_drawn_split
 from pgl_dist.distributed.group import Group
+from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
-from pgl_dist.graph.node_data import Labels, Split
-from pgl_dist.partition.part import Part
+from pgl_dist.graph.ids import NodeIds
+from pgl_dist.graph.node_data import Labels
+from pgl_dist.partition.part import Part, roles_of, split_of
+
+if TYPE_CHECKING:
+    from pgl_dist.evaluation.seen import Seen
 
 log = logging.getLogger(__name__)
+
+_VALID, _TEST = 1, 2
 
 
 def load_with_split(keys: DataKeys, given: Graph | None = None) -> Graph:
@@ -21,28 +29,51 @@ def load_with_split(keys: DataKeys, given: Graph | None = None) -> Graph:
     graph = load_dataset(keys, given)
     if graph.labels is None or graph.split is not None:
         return graph
-    log.info("The graph has no split, so its labelled nodes are split 60/20/20 at random.")
-    return replace(graph, split=random_split(graph))
+    log.info("The graph has no split, so its labelled nodes are split 60/20/20 by their ids.")
+    return with_drawn_split(graph, DEFAULT_SHARES, keys.split_seed)
 
 
-def with_labelled_split(graph: Graph) -> Graph:
-    """Without the split's nodes that have no label."""
+def with_labelled_split(graph: Graph, seen: "Seen | None" = None) -> Graph:
+    """Without the split's nodes that have no label, or that may not be scored."""
     if graph.labels is None or graph.split is None:
         return graph
-    known = _has_label(graph.labels)
-    sets = (graph.split.train, graph.split.valid, graph.split.test)
-    _warn_of_unlabelled(sum(int((~known[rows]).sum()) for rows in sets))
-    return replace(graph, split=Split(*(rows[known[rows]] for rows in sets)))
+    roles = _usable_roles(roles_of(graph), graph.ids, graph.labels, seen, Group("cpu"))
+    return replace(graph, split=split_of(roles))
 
 
-def labelled_roles(part: Part, group: Group) -> np.ndarray:
-    """The own nodes' roles, with none for a node that has no label. Every rank must call it."""
+def labelled_roles(part: Part, group: Group, seen: "Seen | None" = None) -> np.ndarray:
+    """The own nodes' roles, as `with_labelled_split` leaves them. Every rank must call it."""
     roles = part.roles[: part.size]
     if part.labels is None:
         return np.full_like(roles, -1)
-    known = _has_label(part.labels)
-    _warn_of_unlabelled(sum(group.gather_json(int((roles[~known] >= 0).sum()))))
-    return np.where(known, roles, -1)
+    return _usable_roles(roles, part.ids, part.labels, seen, group)
+
+
+def _usable_roles(
+    roles: np.ndarray, ids: NodeIds, labels: Labels, seen: "Seen | None", group: Group
+) -> np.ndarray:
+    def count(marks: np.ndarray) -> int:
+        return int(sum(group.gather_json(int(marks.sum()))))
+
+    known = _has_label(labels)
+    if unlabelled := count((roles >= 0) & ~known):
+        log.warning("%d node(s) of the split have no label, and are left out of it.", unlabelled)
+    roles = np.where(known, roles, -1)
+    if not seen:
+        return roles
+    learned = (roles == _TEST) & seen.labels(ids)
+    if 0 < count(learned) == count(roles == _TEST):
+        raise UserError(
+            f"{seen.runs} has learned the label of every test node, so no score would be fair. "
+            "Use that run's split, or set split=[0.8,0.2,0] to train with no test."
+        )
+    # A node that chose the earlier model may choose this one too.
+    learned |= (roles == _VALID) & seen.labels(ids, trained_only=True)
+    if left_out := count(learned):
+        log.warning(
+            "%d node(s) are not scored, since %s learned their labels.", left_out, seen.runs
+        )
+    return np.where(learned, -1, roles)
 
 
 def _has_label(labels: Labels) -> np.ndarray:
@@ -50,8 +81,3 @@ def _has_label(labels: Labels) -> np.ndarray:
     if labels.numeric:
         return ~np.isnan(labels.values).any(axis=1)
     return np.ones(len(labels.values), bool) if labels.multi_label else labels.values >= 0
-
-
-def _warn_of_unlabelled(count: int) -> None:
-    if count:
-        log.warning("%d node(s) of the split have no label, and are left out of it.", count)

@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 
 from pgl_dist import UserError, load_graph
-from pgl_dist.data.nodes.feature_rows import row_normalized
+from pgl_dist.graph.features import row_normalized
 
 COUNT = 12
 RING = [(k, (k + 1) % COUNT) for k in range(COUNT)]

@@ -10,61 +10,73 @@ import pyarrow as pa
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.by_node import ByNode
-from pgl_dist.data.nodes import tables
-from pgl_dist.data.nodes.labels import chosen_labels
-from pgl_dist.data.nodes.splits import part_columns, split_columns
+from pgl_dist.data.nodes import layout
+from pgl_dist.data.nodes.labels import asked_labels, chosen_labels
+from pgl_dist.data.nodes.splits import split_columns
 from pgl_dist.data.notes import note
-from pgl_dist.data.tabular.numbers import NO_NUMBER, parse_number
+from pgl_dist.data.raw import compacted
+from pgl_dist.data.tabular.numbers import NO_NUMBER, parse_numbers, split_unit
 from pgl_dist.data.tabular.table import Table
+from pgl_dist.data.tabular.times import are_dates, parse_dates
 from pgl_dist.errors import UserError, suggestion
-from pgl_dist.graph.arrow import from_numbers, to_numbers
-from pgl_dist.graph.features import FeatureColumns, FeatureTable, is_sparse
+from pgl_dist.graph.arrow import to_numbers
+from pgl_dist.graph.features import DATE, FeatureColumns, FeatureTable, is_sparse
 
 MOST_CATEGORIES = 10_000  # of a column; the rarer ones share one code
+_FEW_VALUES = 10
+_SECONDS_A_DAY = 86_400
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?"
 # [1, 2], [1. 2.], or without brackets 0.1, 0.2
 _VECTOR = re.compile(
     rf"\[\s*{_NUMBER}([,\s]+{_NUMBER})*\s*\]|(?=.*\.){_NUMBER}(,\s*{_NUMBER})+", re.I
 )
+_IF_CODES = "If the column holds codes, add it to category_columns="
 
 
 class _Numbers(NamedTuple):
-    names: list[str]
-    values: np.ndarray
+    values: np.ndarray  # [cells, columns]
+    unit: str = ""
+    keys: Mapping[str, str] = {}  # that state how they were written
 
 
 def features_of(table: Table, keys: DataKeys, *, has_labels: bool) -> ByNode:
     """`has_labels` says that the labels are read from this table too."""
     node, chosen = _chosen(table, keys, has_labels)
-    roles = {column: _role(table, column) for column in chosen}
-    if keys.feature_columns == "numbers":
-        roles = {c: role for c, role in roles.items() if tables.has_values(table, c)}
-    names, asked = _names(table), keys.category_columns or ()
-    declared = [column for column in chosen if names[column] in asked]
-    roles |= dict.fromkeys(declared, "t")
+    names = distinct_names(table)
+    declared = [column for column in chosen if names[column] in (keys.category_columns or ())]
+    plain = [c for c in chosen if c not in declared and _has_plain_numbers(table, c)]
+    others = [column for column in chosen if column not in plain]
     table.free_text = True
-    read = table.read({node: "i", **roles})
+    try:
+        read = table.read({node: "i", **dict.fromkeys(plain, "f"), **dict.fromkeys(others, "t")})
+    except UserError as error:
+        if "number" not in str(error):
+            raise
+        raise UserError(f"{error} {_IF_CODES}.") from None
 
-    numeric = [column for column, role in roles.items() if role == "f"]
-    spread = [name for c in numeric for name in _spread(names[c], table.list_length(c))]
-    numbers, texts, codes = [_Numbers(spread, read.numbers)], {}, []
-    for column, cells in zip((c for c in roles if roles[c] == "t"), read.texts, strict=True):
-        where = f"{table.where}, column {table.title(column)}"
-        if column not in declared and (values := _as_numbers(cells, where)) is not None:
-            length = values.shape[1] if values.shape[1] > 1 else None
-            numbers.append(_Numbers(_spread(names[column], length), values))
-        else:
-            texts[names[column]], column_codes = _categories(cells)
+    numeric = [name for c in plain for name in _spread(names[c], table.list_length(c))]
+    pieces, units = [read.numbers], {}
+    spec: dict[str, str] = {}
+    texts, codes = {}, [np.empty((len(read.numbers), 0), np.int32)]
+    for column, cells in zip(others, map(compacted, read.texts), strict=True):
+        name, where = names[column], f"{table.where}, column {table.title(column)}"
+        numbers = None if column in declared else _as_numbers(cells, name, where, keys)
+        if numbers is None:
+            texts[name], column_codes = _categories(cells)
             codes.append(column_codes)
+            continue
+        length = numbers.values.shape[1]
+        numeric += _spread(name, length if length > 1 else None)
+        pieces.append(numbers.values.astype(np.float32)[to_numbers(cells.indices)])
+        spec.update(numbers.keys)
+        if numbers.unit:
+            units[name] = numbers.unit
     if texts:
         note(f"{table.where}: columns of text: {', '.join(map(repr, list(texts)[:12]))}.")
-    matrix = np.hstack([one.values for one in numbers]) if len(numbers) > 1 else read.numbers
-    named = [name for one in numbers for name in one.names] if table.names else None
-    columns = FeatureColumns(
-        (FeatureTable(matrix.shape[1], named, texts),),
-        np.column_stack(codes) if codes else np.empty((len(matrix), 0), np.int32),
-    )
-    return ByNode(read.ids[0], matrix, table.where, columns=columns)
+    matrix = np.hstack(pieces) if len(pieces) > 1 else read.numbers
+    found = FeatureTable(matrix.shape[1], numeric if table.names else None, texts, units=units)
+    columns = FeatureColumns((found,), np.column_stack(codes))
+    return ByNode(read.ids[0], matrix, table.where, columns=columns, spec=spec)
 
 
 def check_categories(part: ByNode, keys: DataKeys) -> None:
@@ -105,46 +117,11 @@ def side_by_side(by_type: Mapping[str, ByNode], types: tuple[str, ...]) -> ByNod
             codes[rows, texts] = part.columns.codes
     ids = pa.concat_arrays([part.ids.cast(pa.large_string()) for part in parts])
     where = ", ".join(part.where for part in parts)
-    return ByNode(ids, values, where, columns=FeatureColumns(tuple(found), codes))
+    spec = {name: value for part in parts for name, value in part.spec.items()}
+    return ByNode(ids, values, where, columns=FeatureColumns(tuple(found), codes), spec=spec)
 
 
-def _chosen(table: Table, keys: DataKeys, has_labels: bool) -> tuple[int, list[int]]:
-    """The column of ids, and those of features."""
-    node, others = tables.id_and_others(table, keys, "its features", wide=True)
-    # One file may hold features and labels, and a label among the features would spoil the scores.
-    labels = chosen_labels(table, keys)[1] if has_labels else []
-    if isinstance(keys.feature_columns, list):
-        chosen = sorted({table.column(name, "feature_columns") for name in keys.feature_columns})
-        if taken := [column for column in chosen if column in (node, *labels)]:
-            raise UserError(
-                f"{table.where}: {table.titles(taken)} holds the ids or the labels. Remove it from "
-                "feature_columns."
-            )
-        return node, chosen
-    asked = keys.label_column if isinstance(keys.label_column, list) else [keys.label_column]
-    apart = labels + tables.label_columns(table)
-    apart += [column for column, name in enumerate(table.names or ()) if name in asked]
-    apart += part_columns(table) if keys.feature_columns == "numbers" else split_columns(table)
-    if apart := sorted(set(apart) & set(others)):
-        note(f"{table.where}: left {table.titles(apart)} out of the features.")
-    return node, [column for column in others if column not in apart]
-
-
-def _role(table: Table, column: int) -> str:
-    """Among many numbers, a cell that is none is a mistake, and the reader says where it is.
-
-    Among a few values that repeat, such as 1, 2 and 3+, it makes them all categories.
-    """
-    if table.list_length(column) is not None:
-        return "f"
-    filled = [cell for cell in table.cells(column) if cell.lower() not in NO_NUMBER]
-    cells = list(dict.fromkeys(filled))[:50]
-    numbers = sum(map(tables.is_value, cells))
-    few = len(cells) <= min(10, len(filled) / 2)
-    return "f" if cells and numbers >= (len(cells) if few else len(cells) / 2) else "t"
-
-
-def _names(table: Table) -> list[str]:
+def distinct_names(table: Table) -> list[str]:
     """A name for each column, and no two alike."""
     names: dict[str, None] = {}
     for column, name in enumerate(table.names or [""] * len(table.sample[0])):
@@ -152,32 +129,86 @@ def _names(table: Table) -> list[str]:
     return list(names)
 
 
+def _chosen(table: Table, keys: DataKeys, has_labels: bool) -> tuple[int, list[int]]:
+    """The column of ids, and those of features."""
+    node, others = layout.id_and_others(table, keys, "its features", wide=True)
+    labels = chosen_labels(table, keys)[1] if has_labels else []
+    if keys.feature_columns is not None:
+        chosen = sorted({table.column(name, "feature_columns") for name in keys.feature_columns})
+        if taken := [column for column in chosen if column in (node, *labels)]:
+            raise UserError(
+                f"{table.where}: {table.titles(taken)} holds the ids or the labels. Remove it from "
+                "feature_columns."
+            )
+        return node, chosen
+    apart = labels + layout.label_columns(table) + split_columns(table)
+    apart += [column for column, name in enumerate(table.names or ()) if name in asked_labels(keys)]
+    if apart := sorted(set(apart) & set(others)):
+        note(f"{table.where}: left {table.titles(apart)} out of the features.")
+    return node, [column for column in others if column not in apart]
+
+
+def _has_plain_numbers(table: Table, column: int) -> bool:
+    """Such a column is read as numbers at once, which is far faster than by way of its text."""
+    if table.list_length(column) is not None:
+        return True
+    filled = {cell for cell in table.cells(column) if cell.lower() not in NO_NUMBER}
+    return bool(filled) and all(map(layout.is_value, filled))
+
+
 def _spread(name: str, length: int | None) -> list[str]:
     return [name] if length is None else [f"{name}[{k}]" for k in range(length)]
 
 
-def _as_numbers(cells: pa.Array, where: str) -> np.ndarray | None:
-    """For a column of vectors, or one of numbers whose first rows are blank."""
-    used = np.flatnonzero(np.bincount(to_numbers(cells.indices)))
-    texts = list(map(str, cells.dictionary.take(from_numbers(used)).to_pylist()))
-    filled = {k: text for k, text in zip(used, texts, strict=True) if text.lower() not in NO_NUMBER}
-    if filled and all(map(tables.is_value, filled.values())):
-        try:
-            rows = [[parse_number(text, None)] for text in filled.values()]
-        except ValueError as problem:
-            raise UserError(f"{where}: a cell {problem}.") from None
-    elif filled and all(map(_VECTOR.fullmatch, filled.values())):
-        rows = [list(map(float, re.findall(r"[^][,\s]+", text))) for text in filled.values()]
-    else:
+def _as_numbers(column: pa.Array, name: str, where: str, keys: DataKeys) -> _Numbers | None:
+    """For each distinct cell of a column of amounts, dates or vectors. None for categories."""
+    cells = [str(cell) for cell in column.dictionary.to_pylist()]
+    cells = ["" if cell.lower() in NO_NUMBER | layout.UNKNOWN else cell for cell in cells]
+    filled = list(filter(None, cells))
+    if not filled:
         return None
-    if len(set(map(len, rows))) > 1:
+    if numbers := parse_numbers(cells, where, layout.DECIMAL_MARKS.get(keys.decimal)):
+        mark = "comma" if numbers.decimal == "," else "point"
+        stated = {"decimal": mark} if numbers.decimal else {}
+        return _Numbers(numbers.values[:, None], numbers.unit, stated)
+    if are_dates(filled):
+        seconds, order = parse_dates(cells, where, keys.date_order)
+        days = seconds[:, None] / _SECONDS_A_DAY
+        return _Numbers(days, DATE, {"date_order": order} if order else {})
+    if all(map(_VECTOR.fullmatch, filled)):
+        return _Numbers(_vectors(cells, where))
+    if len(filled) > min(_FEW_VALUES, len(column) / 2):  # 1, 2 and 3+ are categories
+        _refuse_spoiled(filled[:1000], name, where)
+    return None
+
+
+def _refuse_spoiled(cells: list[str], name: str, where: str) -> None:
+    """Numbers or dates with a few odd cells would be of no use as categories."""
+    digits = [cell for cell in cells if cell.isdecimal()]
+    if len(set(map(len, digits))) == 1 and len(digits[0]) > 2:  # postal codes and the like
+        return
+    units = [split_unit(cell) for cell in cells]
+    kinds = [unit if layout.is_value(number) else None for number, unit in units]
+    kinds = [DATE if are_dates([cell]) else kind for cell, kind in zip(cells, kinds, strict=True)]
+    usual = max(set(kinds), key=kinds.count)
+    odd = [cell for cell, kind in zip(cells, kinds, strict=True) if kind != usual]
+    if usual is not None and 0 < len(odd) <= len(cells) / 2:
+        raise UserError(
+            f"{where}: most cells are like '{cells[kinds.index(usual)]}', but '{odd[0][:60]}' is "
+            f"not. Mend such cells, or leave them empty. {_IF_CODES}[{name}]."
+        )
+
+
+def _vectors(cells: list[str], where: str) -> np.ndarray:
+    rows = [list(map(float, re.findall(r"[^][,\s]+", cell))) for cell in cells]
+    lengths = set(map(len, rows)) - {0}
+    if len(lengths) > 1:
         raise UserError(
             f"{where}: its lists differ in length. Give vectors of one length, or leave the column "
             "out with feature_columns=."
         )
-    values = np.full((len(cells.dictionary), len(rows[0])), np.nan, np.float32)
-    values[list(filled)] = rows
-    return values[to_numbers(cells.indices)]
+    blank = [np.nan] * lengths.pop()
+    return np.array([row or blank for row in rows])
 
 
 def _categories(cells: pa.Array) -> tuple[list[str], np.ndarray]:
@@ -186,7 +217,7 @@ def _categories(cells: pa.Array) -> tuple[list[str], np.ndarray]:
     counts = np.bincount(places, minlength=len(cells.dictionary))
     commonest = np.argsort(-counts, kind="stable")[: min(MOST_CATEGORIES, np.count_nonzero(counts))]
     found = {int(place): str(cells.dictionary[int(place)].as_py()) for place in commonest}
-    code_of = {name: k for k, name in enumerate(sorted(set(found.values()) - tables.MISSING))}
+    code_of = {name: k for k, name in enumerate(sorted(set(found.values()) - layout.MISSING))}
     codes = np.full(len(counts), len(code_of), np.int32)
     codes[list(found)] = [code_of.get(name, -1) for name in found.values()]
     return list(code_of), codes[places]

@@ -12,13 +12,20 @@ import pyarrow as pa
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.by_node import ByNode
 from pgl_dist.data.matrices import feature_rows, label_rows, read_npy, read_sparse
+from pgl_dist.data.nodes import layout
 from pgl_dist.data.nodes import mappings as node_mappings
-from pgl_dist.data.nodes import tables as node_tables
+from pgl_dist.data.nodes.classes import named_labels
 from pgl_dist.data.nodes.features import features_of
-from pgl_dist.data.nodes.labels import in_role, labels_of, target_rows, warn_of_measurements
+from pgl_dist.data.nodes.labels import (
+    asked_labels,
+    in_role,
+    labels_of,
+    note_measurements,
+    target_rows,
+)
 from pgl_dist.data.nodes.parts import PartedTable, is_pattern
 from pgl_dist.data.nodes.splits import inner_split, split_of, split_rows
-from pgl_dist.data.raw import as_ids
+from pgl_dist.data.raw import as_ids, coded_texts
 from pgl_dist.data.tabular import names
 from pgl_dist.data.tabular.dialect import Hints
 from pgl_dist.data.tabular.opening import hints_for_any_file, open_table
@@ -26,6 +33,7 @@ from pgl_dist.data.tabular.source import inner_suffix
 from pgl_dist.data.tabular.table import Table, plain_name
 from pgl_dist.data.tabular.text import TextTable
 from pgl_dist.errors import UserError
+from pgl_dist.graph.features import FeatureColumns, FeatureTable
 from pgl_dist.graph.run_vectors import read_run_vectors, source_run
 
 
@@ -34,27 +42,33 @@ def read_features(source: Any, keys: DataKeys, *, has_labels: bool = False) -> B
     if isinstance(source, Path) and (source / "run.json").is_file():
         ids, vectors = read_run_vectors(source)
         run = source_run(source)
-        return ByNode(ids.values, vectors, run.path, adds_nodes=False, source_run=run)
-    by_name = [keys.id_column, *(_label_columns(keys) if has_labels else ())]
-    content, where = _open(source, "features", keys, by_name)
+        columns = FeatureColumns.of_numbers(FeatureTable(vectors.shape[1], from_run=True), len(ids))
+        return ByNode(
+            ids.values, vectors, run.path, adds_nodes=False, columns=columns, source_run=run
+        )
+    by_name = [keys.id_column, *(asked_labels(keys) if has_labels else ())]
+    content, where = open_source(source, "features", keys, by_name)
     if isinstance(content, TextTable) and _is_word2vec(content):
         content = TextTable(source, replace(_hints(keys), skip_lines=1, header=False, comment=""))
     if isinstance(content, Table):
         return features_of(content, keys, has_labels=has_labels)
-    if isinstance(keys.feature_columns, list):
-        raise UserError(f"The key 'feature_columns' does not apply to {where}: it is not a table.")
-    if isinstance(content, Mapping):
-        return node_mappings.mapped_features(content, where)
-    return feature_rows(content, where)
+    read = node_mappings.mapped_features if isinstance(content, Mapping) else feature_rows
+    part = read(content, where)
+    if keys.feature_columns is None:
+        return part
+    width = part.values.shape[1]
+    if not all(number in range(1, width + 1) for number in keys.feature_columns):
+        raise UserError(f"{where} is not a table, so feature_columns takes numbers, 1 to {width}.")
+    return replace(part, values=part.values[:, np.array(keys.feature_columns) - 1], columns=None)
 
 
 def read_labels(source: Any, keys: DataKeys) -> ByNode:
-    content, where = _open(source, "labels", keys, [keys.id_column, *_label_columns(keys)])
+    content, where = open_source(source, "labels", keys, [keys.id_column, *asked_labels(keys)])
     regression = keys.task == "regression"
     chosen = regression or keys.label_column is not None
     if isinstance(content, TextTable) and not chosen and _lists_labels(content):
         columns = TextTable(source, replace(_hints(keys), ragged=True)).read_ragged("t")
-        return node_tables.named_labels(columns.ids[0], columns.texts[0], where)
+        return named_labels(columns.ids[0], columns.texts[0], where, keys)
     if isinstance(content, Table):
         return labels_of(content, keys)
     if keys.label_column is not None:
@@ -62,18 +76,24 @@ def read_labels(source: Any, keys: DataKeys) -> ByNode:
     if isinstance(content, Mapping):
         if regression and any(np.ndim(value) for value in content.values()):
             return node_mappings.mapped_targets(content, where)
-        return in_role(node_mappings.mapped_labels(content, where), keys)
+        return in_role(node_mappings.mapped_labels(content, where, keys), keys)
     values = content.toarray() if hasattr(content, "toarray") else content
     if regression:
         return target_rows(values, where)
     if values.dtype.kind == "f" and (np.modf(values)[0] ** 2 > 0).any():
-        warn_of_measurements(where)
+        note_measurements(where)
         return target_rows(values, where)
+    if values.dtype.kind in "OU" and values.ndim == 1:
+        texts = coded_texts("" if name is None else str(name) for name in values)
+        part = named_labels(ByNode.rows(values).ids, texts, where, keys)
+        return in_role(replace(part, by_position=True), keys)
+    if values.dtype.kind in "if" and values.ndim == 1 and set(np.unique(values)) == {-1, 1}:
+        return ByNode.rows((values > 0).astype(np.int32), where, ("-1", "1"))
     return in_role(label_rows(values, where), keys)
 
 
 def read_split(source: Any, keys: DataKeys) -> ByNode:
-    content, where = _open(source, "split", keys, by_name=[keys.id_column])
+    content, where = open_source(source, "split", keys, by_name=[keys.id_column])
     if isinstance(content, Table):
         return split_of(content, keys)
     if isinstance(content, Mapping):
@@ -88,12 +108,12 @@ def read_inner_split(source: Any, keys: DataKeys) -> ByNode | None:
             return None
     elif not (isinstance(source, pa.Table) or hasattr(source, "iloc")):
         return None
-    table, _ = _open(source, "split", keys, by_name=[keys.id_column])
+    table, _ = open_source(source, "split", keys, by_name=[keys.id_column])
     return inner_split(table, keys) if table.names and table.sample else None
 
 
 def read_nodes(source: Any, keys: DataKeys) -> pa.Array:
-    content, where = _open(source, "nodes", keys, by_name=[keys.id_column])
+    content, where = open_source(source, "nodes", keys, by_name=[keys.id_column])
     if not isinstance(content, Table):
         return as_ids(content, where)
     if isinstance(content, TextTable) and keys.id_column is None and _has_only_ids(content):
@@ -106,18 +126,14 @@ def read_nodes(source: Any, keys: DataKeys) -> pa.Array:
         content = TextTable(source, replace(_hints(keys), separator="", header=header))
     if not content.sample:
         raise UserError(f"{where}: there are no ids in it.")
-    return content.read({node_tables.id_column(content, keys): "i"}).ids[0]
-
-
-def _label_columns(keys: DataKeys) -> list[Any]:
-    return keys.label_column if isinstance(keys.label_column, list) else [keys.label_column]
+    return content.read({layout.id_column(content, keys): "i"}).ids[0]
 
 
 def _hints(keys: DataKeys) -> Hints:
     return replace(hints_for_any_file(keys), node_table=True)
 
 
-def _open(source: Any, key: str, keys: DataKeys, by_name: list[Any]) -> tuple[Any, str]:
+def open_source(source: Any, key: str, keys: DataKeys, by_name: list[Any]) -> tuple[Any, str]:
     """A table, a mapping or an array, and its name for messages."""
     if not isinstance(source, Path):
         return _object(source, key), key
@@ -152,16 +168,11 @@ def _object(source: Any, key: str) -> Any:
             frame = frame.reset_index(names=frame.index.name or "node", allow_duplicates=True)
         return ArrowTable.of_frame(frame, key)
     try:
-        array = np.asarray(list(source) if key == "nodes" else source)
+        return np.asarray(list(source) if key == "nodes" else source)
     except (TypeError, ValueError) as error:
         raise UserError(
             f"{key}: it is not a file, an array, a table or a dict ({error})."
         ) from None
-    if key == "labels" and array.dtype.kind in "OU":
-        names = ["" if name is None else str(name) for name in array.flat]
-        names = ["" if name in node_tables.MISSING else name for name in names]
-        return np.array(names, str).reshape(array.shape)
-    return array
 
 
 def _is_word2vec(table: TextTable) -> bool:

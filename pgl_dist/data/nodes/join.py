@@ -1,5 +1,7 @@
 """Joins features, labels and a split to a graph's rows, by node id."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,46 +9,91 @@ import numpy as np
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.by_node import ByNode, NodeData
-from pgl_dist.data.nodes.feature_rows import row_normalized, warn_of_summary_row, with_features
+from pgl_dist.data.nodes.feature_rows import with_features
+from pgl_dist.data.nodes.label_copies import without_label_copies
 from pgl_dist.data.nodes.labels import in_role
 from pgl_dist.data.notes import counted, note
 from pgl_dist.errors import UserError
+from pgl_dist.graph.features import FeatureColumns, FeatureTable, row_normalized
 from pgl_dist.graph.graph import Graph
+from pgl_dist.graph.id_hashes import draws, id_hashes
+from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels, Split
 
-DEFAULT_FRACTIONS = (0.6, 0.2, 0.2)
+DEFAULT_SHARES = (0.6, 0.2, 0.2)
+_COMPARED_IDS = 200_000
+_SUMMARY = re.compile(r"(.*:)?((grand |sub ?)?total|totals|sum|mean|average|合计|总计):?", re.I)
 
 
 def attach(graph: Graph, data: NodeData, linked: np.ndarray | None = None) -> Graph:
     """`linked` marks the rows that have edges, if the others may have come from `data` alone."""
     linked = np.ones(graph.num_nodes, bool) if linked is None else linked
+    spec = dict(graph.spec)
     if data.features:
-        rows = _rows(graph, data.features, linked)
-        warn_of_summary_row(graph, data.features, rows, linked)
-        graph = with_features(graph, data.features, rows)
+        graph = with_features(graph, data.features, _rows(graph, data.features, linked))
         run = data.features.source_run
         graph = replace(graph, source_runs=(run,) if run else ())
+        spec["features"] = data.features.spec
     if data.labels:
-        graph = replace(graph, labels=_labels(graph, data.labels, linked))
+        rows = _rows(graph, data.labels, linked)
+        graph = replace(graph, labels=labels_on_rows(data.labels, rows, graph.num_nodes))
+        spec["labels"] = {"columns": list(data.labels.column_names)}
     if data.split:
         graph = replace(graph, split=_split(graph, data.split, linked))
-    return graph
+        spec.pop("split", None)
+    if any(part and part.where for part in (data.features, data.labels)):
+        listed = "feature_columns" in spec.get("features", {})
+        names = spec.get("labels", {}).get("columns", ())
+        graph = graph if listed else without_label_copies(graph, names)
+    return graph if spec == graph.spec else replace(graph, spec=spec)
+
+
+def settled(graph: Graph, keys: DataKeys) -> Graph:
+    """Applies the keys that cost too little to be cached."""
+    if keys.task == "regression":
+        graph = with_targets(graph)
+    if isinstance(keys.split, list):
+        return with_drawn_split(graph, keys.split, keys.split_seed)
+    if keys.split_seed is None:
+        return graph
+    if graph.split is not None:
+        raise UserError(
+            "split_seed has no effect, since the data has a split of its own. Remove it, or draw "
+            "a split with split=[0.6,0.2,0.2]."
+        )
+    return with_drawn_split(graph, DEFAULT_SHARES, keys.split_seed)
 
 
 def normalized(graph: Graph) -> Graph:
+    """A model that is trained on the result knows to treat new rows alike."""
     if graph.feature_matrix is None:
         raise UserError(
-            "The graph has no features, and normalize_features=true asks for them. Set features= "
-            "to a file, or to the folder of an embedding run."
+            "The graph has no features, and normalize_features=true asks for them. Set features=."
         )
-    return replace(graph, feature_matrix=row_normalized(graph.feature_matrix))
+    plain = FeatureTable(graph.feature_matrix.shape[1])
+    columns = graph.feature_columns or FeatureColumns.of_numbers(plain, graph.num_nodes)
+    tables = tuple(replace(table, normalized=True) for table in columns.tables)
+    matrix = row_normalized(graph.feature_matrix)
+    return replace(graph, feature_matrix=matrix, feature_columns=replace(columns, tables=tables))
 
 
-def random_split(graph: Graph, fractions: Sequence[float] = DEFAULT_FRACTIONS) -> Split:
-    """Of the labelled nodes, or of all if there are no labels. It is the same for every seed."""
+def with_drawn_split(graph: Graph, shares: Sequence[float], seed: int | None) -> Graph:
+    """Of the labelled nodes, or of all if there are no labels. A node's id decides its part."""
     rows = graph.nodes if graph.labels is None else graph.labels.labelled_rows().astype(np.int32)
-    ends = np.maximum(np.rint(np.cumsum(fractions) * len(rows)).astype(int), 1)
-    return Split(*map(np.sort, np.split(np.random.default_rng(0).permutation(rows), ends)[:3]))
+    drawn = draws(id_hashes(graph.ids.take(rows)), (seed or 0) * 0x9E3779B97F4A7C15 % 2**64)
+    parts = np.searchsorted(np.cumsum(shares).round(9), drawn, side="right")
+    # In a tiny graph a part may draw nobody. It then takes a node from the largest.
+    for part in (0, 2, 1):
+        sizes = np.bincount(parts, minlength=4)
+        if shares[part] and not sizes[part] and sizes.max() > (part > 0):
+            spare = np.flatnonzero(parts == sizes.argmax())
+            parts[spare[drawn[spare].argmax()]] = part
+    split = Split(*(rows[parts == part] for part in range(3)))
+    return replace(graph, split=split, spec={**graph.spec, "split": {"shares": list(shares)}})
+
+
+def random_split(graph: Graph, shares: Sequence[float]) -> Split | None:
+    return with_drawn_split(graph, shares, None).split
 
 
 def with_targets(graph: Graph) -> Graph:
@@ -77,12 +124,22 @@ def _rows(graph: Graph, part: ByNode, linked: np.ndarray) -> np.ndarray:
             "or give a table whose first column is the node id."
         )
     if linked.any() and np.array_equal(missing, linked):
-        theirs = f"'{part.ids[0].as_py()}'" if len(rows) else "nothing"
+        first = f"'{part.ids[0].as_py()}'" if len(rows) else "nothing"
         raise UserError(
             f"{part.where}: none of its ids is a node of the graph's edges. It begins with "
-            f"{theirs}, and the graph has ids such as '{example}'. Write the ids in the same way "
-            "in both, with the node in the first column."
+            f"{first}, and the graph has ids such as '{example}'. Write the ids in the same way "
+            "in both, or set id_column= to the column that has them."
         )
+    strangers = (rows < 0) | ~linked[rows]
+    if missing.any() and strangers.any() and not part.by_position:
+        ids = NodeIds(part.ids)
+        theirs = ids.take(np.flatnonzero(strangers)[:_COMPARED_IDS])
+        ours = graph.ids.take(np.flatnonzero(missing)[:_COMPARED_IDS])
+        if not (graph.ids.are_integers and ids.are_integers):
+            matched = ids.take(np.flatnonzero(~strangers)[:_COMPARED_IDS])
+            _refuse_other_spellings(part.where, theirs, ours, not "".join(matched).isascii())
+    if not part.by_position:
+        _refuse_totals(graph, part, rows, linked)
     if len(unknown := np.flatnonzero(rows < 0)):
         note(
             f"{part.where}: dropped {counted(len(unknown), 'row')} for ids that are not in the "
@@ -91,10 +148,39 @@ def _rows(graph: Graph, part: ByNode, linked: np.ndarray) -> np.ndarray:
     return rows
 
 
-def _labels(graph: Graph, part: ByNode, linked: np.ndarray) -> Labels:
-    rows = _rows(graph, part, linked)
-    warn_of_summary_row(graph, part, rows, linked)
-    return labels_on_rows(part, rows, graph.num_nodes)
+def _refuse_other_spellings(where: str, theirs: NodeIds, ours: NodeIds, any_match: bool) -> None:
+    """`theirs` have no edges, and `ours` no row. `any_match`: some id beyond ASCII has both."""
+
+    def outline(name: str) -> str:
+        name = unicodedata.normalize("NFKC", name).casefold().strip()
+        name = re.sub(r"(?<![^:])0+(?=\d)|(?<=\d)\.0+$", "", name)
+        return name if any_match else re.sub(r"[^\0->@-~]+", "?", name)
+
+    by_outline = {outline(name): name for name in ours}
+    for name in theirs:
+        if twin := by_outline.get(outline(name)):
+            advice = "" if name.isascii() and twin.isascii() else " Save both files as UTF-8."
+            raise UserError(
+                f"{where}: it has the id {name!r} where the edges have {twin!r}. Write the ids in "
+                f"the same way in both.{advice}"
+            )
+
+
+def _refuse_totals(graph: Graph, part: ByNode, rows: np.ndarray, linked: np.ndarray) -> None:
+    """A spreadsheet's last rows often sum up the others, and are known by name or by value."""
+    values = part.values
+    has_numbers = isinstance(values, np.ndarray) and values.ndim == 2 and values.size > 7
+    for place in range(max(len(rows) - 3, 0), len(rows)):
+        if rows[place] < 0 or linked[rows[place]]:
+            continue
+        node = graph.ids[rows[place]]
+        sums = has_numbers and place > 2 and (values[place] > 1).any()
+        sums = sums and np.allclose(np.nansum(values[:place], 0, np.float64), values[place], 1e-3)
+        if sums or _SUMMARY.fullmatch(node):
+            raise UserError(
+                f"{part.where}: the row '{node}' has no edges, and looks like a total of the other "
+                "rows. Remove it, or move it up if it is a node."
+            )
 
 
 def labels_on_rows(part: ByNode, rows: np.ndarray, count: int) -> Labels:

@@ -4,52 +4,84 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.by_node import ByNode
-from pgl_dist.data.nodes import tables
+from pgl_dist.data.nodes import layout
+from pgl_dist.data.nodes.classes import named_labels
 from pgl_dist.data.nodes.splits import split_columns
-from pgl_dist.data.notes import counted, note, warn
+from pgl_dist.data.notes import counted, note
+from pgl_dist.data.tabular import names
 from pgl_dist.data.tabular.numbers import decimal_mark, is_number, parse_number
 from pgl_dist.data.tabular.table import Table
+from pgl_dist.data.tabular.times import are_dates
 from pgl_dist.errors import UserError
+from pgl_dist.graph.arrow import to_numbers
+from pgl_dist.graph.ids import number_nodes
 
 # With fewer classes than this, it says little that most of them have one node.
 _FEW_CLASSES = 10
 _MOST_FRACTIONAL_CLASSES = 100
+_GROUP = re.compile("(node )?(category|group|community)( id| name)?")
+_OCCASION = re.compile(
+    "(.* )?(time|timestamp|date|day|week|month|year|period|step)|ts"
+    "|(user|item|movie|product|customer|node)( ?id)?( [12ab])?"
+)
 
 
 def labels_of(table: Table, keys: DataKeys) -> ByNode:
     node, chosen = chosen_labels(table, keys)
-    if keys.task == "regression":
-        note(f"{table.where}: the targets are in {table.titles(chosen)}.")
-        columns = table.read({node: "i", **dict.fromkeys(chosen, "f")})
-        width = columns.numbers.shape[1]  # a cell of Parquet may hold a list
-        names = _names(table, chosen) if width == len(chosen) else target_names(width)
-        return ByNode(columns.ids[0], columns.numbers, table.where, names)
-    if len(chosen) > 1:
-        return _marked_labels(table, node, chosen)
+    # Only such a column tells a node's several classes from its labels at several occasions.
+    occasions = [c for c in table.named(_OCCASION) + _dates(table) if c not in (node, *chosen)][:1]
+    as_text = len(chosen) == 1 and keys.task != "regression"
+    roles = dict.fromkeys(chosen, "t" if as_text else "f") | dict.fromkeys(occasions, "t")
+    columns = table.read({node: "i", **roles})
+    texts = dict(zip(sorted(c for c in roles if roles[c] == "t"), columns.texts, strict=True))
+    ids, titles = columns.ids[0], _names(table, chosen)
+    for column in occasions:
+        _refuse_occasions(table, column, ids, texts[column])
     if len(table.filled) > 2:
         note(f"{table.where}: ids are in {table.title(node)}, labels in {table.titles(chosen)}.")
-    columns = table.read({node: "i", chosen[0]: "t"})
-    part = tables.named_labels(columns.ids[0], columns.texts[0], table.where)
-    return in_role(part, keys, _names(table, chosen)[0] if table.names else "target")
+    if as_text:
+        part = in_role(named_labels(ids, texts[chosen[0]], table.where, keys), keys, titles[0])
+    elif keys.task == "regression":
+        width = columns.numbers.shape[1]  # a cell of Parquet may hold a list
+        targets = titles if width == len(chosen) else target_names(width)
+        part = ByNode(ids, columns.numbers, table.where, targets)
+    else:
+        classes = titles if table.names else tuple(map(str, range(len(chosen))))
+        part = _marked_labels(ByNode(ids, columns.numbers, table.where, classes))
+    return replace(part, column_names=titles if table.names else ())
+
+
+def asked_labels(keys: DataKeys) -> list[str | int]:
+    if keys.label_column is None:
+        return []
+    return keys.label_column if isinstance(keys.label_column, list) else [keys.label_column]
 
 
 def chosen_labels(table: Table, keys: DataKeys) -> tuple[int, list[int]]:
     """The column of ids, and the columns of labels: one of classes, marks, or targets."""
-    node, others = tables.id_and_others(table, keys, "a label")
+    node, others = layout.id_and_others(table, keys, "a label")
+    targets = [column for column in table.named(names.TARGET) if column in others]
+    if node in table.named(names.SOURCE) and targets and len(others) > 1 and not keys.id_column:
+        raise UserError(
+            f"{table.where}: its rows are pairs of nodes, in {table.titles([node, targets[0]])}, "
+            "but a label belongs to one node. To classify edges, make each one a node that is "
+            "linked to its two ends, and label those. To predict which pairs are edges, set "
+            "task=link. If the rows are nodes after all, set id_column= and label_column=."
+        )
     if keys.label_column is not None:
-        asked = keys.label_column if isinstance(keys.label_column, list) else [keys.label_column]
-        chosen = sorted({table.column(name, "label_column") for name in asked})
+        chosen = sorted({table.column(name, "label_column") for name in asked_labels(keys)})
         if node in chosen:
             raise UserError(f"{table.where}: {table.title(node)} holds the ids. Set id_column=.")
         return node, chosen
-    of_split = split_columns(table)
-    others = [column for column in others if column not in of_split] or others
-    named = [column for column in tables.label_columns(table) if column in others]
+    apart = split_columns(table) + _dates(table)
+    others = [column for column in others if column not in apart] or others
+    named = [c for c in layout.label_columns(table) or table.named(_GROUP) if c in others]
     if keys.task == "regression":
-        chosen = [c for c in named or others if tables.has_values(table, c)]
+        chosen = [c for c in named or others if layout.has_values(table, c)]
         among_features = keys.labels is not None and keys.labels == keys.features
         if not chosen or (len(chosen) > 1 and among_features and not named):
             raise _undecided(table, others)
@@ -72,20 +104,10 @@ def in_role(part: ByNode, keys: DataKeys, name: str = "target") -> ByNode:
     """Labels that were read as classes become numeric targets, if `task` or their values say so."""
     if part.values.ndim == 2 or not part.classes:
         return part
-    classes, labelled = part.classes, int((part.values >= 0).sum())
-    scattered = len(classes) >= _FEW_CLASSES and 2 * len(classes) > labelled
     if keys.task != "regression":
-        if not scattered and len(classes) <= _MOST_FRACTIONAL_CLASSES:
+        if not _are_measurements(part, keys):
             return part
-        if not all(map(is_number, classes)) or not (_numbers(part, keys) % 1).any():
-            if scattered and len(classes) > 0.9 * labelled:
-                warn(
-                    f"{part.where}: {counted(labelled, 'label')} fall into {len(classes):,} "
-                    "classes. If they are names, set label_column= to the column of classes. If "
-                    "they are measurements, set task=regression."
-                )
-            return part
-        warn_of_measurements(part.where)
+        note_measurements(part.where)
     values = np.append(_numbers(part, keys), np.float32("nan"))[part.values]
     return replace(part, values=values[:, None], classes=(name,))
 
@@ -105,19 +127,50 @@ def target_names(count: int) -> tuple[str, ...]:
     return ("target",) if count == 1 else tuple(f"target_{k}" for k in range(count))
 
 
-def warn_of_measurements(where: str) -> None:
-    warn(
-        f"{where}: the labels are measurements, so they are read as numeric targets and not as "
-        "classes. Set task=regression to predict them."
-    )
+def note_measurements(where: str) -> None:
+    note(f"{where}: the labels are measurements, which task=regression predicts.")
+
+
+def _are_measurements(part: ByNode, keys: DataKeys) -> bool:
+    classes, labelled = part.classes or (), int((part.values >= 0).sum())
+    if len(classes) < _FEW_CLASSES:
+        return False
+    unshared = len(classes) > 0.9 * labelled and not keys.exact_classes
+    if all(map(is_number, classes)):
+        many = len(classes) > min(labelled / 2, _MOST_FRACTIONAL_CLASSES)
+        return unshared or (many and bool((_numbers(part, keys) % 1).any()))
+    if unshared:
+        raise UserError(
+            f"{part.where}: {counted(labelled, 'label')} fall into {len(classes):,} classes, such "
+            f"as '{classes[0]}'. If they are names, set label_column= to the column of classes. If "
+            "they are measurements, set task=regression. If they are classes, exact_classes=true."
+        )
+    return False
+
+
+def _dates(table: Table) -> list[int]:
+    return [column for column in table.filled if are_dates(table.cells(column)[:20])]
+
+
+def _refuse_occasions(table: Table, column: int, ids: pa.Array, cells: pa.Array) -> None:
+    nodes, (rows,) = number_nodes([ids])
+    codes, last = to_numbers(cells.indices), np.zeros(len(nodes), np.int64)
+    last[rows] = codes
+    if len(again := np.flatnonzero(last[rows] != codes)):
+        raise UserError(
+            f"{table.where}: '{nodes[int(rows[again[0]])]}' has labels for several values of "
+            f"{table.title(column)}, but a node has one set of labels. Keep one row a node, such "
+            "as its latest, or make a node of each row. If a node does have all of those classes, "
+            "remove that column."
+        )
 
 
 def _numbers(part: ByNode, keys: DataKeys) -> np.ndarray:
     """The value of each class name."""
-    names = part.classes or ()
-    decimal = {"comma": ",", "point": ".", None: decimal_mark(names)}[keys.decimal]
-    values = np.empty(len(names), np.float32)
-    for place, name in enumerate(names):
+    classes = part.classes or ()
+    decimal = layout.DECIMAL_MARKS.get(keys.decimal) or decimal_mark(classes)
+    values = np.empty(len(classes), np.float32)
+    for place, name in enumerate(classes):
         try:
             values[place] = parse_number(name, decimal)
         except ValueError as problem:
@@ -138,7 +191,7 @@ def _repeats(cells: list[str]) -> bool:
 
 
 def _holds_names(cells: list[str]) -> bool:
-    distinct = set(cells) - tables.MISSING
+    distinct = set(cells) - layout.MISSING
     measured = all(is_number(cell) and not cell.isdecimal() for cell in distinct)
     return len(distinct) > 0.9 * len(cells) > 3 and not measured
 
@@ -150,17 +203,14 @@ def _undecided(table: Table, columns: list[int]) -> UserError:
     )
 
 
-def _marked_labels(table: Table, node: int, others: list[int]) -> ByNode:
-    """A column of 0s and 1s for each class."""
-    columns = table.read({node: "i", **dict.fromkeys(others, "n")})
-    if not np.isin(columns.numbers, (0, 1)).all():
+def _marked_labels(part: ByNode) -> ByNode:
+    """From a column of 0s and 1s for each class."""
+    if not np.isin(part.values, (0, 1)).all():
         raise UserError(
-            f"{table.where}: not all of its columns hold 0 or 1. Set label_column= to one column "
+            f"{part.where}: not all of its columns hold 0 or 1. Set label_column= to one column "
             "of classes, or task=regression for numeric targets."
         )
-    note(f"{table.where}: each of the columns {table.titles(others)} marks a class.")
-    classes = tuple(table.names[c] if table.names else str(k) for k, c in enumerate(others))
-    marks = columns.numbers > 0
+    marks = part.values > 0
     if marks.sum(axis=1).max() <= 1:
         marks = np.where(marks.any(axis=1), marks.argmax(axis=1), -1)
-    return ByNode(columns.ids[0], marks, table.where, classes)
+    return replace(part, values=marks)

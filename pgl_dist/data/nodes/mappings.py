@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from pgl_dist.config.data import DataKeys
 from pgl_dist.data.by_node import ByNode
+from pgl_dist.data.nodes.classes import named_labels
 from pgl_dist.data.nodes.labels import target_rows
 from pgl_dist.data.nodes.splits import named_parts
-from pgl_dist.data.nodes.tables import named_labels
-from pgl_dist.data.notes import note, warn
+from pgl_dist.data.notes import note
 from pgl_dist.data.raw import as_ids, coded_texts
 from pgl_dist.data.tabular.source import read_text
 from pgl_dist.errors import UserError
@@ -59,7 +60,7 @@ def mapped_features(lists: Mapping[Any, Any], where: str) -> ByNode:
     if lengths.min() == lengths.max():
         vectors = values.reshape(len(ids), -1)
         if indices and values.max() > 1 and np.diff(np.sort(vectors)).all():
-            warn(f"{where}: all lists have one length, so they are vectors and not column numbers.")
+            note(f"{where}: all lists have one length, so they are vectors and not column numbers.")
         return ByNode(ids, vectors, where)
     if not indices or values.max() >= 2**31:
         odd = int((lengths != lengths[0]).argmax())
@@ -72,12 +73,11 @@ def mapped_features(lists: Mapping[Any, Any], where: str) -> ByNode:
     offsets = np.concatenate([[0], np.cumsum(lengths)])
     marks = sparse.csr_matrix((np.ones(len(values), bool), values, offsets))
     note(f"{where}: each list names the columns that are 1, out of {marks.shape[1]:,}.")
-    table = FeatureTable(marks.shape[1], listed=True)
-    columns = FeatureColumns((table,), np.empty((len(ids), 0), np.int32))
+    columns = FeatureColumns.of_numbers(FeatureTable(marks.shape[1], listed=True), len(ids))
     return ByNode(ids, marks, where, columns=columns)
 
 
-def mapped_labels(classes: Mapping[Any, Any], where: str) -> ByNode:
+def mapped_labels(classes: Mapping[Any, Any], where: str, keys: DataKeys | None = None) -> ByNode:
     """A class, a list of classes, or a list with a 0 or a 1 for each class."""
     lists = [list(one) if isinstance(one, _LISTS) else [one] for one in classes.values()]
     if any(isinstance(name, (*_LISTS, dict)) for some in lists for name in some):
@@ -87,7 +87,7 @@ def mapped_labels(classes: Mapping[Any, Any], where: str) -> ByNode:
         lists = [np.flatnonzero(marks).tolist() for marks in lists]
     pairs = [(n, name) for n, some in zip(classes, lists, strict=True) for name in some or [None]]
     names = coded_texts(["" if name is None else str(name) for _, name in pairs])
-    return named_labels(as_ids((node for node, _ in pairs), where), names, where)
+    return named_labels(as_ids((node for node, _ in pairs), where), names, where, keys)
 
 
 def mapped_targets(lists: Mapping[Any, Any], where: str) -> ByNode:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,36 @@ from pgl_dist.data.nodes.parts import table_files
 from pgl_dist.data.typed import check_typed, typed_rows
 from pgl_dist.errors import UserError, suggestion
 
+_FEATURE_KEYS = (
+    "id_column",
+    "label_type",
+    "feature_columns",
+    "missing_features",
+    "decimal",
+    "date_order",
+)
+
+
+def keys_in_use(sources: Mapping[str, Any], keys: DataKeys) -> set[str]:
+    """The keys that have an effect on these `sources` of node data."""
+    used = {"features", "labels", "split", "split_seed", "label_type", "normalize_features", "task"}
+    if sources:
+        used |= {"id_column", "comment", "encoding", "decimal"}
+    if "features" in sources:
+        used |= {"feature_columns", "category_columns", "missing_features", "date_order"}
+    if "labels" in sources:
+        used |= {"label_column", "exact_classes"}
+    return used
+
 
 def read_node_data(
-    sources: Mapping[str, Any], keys: DataKeys, types: tuple[str, ...], has_split: bool
+    sources: Mapping[str, Any], keys: DataKeys, types: tuple[str, ...], has_split: bool = False
 ) -> NodeData:
-    """`sources` has a path or an object for each key. `has_split`: the graph came with one."""
-    features, labels = sources.get("features"), sources.get("labels")
+    """`sources` has a path or an object for each key."""
+    features: Any = sources.get("features")
+    labels: Any = sources.get("labels")
+    if _is_column_of(labels, features):  # its index may not be the ids, but the table has them
+        keys, labels = keys.changed(label_column=str(labels.name)), features
     by_type = isinstance(features, Mapping) and (
         isinstance(keys.features, dict) or bool(set(types) & set(features))
     )
@@ -29,7 +54,7 @@ def read_node_data(
         parts["labels"] = read_labels(labels, keys)
     if "split" in sources:
         parts["split"] = read_split(sources["split"], keys)
-    elif not (has_split or keys.feature_columns == "numbers"):
+    elif keys.split is None:
         tables = [labels] if by_type or _same(features, labels) else [labels, features]
         if split := next(filter(None, (read_inner_split(one, keys) for one in tables)), None):
             parts["split"] = split
@@ -39,7 +64,7 @@ def read_node_data(
             "file of labels, features or a split."
         )
     for name, part in parts.items():
-        if keys.label_type and part.adds_nodes:  # the ids of a run have their types already
+        if keys.label_type and not _is_typed(part, types):
             parts[name] = typed_rows(part, keys.label_type, types)
         elif types:
             check_typed(part.ids, types, part.where)
@@ -47,6 +72,10 @@ def read_node_data(
         parts["features"] = _features_by_type(sources["features"], labels, keys, types)
     if "features" in parts:
         check_categories(parts["features"], keys)
+        stated = {name: getattr(keys, name) for name in _FEATURE_KEYS}
+        spec = parts["features"].spec | {k: v for k, v in stated.items() if v is not None}
+        zeros = keys.missing_features == "zero"
+        parts["features"] = replace(parts["features"], spec=spec, zero_if_absent=zeros)
     return NodeData(**parts)
 
 
@@ -72,10 +101,20 @@ def _features_by_type(
         part = read_features(source, keys, has_labels=_same(source, labels))
         if not part.adds_nodes:
             raise UserError(f"{part.where} is a run, which has all types. Set features= to it.")
-        typed = len(part.ids) and str(part.ids[0].as_py()).startswith(f"{name}:")
-        parts[name] = part if typed else typed_rows(part, name, types)
+        parts[name] = part if _is_typed(part, (name,)) else typed_rows(part, name, types)
         check_typed(parts[name].ids, [name], part.where)
     return side_by_side(parts, types)
+
+
+def _is_typed(part: ByNode, types: tuple[str, ...]) -> bool:
+    prefixes = tuple(f"{name}:" for name in types)
+    return bool(len(part.ids)) and str(part.ids[0].as_py()).startswith(prefixes)
+
+
+def _is_column_of(series: Any, frame: Any) -> bool:
+    if not (hasattr(series, "to_frame") and hasattr(frame, "iloc") and frame.ndim == 2):
+        return False
+    return series.name in frame.columns and bool(series.equals(frame[series.name]))
 
 
 def _same(one: Any, other: Any) -> bool:

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.by_node import ByNode
-from pgl_dist.data.nodes import tables
-from pgl_dist.data.notes import note, warn
+from pgl_dist.data.nodes import layout
+from pgl_dist.data.notes import note
 from pgl_dist.data.tabular.table import Table, plain_name
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import to_numbers
@@ -20,7 +20,7 @@ _MASK = re.compile(
 )
 _WORD = re.compile("t|f|y|n|yes|no", re.I)  # as PostgreSQL, R and people write truth values
 _FLAG = re.compile(rf"[01](\.0+)?|true|false|{_WORD.pattern}|", re.I)
-_SPLIT_NAME = re.compile("(.* )?(split|fold)")
+_MOST_PARTS = 5
 
 
 def split_columns(table: Table) -> list[int]:
@@ -29,13 +29,21 @@ def split_columns(table: Table) -> list[int]:
 
 
 def part_columns(table: Table) -> list[int]:
-    def names_parts(cells: list[str]) -> bool:
-        found = {cell.lower() for cell in cells if cell not in tables.MISSING}
-        return bool(found) and found <= set(_PART_OF)
-
-    first = table.sample[0]
-    maybe = (c for c in table.filled if first[c] in tables.MISSING or first[c].lower() in _PART_OF)
-    return [column for column in maybe if names_parts(table.cells(column))]
+    """Those that hold train, valid and test, or that are called split and hold a few values."""
+    found = []
+    for column in table.filled:
+        first = table.sample[0][column]
+        called_split = plain_name(table.title(column)) == "split"
+        if not (called_split or first in layout.MISSING or first.lower() in _PART_OF):
+            continue
+        cells = {cell.lower() for cell in table.cells(column) if cell not in layout.MISSING}
+        if called_split:
+            is_split = len(cells) <= _MOST_PARTS
+        else:  # a column of only `valid` is a status, and one of `dev` and `test` a team
+            is_split = cells <= set(_PART_OF) and bool(cells & {*_PARTS[0]})
+        if is_split:
+            found.append(column)
+    return found
 
 
 def mask_columns(table: Table, *, asked: bool = False) -> dict[int, int]:
@@ -54,35 +62,20 @@ def mask_columns(table: Table, *, asked: bool = False) -> dict[int, int]:
 
 
 def inner_split(table: Table, keys: DataKeys) -> ByNode | None:
-    """The split of a table of features or labels, if it has one mask for each of some parts."""
-    masks = list(mask_columns(table).values())
-    if 0 in masks and len(set(masks)) == len(masks):
-        try:
-            split = split_of(table, keys)
-        except UserError as error:
-            warn(f"{error} Until then, the masks are not used as the split.")
-            return None
-        titles = table.titles(split_columns(table))
-        note(f"{table.where}: the split is in {titles}. split= sets another.")
-        return split
-    for column in part_columns(table):
-        if {cell.lower() for cell in table.cells(column)} & {*_PARTS[0]}:
-            warn(
-                f"{table.where}: {table.title(column)} looks like a split, but is not used as "
-                "one. To use it, give this table as split= too."
-            )
-    for column in sorted(set(table.named(_SPLIT_NAME)) - set(split_columns(table))):
-        if len(set(table.cells(column))) <= min(10, len(table.sample) / 2):
-            warn(
-                f"{table.where}: {table.title(column)} is named like a split, but is read as any "
-                "other column. If it is one, write train, valid or test in it, and give this "
-                "table as split= too."
-            )
-    return None
+    """The split that a table of features or labels holds beside them."""
+    columns = split_columns(table)
+    if not columns:
+        return None
+    try:
+        split = split_of(table, keys)
+    except UserError as error:
+        raise UserError(f"{error} Or set another split, such as split=[0.6,0.2,0.2].") from None
+    note(f"{table.where}: the split is in {table.titles(columns)}. split= sets another.")
+    return split
 
 
 def split_of(table: Table, keys: DataKeys) -> ByNode:
-    node, others = tables.id_and_others(table, keys, "train, valid or test")
+    node, others = layout.id_and_others(table, keys, "train, valid or test")
     named = [c for c in others if any(cell.lower() in _PART_OF for cell in table.cells(c))]
     if (masks := mask_columns(table, asked=True)) and not part_columns(table):
         if len(set(masks.values())) < len(masks):
@@ -91,7 +84,9 @@ def split_of(table: Table, keys: DataKeys) -> ByNode:
                 "Keep one mask for each part."
             )
         return _from_masks(_read_masks(table, node, list(masks)), [*masks.values()])
-    columns = table.read({node: "i", (part_columns(table) or named or others)[0]: "t"})
+    if len(parts := part_columns(table)) > 1:
+        raise UserError(f"{table.where}: each of {table.titles(parts)} is a split. Keep one.")
+    columns = table.read({node: "i", (parts or named or others)[0]: "t"})
     return named_parts(columns.ids[0], columns.texts[0], table.where)
 
 
@@ -103,7 +98,7 @@ def _read_masks(table: Table, node: int, masks: list[int]) -> ByNode:
     for texts in columns.texts:
         found, places = list(map(str, texts.dictionary.to_pylist())), to_numbers(texts.indices)
         for text in (found[place] for place in np.unique(places)):
-            if not _FLAG.fullmatch(text) and text not in tables.MISSING:
+            if not _FLAG.fullmatch(text) and text not in layout.MISSING:
                 raise UserError(f"{table.where}: a mask holds '{text}'. Write yes or no.")
         marks.append(np.array([text.lower().startswith(("1", "t", "y")) for text in found])[places])
     return ByNode(columns.ids[0], np.column_stack(marks), table.where)
@@ -112,7 +107,7 @@ def _read_masks(table: Table, node: int, masks: list[int]) -> ByNode:
 def named_parts(ids: pa.Array, texts: pa.Array, where: str) -> ByNode:
     found = [str(name) for name in texts.dictionary.to_pylist()]
     for name in found:
-        if name.lower() not in _PART_OF and name not in tables.MISSING:
+        if name.lower() not in _PART_OF and name not in layout.MISSING:
             raise UserError(
                 f"{where}: '{name}' is not a part. Write train, valid or test after each node, or "
                 "nothing for a node that is in none. Name masks train_mask, val_mask and test_mask."

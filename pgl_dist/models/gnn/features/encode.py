@@ -1,14 +1,22 @@
 """Applies a FeatureSchema to the features of the training graph, or of any other."""
 
 import logging
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
-from pgl_dist.data.nodes.feature_rows import row_normalized
+from pgl_dist.data.tabular.numbers import NO_NUMBER
 from pgl_dist.errors import UserError
-from pgl_dist.graph.features import FeatureTable, Matrix, compact, dense, is_sparse
+from pgl_dist.graph.features import (
+    DATE,
+    LARGEST_FEATURE,
+    FeatureTable,
+    Matrix,
+    compact,
+    dense,
+    is_sparse,
+    row_normalized,
+)
 from pgl_dist.models.gnn.features.schema import FeatureSchema, NodeInputs, TableSchema
 from pgl_dist.storage.chunks import row_runs
 
@@ -38,11 +46,8 @@ def table_parts(inputs: NodeInputs) -> list[TablePart]:
     return parts
 
 
-def encode(schema: FeatureSchema, inputs: NodeInputs, normalize: bool = False) -> Matrix:
-    """float32 [nodes, schema.width]. Features that need no change are not copied.
-
-    `normalize` applies normalize_features, to the schema's columns and not to any others.
-    """
+def encode(schema: FeatureSchema, inputs: NodeInputs) -> Matrix:
+    """float32 [nodes, schema.width]. Features that need no change are not copied."""
     found = {part.table.node_type: part for part in table_parts(inputs)}
     if schema.tables and not found:
         raise UserError(
@@ -55,7 +60,7 @@ def encode(schema: FeatureSchema, inputs: NodeInputs, normalize: bool = False) -
     pieces = []
     for table in schema.tables:
         if table.node_type in found:
-            pieces += _encode_table(table, found[table.node_type], normalize)
+            pieces += _encode_table(table, found[table.node_type])
         else:  # this graph has no nodes of the type
             pieces.append(_zeros(inputs.count, table.input_width))
     if schema.degrees and inputs.degrees is not None:
@@ -67,17 +72,48 @@ def encode(schema: FeatureSchema, inputs: NodeInputs, normalize: bool = False) -
     return compact(_join_columns([piece for piece in pieces if piece.shape[1]] or pieces))
 
 
-def _encode_table(schema: TableSchema, part: TablePart, normalize: bool) -> list[Matrix]:
+def _encode_table(schema: TableSchema, part: TablePart) -> list[Matrix]:
+    _refuse_other_units(schema, part.table)
     numbers = _matched_numbers(schema, part)
-    numbers = row_normalized(numbers) if normalize else numbers
+    values = numbers.data if is_sparse(numbers) else numbers
+    if (
+        values.size
+        and max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None)) >= LARGEST_FEATURE
+    ):
+        raise UserError(
+            "A feature is infinite, or as large as the 3.4e38 that stands for no data. Write NaN "
+            "for a value that is missing."
+        )
+    is_done = part.table.normalized and numbers is part.numbers
+    if schema.normalize and not is_done:
+        numbers = row_normalized(numbers)
     flags = np.isnan(dense(numbers[:, schema.flags])) if schema.flags else None
-    marks = [_one_hot(name, kept, part) for name, kept in schema.categories.items()]
+    marks = [
+        category_places(name, kept, part)[:, None] == np.arange(len(kept))
+        for name, kept in schema.categories.items()
+    ]
     pieces = [_scaled(schema, numbers), *([] if flags is None else [flags]), *marks]
     if schema.node_type is not None:
         owned = part.owned[:, None]
         # Nodes of other types must keep zeros here, and only shifts and flags would change those.
         pieces = [*(piece if is_sparse(piece) else piece * owned for piece in pieces), owned]
     return [piece.astype(np.float32, copy=False) for piece in pieces]
+
+
+def _refuse_other_units(schema: TableSchema, table: FeatureTable) -> None:
+    if table.normalized and not schema.normalize:
+        raise UserError(
+            "These are normalised features, and the model takes them as they were written. Load "
+            "them without normalize_features."
+        )
+    for name in set(schema.names or ()) & set(table.names or ()):
+        trained, given = schema.units.get(name), table.units.get(name)
+        # A file may leave a unit out, but a number is no date, and 12 is not 12%.
+        if trained != given and ((trained and given) or trained in (DATE, "%") or given == DATE):
+            raise UserError(
+                f"The column '{name}' was written as {trained or 'plain numbers'} in training, and "
+                f"is now {given or 'plain numbers'}. Write it as it was."
+            )
 
 
 def _matched_numbers(schema: TableSchema, part: TablePart) -> Matrix:
@@ -102,16 +138,17 @@ def _matched_numbers(schema: TableSchema, part: TablePart) -> Matrix:
     if table.listed and schema.listed and table.width > schema.width:
         log.info("Feature numbers from %d on are new to the model, and left out.", schema.width)
         return numbers[:, : schema.width]
+    if schema.left_out and table.width == schema.width + len(schema.left_out):
+        return numbers[:, np.delete(np.arange(table.width), schema.left_out)]
     if table.width != schema.width:
         raise UserError(
             f"The graph has {table.width} feature columns, and the model takes {schema.width}. "
             "Give features of the kind that it was trained on."
         )
     if schema.names:
-        log.warning(
-            "These features have no column names, so they are taken to be in the order of "
-            "training: %s.",
-            ", ".join(schema.names[:12]),
+        raise UserError(
+            "These features have no column names, so their order is unknown. Give a table with "
+            f"the header of training: {', '.join(schema.names[:12])}."
         )
     return numbers
 
@@ -139,27 +176,32 @@ def _scaled(schema: TableSchema, numbers: Matrix) -> Matrix:
     return scaled
 
 
-def _one_hot(name: str, kept: list[str | None], part: TablePart) -> np.ndarray:
-    """A category that training never saw is all zeros."""
+def category_places(name: str, kept: list[str | None], part: TablePart) -> np.ndarray:
+    """Each node's place among the `kept` categories: -1 for one that is new, or -2 for a blank."""
     table = part.table
     if name in table.texts:
-        code_of: dict[str | None, int] = {text: k for k, text in enumerate(table.texts[name])}
-        code_of[None] = -1
-        codes = part.codes[:, list(table.texts).index(name), None]
-        return np.asarray(codes == np.array([code_of.get(text, -2) for text in kept]))
-    if name not in (table.names or ()):
+        texts = table.texts[name]
+        codes = part.codes[:, list(table.texts).index(name)]
+    elif table.names and name in table.names:  # here its categories all look like numbers
+        numbers = dense(part.numbers[:, [table.names.index(name)]]).ravel()
+        values, codes = np.unique(numbers, return_inverse=True)
+        texts = list(map(str, values))
+    else:
         raise _missing([name], "categories", table)
-    # Here the column happens to hold only categories that look like numbers.
-    numbers = dense(part.numbers[:, [(table.names or []).index(name)]])
-    marks = np.zeros((len(numbers), len(kept)), bool)
-    for place, text in enumerate(kept):
-        if text is None:
-            marks[:, [place]] = np.isnan(numbers)
-        else:
-            with suppress(ValueError):
-                number = {"true": 1, "false": 0}.get(text.lower(), text)
-                marks[:, [place]] = numbers == np.float32(number)
-    return marks
+    place_of = {_gist(text): place for place, text in enumerate(kept)}
+    exact = {text: place for place, text in enumerate(kept)}
+    places = [exact.get(text, place_of.get(_gist(text), -1)) for text in texts]
+    blank = place_of.get(_gist(None), -2)
+    return np.asarray(np.array([*places, -1, blank])[codes])
+
+
+def _gist(text: str | None) -> str | float:
+    """What is left of a category after pandas or a spreadsheet has rewritten it: 007 is 7.0."""
+    plain = (text or "").strip().casefold()
+    try:
+        return "" if plain in NO_NUMBER else float({"true": "1", "false": "0"}.get(plain, plain))
+    except ValueError:
+        return plain
 
 
 def _missing(names: list[str], kind: str, table: FeatureTable) -> UserError:

@@ -6,52 +6,52 @@ from statistics import NormalDist
 
 import numpy as np
 
-from pgl_dist.graph.features import DENSEST, FeatureTable, Matrix, dense, is_sparse
-from pgl_dist.models.gnn.features.encode import table_parts
+from pgl_dist.errors import UserError
+from pgl_dist.graph.features import DENSEST, FeatureTable, Matrix, dense, is_sparse, row_normalized
+from pgl_dist.models.gnn.features.encode import category_places, table_parts
 from pgl_dist.models.gnn.features.schema import FeatureSchema, NodeInputs, TableSchema
+from pgl_dist.models.gnn.keys.model import GnnKeys
 
 log = logging.getLogger(__name__)
 
 MOST_ENCODED_CATEGORIES = 100  # of a column; a rarer one is all zeros, as an unseen one is
 _QUANTILES = 101
-_LARGEST_UNSCALED = 100  # a column whose root mean square is larger draws a warning to scale it
+_FEWEST_WORDS = 50
 
 
-def fit_schema(
-    sample: NodeInputs, scaling: str, degree_columns: int, categories: bool
-) -> FeatureSchema:
-    """`categories` says whether columns of text are encoded."""
+def fit_schema(sample: NodeInputs, keys: GnnKeys, directed: bool, weighted: bool) -> FeatureSchema:
     tables = []
     for table, numbers, codes, owned in table_parts(sample):
-        if table.texts and not categories:
-            log.warning(
-                "Columns of text are left out of the features: %s. To use them, set "
-                "encode_categories=true.",
-                ", ".join(map(repr, list(table.texts)[:12])),
-            )
-            table, codes = replace(table, texts={}), codes[:, :0]
-        tables.append(_fit_table(table, numbers[owned], codes[owned], scaling))
+        schema = _fit_numbers(table, numbers[owned], keys)
+        columns = zip(table.texts.items(), codes[owned].T, strict=True)
+        for (name, known), column in columns if keys.encode_categories else ():
+            if kept := _categories(name, known, column):
+                schema.categories[name] = kept
+        tables.append(schema)
     degrees = []
     if sample.degrees is not None:
-        logs = np.log1p(sample.degrees[:, :degree_columns], dtype=np.float64).T
+        logs = np.log1p(sample.degrees[:, : 1 + directed], dtype=np.float64).T
         degrees = [(float(one.mean()), float(one.std()) if np.ptp(one) else 1.0) for one in logs]
     vectors = 0 if sample.vectors is None else sample.vectors.shape[1]
-    return FeatureSchema(tables, scaling, degrees, vectors)
+    return FeatureSchema(tables, degrees, vectors, directed, weighted)
 
 
-def _fit_table(
-    table: FeatureTable, numbers: Matrix, codes: np.ndarray, scaling: str
-) -> TableSchema:
-    categories = {
-        name: kept
-        for (name, known), column in zip(table.texts.items(), codes.T, strict=True)
-        if (kept := _categories(name, known, column))
-    }
-    schema = TableSchema(
-        table.width, table.names, table.listed, table.node_type, categories=categories
-    )
+def _fit_numbers(table: FeatureTable, numbers: Matrix, keys: GnnKeys) -> TableSchema:
+    shared = ("width", "names", "listed", "node_type", "units", "left_out", "from_run")
+    schema = TableSchema(**{name: getattr(table, name) for name in shared})
     if not (numbers.shape[0] and table.width):
-        return schema
+        return replace(schema, normalize=table.normalized)
+    words = not table.from_run and _are_word_counts(numbers)
+    normalize = words if keys.normalize_features is None else keys.normalize_features
+    if normalize and table.width == 1:
+        raise UserError("normalize_features would make 1 of each value of one column. Remove it.")
+    if normalize or table.normalized:
+        schema, numbers = replace(schema, normalize=True), row_normalized(numbers)
+    scaling = keys.scale_features
+    if scaling == "auto":
+        in_shape = words or schema.normalize or table.from_run or _are_vectors(table, numbers)
+        scaling = "none" if in_shape else "quantile"
+
     if is_sparse(numbers) and numbers.nnz <= DENSEST * numbers.shape[0] * table.width:
         largest = np.zeros(table.width, np.float32)
         np.fmax.at(largest, numbers.indices, np.abs(numbers.data))
@@ -59,15 +59,35 @@ def _fit_table(
     numbers = np.array(dense(numbers), np.float32)
     blank = np.isnan(numbers)
     numbers[:, blank.all(axis=0)] = 0
-    fills = np.median(numbers, axis=0)
-    flags = np.flatnonzero(blank.any(axis=0)).tolist()
-    for column in flags:
+    fills, flags = np.median(numbers, axis=0), dict[bytes, int]()
+    for column in np.flatnonzero(blank.any(axis=0)).tolist():
         fills[column] = np.nanmedian(numbers[:, column])
-    schema = replace(schema, fills=fills.tolist() if fills.any() else None, flags=flags)
-    if scaling == "none":
-        _warn_if_unscaled(table, numbers)
-        return schema
-    return _with_scales(schema, numbers, scaling)
+        flags.setdefault(blank[:, column].tobytes(), column)  # those blank together share one
+    schema = replace(schema, fills=fills.tolist() if fills.any() else None, flags=[*flags.values()])
+    return schema if scaling == "none" else _with_scales(schema, numbers, scaling)
+
+
+def _are_word_counts(numbers: Matrix) -> bool:
+    """Many columns of small values, nearly all 0 and none below it."""
+    rows, width = numbers.shape
+    values = np.nan_to_num(numbers.data if is_sparse(numbers) else numbers)
+    if width < _FEWEST_WORDS or not 0 < np.count_nonzero(values) < rows * width / 4:
+        return False
+    sums = np.bincount(numbers.indices, values) if is_sparse(numbers) else values.sum(axis=0)
+    # A column such as an age, beside many 0s and 1s, has a larger mean than any word.
+    return bool(values.min() >= 0 and sums.max() <= 2 * rows)
+
+
+def _are_vectors(table: FeatureTable, numbers: Matrix) -> bool:
+    """Unnamed columns of like size, near 1. Left alone, they stay a map that ranks share."""
+    if table.names or is_sparse(numbers):
+        return False
+    values = np.nan_to_num(numbers)
+    spreads = values.std(axis=0)
+    spreads = spreads[spreads > 0]
+    if not len(spreads) or np.abs(values.mean(axis=0)).max() > 3:
+        return False
+    return bool(0.05 < spreads.max() < min(10, 10 * spreads.min()))
 
 
 def _with_scales(schema: TableSchema, numbers: np.ndarray, scaling: str) -> TableSchema:
@@ -117,29 +137,18 @@ def _categories(name: str, known: list[str], codes: np.ndarray) -> list[str | No
     return [*kept, None] if (codes < 0).any() else kept
 
 
-def _warn_if_unscaled(table: FeatureTable, numbers: np.ndarray) -> None:
-    sizes = np.sqrt(np.nanmean(np.square(numbers, dtype=np.float64), axis=0))
-    if sizes[column := int(sizes.argmax())] > _LARGEST_UNSCALED:
-        log.warning(
-            "The feature %s has values of about %.3g, which drown the others and upset training. "
-            "Set scale_features=standard, or quantile.",
-            *(repr(table.names[column]) if table.names else column + 1, sizes[column]),
-        )
-
-
-def warn_of_new_categories(schema: FeatureSchema, inputs: NodeInputs) -> None:
-    """If most rows have a category that training never saw, they are likely spelled another way."""
+def refuse_new_categories(schema: FeatureSchema, inputs: NodeInputs) -> None:
+    """If most rows have a category that training never saw, they are spelled another way."""
     fitted = {table.node_type: table.categories for table in schema.tables}
-    for table, _, codes, owned in table_parts(inputs):
-        for place, (name, texts) in enumerate(table.texts.items()):
-            kept = fitted.get(table.node_type, {}).get(name)
-            if not kept or len(kept) >= MOST_ENCODED_CATEGORIES:  # rare ones were left out
-                continue
-            filled = codes[owned & (codes[:, place] >= 0), place]
-            new = filled[np.isin(filled, [k for k, text in enumerate(texts) if text not in kept])]
-            if len(new) > max(10, len(filled) / 2):
-                log.warning(
-                    "Most values of the column '%s' are new to the model, such as '%s', and tell "
-                    "it nothing. Spell them as in training: %s.",
-                    *(name, texts[new[0]], ", ".join(map(repr, filter(None, kept[:6])))),
+    for part in table_parts(inputs):
+        for name, kept in fitted.get(part.table.node_type, {}).items():
+            places = category_places(name, kept, part)[part.owned]
+            if None in kept:
+                places = places[places != kept.index(None)]
+            is_complete = len(kept) < MOST_ENCODED_CATEGORIES
+            if is_complete and (places == -1).sum() > max(10, 0.9 * (places >= -1).sum()):
+                raise UserError(
+                    f"Nearly all values of the column '{name}' are new to the model. Spell them as "
+                    f"in training ({', '.join(map(repr, filter(None, kept[:6])))}), or leave "
+                    "them empty."
                 )

@@ -1,109 +1,232 @@
-"""A job's part in a GNN's features: it keeps their schema, and makes some where there are none."""
+"""Gives a trainer its input features, alike for any layout and any number of ranks."""
 
 import logging
-import tempfile
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from pgl_dist.data.load import load_dataset
 from pgl_dist.devices.host import default_threads
+from pgl_dist.devices.memory import require_memory
 from pgl_dist.distributed.group import Group
-from pgl_dist.graph.graph import Graph
-from pgl_dist.models.gnn.features.prepare import FeatureSupply
-from pgl_dist.models.gnn.features.schema import FeatureSchema
-from pgl_dist.models.gnn.features.vectors import VECTORS_FILE, carried_vectors, stored_vectors
+from pgl_dist.errors import UserError
+from pgl_dist.graph.features import Matrix, dense, is_sparse
+from pgl_dist.graph.graph import Graph, build_graph
+from pgl_dist.models.gnn.features.encode import encode
+from pgl_dist.models.gnn.features.fit import fit_schema
+from pgl_dist.models.gnn.features.sample import training_sample
+from pgl_dist.models.gnn.features.schema import (
+    SCHEMA_FILE,
+    SCHEMA_FORMAT,
+    FeatureSchema,
+    NodeInputs,
+)
+from pgl_dist.models.gnn.features.vectors import VECTORS_FILE, carried_vectors
 from pgl_dist.models.gnn.keys.model import GnnKeys
-from pgl_dist.partition.folder import is_partition_folder
+from pgl_dist.partition.folder import PartitionFolder, is_partition_folder
+from pgl_dist.partition.part import Part, roles_of
+from pgl_dist.partition.split import load_with_split
 from pgl_dist.partition.whole import read_whole
 from pgl_dist.runs.folder import RunFolder
-from pgl_dist.runs.run import load_run
+from pgl_dist.runs.run import Run, load_run
+from pgl_dist.storage.array_files import map_array
 from pgl_dist.storage.atomic import replacing
+from pgl_dist.storage.versions import read_versioned
 from pgl_dist.training.side_job import train_alone
 
 log = logging.getLogger(__name__)
 
 
 class JobFeatures:
-    """A job's encoding of features. Make the trainer with `supply`, then `save` to the run."""
+    """Fits a schema or takes a stored one, and makes vectors for a graph that has no features.
 
-    def __init__(self, config: GnnKeys, group: Group, folder: RunFolder) -> None:
-        resuming = config.resume and folder.holds_run
-        self._stored = folder.stored_keys() if resuming else {}
+    Every rank calls its methods, but for `save`.
+    """
+
+    def __init__(self, config: GnnKeys, group: Group, folder: RunFolder | None = None) -> None:
         self._config, self._group, self._folder = config, group, folder
-        self._made: np.ndarray | None = None  # on rank 0
-        self._earlier = None  # the run whose weights start this one
-        schema = FeatureSchema.read(folder.path) if resuming else None
-        self._resumed = schema is not None
-        if not self._resumed and config.init_from:
-            self._earlier = load_run(config.init_from)
-            if schema := FeatureSchema.read(self._earlier.path):
-                log.info(
-                    "The features are encoded as in %s, with scale_features=%s, since its weights "
-                    "expect that.",
-                    *(self._earlier.path, schema.scaling),
-                )
-        self.supply = FeatureSupply(schema, self._vectors)
+        self._made: np.ndarray | None = None  # all nodes' vectors, on rank 0
+        self._own_vectors: np.ndarray | None = None
+        self._earlier: Run | None = None  # the run whose weights start this one
+        self._last: Matrix | None = None
+        self.schema: FeatureSchema | None = None
+        self._resumed = bool(config.resume and folder and (folder.path / SCHEMA_FILE).exists())
+        if folder and self._resumed:
+            content = read_versioned(folder.path / SCHEMA_FILE, SCHEMA_FORMAT)
+            self.schema = FeatureSchema.parse(content, folder.path)
+        elif config.init_from:
+            run = load_run(config.init_from)
+            if stored := run.document(SCHEMA_FILE):  # a run that is no GNN is refused later
+                self._earlier, self.schema = run, FeatureSchema.parse(stored, run.path)
+                log.info("The features are encoded as in %s, whose weights expect that.", run.path)
 
-    def earlier_keys(self) -> dict[str, Any]:
-        """Keys that read the data as the run did that this job resumes or starts from."""
-        config, keys = (
-            self._config,
-            self._stored or (self._earlier.config if self._earlier else None),
-        )
-        if not keys:
-            return {}
-        kept: dict[str, Any] = {}
-        # A run from before that key took no categories, and took masks for features.
-        if config.feature_columns is None and keys.get("feature_columns", "numbers") == "numbers":
-            kept["feature_columns"] = "numbers"
-        if config.weight_unit == "auto":
-            kept["weight_unit"] = keys.get("weight_unit", 1.0)
-        return kept
+    def encoded_graph(self, graph: Graph) -> Graph:
+        """With the model's input in place of its features."""
+        inputs = NodeInputs(graph.num_nodes, graph.feature_matrix, graph.feature_columns)
+        inputs = self._with_vectors(inputs, graph, graph.nodes)
+        if self._takes_degrees(inputs):
+            out = graph.outdegree()
+            into = np.bincount(graph.neighbors, minlength=len(out)) if graph.directed else out
+            inputs = replace(inputs, degrees=np.column_stack([into, out]))
+        matrix = self._encode(inputs, graph, graph.nodes, roles_of(graph), Group("cpu"))
+        return replace(graph, feature_matrix=matrix, feature_columns=None)
+
+    def part_inputs(self, part: Part, given: Graph | None, last_role: int | None = None) -> Matrix:
+        """The model's input for the part's own nodes.
+
+        `given` is what `load_part` was given, which may lack the dataset's held-out edges. With
+        `last_role`, degrees count only the nodes of the split's parts up to that one.
+        """
+        if self._last is not None and self.schema and not self.schema.degrees:
+            return self._last
+        own = part.rows[: part.size]
+        inputs = NodeInputs(part.size, part.features, part.feature_columns)
+        inputs = self._with_vectors(inputs, given, own)
+        if self._takes_degrees(inputs):
+            inputs = replace(inputs, degrees=_degrees(part, last_role, self._group))
+        self._last = self._encode(inputs, part, own, part.roles[: part.size], self._group)
+        return self._last
 
     def save(self) -> None:
-        """Call it on rank 0."""
+        assert self._folder and self.schema
         if self._made is not None:
             with replacing(self._folder.path / VECTORS_FILE) as draft, draft.open("wb") as file:
                 np.save(file, self._made)
             self._made = None
-        if self.supply.schema is not None:
-            self.supply.schema.write(self._folder.path)
+        self.schema.write(self._folder.path)
+
+    def _takes_degrees(self, inputs: NodeInputs) -> bool:
+        if self.schema:
+            return bool(self.schema.degrees)
+        return inputs.matrix is None or self._config.degree_features
+
+    def _encode(
+        self,
+        inputs: NodeInputs,
+        graph: Graph | Part,
+        rows: np.ndarray,
+        roles: np.ndarray,
+        group: Group,
+    ) -> Matrix:
+        """The ranks of `group` together hold each node once."""
+        config = self._config
+        if self.schema is None:
+            sample = training_sample(inputs, rows, roles, group)
+            if self._folder_normalizes():
+                config = config.changed(normalize_features=True)
+            self.schema = fit_schema(sample, config, graph.directed, graph.weights is not None)
+        if not self.schema.width:
+            raise UserError(
+                "No column of the features is of use: each holds names, is blank, or needs "
+                "encode_categories=true. Remove features=, or give others."
+            )
+        matrix = encode(self.schema, inputs)
+        # Whether the first layer is sparse decides what the ranks exchange, so they must agree.
+        if any(group.gather_json(is_sparse(matrix))) and not is_sparse(matrix):
+            from scipy import sparse
+
+            matrix = sparse.csr_matrix(matrix)
+        if is_sparse(matrix) and (cause := _needs_dense_rows(config)):
+            needs = {"dense features": 4 * matrix.shape[0] * matrix.shape[1]}
+            require_memory(needs, f"They stay sparse without {cause}.")
+            log.info("The sparse features are made dense, for %s.", cause)
+            matrix = dense(matrix)
+        return matrix
+
+    def _folder_normalizes(self) -> bool:
+        dataset = self._config.dataset
+        if not (dataset and is_partition_folder(dataset)):
+            return False
+        return PartitionFolder.open(dataset).normalized
+
+    def _with_vectors(
+        self, inputs: NodeInputs, graph: Graph | None, rows: np.ndarray
+    ) -> NodeInputs:
+        needed = self.schema.vectors if self.schema else inputs.matrix is None
+        if needed and self._own_vectors is None:
+            self._own_vectors = self._vectors(graph, rows)
+        return replace(inputs, vectors=self._own_vectors)
 
     def _vectors(self, graph: Graph | None, rows: np.ndarray) -> np.ndarray:
+        folder = self._folder
+        assert folder
         if self._resumed:  # a graph that has grown is refused later, by its fingerprint
-            return stored_vectors(self._folder.path).take(rows, axis=0, mode="clip")
+            return map_array(folder.path / VECTORS_FILE, None).take(rows, axis=0, mode="clip")
         with ExitStack() as stack:
 
             def make() -> str:
-                # Every host sees the run folder, and the next start sweeps away such names.
-                scratch = stack.enter_context(
-                    tempfile.TemporaryDirectory(".partial", ".", self._folder.path)
-                )
-                self._made = self._make(graph or self._whole_graph(), Path(scratch))
-                np.save(Path(scratch, VECTORS_FILE), self._made)
-                return scratch
+                scratch = stack.enter_context(folder.scratch())
+                self._made = self._make(graph or self._whole_graph(), scratch)
+                np.save(scratch / VECTORS_FILE, self._made)
+                return str(scratch / VECTORS_FILE)
 
-            own = stored_vectors(Path(self._group.on_first(make)))[rows]
+            own = map_array(Path(self._group.on_first(make)), None)[rows]
             self._group.wait()
         return own
 
     def _make(self, graph: Graph, scratch: Path) -> np.ndarray:
-        if self._earlier and self.supply.schema:
+        if self._earlier:
             old_rows = self._earlier.ids.rows_of(graph.ids.values)
-            vectors = stored_vectors(self._earlier.path)
+            vectors = map_array(self._earlier.file(VECTORS_FILE), None)
             return carried_vectors(vectors, old_rows.take, graph, graph.nodes)
         log.info("The graph has no features, so the model takes degrees and `fast` vectors.")
         edges = Graph(graph.ids, graph.offsets, graph.neighbors, graph.weights, graph.directed)
+        if graph.split and getattr(self._config, "inductive", False):
+            edges = _subgraph(edges, graph.split.train)
         keys = {"seed": self._config.seed, "threads": self._config.threads or default_threads()}
         vectors = np.array(train_alone("fast", keys, edges, scratch).embeddings)
         vectors /= vectors.std() or 1  # to the size of the scaled degrees beside them
-        return np.asarray(vectors)
+        places = edges.ids.rows_of(graph.ids.values)
+        return carried_vectors(vectors, places.take, graph, graph.nodes)
 
     def _whole_graph(self) -> Graph:
         dataset = self._config.dataset
         if dataset and is_partition_folder(dataset):
             return read_whole(dataset)
-        return load_dataset(self._config)
+        return load_with_split(self._config)
+
+    @property
+    def supply(self) -> "JobFeatures":
+        return self
+
+    def earlier_keys(self) -> dict[str, str]:
+        return {}
+
+
+def _degrees(part: Part, last_role: int | None, group: Group) -> np.ndarray:
+    """[size, 2]: the arcs into and out of each own node."""
+    into, sources = np.diff(part.offsets), part.neighbors
+    if last_role is not None:
+        inside = (part.roles >= 0) & (part.roles <= last_role)
+        destinations = np.repeat(np.arange(part.size, dtype=np.int32), into)
+        kept = inside[sources] & inside[destinations]
+        into, sources = np.bincount(destinations[kept], minlength=part.size), sources[kept]
+    if not part.directed:
+        return np.column_stack([into, into])
+    out = np.zeros(part.num_nodes, np.int32)
+    out[part.rows] = np.bincount(sources, minlength=len(part.rows))
+    group.wait()
+    group.all_reduce(out)
+    return np.column_stack([into, out[part.rows[: part.size]]])
+
+
+def _subgraph(graph: Graph, rows: np.ndarray) -> Graph:
+    places = np.full(graph.num_nodes, -1, np.int32)
+    places[rows] = np.arange(len(rows))
+    sources, targets = np.repeat(places, graph.outdegree()), places[graph.neighbors]
+    kept = (sources >= 0) & (targets >= 0)
+    weights = None if graph.weights is None else graph.weights[kept]
+    # Both arcs of an undirected edge are here already.
+    arcs = build_graph(graph.ids.take(rows), sources[kept], targets[kept], weights, directed=True)
+    return replace(arcs, directed=graph.directed)
+
+
+def _needs_dense_rows(config: GnnKeys) -> str | None:
+    causes = {
+        "a model of your own": not config.built_in,
+        "preprocess": config.preprocess,
+        "cache": getattr(config, "cache", None) is not None,
+        "data_device": getattr(config, "data_device", "cpu") != "cpu",
+    }
+    return next((name for name, applies in causes.items() if applies), None)

@@ -1,16 +1,17 @@
-"""The recipe that turns node data into a model's input. Its file is in docs/node-data.md."""
+"""The recipe that turns node data into a model's input."""
 
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from pgl_dist.errors import UserError
 from pgl_dist.graph.features import FeatureColumns, Matrix
+from pgl_dist.runs.run import Run
 from pgl_dist.storage.atomic import write_json
-from pgl_dist.storage.versions import read_versioned
 
-SCHEMA_FORMAT = 1
+SCHEMA_FORMAT = 2
 SCHEMA_FILE = "schema.json"
 
 
@@ -41,6 +42,10 @@ class TableSchema:
     flags: list[int] = field(default_factory=list)  # these columns get a 1 where they are blank
     # An input column for each category of each column of text. None stands for a blank.
     categories: dict[str, list[str | None]] = field(default_factory=dict)
+    normalize: bool = False  # each row of numbers is first divided by its sum
+    units: dict[str, str] = field(default_factory=dict)  # these three are as in FeatureTable
+    left_out: list[int] = field(default_factory=list)
+    from_run: bool = False
 
     @property
     def input_width(self) -> int:
@@ -57,12 +62,11 @@ class FeatureSchema:
     """Fitted once and stored with the run, so that new data is read as the training data was."""
 
     tables: list[TableSchema]
-    scaling: str = "none"  # the scale_features that it was fitted with
     # The shift and scale of log(1 + degree): for arcs in, and in a directed graph for arcs out.
     degrees: list[tuple[float, float]] = field(default_factory=list)
     vectors: int = 0  # the columns of the vectors that the job made
     directed: bool = False  # of the training graph
-    weighted: bool = False
+    weighted: bool | None = False  # None if that is not known
 
     @property
     def width(self) -> int:
@@ -73,13 +77,17 @@ class FeatureSchema:
         write_json(folder / SCHEMA_FILE, {"format": SCHEMA_FORMAT, **asdict(self)})
 
     @classmethod
-    def read(cls, folder: Path) -> "FeatureSchema | None":
-        """None for a run that has no schema, whose model takes the numbers as they are."""
-        if not (path := folder / SCHEMA_FILE).exists():
-            return None
-        content = read_versioned(path, SCHEMA_FORMAT)
+    def of_run(cls, run: Run) -> "FeatureSchema":
+        return cls.parse(run.document(SCHEMA_FILE), run.path)
+
+    @classmethod
+    def parse(cls, content: dict[str, Any] | None, folder: Path) -> "FeatureSchema":
+        """From the `content` of the file in `folder`."""
         try:
-            tables = [TableSchema(**table) for table in content["tables"]]
-            return cls(tables, *(content[each.name] for each in fields(cls)[1:]))
+            facts = dict(content or {})
+            del facts["format"]
+            return cls([TableSchema(**table) for table in facts.pop("tables")], **facts)
         except (LookupError, TypeError) as error:
-            raise UserError(f"{path} is damaged ({error}). Restore it from a copy.") from None
+            raise UserError(
+                f"{folder / SCHEMA_FILE} is missing or damaged ({error}). Restore it from a copy."
+            ) from None

@@ -1,27 +1,26 @@
-"""The vectors that stand in for features, as a run stores them and as another graph gets them."""
+"""Vectors that serve as features, as another graph gets them."""
 
 import logging
 from collections.abc import Callable
-from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
-from pgl_dist.partition.part import arcs_into
+from pgl_dist.graph.neighbor_means import neighbor_means
+from pgl_dist.sampling.blocks import reverse_graph
 
 log = logging.getLogger(__name__)
 
 VECTORS_FILE = "input_vectors.npy"
+# A directed graph lists only its arcs out, so it is reversed, once.
+_reversed: WeakKeyDictionary[Graph, Graph] = WeakKeyDictionary()
 
 
-def stored_vectors(folder: Path) -> np.ndarray:
-    try:
-        return np.asarray(np.load(folder / VECTORS_FILE, mmap_mode="r"))
-    except (OSError, ValueError, EOFError) as error:
-        raise UserError(
-            f"{folder / VECTORS_FILE} is missing or damaged ({error}). Restore it from a copy."
-        ) from None
+def inward(graph: Graph) -> Graph:
+    if graph.directed and graph not in _reversed:
+        _reversed[graph] = reverse_graph(graph)
+    return _reversed.get(graph, graph)
 
 
 def carried_vectors(
@@ -33,23 +32,13 @@ def carried_vectors(
     """For `rows` of a graph. `old_rows` gives the row of `vectors` for any of them, or -1.
 
     Vectors made anew would have other axes than the model learned. So a known node keeps its
-    vector, and a new one takes the mean of the known nodes that its edges lead to.
+    vector, and a new one takes the mean of its known neighbours.
     """
     old = old_rows(rows)
     carried = vectors[old]
     if len(new := np.flatnonzero(old < 0)):
-        from scipy import sparse
-
-        offsets, places = arcs_into(graph.offsets, rows[new])
-        neighbors, columns = np.unique(old_rows(graph.neighbors[places]), return_inverse=True)
-        known = (neighbors >= 0)[columns].astype(np.float32)
-        arcs = sparse.csr_matrix((known, columns, offsets), (len(new), len(neighbors)))
-        counts = np.asarray(arcs.sum(axis=1))
-        carried[new] = arcs @ vectors[neighbors] / np.maximum(counts, 1)
-        if lost := int((counts == 0).sum()):
-            log.warning(
-                "The model learned from vectors of its training graph. %d new node(s) have no "
-                "neighbour from that graph, and so only their degrees to go by.",
-                lost,
-            )
+        sides = [graph, inward(graph)] if graph.directed else [graph]
+        carried[new], found = neighbor_means(sides, rows[new], old_rows, vectors)
+        if lost := int((~found).sum()):
+            log.warning("%d new node(s) have no neighbour with a vector, and get zeros.", lost)
     return carried

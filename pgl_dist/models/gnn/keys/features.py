@@ -8,15 +8,14 @@ from pgl_dist.config.keys import Keys, key
 
 
 class FeatureKeys(Keys):
-    scale_features: Literal["none", "standard", "quantile"] = key(
-        "none",
+    scale_features: Literal["auto", "none", "standard", "quantile"] = key(
+        "auto",
         "Scale each numeric column, as fitted on the training nodes. `standard` (or true) gives "
-        "mean 0 and variance 1. `quantile` gives a normal distribution, which tames long tails.",
+        "mean 0 and variance 1. `quantile` gives a normal distribution, which tames long tails. "
+        "`auto` is `quantile`, but leaves word counts and vectors alone.",
     )
     encode_categories: bool = key(
-        False,
-        "Give the model a 0 or 1 for each category of the feature table's columns of text. "
-        "`category_columns`, or a list in `feature_columns`, implies it.",
+        True, "Give the model a 0 or 1 for each category of the feature table's columns of text."
     )
     degree_features: bool = key(False, "Add each node's log degree to its features.")
 

@@ -9,15 +9,14 @@ from pgl_dist.config.user_models import ModelSource
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_runtime import paddle_state_restored
 from pgl_dist.errors import UserError
-from pgl_dist.models.gnn.features.schema import FeatureSchema, TableSchema
+from pgl_dist.models.gnn.features.schema import FeatureSchema
 from pgl_dist.models.gnn.features.vectors import VECTORS_FILE
-from pgl_dist.models.gnn.serving.new_data import normalizes_rows
 from pgl_dist.models.gnn.serving.outputs import output_kind
 from pgl_dist.runs.predictions import Kind
 from pgl_dist.runs.run import Run
 from pgl_dist.storage.atomic import write_json
 
-INFERENCE_FORMAT = 1
+INFERENCE_FORMAT = 2
 
 
 @paddle_state_restored()
@@ -26,9 +25,7 @@ def write_inference(run: Run, folder: Path, factory: ModelSource | None) -> None
 
     kind, names = output_kind(run)
     model = load_model(run, "cpu", 1, factory)
-    schema = FeatureSchema.read(run.path) or FeatureSchema(
-        [TableSchema(model.in_size)], directed=bool(run.config.get("directed"))
-    )
+    schema = FeatureSchema.of_run(run)
     folder.mkdir()
     _save_program(model, kind, folder / "model")
     schema.write(folder)
@@ -38,12 +35,11 @@ def write_inference(run: Run, folder: Path, factory: ModelSource | None) -> None
         "names": names,
         "hops": model.config.graph_layers,
         "input_width": model.in_size,
-        "normalize_features": normalizes_rows(run),
     }
     write_json(folder / "serving.json", facts)
     shutil.copyfile(Path(__file__).with_name("serve.py"), folder / "serve.py")
     for name in (VECTORS_FILE, "nodes.txt") if schema.vectors else ():
-        shutil.copyfile(run.path / name, folder / name)
+        shutil.copyfile(run.file(name), folder / name)
 
 
 def _save_program(model: Any, kind: Kind, prefix: Path) -> None:

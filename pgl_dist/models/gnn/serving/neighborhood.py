@@ -1,32 +1,29 @@
 """The k-hop neighbourhoods of a few nodes, at a cost that does not grow with the graph."""
 
 from bisect import bisect_left
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from pgl_dist.graph.arrow import to_numbers
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.ids import NodeIds
+from pgl_dist.models.gnn.features.vectors import inward
 from pgl_dist.partition.part import arcs_into
-from pgl_dist.sampling.blocks import Block, reverse_graph
-
-# A directed graph lists only its arcs out, so its first prediction reverses it, once.
-_reversed: WeakKeyDictionary[Graph, Graph] = WeakKeyDictionary()
+from pgl_dist.sampling.blocks import Block
 
 
 def exact_blocks(graph: Graph, rows: np.ndarray, hops: int) -> list[Block]:
     """With every neighbour, from the input layer to the distinct `rows`."""
-    inward, blocks = _inward(graph), []
+    reverse, blocks = inward(graph), []
     for _ in range(hops):
-        offsets, places = arcs_into(inward.offsets, rows)
-        ends = np.concatenate([rows, inward.neighbors[places]])
+        offsets, places = arcs_into(reverse.offsets, rows)
+        ends = np.concatenate([rows, reverse.neighbors[places]])
         _, first, numbers = np.unique(ends, return_index=True, return_inverse=True)
         order = np.argsort(first)  # which puts the destinations first
         sources = np.argsort(order).astype(np.int32)[numbers[len(rows) :]]
         reached = ends[first[order]].astype(np.int32)
-        weights = None if inward.weights is None else inward.weights[places]
-        degrees = _summed_weights(inward, rows), _summed_weights(graph, reached)
+        weights = None if reverse.weights is None else reverse.weights[places]
+        degrees = _summed_weights(reverse, rows), _summed_weights(graph, reached)
         blocks.append(Block(offsets, sources, weights, reached, *degrees))
         rows = reached
     return blocks[::-1]
@@ -34,7 +31,7 @@ def exact_blocks(graph: Graph, rows: np.ndarray, hops: int) -> list[Block]:
 
 def arc_counts(graph: Graph, rows: np.ndarray) -> np.ndarray:
     """[len(rows), 2]: the number of arcs into each row, and out of it."""
-    return np.column_stack([g.offsets[rows + 1] - g.offsets[rows] for g in (_inward(graph), graph)])
+    return np.column_stack([g.offsets[rows + 1] - g.offsets[rows] for g in (inward(graph), graph)])
 
 
 def find_rows(ids: NodeIds, wanted: NodeIds) -> np.ndarray:
@@ -52,12 +49,6 @@ def find_rows(ids: NodeIds, wanted: NodeIds) -> np.ndarray:
     if len(missed):
         rows[missed] = ids.rows_of(wanted.take(missed).values)
     return rows
-
-
-def _inward(graph: Graph) -> Graph:
-    if graph.directed and graph not in _reversed:
-        _reversed[graph] = reverse_graph(graph)
-    return _reversed.get(graph, graph)
 
 
 def _summed_weights(graph: Graph, rows: np.ndarray) -> np.ndarray:

@@ -22,9 +22,9 @@ from pgl_dist.graph.features import Matrix, dense
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.models.gnn.features.encode import encode
-from pgl_dist.models.gnn.features.fit import warn_of_new_categories
-from pgl_dist.models.gnn.features.schema import FeatureSchema, NodeInputs, TableSchema
-from pgl_dist.models.gnn.features.vectors import carried_vectors, stored_vectors
+from pgl_dist.models.gnn.features.fit import refuse_new_categories
+from pgl_dist.models.gnn.features.schema import FeatureSchema, NodeInputs
+from pgl_dist.models.gnn.features.vectors import VECTORS_FILE, carried_vectors
 from pgl_dist.models.gnn.inference import Inference
 from pgl_dist.models.gnn.layouts.replicated import ReplicatedLayout
 from pgl_dist.models.gnn.objective import probabilities
@@ -34,6 +34,7 @@ from pgl_dist.models.gnn.serving.outputs import output_kind
 from pgl_dist.models.gnn.sparse_rows import model_input
 from pgl_dist.runs.predictions import Predictions
 from pgl_dist.runs.run import Run
+from pgl_dist.storage.array_files import map_array
 
 # For more nodes than this, layer-wise inference on the whole graph takes less memory.
 _MOST_NODES_BY_NEIGHBORHOOD = 20_000
@@ -51,18 +52,13 @@ def predict(
     kind, names = output_kind(run)
     group = Group(choose_device(device))
     model = load_model(run, group.device, default_threads(), factory)
-    schema = FeatureSchema.read(run.path)
-    data = load_new_data(run, schema, source, keys)
-    schema, graph = schema or FeatureSchema([TableSchema(model.in_size)]), data.graph
-    if schema.width != model.in_size:
-        raise UserError(
-            f"The schema.json of {run.path} is not its model's. Restore it from a copy."
-        )
+    schema = FeatureSchema.of_run(run)
+    graph = load_new_data(run, schema, source, keys)
 
     def inputs(rows: np.ndarray | None) -> Matrix:
-        raw = _node_inputs(run, schema, data.graph, rows)
-        matrix = encode(schema, raw, data.normalize)
-        warn_of_new_categories(schema, raw)
+        raw = _node_inputs(run, schema, graph, rows)
+        matrix = encode(schema, raw)
+        refuse_new_categories(schema, raw)
         return matrix if model.config.built_in else dense(matrix)
 
     rows = None if nodes is None else _chosen_rows(run, graph, nodes)
@@ -78,30 +74,48 @@ def predict(
         blocks = exact_blocks(graph, distinct, model.config.graph_layers)
         x = model_input(inputs(blocks[0].rows), blocks[0].rows)
         with import_paddle().no_grad():
-            outputs = model.ops.array(model(x, blocks))[places]
+            outputs = model.ops.array(model.outputs(blocks, x).final)[places]
+    ids = graph.ids if rows is None else graph.ids.take(rows)
+    if len(lost := np.flatnonzero(~np.isfinite(outputs).all(axis=1))):
+        raise UserError(
+            f"The model has no answer for '{ids[int(lost[0])]}': it or a neighbour has a feature "
+            "or a weight far beyond those of training. Write NaN for a value that is missing."
+        )
     if kind in ("class", "classes"):
         outputs = probabilities(outputs, kind == "classes")
-    return Predictions(graph.ids if rows is None else graph.ids.take(rows), outputs, kind, names)
+    return Predictions(ids, outputs, kind, names)
 
 
 def _node_inputs(
     run: Run, schema: FeatureSchema, graph: Graph, rows: np.ndarray | None
 ) -> NodeInputs:
-    matrix, columns = (
-        (graph.feature_matrix, graph.feature_columns) if schema.tables else (None, None)
-    )
+    """For `rows` of the graph, or for all of them."""
+    matrix, columns = graph.feature_matrix, graph.feature_columns
     if rows is None:
         rows = graph.nodes
     elif matrix is not None:
         matrix, columns = matrix[rows], columns and columns.take(rows)
-    degrees, vectors = arc_counts(graph, rows) if schema.degrees else None, None
+
+    def old_rows(rows: np.ndarray) -> np.ndarray:
+        return find_rows(run.ids, graph.ids.take(rows))
+
+    vectors = None
     if schema.vectors:
-
-        def old_rows(rows: np.ndarray) -> np.ndarray:
-            return find_rows(run.ids, graph.ids.take(rows))
-
-        vectors = carried_vectors(stored_vectors(run.path), old_rows, graph, rows)
+        vectors = carried_vectors(map_array(run.file(VECTORS_FILE), None), old_rows, graph, rows)
+        matrix, columns = None, None
+    elif schema.tables[0].from_run and run.graph and _lacks_vectors_of(run.graph, graph):
+        matrix, columns = (
+            carried_vectors(dense(run.graph.feature_matrix), old_rows, graph, rows),
+            None,
+        )
+    degrees = arc_counts(graph, rows) if schema.degrees else None
     return NodeInputs(len(rows), matrix, columns, degrees, vectors)
+
+
+def _lacks_vectors_of(trained: Graph, graph: Graph) -> bool:
+    """A run that was trained again has other axes, so its vectors mean nothing to the model."""
+    ours = {source.identity for source in trained.source_runs}
+    return graph.feature_matrix is None or any(s.identity not in ours for s in graph.source_runs)
 
 
 def _chosen_rows(run: Run, graph: Graph, nodes: Any) -> np.ndarray:

@@ -11,17 +11,38 @@ from typing import Any
 
 import numpy as np
 
-_BLANKS = {"", "nan", "NaN", "null", "NULL", "N/A", "#N/A", "<NA>", "\\N"}
+_BLANKS = {"", "nan", "nat", "null", "none", "na", "n/a", "#n/a", "<na>", "\\n", "?", "-", "."}
+_LARGEST = 1e30  # programs write 3.4e38 for "no data"
 
 
-def _category(value: Any, known: list[str | None]) -> str | None:
-    """As a file spells it. A blank makes floats of a column of codes, so 7.0 is the category 7."""
-    text = str(value).strip()
-    if value is None or text in _BLANKS:
-        return None
-    if text not in known and isinstance(value, float | np.floating):
-        return text.removesuffix(".0")
-    return text
+def _gist(value: Any) -> str | float:
+    """What is left of a category after pandas or a spreadsheet has rewritten it: 007 is 7.0."""
+    plain = str(value).strip().casefold()
+    try:
+        return "" if plain in _BLANKS else float({"true": "1", "false": "0"}.get(plain, plain))
+    except ValueError:
+        return plain
+
+
+def _marks(values: Any, categories: list[str | None]) -> np.ndarray:
+    exact = {category: place for place, category in enumerate(categories)}
+    alike = {_gist(category): place for place, category in enumerate(categories)}
+    places = [exact.get(value, alike.get(_gist(value), -1)) for value in values]
+    return np.asarray(np.array(places)[:, None] == np.arange(len(categories)))
+
+
+def _numbers(values: Any, name: str, unit: str | None) -> np.ndarray:
+    try:
+        if unit != "date":
+            return np.array(values, np.float32)
+        cells = np.array(["NaT" if _gist(cell) == "" else str(cell) for cell in values])
+        if not all(cell == "NaT" or cell[4:5] == "-" for cell in cells):
+            raise ValueError("a date is not in ISO form")
+        since = cells.astype("datetime64[s]") - np.datetime64("1970-01-01")
+        return np.array(since / np.timedelta64(1, "D"), np.float32)
+    except (TypeError, ValueError) as error:
+        form = "dates such as 2024-03-01" if unit == "date" else "plain numbers"
+        raise ValueError(f"give {form} in {name}, and None for a blank: {error}") from None
 
 
 class Model:
@@ -53,7 +74,11 @@ class Model:
         """
         x = self._encode(features)
         sources, targets = np.asarray(sources, np.int64), np.asarray(targets, np.int64)
-        weights = np.ones(len(sources)) if weights is None else np.asarray(weights)
+        if weights is None and self.schema["weighted"]:
+            raise ValueError("the model was trained on a weighted graph, so give weights")
+        if weights is None or self.schema["weighted"] is False:
+            weights = np.ones(len(sources))
+        weights = np.asarray(weights)
         ends = np.concatenate([sources, targets])
         if (
             not len(sources) == len(targets) == len(weights)
@@ -82,7 +107,10 @@ class Model:
             self._predictor.get_input_handle(name).copy_from_cpu(values)
         self._predictor.run()
         output = self._predictor.get_output_handle(self._predictor.get_output_names()[0])
-        return np.asarray(output.copy_to_cpu())[:-1]
+        scores = np.asarray(output.copy_to_cpu())[:-1]
+        if not np.isfinite(scores).all():
+            raise ValueError("a feature or a weight is far beyond those of training")
+        return scores
 
     def _encode(self, features: Any) -> np.ndarray:
         if not (tables := self.schema["tables"]):
@@ -105,13 +133,18 @@ class Model:
             if missing := [name for name in wanted if name not in columns]:
                 raise ValueError(f"the features have no column called {', '.join(missing)}")
             count = len(columns[next(iter(columns))])
-            numbers = [np.array(columns[name], np.float32) for name in table["names"] or ()]
+            units = table["units"]
+            numbers = [_numbers(columns[n], n, units.get(n)) for n in table["names"] or ()]
             x = np.column_stack([np.empty((count, 0)), *numbers])
         elif table["categories"]:
             raise ValueError(f"give a dict of columns, with {', '.join(table['categories'])}")
         else:
             x = np.array(columns, np.float32).astype(np.float64)
-        if self.facts["normalize_features"]:
+            if x.shape[1] == table["width"] + len(table["left_out"]):
+                x = np.delete(x, table["left_out"], axis=1)
+        if (np.abs(x) >= _LARGEST).any():
+            raise ValueError("a feature is infinite or near 3.4e38. Give None for a blank")
+        if table["normalize"]:
             sums = np.nansum(np.abs(x), axis=1, keepdims=True)
             x = x / np.where(sums > 0, sums, 1)
         blank = np.isnan(x)
@@ -121,6 +154,5 @@ class Model:
             x[:, column] = np.interp(x[:, column], knots, scores)
         pieces = [x, blank[:, table["flags"]]]
         for name, categories in table["categories"].items():
-            texts = [_category(value, categories) for value in columns[name]]
-            pieces.append(np.array(texts, object)[:, None] == np.array(categories, object))
+            pieces.append(_marks(columns[name], categories))
         return np.hstack(pieces)

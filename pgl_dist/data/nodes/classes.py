@@ -1,0 +1,104 @@
+"""From the text of labels to classes: marks for no label, spellings of one class, and lists."""
+
+import re
+import unicodedata
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+
+from pgl_dist.config.data import DataKeys
+from pgl_dist.data.by_node import ByNode
+from pgl_dist.data.nodes.layout import MISSING, UNKNOWN
+from pgl_dist.data.notes import counted, note, warn
+from pgl_dist.data.tabular.numbers import NO_NUMBER, is_number
+from pgl_dist.errors import UserError
+from pgl_dist.graph.arrow import to_numbers
+
+_BRACKETED = re.compile(r"\[.*\]|\{.*\}")
+
+
+def named_labels(
+    ids: pa.Array, texts: pa.Array, where: str, keys: DataKeys | None = None
+) -> ByNode:
+    """`texts` is a dictionary of cells. Classes are put in the order of their names."""
+    keys = keys or DataKeys()
+    cells = [str(cell) for cell in texts.dictionary.to_pylist()]
+    blanks = MISSING | ({"NA"} if all(map(is_number, set(cells) - MISSING - {"NA"})) else set())
+    lists = [[] if cell in blanks else [cell] for cell in cells]
+    if not keys.exact_classes:
+        if keys.task != "regression":
+            lists = _split_lists(lists, where)
+        class_of = _class_names(sorted({name for some in lists for name in some}), keys, where)
+        lists = [[class_of[name] for name in some if name in class_of] for some in lists]
+    classes = tuple(sorted({name for some in lists for name in some}))
+    if not classes:
+        raise UserError(f"{where}: no row has a label. Check label_column.")
+
+    # A row of the result for each class of each cell, and one for a cell that has none.
+    place_of = {name: place for place, name in enumerate(classes)}
+    places = np.full((len(lists), max(map(len, lists))), -1, np.int32)
+    for row, some in zip(places, lists, strict=True):
+        row[: len(some)] = [place_of[name] for name in some]
+    places = places[to_numbers(texts.indices)]
+    if unlabelled := int((places[:, 0] < 0).sum()):
+        note(f"{where}: the label is missing in {counted(unlabelled, 'row')}.")
+    if places.shape[1] == 1:
+        return ByNode(ids, places[:, 0], where, classes)
+    rows, slots = np.nonzero((places >= 0) | (np.arange(places.shape[1]) == 0))
+    return ByNode(ids.take(rows), places[rows, slots], where, classes)
+
+
+def _split_lists(lists: list[list[str]], where: str) -> list[list[str]]:
+    cells = [some[0] for some in lists if some]
+    if cells and all(map(_BRACKETED.fullmatch, cells)):  # as Python, JSON and PostgreSQL write
+        item = re.compile(r"""'([^']*)'|"([^"]*)"|([^][{},\s][^][{},]*)""")
+        return [["".join(found) for found in item.findall("".join(some))] for some in lists]
+    for mark in "|;, ":
+        if _separates(mark, cells):
+            note(f"{where}: '{mark}' separates the classes in a cell. If not, set exact_classes.")
+            return [_items("".join(some), mark) for some in lists]
+    return lists
+
+
+def _items(cell: str, mark: str) -> list[str]:
+    return [item.strip() for item in cell.split(mark) if item.strip()]
+
+
+def _separates(mark: str, cells: list[str]) -> bool:
+    """Items of lists recur. Names hold commas and spaces too, so those need more evidence."""
+    lists = [_items(cell, mark) for cell in cells if mark in cell]
+    counts = Counter(item for some in lists for item in some)
+    alone = set(counts) & set(cells)
+    if mark in "|;":
+        return bool(alone) or max(counts.values(), default=0) > 1
+    if all(map(is_number, cells)):  # 1,5 and 2,5 have a decimal comma
+        return len(alone) == len(counts) and len({some[-1] for some in lists}) > 1
+    return len(alone) > len(counts) / 2 or (mark == "," and len(counts) < len(lists))
+
+
+def _class_names(names: list[str], keys: DataKeys, where: str) -> dict[str, str]:
+    """The class that each name stands for. A mark for no label has none."""
+    class_of, spellings = {}, dict[str, str]()
+    for name in names:
+        whole = re.sub(r"^(-?\d+)\.0+$", r"\1", name)
+        plain = unicodedata.normalize("NFKC", whole).casefold().strip(". ")
+        # A and a are two letters, but Red and red are one colour.
+        class_of[name] = spellings.setdefault(plain if len(plain) > 1 else whole, whole)
+    classes = set(class_of.values())
+    marks = {name for name in classes if name.lower() in UNKNOWN}
+    words = {name for name in classes if name.lower() in NO_NUMBER}
+    if all(map(is_number, classes - marks - words)):
+        marks |= words
+    others = classes - marks - {"-1"}
+    numbers = [name for name in others if is_number(name)]
+    if "-1" in classes and keys.task != "regression" and all(map(str.isdecimal, numbers)):
+        marks |= {"-1"} if len(others) > 1 else set()
+    if len(classes - marks) < 2:  # the mark is then one of the two answers
+        return class_of
+    if marks:
+        warn(
+            f"{where}: nodes labelled {' or '.join(map(repr, sorted(marks)))} count as having no "
+            "label. exact_classes=true makes that a class."
+        )
+    return {name: found for name, found in class_of.items() if found not in marks}

@@ -1,0 +1,129 @@
+"""Keeps the label out of the features, under whatever name or coding it stands among them."""
+
+import math
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from pgl_dist.data.notes import warn
+from pgl_dist.data.tabular.table import plain_name
+from pgl_dist.errors import UserError
+from pgl_dist.graph.features import FeatureColumns, FeatureTable, dense
+from pgl_dist.graph.graph import Graph
+from pgl_dist.graph.node_data import Labels
+
+_SCREENED_ROWS = 60  # nearly every column differs from the label within these
+_FEWEST_ROWS = 20
+_LEAST_LOG_ODDS = math.log(1e5)  # against a column that agrees with the label by chance
+
+
+def without_label_copies(graph: Graph, label_names: Collection[str]) -> Graph:
+    """Without the columns that have the labels' names, or their values."""
+    matrix, labels = graph.feature_matrix, graph.labels
+    if matrix is None or labels is None:
+        return graph
+    width = matrix.shape[1]
+    columns = graph.feature_columns or FeatureColumns.of_numbers(
+        FeatureTable(width), graph.num_nodes
+    )
+    # Columns are counted through the numbers, and then through the categories.
+    titles = [title for table in columns.tables for title in _titles(table)]
+    titles += [name for table in columns.tables for name in table.texts]
+    spellings = set(map(plain_name, label_names))
+    copies = {place for place, title in enumerate(titles) if plain_name(title) in spellings}
+    if not columns.tables[0].from_run:
+        copies |= _copies_by_value(graph, labels, columns.codes[:, : len(titles) - width])
+    if not copies:
+        return graph
+    shown = ", ".join(repr(titles[place]) for place in sorted(copies)[:12])
+    advice = "If that is a true feature, list it in feature_columns=."
+    if len(copies) == len(titles):
+        raise UserError(f"The only features, {shown}, are the label itself. Give others. {advice}")
+    warn(f"Left {shown} out of the features, as a copy of the label. {advice}")
+
+    tables, start, first_text = [], 0, width
+    for table in columns.tables:
+        gone = [k for k in range(table.width) if start + k in copies]
+        names = table.names and [name for k, name in enumerate(table.names) if k not in gone]
+        texts = dict(
+            item for k, item in enumerate(table.texts.items(), first_text) if k not in copies
+        )
+        left_out = gone if names is None else []
+        kept = table.width - len(gone)
+        tables.append(replace(table, width=kept, names=names, texts=texts, left_out=left_out))
+        start, first_text = start + table.width, first_text + len(table.texts)
+    codes = np.delete(columns.codes, [place - width for place in copies if place >= width], axis=1)
+    return replace(
+        graph,
+        feature_matrix=matrix[:, [place for place in range(width) if place not in copies]],
+        feature_columns=FeatureColumns.of(tables, codes),
+    )
+
+
+def _titles(table: FeatureTable) -> list[str]:
+    return table.names or [f"column {number + 1}" for number in range(table.width)]
+
+
+def _copies_by_value(graph: Graph, labels: Labels, codes: np.ndarray) -> set[int]:
+    matrix, rows = graph.feature_matrix, labels.labelled_rows()
+    assert matrix is not None
+    if len(rows) < _FEWEST_ROWS:
+        return set()
+    # The screen has nodes of every class, or a rare one would let each constant column through.
+    keys = labels.values[rows] if labels.values.ndim == 1 else labels.values[rows, 0]
+    screen = rows[:: max(1, len(rows) // _SCREENED_ROWS)]
+    screen = np.union1d(screen, rows[np.unique(keys, return_index=True)[1][:_SCREENED_ROWS]])
+    screened = np.hstack(
+        [dense(matrix[screen]), np.where(codes[screen] < 0, np.nan, codes[screen])]
+    )
+    first = np.nan_to_num(screened, nan=np.inf)
+    varying = np.flatnonzero((first != first[0]).any(axis=0))
+    copies = set()
+    for place in varying[_might_copy(screened[:, varying], labels, screen)].tolist():
+        if place < matrix.shape[1]:
+            column = dense(matrix[:, [place]])[rows, 0]
+        else:
+            column = codes[rows, place - matrix.shape[1]]
+            column = np.where(column < 0, np.nan, column)
+        # A copy may be blank where the label was not yet known, or a blank may stand for "no".
+        filled = ~np.isnan(column)
+        if _is_copy(column[filled], labels, rows[filled]) or _is_copy(filled, labels, rows):
+            copies.add(place)
+    return copies
+
+
+def _might_copy(values: np.ndarray, labels: Labels, rows: np.ndarray) -> np.ndarray:
+    """For each column: it follows the order of a target, or never parts two equal labels."""
+    targets = labels.values[rows].reshape(len(rows), -1)
+    if labels.numeric:
+        steps = [np.diff(values[np.argsort(target)], axis=0) for target in targets.T]
+        return np.any([~((s > 0).any(axis=0) & (s < 0).any(axis=0)) for s in steps], axis=0)
+    order = np.lexsort(targets.T)
+    alike = (targets[order[1:]] == targets[order[:-1]]).all(axis=1)
+    return ~(np.abs(np.diff(values[order], axis=0)[alike]) > 0).any(axis=0)
+
+
+def _is_copy(column: np.ndarray, labels: Labels, rows: np.ndarray) -> bool:
+    """Whether it stands one to one for a target, for the class, or for one class and the rest."""
+    if len(rows) < _FEWEST_ROWS:
+        return False
+    values, codes = np.unique(column, return_inverse=True)
+    targets = labels.values[rows].reshape(len(rows), -1).T
+    if not (labels.numeric or labels.multi_label) and len(values) == 2:
+        targets = (
+            targets == np.array([targets[0, codes.argmin()], targets[0, codes.argmax()]])[:, None]
+        )
+    for target in targets:
+        counts, by_code = np.bincount(codes), np.zeros(len(values), target.dtype)
+        by_code[codes] = target
+        if (by_code[codes] != target).any() or len(np.unique(by_code)) < len(values):
+            continue
+        log_odds = math.lgamma(len(rows) + 1) - sum(math.lgamma(count + 1) for count in counts)
+        if labels.numeric:
+            likely = len(np.unique(np.sign(np.diff(by_code)))) == 1
+        else:  # any order of the values would have done
+            likely, log_odds = True, log_odds - math.lgamma(len(values) + 1)
+        if likely and log_odds > _LEAST_LOG_ODDS:
+            return True
+    return False
