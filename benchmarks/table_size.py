@@ -27,7 +27,10 @@ def step_ms(rows: int, optimizer: str) -> float:
     sharding = make_sharding(config, group)
     (tables,) = make_tables(rows, config, sharding)
     for view in tables.views_by_block().values():
-        view[::8] += 0  # the first touch of a page is not part of a step
+        touched = slice(None, None, 8)
+        view.write(
+            touched, view.read(touched) + 0
+        )  # the first touch of a page is not part of a step
     layout = window_layout(40, 10, 16, 5)
     engine = ProgramStep(tables, layout, config, sharding)
     random, seconds = np.random.default_rng(0), []

@@ -1,7 +1,6 @@
 """A shard in a CUDA device's memory. Only the small matrices of whitening are made on the host."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -30,7 +29,7 @@ def shard_bytes(matrix: SparseMatrix, own_columns: int, width: int, dtype: DType
 
 
 class DeviceRows:
-    """A device array as a RowArray that is only read, and always as float32."""
+    """A device array as Rows, which are read as float32."""
 
     dtype = np.dtype(np.float32)
 
@@ -42,7 +41,7 @@ class DeviceRows:
         table = {"table": self.array, "pitch": columns, "is_half": np.dtype(stored) == np.float16}
         self._move = Kernel(device, "table_rows.cu", "move_rows", **table)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
+    def read(self, rows: slice | np.ndarray) -> np.ndarray:
         if isinstance(rows, slice):
             return as_type(self._device.download(self.array[rows]), np.float32)
         if len(rows) and not 0 <= rows.min() <= rows.max() < self.shape[0]:
@@ -51,9 +50,6 @@ class DeviceRows:
         packed = self._device.empty((len(rows), self.shape[1]), np.float32)
         self.move(packed, packed.shape, rows=listed)
         return self._device.download(packed)
-
-    def __setitem__(self, rows: slice | np.ndarray, values: np.ndarray) -> None:
-        raise TypeError("only kernels write to these rows")
 
     def move(
         self,
@@ -162,7 +158,7 @@ class CudaShard(Shard):
         weight = 0.0 if weights is None else weights[run].sum(dtype=np.float64)
         return Moments(weight, sums[-1], sums[:-1])
 
-    def _upload(self, values: np.ndarray | None, run: slice = slice(None)) -> Any:
+    def _upload(self, values: np.ndarray | None, run: slice = slice(None)) -> DeviceArray | None:
         return None if values is None else self._device.upload(values[run])
 
 

@@ -22,7 +22,10 @@ class Rows(Protocol):
         """A run of rows, or the listed ones. The result may be a view, or read-only."""
 
 
-def read_rows(array: np.ndarray | Rows, rows: slice | np.ndarray) -> np.ndarray:
+RowArray = np.ndarray | Rows
+
+
+def read_rows(array: RowArray, rows: slice | np.ndarray) -> np.ndarray:
     return array[rows] if isinstance(array, np.ndarray) else array.read(rows)
 
 
@@ -31,20 +34,6 @@ def as_run(rows: slice | np.ndarray) -> slice | np.ndarray:
     if isinstance(rows, np.ndarray) and len(rows) and (np.diff(rows) == 1).all():
         return slice(int(rows[0]), int(rows[-1]) + 1)
     return rows
-
-
-class RowArray(Protocol):
-    """An array that gives and takes rows as NumPy does, wherever its memory is."""
-
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-
-    @property
-    def dtype(self) -> np.dtype[Any]: ...
-
-    def __getitem__(self, rows: slice | np.ndarray, /) -> np.ndarray: ...
-
-    def __setitem__(self, rows: slice | np.ndarray, values: np.ndarray, /) -> None: ...
 
 
 def row_runs(rows: int, row_bytes: int) -> Iterator[slice]:
@@ -61,4 +50,4 @@ def chunks(array: RowArray) -> Iterator[np.ndarray]:
     """The array's rows in order. A single number counts as one row."""
     if not array.shape:
         return iter([np.atleast_1d(np.asarray(array))])
-    return (array[run] for run in runs_of(array))
+    return (read_rows(array, run) for run in runs_of(array))

@@ -9,12 +9,13 @@ import os
 import struct
 import zlib
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from pgl_dist.errors import UserError
-from pgl_dist.storage.chunks import CHUNK_BYTES, RowArray, chunks, runs_of
+from pgl_dist.storage.chunks import CHUNK_BYTES, RowArray, as_run, chunks, runs_of
 
 _TYPES = {0: "bool", 2: "int32", 3: "int64", 4: "float16", 5: "float32", 6: "float64", 20: "uint8"}
 _CODES = {name: code for code, name in _TYPES.items()}
@@ -66,21 +67,28 @@ class TensorFile:
         if not whole:
             raise UserError(f"{path} is missing or is not a whole tensor. Restore it from a copy.")
 
-    def read(self, rows: slice = slice(None)) -> np.ndarray:
+    def read(self, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
+        """A pass over a map would leave the whole file resident, so runs of rows are read."""
+        rows = as_run(rows)
+        if not isinstance(rows, slice):
+            return np.asarray(self._mapped[rows])
         start, stop, _ = rows.indices(self.shape[0])
         width = math.prod(self.shape[1:])
         offset = self._offset + start * width * self.dtype.itemsize
         values = np.fromfile(self.path, self.dtype, (stop - start) * width, offset=offset)
         return values.reshape(stop - start, *self.shape[1:])
 
-    def mapped(self) -> np.ndarray:
-        """All the values, mapped read-only."""
+    @cached_property
+    def _mapped(self) -> np.ndarray:
         return np.asarray(np.memmap(self.path, self.dtype, "r", self._offset, self.shape))
 
-    def read_into(self, target: RowArray) -> None:
-        if target.shape != self.shape:
-            raise UserError(f"{self.path} has the shape {self.shape}, not {target.shape}.")
-        for run in runs_of(target):
+    def require_shape(self, shape: tuple[int, ...]) -> None:
+        if shape != self.shape:
+            raise UserError(f"{self.path} has the shape {self.shape}, not {shape}.")
+
+    def read_into(self, target: np.ndarray) -> None:
+        self.require_shape(target.shape)
+        for run in runs_of(self):
             target[run] = self.read(run)
 
 

@@ -8,12 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from pgl_dist.errors import UserError
+from pgl_dist.storage.chunks import as_run
 
 # As text, a piece takes some ten times its size.
 _PIECE_BYTES = 1 << 21
 
 
 class VectorFile:
+    dtype = np.dtype(np.float32)
+
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
@@ -24,12 +27,17 @@ class VectorFile:
             raise UserError(f"{path} is damaged ({error}). Restore it from a copy.") from None
         self.mapped: np.ndarray = np.asarray(mapped)
         self.rows, self.columns = map(int, mapped.shape)
+        self.shape = (self.rows, self.columns)
         self._offset = int(mapped.offset)
         # Held open, so that the pieces and the map agree even if the run is overwritten.
         self._descriptor = os.open(path, os.O_RDONLY)
         weakref.finalize(self, os.close, self._descriptor)
 
-    def read(self, start: int, stop: int) -> np.ndarray:
+    def read(self, rows: slice | np.ndarray) -> np.ndarray:
+        rows = as_run(rows)
+        if not isinstance(rows, slice):
+            return np.asarray(self.mapped[rows])
+        start, stop, _ = rows.indices(self.rows)
         row_bytes = 4 * self.columns
         at = self._offset + start * row_bytes
         raw = os.pread(self._descriptor, (stop - start) * row_bytes, at)
@@ -39,5 +47,5 @@ class VectorFile:
         """Each run of rows in order, with its vectors."""
         step = max(1, (piece_bytes or _PIECE_BYTES) // (4 * self.columns))
         for start in range(0, self.rows, step):
-            stop = min(start + step, self.rows)
-            yield slice(start, stop), self.read(start, stop)
+            run = slice(start, min(start + step, self.rows))
+            yield run, self.read(run)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from pgl_dist.devices.device import Device, DeviceArray
+from pgl_dist.devices.half import as_type
 from pgl_dist.devices.kernel import Kernel
 from pgl_dist.tables.sharding import Sharding
 from pgl_dist.tables.store import ALL, TableSpec, TableStore
@@ -24,7 +25,8 @@ class CudaTables(TableStore[DeviceArray]):
         super().__init__(spec, sharding, threads)
 
     def read_rows(self, name: str, rows: slice | np.ndarray, columns: slice = ALL) -> np.ndarray:
-        return self.device.download(self._move(name, rows, columns, None))
+        packed = self.device.download(self._move(name, rows, columns, None))
+        return as_type(packed, self.dtype_of(name))  # the kernel packs only float32
 
     def write_rows(
         self, name: str, rows: slice | np.ndarray, values: np.ndarray, columns: slice = ALL

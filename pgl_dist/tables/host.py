@@ -1,4 +1,4 @@
-"""Tables in the host's memory, where the CPU engines work on them in place."""
+"""Tables in the host's memory, where the CPU's kernels work on them in place."""
 
 import mmap
 from contextlib import suppress
@@ -15,10 +15,8 @@ from pgl_dist.tables.store import ALL, TableStore
 class HostTables(TableStore[np.ndarray]):
     def read_rows(self, name: str, rows: slice | np.ndarray, columns: slice = ALL) -> np.ndarray:
         if columns == ALL and isinstance(rows, np.ndarray):
-            stored = self.arrays[name].take(rows, axis=0)  # which is faster than indexing
-        else:
-            stored = self.arrays[name][rows, columns]
-        return as_type(stored, np.float32)
+            return self.arrays[name].take(rows, axis=0)  # which is faster than indexing
+        return self.arrays[name][rows, columns]
 
     def write_rows(
         self, name: str, rows: slice | np.ndarray, values: np.ndarray, columns: slice = ALL

@@ -1,4 +1,4 @@
-"""Tables in Paddle's tensors, which is where the program needs them on a GPU."""
+"""Tables in Paddle's tensors, which is where a static program needs them on a GPU."""
 
 from typing import Any
 

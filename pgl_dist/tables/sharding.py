@@ -11,7 +11,7 @@ class Sharding(ABC):
 
     copies: int
     own_copy: int
-    step_group: Group  # the ranks of this rank's copy, which add up their logits in each step
+    step_group: Group  # the ranks of this rank's copy, which add up their partial scores
 
     def __init__(self, batch_size: int, group: Group) -> None:
         self._whole_batch = batch_size

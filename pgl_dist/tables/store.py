@@ -1,6 +1,7 @@
 """One rank's columns of some tables and of their optimizer state, in any memory."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Generic, TypeVar
@@ -8,8 +9,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from pgl_dist._native.embedding import fill_uniform
-from pgl_dist.devices.half import as_type
-from pgl_dist.storage.chunks import row_runs
+from pgl_dist.storage.chunks import row_runs, runs_of
+from pgl_dist.storage.tensor_file import TensorFile
 from pgl_dist.tables.sharding import Sharding
 
 _STATES = {"sgd": (), "adagrad": ("adagrad",), "adam": ("adam_mean", "adam_square")}
@@ -80,7 +81,7 @@ class TableStore(ABC, Generic[Array]):
 
     @abstractmethod
     def read_rows(self, name: str, rows: slice | np.ndarray, columns: slice = ALL) -> np.ndarray:
-        """float32 rows of one of `arrays`. For a slice of rows the result may be a view."""
+        """Rows of one of `arrays`, in its own type. For a slice of rows it may be a view."""
 
     @abstractmethod
     def write_rows(
@@ -95,9 +96,13 @@ class TableStore(ABC, Generic[Array]):
     def fill_uniform(self, name: str, limit: float, key: int) -> None:
         """From U(-limit, limit). A value depends on its row and column in the whole table."""
         for run in row_runs(self.num_rows, 4 * self.width):
-            rows = np.empty((run.stop - run.start, self.width), np.float32)
-            fill_uniform(rows, run.start, self.columns.start, limit, key, self._threads)
-            self.write_rows(name, run, rows)
+            self.write_rows(name, run, self.uniform_rows(run, limit, key))
+
+    def uniform_rows(self, run: slice, limit: float, key: int) -> np.ndarray:
+        """float32: what `fill_uniform` gives those rows."""
+        rows = np.empty((run.stop - run.start, self.width), np.float32)
+        fill_uniform(rows, run.start, self.columns.start, limit, key, self._threads)
+        return rows
 
     def dtype_of(self, name: str) -> np.dtype[Any]:
         return self.dtype if name in self.spec.names else np.dtype(np.float32)
@@ -132,10 +137,18 @@ class TableStore(ABC, Generic[Array]):
                     views[f"{name}.{state}"] = TableView(self, f"{table.name}.{state}", columns)
         return views
 
+    def load(self, tensor: Callable[[str], TensorFile]) -> None:
+        """Reads each block that this rank trains from the file of its name."""
+        for name, view in self.views_by_block().items():
+            file = tensor(name)
+            file.require_shape(view.shape)
+            for run in runs_of(file):
+                view.write(run, file.read(run))
+
 
 @dataclass(frozen=True)
 class TableView:
-    """Some columns of a store's array, as a RowArray. Only the rows asked for reach the host."""
+    """Some columns of a store's array, as Rows. Only the rows asked for reach the host."""
 
     store: TableStore[Any]
     name: str
@@ -147,24 +160,10 @@ class TableView:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """As it is stored, and so as a checkpoint keeps it. Rows are always read as float32."""
         return self.store.dtype_of(self.name)
 
-    def as_stored(self) -> "StoredView":
-        return StoredView(self.store, self.name, self.columns)
-
-    def strip(self, columns: slice) -> "TableView":
-        return TableView(self.store, self.name, self.columns[columns])
-
-    def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
+    def read(self, rows: slice | np.ndarray) -> np.ndarray:
         return self.store.read_rows(self.name, rows, slice(self.columns.start, self.columns.stop))
 
-    def __setitem__(self, rows: slice | np.ndarray, values: np.ndarray) -> None:
+    def write(self, rows: slice | np.ndarray, values: np.ndarray) -> None:
         self.store.write_rows(self.name, rows, values, slice(self.columns.start, self.columns.stop))
-
-
-class StoredView(TableView):
-    """Gives its rows in the table's own type, for a checkpoint."""
-
-    def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
-        return as_type(super().__getitem__(rows), self.dtype)

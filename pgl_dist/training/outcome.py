@@ -35,7 +35,7 @@ def refuse_failed_training(trainer: Trainer, losses: Sequence[float]) -> None:
 def refuse_failed_vectors(trainer: Trainer, vectors: Path) -> None:
     table = VectorFile(vectors)  # a map would bring in most of the file around the sampled rows
     rows = range(0, table.rows, max(1, table.rows // _SAMPLED_ROWS))
-    sample = np.concatenate([table.read(row, row + 1) for row in rows])
+    sample = np.concatenate([table.read(slice(row, row + 1)) for row in rows])
     largest = np.abs(sample).max()
     # Other trainers' vectors may follow the scale of the features or of the targets.
     if trainer.untrained_loss and largest > _HUGE:

@@ -7,6 +7,7 @@ from pgl_dist.spectral.host_shard import HostShard
 from pgl_dist.spectral.means import neighbor_means
 from pgl_dist.spectral.shard import RowMap
 from pgl_dist.storage import chunks
+from pgl_dist.storage.chunks import read_rows
 from tests.cuda.jobs import assert_same_model, train
 from tests.support.graphs import graph_of
 
@@ -42,7 +43,7 @@ def test_a_shard_on_the_device_matches_one_on_the_host(
         run, row_map = slice(10, NODES), RowMap(start[0] / 9, matrix, last_column)
         whole = start[run].copy() if len(places) > 1 else None
         moments = shard.map_rows(run, whole, row_map, weights)
-        columns = np.hstack([piece[np.arange(NODES)[::-1]] for _, piece in shard.pieces])
+        columns = np.hstack([read_rows(piece, np.arange(NODES)[::-1]) for _, piece in shard.pieces])
         results.append([columns, moments.weight, moments.sums, moments.products])
     for ours, expected in zip(*results, strict=True):
         np.testing.assert_allclose(ours, expected, atol=error)

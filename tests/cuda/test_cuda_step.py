@@ -12,6 +12,7 @@ from pgl_dist.models.skipgram.fused_step import FusedStep
 from pgl_dist.models.skipgram.tables import node_table
 from pgl_dist.sampling.tiles import Tiles, window_layout
 from pgl_dist.tables.cuda import CudaTables
+from pgl_dist.tables.store import ALL
 from tests.cuda.cards import CARDS
 from tests.cuda.emulator import EmulatedDevice
 from tests.models.skipgram.step_cases import (
@@ -96,7 +97,7 @@ def test_float16_rounds_with_the_cpus_bits(device, optimizer, width, shared):
         FusedStep(on_cpu, LAYOUT, *rest).train(tiles, RATES[:1], KEYS[:1]), 1e-5
     )
     for table in on_cpu.tables:
-        values = tables.view(table.name)[:]
+        values = tables.read_rows(table.name, ALL)
         assert tables.arrays[table.name].dtype == np.float16
         assert np.mean(values != table.values) < 0.005  # where float32's own rounding decides
         np.testing.assert_allclose(values, table.values, 2e-3, 1e-4)
@@ -106,7 +107,7 @@ def test_float16_rounds_with_the_cpus_bits(device, optimizer, width, shared):
 def test_only_fixed_point_sums_ignore_the_order_of_blocks(repeatable):
     devices = EmulatedDevice("forward"), EmulatedDevice("backward")
     results = [train(device, some_tiles(), repeatable=repeatable)[0] for device in devices]
-    assert np.array_equal(*(t.view(node_table(t).name)[:] for t in results)) == repeatable
+    assert np.array_equal(*(t.read_rows(node_table(t).name, ALL) for t in results)) == repeatable
 
 
 @pytest.mark.parametrize("capability", CARDS)
@@ -127,13 +128,13 @@ def test_tables_start_and_move_rows_as_on_the_host(device):
     rows = np.array([7, 39, 0])
     for store in (on_host, tables):
         for number, view in enumerate(store.views_by_block().values()):
-            view[rows] = 2 * view[rows] + number
-            view[3:5] = view[20:22]
+            view.write(rows, 2 * view.read(rows) + number)
+            view.write(slice(3, 5), view.read(slice(20, 22)))
     for name, array in on_host.arrays.items():
-        assert np.array_equal(tables.view(name)[:], array), name
-    assert tables.view(node_table(tables).name)[rows[:0]].shape == (0, 22)
+        assert np.array_equal(tables.read_rows(name, ALL), array), name
+    assert tables.view(node_table(tables).name).read(rows[:0]).shape == (0, 22)
     with pytest.raises(IndexError):
-        tables.view(node_table(tables).name)[np.array([NODES])]
+        tables.view(node_table(tables).name).read(np.array([NODES]))
 
 
 def test_a_launch_is_checked_against_the_kernels_signature():

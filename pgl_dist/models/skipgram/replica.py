@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from pgl_dist._native.embedding import mark_rows
+from pgl_dist.devices.half import as_type
 from pgl_dist.distributed.group import Group
 from pgl_dist.models.skipgram.engine import Step
 from pgl_dist.models.skipgram.tables import context_table
@@ -75,7 +76,7 @@ class Replica:
             touched.rows = np.concatenate([touched.rows, new])
             for name, before in touched.before.items():
                 for run in self._runs(known, len(touched.rows), before):
-                    before[run] = self._tables.read_rows(name, touched.rows[run])
+                    before[run] = self._read(name, touched.rows[run])
         mine = slice(self._group.rank, None, self._group.size)
         own = Tiles(np.ascontiguousarray(tiles.nodes[mine]), tiles.shapes[mine].copy())
         steps = -(-len(own) // self._own_batch)
@@ -90,7 +91,7 @@ class Replica:
             touched.rows = touched.rows[:0]
 
     def _merge_rows(self, name: str, rows: np.ndarray, before: np.ndarray) -> None:
-        changes = self._tables.read_rows(name, rows)
+        changes = self._read(name, rows)
         changes -= before
         if merge_rule(name) == "mean":
             self._group.all_reduce(changes)
@@ -101,6 +102,9 @@ class Replica:
             combine(changes, self._group)
         changes += before
         self._tables.write_rows(name, rows, changes)
+
+    def _read(self, name: str, rows: np.ndarray) -> np.ndarray:
+        return as_type(self._tables.read_rows(name, rows), np.float32)
 
     def _runs(self, begin: int, end: int, array: np.ndarray) -> Iterator[slice]:
         run_bytes = _RUN_BYTES if self._group.shares_memory else _REMOTE_RUN_BYTES

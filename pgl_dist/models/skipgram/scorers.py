@@ -1,39 +1,44 @@
-"""The score of a link under a skip-gram model."""
+"""The score of a link under a skip-gram model, for its trainer and for a finished run."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from pgl_dist.graph.graph import Graph, out_weight
-from pgl_dist.ranking.scorers import DotScorer, Reader
+from pgl_dist.graph.graph import Graph
+from pgl_dist.ranking.scorers import DotScorer
+from pgl_dist.sampling.negatives import DEGREE_POWER, node_weights
+from pgl_dist.storage.chunks import Rows
 
 # By neg_sample_type: a node is drawn as a negative in proportion to this power of its degree.
-_NEGATIVES_POWER = {"average": 0.0, "outdegree": 0.75, "inbatch": 1.0}
+_NEGATIVES_POWER = {"average": 0.0, "outdegree": DEGREE_POWER, "inbatch": 1.0}
 _DEGREE_BESIDE_COSINE = 0.1
 
 
-def skipgram_scorer(
-    nodes: Reader, contexts: Reader, graph: Graph, keys: Mapping[str, Any]
+def link_scorer(
+    keys: Mapping[str, Any], graph: Graph, vectors: Rows, tables: Callable[[], Sequence[Rows]]
 ) -> DotScorer:
-    """node . context + the log of the target's chance to be a negative.
+    """`keys` are the run's. `tables` gives the node table, and the context table if it has one.
 
-    Training fits the product to log(P(target | source) / P(negative)), so by itself it prefers
-    rare targets (Levy and Goldberg, NIPS 2014). `keys` are the run's.
+    Tables that were smoothed may have seen only a few walks, so the vectors score in their place.
+    Otherwise training has fitted node . context to log(P(target | source) / P(negative)), which
+    prefers rare targets unless log P(negative) is added (Levy and Goldberg, NIPS 2014).
     """
-    bias = _NEGATIVES_POWER[keys["neg_sample_type"]] * _log_degrees(graph)
+    if keys["smooth_rounds"]:
+        return DotScorer(vectors.read, vectors.read, _log_degrees(graph, _DEGREE_BESIDE_COSINE))
+    trained = tables()
     # LINE's two orders each fit that ratio with half of the columns, so take their mean.
-    share = np.float32(0.5 if keys["model"] == "line" and keys["order"] == "both" else 1)
-    return DotScorer(lambda rows: nodes(rows) * share, contexts, bias.astype(np.float32))
+    share = np.float32(0.5 if keys["order"] == "both" else 1)
+
+    def sources(rows: np.ndarray) -> np.ndarray:
+        has_vector = vectors.read(rows).any(axis=1, keepdims=True)
+        return np.asarray(trained[0].read(rows) * share * has_vector)
+
+    bias = _log_degrees(graph, _NEGATIVES_POWER[keys["neg_sample_type"]])
+    return DotScorer(sources, trained[-1].read, bias)
 
 
-def smoothed_scorer(vectors: Reader, graph: Graph) -> DotScorer:
-    """For a run that ends with smoothing rounds, whose tables may have seen only a few walks."""
-    bias = _DEGREE_BESIDE_COSINE * _log_degrees(graph)
-    return DotScorer(vectors, vectors, bias.astype(np.float32))
-
-
-def _log_degrees(graph: Graph) -> np.ndarray:
-    degrees = out_weight(graph)
-    least = degrees[degrees > 0].min(initial=np.inf) / 2 if degrees.any() else 1.0
-    return np.log(degrees.clip(min=least))
+def _log_degrees(graph: Graph, factor: float) -> np.ndarray:
+    degrees = node_weights(graph, DEGREE_POWER)
+    least = degrees[degrees > 0].min() / 2 if degrees.any() else 1.0
+    return np.asarray(factor * np.log(degrees.clip(min=least)), np.float32)

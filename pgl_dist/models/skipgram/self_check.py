@@ -4,7 +4,6 @@ Tests cannot run on every card, driver and CPU, and a kernel that is wrong there
 give wrong vectors without a word.
 """
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -14,15 +13,11 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.models.skipgram.fused_step import FusedStep
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram
-from pgl_dist.models.skipgram.tables import (
-    ModelPart,
-    context_table,
-    make_store,
-)
+from pgl_dist.models.skipgram.tables import ModelPart, StoreClass, context_table, make_store
 from pgl_dist.sampling.tiles import Tiles, window_layout
 from pgl_dist.tables.host import HostTables
 from pgl_dist.tables.sharding import ColumnSharding
-from pgl_dist.tables.store import TableStore
+from pgl_dist.tables.store import ALL, TableStore
 
 _NODES, _TILES, _WALK, _POOL = 96, 6, 13, 7
 _WIDEST = 272  # more columns take no other path through any kernel
@@ -49,19 +44,14 @@ class TrialStep:
         nodes[:, :_WALK][np.arange(_WALK) >= lengths[:, None]] = -1
         self.tiles = Tiles(nodes.astype(np.int32), lengths)
 
-    def tables(self, store: Callable[..., TableStore[Any]]) -> Any:
+    def tables(self, store: StoreClass) -> Any:
         """Optimizer state starts above zero, where rounding in a gradient is not magnified."""
-        tables = make_store(
-            store,
-            _NODES,
-            self.config,
-            self.sharding,
-            ModelPart(range(self.config.num_emb_part), False),
-        )
+        part = ModelPart(range(self.config.num_emb_part), shared=False)
+        tables = make_store(store, _NODES, self.config, self.sharding, part)
         random = np.random.default_rng(1)
         for name in list(tables.arrays)[1:]:
             low = -0.3 if name == context_table(tables).name else 0.1
-            tables.view(name)[:] = random.uniform(low, 0.3, tables.view(name).shape)
+            tables.write_rows(name, ALL, random.uniform(low, 0.3, tables.view(name).shape))
         return tables
 
     def on_cpu(self, simd: str) -> tuple[HostTables, float]:
@@ -74,10 +64,11 @@ class TrialStep:
     def require_portable_result(self, tables: TableStore[Any], loss: float, fault: str) -> None:
         """`fault` names the kernel that gave `tables` and `loss`, and says what to do."""
         expected, expected_loss = self.on_cpu("portable")
-        errors = [
-            np.abs(tables.view(n)[:] - a) / (1 + np.abs(a)) for n, a in expected.arrays.items()
-        ]
-        worst = np.max([*map(np.max, errors), abs(loss / expected_loss - 1)])
+        errors = [abs(loss / expected_loss - 1)]
+        for name, array in expected.arrays.items():
+            values = tables.read_rows(name, ALL).astype(np.float32)
+            errors.append(np.max(np.abs(values - array) / (1 + np.abs(array))))
+        worst = np.max(errors)
         # In float16, a tiny difference may round a value the other way.
         if not worst <= _TOLERANCE + np.finfo(tables.dtype).eps:  # or it is NaN
             raise UserError(
@@ -90,8 +81,10 @@ class TrialStep:
 def check_vector_path(simd: str, optimizer: str, width: int, table_dtype: str) -> None:
     if simd != "portable":
         trial = TrialStep(optimizer, width, table_dtype)
+        tables, loss = trial.on_cpu(simd)
         trial.require_portable_result(
-            *trial.on_cpu(simd),
+            tables,
+            loss,
             f"The {simd} kernel is wrong on this CPU: set engine=program, or run with "
             "PGL_DIST_SIMD=portable.",
         )

@@ -10,12 +10,12 @@ from dataclasses import replace
 import numpy as np
 
 from pgl_dist.graph.graph import Graph
-from pgl_dist.models.skipgram.vectors import Vectors
 from pgl_dist.spectral.means import both_ways, neighbor_means
 from pgl_dist.spectral.shard import RowMap, Shard
 from pgl_dist.spectral.sparse import SparseMatrix
 from pgl_dist.spectral.whitening import Moments, whitening_matrix
 from pgl_dist.storage.chunks import row_runs
+from pgl_dist.tables.joined import JoinedRows
 
 # A node's weight in its own mean, as a share of the lightest edge's. It keeps a lone node's row. A
 # full share would let nodes of low degree echo their own noise, which whitening then amplifies.
@@ -30,22 +30,22 @@ MakeShard = Callable[[SparseMatrix, Sequence[slice], int], Shard]
 
 
 def smooth(
-    vectors: Vectors,
+    vectors: JoinedRows,
     graph: Graph,
     rounds: int,
     hops: int,
     make_shard: MakeShard,
     after_round: Callable[[], None] = lambda: None,
-) -> Vectors:
+) -> JoinedRows:
     """Call it on every rank. `after_round` may raise to end the work."""
     graph, (nodes, width), alone = both_ways(graph), vectors.shape, vectors.group.size == 1
     places = [slice(0, width)] if alone else [place for place, _ in vectors.own]
     shard = make_shard(neighbor_means(graph, OWN_SHARE * _lightest_edge(graph)), places, width)
-    smoothed = Vectors(shard.pieces, vectors.shape, vectors.group)
+    smoothed = JoinedRows(shard.pieces, vectors.shape, vectors.group)
     degrees = graph.outdegree().astype(np.float32)
     weights: np.ndarray | None = np.sqrt(degrees)
 
-    def map_rows(source: Vectors, row_map: RowMap) -> Moments:
+    def map_rows(source: JoinedRows, row_map: RowMap) -> Moments:
         if alone and source is smoothed:
             return shard.map_rows(slice(0, nodes), None, row_map, weights)
         runs = row_runs(nodes, 4 * width)

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram
 from pgl_dist.sampling.keys import stream_key
+from pgl_dist.storage.tensor_file import TensorFile
+from pgl_dist.tables.joined import JoinedRows, join_blocks
 from pgl_dist.tables.sharding import ColumnSharding, ReplicatedSharding, Sharding
-from pgl_dist.tables.store import Array, Table, TableSpec, TableStore
+from pgl_dist.tables.store import Array, Table, TableSpec, TableStore, block_name
 
 # PGL's names.
 NODE_TABLE, CONTEXT_TABLE = "node_embedding", "v_node_embedding"
@@ -74,5 +77,14 @@ def make_store(
         optimizer=config.optimizer,
     )
     store = store_class(spec, sharding, config.threads)
-    store.fill_uniform(NODE_TABLE, config.init_range, stream_key(config.seed, "initial rows"))
+    store.fill_uniform(NODE_TABLE, config.init_range, initial_key(config))
     return store
+
+
+def initial_key(config: ResolvedSkipGram) -> int:
+    return stream_key(config.seed, "initial rows")
+
+
+def saved_table(folder: Path, table: str, blocks: range, rows: int) -> JoinedRows:
+    """Some blocks of a table, from a checkpoint or from a run's model."""
+    return join_blocks([TensorFile(folder / block_name(table, block)) for block in blocks], rows)

@@ -1,6 +1,7 @@
 """`init_from`: starts the tables from old vectors, matched by id."""
 
 import logging
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,146 +10,150 @@ import numpy as np
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.ids import NodeIds
+from pgl_dist.graph.neighbor_means import neighbor_means
+from pgl_dist.models.skipgram.fitted import FittedSkipGram
 from pgl_dist.models.skipgram.keys import SkipGramConfig
-from pgl_dist.models.skipgram.tables import CONTEXT_TABLE, NODE_TABLE
+from pgl_dist.models.skipgram.tables import NODE_TABLE
 from pgl_dist.runs.checkpoints import constant_tensors
-from pgl_dist.runs.run import Run, load_run
+from pgl_dist.runs.run import load_run
 from pgl_dist.runs.word2vec import read_word2vec
-from pgl_dist.storage.chunks import row_runs
-from pgl_dist.storage.tensor_file import TensorFile
-from pgl_dist.tables.store import TableStore, TableView, block_name
+from pgl_dist.sampling.blocks import reverse_graph
+from pgl_dist.storage.chunks import RowArray, chunks, read_rows, row_runs, runs_of
+from pgl_dist.tables.joined import join_blocks
+from pgl_dist.tables.store import TableStore, TableView
 
 log = logging.getLogger(__name__)
 
-_Blocks = list[TensorFile] | list[np.ndarray]  # a stored table's columns, from left to right
+Stores = list[TableStore[Any]]
 # Old rows are already trained. At the full rate, a short run adds more noise than it takes away.
 _OLD_RATE_SCALE = 0.2
 _RATE_SCALE = ".rate_scale"
 _ROUNDS = 3  # how many hops from an old node a new one may be, to start from its neighbours
 
 
-def warm_start(models: list[TableStore[Any]], graph: Graph, config: SkipGramConfig) -> None:
+@dataclass(frozen=True)
+class _Source:
+    ids: NodeIds
+    vectors: RowArray
+    tables: list[RowArray]  # what the node table starts from, and the context table if anything
+    joins_orders: bool = False
+
+
+def warm_start(stores: Stores, graph: Graph, lone: np.ndarray, config: SkipGramConfig) -> None:
     """A resumed job takes only the rows' rates, from its checkpoint, which has the tables too."""
-    if not (config.resume and _resume_rate_scales(models, Path(str(config.output)))):
-        _start_from_source(models, graph, config)
+    if not (config.resume and _resume_rate_scales(stores, Path(str(config.output)))):
+        _start_from_source(stores, graph, lone, config)
 
 
-def rate_scale_tensors(models: list[TableStore[Any]]) -> dict[str, np.ndarray]:
+def rate_scale_tensors(stores: Stores) -> dict[str, np.ndarray]:
     """What a checkpoint needs to know of a warm start, which is the same on every rank."""
     return {
-        f"{name}{_RATE_SCALE}": scales for m in models for name, scales in m.rate_scales.items()
+        f"{name}{_RATE_SCALE}": scales for s in stores for name, scales in s.rate_scales.items()
     }
 
 
-def _resume_rate_scales(models: list[TableStore[Any]], run: Path) -> bool:
+def _resume_rate_scales(stores: Stores, run: Path) -> bool:
     saved = constant_tensors(run / "checkpoint", _RATE_SCALE)
-    for tables in models:
-        for table in tables.tables:
+    for store in stores:
+        for table in store.tables:
             scales = saved.get(f"{table.name}{_RATE_SCALE}")
             # Another length means another graph, which the job refuses by its fingerprint.
-            if scales is not None and len(scales) == tables.num_rows:
-                tables.rate_scales[table.name] = scales
+            if scales is not None and len(scales) == store.num_rows:
+                store.rate_scales[table.name] = scales
     return bool(saved)
 
 
-def _start_from_source(models: list[TableStore[Any]], graph: Graph, config: SkipGramConfig) -> None:
-    source, embed_size = str(config.init_from), config.embed_size
-    old_ids, stored = _open(Path(source).expanduser(), config)
-    if (width := sum(block.shape[1] for block in stored[NODE_TABLE])) != embed_size:
-        raise UserError(f"init_from: {source} has {width} columns. Set embed_size={width}.")
-    if config.freeze and config.joins_orders and not _is_joined(Path(source).expanduser()):
-        raise UserError(
-            f"order=both scales each half of a vector, so freeze=true cannot keep those of {source}"
-            ", which is not a run of order=both. Set order=second, or freeze=false."
-        )
-    rows = graph.ids.rows_of(old_ids.values)
-    old = np.zeros(graph.num_nodes, bool)
-    old[rows[rows >= 0]] = True
-    if not old.any():
-        raise UserError(
-            f"init_from: no id of {source}, such as '{old_ids[0]}', is a node of this graph, whose "
-            f"ids look like '{graph.ids[0]}'. Check that both name their nodes alike."
-        )
-    rate_scales = np.where(old, 0 if config.freeze else _OLD_RATE_SCALE, 1).astype(np.float32)
-    loaded = [(m, table) for m in models for table in m.tables if table.name in stored]
-    for tables, table in loaded:
-        _copy_columns(stored[table.name], rows, tables.columns, tables.view(table.name))
-        tables.rate_scales[table.name] = rate_scales
-    placed = _start_from_neighbours(graph, old, [m.view(table.name) for m, table in loaded])
+def _start_from_source(
+    stores: Stores, graph: Graph, lone: np.ndarray, config: SkipGramConfig
+) -> None:
+    source = _open(Path(str(config.init_from)).expanduser(), config)
+    rows = graph.ids.rows_of(source.ids.values)  # by the source's row
+    _check_fit(source, rows, graph, config)
+    # Zeros stand for a node that no walk reached. Its row starts at random, as it did there.
+    has_vector = np.concatenate([piece.any(axis=1) for piece in chunks(source.vectors)])
+    rows_by_table = np.where(has_vector, rows, -1), rows
+    old_scales = np.where(lone | config.freeze, 0, _OLD_RATE_SCALE).astype(np.float32)
+    views = []
+    for store in stores:
+        for table, values, copied in zip(store.tables, source.tables, rows_by_table, strict=False):
+            _copy_rows(values, copied, store, table.name)
+            store.rate_scales[table.name] = np.where(_marks(copied, graph), old_scales, 1)
+            views.append(store.view(table.name))
+        if config.smooths:  # a lone node's row is then given out as it is
+            _copy_rows(source.vectors, np.where(lone[rows], rows, -1), store, NODE_TABLE)
+    old = _marks(rows_by_table[0], graph)
+    placed = _start_from_neighbours(graph, old, ~_marks(rows, graph), views)
     log.info(
         "init_from: %s nodes keep their vectors, %s start from their neighbours and %s at random. "
         "%s old ids are not in this graph.",
-        *(f"{n:,}" for n in (old.sum(), placed, (~old).sum() - placed, (rows < 0).sum())),
+        f"{old.sum():,}",
+        f"{placed:,}",
+        f"{(~old).sum() - placed:,}",
+        f"{(rows < 0).sum():,}",
     )
 
 
-def _is_joined(path: Path) -> bool:
-    return path.is_dir() and _rework(load_run(path)) == (False, True)
-
-
-def _rework(run: Run) -> tuple[bool, bool]:
-    """Whether the run's vectors were propagated, and whether they were joined from two orders."""
-    return bool(run.config.get("propagate")), run.config.get("order") == "both"
-
-
-def _open(path: Path, config: SkipGramConfig) -> tuple[NodeIds, dict[str, _Blocks]]:
+def _open(path: Path, config: SkipGramConfig) -> _Source:
     if not path.is_dir():
         ids, vectors = read_word2vec(path)
-        return ids, {NODE_TABLE: [vectors]}
+        return _Source(ids, vectors, [vectors])
     run = load_run(path)
-    # Vectors that were propagated or joined differ from their tables. Only a job that does the
+    if not isinstance(run.fitted, FittedSkipGram):
+        return _Source(run.ids, run.vector_file, [run.vector_file])
+    # Vectors that were smoothed or joined differ from their tables. Only a job that does the
     # same to the tables gets the same vectors back from them.
-    alike = _rework(run) in ((False, False), (config.propagate, config.joins_orders))
-    if run.config.trainer != "skipgram" or not alike:
-        return run.ids, {NODE_TABLE: [run.embeddings]}
-    blocks = range(run.config.num_emb_part)
-    shared = run.config.shared_embedding or run.config.get("order") == "first"
-    names = [NODE_TABLE] if shared else [NODE_TABLE, CONTEXT_TABLE]
-    folder = run.path / "model"
-    return run.ids, {n: [TensorFile(folder / block_name(n, b)) for b in blocks] for n in names}
+    smoothed, joined = run.config.propagate, run.config.order == "both"
+    tables: list[RowArray] = [run.vector_file]
+    if (smoothed, joined) in ((False, False), (config.smooths, config.joins_orders)):
+        tables = list(run.fitted.tables())
+    return _Source(run.ids, run.vector_file, tables, joined and not smoothed)
 
 
-def _copy_columns(blocks: _Blocks, rows: np.ndarray, columns: slice, target: TableView) -> None:
-    """Reads only the blocks that overlap this rank's columns, and those in pieces."""
-    first = 0
-    for block in blocks:
-        begin, end = max(first, columns.start), min(first + block.shape[1], columns.stop)
-        for run in row_runs(len(rows), 4 * block.shape[1]) if begin < end else ():
-            piece = block.read(run) if isinstance(block, TensorFile) else block[run]
-            kept = rows[run] >= 0
-            own = slice(begin - columns.start, end - columns.start)
-            target.strip(own)[rows[run][kept]] = piece[kept, begin - first : end - first]
-        first += block.shape[1]
+def _check_fit(source: _Source, rows: np.ndarray, graph: Graph, config: SkipGramConfig) -> None:
+    path, width = config.init_from, source.vectors.shape[1]
+    if width != config.embed_size:
+        raise UserError(f"init_from: {path} has {width} columns. Set embed_size={width}.")
+    if config.freeze and config.joins_orders and not source.joins_orders:
+        raise UserError(
+            f"order=both scales each half of a vector, so freeze=true cannot keep those of {path}, "
+            "which is not a run of order=both. Set order=second, or freeze=false."
+        )
+    if (rows < 0).all():
+        raise UserError(
+            f"init_from: no id of {path}, such as '{source.ids[0]}', is a node of this graph, "
+            f"whose ids look like '{graph.ids[0]}'. Check that both name their nodes alike."
+        )
 
 
-def _start_from_neighbours(graph: Graph, old: np.ndarray, views: list[TableView]) -> int:
-    """Gives new rows the mean of their placed neighbours, either way. Returns how many got one."""
-    if old.all():
+def _marks(rows: np.ndarray, graph: Graph) -> np.ndarray:
+    marks = np.zeros(graph.num_nodes, bool)
+    marks[rows[rows >= 0]] = True
+    return marks
+
+
+def _copy_rows(source: RowArray, rows: np.ndarray, store: TableStore[Any], name: str) -> None:
+    """`rows` has the store's row for each of the source's, or -1."""
+    for run in runs_of(source):
+        kept = rows[run] >= 0
+        if kept.any():
+            store.write_rows(name, rows[run][kept], read_rows(source, run)[kept, store.columns])
+
+
+def _start_from_neighbours(
+    graph: Graph, old: np.ndarray, new: np.ndarray, views: list[TableView]
+) -> int:
+    """Gives `new` rows the mean of their placed neighbours, either way. Returns how many."""
+    if not new.any():
         return 0
-    from scipy.sparse import csr_matrix
-
-    weights = np.ones(len(graph.neighbors), np.float32) if graph.weights is None else graph.weights
-    arcs = csr_matrix((weights, graph.neighbors, graph.offsets), (graph.num_nodes,) * 2)
-    new = np.flatnonzero(~old)
-    links = (arcs[new] + arcs[:, new].T).tocsr() if graph.directed else arcs[new]
+    sides = [graph, reverse_graph(graph)] if graph.directed else [graph]
     placed = old.copy()
     for _ in range(_ROUNDS):
-        usable = links.multiply(placed[None, :]).tocsr()
-        totals = np.asarray(usable.sum(axis=1)).ravel()
-        reached = np.flatnonzero((totals > 0) & ~placed[new])
+        waiting = np.flatnonzero(new & ~placed)
+        places = np.where(placed, graph.nodes, -1)
         for view in views:
-            for run in row_runs(len(reached), 4 * view.shape[1]):
-                own = reached[run]
-                view[new[own]] = _weighted_sums(usable[own], view) / totals[own, None]
-        placed[new[reached]] = True
+            floats = join_blocks([view], graph.num_nodes)
+            for run in row_runs(len(waiting), 4 * view.shape[1]):
+                means, found = neighbor_means(sides, waiting[run], places.take, floats)
+                view.write(waiting[run][found], means[found])
+                placed[waiting[run][found]] = True
     return int(placed.sum() - old.sum())
-
-
-def _weighted_sums(weights: Any, view: TableView) -> np.ndarray:
-    """The product of a sparse matrix and a table, reading only the rows needed, in chunks."""
-    weights.eliminate_zeros()
-    needed = np.unique(weights.indices)
-    sums = np.zeros((weights.shape[0], view.shape[1]), np.float32)
-    for run in row_runs(len(needed), 4 * view.shape[1]):
-        sums += weights[:, needed[run]] @ view[needed[run]]
-    return sums

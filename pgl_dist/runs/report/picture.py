@@ -18,7 +18,8 @@ _SIZE, _MARGIN = np.array([800, 600]), 14
 def picture(ids: NodeIds, vectors: VectorFile, labels: Labels | None) -> str:
     labels = None if labels and labels.numeric else labels
     rows = _sample(len(ids), labels)
-    points, method = _project(np.vstack([vectors.read(row, row + 1) for row in rows.tolist()]))
+    sample = np.vstack([vectors.read(slice(row, row + 1)) for row in rows.tolist()])
+    points, method = _project(sample)
     names = list(ids.take(rows))
     tints, key = [COLOURS[0]] * len(rows), ""
     share = "all" if len(rows) == len(ids) else f"a random {len(rows):,} of the"

@@ -14,6 +14,7 @@ from pgl_dist.models.skipgram.tables import (
 )
 from pgl_dist.sampling.tiles import Tiles, window_layout
 from pgl_dist.tables.host import HostTables
+from pgl_dist.tables.store import ALL
 from tests.models.skipgram.reference_step import reference_step
 
 LAYOUT = window_layout(walk_len=11, win_size=3, pool=6, negative_weight=5)
@@ -57,4 +58,4 @@ def assert_is_reference(tables, loss, tiles, layout=LAYOUT, step=BATCH, **keys):
     assert loss == pytest.approx(expected_loss, rel=1e-5)
     views = tables.views_by_block()
     for name, view in expected.views_by_block().items():
-        np.testing.assert_allclose(views[name][:], view[:], 1e-4, 1e-4, err_msg=name)
+        np.testing.assert_allclose(views[name].read(ALL), view.read(ALL), 1e-4, 1e-4, err_msg=name)

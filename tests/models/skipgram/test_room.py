@@ -96,8 +96,9 @@ def test_the_disk_is_checked_before_training(monkeypatch, caplog):
     run = pgl_dist.train("fast", output="run", **JOB)
     assert "its checkpoints may take 48 MB" in caplog.text
     assert sum(file.stat().st_size for file in run.path.glob("model/*")) // MB == 16
-    with_disk(1)  # the run that is replaced makes room
-    pgl_dist.train("fast", output="run", overwrite=True, **JOB)
+    with_disk(23)  # the run that is replaced stays until the new one is whole
+    assert "23 MB free" in refusal("fast", output="run", overwrite=True)
+    pgl_dist.train("fast", output="run", resume=True, **JOB)
 
 
 def test_a_disk_that_tells_no_size_is_not_taken_for_a_full_one(monkeypatch):

@@ -3,12 +3,11 @@ import numpy as np
 import pytest
 
 import pgl_dist
-from pgl_dist.distributed.group import Group
 from pgl_dist.models.skipgram.smoothing import smooth
-from pgl_dist.models.skipgram.vectors import Vectors
 from pgl_dist.spectral import dense
 from pgl_dist.spectral.host_shard import HostShard
 from pgl_dist.storage.tensor_file import TensorFile
+from pgl_dist.tables.joined import join_blocks
 from tests.support.graphs import graph_of
 from tests.support.ranks import on_ranks
 
@@ -37,7 +36,7 @@ def unit(rows):
 
 
 def smoothed(graph, values, rounds=3, hops=2, threads=1):
-    whole = Vectors([(slice(0, values.shape[1]), values)], values.shape, Group("cpu"))
+    whole = join_blocks([values], len(values))
     result = smooth(whole, graph, rounds, hops, lambda *given: HostShard(*given, threads))
     return result.read(slice(None))
 

@@ -68,9 +68,9 @@ def test_rows_written_between_steps_reach_the_program():
         tables, step = make("program", store=store)
         view = tables.view(node_table(tables).name)
         step.train(some_tiles(), RATES, KEYS)
-        view.strip(slice(2, 9))[rows] = 2 * view[rows][:, 2:9]
+        tables.write_rows(view.name, rows, 2 * view.read(rows)[:, 2:9], slice(2, 9))
         step.train(some_tiles(), RATES, KEYS)
-        results.append(view[:])
+        results.append(view.read(slice(None)))
     np.testing.assert_allclose(*results, atol=1e-6)
 
 

@@ -76,7 +76,8 @@ class CudaEngine:
         device.synchronize()  # a source's copies do not wait for what has just been queued
         log.info(
             "The %s takes %s walks at once, drawn on the %s.",
-            *(device.card.name, f"{own_tiles:,}"),
+            device.card.name,
+            f"{own_tiles:,}",
             "GPU" if isinstance(self._source, DeviceWalks) else "host",
         )
 
@@ -137,13 +138,10 @@ class CudaEngine:
             yield call
 
     def _queue(self, call: list[range], tiles: DeviceTiles) -> list[_QueuedSteps]:
-        sharding, batch, span = (
-            self._sharding,
-            self._batch_size,
-            range(call[0].start, call[-1].stop),
-        )
-        rates, waiting, queued = self._rule.rates(span), deque(call), []
-        keys = self._rule.rounding_keys(span)
+        sharding, batch = self._sharding, self._batch_size
+        span = range(call[0].start, call[-1].stop)
+        rates, keys = self._rule.rates(span), self._rule.rounding_keys(span)
+        waiting, queued = deque(call), []
         for replica, losses in zip(self._replicas, self._losses, strict=False):
             replica.mark(tiles.nodes)
             self._device.fill_bytes(losses, 0)

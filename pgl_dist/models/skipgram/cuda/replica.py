@@ -1,4 +1,4 @@
-"""`sharding: replicated` on GPUs: the copies merge as in embedding/replica.py, on the device."""
+"""`sharding: replicated` on GPUs: the copies merge as in ../replica.py, on the device."""
 
 import numpy as np
 

@@ -1,0 +1,59 @@
+"""Finds the nodes that training has not reached. Their vectors are zeros, and not noise."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from pgl_dist.distributed.group import Group
+from pgl_dist.graph.graph import Graph, out_weight
+from pgl_dist.models.skipgram.keys import ResolvedSkipGram
+from pgl_dist.models.skipgram.tables import NODE_TABLE, initial_key
+from pgl_dist.storage.chunks import row_runs, runs_of
+from pgl_dist.tables.store import TableStore
+
+
+def lone_nodes(graph: Graph) -> np.ndarray:
+    """bool by row: whether it has no edge of a weight above 0, in or out."""
+    lone = out_weight(graph) == 0
+    if graph.directed and lone.any():
+        for run in runs_of(graph.neighbors):
+            targets = graph.neighbors[run]
+            lone[targets if graph.weights is None else targets[graph.weights[run] > 0]] = False
+    return np.asarray(lone)
+
+
+def untrained_rows(
+    stores: Sequence[TableStore[Any]],
+    graph: Graph,
+    lone: np.ndarray,
+    config: ResolvedSkipGram,
+    group: Group,
+) -> np.ndarray:
+    """bool [nodes, stores], alike on all ranks. A row from `init_from` counts as trained.
+
+    Whether a walk reached a node is read from the tables, since a checkpoint has nothing else.
+    """
+    untrained = np.repeat(lone[:, None], len(stores), axis=1)
+    # Smoothing gives any linked node a vector, and epoch=0 by itself asks for the starting values.
+    if not config.smooths and (config.epoch or config.init_from):
+        unsure = ~lone
+        if config.model in ("deepwalk", "node2vec"):  # which walk from each node that has a way out
+            unsure &= out_weight(graph) == 0
+        if unsure.any():
+            moved = np.column_stack([_has_moved(store, config) for store in stores])
+            group.wait()
+            group.all_reduce(moved)
+            untrained |= unsure[:, None] & (moved == 0)
+    if NODE_TABLE in stores[0].rate_scales:
+        untrained[stores[0].rate_scales[NODE_TABLE] < 1] = False
+    return untrained
+
+
+def _has_moved(store: TableStore[Any], config: ResolvedSkipGram) -> np.ndarray:
+    """float32 by row: 1 where this rank's columns differ from their starting values."""
+    moved = np.empty(store.num_rows, np.float32)
+    for run in row_runs(store.num_rows, 4 * store.width):
+        start = store.uniform_rows(run, config.init_range, initial_key(config))
+        moved[run] = (store.read_rows(NODE_TABLE, run) != start.astype(store.dtype)).any(axis=1)
+    return moved
