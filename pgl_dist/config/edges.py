@@ -4,7 +4,7 @@ import io
 import os
 import re
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import ValidationInfo, field_validator
 
@@ -32,6 +32,9 @@ _TYPE_RULE = "The name of a type or a relation holds no -, no : and no space"
 
 
 class EdgeKeys(Keys):
+    # True for a model that tells users from items, whose edge table is typed wherever it can be.
+    needs_kinds: ClassVar[bool] = False
+
     dataset: str | None = key(
         None,
         "A dataset's name, a file, a folder, or a pattern of part files.",
@@ -64,8 +67,38 @@ class EdgeKeys(Keys):
     )
     time_column: str | int | None = key(
         None,
-        "The edge table's column of times, by name or by number from 1. A time is a number, or "
-        "a date such as 2024-03-01 or 2024-03-01T12:30:00Z.",
+        "The edge table's column of times, by name or by number from 1. A time is a number or "
+        "a date.",
+    )
+    date_order: Literal["dmy", "mdy", "ymd"] | None = key(
+        None, "The order of day, month and year in dates such as 01/02/03. Default: detected."
+    )
+    rating_column: str | int | None = key(
+        None,
+        "The edge table's column of ratings, by name or by number from 1; or `none`. Default: "
+        "one that is named like a rating, or the third of a typed log without a header.",
+    )
+    min_rating: float | None = key(
+        None,
+        "A pair that is rated below this is disliked, and is no edge. Default: the middle of the "
+        "ratings' scale, such as 3 of 5 stars.",
+    )
+    dislike_relations: list[str] | None = key(
+        None,
+        "The relations whose pairs are disliked, and are no edges; or []. Default: those named "
+        "like dislike, block or downvote, except in a table of triples.",
+    )
+    missing_ids: str | None = key(
+        None,
+        "The cells that stand for no node in the edge table, as in `-1,guest`. Their rows are "
+        "dropped. Default: marks such as NULL or NA among ids that have digits.",
+        text=True,
+        min_length=1,
+    )
+    exact_ids: bool | None = key(
+        None,
+        "Keep every id of the edge table as it is typed, so that 765.0 is not 765 and NULL is "
+        "a node. Default: no.",
     )
     separator: str | None = key(
         None,
@@ -115,10 +148,11 @@ class EdgeKeys(Keys):
     )
     node_types: list[str] | None = key(
         None,
-        "The types of the sources and the targets, such as [user, item]. Ids become type:id.",
+        "The types of the sources and the targets, such as [user, item], which make ids type:id; "
+        "or [] for one kind of node. Default: the header's, if its two kinds share an id.",
     )
 
-    @field_validator("columns", "node_types", mode="before")
+    @field_validator("columns", "node_types", "dislike_relations", mode="before")
     @classmethod
     def _edge_names(cls, names: object) -> object:
         return typed_without_brackets(names)
@@ -153,10 +187,8 @@ class EdgeKeys(Keys):
     @field_validator("node_types")
     @classmethod
     def _two_types(cls, names: list[str] | None, info: ValidationInfo) -> object:
-        if names is not None and info.data.get("relations"):
+        if names and info.data.get("relations"):
             raise ValueError("relations already names the types. Set only one of the two")
-        if names is not None and (
-            len(names) != 2 or not all(re.fullmatch(_TYPE, n) for n in names)
-        ):
+        if names and (len(names) != 2 or not all(re.fullmatch(_TYPE, name) for name in names)):
             raise ValueError(f"it needs two types. {_TYPE_RULE}")
         return names

@@ -20,8 +20,12 @@ def assemble(raw: RawGraph, where: str) -> Graph:
         raise UserError(f"{where}: there are no edges. Each row needs a source and a target.")
     data = NodeData(raw.features, raw.labels, raw.split)
     described = [part.ids for part in vars(data).values() if part and part.adds_nodes]
-    ids, (sources, targets, *_) = number_nodes([raw.sources, raw.targets, *raw.nodes, *described])
+    columns = [raw.sources, raw.targets, *raw.dislikes, *raw.nodes, *described]
+    ids, (sources, targets, *others) = number_nodes(columns)
     graph = build_graph(ids, sources, targets, raw.weights, directed=raw.directed)
+    graph = replace(graph, spec={"edges": raw.spec})
+    if raw.dislikes:
+        graph = replace(graph, dislikes=_pairs_without_edge(graph, others[0], others[1]))
     if raw.types:
         graph = replace(graph, types=node_types(ids, raw.types))
     if raw.relations is not None or raw.times is not None:
@@ -44,6 +48,14 @@ def assemble(raw: RawGraph, where: str) -> Graph:
         count = "1 node has" if len(lone) == 1 else f"{len(lone):,} nodes have"
         note(f"{where}: {count} no edges, such as '{ids[lone[0]]}'.")
     return graph
+
+
+def _pairs_without_edge(graph: Graph, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """int32 [n, 2], sorted and distinct. A dislike that was taken back is an edge, and not here."""
+    pairs = np.unique(sources.astype(np.int64) << 32 | targets)
+    arcs = np.repeat(graph.nodes.astype(np.int64) << 32, graph.outdegree()) | graph.neighbors
+    pairs = pairs[arcs.take(np.searchsorted(arcs, pairs), mode="clip") != pairs]
+    return np.column_stack([pairs >> 32, pairs & 0xFFFFFFFF]).astype(np.int32)
 
 
 def _records(raw: RawGraph, sources: np.ndarray, targets: np.ndarray, where: str) -> EdgeRecords:

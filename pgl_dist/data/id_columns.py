@@ -19,7 +19,6 @@ class IdColumns:
     def __init__(self, columns: int, pool: IdPool | None = None) -> None:
         self._pool, self._threads = pool or IdPool(1), default_threads()
         self._drafts = [Spool(np.int32) for _ in range(columns)]
-        self.integers = 0  # once finished: how many of the dictionary's first ids are integers
 
     def append(self, columns: Sequence[pa.Array]) -> None:
         """Each holds integers or text, or is a dictionary, all of whose values then count."""
@@ -41,7 +40,7 @@ class IdColumns:
     def finish(self) -> list[pa.Array]:
         """The columns, as dictionaries."""
         integers, ends, text = self._pool.finish()
-        self.integers, values = len(integers), from_numbers(integers)
+        values = from_numbers(integers)
         if len(ends):
             texts = from_utf8(np.concatenate([[0], ends]), text)
             values = pa.concat_arrays([values.cast(texts.type), texts]) if len(integers) else texts

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from pgl_dist.config.keys import check_keys
 from pgl_dist.data.datasets.generated import generate_graph, generator_keys, is_generated, is_large
 from pgl_dist.data.datasets.large.layouts import large_layout
 from pgl_dist.data.datasets.named import NAMED
-from pgl_dist.data.nodes.join import random_split, with_targets
+from pgl_dist.data.nodes.join import normalized, settled
 from pgl_dist.data.notes import counted, note
 from pgl_dist.data.parts import concatenate
 from pgl_dist.data.raw import RawGraph, repeated
@@ -57,7 +58,9 @@ def load_graph(source: Any = None, **keys: Any) -> Graph:
         raise UserError("Both a source and the key 'dataset' were given. Give one of them.")
     if isinstance(source, str | os.PathLike):
         keys["dataset"], source = source, None
-    return _load(source, Request(check_keys(DataKeys, keys, "data keys"), given))
+    checked = check_keys(DataKeys, keys, "data keys")
+    graph = _load(source, Request(checked, given))
+    return normalized(graph) if checked.normalize_features else graph
 
 
 def load_dataset(keys: DataKeys, given: Graph | None = None) -> Graph:
@@ -72,6 +75,8 @@ def _is_object(name: str, value: Any) -> bool:
 
 def _load(source: Any, request: Request) -> Graph:
     keys = request.keys
+    if source is None and _is_named(keys.dataset) and keys.node_types is None:
+        request = replace(request, keys=keys.changed(node_types=[]))
     if isinstance(source, Graph):
         request.refuse_unused("a graph that is already loaded", graph=source)
         graph = request.describe(source)
@@ -87,11 +92,12 @@ def _load(source: Any, request: Request) -> Graph:
         graph = _from_folder(paths[0], request)
     else:
         graph = _from_files(paths, request)
-    if keys.task == "regression":
-        graph = with_targets(graph)
-    if isinstance(keys.split, list):
-        graph = replace(graph, split=random_split(graph, keys.split))
-    return graph
+    return settled(graph, keys)
+
+
+def _is_named(dataset: str | None) -> bool:
+    """Whether it is one of the named datasets, each of which has one kind of node."""
+    return dataset is not None and dataset.lower() in NAMED and not Path(dataset).exists()
 
 
 def _locate(dataset: str) -> list[Path]:
@@ -108,6 +114,20 @@ def _locate(dataset: str) -> list[Path]:
         f"dataset '{dataset}' is not a file, a folder or a known name."
         f"{suggestion(dataset, [*NAMED, *siblings])} The names are: {', '.join(NAMED)}, generated."
     )
+
+
+def edge_file(dataset: str) -> Path | None:
+    """The first file of a dataset's edges. None for a layout or a store, whose rows are settled."""
+    if is_generated(dataset) or _is_named(dataset):
+        return None
+    path = _locate(dataset)[0]
+    if not path.is_dir():
+        return path
+    if is_store(path) or large_layout(path) or folders.folder_reader(path):
+        return None
+    with suppress(UserError):  # it may be a folder of another kind, and is refused when it is read
+        return folders.folder_files(path)["edges"][0]
+    return None
 
 
 def _names_in(folder: Path) -> list[str]:
@@ -140,7 +160,7 @@ def _from_folder(folder: Path, request: Request) -> Graph:
     if is_store(folder):
         stored = open_graph(folder)
         request.refuse_unused("a stored graph", graph=stored)
-        if not (request.sources or request.keys.normalize_features):
+        if not request.sources:
             return request.describe(stored)
         return request.cached(name, [folder], lambda: request.describe(stored))
     folders.refuse_outputs(folder)
@@ -173,7 +193,8 @@ def _with_keys_of_folder(request: Request, found: dict[str, Any], folder: Path) 
         for name, value in found.items()
         if name not in request.objects and not getattr(request.keys, name)
     }
-    if roles := [f"{k} from {Path(v).name}" for k, v in found.items() if k in NODE_KEYS]:
+    shown = {k: Path(v).name if isinstance(v, str) else v for k, v in found.items()}
+    if roles := [f"{k} from {v}" for k, v in shown.items() if k in NODE_KEYS]:
         note(f"{folder}: {', '.join(roles)}.")
     return replace(request, keys=request.keys.changed(**found))
 
@@ -202,7 +223,8 @@ def _from_relations(relations: dict[str, str], request: Request) -> Graph:
     files = {name: folder / file for name, file in relations.items()}
 
     def read() -> Graph:
-        parts = {name: _read([path], request) for name, path in files.items()}
+        parts = {name: _read_relation(name, path, request) for name, path in files.items()}
+        spec = {"files": {name: raw.spec for name, raw in parts.items()}}
         named = any(k.count("-") == 2 or raw.relations is not None for k, raw in parts.items())
         for name, raw in parts.items():
             source, *relation, target = name.split("-")
@@ -210,9 +232,20 @@ def _from_relations(relations: dict[str, str], request: Request) -> Graph:
                 raw = replace(raw, relations=repeated((relation or [name])[0], len(raw.sources)))
             parts[name] = typed_edges(raw, source, target)
         types = tuple(dict.fromkeys(name.split("-")[end] for name in files for end in (0, -1)))
-        return request.build(replace(concatenate(parts.values()), types=types), ", ".join(files))
+        raw = replace(concatenate(parts.values()), types=types, spec=spec)
+        return request.build(raw, ", ".join(files))
 
     return request.cached([str(path.resolve()) for path in files.values()], [*files.values()], read)
+
+
+def _read_relation(name: str, path: Path, request: Request) -> RawGraph:
+    """The types in the relation's name tell a table's columns apart, as `node_types` does."""
+    if format_of(path, request.keys.format).read is read_edge_list:
+        words = name.split("-")
+        types = [words[0], words[-1]]
+        keys = request.keys.changed(dataset=str(path), relations=None, node_types=types)
+        request = replace(request, keys=keys)
+    return _read([path], request)
 
 
 def _read(paths: list[Path], request: Request) -> RawGraph:
@@ -236,8 +269,4 @@ def _read(paths: list[Path], request: Request) -> RawGraph:
 
 def _in_partition(path: Path, keys: DataKeys) -> bool:
     """Whether it was found in a key=value folder, which then is one of its columns."""
-    return (
-        "=" in path.parent.name
-        and not keys.relations
-        and path != Path(keys.dataset or "").expanduser()
-    )
+    return "=" in path.parent.name and path != Path(keys.dataset or "").expanduser()

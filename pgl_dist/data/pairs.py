@@ -1,7 +1,8 @@
-"""Pairs of ids that ask about a graph without being part of it: test edges, or pairs to score."""
+"""Files that come after a run's dataset, and are read by its spec: test edges, pairs, new edges."""
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,20 +11,25 @@ import pyarrow as pa
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.config.keys import check_keys
+from pgl_dist.data.load import edge_file
+from pgl_dist.data.ratings import disliked_rows
 from pgl_dist.data.raw import RawGraph
-from pgl_dist.data.readers.edge_list import edge_hints, edges_of
-from pgl_dist.data.readers.ends import find_ends
+from pgl_dist.data.readers.edge_columns import ROLE_KEYS
+from pgl_dist.data.readers.edge_list import edges_of, open_edges, read_edge_list
 from pgl_dist.data.readers.formats import format_of
-from pgl_dist.data.readers.objects import from_object
-from pgl_dist.data.tabular.names import names_type
-from pgl_dist.data.tabular.opening import open_table
-from pgl_dist.data.tabular.table import EdgeTable, plain_name
+from pgl_dist.data.readers.objects import from_object, is_networkx, is_table
+from pgl_dist.data.spec import CELL_KEYS, Spec, layout_for, table_keys
+from pgl_dist.data.tabular.table import plain_name
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import from_texts, to_numbers
 from pgl_dist.graph.ids import NodeIds
 
+_DIALECT_KEYS = ("separator", "skip_lines", "comment", "encoding", "format")
+_LAYOUT_KEYS = ("columns", "header", "weighted", *ROLE_KEYS.values(), *CELL_KEYS)
 # The data keys that can say how to read a file of pairs.
-PAIR_KEYS = ("columns", "header", "separator", "skip_lines", "comment", "encoding", "format")
+PAIR_KEYS = (*_LAYOUT_KEYS, *_DIALECT_KEYS)
+# The data keys that `later_keys` settles.
+SPEC_KEYS = (*_LAYOUT_KEYS, "node_types", "directed", "min_rating", "dislike_relations")
 
 
 def checked_keys(given: Mapping[str, Any]) -> DataKeys:
@@ -36,110 +42,114 @@ def checked_keys(given: Mapping[str, Any]) -> DataKeys:
     return check_keys(DataKeys, given, "keys")
 
 
-def reading_keys(keys: Mapping[str, Any]) -> DataKeys:
-    """How to read a file of pairs that is laid out as the dataset of a run with these `keys`."""
-    values = {name: keys.get(name) for name in (*PAIR_KEYS, "relation_column")}
-    if values["columns"]:
-        values["columns"] = values["columns"][:2]
-    return check_keys(DataKeys, values, "keys")
+def dialect_keys(keys: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a job's `keys` that say how its text files are written."""
+    return {name: keys[name] for name in _DIALECT_KEYS if keys.get(name) is not None}
 
 
-def read_pairs(
-    source: Any, keys: DataKeys, types: tuple[str | None, str | None], label: str | None = None
-) -> tuple[pa.Array, pa.Array]:
-    """The sources and the targets, in the order given, from a file or as `load_graph` takes edges.
+class Rows(NamedTuple):
+    """Each field has an entry for each row of the file, in its order."""
 
-    In a file, a column that is named after one of `types` is that end. With a `label`, rows
-    that state another relation are left out.
-    """
-    raw = _read(source, keys, types, with_relations=label is not None)
-    sources, targets = _decoded(raw.sources), _decoded(raw.targets)
-    if label is None or raw.relations is None:
-        return sources, targets
-    if not (own := _has_relation(raw.relations, label)).true_count:
-        raise UserError(f"{source}: no row has the relation '{label}', which is the one to score.")
-    return sources.filter(own), targets.filter(own)
-
-
-class History(NamedTuple):
-    """Each field has an entry for each row of the log."""
-
-    users: pa.Array
-    items: pa.Array
-    times: np.ndarray  # the row's number, if the log has no times
+    sources: pa.Array
+    targets: pa.Array
+    times: np.ndarray | None
     in_relation: np.ndarray  # bool: false if the row states another relation than the one asked for
+    liked: np.ndarray  # bool: false if the pair is rated low or disliked, by the dataset's rule
+    weights: np.ndarray | None = None  # only if the file has the dataset's column of weights
 
 
-def read_history(
+def read_rows(
     source: Any,
-    keys: DataKeys,
+    spec: Spec,
+    given: Mapping[str, Any],
     types: tuple[str | None, str | None],
-    label: str | None,
-    run_keys: Mapping[str, Any],
-) -> History:
-    """As `read_pairs`, but a file's columns of times and relations are read too, if they have the
-    names that `run_keys` give them."""
-    wanted = ["time_column", "relation_column"] if label else ["time_column"]
-    named = {key: name for key in wanted if isinstance(name := run_keys.get(key), str)}
-    raw = _read(source, keys, types, with_relations=label is not None, if_present=named)
-    count = len(raw.sources)
-    own = np.ones(count, bool)
+    label: str | None = None,
+) -> Rows:
+    """From a file, or from what `load_graph` takes as edges. `spec` is the whole `Graph.spec`.
+
+    The `given` keys come before the spec. `label` names the relation that is asked for.
+    """
+    checked_keys(given)
+    layout = layout_for(spec.get("edges", {}), types, label)
+    if isinstance(source, str | os.PathLike):
+        source = Path(source).expanduser()
+        if not source.is_file():
+            raise UserError(f"{source} is not a file. Give a table of `source, target` rows.")
+    values = _keys_for_table(layout, source, given) or dict(given)
+    if len(values.get("columns") or ()) < 3:
+        values.setdefault("weighted", False)
+    typed = all(types) and not is_networkx(source)
+    values["node_types"] = list(types) if typed else []
+    keys = check_keys(DataKeys, values, "keys")
+    raw = _read(source, keys)
+    in_relation = np.ones(len(raw.sources), bool)
     if label is not None and raw.relations is not None:
-        own = to_numbers(_has_relation(raw.relations, label).cast(pa.int8())).astype(bool)
-    times = np.arange(count) if raw.times is None else raw.times
-    return History(_decoded(raw.sources), _decoded(raw.targets), times, own)
+        own = [str(name) == label for name in raw.relations.dictionary.to_pylist()]
+        in_relation = np.array(own, bool)[to_numbers(raw.relations.indices)]
+    rule = layout.get("min_rating"), layout.get("dislike_relations", [])
+    liked = ~disliked_rows(replace(raw, directed=True), *rule)
+    sources, targets = _decoded(raw.sources), _decoded(raw.targets)
+    return Rows(sources, targets, raw.times, in_relation, liked, raw.weights)
 
 
-def _read(
-    source: Any,
-    keys: DataKeys,
-    types: tuple[str | None, str | None],
-    *,
-    with_relations: bool,
-    if_present: Mapping[str, str] | None = None,
-) -> RawGraph:
-    """`if_present` has keys that name a column, and are set only if the file has it."""
-    keys = keys.changed(weighted=False)
-    if not isinstance(source, str | os.PathLike):
+def _read(source: Any, keys: DataKeys) -> RawGraph:
+    if not isinstance(source, Path):
         return from_object(source, "the pairs", keys)
-    if not (path := Path(source).expanduser()).is_file():
-        raise UserError(f"{path} is not a file. Give a table of `source, target` rows.")
-    if "columns" not in (form := format_of(path, keys.format)).keys or path.suffix == ".npy":
-        return form.read(path, keys.changed(relation_column=None))
-    table = open_table(path, edge_hints(keys))
-    names = list(map(plain_name, table.names or []))
-    keys = keys.changed(**{k: v for k, v in (if_present or {}).items() if plain_name(v) in names})
-    if not with_relations or (keys.relation_column and len(table.filled) < 3):
-        keys = keys.changed(relation_column="none")
-    if not keys.columns and (ends := _ends_by_type(table, keys, types)):
-        keys = keys.changed(columns=[column + 1 for column in ends])
-    return edges_of(table, keys, is_part=True)
+    form = format_of(source, keys.format)
+    if form.read is not read_edge_list:
+        return form.read(source, keys)
+    # A few pairs are too few to doubt their first row, or to look like a matrix.
+    return edges_of(open_edges(source, keys), keys.changed(directed=True))
 
 
-def _ends_by_type(
-    table: EdgeTable, keys: DataKeys, types: tuple[str | None, str | None]
-) -> tuple[int, int] | None:
-    """The columns of the source and the target, if the header says which holds which type."""
-    if not (table.names and table.sample and types[0] and types[1]) or types[0] == types[1]:
+def later_keys(spec: Spec, source: Any, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys with which `load_graph` reads another graph as the dataset of `spec` was read.
+
+    `source` is what `load_graph` takes, and the `given` keys come before the spec.
+    """
+    layout = spec.get("edges", {})
+    if isinstance(source, str | os.PathLike):
+        source = edge_file(os.fspath(source))
+    keys = _keys_for_table(layout, source, given)
+    if keys is not None:
+        if keys.get("rating_column") not in (None, "none"):
+            keys.setdefault("min_rating", layout.get("min_rating"))
+        if layout.get("weighted") is False:
+            keys.setdefault("weighted", False)
+    keys = keys or dict(given)
+    if layout.get("dislike_relations") == []:
+        keys.setdefault("dislike_relations", [])
+    is_unsettled = isinstance(source, Path) or is_table(source) or is_networkx(source)
+    if is_unsettled and layout:
+        keys.setdefault("node_types", layout["node_types"])
+    if (is_unsettled or given.get("relations")) and layout:
+        keys.setdefault("directed", layout["directed"])
+    return keys
+
+
+def _keys_for_table(layout: Spec, source: Any, given: Mapping[str, Any]) -> dict[str, Any] | None:
+    """The `given` keys over those of the spec. None if the source is not a table."""
+    keys = {}
+    if isinstance(source, Path):
+        reading = checked_keys({name: given[name] for name in PAIR_KEYS if name in given})
+        if format_of(source, reading.format).read is not read_edge_list:
+            return None
+        table = open_edges(source, reading)
+        names, width = table.names, len(table.filled)
+        own = {plain_name(name) for name in layout.get("names", {}).values()}
+        if not names and table.sample and len(own & set(map(plain_name, table.sample[0]))) > 1:
+            names, keys = table.sample[0], {"header": True}
+    elif not is_table(source):
         return None
-    sources, targets = (
-        [column for column, name in enumerate(table.names) if names_type(name, one)]
-        for one in (types[0], types[1])
-    )
-    if len(sources) == len(targets) == 1:
-        return sources[0], targets[0]
-    if len(sources) + len(targets) != 1:
-        return None
-    roles = {"time_column": keys.time_column, "relation_column": keys.relation_column}
-    taken = {table.column(name, key) for key, name in roles.items() if name and name != "none"}
-    first, second = find_ends(table, taken)
-    return (second, first) if second in sources or first in targets else (first, second)
-
-
-def _has_relation(relations: pa.Array, label: str) -> pa.Array:
-    import pyarrow.compute as pc
-
-    return pc.equal(_decoded(relations).cast(pa.large_string()), from_texts([label])[0])
+    elif hasattr(source, "columns"):
+        titles = getattr(source, "column_names", None) or source.columns
+        names, width = list(map(str, titles)), len(titles)
+    else:  # an array or a list has its ends first, whatever the dataset was like
+        names, width = None, 0
+    keys |= table_keys(layout, names, width)
+    if given.get("columns"):  # the spec's other columns may be among them
+        keys = {name: value for name, value in keys.items() if names or "column" not in name}
+    return keys | dict(given)
 
 
 def rows_of_typed(ids: NodeIds, names: pa.Array, node_type: str | None) -> np.ndarray:
@@ -156,3 +166,29 @@ def rows_of_typed(ids: NodeIds, names: pa.Array, node_type: str | None) -> np.nd
 
 def _decoded(column: pa.Array) -> pa.Array:
     return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+
+def reading_keys(keys: Mapping[str, Any]) -> DataKeys:
+    values = dialect_keys(keys) | {"columns": (keys.get("columns") or [])[:2] or None}
+    return check_keys(DataKeys, values, "keys")
+
+
+def read_pairs(
+    source: Any, keys: DataKeys, types: tuple[str | None, str | None], label: str | None = None
+) -> tuple[pa.Array, pa.Array]:
+    rows = read_rows(source, {}, keys.model_dump(exclude_defaults=True), types, label)
+    own = pa.array(rows.in_relation)
+    return rows.sources.filter(own), rows.targets.filter(own)
+
+
+def read_history(
+    source: Any,
+    keys: DataKeys,
+    types: tuple[str | None, str | None],
+    label: str | None,
+    run_keys: Mapping[str, Any],
+) -> tuple[pa.Array, pa.Array, np.ndarray, np.ndarray]:
+    spec = {"edges": {"names": {"time": run_keys.get("time_column") or "?x"}}}
+    rows = read_rows(source, spec, keys.model_dump(exclude_defaults=True), types, label)
+    times = np.arange(len(rows.sources)) if rows.times is None else rows.times
+    return rows.sources, rows.targets, times, rows.in_relation

@@ -28,24 +28,49 @@ def concatenate(parts: Iterable[RawGraph]) -> RawGraph:
     return joined.finish()
 
 
+class _Filled:
+    """A number for each edge, which only some parts may have. The other edges get `filler`."""
+
+    def __init__(self, filler: float) -> None:
+        self._filler, self._values = filler, Spool(np.float32)
+        self._is_used, self._lacking = False, 0
+
+    def add(self, values: np.ndarray | None, edges: int) -> None:
+        if values is None:
+            self._lacking += edges
+            return
+        self._fill()
+        self._values.append(values)
+        self._is_used = True
+
+    def finish(self) -> np.ndarray | None:
+        if not self._is_used:
+            return None
+        self._fill()
+        return self._values.array()
+
+    def _fill(self) -> None:
+        for run in row_runs(self._lacking, 4):
+            self._values.append(np.full(run.stop - run.start, self._filler, np.float32))
+        self._lacking = 0
+
+
 class _Joined:
     def __init__(self) -> None:
         self._ends, self._directed = IdColumns(2), False
         self._nodes: list[pa.Array] = []
-        self._weights, self._weighted, self._unweighed = Spool(np.float32), False, 0
+        self._weights, self._ratings = _Filled(1), _Filled(np.nan)
         self._relations: IdColumns | None = IdColumns(1)
         self._times: Spool | None = Spool(np.float64)
+        self._spec: dict[str, object] = {}
 
     def add(self, part: RawGraph) -> None:
         self._ends.append([part.sources, part.targets])
         self._nodes += part.nodes
         self._directed |= part.directed
-        if part.weights is None:
-            self._unweighed += len(part.sources)
-        else:
-            self._weigh_by_one()
-            self._weighted = True
-            self._weights.append(part.weights)
+        self._spec |= part.spec
+        self._weights.add(part.weights, len(part.sources))
+        self._ratings.add(part.ratings, len(part.sources))
         if part.relations is None:
             self._relations = None
         elif self._relations:
@@ -56,20 +81,15 @@ class _Joined:
             self._times.append(part.times)
 
     def finish(self) -> RawGraph:
-        if self._weighted:
-            self._weigh_by_one()
         sources, targets = self._ends.finish()
         return RawGraph(
             sources,
             targets,
-            self._weights.array() if self._weighted else None,
+            self._weights.finish(),
             self._directed,
             self._nodes,
             relations=self._relations.finish()[0] if self._relations else None,
             times=self._times.array() if self._times else None,
+            ratings=self._ratings.finish(),
+            spec=self._spec,
         )
-
-    def _weigh_by_one(self) -> None:
-        for run in row_runs(self._unweighed, 4):
-            self._weights.append(np.ones(run.stop - run.start, np.float32))
-        self._unweighed = 0

@@ -1,7 +1,7 @@
 """What a reader hands over."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,31 @@ class RawGraph:
     # By attribute, other spellings of the ids in the dictionary of `sources`.
     other_ids: dict[str, list[str]] = field(default_factory=dict)
     made_up_ids: bool = False  # the program that wrote the file chose the ids, and not its user
+    ratings: np.ndarray | None = None  # float32, and NaN where an edge has none
+    dislikes: tuple[pa.Array, ...] = ()  # the sources and the targets of pairs that are no edges
+    spec: dict[str, Any] = field(default_factory=dict)  # what the reader settled: see data/spec.py
+
+    def take(self, edges: np.ndarray) -> "RawGraph":
+        """With only the edges at these places, and without the ids that only the others have."""
+        return replace(
+            self,
+            sources=taken(self.sources, edges),
+            targets=taken(self.targets, edges),
+            weights=None if self.weights is None else self.weights[edges],
+            relations=None if self.relations is None else taken(self.relations, edges),
+            times=None if self.times is None else self.times[edges],
+            ratings=None if self.ratings is None else self.ratings[edges],
+        )
+
+
+def taken(column: pa.Array, places: np.ndarray) -> pa.Array:
+    column = column.take(from_numbers(places))
+    return compacted(column) if pa.types.is_dictionary(column.type) else column
+
+
+def as_dictionary(column: pa.Array) -> pa.Array:
+    """A dictionary of just the column's own values. A reader's may hold other columns' too."""
+    return compacted(column) if pa.types.is_dictionary(column.type) else column.dictionary_encode()
 
 
 def coded(places: np.ndarray, values: pa.Array) -> pa.Array:

@@ -9,17 +9,20 @@ from pgl_dist.config.data import DataKeys
 from pgl_dist.data.assemble import assemble
 from pgl_dist.data.cache.graphs import cached_graph
 from pgl_dist.data.nodes.files import read_nodes
-from pgl_dist.data.nodes.join import attach, normalized
-from pgl_dist.data.nodes.sources import read_node_data, source_files
+from pgl_dist.data.nodes.join import attach
+from pgl_dist.data.nodes.sources import keys_in_use, read_node_data, source_files
 from pgl_dist.data.other_ids import spelled_as
+from pgl_dist.data.ratings import without_dislikes
 from pgl_dist.data.raw import RawGraph
-from pgl_dist.data.typed import check_typed, typed_edges
+from pgl_dist.data.spec import edge_spec
+from pgl_dist.data.typed import check_typed, settle_types, typed_edges
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
 
 NODE_KEYS = ("nodes", "features", "labels", "split")
 # The keys that apply to any graph whose rows are still to be settled.
-EDGE_KEYS = ("directed", "nodes", "node_types")
+EDGE_KEYS = ("directed", "nodes", "node_types", "dislike_relations")
+_OF_ANY_TABLE = ("rating_column", "min_rating", "missing_ids", "exact_ids")
 
 
 class UnusedKey(UserError):
@@ -51,16 +54,14 @@ class Request:
 
     def refuse_unused(self, what: str, *used: str, graph: Graph | None = None) -> None:
         """Refuses every key that is neither `used` nor of use to the node data."""
-        allowed = {"dataset", "features", "labels", "split", "label_type", "normalize_features"}
-        allowed.add("task")
-        if "features" in self.sources or self.keys.feature_columns == "numbers":
-            allowed |= {"feature_columns", "category_columns"}
-        if self.sources:
-            allowed |= {"id_column", "comment", "encoding", "decimal"}
-        if "labels" in self.sources:
-            allowed.add("label_column")
+        allowed = {"dataset"} | keys_in_use(self.sources, self.keys)
+        if self.keys.time_column:
+            allowed.add("date_order")
+        if "columns" in used:
+            allowed.update(_OF_ANY_TABLE)
         # A key may state what is so already.
-        facts = {"weighted": False, "header": False}
+        facts: dict[str, object] = {"weighted": False, "header": False, "exact_ids": True}
+        facts |= {"node_types": [], "rating_column": "none", "dislike_relations": []}
         facts |= {"directed": graph.directed, "weighted": graph.weighted} if graph else {}
         for name in DataKeys.model_fields:
             value = True if name in self.objects else getattr(self.keys, name)
@@ -71,7 +72,10 @@ class Request:
         if self.objects:
             return read()
         request = {name: getattr(self.keys, name) for name in DataKeys.model_fields}
-        request |= {"dataset": source, "split": None}  # fractions are applied afterwards
+        request |= {"dataset": source, "needs_kinds": self.keys.needs_kinds}
+        # Shares, their seed and the scaling are applied afterwards.
+        request["split"] = isinstance(self.keys.split, list)
+        request |= {"split_seed": None, "normalize_features": None}
         files = {name: source_files(source) for name, source in self.sources.items()}
         request["files"] = {name: [str(p.resolve()) for p in some] for name, some in files.items()}
         request |= {name: None for name in files if isinstance(request[name], str)}
@@ -79,14 +83,17 @@ class Request:
 
     def build(self, raw: RawGraph, where: str) -> Graph:
         keys = self.keys
-        if keys.node_types:
-            raw = replace(typed_edges(raw, *keys.node_types), types=tuple(keys.node_types))
+        types = settle_types(raw, keys, where)
+        if types:
+            raw = typed_edges(raw, *types)
         if keys.directed is not None:
             raw = replace(raw, directed=keys.directed)
+        raw = without_dislikes(raw, keys, where)
+        raw = replace(raw, spec=edge_spec(raw, keys, types))
         listed = [read_nodes(self.sources["nodes"], keys)] if "nodes" in self.sources else []
         if listed and raw.types:
             check_typed(listed[0], raw.types, keys.nodes or "nodes")
-        data = read_node_data(self.sources, keys, raw.types, raw.split is not None)
+        data = read_node_data(self.sources, keys, raw.types)
         raw = spelled_as(raw, [*listed, *(part.ids for part in vars(data).values() if part)], where)
         raw = replace(
             raw,
@@ -95,12 +102,9 @@ class Request:
             labels=data.labels or raw.labels,
             split=data.split or raw.split,
         )
-        graph = assemble(raw, where)
-        return normalized(graph) if keys.normalize_features else graph
+        return assemble(raw, where)
 
     def describe(self, graph: Graph) -> Graph:
         """Applies the node data to a graph whose rows are settled."""
         types = graph.types.names if graph.types else ()
-        data = read_node_data(self.sources, self.keys, types, graph.split is not None)
-        graph = attach(graph, data)
-        return normalized(graph) if self.keys.normalize_features else graph
+        return attach(graph, read_node_data(self.sources, self.keys, types))

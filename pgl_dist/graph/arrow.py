@@ -32,6 +32,11 @@ def to_numbers(array: pa.Array) -> np.ndarray:
     return values
 
 
+def to_flags(array: pa.Array) -> np.ndarray:
+    """Of booleans. A null becomes False."""
+    return to_numbers(array.cast(pa.int8())) > 0
+
+
 def from_utf8(offsets: np.ndarray, data: np.ndarray | bytes) -> pa.Array:
     """Text i is `data[offsets[i]:offsets[i + 1]]`. Offsets are int64."""
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]

@@ -32,6 +32,9 @@ def command(
         "weighted": graph.weighted,
         "max_degree": int(graph.outdegree().max()),
     }
+    if graph.dislikes is not None:  # `edges` counts what the files link, and these two divide it
+        facts["edges"] += len(graph.dislikes)
+        facts |= {"liked_edges": graph.num_edges, "disliked_edges": len(graph.dislikes)}
     if graph.types is not None:
         counts = (int((graph.types.values == k).sum()) for k in range(len(graph.types.names)))
         facts["types"] = dict(zip(graph.types.names, counts, strict=True))

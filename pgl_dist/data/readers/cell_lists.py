@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from pgl_dist.config.data import DataKeys
-from pgl_dist.data.matrices import with_weights
 from pgl_dist.data.notes import note
-from pgl_dist.data.raw import RawGraph, as_ids, coded, coded_texts
+from pgl_dist.data.raw import RawGraph, as_ids, coded, coded_texts, taken
 from pgl_dist.data.readers.edge_columns import EdgeColumns
-from pgl_dist.data.readers.edge_rows import with_relations_and_times
+from pgl_dist.data.readers.edge_rows import with_other_columns
+from pgl_dist.data.spelling import BLANK
 from pgl_dist.data.tabular.dialect import SEPARATORS
 from pgl_dist.data.tabular.table import EdgeTable
 from pgl_dist.errors import UserError
@@ -28,6 +28,7 @@ _PRINTED_LIST = re.compile(r""".(['"].*|[\d\s]*|[^,]*,.*).""", re.S)
 class Lists:
     column: int
     separator: str
+    keys: DataKeys  # that they were found with
 
 
 def find_lists(table: EdgeTable, chosen: EdgeColumns, keys: DataKeys) -> Lists | None:
@@ -37,20 +38,22 @@ def find_lists(table: EdgeTable, chosen: EdgeColumns, keys: DataKeys) -> Lists |
     if keys.list_separator:
         mark = SEPARATORS.get(keys.list_separator, keys.list_separator)
         ends = (chosen.target, chosen.source)
-        return Lists(max(ends, key=lambda c: sum(mark in cell for cell in table.cells(c))), mark)
+        return Lists(
+            max(ends, key=lambda c: sum(mark in cell for cell in table.cells(c))), mark, keys
+        )
     for own, other in ((chosen.target, chosen.source), (chosen.source, chosen.target)):
         cells, heads = table.cells(own), table.cells(other)
         if "".join(cells).isalnum():
             continue
         if all(_BRACKETED.fullmatch(c) for c in cells if c) and any(cells):
             if any(map(_PRINTED_LIST.fullmatch, cells)) and not _BRACKETED.fullmatch(heads[0]):
-                return Lists(own, "," if any("," in cell for cell in cells) else " ")
+                return Lists(own, "," if any("," in cell for cell in cells) else " ", keys)
             continue
         for name in _MARKS:
             if (sure := _are_lists(cells, heads, SEPARATORS[name])) is None:
                 continue
             if sure:
-                return Lists(own, SEPARATORS[name])
+                return Lists(own, SEPARATORS[name], keys)
             raise UserError(
                 f"{table.where}: a cell of column {table.title(own)}, such as "
                 f"'{max(cells, key=len)[:60]}', may be one id or a list of ids. Set "
@@ -103,10 +106,10 @@ def _items(cell: Any, mark: str) -> list[str]:
 
 
 def read_lists(table: EdgeTable, chosen: EdgeColumns, lists: Lists) -> RawGraph:
-    """An edge for each item of a list, with its row's weight, relation and time."""
+    """An edge for each item of a list, with its row's other columns."""
     note(f"{table.where}: each cell of column {table.title(lists.column)} is a list of nodes.")
     head = chosen.source + chosen.target - lists.column
-    others = [c for c in (chosen.weight, chosen.relation, chosen.time) if c is not None]
+    others = set(chosen.by_role.values()) - {chosen.source, chosen.target}
     kept: dict[int, list[str]] = {column: [] for column in others}
 
     def rows() -> Iterator[tuple[str, list[str]]]:
@@ -114,15 +117,16 @@ def read_lists(table: EdgeTable, chosen: EdgeColumns, lists: Lists) -> RawGraph:
             for column in others:
                 kept[column].append("" if cells[column] is None else str(cells[column]))
             name = "" if cells[head] is None else str(cells[head])
-            yield name, _items(cells[lists.column], lists.separator)
+            yield name or BLANK, _items(cells[lists.column], lists.separator)
 
     raw, row_of_edge = edges_of_lists(rows(), table.where)
+    heads = raw.nodes[0]
+    named = np.flatnonzero([name != BLANK for name in heads.to_pylist()])
+    raw = replace(raw, nodes=[taken(heads, named)])
     if lists.column == chosen.source:
-        raw = RawGraph(raw.targets, raw.sources, nodes=raw.nodes)
-    if chosen.weight is not None:
-        raw = with_weights(raw, np.array(kept[chosen.weight], object)[row_of_edge], table.where)
+        raw = replace(raw, sources=raw.targets, targets=raw.sources)
     found = {c: coded_texts(texts).take(from_numbers(row_of_edge)) for c, texts in kept.items()}
-    return with_relations_and_times(raw, table, chosen, found)
+    return with_other_columns(raw, table, chosen, found, lists.keys)
 
 
 def edges_of_lists(

@@ -1,18 +1,22 @@
-"""What each column of an edge table holds: an end, the weight, the relation or the time."""
+"""What each column of an edge table holds. The keys come first, and the table settles the rest."""
 
-from collections import Counter
-from dataclasses import astuple, dataclass
+import re
+from dataclasses import asdict, dataclass
+from typing import Any
 
 from pgl_dist.config.data import DataKeys
-from pgl_dist.data.notes import note, warn
-from pgl_dist.data.readers.ends import find_ends
-from pgl_dist.data.readers.evidence import FEW_VALUES, Evidence, is_numeric
+from pgl_dist.data.notes import note
+from pgl_dist.data.ratings import find_rating
+from pgl_dist.data.readers.ends import Pair, find_ends, is_numeric
 from pgl_dist.data.tabular import names
 from pgl_dist.data.tabular.table import EdgeTable, Table, plain_name
 from pgl_dist.data.tabular.text import TextTable
 from pgl_dist.errors import UserError
 
+ROLE_KEYS = {"relation": "relation_column", "time": "time_column", "rating": "rating_column"}
 _DIRECTIONS = {"directed", "undirected", "mutual"}  # Gephi's column Type
+_IS_DIRECTED = re.compile("(is )?directed")
+_UNIX_TIME = re.compile(r"(9|1\d)\d{8}(\d{3})?")
 
 
 @dataclass(frozen=True)
@@ -22,40 +26,77 @@ class EdgeColumns:
     weight: int | None = None
     relation: int | None = None
     time: int | None = None
+    rating: int | None = None  # it may be the weight too
+    direction: int | None = None
+
+    @property
+    def by_role(self) -> dict[str, int]:
+        return {role: column for role, column in asdict(self).items() if column is not None}
 
 
 def choose_columns(table: EdgeTable, keys: DataKeys) -> EdgeColumns:
-    """The keys come first, and the table's header and values settle the rest."""
     given = [table.column(one, "columns") for one in keys.columns or ()]
-    relation = time = None
-    if keys.relation_column not in (None, "none"):
-        relation = table.column(keys.relation_column, "relation_column")
-    if keys.time_column is not None:
-        time = table.column(keys.time_column, "time_column")
-    taken = [column for column in (*given, relation, time) if column is not None]
+    stated = {
+        role: table.column(getattr(keys, key), key)
+        for role, key in ROLE_KEYS.items()
+        if getattr(keys, key) not in (None, "none")
+    }
+    taken = given + [c for role, c in stated.items() if role != "rating" or c not in given[2:]]
     if twice := [column for column in taken if taken.count(column) > 1]:
         raise UserError(
-            f"{table.where}: columns, relation_column and time_column name the column "
-            f"{table.title(twice[0])} twice. Give it one role."
+            f"{table.where}: the keys name the column {table.title(twice[0])} twice. Give it one "
+            "role."
         )
-    source, target = given[:2] or find_ends(table, set(taken))
+    if given:
+        source, target = given[:2]
+        _refuse_reversed_types(table, (source, target), keys)
+    else:
+        ends = find_ends(table, set(taken), keys.node_types or ())
+        source, target = _user_first(table, ends, keys)
     others = [column for column in table.filled if column not in (source, target, *taken)]
+
+    relation, rating = stated.get("relation"), stated.get("rating")
     if keys.relation_column is None:
         relation = _relation(table, others, source, target)
-    if len(given) == 3:
-        weight = None if keys.weighted is False else given[2]
+    if keys.rating_column is None:
+        rating = find_rating(table, (source, target), [*given[2:], *others], keys)
+    if keys.weighted is False:
+        weight = None
+    elif len(given) == 3:
+        weight = given[2]
     else:
-        if not given:  # what stands before the ends is an index or a record id
-            named = table.named(names.WEIGHT)
-            others = [c for c in others if c > min(source, target) or c in named]
-        implied = not given and table.filled == [source, target, *others]
-        weight = _weight(table, others, keys.weighted, implied=implied)
-    chosen = EdgeColumns(source, target, weight, relation, time)
+        unnamed = [c for c in table.filled if c in others or c == rating]
+        weight = _weight(table, (source, target), unnamed, keys)
+    direction = _direction(table, others) if keys.directed is None else None
+    chosen = EdgeColumns(source, target, weight, relation, stated.get("time"), rating, direction)
     if len(table.filled) > 2 or source > target:
-        _describe(table, chosen, keys)
-    if keys.directed is None:
-        _warn_of_stated_directions(table)
+        _describe(table, chosen)
     return chosen
+
+
+def layout_of(table: EdgeTable, chosen: EdgeColumns) -> dict[str, Any]:
+    """The part of the data spec that says where each role stands."""
+    titles, roles = table.names, chosen.by_role
+    ends = (chosen.source, chosen.target)
+    plain_ends = table.named(re.compile("head|subject|tail|object"))
+    between = chosen.relation is not None and min(ends) < chosen.relation < max(ends)
+    return {
+        "width": len(table.filled),
+        "places": {role: column + 1 for role, column in roles.items()},
+        "names": {role: titles[column] for role, column in roles.items()} if titles else {},
+        "kinds": _kinds(table, ends),
+        "triples": between or set(ends) <= set(plain_ends),
+    }
+
+
+def _kinds(table: EdgeTable, ends: Pair) -> list[str] | None:
+    """Two words with a space between them, such as `Road map`, may be only a title."""
+    if not table.names:
+        return None
+    titles = [table.names[column] for column in ends]
+    spaced = isinstance(table, TextTable) and table.dialect.separator == " "
+    known = any(names.is_column_name(plain_name(title)) for title in titles)
+    return names.two_kinds(*titles) if known or not spaced else None
 
 
 def holds_attributes(table: Table, column: int) -> bool:
@@ -63,12 +104,35 @@ def holds_attributes(table: Table, column: int) -> bool:
     return isinstance(table, TextTable) and table.sample[0][column].startswith("{")
 
 
+def _user_first(table: EdgeTable, ends: Pair, keys: DataKeys) -> Pair:
+    """Under the header movieId,userId an edge leads from the user, unless a key says otherwise."""
+    if not table.names or keys.node_types is not None or (keys.directed and not keys.needs_kinds):
+        return ends
+    sides = [names.side_of(table.names[column]) for column in ends]
+    return ends[::-1] if sides == ["item", "user"] else ends
+
+
+def _refuse_reversed_types(table: EdgeTable, ends: Pair, keys: DataKeys) -> None:
+    by_name = any(isinstance(one, str) for one in keys.columns or ())
+    if not (by_name and table.names and keys.node_types and len(set(keys.node_types)) == 2):
+        return
+    source, target = (table.names[column] for column in ends)
+    first, second = keys.node_types
+    if names.names_type(source, second) or names.names_type(target, first):
+        raise UserError(
+            f"{table.where}: the keys give the column '{source}' the type {first}, and '{target}' "
+            f"the type {second}. Set columns=[{ends[1] + 1},{ends[0] + 1}] to turn them round, or "
+            f"columns=[{ends[0] + 1},{ends[1] + 1}] if that is meant."
+        )
+
+
 def _relation(table: EdgeTable, others: list[int], source: int, target: int) -> int | None:
     """The one column that is named as a relation, or the words between the ends of a triple."""
     found = [column for column in table.named(names.RELATION) if column in others]
     if not found and len(table.filled) == 3 and others and source < others[0] < target:
-        in_words = not any(character.isdigit() for character in table.sample[0][others[0]][:1])
-        found = others if in_words and not is_numeric(table, others[0]) else []
+        in_words = not table.sample[0][others[0]][:1].isdigit()
+        is_rating = others[0] in table.named(names.RATING)
+        found = others if in_words and not (is_rating or is_numeric(table, others[0])) else []
     if len(found) != 1:
         return None
     values = {cell.lower() for cell in table.cells(found[0])} - {""}
@@ -78,12 +142,7 @@ def _relation(table: EdgeTable, others: list[int], source: int, target: int) -> 
     return found[0] if are_names and (unseen or not values <= _DIRECTIONS) else None
 
 
-def _weight(
-    table: EdgeTable, others: list[int], weighted: bool | None, *, implied: bool
-) -> int | None:
-    """With `implied`, a third column of numbers is the weight if the table has no header."""
-    if weighted is False:
-        return None
+def _weight(table: EdgeTable, ends: Pair, others: list[int], keys: DataKeys) -> int | None:
     named = [column for column in table.named(names.WEIGHT) if column in others]
     if len(named) > 1:
         raise UserError(
@@ -92,66 +151,34 @@ def _weight(
         )
     if named or (others and holds_attributes(table, others[-1])):
         return (named or others)[-1]
-    if weighted:
-        numeric = [column for column in others if is_numeric(table, column)]
+    # What stands before the ends is an index or a record id.
+    numeric = [c for c in others if (keys.columns or c > min(ends)) and is_numeric(table, c)]
+    if keys.weighted:
         if not numeric or (table.names and len(numeric) > 1):
             raise UserError(
                 f"{table.where}: weighted=true needs one column of weights, and the columns are "
                 f"{table.titles(table.filled)}. Choose it with columns=[SOURCE,TARGET,WEIGHT]."
             )
         return numeric[0]
-    third = implied and table.names is None and len(others) == 1
-    return others[0] if third and is_numeric(table, others[0]) else None
+    if table.names or keys.columns or len(numeric) != 1 or table.filled != [*ends, *numeric]:
+        return None
+    return None if all(map(_UNIX_TIME.fullmatch, table.cells(numeric[0]))) else numeric[0]
 
 
-def _describe(table: EdgeTable, chosen: EdgeColumns, keys: DataKeys) -> None:
-    source = table.title(chosen.source)
-    text = f"{table.where}: edges go from column {source} to {table.title(chosen.target)}"
-    extras = {"weights": chosen.weight, "relations": chosen.relation, "times": chosen.time}
-    for role, column in extras.items():
-        text += "" if column is None else f", with {role} in {table.title(column)}"
-    ignored = [column for column in table.filled if column not in astuple(chosen)]
-    text += f"; ignored {table.titles(ignored)}." if ignored else "."
-    if keys.columns:
-        doubtful = False
-    elif table.names:  # in i,j,start,end the last two are times
-        doubtful = plain_name(source) == "start" and chosen.source > 1
-        doubtful &= not table.names[chosen.source].startswith("_")  # Neo4j's _start
-    else:
-        counts = len(table.sample) >= 10 and table.counts_rows(chosen.source)
-        unexplained = bool(ignored) and chosen.weight is None
-        doubtful = keys.weighted is None and len(table.filled) > 2
-        doubtful = doubtful and (unexplained or counts or _weights_may_be_ids(table, chosen))
-    if doubtful:
-        warn(f"{text} If that is not meant, set columns=[SOURCE,TARGET] or [SOURCE,TARGET,WEIGHT].")
-    else:
-        note(text)
+def _direction(table: EdgeTable, others: list[int]) -> int | None:
+    """A column that says of each edge whether it is directed."""
+    flags = table.named(_IS_DIRECTED)
+    for column in others if table.names else ():
+        values = {cell.lower() for cell in table.cells(column)} - {""}
+        if column in flags or (values and values <= _DIRECTIONS):
+            return column
+    return None
 
 
-def _weights_may_be_ids(table: EdgeTable, chosen: EdgeColumns) -> bool:
-    """`step a b` and `a relation b` have the same three columns as `a b weight`."""
-    ends, weight = (chosen.source, chosen.target), chosen.weight
-    if weight is None or not all(map(str.isdecimal, cells := table.cells(weight))):
-        return False
-    # Counts and grades crowd at a few values, and ids do not.
-    if 3 * sum(count for _, count in Counter(cells).most_common(2)) > len(cells) >= 20:
-        return False
-    seen = Evidence(table, [*ends, weight])
-    own, rival = seen.overlap(ends), max(seen.overlap((end, weight)) for end in ends)
-    if own > rival + 0.1:
-        return False
-    fewest = min(map(seen.distinct, ends))
-    return rival >= max(0.5, own + 0.1) or seen.distinct(weight) > max(FEW_VALUES, fewest / 2)
-
-
-def _warn_of_stated_directions(table: EdgeTable) -> None:
-    for column in table.filled[2:] if table.names else ():
-        values = {cell.lower() for cell in table.cells(column)}
-        if plain_name(table.title(column)) in ("directed", "is directed"):
-            values = {"directed" if v in ("true", "1", "yes") else "undirected" for v in values}
-        if "directed" in values and values <= _DIRECTIONS:
-            warn(
-                f"{table.where}: the column {table.title(column)} says that edges are directed, "
-                "but they were read as undirected. Set directed=true to follow them one way only, "
-                "or directed=false to keep this."
-            )
+def _describe(table: EdgeTable, chosen: EdgeColumns) -> None:
+    source, target = table.title(chosen.source), table.title(chosen.target)
+    text = f"{table.where}: edges go from column {source} to {target}"
+    for role, column in list(chosen.by_role.items())[2:]:
+        text += f", with {role}s in {table.title(column)}"
+    ignored = [column for column in table.filled if column not in chosen.by_role.values()]
+    note(f"{text}; ignored {table.titles(ignored)}." if ignored else f"{text}.")

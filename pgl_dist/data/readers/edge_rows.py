@@ -6,42 +6,42 @@ import numpy as np
 import pyarrow as pa
 
 from pgl_dist.config.data import DataKeys
+from pgl_dist.data.matrices import with_weights
 from pgl_dist.data.notes import counted, note
-from pgl_dist.data.raw import RawGraph, compacted
+from pgl_dist.data.parts import concatenate
+from pgl_dist.data.ratings import read_ratings
+from pgl_dist.data.raw import RawGraph, compacted, taken
 from pgl_dist.data.readers.edge_columns import EdgeColumns, holds_attributes
+from pgl_dist.data.spelling import BLANK, may_be_respelled, with_whole_ends, without_node
 from pgl_dist.data.tabular import names
 from pgl_dist.data.tabular.table import Table
-from pgl_dist.data.tabular.times import parse_times
-from pgl_dist.errors import UserError
-from pgl_dist.graph.arrow import from_numbers, to_numbers
+from pgl_dist.data.tabular.times import read_times
+from pgl_dist.graph.arrow import to_numbers
+from pgl_dist.graph.ids import number_nodes
 
 
 def read_edges(table: Table, chosen: EdgeColumns, keys: DataKeys) -> RawGraph:
-    if (node := _node_column(table, chosen)) is not None:
-        return _nodes_and_edges(table, chosen, node)
     source, target, weight = chosen.source, chosen.target, chosen.weight
-    texts = sorted(column for column in (chosen.relation, chosen.time) if column is not None)
-    roles = {source: "i", target: "i", **dict.fromkeys(texts, "t")}
-    if weight is not None:
+    node = _node_column(table, chosen)
+    roles = dict.fromkeys(chosen.by_role.values(), "t") | {source: "i", target: "i"}
+    if node is not None:  # its rows have no weights, so those are read as text
+        roles[node] = "t"
+    elif weight is not None and weight != chosen.rating:
         roles[weight] = "a" if holds_attributes(table, weight) else "w"
+    table.blank_id = BLANK
     columns = table.read(roles)
     sources, targets = columns.ids if source < target else columns.ids[::-1]
-    weights = None if weight is None else columns.numbers[:, 0]
-    if weight is not None and weights is not None and roles[weight] == "a":
+    weights = columns.numbers[:, 0] if columns.numbers.shape[1] else None
+    if weights is not None and "a" in roles.values():
         weights = np.abs(weights) if keys.weighted or weights.max() >= 0 else None  # -1: not given
+    texts = sorted(column for column, role in roles.items() if role == "t")
     found = dict(zip(texts, columns.texts, strict=True))
-    return with_relations_and_times(RawGraph(sources, targets, weights), table, chosen, found)
-
-
-def with_relations_and_times(
-    raw: RawGraph, table: Table, chosen: EdgeColumns, found: dict[int, pa.Array]
-) -> RawGraph:
-    """`found` has the chosen columns of relations and times as dictionaries, a value an edge."""
-    relations = None if chosen.relation is None else compacted(found[chosen.relation])
-    times = None
-    if chosen.time is not None:
-        times = parse_times(found[chosen.time], f"{table.where}, column {table.title(chosen.time)}")
-    return replace(raw, relations=relations, times=times)
+    raw = RawGraph(sources, targets, weights)
+    if node is not None:
+        cells = found.pop(node)
+        listed = np.array([cell != "" for cell in cells.dictionary.to_pylist()])
+        raw = replace(raw, nodes=[taken(cells, np.flatnonzero(listed[to_numbers(cells.indices)]))])
+    return with_other_columns(raw, table, chosen, found, keys)
 
 
 def _node_column(table: Table, chosen: EdgeColumns) -> int | None:
@@ -54,31 +54,57 @@ def _node_column(table: Table, chosen: EdgeColumns) -> int | None:
     return None
 
 
-def _nodes_and_edges(table: Table, chosen: EdgeColumns, node: int) -> RawGraph:
-    from pgl_dist.data.tabular.columnar import ArrowTable
+def with_other_columns(
+    raw: RawGraph, table: Table, chosen: EdgeColumns, found: dict[int, pa.Array], keys: DataKeys
+) -> RawGraph:
+    """`found` has the chosen columns that are still text, as dictionaries with a cell an edge."""
+    where = table.where
+    if may_be_respelled(raw, keys):
+        kept = _rows_with_both_ends(raw, keys, where)
+        raw, found = raw.take(kept), {column: taken(cells, kept) for column, cells in found.items()}
+        if not keys.exact_ids:
+            raw = with_whole_ends(raw, where)
+    if not len(raw.sources):
+        return raw
+    if chosen.relation is not None:
+        raw = replace(raw, relations=compacted(found[chosen.relation]))
+    if chosen.time is not None:
+        column = f"{where}, column {table.title(chosen.time)}"
+        times, order = read_times(found[chosen.time], column, keys.date_order)
+        raw = replace(raw, times=times, spec={**raw.spec, "date_order": order})
+    if chosen.rating is not None:
+        ratings = read_ratings(found[chosen.rating], table.title(chosen.rating), where)
+        raw = replace(raw, ratings=ratings)
+        if chosen.weight == chosen.rating:
+            rated = ratings[ratings > 0]
+            usual = float(np.median(rated)) if len(rated) else 1.0
+            raw = replace(raw, weights=np.nan_to_num(ratings, nan=usual))
+    if chosen.weight is not None and chosen.weight in found and chosen.weight != chosen.rating:
+        raw = with_weights(raw, found[chosen.weight].to_pylist(), where)
+    if chosen.direction is not None:
+        raw = _with_directions(raw, compacted(found[chosen.direction]))
+    return raw
 
-    wanted = sorted({node, *(column for column in vars(chosen).values() if column is not None)})
-    found = dict(zip(wanted, table.read(dict.fromkeys(wanted, "t")).texts, strict=True))
-    filled = {column: _is_filled(found[column]) for column in wanted}
-    is_edge = filled[chosen.source] | filled[chosen.target]
-    if len(half := np.flatnonzero(filled[chosen.source] != filled[chosen.target])):
-        raise UserError(
-            f"{table.where}, row {half[0] + 1}: it has only one end of an edge. Mend or remove it."
+
+def _rows_with_both_ends(raw: RawGraph, keys: DataKeys, where: str) -> np.ndarray:
+    lacking = without_node(raw.sources, raw.targets, keys, where)
+    lacking |= without_node(raw.targets, raw.sources, keys, where)
+    if lacking.any():
+        first = int(lacking.argmax())
+        note(
+            f"{where}: {counted(int(lacking.sum()), 'row')} without a source or a target gave no "
+            f"edge, such as row {first + 1} ({raw.sources[first]}, {raw.targets[first]})."
         )
-    nodes = compacted(found[node].take(from_numbers(np.flatnonzero(filled[node] & ~is_edge))))
-    note(f"{table.where}: {counted(len(nodes), 'row')} without ends are nodes.")
-    edges = from_numbers(np.flatnonzero(is_edge))
-    found = {column: compacted(values.take(edges)) for column, values in found.items()}
-    weights = None
-    if chosen.weight is not None:
-        own = pa.table([found[chosen.weight]], names=[(table.names or [])[chosen.weight]])
-        weights = ArrowTable(own, f"{table.where}, among the edges").read({0: "w"}).numbers[:, 0]
-    raw = RawGraph(found[chosen.source], found[chosen.target], weights, nodes=[nodes])
-    return with_relations_and_times(raw, table, chosen, found)
+    return np.flatnonzero(~lacking)
 
 
-def _is_filled(column: pa.Array) -> np.ndarray:
-    import pyarrow.compute as pc
-
-    lengths = pc.binary_length(column.dictionary.cast(pa.large_string()))
-    return (to_numbers(lengths) > 0)[to_numbers(column.indices)]
+def _with_directions(raw: RawGraph, cells: pa.Array) -> RawGraph:
+    """If any edge is directed the graph is, and each of the others then leads both ways."""
+    words = [str(cell).lower() for cell in cells.dictionary.to_pylist()]
+    one_way = np.isin(words, ("directed", "true", "t", "yes", "1"))[to_numbers(cells.indices)]
+    if one_way.all() or not one_way.any():
+        return replace(raw, directed=bool(one_way.any()))
+    _, (sources, targets) = number_nodes([raw.sources, raw.targets])
+    back = raw.take(np.flatnonzero(~one_way & (sources != targets)))
+    back = replace(back, sources=back.targets, targets=back.sources, nodes=[])
+    return replace(concatenate([raw, back]), directed=True)

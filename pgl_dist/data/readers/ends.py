@@ -1,25 +1,31 @@
-"""Which two columns of a table are the ends of its edges.
+"""Which two columns of a table are the ends of its edges, if no key names them.
 
-The header or the order of the columns proposes a pair, and the first rows check it: the two ends
-of a graph share ids, a record id never repeats, and a relation or a year has few values.
+The types decide first, then the names in the header, then the order of the columns. The first
+rows only check that order.
 """
 
 import re
-from itertools import combinations
+from collections.abc import Sequence
+from itertools import combinations, permutations
 
-from pgl_dist.data.notes import warn
-from pgl_dist.data.readers.evidence import ENOUGH_ROWS, FEW_VALUES, Evidence, Pair, is_numeric
+import numpy as np
+
 from pgl_dist.data.tabular import names
-from pgl_dist.data.tabular.numbers import is_date, is_number
+from pgl_dist.data.tabular.numbers import is_number
 from pgl_dist.data.tabular.table import EdgeTable, plain_name
+from pgl_dist.data.tabular.times import is_date
 from pgl_dist.errors import UserError
 
+Pair = tuple[int, int]  # of columns
+
 _MOST_COLUMNS = 40  # that are compared with each other
+_ENOUGH_ROWS = 10  # to tell that a column never repeats, or has few values
+_FEW_VALUES = 12  # as a relation or a grade has
 _YEAR_OR_UNIX_TIME = re.compile(r"(18|19|20)\d\d|(9|1\d)\d{8}(\d{3})?")
-_INTEGER = re.compile(r"-?\d+")
+_WHOLE = re.compile(r"-?\d+(\.0+)?")
 
 
-def find_ends(table: EdgeTable, taken: set[int]) -> Pair:
+def find_ends(table: EdgeTable, taken: set[int], types: Sequence[str] = ()) -> Pair:
     """The columns of the source and the target. Keys have given the `taken` ones other roles."""
     free = [column for column in table.filled if column not in taken]
     if len(free) < 2:
@@ -28,17 +34,16 @@ def find_ends(table: EdgeTable, taken: set[int]) -> Pair:
             "needs a source and a target. Set separator= to what stands between them, or format= "
             "if it is not an edge list."
         )
-    if named := named_ends(table):
-        _check_named(table, named, free)
-        return named
-    if len(free) > 2 and _is_row_index(table, free):
-        free = free[1:]
-    if len(free) > 2:
-        free = [column for column in free if any(table.cells(column))]
-    free = [column for column in free if column not in table.named(names.WEIGHT)]
-    if len(free) < 2:
-        raise _unclear(table)
-    return (free[0], free[1]) if len(free) == 2 else _by_evidence(table, free[:_MOST_COLUMNS])
+    free = _without_attributes(table, free)
+    two_types = len(set(types)) == 2
+    source, target = _of_types(table, free, types) if two_types else (None, None)
+    if source is not None and target is not None:
+        return source, target
+    ends = _by_names(table, free) or _by_position(table, free, may_share=not two_types)
+    for typed in (source, target):
+        if typed is not None and typed not in ends and not named_ends(table):
+            raise _unclear(table)
+    return ends[::-1] if ends[1] == source or ends[0] == target else ends
 
 
 def named_ends(table: EdgeTable) -> Pair | None:
@@ -48,196 +53,177 @@ def named_ends(table: EdgeTable) -> Pair | None:
     return (ends[0][0], ends[1][0]) if len(ends[0]) == len(ends[1]) == 1 else None
 
 
-def _by_evidence(table: EdgeTable, free: list[int]) -> Pair:
-    first = (free[0], free[1])
-    usable = [column for column in free if _may_hold_ids(table, column)]
-    if usable == list(first) or _plainly_share(table, first):
-        return first
-    seen = Evidence(table, list({*first, *usable}))
-    linked = [pair for pair in combinations(usable, 2) if seen.linked(pair)]
-    rivals = [pair for pair in linked if pair != first]
-    _refuse_neighbour_columns(seen, free, linked)
-    is_record_id = first[0] in table.named(names.EDGE_ID)
-    twins = _twins(table, usable)
-    if twins and set(twins) == set(first):
-        return first
-    if twins and (first[0] in twins or (is_record_id and first[1] in twins)):
-        return twins
-    if not seen.apart(first):
-        fewest = min(map(seen.distinct, first))
-        rivals = [pair for pair in rivals if 2 * min(map(seen.distinct, pair)) >= fewest]
-        if rivals and (chosen := _against_a_sharing_pair(seen, first, rivals)) != first:
-            return chosen
-        if not is_record_id and (rivals or not table.counts_rows(first[0])):
-            return first
-        rivals = []
+def is_numeric(table: EdgeTable, column: int) -> bool:
+    cells = table.cells(column)
+    return is_number(cells[0]) or 2 * sum(map(is_number, cells)) >= len(cells)
 
-    # Of rivals with many values, the leftmost: ids often stand before their names.
-    most = max((min(map(seen.distinct, pair)) for pair in rivals), default=0)
-    rivals = [pair for pair in rivals if 2 * min(map(seen.distinct, pair)) >= most]
-    things = [c for c in usable if c in table.named(names.THING)]
-    if things[:2] == list(first) and not (rivals and seen.follows(*first)):
-        return first
-    if twins and first[0] not in usable and first[1] not in set(usable) - set(twins):
-        return twins
-    if rivals:
-        return _against_an_unrelated_pair(seen, first, usable, rivals)
-    doubted = [column for column in first if _is_doubted(seen, column, first, usable)]
-    if doubted and len(things) == 2 and not set(things) & set(doubted):
-        return things[0], things[1]
-    kept = [column for column in first if column not in doubted]
-    others = [c for c in usable if c not in first and _could_replace(seen, c, doubted, kept)]
-    if (doubted and others) or is_record_id:
+
+def _without_attributes(table: EdgeTable, free: list[int]) -> list[int]:
+    """Leaves out the index that pandas or R writes, and columns that are named as no end is."""
+    if table.names:
+        name = plain_name(table.names[free[0]])
+        is_index = not name or (names.ROW_INDEX.fullmatch(name) and table.counts_rows(free[0]))
+    else:
+        is_index = len(table.sample) > 1 and table.counts_rows(free[0])
+        is_index = is_index and not any(is_numeric(table, column) for column in free[1:3])
+    if is_index and len(free) > 2:
+        free = free[1:]
+    attributes = table.named(names.ATTRIBUTE)
+    others = [column for column in free if column not in attributes]
+    if len(others) >= 2:
+        return others
+    if len(free) > 2 or table.named(names.WEIGHT):
         raise _unclear(table)
-    return first
+    return free
 
 
-def _plainly_share(table: EdgeTable, pair: Pair) -> bool:
-    """Whether the top rows already show ids that repeat and are shared, which spares a scan."""
-    sources, targets = (set(table.cells(column)) for column in pair)
-    repeat = len(sources) < len(table.sample) > 100
-    return repeat and len(sources & targets) >= 0.6 * len(sources | targets) >= 30
+def _of_types(table: EdgeTable, free: list[int], types: Sequence[str]) -> list[int | None]:
+    """The column of each type: one of its name, or else one of its side, as sku is for item."""
+    titles = {column: table.names[column] for column in free} if table.names else {}
+    named = [[c for c, title in titles.items() if names.names_type(title, one)] for one in types]
+    sides = [names.side_of(one) for one in types]
+    found: list[int | None] = []
+    for columns, side in zip(named, sides, strict=True):
+        if not columns and side and sides[0] != sides[1]:
+            columns = [c for c, title in titles.items() if names.side_of(title) == side]
+        columns = [c for c in columns if plain_name(titles[c]).endswith("id")] or columns
+        rivals = any(names.stem(titles[c]) != names.stem(titles[columns[0]]) for c in columns)
+        found.append(columns[0] if columns and (columns[0] in free[:2] or not rivals) else None)
+    return found
 
 
-def _twins(table: EdgeTable, usable: list[int]) -> Pair | None:
-    """The leftmost two columns that are named like from_account and to_account."""
-    titles = table.names or []
-    for pair in combinations(usable if titles else (), 2):
-        for source, target in (pair, pair[::-1]):
-            if names.are_twins(titles[source], titles[target]):
-                return source, target
+def _by_names(table: EdgeTable, free: list[int]) -> Pair | None:
+    titles = table.names
+    if not titles:
+        return None
+    named = named_ends(table)
+    if named and not is_date(table.sample[0][named[0]]):
+        # In drug,target,source the last says where a row came from, and i,j,start,end has times.
+        earlier = [c for c in free if c < min(named) and _repeats(table, c)]
+        may_be_times = plain_name(titles[named[0]]) == "start" and len(earlier) > 1
+        may_be_origin = bool(earlier) and named[0] > named[1] and _has_few_values(table, named[0])
+        if may_be_origin or (may_be_times and titles[named[0]] != "_start"):
+            raise _unclear(table)
+        return named
+    first, second = titles[free[0]], titles[free[1]]
+    if names.are_twins(second, first):
+        return free[1], free[0]
+    are_nodes = names.names_nodes(first) and names.names_nodes(second)
+    if are_nodes and names.stem(first) != names.stem(second) and not _has_twin(titles, free[0]):
+        return free[0], free[1]
+    user, item = _of_types(table, free, ("user", "item"))
+    if user is not None and item is not None:
+        return min(user, item), max(user, item)
+    for source, target in permutations(free[:_MOST_COLUMNS], 2):
+        if min(source, target) <= free[1] and names.are_twins(titles[source], titles[target]):
+            return source, target
     return None
 
 
-def _against_a_sharing_pair(seen: Evidence, first: Pair, rivals: list[Pair]) -> Pair:
-    """Row numbers and numbered relations share values with numbered nodes, but far fewer."""
-    best = max(rivals, key=seen.overlap)
-    if seen.numeric.isdisjoint(first) or seen.overlap(best) < seen.overlap(first) + 0.1:
-        return first
-    if seen.never_repeats(first[0]) and first[0] not in best:
-        if seen.overlap(best) >= 0.7:
-            return _announced(seen.table, best)
-    elif set(best).isdisjoint(first) or seen.overlap(best) < max(0.7, 2 * seen.overlap(first)):
-        return first
-    raise _unclear(seen.table, best)
+def _has_twin(titles: list[str], column: int) -> bool:
+    return any(names.are_twins(titles[column], other) for other in titles)
 
 
-def _against_an_unrelated_pair(
-    seen: Evidence, first: Pair, usable: list[int], rivals: list[Pair]
-) -> Pair:
-    """The first two columns share no ids. They may be two kinds of nodes, or not both ends."""
-    best = rivals[0]
-    fewest = min(map(seen.distinct, best))
-    unfit = any(
-        column not in usable
-        or seen.never_repeats(column)
-        or 2 * seen.distinct(column) <= fewest
-        or _holds_times(seen.table, column)
-        or (column == first[1] and seen.follows(*first))
-        for column in first
-        if column not in best
-    )
-    entangled = any(set(pair) & set(best) for pair in rivals[1:])
-    in_words = seen.numeric.isdisjoint(best)
-    if not entangled and (unfit or (in_words and best == (first[0], first[1] + 1))):
-        return best if in_words else _announced(seen.table, best)
-    competes = bool(set(best) & set(first)) and (in_words or seen.overlap(best) >= 0.7)
-    may_be_weights = not seen.table.names and seen.numeric == set(seen.table.filled[:3]) == set(
-        usable
-    )
-    if unfit or (competes and not may_be_weights):
-        raise _unclear(seen.table, best)
-    if in_words or competes:
-        warn(
-            f"{seen.table.where}: the ends were taken from {seen.table.titles(list(first))}, "
-            f"which share no ids. If they are {seen.table.titles(list(best))}, which do, set "
-            f"columns=[{best[0] + 1},{best[1] + 1}]."
-        )
+def _repeats(table: EdgeTable, column: int) -> bool:
+    count = len(table.sample)
+    is_distinct = len(set(table.cells(column))) == count >= _ENOUGH_ROWS
+    return not is_distinct and _may_hold_ids(table, column)
+
+
+def _has_few_values(table: EdgeTable, column: int) -> bool:
+    return len(set(table.cells(column))) <= min(_FEW_VALUES, len(table.sample) / 4)
+
+
+def _by_position(table: EdgeTable, free: list[int], *, may_share: bool) -> Pair:
+    """The first two, unless they plainly are not the ends. Two types of nodes share no ids."""
+    free = [column for column in free if any(table.cells(column))][:_MOST_COLUMNS]
+    if len(free) < 2:
+        raise _unclear(table)
+    first = free[0], free[1]
+    usable = [column for column in free if _may_hold_ids(table, column)]
+    if len(free) == 2 or not set(usable) - set(first):
+        return first
+    seen = _Values(table, sorted({*first, *usable}))
+    linked = [pair for pair in combinations(usable, 2) if may_share and seen.are_linked(pair)]
+    _refuse_neighbour_columns(seen, free, linked)
+    best = max(linked, key=seen.overlap, default=first)
+    doubted = [column for column in first if column not in usable or seen.is_unlike_ids(column)]
+    is_counter = seen.rows >= _ENOUGH_ROWS and table.counts_rows(first[0])
+    margin = 1.2 if is_counter else 2  # row numbers coincide with numbered nodes
+    if seen.overlap(best) > margin * seen.overlap(first):
+        is_triple = best == (free[0], free[2]) and seen.numeric.isdisjoint(free[1:2])
+        if is_triple or set(first) <= {*best, *doubted}:
+            return best
+        if not set(best).isdisjoint(first):
+            raise _unclear(table, best)
+    is_sparse = all(map(seen.never_repeats, first)) and not is_counter  # as a sample of a graph is
+    if seen.overlap(first) < 0.05 and not is_sparse:
+        if any(seen.could_replace(c, old) for c in usable if c not in first for old in doubted):
+            raise _unclear(table)
+        if first[0] in table.named(names.EDGE_ID):
+            raise _unclear(table)
     return first
 
 
-def _is_doubted(seen: Evidence, column: int, first: Pair, usable: list[int]) -> bool:
-    """Whether it looks like a record id, a measurement, a time or a relation."""
-    if column not in usable:
-        return True
-    if column == first[0] and seen.never_repeats(column):
-        # In a sample of a very sparse graph, neither end repeats.
-        sparse = seen.never_repeats(first[1]) and not seen.table.names
-        return not sparse or seen.table.counts_rows(column)
-    if seen.rows < ENOUGH_ROWS:
-        return False
-    if _holds_times(seen.table, column):
-        return True
-    few = seen.distinct(column) <= FEW_VALUES
-    later = [other for other in usable if other not in first]
-    if column in seen.numeric:  # a grade between two names
-        return few and column == first[1] and seen.numeric.isdisjoint([first[0], *later[:1]])
-    around = (first[0], later[0]) if later and column == first[1] else None
-    between = around and seen.overlap(around) >= 0.25 and seen.distinct(around[1]) > 50
-    return few or seen.never_repeats(column) or bool(between)
+class _Values:
+    """How the values of some columns repeat and overlap, in the first rows of the table."""
 
+    def __init__(self, table: EdgeTable, columns: list[int]) -> None:
+        self.table = table
+        self.numeric = {column for column in columns if is_numeric(table, column)}
+        self._codes = dict(zip(columns, table.first_codes(columns), strict=True))
+        self._distinct = {c: np.flatnonzero(np.bincount(one)) for c, one in self._codes.items()}
+        self.rows = len(self._codes[columns[0]])
 
-def _could_replace(seen: Evidence, column: int, doubted: list[int], kept: list[int]) -> bool:
-    """Whether a later column looks like ids, and not like a count, a time or a remark."""
-    distinct = seen.distinct(column)
-    if _holds_times(seen.table, column) or seen.never_repeats(column):
-        return False
-    few = [c for c in doubted if seen.distinct(c) <= FEW_VALUES]
-    if any(distinct < 2 * seen.distinct(c) for c in few):
-        return False
-    if column in seen.numeric:
-        return distinct > FEW_VALUES and seen.numeric.issuperset(kept)
-    return distinct >= min(4, seen.rows)
+    def count(self, column: int) -> int:
+        return len(self._distinct[column])
+
+    def overlap(self, pair: Pair) -> float:
+        """The share of the pair's values that both have. A column and its copy have none."""
+        one, other = pair
+        if 2 * np.count_nonzero(self._codes[one] == self._codes[other]) > self.rows:
+            return 0
+        shared = int(np.isin(self._distinct[one], self._distinct[other]).sum())
+        return shared / max(1, self.count(one) + self.count(other) - shared)
+
+    def are_linked(self, pair: Pair) -> bool:
+        """Whether they draw on one set of ids. Small numbers coincide, so they must share more."""
+        fewest = min(map(self.count, pair))
+        if self.numeric.isdisjoint(pair):
+            return self.overlap(pair) >= 0.05 and fewest >= min(4, self.rows)
+        return self.overlap(pair) >= 0.5 and fewest >= _ENOUGH_ROWS
+
+    def never_repeats(self, column: int) -> bool:
+        return self.count(column) == self.rows >= _ENOUGH_ROWS
+
+    def is_unlike_ids(self, column: int) -> bool:
+        """Whether it is like a record's number, or like the name of a relation."""
+        few = self.count(column) <= min(_FEW_VALUES, self.rows / 2)
+        return self.never_repeats(column) or (few and column not in self.numeric)
+
+    def could_replace(self, column: int, doubted: int) -> bool:
+        """Whether a later column is more like ids, and is no count or remark."""
+        if self.never_repeats(column):
+            return False
+        if column in self.numeric:
+            return doubted in self.numeric and self.count(column) > _FEW_VALUES
+        few = self.count(doubted) <= _FEW_VALUES
+        return self.count(column) >= (2 * self.count(doubted) if few else min(4, self.rows))
 
 
 def _may_hold_ids(table: EdgeTable, column: int) -> bool:
-    """False if it is named as an attribute, or has gaps, fractions, dates or lists."""
-    if column in table.named(names.ATTRIBUTE):
-        return False
+    """False if it has gaps, fractions, times or lists."""
     cells = table.cells(column)[:100]
+    if all(map(_YEAR_OR_UNIX_TIME.fullmatch, cells)) or is_date(cells[0]):
+        return False
     unlike = sum(
-        cell in ("", "-")
-        or cell[0] in "{["
-        or is_date(cell)
-        or (not _INTEGER.fullmatch(cell) and is_number(cell))
+        cell in ("", "-") or cell[0] in "{[" or (not _WHOLE.fullmatch(cell) and is_number(cell))
         for cell in cells
     )
     return unlike <= len(cells) / 4
 
 
-def _holds_times(table: EdgeTable, column: int) -> bool:
-    return all(map(_YEAR_OR_UNIX_TIME.fullmatch, table.cells(column)))
-
-
-def _is_row_index(table: EdgeTable, columns: list[int]) -> bool:
-    """Whether the first column is the index that pandas or R writes."""
-    if table.names:
-        name = plain_name(table.names[columns[0]])
-        return not name or (bool(names.ROW_INDEX.fullmatch(name)) and table.counts_rows(columns[0]))
-    if len(table.sample) < 2 or not table.counts_rows(columns[0]):
-        return False
-    return not any(is_numeric(table, column) for column in columns[1:3])
-
-
-def _check_named(table: EdgeTable, named: Pair, free: list[int]) -> None:
-    """In drug,target,source the last column says where a row came from."""
-    source, target = named
-    earlier = [c for c in free if c < target and _may_hold_ids(table, c)]
-    if source < target or not earlier or len(table.sample) < ENOUGH_ROWS:
-        return
-    origins = set(table.cells(source))
-    few = len(origins) <= min(FEW_VALUES, len(table.sample) / 4)
-    repeating = [c for c in earlier if len(origins) < len(set(table.cells(c))) < len(table.sample)]
-    if (
-        few
-        and repeating
-        and not is_numeric(table, source)
-        and origins.isdisjoint(table.cells(target))
-    ):
-        raise _unclear(table, (repeating[0], target))
-
-
-def _refuse_neighbour_columns(seen: Evidence, free: list[int], linked: list[Pair]) -> None:
+def _refuse_neighbour_columns(seen: _Values, free: list[int], linked: list[Pair]) -> None:
     """A node and its k nearest neighbours: every column draws on the same ids."""
     pairs = list(combinations(free[1:], 2))
     alike = len(pairs) > 1 and 2 * len(set(pairs) & set(linked)) > len(pairs)
@@ -248,15 +234,6 @@ def _refuse_neighbour_columns(seen: Evidence, free: list[int], linked: list[Pair
             f"are its neighbours, set format=adjlist{header}. If a row is one edge, name its "
             "ends: columns=[SOURCE,TARGET]."
         )
-
-
-def _announced(table: EdgeTable, pair: Pair) -> Pair:
-    """Numbers can overlap by chance, so the user is told."""
-    warn(
-        f"{table.where}: the ends were taken from {table.titles(list(pair))}, which share their "
-        "ids. If that is not meant, set columns=[SOURCE,TARGET]."
-    )
-    return pair
 
 
 def _unclear(table: EdgeTable, likely: Pair | None = None) -> UserError:

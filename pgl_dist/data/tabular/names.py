@@ -28,48 +28,97 @@ RELATION = re.compile(
     "((edge|link) ?)?(relation(ship)?|rel|predicate|interaction)( ?(type|name|id))?"
     "|((edge|link|e) ?)?type|(event|action|behaviou?r)( type)?|关系"
 )
+RATING = re.compile(
+    "((user|review|star|book|movie|item|product|my|overall) )?(ratings?|stars)( value| score)?"
+    "( int| float)?|(is )?(dis)?liked|thumbs?( up| down)?|voted up|is recommended|评分"
+)
+# These are ratings only in a log of users and items, and only if their values fit a scale.
+MAYBE_RATING = re.compile(
+    "(review |user )?(score|grade|rate|vote)|overall|feedback|sentiment|preference|(is )?(dis)?like"
+    "|recommended|label"
+)
 # Columns that describe an edge, and so are no end of it.
 ATTRIBUTE = re.compile(
-    "(.* )?(time|timestamp|date|year|rating|score|count|amount|value|price|quantity|distance|"
-    f"length|duration|cost|since|port)( int| long| float| double| [12ab])?|ts|{RELATION.pattern}"
+    "(.* )?(time|timestamp|date|day|year|season|rating|score|count|amount|value|price|quantity|qty|"
+    "distance|length|duration|cost|since|port)( int| long| float| double| [12ab])?|ts|"
+    f"{RELATION.pattern}|{WEIGHT.pattern}|{RATING.pattern}"
 )
 
-_THING = (
-    "user|item|movie|product|customer|author|paper|page|person|protein|gene|account|entity|"
-    "follower|followee|followed|following|friend|parent|child|citing|cited|left|right|col|column"
+_USER = re.compile(
+    "(user(name)?|uid|customer|cust|client|buyer|shopper|member|visitor|viewer|reader|listener|"
+    "reviewer|subscriber|player|student|person|author)s?|用户"
 )
-_OTHER = re.compile(
-    f"({_THING}|{_NODE})( ?{_NODE})*( [12ab])?|.* id|({_THING})s|neighbou?rs?( ids| list)?"
+_ITEM = re.compile(
+    "(item|iid|product|goods|sku|asin|isbn|stock|article|movie|film|video|anime|book|song|track|"
+    "artist|album|game|app|course|recipe|business|restaurant|hotel|paper|page|post)s?|商品|物品"
 )
-THING = re.compile(f"({_THING})( ?{_NODE})*( [12ab])?")
-
+_THING = re.compile(
+    f"{_USER.pattern}|{_ITEM.pattern}|(protein|gene|account|entity|drug|disease|node|vertex)s?"
+)
 # Words that tell the two ends apart without saying what kind of node stands there.
 _ROLE = re.compile(
-    f"{SOURCE.pattern}|{TARGET.pattern}|{_NODE}s?|[a-z]|left|right|first|second|row|col|column|"
-    "in|out|follow.*|friend.*|neighbou?r.*|parent|child|cit(ing|ed|er)|winner|loser|who|whom|"
-    "caller|callee|trust(or|er|ee)|rate[re]|manager|other|contact|home|away|prev.*|next|ref.*"
+    f"{SOURCE.pattern}|{TARGET.pattern}|left|right|first|second|col|column|follow(er|ee|ed|ing|s)|"
+    "friends?|neighbou?rs?|parent|child|cit(ing|ed|er)|winner|loser|who|whom|call(er|ee)|"
+    "pay(er|ee)|trust(or|er|ee)|rate[re]e?|manager|supervisor|boss|contact|home|away|orig|peer"
 )
+_MODIFIER = re.compile(
+    "[a-z]|row|in|out|other|prev.*|next|ref(erence|erenced|erred|errer)?|related|similar|linked"
+)
+_ID_WORD = re.compile("ids?|name|index|idx|code|no|number|key|list|token")
 
 
-def kind_of(name: str) -> str | None:
-    """'movie' for movieId or :END_ID(Movie). None for a name such as source, friend or node2."""
-    if group := re.search(r"_ID\((\w+)\)", name):
+def stem(name: str) -> list[str]:
+    """The words that say what a column holds: ['movie'] for movieId, movieid and Movie name."""
+    words = [word for word in plain_name(name).split() if not _ID_WORD.fullmatch(word)]
+    bare = [word.removesuffix("id") for word in words]
+    return [short if _is_known(short) else word for word, short in zip(words, bare, strict=True)]
+
+
+def _is_known(word: str) -> bool:
+    return len(word) > 1 and bool(_THING.fullmatch(word) or _ROLE.fullmatch(word))
+
+
+def names_nodes(name: str) -> bool:
+    """Whether people name a column of nodes so, as with user_id, gene 2 or follower."""
+    words = [word for word in stem(name) if len(word) > 1 and not word.isdecimal()]
+    return bool(words) and _is_known(words[-1])
+
+
+def side_of(name: str) -> str | None:
+    """'user' for a name such as customerId, and 'item' for one such as sku."""
+    last = "".join(stem(name)[-1:])
+    if _USER.fullmatch(last):
+        return "user"
+    return "item" if _ITEM.fullmatch(last) else None
+
+
+def two_kinds(source: str, target: str) -> list[str] | None:
+    """['user', 'movie'] for userId and movieId. None for follower and followee, or id1 and id2."""
+    kinds = [_kind_of(source), _kind_of(target)]
+    if not (stem(source) and stem(target)) and (side_of(source) or side_of(target)):
+        kinds = [kind or "node" for kind in kinds]  # as in id,movie_id
+    shorter, longer = sorted(kinds, key=len)
+    return kinds if shorter and not longer.endswith(shorter) else None
+
+
+def _kind_of(name: str) -> str:
+    if group := re.search(r"_ID\((\w+)\)", name):  # Neo4j's :END_ID(Movie)
         return group[1]
-    words = [word for word in plain_name(name).split() if not word.isdecimal()]
-    words = [re.sub(r"(?<=...)id$", "", word) for word in words if not re.fullmatch(_NODE, word)]
-    return None if not words or any(map(_ROLE.fullmatch, words)) else "_".join(words)
+    words = [word for word in stem(name) if not word.isdecimal() and word not in ("node", "vertex")]
+    is_role = any(_ROLE.fullmatch(word) or _MODIFIER.fullmatch(word) for word in words)
+    return "" if is_role else "_".join(words)
 
 
 def names_type(name: str, node_type: str) -> bool:
     """Whether a column of this name holds that type, as user, userId and User_ID hold `user`."""
-    column, kind = (plain_name(one).replace(" ", "") for one in (name, node_type))
-    return column in (kind, f"{kind}id")
+    kind = plain_name(node_type).replace(" ", "")
+    return "".join(stem(name)) in (kind, f"{kind}s", f"{kind}id") or _kind_of(name) == node_type
 
 
 _SIDES = (
     ("source", "target"), ("src", "dst"), ("src", "dest"), ("source", "destination"),
-    ("from", "to"), ("origin", "destination"), ("head", "tail"), ("start", "end"),
-    ("1", "2"), ("a", "b"), ("x", "y"),
+    ("from", "to"), ("origin", "destination"), ("orig", "dest"), ("head", "tail"),
+    ("start", "end"), ("sender", "receiver"), ("1", "2"), ("a", "b"), ("x", "y"),
 )  # fmt: skip
 
 
@@ -82,6 +131,12 @@ def are_twins(first: str, second: str) -> bool:
     return len(differing) == 1 and differing[0] in _SIDES
 
 
+_OTHER = re.compile(
+    f"({_THING.pattern}|{_ROLE.pattern}|{_NODE})( ?{_NODE})*( [12ab])?|.* id|[a-z] name|"
+    "neighbou?rs?( ids| list)"
+)
+
+
 def is_column_name(name: str) -> bool:
-    patterns = (SOURCE, TARGET, WEIGHT, NODE_ID, LABEL, PART, _OTHER)
+    patterns = (SOURCE, TARGET, WEIGHT, RATING, NODE_ID, LABEL, PART, _OTHER)
     return any(pattern.fullmatch(name) for pattern in patterns)

@@ -1,0 +1,215 @@
+"""What a user rated low, or marked as disliked, is no interest, and so is no edge."""
+
+import math
+import re
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from pgl_dist.config.data import DataKeys
+from pgl_dist.data.notes import counted, note
+from pgl_dist.data.raw import RawGraph, compacted, taken
+from pgl_dist.data.tabular import names
+from pgl_dist.data.tabular.numbers import NO_NUMBER
+from pgl_dist.data.tabular.table import Table, plain_name
+from pgl_dist.errors import UserError, suggestion
+from pgl_dist.graph.arrow import to_numbers
+from pgl_dist.graph.ids import number_nodes
+
+_SCALES = (1, 2, 3, 4, 5, 7, 10, 20, 100)  # the best rating of each
+_ENOUGH_ROWS = 20  # to tell ratings from counts
+_STARS = re.compile(r"([-+]?\d*[.,]?\d+(e[-+]\d+)?) *(stars?|%|/ *\d+|out of .*)?")
+_LIKE = re.compile(
+    "true|t|yes|y|(like|love)d?|(thumbs? ?)?up( ?vote)?|pos(itive)?|good|recommended"
+)
+_DISLIKE = re.compile(
+    "(dis ?like|hate|down ?vote|distrust)[sd]?|(is )?disliked|block(ed)?|thumbs? ?down|"
+    "not (interested|recommended)"
+)
+_NO = re.compile(f"false|f|no|n|down|neg(ative)?|bad|{_DISLIKE.pattern}")
+
+
+def find_rating(
+    table: Table, ends: tuple[int, int], others: list[int], keys: DataKeys
+) -> int | None:
+    """The column of ratings among the `others`, if there is one."""
+    named = [column for column in table.named(names.RATING) if column in others]
+    if len(named) > 1:
+        raise UserError(
+            f"{table.where}: {table.titles(named)} could each be the rating. Choose one with "
+            "rating_column=, or set rating_column=none."
+        )
+    is_log = len(set(keys.node_types or ())) == 2 or keys.needs_kinds
+    if table.names:
+        is_log |= {names.side_of(table.names[end]) for end in ends} == {"user", "item"}
+    if named or not is_log:
+        return named[0] if named else None
+    if table.names:
+        maybe = [column for column in table.named(names.MAYBE_RATING) if column in others]
+        return next((column for column in maybe if _is_graded(table, column)), None)
+    third = max(ends) + 1
+    return third if third in others and _are_stars(table, third) else None
+
+
+def _grades(table: Table, column: int) -> np.ndarray:
+    """The first ratings of a column. There are none unless all are whole or half numbers."""
+    try:
+        values = np.array([_rating(cell) for cell in table.cells(column)])
+    except ValueError:
+        return np.empty(0)
+    values = values[~np.isnan(values)]
+    return values[:0] if (values % 0.5).any() else values
+
+
+def _is_graded(table: Table, column: int) -> bool:
+    grades = _grades(table, column)
+    best = 1 if plain_name(table.title(column)) in ("label", "like", "dislike") else 10
+    return len(grades) > 0 and np.abs(grades).max() <= best
+
+
+def _are_stars(table: Table, column: int) -> bool:
+    """Whether a column without a name holds ratings. Counts thin out towards their top."""
+    grades = _grades(table, column)
+    if len(grades) < _ENOUGH_ROWS or grades.min() == grades.max():
+        return False
+    if grades.max() == 1 and grades.min() >= -1:  # thumbs
+        return bool(np.isin(grades, (-1, 0, 1)).all())
+    if grades.max() not in (5, 10) or grades.min() < 0:
+        return False
+    if 2 * np.count_nonzero(grades == grades.max()) < np.count_nonzero(grades == 1):
+        return False
+    if np.mean(grades < _middle(grades)) < 1 / 3:
+        return True
+    raise UserError(
+        f"{table.where}: column {column + 1} may hold ratings or counts. Set "
+        f"rating_column={column + 1} if a low number is a dislike, or rating_column=none if not."
+    )
+
+
+def _rating(cell: str) -> float:
+    text = cell.strip().lower()
+    if text in NO_NUMBER:
+        return math.nan
+    if stars := _STARS.fullmatch(text):
+        return float(stars[1].replace(",", "."))
+    words = plain_name(text)
+    if words == "neutral":
+        return 0.5
+    if not (_LIKE.fullmatch(words) or _NO.fullmatch(words)):
+        raise ValueError(cell)
+    return float(bool(_LIKE.fullmatch(words)))
+
+
+def read_ratings(cells: pa.Array, title: str, where: str) -> np.ndarray:
+    """float32, from a dictionary. Words for yes and no are 1 and 0, and a blank is NaN."""
+    cells = compacted(cells)
+    try:
+        values = np.array([_rating(str(cell)) for cell in cells.dictionary.to_pylist()], np.float32)
+    except ValueError as cell:
+        raise UserError(
+            f"{where}: '{cell!s:.60}' in column {title} is no rating. Write a number, true or "
+            "false, or set rating_column=none."
+        ) from None
+    if _DISLIKE.fullmatch(plain_name(title)):
+        values = 1 - values
+    if (values > 2).any() and (values[values < 0] == -1).all():
+        values[values < 0] = np.nan  # beside stars, -1 marks what was not rated
+    return values[to_numbers(cells.indices)]
+
+
+def _middle(ratings: np.ndarray) -> float:
+    """Of the smallest common scale that holds the ratings."""
+    if ratings.min() < 0:
+        return 0
+    best = next(top for top in _SCALES if top >= ratings.max())
+    worst = 0 if best == 1 else min(1, float(ratings.min()))
+    return (worst + best) / 2
+
+
+def _threshold(ratings: np.ndarray, where: str) -> float | None:
+    ratings = ratings[~np.isnan(ratings)]
+    if not len(ratings):
+        return None
+    if ratings.min() >= 0 and ratings.max() > _SCALES[-1]:
+        raise UserError(
+            f"{where}: the ratings go up to {ratings.max():g}, which fits no common scale. Set "
+            "min_rating= to the lowest that shows interest, or set rating_column=none."
+        )
+    middle = _middle(ratings)
+    values, counts = np.unique(ratings, return_counts=True)
+    if values[0] == 0 and len(values) > 4 and counts[0] > max(10, 3 * counts[1:3].sum()):
+        raise UserError(
+            f"{where}: {counts[0]:,} rows have the rating 0, which may mean that there is none. "
+            f"Set min_rating=0 to keep every row, or min_rating={middle:g} if 0 is the worst."
+        )
+    return middle
+
+
+def without_dislikes(raw: RawGraph, keys: DataKeys, where: str) -> RawGraph:
+    """Moves the disliked pairs from the edges to `dislikes`, and adds the rule to the spec."""
+    threshold = keys.min_rating
+    if raw.ratings is None and threshold is not None:
+        raise UserError(f"{where}: min_rating needs ratings. Name their column in rating_column=.")
+    if raw.ratings is not None and threshold is None:
+        threshold = _threshold(raw.ratings, where)
+    relations = _dislike_relations(raw, keys, where)
+    raw = replace(raw, spec={**raw.spec, "min_rating": threshold, "dislike_relations": relations})
+    disliked = disliked_rows(raw, threshold, relations)
+    if disliked.any():
+        reasons = [f"have the relation '{name}'" for name in relations]
+        changes = ["dislike_relations=[]"] if relations else []
+        if threshold is not None:
+            reasons.append(f"are rated below {threshold:g}")
+            changes.append("min_rating=")
+        text = f"pairs that {' or '.join(reasons)} are dislikes, and not edges"
+        advice = f"Set {' or '.join(changes)} to change that."
+        if disliked.all():
+            raise UserError(f"{where}: no edge is left, since {text}. {advice}")
+        rows = np.flatnonzero(disliked)
+        note(f"{where}: {text}: {counted(len(rows), 'row')} of {len(disliked):,}. {advice}")
+        dislikes = taken(raw.sources, rows), taken(raw.targets, rows)
+        raw = replace(raw.take(np.flatnonzero(~disliked)), dislikes=dislikes)
+    if raw.ratings is not None and raw.weights is not None and (raw.weights < 0).any():
+        raise UserError(
+            f"{where}: a rating below 0 is no weight. Set weighted=false or min_rating=0."
+        )
+    return raw
+
+
+def _dislike_relations(raw: RawGraph, keys: DataKeys, where: str) -> list[str]:
+    known = [] if raw.relations is None else list(map(str, raw.relations.dictionary.to_pylist()))
+    if keys.dislike_relations is None:
+        states_facts = raw.spec.get("triples") and not raw.types
+        found = [name for name in known if _DISLIKE.fullmatch(plain_name(name))]
+        return [] if states_facts else sorted(found)
+    for name in keys.dislike_relations:
+        if name not in known:
+            raise UserError(
+                f"{where}: no edge has the relation '{name}' that dislike_relations names."
+                f"{suggestion(name, known)} The relations are: {', '.join(known[:20]) or 'none'}."
+            )
+    return keys.dislike_relations
+
+
+def disliked_rows(raw: RawGraph, threshold: float | None, relations: list[str]) -> np.ndarray:
+    """A mask of the rows of each disliked pair, so also of the click that led to a bad rating.
+
+    Where rows have times, a later row that is no dislike takes the dislike back.
+    """
+    low = np.zeros(len(raw.sources), bool)
+    if raw.ratings is not None and threshold is not None:
+        low |= raw.ratings < np.float32(threshold)
+    if raw.relations is not None and relations:
+        known = list(map(str, raw.relations.dictionary.to_pylist()))
+        low |= np.isin(known, relations)[to_numbers(raw.relations.indices)]
+    if not low.any():
+        return low
+    _, (sources, targets) = number_nodes([raw.sources, raw.targets])
+    if not raw.directed:
+        sources, targets = np.minimum(sources, targets), np.maximum(sources, targets)
+    _, pairs = np.unique(sources.astype(np.int64) << 32 | targets, return_inverse=True)
+    times = np.zeros(len(low)) if raw.times is None else raw.times
+    last_dislike = np.full(pairs.max() + 1, -np.inf)
+    np.maximum.at(last_dislike, pairs[low], times[low])
+    return np.asarray(times <= last_dislike[pairs])

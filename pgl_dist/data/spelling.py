@@ -1,0 +1,114 @@
+"""Ids as other programs respell them: 765.0 for 765, and NULL for no node at all."""
+
+from dataclasses import replace
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+
+from pgl_dist.config.data import DataKeys
+from pgl_dist.data.raw import RawGraph, as_dictionary, coded
+from pgl_dist.errors import UserError
+from pgl_dist.graph.arrow import from_texts, to_flags, to_numbers
+
+BLANK = "<blank>"  # what a table gives for an empty cell
+_NEVER_IDS = rf"{BLANK}|\\N|<NA>|#N/A"
+_NULLS = "NULL|null|NaN|nan|None|NA|N/A"
+_NO_NODE = rf"{_NEVER_IDS}|(?i:{_NULLS}|nil|undefined|unknown|guest|anonymous|(grand )?total)|[-?]"
+_SCIENTIFIC = r"\d(\.\d+)?[Ee]\+\d\d"
+_DECIMAL = rf"-?\d+\.\d+|{_SCIENTIFIC}"
+_WHOLE = rf"-?\d+(\.0+)?|{_SCIENTIFIC}"
+_EXCEL_DIGITS = 11  # a spreadsheet rounds longer numbers
+
+
+def may_be_respelled(raw: RawGraph, keys: DataKeys) -> bool:
+    """One pass over the distinct ids, which is all that a plain file costs."""
+    pools = [_pool(raw.sources), _pool(raw.targets)]
+    if pools[0].equals(pools[1]):
+        pools.pop()
+    texts = [pool for pool in pools if not pa.types.is_integer(pool.type)]
+    odd = any(_matches(pool, f"{_NO_NODE}|{_DECIMAL}").any() for pool in texts)
+    return odd or keys.missing_ids is not None
+
+
+def without_node(column: pa.Array, other: pa.Array, keys: DataKeys, where: str) -> np.ndarray:
+    """A mask of the rows in which `column` names no node. `other` is the other end."""
+    column = as_dictionary(column)
+    ids, codes = column.dictionary, to_numbers(column.indices)
+    if keys.missing_ids is not None or keys.exact_ids:
+        listed = from_texts([BLANK, *(keys.missing_ids or "").split(",")])
+        return _among(ids, listed)[codes]
+    marks = _matches(ids, _NO_NODE)
+    have_digits = _matches(ids, r".*\d.*")[~marks]
+    are_codes = len(have_digits) >= 10 and have_digits.mean() >= 0.9
+    if are_codes or (len(have_digits) and _matches(ids, _WHOLE)[~marks].all()):
+        return marks[codes]
+    # Among words NA may be Namibia. It is in doubt if it behaves unlike the other ids.
+    uses = np.bincount(codes, minlength=len(ids))
+    one_sided = ~_among(ids, as_dictionary(other).dictionary)
+    odd = (one_sided & (uses > 1)) | (uses >= max(5, uses.max()))
+    for place in np.flatnonzero(_matches(ids, _NULLS) & odd):
+        raise UserError(
+            f"{where}: {uses[place]:,} rows have '{ids[place]}' as an end. Set "
+            f"""'missing_ids="{ids[place]}"' if it stands for no node, or exact_ids=true if it """
+            "is a node."
+        )
+    return _matches(ids, _NEVER_IDS)[codes]
+
+
+def with_whole_ends(raw: RawGraph, where: str) -> RawGraph:
+    """Where some ids have real decimals, as 0704.0001 or 1.5 has, all stay as they are typed."""
+    ends = [as_dictionary(raw.sources), as_dictionary(raw.targets)]
+    for end in ends:
+        if _matches(end.dictionary, _DECIMAL).any() and not _are_whole(end.dictionary):
+            return replace(raw, spec={**raw.spec, "exact_ids": True})
+    return replace(raw, sources=whole_ids(ends[0], where), targets=whole_ids(ends[1], where))
+
+
+def whole_ids(column: pa.Array, where: str = "the ids") -> pa.Array:
+    """765 for 765.0 and 100000 for 1e+05, if the column holds only whole numbers."""
+    if pa.types.is_integer(_pool(column).type) or not _matches(_pool(column), _DECIMAL).any():
+        return column
+    import pyarrow.compute as pc
+
+    column = as_dictionary(column)
+    ids = column.dictionary
+    if not _are_whole(ids):
+        return column
+    if _matches(ids, _SCIENTIFIC).any():
+        ids = from_texts(_written_out(one, where) for one in ids.to_pylist())
+    merged = pc.replace_substring_regex(ids, r"\.0+$", "").dictionary_encode()
+    return coded(to_numbers(merged.indices)[to_numbers(column.indices)], merged.dictionary)
+
+
+def _written_out(text: str, where: str) -> str:
+    if "+" not in text:
+        return text
+    number = Decimal(text)
+    if number.adjusted() >= _EXCEL_DIGITS and len(number.as_tuple().digits) <= number.adjusted():
+        raise UserError(
+            f"{where}: the id {text} has been rounded, as a spreadsheet rounds long numbers, so "
+            "different nodes are spelled alike. Export the ids again as text, or set "
+            "exact_ids=true if that is how they are spelled."
+        )
+    return f"{number:f}"
+
+
+def _are_whole(ids: pa.Array) -> bool:
+    return bool(_matches(ids, _WHOLE).all())
+
+
+def _pool(column: pa.Array) -> pa.Array:
+    return column.dictionary if pa.types.is_dictionary(column.type) else column
+
+
+def _matches(ids: pa.Array, pattern: str) -> np.ndarray:
+    import pyarrow.compute as pc
+
+    return to_flags(pc.match_substring_regex(ids.cast(pa.large_string()), f"^({pattern})$"))
+
+
+def _among(ids: pa.Array, others: pa.Array) -> np.ndarray:
+    import pyarrow.compute as pc
+
+    return to_flags(pc.is_in(ids.cast(pa.large_string()), others.cast(pa.large_string())))
