@@ -4,8 +4,6 @@ trainer: full_graph
 task: link
 dataset: cora
 holdout: 0.1                # the share of the edges to test on; or set holdout=0 test_edges=FILE
-scale_features: standard
-encode_categories: true
 degree_features: true
 num_layers: 3
 num_linear: 1

@@ -5,10 +5,10 @@ from typing import Literal
 from pydantic import model_validator
 
 from pgl_dist.config.data import DataKeys
-from pgl_dist.config.keys import Keys, key
+from pgl_dist.config.keys import key
 
 
-class PartitionKeys(Keys):
+class PartitionKeys(DataKeys):
     partition_method: Literal["metis", "random", "greedy"] | None = key(
         None,
         "How nodes are given to parts. Default: as in the partition folder, or else `metis`.",
@@ -40,7 +40,7 @@ class PartitionKeys(Keys):
         return self
 
 
-class PartitionJob(PartitionKeys, DataKeys):
+class PartitionJob(PartitionKeys):
     """The keys of `pgl-dist partition`."""
 
     hops: int | None = key(

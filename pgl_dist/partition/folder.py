@@ -12,6 +12,7 @@ import numpy as np
 
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
+from pgl_dist.graph.arrays import SourceRun
 from pgl_dist.graph.features import FEATURE_ARRAYS, feature_arrays, feature_facts, stored_features
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.ids import NodeIds
@@ -133,6 +134,10 @@ class PartitionFolder:
     def normalized(self) -> bool:
         """Whether the features were scaled before they were cut."""
         return bool(self.marker["data_keys"].get("normalize_features"))
+
+    @property
+    def source_runs(self) -> tuple[SourceRun, ...]:
+        return tuple(SourceRun(*run) for run in self.marker.get("source_runs", ()))
 
     def read(self, index: int) -> Part:
         """Touches no other part's files, so a host needs only those of its own ranks."""

@@ -2,14 +2,14 @@
 
 import hashlib
 import logging
-from dataclasses import replace
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from pgl_dist.config.data import DataKeys
-from pgl_dist.data.nodes.join import normalized
+from pgl_dist.config.partition import PartitionKeys
 from pgl_dist.distributed.agreement import require_agreement
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
@@ -26,81 +26,85 @@ log = logging.getLogger(__name__)
 
 
 def load_part(
-    config: Any, graph: Graph | None, group: Group, hops: int | None = None, balance: str = "nodes"
+    keys: PartitionKeys, group: Group, hops: int | None = None, balance: str = "nodes"
 ) -> tuple[Graph | Path, Part]:
-    """The whole graph or its partition folder, and this rank's part. Call it on every rank.
+    """The keys' whole graph or its partition folder, and this rank's part. Call it on every rank.
 
-    `config` has the data keys and the partition keys.
     `hops` is how far the job samples, if it does, which only the greedy method uses. `balance` is
     the job's default for `partition_balance`.
     """
-    if _names_folder(config, graph):
-        folder = _fitting_folder(config, group.size, hops)
+    if _names_folder(keys):
+        folder = _fitting_folder(keys, group.size, hops)
     elif group.size == 1:
-        whole = load_with_split(config, graph)
+        whole = load_with_split(keys)
         return whole, whole_part(whole)
     else:
-        # The job's seed is left out, so that all seeds share one cached copy.
-        plan = Plan.of(config, group.size, 1 if hops is None else hops, seed=0, balance=balance)
-        folder = _cached_folder(config, graph, plan, group)
-    part = folder.read(group.rank)
-    if _names_folder(config, graph) and _lacks_normalizing(config, folder):
-        edgeless = Graph(part.ids, part.offsets[:1], part.neighbors[:0], None, False, part.features)
-        features = normalized(edgeless).feature_matrix
-        part = replace(part, features=features, fingerprint=f"{part.fingerprint}-normalized")
-    digest = hashlib.sha256(
-        repr([folder.marker["graph"], folder.marker["by_part"]]).encode()
-    ).hexdigest()
-    advice = "Run pgl-dist partition once, copy its output to every host, and set dataset= to it."
-    require_agreement(group, {"parts (by fingerprint)": digest[:16]}, advice)
-    return folder.path, part
+        folder = _cached(
+            partial(cache.cached_partitions_by_child, keys), keys, group, hops, balance
+        )
+    return folder.path, _agreed_part(folder, group)
+
+
+def own_part(
+    graph: Graph, keys: PartitionKeys, group: Group, hops: int | None, balance: str
+) -> Part:
+    """As `load_part`, of a graph that every rank holds."""
+    if group.size == 1:
+        return whole_part(graph)
+    folder = _cached(partial(cache.cached_partitions, graph), keys, group, hops, balance)
+    return _agreed_part(folder, group)
 
 
 def load_closures(
-    config: Any, graph: Graph | None, parts: int, hops: int
+    keys: PartitionKeys, given: Graph | None, parts: int, hops: int
 ) -> tuple[Graph, np.ndarray]:
     """The whole graph, and the part that PaGraph's method gives each of its training nodes."""
-    if not _names_folder(config, graph):
-        graph = load_with_split(config, graph)
+    if given is not None or not _names_folder(keys):
+        graph = load_with_split(keys, given)
         require_room(graph, parts)
         train = graph.split.train if graph.split else graph.nodes
         return graph, assign_training_nodes(graph, train, parts, hops)
-    folder = _fitting_folder(config, parts, hops)
+    folder = _fitting_folder(keys, parts, hops)
     if folder.plan.method != "greedy":
         raise UserError(
             f"{folder.path} was made with partition_method={folder.plan.method}, and "
             f"layout=closure needs greedy. Make it again with partition_method=greedy hops={hops}."
         )
     graph = read_whole(folder.path)
-    if _lacks_normalizing(config, folder):
-        graph = normalized(graph)
     owners = np.empty(graph.num_nodes, np.int32)
     for part in map(folder.read, range(parts)):
         owners[part.rows[: part.size]] = part.index
     return graph, owners[graph.split.train] if graph.split else owners
 
 
-def _names_folder(config: DataKeys, graph: Graph | None) -> bool:
-    return graph is None and bool(config.dataset) and is_partition_folder(str(config.dataset))
+def _names_folder(keys: DataKeys) -> bool:
+    return keys.dataset is not None and is_partition_folder(keys.dataset)
 
 
-def _lacks_normalizing(config: DataKeys, folder: PartitionFolder) -> bool:
-    return config.normalize_features and not folder.normalized
-
-
-def _cached_folder(config: Any, graph: Graph | None, plan: Plan, group: Group) -> PartitionFolder:
+def _cached(
+    cut: Callable[[Plan], Path], keys: PartitionKeys, group: Group, hops: int | None, balance: str
+) -> PartitionFolder:
+    """One rank on each host calls `cut`."""
+    # The job's seed is left out, so that all seeds share one cached copy.
+    plan = Plan.of(keys, group.size, 1 if hops is None else hops, seed=0, balance=balance)
     path = None
     if group.local_rank == 0:
-        if graph is None:
-            path = str(cache.cached_partitions_by_child(config, plan))
-        else:
-            path = str(cache.cached_partitions(load_with_split(config, graph), plan))
+        path = str(cut(plan))
         log.info("The graph's %d %s parts are cached in %s.", plan.parts, plan.method, path)
     return PartitionFolder.open(group.gather_json(path)[group.rank - group.local_rank])
 
 
-def _fitting_folder(config: Any, parts: int, hops: int | None) -> PartitionFolder:
-    folder = PartitionFolder.open(config.dataset)
+def _agreed_part(folder: PartitionFolder, group: Group) -> Part:
+    part = folder.read(group.rank)
+    content = repr([folder.marker["graph"], folder.marker["by_part"]])
+    digest = hashlib.sha256(content.encode()).hexdigest()[:16]
+    advice = "Run pgl-dist partition once, copy its output to every host, and set dataset= to it."
+    require_agreement(group, {"parts (by fingerprint)": digest}, advice)
+    return part
+
+
+def _fitting_folder(keys: PartitionKeys, parts: int, hops: int | None) -> PartitionFolder:
+    folder = PartitionFolder.open(str(keys.dataset))
     plan, again = folder.plan, "run pgl-dist partition again with"
     if plan.parts != parts:
         raise UserError(
@@ -113,22 +117,20 @@ def _fitting_folder(config: Any, parts: int, hops: int | None) -> PartitionFolde
             f"Change the number of layers, or {again} hops={hops}."
         )
     made = {f"partition_{name}": getattr(plan, name) for name in ("method", "objective", "balance")}
-    asked = {name: getattr(config, name) for name in made} | cache.given_data_keys(config)
+    asked = {name: getattr(keys, name) for name in made} | cache.given_data_keys(keys)
     weighted = "weights.npy" in folder.files(0)
     made |= {"directed": folder.marker["directed"], "weighted": weighted}
     made |= folder.marker["data_keys"]
     for name, value in asked.items():
-        settled = name in ("dataset", "normalize_features", "task") or value == "numbers"
+        settled = name in ("dataset", "normalize_features", "task")
         if not settled and not _agree(value, made.get(name)):
             raise UserError(
                 f"{folder.path} was not made with {name}={value}. Remove that key, or {again} it."
             )
-    if folder.normalized and not config.normalize_features:
-        log.info("%s holds normalised features, whatever normalize_features says.", folder.path)
     return folder
 
 
-def _agree(asked: Any, made: Any) -> bool:
+def _agree(asked: object, made: object) -> bool:
     """A run's config.yaml names files in full, and the folder as they were typed."""
     if asked in (None, made):
         return True

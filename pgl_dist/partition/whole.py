@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from pgl_dist.graph.arrays import SourceRun
 from pgl_dist.graph.edge_records import EdgeRecords
 from pgl_dist.graph.features import is_sparse, stack_rows
 from pgl_dist.graph.graph import Graph, build_graph
@@ -68,5 +67,5 @@ def _with_the_rest(graph: Graph, folder: PartitionFolder) -> Graph:
         records=EdgeRecords.from_arrays(arrays, marker.get("relations") or ()),
         dislikes=arrays.get("dislikes"),
         spec=marker.get("spec", {}),
-        source_runs=tuple(SourceRun(*run) for run in marker.get("source_runs", ())),
+        source_runs=folder.source_runs,
     )

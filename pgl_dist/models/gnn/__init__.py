@@ -2,16 +2,14 @@
 
 from pgl_dist.config.families import Family, TrainerSpec
 
+_SAMPLED = TrainerSpec(
+    f"{__name__}.keys.sampled:SampledConfig", f"{__name__}.sampled.trainer:SampledTrainer"
+)
 FAMILY = Family(
     models=("gcn", "sage", "gat"),
     trainers={
-        "sampled": TrainerSpec(
-            f"{__name__}.keys.sampled:SampledConfig", f"{__name__}.sampled.trainer:SampledTrainer"
-        ),
-        "unsupervised": TrainerSpec(
-            f"{__name__}.keys.unsupervised:UnsupervisedConfig",
-            f"{__name__}.sampled.trainer:UnsupervisedTrainer",
-        ),
+        "sampled": _SAMPLED,
+        "unsupervised": _SAMPLED,  # which then learns from the edges
         "full_graph": TrainerSpec(
             f"{__name__}.keys.full_graph:FullGraphConfig",
             f"{__name__}.full_graph.trainer:FullGraphTrainer",

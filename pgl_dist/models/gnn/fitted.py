@@ -20,11 +20,12 @@ class FittedGnn(FittedModel):
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        self.trained_on_labels = not learned_from_edges(run)
-        self.scores_pairs_as_trained = run.config.get("task") == "link"
+        # A model that learns from edges has seen the labels too, if they chose its weights.
+        chosen_by_labels = run.config.get("task") != "link" and "valid" in run.metrics
+        self.trained_on_labels = chosen_by_labels or not learned_from_edges(run)
 
     def scorer(self, relation: Relation) -> Scorer:
-        if self.trained_on_labels:
+        if not learned_from_edges(self.run):
             return super().scorer(relation)
         vectors = vector_reader(self.run.vector_file)
         return DotScorer(vectors, vectors)
@@ -47,5 +48,5 @@ class FittedGnn(FittedModel):
         write_inference(self.run, folder, model)
 
     def export_weights(self, folder: Path) -> None:
-        shutil.copytree(self.run.path / "model", folder / "persistables")
+        shutil.copytree(self.run.file("model"), folder / "persistables")
         shutil.copyfile(self.run.path / "config.yaml", folder / "config.yaml")

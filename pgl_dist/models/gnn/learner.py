@@ -20,7 +20,7 @@ from pgl_dist.models.gnn.ops.interface import Ops, Tensor
 from pgl_dist.models.gnn.ops.native import NativeOps
 from pgl_dist.models.gnn.ops.stock import PaddleOps
 from pgl_dist.models.gnn.optimizers import optimizer_for
-from pgl_dist.models.gnn.tasks.task import Task
+from pgl_dist.models.gnn.tasks.choose import Task
 from pgl_dist.models.gnn.user_model import build_user_model
 from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.runs.run import Run, load_run
@@ -52,7 +52,7 @@ class Learner:
         self, config: GnnKeys, in_size: int, task: Task, inputs: Inputs, group: Group
     ) -> None:
         self._config, self._group = config, group
-        typed = () if config.resume else getattr(inputs, "typed_keys", ())
+        typed = () if config.resume else inputs.typed_keys
         factory = None if config.built_in else import_factory(inputs.model or config.model)
         self.model = _make_model(config, in_size, task.out_size, group, factory, typed)
         keep_freed_memory()

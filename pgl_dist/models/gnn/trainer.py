@@ -1,40 +1,71 @@
 """What all GNN trainers share: the learner, the choice of the best model, and the final scores."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
+from pgl_dist.devices.host import default_threads
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
+from pgl_dist.evaluation.link_folder import write_links
 from pgl_dist.models.gnn.buffers import BufferPool
 from pgl_dist.models.gnn.features.job import JobFeatures
+from pgl_dist.models.gnn.job_data import JobData
 from pgl_dist.models.gnn.keys.model import GnnKeys
 from pgl_dist.models.gnn.learner import Learner
-from pgl_dist.models.gnn.tasks.task import ROLE_NAMES, VALID, Scores, Task
+from pgl_dist.models.gnn.tasks.choose import Task
+from pgl_dist.models.gnn.tasks.scoring import ROLE_NAMES, VALID, Scores, Scoring
 from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.runs.folder import RunFolder
+from pgl_dist.runs.run import load_run
 from pgl_dist.runs.scores import write_scores
 from pgl_dist.storage.chunks import row_runs
 from pgl_dist.training.trainer import Inputs, Trainer
 
 log = logging.getLogger(__name__)
 
-Config = TypeVar("Config", bound=GnnKeys)
+Resolved = TypeVar("Resolved", bound=GnnKeys)
 _LOWER_IS_BETTER = {"rmse"}
 _NAMED_CLASSES = 5  # in a warning
 
 
-def fitted(config: Config, task: Task, weights: np.ndarray | None, group: Group) -> Config:
-    """With the keys that follow from the data. `weights` are of this rank's share of the arcs."""
-    if config.patience and not task.can_validate:
-        raise UserError(
-            "patience watches the validation score, and this job has nothing to validate on. "
-            "Remove patience, or give it a validation set."
+def job_keys(config: GnnKeys, schema: type[Resolved], inputs: Inputs, group: Group) -> Resolved:
+    """With the defaults that depend on the machine, on other keys, or on an earlier run."""
+    settled = config.dependent_defaults()
+    if config.resume:
+        stored = inputs.folder.stored_keys()
+        names = [name for name in ("metric", "weight_unit") if getattr(config, name) == "auto"]
+        settled |= {name: stored[name] for name in names if name in stored}
+    else:  # a run that has begun goes on with the keys that it has
+        _refuse_idle_keys(config, inputs.typed_keys)
+        if config.init_from and config.weight_unit == "auto":
+            settled["weight_unit"] = load_run(config.init_from).config.get("weight_unit", "auto")
+    threads = config.threads or default_threads()
+    return config.resolved(schema, **settled, device=group.device, threads=threads)
+
+
+def _refuse_idle_keys(config: GnnKeys, typed: Collection[str]) -> None:
+    links = config.task == "link"
+    causes = {}
+    if config.holdout_by == "random":
+        causes["time_column"] = "a GNN uses times only to hold edges out, with holdout_by=time"
+    if not config.target_relation and config.relation_column != "none":
+        causes["relation_column"] = (
+            "a GNN uses relations only to hold edges out, with target_relation. To skip a column, "
+            "name the two ends in columns="
         )
-    unit = _typical_weight(weights, group) if config.weight_unit == "auto" else config.weight_unit
-    return config.changed(metric=task.metric, weight_unit=unit)
+    if links:
+        names = ("labels", "label_column", "label_type", "split", "split_seed")
+        causes |= dict.fromkeys(names, "task=link trains and scores on edges alone")
+    if not config.dropout:
+        multiples = {"input_dropout", "attention_dropout"}.intersection(typed)
+        causes |= dict.fromkeys(multiples, "it is a multiple of dropout, which is 0")
+    for name, cause in causes.items():
+        if config.is_set(name):
+            raise UserError(f"Remove the key {name}. It would have no effect, since {cause}.")
 
 
 def _typical_weight(weights: np.ndarray | None, group: Group) -> float:
@@ -49,26 +80,43 @@ def _typical_weight(weights: np.ndarray | None, group: Group) -> float:
 
 
 class GnnTrainer(Trainer):
+    config: GnnKeys
+
     def __init__(
         self,
-        config: GnnKeys,
-        task: Task,
-        in_size: int,
+        data: JobData,
         features: JobFeatures,
+        task: Task,
+        scoring: Scoring,
+        in_size: int,
+        weights: np.ndarray | None,
         inputs: Inputs,
         group: Group,
     ) -> None:
-        self._features = features
-        self.seen = inputs.seen(config, self.data)
-        self.test_edges = task.test_edges
-        self.task, self.group, self._patience = task, group, config.patience
-        self.learner = Learner(config, in_size, task, inputs, group)
+        """A subclass sets `config` first. `weights` are of this rank's share of the arcs."""
+        config = self.config
+        if config.patience and not scoring.can_validate:
+            raise UserError(
+                "patience watches the validation score, and this job has nothing to validate on. "
+                "Set patience=null, or give it a validation set."
+            )
+        unit = _typical_weight(weights, group) if config.weight_unit == "auto" else config.unit
+        self.config = config.changed(metric=scoring.metric, weight_unit=unit)
+        self.data, self.seen, self._held = data.loaded, data.seen, data.held
+        if data.held and data.held.test:
+            self.test_edges = data.held.test.wanted
+        self.task, self.scoring, self.group, self._features = task, scoring, group, features
+        self.sample_unit = "arcs" if config.learns_from_edges else "nodes"
+        self.learner = Learner(self.config, in_size, task, inputs, group)
         self.engine = self.learner.model.ops.engine
         self.buffers = BufferPool()  # of the steps; cleared for inference, which needs the memory
 
     @property
     def should_stop(self) -> bool:
-        return self._patience is not None and self.learner.stalled >= self._patience
+        return self.config.patience is not None and self.learner.stalled >= self.config.patience
+
+    def protocol(self) -> dict[str, str]:
+        return {} if self.config.eval_every == 0 else self.scoring.protocol()
 
     def begin(self, folder: RunFolder) -> None:
         self._features.save()
@@ -84,15 +132,16 @@ class GnnTrainer(Trainer):
 
     def keep_if_best(self, scores: Mapping[int, Scores]) -> bool:
         """Whether the present weights are the ones to keep. Without validation they always are."""
-        if VALID not in scores or self.task.metric is None:
+        if VALID not in scores or self.scoring.metric is None:
             return True
-        return self.learner.keep_if_best(self._merit(scores[VALID].values[self.task.metric]))
+        return self.learner.keep_if_best(self._merit(scores[VALID].values[self.scoring.metric]))
 
     def record(self, scores: Mapping[int, Scores]) -> dict[str, Any]:
         """An evaluation as metrics.jsonl has it."""
         record: dict[str, Any] = {}
+        metric = self.scoring.metric
         for role, found in scores.items():
-            if (metric := self.task.metric) and metric in found.values:
+            if metric and metric in found.values:
                 record["metric"] = metric
                 record[ROLE_NAMES[role]] = found.values[metric]
                 record[f"{ROLE_NAMES[role]}_baseline"] = found.baselines[metric]
@@ -100,8 +149,13 @@ class GnnTrainer(Trainer):
 
     def conclude(self, folder: RunFolder, scores: Mapping[int, Scores]) -> dict[str, Any]:
         """Stores the final scores with their baselines, and returns the run's metrics."""
-        self.task.write(folder)
-        metric, named = self.task.metric, {ROLE_NAMES[role]: each for role, each in scores.items()}
+        held = self._held
+        if held and held.test:
+            self.group.on_first(partial(write_links, folder.path, held.test, held.known))
+        metric, named = (
+            self.scoring.metric,
+            {ROLE_NAMES[role]: each for role, each in scores.items()},
+        )
         if not named or metric is None:
             return {}
 
@@ -113,31 +167,32 @@ class GnnTrainer(Trainer):
         baselines = flat({role: each.baselines for role, each in named.items()})
         detail = {"role": role, **last.detail}
         self.group.on_first(
-            lambda: write_scores(folder.path, metric, self.task.baseline, baselines, detail)
+            lambda: write_scores(folder.path, metric, self.scoring.baseline, baselines, detail)
         )
         self._warn_of_weakness(metric, role, last)
         return flat({role: each.values for role, each in named.items()}) | last.others
 
     def _merit(self, score: float) -> float:
-        return -score if self.task.metric in _LOWER_IS_BETTER else score
+        return -score if self.scoring.metric in _LOWER_IS_BETTER else score
 
     def _warn_of_weakness(self, metric: str, role: str, scores: Scores) -> None:
         if metric not in scores.values:
             log.warning("The %s nodes all have the same classes, so they have no %s.", role, metric)
         elif self._merit(scores.values[metric]) <= self._merit(scores.baselines[metric]):
             log.warning(
-                "The model's %s %s is %.4f, which is no better than %s (%.4f).%s",
-                *(role, metric, scores.values[metric], self.task.baseline),
-                *(scores.baselines[metric], self.task.advice),
+                f"The model's {role} {metric} is {scores.values[metric]:.4f}, which is no better "
+                f"than {self.scoring.baseline} ({scores.baselines[metric]:.4f})."
+                f"{self.scoring.advice}"
             )
         counts = (scores.detail.get(name, ()) for name in ("classes", "true", "right"))
-        if missed := [
+        missed = [
             repr(name) for name, true, right in zip(*counts, strict=True) if true and not right
-        ]:
-            more = f" and {n} more" if (n := len(missed[_NAMED_CLASSES:])) else ""
-            weighted = self.learner.model.config.class_weight
-            log.warning(
-                "The model finds none of the %s nodes of class %s%s.%s",
-                *(role, ", ".join(missed[:_NAMED_CLASSES]), more),
-                "" if weighted else " For rare classes, set class_weight=balanced metric=macro_f1.",
+        ]
+        if missed:
+            names = ", ".join(missed[:_NAMED_CLASSES])
+            if len(missed) > _NAMED_CLASSES:
+                names += f" and {len(missed) - _NAMED_CLASSES} more"
+            advice = (
+                "" if self.config.class_weight else " For rare ones, set class_weight=balanced."
             )
+            log.warning("The model finds none of the %s nodes of class %s.%s", role, names, advice)

@@ -1,10 +1,13 @@
 """A region with its inputs: all that a pass over the graph, or over a subgraph, needs."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from pgl_dist._native.gnn import Kernels
 from pgl_dist.devices.host import simd_path
 from pgl_dist.devices.paddle_import import import_paddle
+from pgl_dist.distributed.exchange import all_to_all
 from pgl_dist.distributed.group import Group
 from pgl_dist.graph.features import DENSEST, is_sparse
 from pgl_dist.models.gnn.buffers import empty_floats
@@ -15,6 +18,7 @@ from pgl_dist.models.gnn.neighbor_sum import NeighborSum, aggregated_width, keep
 from pgl_dist.models.gnn.network import Network, Outputs
 from pgl_dist.models.gnn.ops.interface import Tensor
 from pgl_dist.models.gnn.sparse_rows import SparseRows, count_nonzero
+from pgl_dist.models.gnn.tasks.scoring import LabelledNodes
 from pgl_dist.partition.part import Part
 from pgl_dist.sampling.blocks import Block
 
@@ -43,10 +47,8 @@ class LocalGraph:
         if last_role is not None:
             chosen = (part.roles >= 0) & (part.roles <= last_role)
             self.region, own = subgraph(whole, chosen, group), np.flatnonzero(chosen[: part.size])
-        self._roles, self._labels = (
-            roles[own],
-            part.labels.values[own] if part.labels else roles[:0],
-        )
+        self._roles = roles[own]
+        self._labels = part.labels.values[own] if part.labels else roles[:0]
         features = part.features[own]
         sparse = is_sparse(features) or (
             model.ops.engine == "native"
@@ -114,3 +116,20 @@ class LocalGraph:
             rows = self.region.extend(self._group, features[:, run])
             out[:, -columns:][:, run] = terms.forward(kernels, rows, False)
         return out
+
+
+class Evaluated:
+    """An `EvaluatedModel`, from the outputs for each rank's own nodes."""
+
+    def __init__(self, values: np.ndarray, local_graph: LocalGraph, group: Group) -> None:
+        self._values, self._local_graph, self._group = values, local_graph, group
+        self._rows = local_graph.region.block.destination_rows
+
+    def labelled(self, role: int) -> Iterator[LabelledNodes]:
+        places, targets = self._local_graph.labelled(role)
+        yield LabelledNodes(self._rows[places], self._values[places], targets)
+
+    def on_first(self) -> np.ndarray:
+        counts = np.array([len(self._rows), *[0] * (self._group.size - 1)])
+        rows, values = (all_to_all(self._group, a, counts) for a in (self._rows, self._values))
+        return values[np.argsort(rows)]

@@ -4,14 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pgl_dist._native.sampling import Distribution
 from pgl_dist.distributed.exchange import all_to_all, exchange_counts
 from pgl_dist.distributed.group import Group
 from pgl_dist.models.gnn.neighbor_sum import Arcs
 from pgl_dist.partition.part import Part
 from pgl_dist.sampling.blocks import Block
-
-_DRAW_RANGE = 2**30
+from pgl_dist.sampling.edge_batches import uniform_draws
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +71,7 @@ def sample_boundary(region: Region, rate: float, key: int, rescale: bool) -> Reg
     The draw depends on the key and the node alone, so both ends know it without a message. With
     `rescale`, arcs from the nodes drawn weigh 1 / rate times as much, which makes sums unbiased.
     """
-    draws = Distribution(_DRAW_RANGE).draw(region.block.rows.astype(np.int64), 1, key).reshape(-1)
-    drawn = draws < rate * _DRAW_RANGE
+    drawn = uniform_draws(region.block.rows.astype(np.int64), 1, key)[:, 0] < rate
     sends = drawn[region.sent]
     drawn[: region.size] = True
     return _restricted(region, drawn, 1 / rate if rescale else 1.0, sends)

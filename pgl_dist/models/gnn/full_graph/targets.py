@@ -1,24 +1,25 @@
 """What a full-graph step is trained on: its labelled nodes, or a fresh share of its edges."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 import numpy as np
 
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.exchange import all_to_all
 from pgl_dist.distributed.group import Group
-from pgl_dist.evaluation.holdout import pair_keys
+from pgl_dist.evaluation.links import pair_keys
 from pgl_dist.models.gnn.full_graph.local_graph import LocalGraph
 from pgl_dist.models.gnn.full_graph.region import Region
 from pgl_dist.models.gnn.layouts.requests import Request, Router
 from pgl_dist.models.gnn.network import Network
 from pgl_dist.models.gnn.ops.interface import Ops, Tensor
-from pgl_dist.models.gnn.tasks.link import uniform_draws
+from pgl_dist.models.gnn.tasks.node_task import Loss, NodeTask
 from pgl_dist.models.gnn.tasks.pairs import PairTask
-from pgl_dist.models.gnn.tasks.task import TRAIN, Loss, Task
+from pgl_dist.models.gnn.tasks.scoring import TRAIN
 from pgl_dist.partition.part import Part
 from pgl_dist.sampling.blocks import Block
+from pgl_dist.sampling.edge_batches import uniform_draws
 from pgl_dist.sampling.keys import stream_key
 
 paddle = import_paddle()
@@ -26,41 +27,23 @@ paddle = import_paddle()
 TARGET_SHARE = 0.1  # of the linked pairs, in each step
 
 
-class StepLoss(NamedTuple):
-    loss: Loss
-    samples: int  # this rank's nodes or arcs
-
-
-class Targets(Protocol):
-    unit: str  # what `samples` counts
+class NodeTargets:
+    def __init__(self, task: NodeTask, local_graph: LocalGraph) -> None:
+        self._task = task
+        self._places, self._labels = local_graph.labelled(TRAIN)
 
     def hide(self, region: Region, step: int) -> Region:
         """Without the arcs that would give the step's targets away."""
-
-    def loss(self, model: Network, outputs: Tensor, step: int) -> StepLoss:
-        """`outputs` has a row for each of this rank's nodes."""
-
-
-class NodeTargets:
-    unit = "nodes"
-
-    def __init__(self, task: Task, local_graph: LocalGraph, group: Group) -> None:
-        self._task = task
-        self._places, self._labels = local_graph.labelled(TRAIN)
-        self._total = sum(group.gather_json(len(self._places)))
-
-    def hide(self, region: Region, step: int) -> Region:
         return region
 
-    def loss(self, model: Network, outputs: Tensor, step: int) -> StepLoss:
-        loss = self._task.loss(model, outputs, self._labels, self._total, self._places)
-        return StepLoss(loss, len(self._places))
+    def loss(self, model: Network, outputs: Tensor, step: int) -> tuple[Loss, int]:
+        """Of the outputs for this rank's nodes, with its number of targets."""
+        loss = self._task.loss(model, outputs, self._labels, self._task.num_train, self._places)
+        return loss, len(self._places)
 
 
 class EdgeTargets:
     """A pair is drawn by its two ends, so all ranks hide both of its arcs without a message."""
-
-    unit = "arcs"
 
     def __init__(self, task: PairTask, part: Part, whole: Block, seed: int, group: Group) -> None:
         self._task, self._whole, self._seed, self._group = task, whole, seed, group
@@ -78,7 +61,7 @@ class EdgeTargets:
         arcs = {"offsets": offsets, "sources": block.sources[kept], "weights": weights}
         return replace(region, block=replace(block, **arcs, scale=scale.astype(np.float32)))
 
-    def loss(self, model: Network, outputs: Tensor, step: int) -> StepLoss:
+    def loss(self, model: Network, outputs: Tensor, step: int) -> tuple[Loss, int]:
         key = stream_key(self._seed, "negatives", step)
         pairs = self._task.sampler.pairs(self._arcs[:, self._drawn], slice(None), key)
         total = np.array([len(pairs.sources)], np.float64)
@@ -86,7 +69,7 @@ class EdgeTargets:
         request = self._router.ask(*self._router.locate(pairs.rows), own_too=True)
         vectors = _Fetch.apply(outputs, request, model.ops)
         loss = self._task.loss(model, vectors, pairs, max(int(total[0]), 1))
-        return StepLoss(loss, len(pairs.sources))
+        return loss, len(pairs.sources)
 
     def _draw(self, arcs: np.ndarray, step: int) -> np.ndarray:
         key = stream_key(self._seed, "target edges", step)

@@ -5,31 +5,33 @@ import time
 from collections import Counter
 from collections.abc import Generator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pgl_dist.devices.host import default_threads, peak_rss_mb
+from pgl_dist.devices.host import peak_rss_mb
 from pgl_dist.devices.memory import require_memory
 from pgl_dist.distributed.group import Group
+from pgl_dist.errors import UserError
+from pgl_dist.graph.features import Matrix
+from pgl_dist.graph.graph import Graph
 from pgl_dist.models.gnn.features.job import JobFeatures
-from pgl_dist.models.gnn.features.prepare import part_inputs
 from pgl_dist.models.gnn.full_graph.boundary import Boundary, StaleBoundary
-from pgl_dist.models.gnn.full_graph.local_graph import LocalGraph
-from pgl_dist.models.gnn.full_graph.part_outputs import PartOutputs
+from pgl_dist.models.gnn.full_graph.local_graph import Evaluated, LocalGraph
 from pgl_dist.models.gnn.full_graph.region import Region, sample_boundary, whole_region
-from pgl_dist.models.gnn.full_graph.targets import EdgeTargets, NodeTargets, Targets
+from pgl_dist.models.gnn.full_graph.targets import EdgeTargets, NodeTargets
+from pgl_dist.models.gnn.job_data import load_parted
 from pgl_dist.models.gnn.keys.full_graph import FullGraphConfig, ResolvedFullGraph
 from pgl_dist.models.gnn.neighbor_sum import aggregated_width
 from pgl_dist.models.gnn.norms import BatchNorm
-from pgl_dist.models.gnn.objective import require_supervised
-from pgl_dist.models.gnn.tasks.choose import node_task
-from pgl_dist.models.gnn.tasks.link import LinkPrediction, for_loaded_graph, hold_edges_out
+from pgl_dist.models.gnn.tasks.choose import choose_task
+from pgl_dist.models.gnn.tasks.node_task import OwnLabels
 from pgl_dist.models.gnn.tasks.pairs import PairTask
-from pgl_dist.models.gnn.tasks.task import TEST, TRAIN, VALID, Scores, Task
-from pgl_dist.models.gnn.trainer import GnnTrainer, fitted
-from pgl_dist.partition.load import load_part
+from pgl_dist.models.gnn.tasks.scoring import TEST, TRAIN, VALID, Scores
+from pgl_dist.models.gnn.trainer import GnnTrainer, job_keys
+from pgl_dist.partition.folder import PartitionFolder
 from pgl_dist.partition.part import Part
 from pgl_dist.partition.split import labelled_roles
 from pgl_dist.runs.checkpoints import Checkpoint
@@ -45,41 +47,31 @@ class FullGraphTrainer(GnnTrainer):
     config: ResolvedFullGraph
     steps_per_epoch = 1
 
-    def __init__(self, config: FullGraphConfig, inputs: Inputs, group: Group) -> None:
-        graph = inputs.graph
-        encoding = JobFeatures(config, group, inputs.folder)
-        config = config.changed(**encoding.earlier_keys()).resolved(
-            ResolvedFullGraph,
-            **config.dependent_defaults(),
-            device=group.device,
-            threads=config.threads or default_threads(),
-        )
-        held = hold_edges_out(config, graph, group) if config.task == "link" else None
-        graph = held.trained_on if held else graph
-        data, part = load_part(for_loaded_graph(config) if held else config, graph, group)
-        self.data = held.whole if held else data
-        self._roles = labelled_roles(part, group)
-        task: Task = (
-            LinkPrediction(config, held, group)
-            if held
-            else _node_task(config, part, self._roles, group)
-        )
-        features = part_inputs(part, config, group, graph, encoding.supply)
-        self._part, columns = replace(part, features=features), features.shape[1]
-        self.config = config = fitted(config, task, _trained_weights(config, part), group)
-        self._require_memory(columns, task.out_size, group)
-        super().__init__(config, task, columns, encoding, inputs, group)
+    def __init__(self, keys: FullGraphConfig, inputs: Inputs, group: Group) -> None:
+        self.config = config = job_keys(keys, ResolvedFullGraph, inputs, group)
+        features = JobFeatures(config, group, inputs.folder)
+        data, part = load_parted(config, inputs, group)
+        if config.inductive and not config.resume:
+            _refuse_vectors_of_runs(data.loaded)
+        self._part, self._roles = part, labelled_roles(part, group, data.seen_labels)
+        labels = _own_labels(part, self._roles)
+        task, scoring = choose_task(config, data.held, labels, part.in_degree, group)
+        self._input_rows = partial(features.part_inputs, part, data.graph)
+        last_role = TRAIN if config.inductive else None
+        rows = self._input_rows(last_role)
+        self._require_memory(rows.shape[1], task.out_size, group)
+        weights = _trained_weights(config, part)
+        super().__init__(data, features, task, scoring, rows.shape[1], weights, inputs, group)
         self._model = self.learner.model
 
         group.wait()
         self._whole = whole_region(part, group)
-        self._training = self._local_graph(TRAIN if config.inductive else None)
-        self._targets: Targets = (
-            EdgeTargets(task, part, self._whole.block, config.seed, group)
-            if isinstance(task, PairTask)
-            else NodeTargets(task, self._training, group)
-        )
-        self.sample_unit = self._targets.unit
+        self._training = self._local_graph(last_role, rows)
+        self._targets: NodeTargets | EdgeTargets
+        if isinstance(task, PairTask):
+            self._targets = EdgeTargets(task, part, self._whole.block, config.seed, group)
+        else:
+            self._targets = NodeTargets(task, self._training)
         self._describe()
 
         self._exact = self._boundary = Boundary(group, self._model.ops)
@@ -97,14 +89,18 @@ class FullGraphTrainer(GnnTrainer):
             self._seconds.update(report.seconds)
             yield report
 
+    def protocol(self) -> dict[str, str]:
+        found = super().protocol()
+        if self.config.inductive and found:
+            found["nodes"] += " Training saw only the training nodes, and the edges among them."
+        return found
+
     def evaluate(self) -> dict[str, Any]:
-        if not self.task.can_validate:
+        if not self.scoring.can_validate:
             return {}
         self.buffers.clear()
         self.learner.share_statistics()
-        scores = self._score(
-            self._validation, self._validation.outputs(self._exact).final, VALID, False
-        )
+        scores = self._score(self._validation, VALID, final=False)
         self.keep_if_best(scores)
         return self.record(scores)
 
@@ -112,18 +108,18 @@ class FullGraphTrainer(GnnTrainer):
         scores: dict[int, Scores] = {}
         self.buffers.clear()
         with self.learner.best():
-            whole = self._local_graph(None) if self.config.inductive else self._training
-            inferred = whole.outputs(self._exact)
-            outputs = inferred.final
-            write_run_outputs(folder, self._part, inferred.embeddings, self.group)
+            whole = self._training
+            if self.config.inductive:
+                whole = self._local_graph(None, self._input_rows(None))
+            outputs = whole.outputs(self._exact)
+            write_run_outputs(folder, self._part, outputs.embeddings, self.group)
             if self.config.eval_every != 0:
-                seen = (
-                    outputs
-                    if self._validation is whole
-                    else self._validation.outputs(self._exact).final
-                )
-                scores = self._score(self._validation, seen, VALID, True)
-                scores |= self._score(whole, outputs, TEST, True)
+                evaluated = Evaluated(outputs.final, whole, self.group)
+                if self.config.inductive:
+                    scores = self._score(self._validation, VALID, final=True)
+                else:
+                    scores = self.scoring.score(evaluated, [VALID], final=True)
+                scores |= self.scoring.score(evaluated, [TEST], final=True)
         for rank, (seconds, memory) in enumerate(
             self.group.gather_json([self._seconds, peak_rss_mb()])
         ):
@@ -169,16 +165,19 @@ class FullGraphTrainer(GnnTrainer):
 
     @cached_property
     def _validation(self) -> LocalGraph:
-        return self._local_graph(VALID) if self.config.inductive else self._training
+        if not self.config.inductive:
+            return self._training
+        return self._local_graph(VALID, self._input_rows(VALID))
 
-    def _local_graph(self, last_role: int | None) -> LocalGraph:
-        share = (self._part, self._roles, self._whole)
-        return LocalGraph(self.config, self._model, *share, self.group, last_role)
+    def _local_graph(self, last_role: int | None, rows: Matrix) -> LocalGraph:
+        part = replace(self._part, features=rows)
+        return LocalGraph(
+            self.config, self._model, part, self._roles, self._whole, self.group, last_role
+        )
 
-    def _score(
-        self, local_graph: LocalGraph, outputs: np.ndarray, role: int, final: bool
-    ) -> dict[int, Scores]:
-        return self.task.score(PartOutputs(outputs, local_graph, self.group), [role], final)
+    def _score(self, local_graph: LocalGraph, role: int, final: bool) -> dict[int, Scores]:
+        evaluated = Evaluated(local_graph.outputs(self._exact).final, local_graph, self.group)
+        return self.scoring.score(evaluated, [role], final)
 
     def _require_memory(self, columns: int, classes: int, group: Group) -> None:
         config, part = self.config, self._part
@@ -214,11 +213,24 @@ class FullGraphTrainer(GnnTrainer):
             log.info("One rank has no boundary, so sampling_rate and pipeline change nothing.")
 
 
-def _node_task(config: FullGraphConfig, part: Part, roles: np.ndarray, group: Group) -> Task:
-    require_supervised(part.labels is not None, sum(group.gather_json(int((roles == TRAIN).sum()))))
-    assert part.labels is not None
-    train, valid = (part.labels.values[roles == role] for role in (TRAIN, VALID))
-    return node_task(config, part.labels.classes, train, valid, group)
+def _own_labels(part: Part, roles: np.ndarray) -> OwnLabels:
+    if part.labels is None:
+        return OwnLabels((), roles[:0], roles[:0])
+    values = part.labels.values
+    return OwnLabels(part.labels.classes, values[roles == TRAIN], values[roles == VALID])
+
+
+def _refuse_vectors_of_runs(data: Graph | Path) -> None:
+    if isinstance(data, Graph):
+        sources = data.source_runs
+    else:
+        sources = PartitionFolder.open(data).source_runs
+    if sources:
+        raise UserError(
+            f"inductive=true trains on the training nodes alone, but the vectors of the run "
+            f"{sources[0].path} were learned from other nodes' edges too. Remove features=, so "
+            "that the job learns its own, or set inductive=false."
+        )
 
 
 def _trained_weights(config: FullGraphConfig, part: Part) -> np.ndarray | None:

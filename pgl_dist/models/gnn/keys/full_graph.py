@@ -5,11 +5,10 @@ from typing import Literal
 from pydantic import model_validator
 
 from pgl_dist.config.keys import key
-from pgl_dist.config.partition import PartitionKeys
 from pgl_dist.models.gnn.keys.model import GnnKeys
 
 
-class FullGraphConfig(PartitionKeys, GnnKeys):
+class FullGraphConfig(GnnKeys):
     trainer: Literal["full_graph"] = key("full_graph", "How to train the model.")
     epoch: int = key(200, "Steps, each over the whole graph.", ge=0)
     preprocess: bool = key(

@@ -6,6 +6,7 @@ from pydantic import field_validator, model_validator
 
 from pgl_dist.config.keys import key
 from pgl_dist.config.links import LinkKeys
+from pgl_dist.config.partition import PartitionKeys
 from pgl_dist.config.run import RunKeys
 from pgl_dist.config.user_models import names_user_model
 from pgl_dist.models.gnn import FAMILY
@@ -25,7 +26,7 @@ _OWNERS = {
 }
 
 
-class GnnKeys(FeatureKeys, LinkKeys, RunKeys):
+class GnnKeys(FeatureKeys, LinkKeys, RunKeys, PartitionKeys):
     model: str = key("sage", "`gcn`, `sage`, `gat`, or your own model as MODULE:CLASS.")
     task: Literal["classification", "regression", "link"] = key(
         "classification",

@@ -1,20 +1,30 @@
-"""Keys of the trainers that sample neighbourhoods."""
+"""Keys of the trainer that samples neighbourhoods."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import field_validator, model_validator
 
 from pgl_dist.config.keys import key
-from pgl_dist.config.partition import PartitionKeys
 from pgl_dist.config.sizes import rows_in
 from pgl_dist.models.gnn.keys.model import GnnKeys
 
 _INNER_FAN_OUT, _OUTPUT_FAN_OUT = 10, 25
 
 
-class SamplingKeys(PartitionKeys, GnnKeys):
+class SampledConfig(GnnKeys):
+    trainer: Literal["sampled", "unsupervised"] = key(
+        "sampled",
+        "Both train on sampled neighbourhoods. `unsupervised` learns from the edges, whatever "
+        "`task` scores it on.",
+    )
     batch_size: int = key(
-        1000, "Training nodes in a step, or arcs with task=link, over all ranks.", ge=1
+        1000,
+        "Training nodes in a step, over all ranks, or arcs where a model learns from edges. An "
+        "undirected edge is two arcs.",
+        ge=1,
+    )
+    neg_share: bool = key(
+        False, "With trainer=unsupervised: let each group of neg_num arcs share its negatives."
     )
     fan_out: list[int] | None = key(
         None,
@@ -76,18 +86,22 @@ class SamplingKeys(PartitionKeys, GnnKeys):
 
     @field_validator("cache")
     @classmethod
-    def _check_cache(cls, value: Any) -> Any:
-        if value not in (None, "auto"):
+    def _check_cache(cls, value: str | float | None) -> str | float | None:
+        if value is not None and value != "auto":
             rows_in(value, 1, 1)
         return value
 
     @model_validator(mode="after")
-    def _check_layers(self) -> "SamplingKeys":
+    def _check_layers(self) -> "SampledConfig":
         layers = self.graph_layers
         if self.fan_out is not None and len(self.fan_out) not in (layers, layers - self.preprocess):
             raise ValueError(
                 f"fan_out={self.fan_out} has {len(self.fan_out)} number(s), but the model has "
                 f"{layers} graph layer(s). Give one for each, or change num_layers."
+            )
+        if self.neg_share and (self.trainer != "unsupervised" or self.task == "link"):
+            raise ValueError(
+                "neg_share belongs to trainer=unsupervised without task=link. Set neg_share=false."
             )
         if self.preprocess and not self.sums_neighbors:
             raise ValueError(
@@ -98,7 +112,7 @@ class SamplingKeys(PartitionKeys, GnnKeys):
         return self
 
     @model_validator(mode="after")
-    def _check_places(self) -> "SamplingKeys":
+    def _check_places(self) -> "SampledConfig":
         if self.cache is None and self.cache_policy:
             raise ValueError("cache_policy needs a cache. Set cache=auto, or a size.")
         if self.cache is not None and self.data_device != "cpu":
@@ -128,18 +142,10 @@ class SamplingKeys(PartitionKeys, GnnKeys):
         return self
 
 
-class SampledConfig(SamplingKeys):
-    trainer: Literal["sampled"] = key("sampled", "Supervised, on sampled neighbourhoods.")
-
-
-class ResolvedSampling(SamplingKeys):
+class ResolvedSampled(SampledConfig):
     """A job's keys once the defaults that depend on the machine and on other keys are chosen."""
 
     device: Literal["cpu", "gpu"]
     threads: int
     fan_out: list[int]
     sample_workers: int
-
-
-class ResolvedSampled(ResolvedSampling, SampledConfig):
-    """The resolved keys of `trainer=sampled`."""

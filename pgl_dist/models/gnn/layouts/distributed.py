@@ -7,16 +7,12 @@ import numpy as np
 
 from pgl_dist.distributed.exchange import all_to_all
 from pgl_dist.distributed.group import Group
-from pgl_dist.graph.graph import Graph
+from pgl_dist.graph.features import Matrix
 from pgl_dist.graph.node_data import Split
 from pgl_dist.models.gnn.feature_store import ArrayStore, Store
-from pgl_dist.models.gnn.features.prepare import FeatureSupply, part_inputs
-from pgl_dist.models.gnn.keys.sampled import ResolvedSampling
 from pgl_dist.models.gnn.layouts.layout import WritableStore
 from pgl_dist.models.gnn.layouts.requests import OwnedTable, Router, by_row
-from pgl_dist.partition.load import load_part
-from pgl_dist.partition.part import arcs_into, split_of
-from pgl_dist.partition.split import labelled_roles
+from pgl_dist.partition.part import Part, arcs_into, split_of
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.sampling.neighbors import Hop, NeighborSampler
 from pgl_dist.training.part_outputs import write_run_outputs
@@ -30,11 +26,10 @@ class DistributedLayout:
     collective = True
 
     def __init__(
-        self, config: ResolvedSampling, graph: Graph | None, supply: FeatureSupply, group: Group
+        self, part: Part, features: Matrix, roles: np.ndarray, group: Group, threads: int
     ) -> None:
-        self.data, part = load_part(config, graph, group, len(config.sampled_fan_out), "edges")
+        """`features` are the own nodes' input rows, and `roles` is from `labelled_roles`."""
         self._part = part
-        features = part_inputs(part, config, group, graph, supply)
         self._group, self._router = group, Router(part, group)
         self.num_nodes = part.num_nodes
         self.num_arcs = int(sum(group.gather_json(len(part.neighbors))))
@@ -43,14 +38,12 @@ class DistributedLayout:
         self.out_degree = by_row(part, part.out_degree[: part.size], group)
         self.own_weights = part.weights
         self._sources = part.rows.take(part.neighbors)
-        threads = config.sample_workers
         self._sampler = NeighborSampler(part.offsets, self._sources, part.weights, threads)
         self.features: Store = (
             OwnedTable(features, self._router) if group.size > 1 else ArrayStore(features)
         )
 
         self.classes = part.labels.classes if part.labels else ()
-        roles = labelled_roles(part, group)
         split = split_of(roles)
         self.own_split = Split(*(self.own_rows[c] for c in (split.train, split.valid, split.test)))
         self._train = np.flatnonzero(by_row(part, (roles == 0).astype(np.int32), group))

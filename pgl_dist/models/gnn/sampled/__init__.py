@@ -1,1 +1,1 @@
-"""The minibatch trainers."""
+"""The trainer that samples neighbourhoods."""

@@ -14,7 +14,7 @@ from pgl_dist.devices.memory import host_memory, require_memory
 from pgl_dist.distributed.group import Group
 from pgl_dist.models.gnn.feature_store import CachedStore, HotRows, Store, holds_sparse_rows
 from pgl_dist.models.gnn.inference import Inference, read_runs, summed_inputs
-from pgl_dist.models.gnn.keys.sampled import ResolvedSampling
+from pgl_dist.models.gnn.keys.sampled import ResolvedSampled
 from pgl_dist.models.gnn.layouts.layout import Layout
 from pgl_dist.models.gnn.neighbor_sum import prepare_backward
 from pgl_dist.models.gnn.sampled.batches import Batch, BatchMaker
@@ -50,7 +50,7 @@ class LoadedBatch:
 
 class Feed:
     def __init__(
-        self, config: ResolvedSampling, layout: Layout, make: BatchMaker, group: Group
+        self, config: ResolvedSampled, layout: Layout, make: BatchMaker, group: Group
     ) -> None:
         self._config, self._layout, self._make, self._group = config, layout, make, group
         self._workers = config.sample_workers

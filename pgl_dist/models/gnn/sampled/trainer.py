@@ -1,84 +1,213 @@
-"""The two trainers that sample neighbourhoods. They differ in their tasks alone."""
+"""Training on sampled neighbourhoods, for any task."""
 
-from pathlib import Path
+import logging
+import time
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from typing import Any
 
+import numpy as np
+
+from pgl_dist.devices.host import default_threads
 from pgl_dist.devices.memory import require_memory
+from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
-from pgl_dist.graph.graph import Graph
+from pgl_dist.models.gnn.feature_store import Store
 from pgl_dist.models.gnn.features.job import JobFeatures
-from pgl_dist.models.gnn.features.prepare import FeatureSupply
-from pgl_dist.models.gnn.keys.sampled import (
-    ResolvedSampled,
-    ResolvedSampling,
-    SamplingKeys,
-)
-from pgl_dist.models.gnn.keys.unsupervised import ResolvedUnsupervised, UnsupervisedConfig
-from pgl_dist.models.gnn.layouts.layout import Layout
-from pgl_dist.models.gnn.objective import require_supervised
-from pgl_dist.models.gnn.sampled.minibatch import MinibatchTrainer
-from pgl_dist.models.gnn.sampled.prepare import make_layout, resolve
-from pgl_dist.models.gnn.tasks.choose import node_task
-from pgl_dist.models.gnn.tasks.link import LinkPrediction, for_loaded_graph, hold_edges_out
-from pgl_dist.models.gnn.tasks.node_task import NodeTask
+from pgl_dist.models.gnn.inference import Inference, read_runs
+from pgl_dist.models.gnn.keys.sampled import ResolvedSampled, SampledConfig
+from pgl_dist.models.gnn.layouts.layout import Layout, WritableStore
+from pgl_dist.models.gnn.network import Outputs
+from pgl_dist.models.gnn.sampled.batches import BatchMaker
+from pgl_dist.models.gnn.sampled.feed import Feed, LoadedBatch
+from pgl_dist.models.gnn.sampled.layout_choice import make_layout
+from pgl_dist.models.gnn.tasks.choose import choose_task
+from pgl_dist.models.gnn.tasks.node_task import OwnLabels
 from pgl_dist.models.gnn.tasks.pairs import PairTask
-from pgl_dist.models.gnn.tasks.probe import ProbedPairTask
-from pgl_dist.models.gnn.tasks.task import Task
-from pgl_dist.sampling.edge_batches import PairSampler
-from pgl_dist.training.trainer import Inputs
+from pgl_dist.models.gnn.tasks.scoring import TEST, VALID, LabelledNodes, Scores
+from pgl_dist.models.gnn.trainer import GnnTrainer, job_keys
+from pgl_dist.runs.checkpoints import Checkpoint
+from pgl_dist.runs.folder import RunFolder
+from pgl_dist.sampling.steps import StepPlan
+from pgl_dist.training.trainer import Inputs, StepReport
+
+log = logging.getLogger(__name__)
 
 
-class SampledTrainer(MinibatchTrainer):
-    resolved_keys: type[ResolvedSampling] = ResolvedSampled
+class SampledTrainer(GnnTrainer):
+    config: ResolvedSampled
 
-    def __init__(self, keys: SamplingKeys, inputs: Inputs, group: Group) -> None:
-        features = JobFeatures(keys, group, inputs.folder)
-        config = resolve(keys.changed(**features.earlier_keys()), self.resolved_keys, group)
-        self.data, layout, task = _prepare(config, inputs.graph, features.supply, group)
-        super().__init__(config, layout, task, features, inputs, group)
+    def __init__(self, keys: SampledConfig, inputs: Inputs, group: Group) -> None:
+        self.config = job_keys(_with_defaults(keys, group), ResolvedSampled, inputs, group)
+        features = JobFeatures(self.config, group, inputs.folder)
+        data, layout = make_layout(self.config, features, inputs, group)
+        labels = _own_labels(layout)
+        task, scoring = choose_task(self.config, data.held, labels, layout.in_degree, group)
+        in_size, weights = layout.features.width, layout.own_weights
+        super().__init__(data, features, task, scoring, in_size, weights, inputs, group)
+        config, self.layout = self.config, layout
 
+        pair_sampler = task.sampler if isinstance(task, PairTask) else None
+        items = layout.num_arcs if pair_sampler else layout.num_train
+        if pair_sampler:
+            arcs = min(config.batch_size, items) // group.size
+            needs = {"a batch's pairs": 12 * arcs * config.neg_num}
+            require_memory(needs, "Lower neg_num or batch_size.")
+        plan = StepPlan(items, config.batch_size, config.seed)
+        self.steps_per_epoch = plan.steps_per_epoch
+        self._inference = Inference(layout, group, config.threads)
+        self._make = BatchMaker(layout, plan, config.sampled_fan_out, group, pair_sampler)
+        self.feed = Feed(config, layout, self._make, group)
+        self._final: Outputs[WritableStore] | None = None  # kept while the model is its best
+        group.wait()
+        if config.cache == "auto" and group.device == "gpu":
+            self.trial_step()
+        if config.cache is not None:
+            self.feed.fill_cache(config.cache, self.steps_per_epoch)
+            group.wait()
 
-class UnsupervisedTrainer(SampledTrainer):
-    """Learns from the edges. Labels, if there are any, only score the embeddings."""
+    def train(self, first_step: int) -> Generator[StepReport, None, None]:
+        steps = range(first_step, self.config.epoch * self.steps_per_epoch)
+        with closing(self.feed.stream(steps)) as stream:
+            for step in steps:
+                self._final = None
+                yield self._step(step, next(stream))
 
-    resolved_keys = ResolvedUnsupervised
+    def evaluate(self) -> dict[str, Any]:
+        if self.scoring.metric is None:
+            return {}
+        self.buffers.clear()
+        self.learner.share_statistics()
+        outputs = self._inference.run(self.learner.model)
+        scores = self._score(outputs, final=False)
+        if self.keep_if_best(scores):
+            self._final = outputs
+        return self.record(scores)
 
+    def finish(self, folder: RunFolder, last: Checkpoint) -> dict[str, Any]:
+        self.buffers.clear()
+        with self.learner.best():
+            outputs = self._final or self._inference.run(self.learner.model)
+        self.layout.write_outputs(folder, outputs.embeddings)
+        scored = self.config.eval_every != 0
+        return self.conclude(folder, self._score(outputs, final=True) if scored else {})
 
-def _prepare(
-    config: ResolvedSampling, graph: Graph | None, supply: FeatureSupply, group: Group
-) -> tuple[Graph | Path, Layout, Task]:
-    """The data as it was loaded, its layout over the ranks, and the task."""
-    data: Graph | Path
-    if config.task == "link":
-        held = hold_edges_out(config, graph, group)
-        _, layout = make_layout(for_loaded_graph(config), held.trained_on, supply, group)
-        data = held.whole
-        task: Task = LinkPrediction(config, held, group)
-    else:
-        data, layout = make_layout(config, graph, supply, group)
-        if isinstance(config, UnsupervisedConfig):
-            task = _unsupervised_task(config, layout, group)
+    def trial_step(self) -> None:
+        """Takes the memory of a step, and leaves the model as it was."""
+        model = self.learner.model
+        buffers = [(t, t.clone()) for t in model.tensors().values() if t.stop_gradient]
+        self._gradients(0, self.feed.load(map(self._make, [0])), _Phases({}, synchronize=False))
+        model.clear_gradients()
+        for buffer, saved in buffers:
+            buffer.set_value(saved)
+
+    def _step(self, step: int, loaded: LoadedBatch) -> StepReport:
+        synchronize = self.config.profile and self.group.device == "gpu"
+        phases = _Phases(loaded.seconds, synchronize=synchronize)
+        with self.buffers.lending():
+            ratios = self._gradients(step, loaded, phases)
+        self.learner.reduce()
+        phases.end("reduce")
+        self.learner.update()
+        phases.end("update")
+        batch, rows = loaded.batch, len(loaded.batch.rows)
+        samples = len(batch.pairs.sources if batch.pairs else batch.seeds)
+        if self.config.cache is not None:
+            # A rank's own part is never cached, and reading it is no miss.
+            cacheable = self.layout.count_cacheable(loaded.batch.rows)
+            ratios["cache_miss_rate"] = (loaded.misses - (rows - cacheable), cacheable)
+        return StepReport(1, ratios, {"samples": samples, "input_rows": rows}, phases.seconds)
+
+    def _gradients(
+        self, step: int, loaded: LoadedBatch, phases: "_Phases"
+    ) -> dict[str, tuple[float, float]]:
+        """The forward and the backward pass. Returns the loss's ratios."""
+        batch, model = loaded.batch, self.learner.model
+        # Batch norm sums its statistics over the ranks, so then even an idle one must take part.
+        if not len(batch.seeds) and not (self.config.built_in and self.config.norm == "batch"):
+            return dict.fromkeys(self.task.ratio_names, (0, 0))
+        x = self.feed.inputs(loaded)
+        x = model.ops.tensor(x) if isinstance(x, np.ndarray) else x
+        phases.end("copy")
+        outputs = model.in_training(loaded.blocks, x, step, loaded.rows)
+        if isinstance(self.task, PairTask):
+            assert batch.pairs
+            loss = self.task.loss(model, outputs, batch.pairs, batch.size)
         else:
-            task = _node_task(config, layout, group)
-    if config.learns_from_edges:
-        arcs = min(config.batch_size, layout.num_arcs) // group.size
-        needs = {"a batch's pairs": 12 * arcs * config.neg_num}
-        require_memory(needs, "Lower neg_num or batch_size.")
-    return data, layout, task
+            loss = self.task.loss(model, outputs, self.layout.labels(batch.seeds), batch.size)
+        phases.end("forward")
+        loss.tensor.backward()
+        phases.end("backward")
+        return loss.ratios
+
+    def _score(self, outputs: Outputs[WritableStore], final: bool) -> dict[int, Scores]:
+        evaluated = _Evaluated(outputs.final, self.layout, self.group)
+        return self.scoring.score(evaluated, (VALID, TEST), final)
 
 
-def _unsupervised_task(config: UnsupervisedConfig, layout: Layout, group: Group) -> Task:
-    if not layout.num_arcs:
-        raise UserError("The graph has no edges to learn from. Check dataset=.")
-    sampler = PairSampler(layout.in_degree, config.neg_num, config.neg_share)
-    if layout.num_train:
-        return ProbedPairTask(config, sampler, _node_task(config, layout, group))
-    if config.metric not in (None, "auto") or config.class_weight:
-        raise UserError("metric and class_weight need labels. Remove them, or set labels=.")
-    return PairTask(config.hidden_size, sampler)
+def _with_defaults(config: SampledConfig, group: Group) -> SampledConfig:
+    """Also refuses what the device lacks."""
+    for name in ("graph_device", "data_device"):
+        where = getattr(config, name)
+        if where != "cpu" and group.device != "gpu":
+            raise UserError(f"{name}={where} needs a GPU, and this job has none. Set {name}=cpu.")
+    if config.preprocess and len(config.fan_out or ()) == config.graph_layers:
+        log.info("preprocess takes all neighbours in the first layer, whatever fan_out says.")
+    # Distributed sampling cannot overlap the step, so it takes all of the step's threads.
+    threads = config.threads or default_threads()
+    workers = threads if config.layout == "distributed" else max(1, threads // 2)
+    return config.changed(
+        fan_out=config.fan_out or config.sampled_fan_out,
+        sample_workers=config.sample_workers or workers,
+        cache_policy=config.cache_policy or (None if config.cache is None else "degree"),
+    )
 
 
-def _node_task(config: SamplingKeys, layout: Layout, group: Group) -> NodeTask:
-    require_supervised(bool(layout.classes), layout.num_train)
-    train, valid = layout.labels(layout.own_split.train), layout.labels(layout.own_split.valid)
-    return node_task(config, layout.classes, train, valid, group)
+def _own_labels(layout: Layout) -> OwnLabels:
+    split = layout.own_split
+    if not layout.classes:
+        return OwnLabels((), split.train, split.valid)  # both are empty
+    return OwnLabels(layout.classes, layout.labels(split.train), layout.labels(split.valid))
+
+
+class _Evaluated:
+    """An `EvaluatedModel` whose outputs are where the layout keeps them."""
+
+    def __init__(self, outputs: Store, layout: Layout, group: Group) -> None:
+        self._outputs, self._layout, self._group = outputs, layout, group
+
+    def labelled(self, role: int) -> Iterator[LabelledNodes]:
+        split = self._layout.own_split
+        rows = (split.train, split.valid, split.test)[role]
+        for run in read_runs(self._outputs, len(rows), self._group) or [slice(0)]:
+            yield LabelledNodes(
+                rows[run], self._outputs.read(rows[run]), self._layout.labels(rows[run])
+            )
+
+    def on_first(self) -> np.ndarray:
+        rows = np.arange(0 if self._group.rank else self._layout.num_nodes, dtype=np.int32)
+        whole = np.empty((len(rows), self._outputs.width), np.float32)
+        for run in read_runs(self._outputs, len(rows), self._group):
+            whole[run] = self._outputs.read(rows[run])
+        return whole
+
+
+class _Phases:
+    """Times the parts of a step.
+
+    A GPU runs behind its host, so a kernel's time falls to whichever phase next waits for it.
+    `synchronize` waits at the end of each phase, which makes the times true and the step slower.
+    """
+
+    def __init__(self, so_far: dict[str, float], *, synchronize: bool) -> None:
+        names = ("sample", "copy", "forward", "backward", "reduce", "update")
+        self.seconds = {**dict.fromkeys(names, 0.0), **so_far}
+        self._synchronize, self._since = synchronize, time.perf_counter()
+
+    def end(self, name: str) -> None:
+        if self._synchronize:
+            import_paddle().device.synchronize()
+        now = time.perf_counter()
+        self.seconds[name] += now - self._since
+        self._since = now

@@ -1,4 +1,4 @@
-"""The metrics of classification, as scikit-learn defines them."""
+"""A classifier's answers, and their metrics as scikit-learn defines them."""
 
 from collections.abc import Sequence
 
@@ -8,6 +8,17 @@ from pgl_dist.errors import UserError
 
 RANKING_METRICS = ("auc", "average_precision")
 _YES = {"1", "1.0", "+1", "true", "yes", "y", "positive"}
+
+
+def predicted(logits: np.ndarray, multi_label: bool) -> np.ndarray:
+    """In the form of `Labels.values`."""
+    return logits > 0 if multi_label else logits.argmax(axis=1)
+
+
+def probabilities(logits: np.ndarray, multi_label: bool) -> np.ndarray:
+    from scipy.special import expit, softmax
+
+    return np.asarray(expit(logits) if multi_label else softmax(logits, axis=1))
 
 
 def class_counts(guesses: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:

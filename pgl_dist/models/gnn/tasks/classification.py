@@ -6,22 +6,27 @@ from typing import Any
 import numpy as np
 
 from pgl_dist.devices.paddle_import import import_paddle
-from pgl_dist.distributed.exchange import all_to_all
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.models.gnn.keys.model import GnnKeys
 from pgl_dist.models.gnn.network import Network
-from pgl_dist.models.gnn.objective import predicted, probabilities
 from pgl_dist.models.gnn.ops.interface import Tensor
 from pgl_dist.models.gnn.tasks.class_metrics import (
     RANKING_METRICS,
     class_counts,
     count_metrics,
     positive_class,
+    predicted,
+    probabilities,
     ranking_metrics,
 )
-from pgl_dist.models.gnn.tasks.node_task import NodeTask
-from pgl_dist.models.gnn.tasks.task import LabelledNodes, Loss, Scores, chosen_metric
+from pgl_dist.models.gnn.tasks.node_task import Loss, NodeTask, OwnLabels
+from pgl_dist.models.gnn.tasks.scoring import (
+    LabelledNodes,
+    Scores,
+    chosen_metric,
+    gathered_on_first,
+)
 
 paddle = import_paddle()
 
@@ -36,20 +41,11 @@ def _has_rare_class(sizes: np.ndarray) -> bool:
 
 
 class Classification(NodeTask):
-    def __init__(
-        self,
-        config: GnnKeys,
-        names: Sequence[str],
-        train: np.ndarray,
-        valid: np.ndarray,
-        group: Group,
-    ) -> None:
-        """`train` and `valid` are the labels of this rank's nodes in those roles."""
-        super().__init__(names, group)
-        self.multi_label = train.ndim == 2
-        sizes, nodes = self._class_sizes(train)
-        valid_sizes, valid_nodes = self._class_sizes(valid)
-        self.can_validate = valid_nodes > 0
+    def __init__(self, config: GnnKeys, labels: OwnLabels, group: Group) -> None:
+        super().__init__(labels, group)
+        names, nodes, valid_nodes = self.names, self.num_train, self.num_valid
+        self.multi_label = labels.train.ndim == 2
+        sizes, valid_sizes = self._class_sizes(labels.train), self._class_sizes(labels.valid)
         self._binary = len(names) == 2 and not self.multi_label
         self._positive = positive_class(names, sizes) if self._binary else None
         self._shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_IN_MATRIX])
@@ -112,7 +108,7 @@ class Classification(NodeTask):
         return [(2 * right, true + guessed)]  # for one label a node, this too is the accuracy
 
     def score_nodes(self, pieces: Iterator[LabelledNodes], final: bool) -> Scores | None:
-        wanted = [self.metric] if self.metric in RANKING_METRICS else []
+        wanted = [name for name in RANKING_METRICS if name == self.metric]
         if final and (wanted or self._binary or self.multi_label):
             wanted = list(RANKING_METRICS)
         counts, nodes, kept = np.zeros((3, self.out_size), np.int64), 0, []
@@ -125,7 +121,8 @@ class Classification(NodeTask):
                 np.add.at(matrix, (self._place(piece.targets), self._place(guesses)), 1)
             if wanted:
                 kept.append(piece)
-        if not (nodes := sum(self.group.gather_json(nodes))):
+        nodes = sum(self.group.gather_json(nodes))
+        if not nodes:
             return None
         counts = self.sum_over_ranks(counts)
         guessing = np.stack([counts[0], self._guess * nodes, self._guess * counts[0]])
@@ -135,9 +132,8 @@ class Classification(NodeTask):
             values, baselines = values | ranked, baselines | chance
         return Scores(values, baselines, self._detail(counts, matrix) if final else {})
 
-    def _class_sizes(self, labels: np.ndarray) -> tuple[np.ndarray, int]:
-        sizes = self.sum_over_ranks(class_counts(labels, labels, self.out_size)[0])
-        return sizes, sum(self.group.gather_json(len(labels)))
+    def _class_sizes(self, labels: np.ndarray) -> np.ndarray:
+        return self.sum_over_ranks(class_counts(labels, labels, self.out_size)[0])
 
     def _place(self, classes: np.ndarray) -> np.ndarray:
         """In the confusion matrix, whose last place is for all classes that are not shown."""
@@ -145,13 +141,9 @@ class Classification(NodeTask):
         places[self._shown] = np.arange(len(self._shown))
         return np.asarray(places[classes])
 
-    def _ranked(self, pieces: list[LabelledNodes], names: Sequence[Any]) -> list[dict[str, float]]:
+    def _ranked(self, pieces: list[LabelledNodes], names: Sequence[str]) -> list[dict[str, float]]:
         """A ranking cannot be summed over the ranks, so rank 0 gets all of its nodes."""
-        group = self.group
-        logits = np.concatenate([piece.outputs for piece in pieces])
-        targets = np.concatenate([piece.targets for piece in pieces])
-        counts = np.array([len(logits), *[0] * (group.size - 1)])
-        logits, targets = (all_to_all(group, each, counts) for each in (logits, targets))
+        _, logits, targets = gathered_on_first(pieces, self.group)
 
         def measure() -> list[dict[str, float]]:
             scores = logits.astype(np.float64)
@@ -163,7 +155,7 @@ class Classification(NodeTask):
             margins = scores[:, [self._positive]] - scores[:, [1 - self._positive]]
             return ranking_metrics(margins, targets[:, None] == self._positive, names)
 
-        return list(group.on_first(measure))
+        return list(self.group.on_first(measure))
 
     def _detail(self, counts: np.ndarray, matrix: np.ndarray) -> dict[str, Any]:
         columns = dict(zip(("true", "predicted", "right"), counts.tolist(), strict=True))

@@ -1,7 +1,8 @@
 """What classification and regression share: a loss for each labelled node."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,15 +11,58 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.models.gnn.network import Network
 from pgl_dist.models.gnn.ops.interface import Tensor
-from pgl_dist.models.gnn.tasks.task import EvaluatedModel, LabelledNodes, Loss, Scores, Task
+from pgl_dist.models.gnn.tasks.scoring import EvaluatedModel, LabelledNodes, Scores, Scoring
 
 paddle = import_paddle()
 
 
-class NodeTask(Task):
-    def __init__(self, names: Sequence[str], group: Group) -> None:
-        """`names` are those of the classes or the targets."""
-        self.names, self.out_size, self.group = list(names), len(names), group
+class Loss(NamedTuple):
+    """Of one rank's share of a step."""
+
+    tensor: Tensor  # this rank's sum over the count on all ranks
+    ratios: dict[str, tuple[float, float]]  # (sum, count) for each of the task's `ratio_names`
+
+
+class OwnLabels(NamedTuple):
+    """Of one rank's nodes, as in `Labels.values`."""
+
+    names: Sequence[str]  # of the classes or the targets; empty without labels
+    train: np.ndarray
+    valid: np.ndarray
+
+
+class NodeTask(Scoring, ABC):
+    """It scores the model on what it trains it on."""
+
+    ratio_names: tuple[str, ...] = ("loss",)
+
+    def __init__(self, labels: OwnLabels, group: Group) -> None:
+        self.names, self.group = list(labels.names), group
+        self.out_size = len(labels.names)
+        self.num_train = sum(group.gather_json(len(labels.train)))
+        self.num_valid = sum(group.gather_json(len(labels.valid)))
+        self.can_validate = self.num_valid > 0
+        if not labels.names:
+            raise UserError(
+                "This trainer needs labels, and the graph has none. Set labels= to a file of them, "
+                "or learn from the edges alone with the recipe sage_unsupervised."
+            )
+        if not self.num_train:
+            raise UserError("No training node has a label. Check that split= and labels= match.")
+
+    def prepare(self, model: Network) -> None:
+        """Gives a new model what it must know of the targets."""
+
+    def protocol(self) -> dict[str, str]:
+        chosen = "The last weights were kept"
+        if self.num_valid:
+            chosen = (
+                f"The weights with the best {self.metric} on {self.num_valid:,} others were kept"
+            )
+        return {
+            "nodes": f"Trained on the labels of {self.num_train:,} nodes. {chosen}. The test "
+            "nodes' labels had no part in either, here or in a run that this one builds on."
+        }
 
     @abstractmethod
     def terms(self, outputs: Tensor, targets: Tensor) -> Tensor:
@@ -44,6 +88,10 @@ class NodeTask(Task):
         total: int,
         rows: np.ndarray | None = None,
     ) -> Loss:
+        """`targets` belong to the rows of `outputs`, or to its `rows`. A rank may have none.
+
+        `total` counts the step's nodes over all ranks.
+        """
         if not len(targets):
             return Loss(no_loss(model, outputs), dict.fromkeys(self.ratio_names, (0.0, 0.0)))
         outputs = outputs if rows is None else paddle.gather(outputs, paddle.to_tensor(rows))
@@ -54,7 +102,8 @@ class NodeTask(Task):
             shaped = False
         else:
             summed, shaped = terms.sum(), True
-        if (weights := self.term_weights(targets)) is not None:
+        weights = self.term_weights(targets)
+        if weights is not None:
             if not shaped or int(terms.size) != weights.size:
                 raise UserError(
                     f"class_weight needs the model's loss() to give {list(weights.shape)} values, "

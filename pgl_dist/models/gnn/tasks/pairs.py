@@ -1,7 +1,5 @@
 """Learning from edges: the two ends of an arc should score higher than a random pair."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from pgl_dist._native.neighbors import pair_loss
@@ -9,21 +7,20 @@ from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.errors import UserError
 from pgl_dist.models.gnn.network import Network
 from pgl_dist.models.gnn.ops.interface import Tensor
-from pgl_dist.models.gnn.tasks.node_task import no_loss
-from pgl_dist.models.gnn.tasks.task import EvaluatedModel, Loss, Scores, Task
+from pgl_dist.models.gnn.tasks.node_task import Loss, no_loss
 from pgl_dist.sampling.edge_batches import Pairs, PairSampler
 
 paddle = import_paddle()
 
 
-class PairTask(Task):
-    """Its targets are the `Pairs` that `sampler` makes of a batch of arcs. It scores nothing."""
+class PairTask:
+    """Its targets are the `Pairs` that `sampler` makes of a batch of arcs."""
 
     ratio_names = ("loss", "pair_accuracy")
-    threshold = 0.0  # the dot product at which an edge is as likely as none
 
-    def __init__(self, out_size: int, sampler: PairSampler) -> None:
-        self.out_size, self.sampler = out_size, sampler
+    def __init__(self, out_size: int, sampler: PairSampler, threshold: float = 0.0) -> None:
+        """`threshold` is the dot product at which an edge is as likely as none."""
+        self.out_size, self.sampler, self.threshold = out_size, sampler, threshold
 
     def prepare(self, model: Network) -> None:
         if model.hook("loss"):
@@ -32,14 +29,8 @@ class PairTask(Task):
                 "that method, or train on labels."
             )
 
-    def loss(
-        self,
-        model: Network,
-        outputs: Tensor,
-        targets: Pairs,
-        total: int,
-        rows: np.ndarray | None = None,
-    ) -> Loss:
+    def loss(self, model: Network, outputs: Tensor, targets: Pairs, total: int) -> Loss:
+        """`outputs` are those of `targets.rows`. `total` counts the step's arcs over all ranks."""
         ops, count = model.ops, float(targets.others.size)
         scale = 1 / (total * targets.others.shape[1])
         if not count:
@@ -52,9 +43,6 @@ class PairTask(Task):
             tensor, hits = paddle_pair_loss(outputs, targets, self.threshold)
             tensor, summed = tensor * scale, tensor.item()
         return Loss(tensor, {"loss": (summed, count), "pair_accuracy": (hits, count)})
-
-    def score(self, model: EvaluatedModel, roles: Sequence[int], final: bool) -> dict[int, Scores]:
-        return {}
 
 
 class KnownGradient(paddle.autograd.PyLayer):  # type: ignore[name-defined]

@@ -1,6 +1,6 @@
 """Node regression, on one target or several."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,8 @@ from pgl_dist.errors import UserError
 from pgl_dist.models.gnn.keys.model import GnnKeys
 from pgl_dist.models.gnn.network import Network
 from pgl_dist.models.gnn.ops.interface import Tensor
-from pgl_dist.models.gnn.tasks.node_task import NodeTask
-from pgl_dist.models.gnn.tasks.task import LabelledNodes, Scores, chosen_metric
+from pgl_dist.models.gnn.tasks.node_task import NodeTask, OwnLabels
+from pgl_dist.models.gnn.tasks.scoring import LabelledNodes, Scores, chosen_metric
 
 paddle = import_paddle()
 
@@ -24,19 +24,10 @@ class Regression(NodeTask):
 
     baseline = "always guessing the mean"
 
-    def __init__(
-        self,
-        config: GnnKeys,
-        names: Sequence[str],
-        train: np.ndarray,
-        valid: np.ndarray,
-        group: Group,
-    ) -> None:
-        """`train` and `valid` are the targets of this rank's nodes in those roles."""
-        super().__init__(names, group)
+    def __init__(self, config: GnnKeys, labels: OwnLabels, group: Group) -> None:
+        super().__init__(labels, group)
         self.metric = chosen_metric(config.metric, ("r2", "rmse"), "regression")
-        self.can_validate = any(group.gather_json(len(valid)))
-        _, self._mean, variance = self._moments(train.astype(np.float64))
+        _, self._mean, variance = self._moments(labels.train.astype(np.float64))
         self._scale = np.where(variance > 0, np.sqrt(variance), 1).astype(np.float32)
 
     def prepare(self, model: Network) -> None:
@@ -61,9 +52,8 @@ class Regression(NodeTask):
         if final:
             detail = {"targets": self.names, **{n: v.tolist() for n, v in by_target.items()}}
             detail["points"] = self._points(rows, outputs, targets)
-        values, baselines = (
-            {n: float(v.mean()) for n, v in m.items()} for m in (by_target, guessing)
-        )
+        values = {name: float(each.mean()) for name, each in by_target.items()}
+        baselines = {name: float(each.mean()) for name, each in guessing.items()}
         return Scores(values, baselines, detail)
 
     def _moments(self, targets: np.ndarray) -> tuple[int, np.ndarray, np.ndarray]:

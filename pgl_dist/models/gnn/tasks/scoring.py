@@ -1,26 +1,17 @@
-"""What a trainer asks of a task."""
+"""How a GNN is scored, whatever it was trained on."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from pgl_dist.distributed.exchange import all_to_all
+from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
-from pgl_dist.models.gnn.network import Network
-from pgl_dist.models.gnn.ops.interface import Tensor
-from pgl_dist.runs.folder import RunFolder
 
 TRAIN, VALID, TEST = range(3)  # the roles of nodes, as in Part.roles
 ROLE_NAMES = ("train", "valid", "test")
-
-
-class Loss(NamedTuple):
-    """Of one rank's share of a step."""
-
-    tensor: Tensor  # this rank's sum over the count on all ranks
-    ratios: dict[str, tuple[float, float]]  # (sum, count) for each of the task's `ratio_names`
 
 
 class LabelledNodes(NamedTuple):
@@ -29,6 +20,15 @@ class LabelledNodes(NamedTuple):
     rows: np.ndarray  # of the whole graph
     outputs: np.ndarray
     targets: np.ndarray  # as in `Labels.values`
+
+
+def gathered_on_first(pieces: Iterable[LabelledNodes], group: Group) -> LabelledNodes:
+    """On rank 0, all ranks' nodes, by row. Elsewhere none."""
+    own = LabelledNodes(*map(np.concatenate, zip(*pieces, strict=True)))
+    counts = np.array([len(own.rows), *[0] * (group.size - 1)])
+    rows, outputs, targets = (all_to_all(group, values, counts) for values in own)
+    order = np.argsort(rows)
+    return LabelledNodes(rows[order], outputs[order], targets[order])
 
 
 class EvaluatedModel(Protocol):
@@ -51,45 +51,26 @@ class Scores:
     others: dict[str, float] = field(default_factory=dict)  # more of the run's metrics, by name
 
 
-class Task(ABC):
-    """Every rank makes one, and calls `score` and `write`."""
+class Scoring:
+    """Every rank makes one, and calls `score`. This one scores nothing."""
 
-    out_size: int  # the columns of the model's output
-    metric: str | None = None  # chooses the best model; None if nothing is scored
+    metric: str | None = None  # chooses the best model
     baseline = ""  # describes the guess that needs no model, such as the mean
     advice = ""  # shown if the model does no better than the baseline
-    ratio_names: tuple[str, ...] = ("loss",)
     can_validate = False
-    test_edges: np.ndarray | None = None  # as in Trainer
 
-    def prepare(self, model: Network) -> None:  # noqa: B027
-        """Gives a new model what it must know of the targets."""
-
-    @abstractmethod
-    def loss(
-        self,
-        model: Network,
-        outputs: Tensor,
-        targets: Any,
-        total: int,
-        rows: np.ndarray | None = None,
-    ) -> Loss:
-        """`targets` belong to the rows of `outputs`, or to its `rows`. A rank may have none.
-
-        `total` counts the step's nodes or arcs over all ranks.
-        """
-
-    @abstractmethod
     def score(self, model: EvaluatedModel, roles: Sequence[int], final: bool) -> dict[int, Scores]:
         """By role, for those that can be scored. Unless `final`, only `metric` need be there."""
+        return {}
 
-    def write(self, folder: RunFolder) -> None:  # noqa: B027
-        """Adds the task's own files to a run."""
+    def protocol(self) -> dict[str, str]:
+        """As in `Trainer`."""
+        return {}
 
 
-def chosen_metric(asked: str | None, choices: Sequence[str], subject: str) -> str:
+def chosen_metric(asked: str, choices: Sequence[str], subject: str) -> str:
     """The first of `choices` is the default."""
-    if asked in (None, "auto"):
+    if asked == "auto":
         return choices[0]
     if asked not in choices:
         raise UserError(
