@@ -32,9 +32,9 @@ class PartitionKeys(DataKeys):
 
     @model_validator(mode="after")
     def _keys_are_for_metis(self) -> "PartitionKeys":
-        if (names := self.metis_keys) and self.partition_method not in (None, "metis"):
+        if self.metis_keys and self.partition_method not in (None, "metis"):
             raise ValueError(
-                f"{names[0]} does not apply to partition_method={self.partition_method}. "
+                f"{self.metis_keys[0]} does not apply to partition_method={self.partition_method}. "
                 "Remove it, or use partition_method=metis."
             )
         return self

@@ -17,9 +17,7 @@ from pgl_dist.graph.features import FEATURE_ARRAYS, feature_arrays, feature_fact
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
-from pgl_dist.partition.book import Book
-from pgl_dist.partition.cut import cut_parts
-from pgl_dist.partition.part import Part, whole_part
+from pgl_dist.partition.part import Book, Part, cut_parts, whole_part
 from pgl_dist.partition.plan import Plan, assign_owners
 from pgl_dist.progress import phase
 from pgl_dist.storage.atomic import link_or_copy, remove, write_json

@@ -17,8 +17,8 @@ def assign_training_nodes(
     reverse = reverse_graph(graph)
     rows = np.ascontiguousarray(train_rows, np.int32)
     with phase("Giving the training nodes to parts", len(rows)) as progress:
-        arcs = reverse.offsets, reverse.neighbors
-        return assign_greedily(*arcs, rows, parts, hops, progress.advance)
+        offsets, sources = reverse.offsets, reverse.neighbors
+        return assign_greedily(offsets, sources, rows, parts, hops, progress.advance)
 
 
 def closure(graph: Graph, rows: np.ndarray, hops: int) -> np.ndarray:

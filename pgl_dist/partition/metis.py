@@ -1,13 +1,18 @@
 """METIS parts, of equal size or with equally many arcs."""
 
+import multiprocessing
+import signal
+from collections.abc import Callable
 from functools import partial
+from multiprocessing.connection import Connection
 
 import numpy as np
 import pymetis
 import scipy.sparse
 
+from pgl_dist.distributed.lifeline import end_with_parent
+from pgl_dist.errors import JobError
 from pgl_dist.graph.graph import Graph
-from pgl_dist.partition.metis_process import in_child_process
 
 _OBJECTIVES = {"cut": 0, "volume": 1}
 # With fewer nodes a part than this, METIS bisects empty graphs and complains on standard output.
@@ -38,7 +43,7 @@ def metis_owners(
         order = scipy.sparse.csgraph.reverse_cuthill_mckee(links, symmetric_mode=True)
         return (np.argsort(order) * parts // nodes).astype(np.int32)
     cut = partial(_cut, links, amounts, parts, objective, seed)
-    return cut() if links.nnz < _QUICK_ARCS else in_child_process(cut)
+    return cut() if links.nnz < _QUICK_ARCS else _in_child_process(cut)
 
 
 def _cut(
@@ -52,3 +57,32 @@ def _cut(
         options=pymetis.Options(objtype=_OBJECTIVES[objective], seed=seed),
     )
     return np.array(owners, np.int32)
+
+
+def _in_child_process(cut: Callable[[], np.ndarray]) -> np.ndarray:
+    """METIS holds Python's lock and answers no Ctrl-C. A forked child shares the graph's memory."""
+    if multiprocessing.current_process().daemon:  # a pool's worker may have no children
+        return cut()
+
+    def serve(sender: Connection) -> None:
+        end_with_parent()
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers it
+        sender.send(cut())
+
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+    child = context.Process(target=serve, args=[sender])
+    child.start()
+    sender.close()
+    try:
+        return receiver.recv()
+    except EOFError:
+        child.join()
+        raise JobError(
+            f"METIS ended with code {child.exitcode}. If memory ran out, use a larger host, or "
+            "partition_method=random."
+        ) from None
+    finally:
+        child.kill()
+        child.join()
+        receiver.close()

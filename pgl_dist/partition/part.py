@@ -1,6 +1,7 @@
-"""One rank's share of a graph."""
+"""One rank's share of a graph, and how a graph is cut into such parts."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,8 +11,29 @@ from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels, Split
 from pgl_dist.graph.store import fingerprint
-from pgl_dist.partition.book import Book
 from pgl_dist.sampling.blocks import whole_graph_block
+
+
+@dataclass(frozen=True, eq=False)
+class Book:
+    """Nodes are numbered part by part: part p owns the numbers from starts[p] to starts[p + 1]."""
+
+    starts: np.ndarray  # int64 [parts + 1]
+
+    @classmethod
+    def of_sizes(cls, sizes: np.ndarray | list[int]) -> "Book":
+        return cls(np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64))
+
+    @property
+    def parts(self) -> int:
+        return len(self.starts) - 1
+
+    def owners(self, numbers: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.starts[1:], numbers, side="right")
+
+    def counts(self, numbers: np.ndarray) -> np.ndarray:
+        """How many of `numbers` each part owns."""
+        return np.bincount(self.owners(numbers), minlength=self.parts)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,8 +94,8 @@ def split_of(roles: np.ndarray) -> Split:
 
 def roles_of(graph: Graph) -> np.ndarray:
     roles = np.full(graph.num_nodes, -1, np.int8)
-    if split := graph.split:
-        for role, rows in enumerate((split.train, split.valid, split.test)):
+    if graph.split:
+        for role, rows in enumerate((graph.split.train, graph.split.valid, graph.split.test)):
             roles[rows] = role
     return roles
 
@@ -100,6 +122,40 @@ def whole_part(graph: Graph) -> Part:
         feature_columns=graph.feature_columns,
         labels=graph.labels,
     )
+
+
+def cut_parts(whole: Part, owners: np.ndarray, parts: int) -> Iterator[Part]:
+    """`owners` has the part of each row. One part is made at a time."""
+    book = Book.of_sizes(np.bincount(owners, minlength=parts))
+    row_of = np.argsort(owners, kind="stable").astype(np.int32)  # by number
+    column_of = np.empty(whole.size, np.int32)  # by row
+    for index in range(parts):
+        own = row_of[book.starts[index] : book.starts[index + 1]]
+        offsets, places = arcs_into(whole.offsets, own)
+        sources = whole.neighbors[places]
+        outside = np.zeros(whole.size, bool)
+        outside[sources] = True
+        outside[own] = False
+        halo = np.flatnonzero(outside[row_of]).astype(np.int32)
+        rows = np.concatenate([own, row_of[halo]])
+        column_of[rows] = np.arange(len(rows))
+        yield replace(
+            whole,
+            index=index,
+            book=book,
+            offsets=offsets,
+            neighbors=column_of[sources],
+            weights=None if whole.weights is None else whole.weights[places],
+            halo=halo,
+            rows=rows,
+            in_degree=whole.in_degree[rows],
+            out_degree=whole.out_degree[rows],
+            roles=whole.roles[rows],
+            ids=whole.ids.take(own),
+            features=None if whole.features is None else whole.features[own],
+            feature_columns=whole.feature_columns and whole.feature_columns.take(own),
+            labels=whole.labels and replace(whole.labels, values=whole.labels.values[own]),
+        )
 
 
 def arcs_into(offsets: np.ndarray, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -32,8 +32,8 @@ class Hop:
     def block(self, in_degree: np.ndarray, out_degree: np.ndarray) -> Block:
         """The degrees are float32 [nodes], of the whole graph. `rows` must be distinct."""
         rows, sources = number_rows(self.rows, self.sources, len(in_degree))
-        degrees = in_degree.take(self.rows), out_degree.take(rows)
-        return Block(self.offsets, sources, self.weights, rows, *degrees, self.scale)
+        into, out_of = in_degree.take(self.rows), out_degree.take(rows)
+        return Block(self.offsets, sources, self.weights, rows, into, out_of, self.scale)
 
 
 class HopSampler(Protocol):

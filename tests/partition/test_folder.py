@@ -29,7 +29,7 @@ PLAN = Plan(2, "metis", "volume", None, 0)
 
 def part_of(folder, rank=0, ranks=2, hops=None, **keys):
     job = PartitionJob(dataset=str(folder), **keys)
-    return load_part(job, None, Group("cpu", Placement(rank, ranks)), hops)[1]
+    return load_part(job, Group("cpu", Placement(rank, ranks)), hops)[1]
 
 
 @pytest.fixture
@@ -153,12 +153,6 @@ def test_closures_need_a_greedy_folder_of_as_many_hops(cli, folder):
         load_closures(PartitionJob(dataset="g"), None, 2, 2)
     with pytest.raises(UserError, match="needs greedy"):
         load_closures(PartitionJob(dataset=str(folder)), None, 2, 1)
-
-
-def test_features_are_normalized_on_loading(folder):
-    part = part_of(folder, normalize_features=True)
-    expected = load_graph(DATASET, normalize_features=True).features[part.rows[: part.size]]
-    assert np.array_equal(part.features, expected)
 
 
 @pytest.mark.parametrize("name", ["part0/features.npy", "part0/nodes.txt", "partition.json"])

@@ -9,9 +9,8 @@ from pgl_dist._native.partition import assign_greedily, reach
 from pgl_dist.config.partition import PartitionKeys
 from pgl_dist.graph.node_data import Split
 from pgl_dist.partition import metis
-from pgl_dist.partition.cut import cut_parts
 from pgl_dist.partition.greedy import assign_training_nodes, closure
-from pgl_dist.partition.part import whole_part
+from pgl_dist.partition.part import cut_parts, whole_part
 from pgl_dist.partition.plan import Plan, assign_owners
 from tests.support.graphs import graph_of
 

@@ -3,22 +3,21 @@
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from pgl_dist.devices.memory import host_memory
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
-from pgl_dist.graph.features import is_sparse
-from pgl_dist.models.gnn.feature_store import ArrayStore, Store, held_width, holds_sparse_rows
 from pgl_dist.models.gnn.keys.model import GnnKeys
-from pgl_dist.models.gnn.layouts.layout import Layout, WritableStore
+from pgl_dist.models.gnn.layouts.layout import Layout, WritableRows
 from pgl_dist.models.gnn.neighbor_sum import aggregate_inputs, aggregated_width
 from pgl_dist.models.gnn.network import Network, Outputs
-from pgl_dist.models.gnn.sparse_rows import SparseRows
+from pgl_dist.models.gnn.node_rows import ArrayRows, held_width, holds_sparse_rows
+from pgl_dist.models.gnn.sparse_rows import model_input
 from pgl_dist.sampling.blocks import Block
 from pgl_dist.sampling.neighbors import ALL
+from pgl_dist.storage.chunks import Rows
 
 RUN_BYTES = 1 << 26
 _BYTES_AN_ARC = 64  # its numbers, and a few attention heads
@@ -34,16 +33,16 @@ def even_runs(costs: np.ndarray, group: Group) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise(ends)]
 
 
-def read_runs(store: Store, count: int, group: Group) -> list[slice]:
+def read_runs(source: Rows, count: int, group: Group) -> list[slice]:
     """The slices in which to read `count` rows."""
-    return even_runs(np.full(count, 4 * store.width), group)
+    return even_runs(np.full(count, 4 * source.shape[1]), group)
 
 
-def summed_inputs(config: GnnKeys, block: Block, store: Store, threads: int) -> np.ndarray:
+def summed_inputs(config: GnnKeys, block: Block, source: Rows, threads: int) -> np.ndarray:
     """The first layer's aggregate. Rows of an array are summed where they lie, and not copied."""
-    if isinstance(store, ArrayStore):
-        return aggregate_inputs(config, block, store.array, block.rows, threads)
-    return aggregate_inputs(config, block, store.read(block.rows), None, threads)
+    if isinstance(source, ArrayRows):
+        return aggregate_inputs(config, block, source.array, block.rows, threads)
+    return aggregate_inputs(config, block, source.read(block.rows), None, threads)
 
 
 class Inference:
@@ -52,48 +51,47 @@ class Inference:
     def __init__(self, layout: Layout, group: Group, threads: int) -> None:
         self._layout, self._group, self._threads = layout, group, threads
 
-    def preprocessed(self, config: GnnKeys) -> WritableStore:
+    def preprocessed(self, config: GnnKeys) -> WritableRows:
         """The first layer's aggregate for every node, over all of its neighbours."""
         features = self._layout.features
-        width = aggregated_width(config, features.width)
+        width = aggregated_width(config, features.shape[1])
 
         def compute(rows: np.ndarray) -> np.ndarray:
             return summed_inputs(config, self._block(rows), features, self._threads)
 
-        return self._fill(width, self._runs(features.width + width), compute)
+        return self._fill(width, self._runs(features.shape[1] + width), compute)
 
-    def run(self, model: Network) -> Outputs[WritableStore]:
+    def run(self, model: Network) -> Outputs[Rows]:
         """The model's outputs for every node."""
         if not model.layer_wise:
-            table = self._fill(model.out_size, self._deep_runs(model), partial(self._deep, model))
-            return Outputs(table, table)
+            filled = self._fill(model.out_size, self._deep_runs(model), partial(self._deep, model))
+            return Outputs(filled, filled)
 
-        def apply(number: int, store: Any) -> WritableStore:
+        def apply(number: int, source: Rows) -> Rows:
             width = model.widths[number]
-            runs = self._runs(held_width(store) + width)
-            sums_first = len(runs) > 1 and not holds_sparse_rows(store)
-            compute = partial(self._layer, model, number, store, sums_first)
+            runs = self._runs(held_width(source) + width)
+            sums_first = len(runs) > 1 and not holds_sparse_rows(source)
+            compute = partial(self._layer, model, number, source, sums_first)
             return self._fill(width, runs, compute)
 
-        features: Any = self._layout.features
-        return model.through_layers(features, apply)
+        return model.through_layers(self._layout.features, apply)
 
     def _layer(
-        self, model: Network, number: int, store: Store, sums_first: bool, rows: np.ndarray
+        self, model: Network, number: int, source: Rows, sums_first: bool, rows: np.ndarray
     ) -> np.ndarray:
         config = model.config
         block = self._block(rows) if number < config.graph_layers else None
         if block is None:
-            x = store.read(rows)
+            x = source.read(rows)
         elif number == 0 and sums_first and config.sums_neighbors:
-            x, block = summed_inputs(config, block, store, self._threads), None
+            x, block = summed_inputs(config, block, source, self._threads), None
         else:
-            x = store.read(block.rows)
+            x = source.read(block.rows)
         if not len(rows):
             return np.empty((0, model.widths[number]), np.float32)
         with import_paddle().no_grad():
-            x = SparseRows.of(x, block.rows) if block and is_sparse(x) else x
-            return model.ops.array(model.layer(number, block, x))
+            given = model_input(x, block.rows) if block else x
+            return model.ops.array(model.layer(number, block, given))
 
     def _deep(self, model: Network, rows: np.ndarray) -> np.ndarray:
         """All layers at once, on the whole k-hop neighbourhood of `rows`."""
@@ -132,10 +130,10 @@ class Inference:
 
     def _fill(
         self, width: int, runs: list[slice], compute: Callable[[np.ndarray], np.ndarray]
-    ) -> WritableStore:
-        table = self._layout.table(width)
+    ) -> WritableRows:
+        filled = self._layout.new_rows(width)
         for run in runs:
             rows = self._layout.own_rows[run]
-            table.write(rows, compute(rows))
-        table.seal()
-        return table
+            filled.write(rows, compute(rows))
+        filled.seal()
+        return filled

@@ -33,9 +33,9 @@ def in_units(block: Block, unit: float) -> Block:
         weights = (
             np.ones(len(block.sources), np.float32) if block.weights is None else block.weights
         )
-        given = {"weights": weights, "in_degree": block.in_degree, "out_degree": block.out_degree}
-        scaled: dict[str, Any] = {name: values / np.float32(unit) for name, values in given.items()}
-        return replace(block, **scaled)
+        by = np.float32(unit)
+        in_degree, out_degree = block.in_degree / by, block.out_degree / by
+        return replace(block, weights=weights / by, in_degree=in_degree, out_degree=out_degree)
 
     return block if unit == 1 else _once(block, f"in units of {unit}", make)
 
@@ -51,8 +51,8 @@ class Arcs:
 
     @classmethod
     def of(cls, block: Block) -> "Arcs":
-        arrays = (block.offsets, block.sources, block.weights)
-        return _once(block, "arcs", lambda: cls(*arrays, block.num_sources))
+        arcs = cls(block.offsets, block.sources, block.weights, block.num_sources)
+        return _once(block, "arcs", lambda: arcs)
 
     @classmethod
     def with_loops(cls, block: Block) -> "Arcs":
@@ -116,16 +116,16 @@ class NeighborSum:
         width = x.shape[1]
         out = empty_floats(self.arcs.num_destinations, width * (1 + concat_self))
         own, sums = (out[:, :width], out[:, width:]) if concat_self else (None, out)
-        factors = (self.source_factor, self.destination_factor, self.self_factor)
-        kernels.sum(self.arcs.adjacency, x, rows, *factors, None, own, sums)
+        before, after = self.source_factor, self.destination_factor
+        kernels.sum(self.arcs.adjacency, x, rows, before, after, self.self_factor, None, own, sums)
         return out
 
     def backward(self, kernels: Kernels, gradient: np.ndarray, concat_self: bool) -> np.ndarray:
         width = gradient.shape[1] // (1 + concat_self)
         own, sums = (gradient[:, :width], gradient[:, width:]) if concat_self else (None, gradient)
         out = empty_floats(self.arcs.num_sources, width)
-        factors = (self.destination_factor, self.source_factor, self.self_factor)
-        kernels.sum(self.arcs.reversed, sums, None, *factors, own, None, out)
+        before, after = self.destination_factor, self.source_factor
+        kernels.sum(self.arcs.reversed, sums, None, before, after, self.self_factor, own, None, out)
         return out
 
 

@@ -23,15 +23,15 @@ from pgl_dist.sampling.keys import stream_key
 paddle = import_paddle()
 
 Features = Tensor | np.ndarray | SparseRows
-Rows = TypeVar("Rows")
+Values = TypeVar("Values")
 
 
 @dataclass(frozen=True)
-class Outputs(Generic[Rows]):
+class Outputs(Generic[Values]):
     """Two layers' outputs, as tensors or as matrices of all nodes."""
 
-    final: Rows  # logits, values in the targets' units, or embeddings if it learns from edges
-    embeddings: Rows
+    final: Values  # logits, values in the targets' units, or embeddings if it learns from edges
+    embeddings: Values
 
 
 class Network(paddle.nn.Layer):  # type: ignore[name-defined]
@@ -96,7 +96,7 @@ class Network(paddle.nn.Layer):  # type: ignore[name-defined]
         scaled = [block.in_units(self.config.unit) for block in blocks]
         return self._evaluate(Blocks(scaled, TensorBlock.ops), x)
 
-    def through_layers(self, x: Rows, apply: Callable[[int, Rows], Rows]) -> Outputs[Rows]:
+    def through_layers(self, x: Values, apply: Callable[[int, Values], Values]) -> Outputs[Values]:
         """`apply` takes a layer's number and its input, and gives its output."""
         for index in range(self.config.num_layers):
             x = apply(index, x)

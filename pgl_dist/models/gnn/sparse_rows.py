@@ -25,7 +25,8 @@ class SparseRows:
     def of(cls, features: Matrix, nodes: np.ndarray) -> "SparseRows":
         """`nodes` is the graph's row for each row of `features`."""
         columns = features.shape[1]
-        if not is_sparse(matrix := features):
+        matrix = features
+        if not is_sparse(features):
             runs = row_runs(len(features), 4 * columns)
             pieces = [sparse.csr_matrix(features[run]) for run in runs]
             matrix = sparse.vstack(pieces or [sparse.csr_matrix(features)], "csr", np.float32)
@@ -47,7 +48,7 @@ class SparseRows:
 
 
 def model_input(features: Matrix, nodes: np.ndarray) -> np.ndarray | SparseRows:
-    """Rows as a store gave them, in the form that a model takes."""
+    """Rows as they were read, in the form that a model takes."""
     return SparseRows.of(features, nodes) if is_sparse(features) else features
 
 
@@ -55,6 +56,7 @@ def count_nonzero(features: np.ndarray, most: float) -> int:
     """Stops counting once it is past `most`."""
     count = 0
     for run in row_runs(len(features), 4 * features.shape[1]):
-        if (count := count + int(np.count_nonzero(features[run] != 0))) > most:
+        count += int(np.count_nonzero(features[run] != 0))
+        if count > most:
             break
     return count

@@ -58,11 +58,9 @@ def subgraph(region: Region, chosen: np.ndarray, group: Group) -> Region:
     # Arcs are stored with their destinations, so a node's arcs out are counted on several ranks.
     elsewhere = all_to_all(group, out_degree[part.size :], part.receive_counts, part.send_counts)
     own = out_degree[: part.size] + np.bincount(part.sent, elsewhere, part.size).astype(np.float32)
-    degrees = {
-        "in_degree": Arcs.of(block).adjacency.totals(),
-        "out_degree": part.extend(group, own),
-    }
-    return replace(part, block=replace(block, **degrees))
+    in_degree = Arcs.of(block).adjacency.totals()
+    block = replace(block, in_degree=in_degree, out_degree=part.extend(group, own))
+    return replace(part, block=block)
 
 
 def sample_boundary(region: Region, rate: float, key: int, rescale: bool) -> Region:
@@ -83,10 +81,10 @@ def _restricted(
     block = region.block
     sends = chosen[region.sent] if sends is None else sends
     numbers = np.where(chosen, np.cumsum(chosen, dtype=np.int32) - 1, np.int32(-1))
-    arcs = Arcs.of(block).adjacency.restricted(numbers, outer_factor)
-    degrees = block.in_degree[chosen[: region.size]], block.out_degree[chosen]
+    offsets, sources, weights = Arcs.of(block).adjacency.restricted(numbers, outer_factor)
+    in_degree, out_degree = block.in_degree[chosen[: region.size]], block.out_degree[chosen]
     return Region(
-        Block(*arcs, block.rows[chosen], *degrees),
+        Block(offsets, sources, weights, block.rows[chosen], in_degree, out_degree),
         numbers[region.sent[sends]],
         _count_by_run(sends, region.send_counts),
         _count_by_run(chosen[region.size :], region.receive_counts),

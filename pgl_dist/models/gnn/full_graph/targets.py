@@ -58,8 +58,8 @@ class EdgeTargets:
         offsets = np.concatenate([[0], np.cumsum(kept)])[block.offsets]
         scale = np.diff(block.offsets).clip(min=1) / np.diff(offsets).clip(min=1)
         weights = None if block.weights is None else block.weights[kept]
-        arcs = {"offsets": offsets, "sources": block.sources[kept], "weights": weights}
-        return replace(region, block=replace(block, **arcs, scale=scale.astype(np.float32)))
+        block = replace(block, offsets=offsets, sources=block.sources[kept], weights=weights)
+        return replace(region, block=replace(block, scale=scale.astype(np.float32)))
 
     def loss(self, model: Network, outputs: Tensor, step: int) -> tuple[Loss, int]:
         key = stream_key(self._seed, "negatives", step)

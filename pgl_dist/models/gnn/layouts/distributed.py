@@ -9,12 +9,12 @@ from pgl_dist.distributed.exchange import all_to_all
 from pgl_dist.distributed.group import Group
 from pgl_dist.graph.features import Matrix
 from pgl_dist.graph.node_data import Split
-from pgl_dist.models.gnn.feature_store import ArrayStore, Store
-from pgl_dist.models.gnn.layouts.layout import WritableStore
-from pgl_dist.models.gnn.layouts.requests import OwnedTable, Router, by_row
+from pgl_dist.models.gnn.layouts.requests import OwnedRows, Router, by_row
+from pgl_dist.models.gnn.node_rows import ArrayRows
 from pgl_dist.partition.part import Part, arcs_into, split_of
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.sampling.neighbors import Hop, NeighborSampler
+from pgl_dist.storage.chunks import Rows
 from pgl_dist.training.part_outputs import write_run_outputs
 
 log = logging.getLogger(__name__)
@@ -39,8 +39,8 @@ class DistributedLayout:
         self.own_weights = part.weights
         self._sources = part.rows.take(part.neighbors)
         self._sampler = NeighborSampler(part.offsets, self._sources, part.weights, threads)
-        self.features: Store = (
-            OwnedTable(features, self._router) if group.size > 1 else ArrayStore(features)
+        self.features: Rows = (
+            OwnedRows(features, self._router) if group.size > 1 else ArrayRows(features)
         )
 
         self.classes = part.labels.classes if part.labels else ()
@@ -104,12 +104,12 @@ class DistributedLayout:
     def count_cacheable(self, rows: np.ndarray) -> int:
         return int((self._router.locate(rows)[0] != self._group.rank).sum())
 
-    def table(self, width: int) -> OwnedTable:
-        return OwnedTable(np.empty((self._part.size, width), np.float32), self._router)
+    def new_rows(self, width: int) -> OwnedRows:
+        return OwnedRows(np.empty((self._part.size, width), np.float32), self._router)
 
-    def write_outputs(self, folder: RunFolder, embeddings: WritableStore) -> None:
-        assert isinstance(embeddings, OwnedTable)
-        write_run_outputs(folder, self._part, embeddings.values, self._group)
+    def write_outputs(self, folder: RunFolder, embeddings: Rows) -> None:
+        assert isinstance(embeddings, OwnedRows)
+        write_run_outputs(folder, self._part, embeddings.array, self._group)
 
     @cached_property
     def _offsets(self) -> np.ndarray:

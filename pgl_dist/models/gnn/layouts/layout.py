@@ -5,13 +5,13 @@ from typing import Protocol
 import numpy as np
 
 from pgl_dist.graph.node_data import Split
-from pgl_dist.models.gnn.feature_store import Store
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.sampling.neighbors import Hop
+from pgl_dist.storage.chunks import Rows
 
 
-class WritableStore(Store, Protocol):
-    """A store that the ranks fill together: each writes its `own_rows`, and then all seal it."""
+class WritableRows(Rows, Protocol):
+    """The ranks fill them together: each writes its `own_rows`, and then all seal them."""
 
     def write(self, rows: np.ndarray, values: np.ndarray) -> None: ...
 
@@ -19,7 +19,7 @@ class WritableStore(Store, Protocol):
 
 
 class Layout(Protocol):
-    """If `collective`, then `sample`, `arcs` and every store's `read` talk to the other ranks.
+    """If `collective`, then `sample`, `arcs` and each `Rows.read` talk to the other ranks.
 
     All ranks then call them equally often, from the main thread, with no rows if need be.
     """
@@ -29,7 +29,7 @@ class Layout(Protocol):
     num_arcs: int
     in_degree: np.ndarray  # float32 [nodes], summed weights
     out_degree: np.ndarray
-    features: Store
+    features: Rows
     classes: tuple[str, ...]  # empty without labels
     own_weights: np.ndarray | None  # of some arcs; the ranks' shares are disjoint, and cover all
     num_train: int  # over all ranks
@@ -58,8 +58,8 @@ class Layout(Protocol):
     def count_cacheable(self, rows: np.ndarray) -> int:
         """How many of a batch's input rows are among those."""
 
-    def table(self, width: int) -> WritableStore:
+    def new_rows(self, width: int) -> WritableRows:
         """Every rank calls this."""
 
-    def write_outputs(self, folder: RunFolder, embeddings: WritableStore) -> None:
+    def write_outputs(self, folder: RunFolder, embeddings: Rows) -> None:
         """Writes the nodes, the labels and the embeddings. Every rank calls this."""

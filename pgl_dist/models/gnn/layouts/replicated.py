@@ -6,13 +6,12 @@ from pgl_dist.distributed.even_split import even_slice
 from pgl_dist.distributed.group import Group
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.node_data import Split
-from pgl_dist.models.gnn.feature_store import ArrayStore, Store
-from pgl_dist.models.gnn.layouts.host_table import HostTable
-from pgl_dist.models.gnn.layouts.layout import WritableStore
+from pgl_dist.models.gnn.layouts.host_rows import HostRows
+from pgl_dist.models.gnn.node_rows import ArrayRows
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.sampling.blocks import whole_graph_block
 from pgl_dist.sampling.neighbors import Hop, HopSampler, NeighborSampler
-from pgl_dist.storage.chunks import row_runs
+from pgl_dist.storage.chunks import Rows, row_runs
 
 
 class ReplicatedLayout:
@@ -30,7 +29,7 @@ class ReplicatedLayout:
         arcs = even_slice(self.num_arcs, group.rank, group.size)
         self.own_weights = None if whole.weights is None else whole.weights[arcs]
         self.in_degree, self.out_degree = whole.in_degree, whole.out_degree
-        self.features: Store = ArrayStore(graph.feature_matrix)
+        self.features: Rows = ArrayRows(graph.feature_matrix)
 
         labels = graph.labels
         self.classes = labels.classes if labels else ()
@@ -66,15 +65,15 @@ class ReplicatedLayout:
     def count_cacheable(self, rows: np.ndarray) -> int:
         return len(rows)
 
-    def table(self, width: int) -> HostTable:
-        return HostTable(self.num_nodes, width, self._group)
+    def new_rows(self, width: int) -> HostRows:
+        return HostRows(self.num_nodes, width, self._group)
 
-    def write_outputs(self, folder: RunFolder, embeddings: WritableStore) -> None:
+    def write_outputs(self, folder: RunFolder, embeddings: Rows) -> None:
         if self._group.rank == 0:
             folder.write_nodes(self.graph.ids, self.graph.labels)
-            rows, runs = self.graph.nodes, row_runs(self.num_nodes, 4 * embeddings.width)
-            shape = (self.num_nodes, embeddings.width)
-            folder.write_embeddings(shape, (embeddings.read(rows[run]) for run in runs))
+            width = embeddings.shape[1]
+            runs = row_runs(self.num_nodes, 4 * width)
+            folder.write_embeddings((self.num_nodes, width), map(embeddings.read, runs))
 
 
 class ClosureLayout(ReplicatedLayout):

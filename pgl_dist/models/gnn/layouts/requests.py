@@ -8,6 +8,7 @@ from pgl_dist.distributed.exchange import all_to_all, exchange_counts
 from pgl_dist.distributed.group import Group
 from pgl_dist.graph.features import Matrix, is_sparse
 from pgl_dist.models.gnn.features.exchange import send_rows
+from pgl_dist.models.gnn.node_rows import listed
 from pgl_dist.partition.part import Part
 
 
@@ -54,29 +55,30 @@ class Router:
         return Request(group, places, asked, owed, all_to_all(group, columns[places], asked, owed))
 
 
-class OwnedTable:
+class OwnedRows:
     """A row for each node, held by the node's owner. All ranks must read together."""
 
-    def __init__(self, values: Matrix, router: Router) -> None:
-        self.values, self._router = values, router
-        self.width: int = values.shape[1]
+    def __init__(self, array: Matrix, router: Router) -> None:
+        self.array, self._router = array, router
+        self.shape, self.dtype = (len(router.number_of), array.shape[1]), array.dtype
 
-    def read(self, rows: np.ndarray) -> Matrix:
+    def read(self, rows: slice | np.ndarray) -> Matrix:
+        rows = listed(rows, self.shape[0])
         owners, columns = self._router.locate(rows)
-        if is_sparse(self.values):
+        if is_sparse(self.array):
             request = self._router.ask(owners, columns, own_too=True)
-            answers = self.values[request.columns]
+            answers = self.array[request.columns]
             answers = send_rows(request.group, answers, request.owed, request.asked)
             return answers[np.argsort(request.places)]
         request = self._router.ask(owners, columns, own_too=False)
-        remote = request.answer(self.values.take(request.columns, axis=0))
+        remote = request.answer(self.array.take(request.columns, axis=0))
         columns[request.places] = 0  # so that one gather makes the result, with no second copy
-        found = self.values.take(columns, axis=0)
+        found = self.array.take(columns, axis=0)
         found[request.places] = remote
         return found
 
     def write(self, rows: np.ndarray, values: np.ndarray) -> None:
-        self.values[self._router.locate(rows)[1]] = values
+        self.array[self._router.locate(rows)[1]] = values
 
     def seal(self) -> None:
         self._router.group.wait()

@@ -4,7 +4,6 @@ Only `place` needs a GPU: the rest runs on any device.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -12,15 +11,17 @@ from pgl_dist.devices.memory import require_memory
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_private import pinned_tensor
 from pgl_dist.devices.paddle_runtime import seeded
-from pgl_dist.models.gnn.feature_store import HotRows, Store
+from pgl_dist.models.gnn.node_rows import HotRows
+from pgl_dist.models.gnn.ops.interface import Tensor
 from pgl_dist.sampling.blocks import Block
 from pgl_dist.sampling.neighbors import Hop
+from pgl_dist.storage.chunks import Rows
 
 # Later batches may be larger than the first, and CUDA's own memory is not counted.
 _SHARE_OF_FREE_MEMORY = 0.75
 
 
-def place(array: np.ndarray, where: str) -> Any:
+def place(array: np.ndarray, where: str) -> Tensor:
     """A tensor on the current device, or for `uva` in pinned memory."""
     paddle = import_paddle()
     if where != "uva":
@@ -52,14 +53,14 @@ class CacheFetch:
 class DeviceCache:
     """Hot rows in a tensor. `fetch` may run ahead on any thread, and `tensor` completes it."""
 
-    def __init__(self, behind: Store, hot: HotRows, values: Any) -> None:
+    def __init__(self, behind: Rows, hot: HotRows, values: Tensor) -> None:
         self._behind, self._hot, self._values = behind, hot, values
 
     def fetch(self, rows: np.ndarray) -> CacheFetch:
         slots, missed = self._hot.find(rows)
         return CacheFetch(slots, missed, self._behind.read(rows[missed]))
 
-    def tensor(self, fetched: CacheFetch) -> Any:
+    def tensor(self, fetched: CacheFetch) -> Tensor:
         paddle = import_paddle()
         if len(fetched.missed) == len(fetched.slots):
             return paddle.to_tensor(fetched.values)
@@ -101,7 +102,7 @@ class DeviceSampler:
         return Hop(rows, offsets, paddle.gather(self._sources, arcs).numpy(), weights, scale)
 
 
-def _draw_arcs(starts: np.ndarray, degrees: np.ndarray, count: int, key: int) -> Any:
+def _draw_arcs(starts: np.ndarray, degrees: np.ndarray, count: int, key: int) -> Tensor:
     """Up to `count` distinct arcs of each row, row after row, by Floyd's algorithm."""
     paddle = import_paddle()
     with seeded(key):

@@ -5,18 +5,18 @@ import time
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from pgl_dist.config.sizes import rows_in
 from pgl_dist.devices.memory import host_memory, require_memory
 from pgl_dist.distributed.group import Group
-from pgl_dist.models.gnn.feature_store import CachedStore, HotRows, Store, holds_sparse_rows
 from pgl_dist.models.gnn.inference import Inference, read_runs, summed_inputs
 from pgl_dist.models.gnn.keys.sampled import ResolvedSampled
 from pgl_dist.models.gnn.layouts.layout import Layout
 from pgl_dist.models.gnn.neighbor_sum import prepare_backward
+from pgl_dist.models.gnn.network import Features
+from pgl_dist.models.gnn.node_rows import CachedRows, HotRows, holds_sparse_rows
 from pgl_dist.models.gnn.sampled.batches import Batch, BatchMaker
 from pgl_dist.models.gnn.sampled.cache_policy import hottest_first
 from pgl_dist.models.gnn.sampled.device import (
@@ -30,6 +30,7 @@ from pgl_dist.models.gnn.sparse_rows import SparseRows, model_input
 from pgl_dist.sampling.ahead import ahead
 from pgl_dist.sampling.blocks import Block
 from pgl_dist.sampling.remote import SamplerProcesses
+from pgl_dist.storage.chunks import Rows
 
 log = logging.getLogger(__name__)
 
@@ -56,42 +57,41 @@ class Feed:
         self._workers = config.sample_workers
         # Where sampling cannot overlap the step, it may as well use the step's threads.
         self._threads = config.threads if layout.collective else config.sample_workers
-        self._store: Store = layout.features
+        self._inputs: Rows = layout.features
         self._device_cache: DeviceCache | None = None
         if config.preprocess:
-            self._store = Inference(layout, group, config.threads).preprocessed(config)
+            self._inputs = Inference(layout, group, config.threads).preprocessed(config)
         if config.data_device != "cpu":
             self.hold_on_device(np.arange(layout.num_nodes, dtype=np.int32), config.data_device)
         # Dropout on the inputs must come before their sum, and a GPU sums faster than its host.
         drops_inputs = config.dropout and config.input_dropout
         self._sums = group.device == "cpu" and config.sums_neighbors and not drops_inputs
-        self._sums = self._sums and not holds_sparse_rows(self._store)  # their sums would be dense
+        self._sums = self._sums and not holds_sparse_rows(self._inputs)  # their sums would be dense
 
     def fill_cache(self, size: str | float, steps_per_epoch: int) -> None:
         """On a GPU, call this after a trial step, since `auto` takes the memory that is left."""
         config, layout, on_gpu = self._config, self._layout, self._group.device == "gpu"
-        row_bytes = 4 * self._store.width
+        row_bytes = 4 * self._inputs.shape[1]
         if size == "auto":
             on_host = int(host_memory() * _AUTO_SHARE_OF_HOST / self._group.local_size)
             size = free_device_bytes() if on_gpu else on_host
         ranked = hottest_first(config.cache_policy, layout, self._make, steps_per_epoch)
         rows = np.sort(ranked[: rows_in(size, layout.num_nodes, row_bytes)])
         log.info(
-            "The cache holds %s of %s rows (%.1f MB), chosen by %s.",
-            *(f"{len(rows):,}", f"{len(ranked):,}", len(rows) * row_bytes / 2**20),
-            config.cache_policy,
+            f"The cache holds {len(rows):,} of {len(ranked):,} rows "
+            f"({len(rows) * row_bytes / 2**20:.1f} MB), chosen by {config.cache_policy}."
         )
         if on_gpu:
             self.hold_on_device(rows, "gpu")
         else:
-            self._store = CachedStore(self._store, *self._read_hot(rows))
+            self._inputs = CachedRows(self._inputs, *self._read_hot(rows))
 
     def hold_on_device(self, rows: np.ndarray, where: str) -> None:
         if where == "gpu" and self._group.device == "gpu":
-            needs = {"input rows": 4 * len(rows) * self._store.width}
+            needs = {"input rows": 4 * len(rows) * self._inputs.shape[1]}
             require_memory(needs, "Set data_device=cpu, and cache=auto.", device_bytes())
         hot, values = self._read_hot(rows)
-        self._device_cache = DeviceCache(self._store, hot, place(values, where))
+        self._device_cache = DeviceCache(self._inputs, hot, place(values, where))
 
     def stream(self, steps: range) -> Generator[LoadedBatch, None, None]:
         with ExitStack() as stack:
@@ -110,33 +110,35 @@ class Feed:
         began = time.perf_counter()
         batch = next(batches)
         blocks: list[Block | None] = [*[None] * self._config.preprocess, *batch.blocks]
-        for block in filter(None, blocks[1:] if self._group.device == "cpu" else []):
-            prepare_backward(self._config, block)
+        for block in blocks[1:]:
+            if block and self._group.device == "cpu":
+                prepare_backward(self._config, block)
         sampled = time.perf_counter()
 
-        store, rows = self._store, batch.rows
+        source, rows = self._inputs, batch.rows
+        first = blocks[0]
         inputs: np.ndarray | SparseRows | CacheFetch
         if self._device_cache:
             inputs = self._device_cache.fetch(rows)
-        elif self._sums and (first := blocks[0]):
-            inputs = summed_inputs(self._config, first, store, self._threads)
+        elif self._sums and first:
+            inputs = summed_inputs(self._config, first, source, self._threads)
             blocks[0], rows = None, first.destination_rows
         else:
-            inputs = model_input(store.read(rows), rows)
+            inputs = model_input(source.read(rows), rows)
         misses = len(inputs.missed) if isinstance(inputs, CacheFetch) else 0
-        misses += store.last_misses if isinstance(store, CachedStore) else 0
+        misses += source.last_misses if isinstance(source, CachedRows) else 0
         seconds = {"sample": sampled - began, "copy": time.perf_counter() - sampled}
         return LoadedBatch(batch, inputs, blocks, rows, misses, seconds)
 
-    def inputs(self, loaded: LoadedBatch) -> Any:
-        """An array or a tensor. Call this on the main thread."""
+    def inputs(self, loaded: LoadedBatch) -> Features:
+        """Call this on the main thread."""
         if isinstance(loaded.inputs, CacheFetch):
             assert self._device_cache
             return self._device_cache.tensor(loaded.inputs)
         return loaded.inputs
 
     def _read_hot(self, rows: np.ndarray) -> tuple[HotRows, np.ndarray]:
-        needs = {"a copy of input rows": 4 * len(rows) * self._store.width}
+        needs = {"a copy of input rows": 4 * len(rows) * self._inputs.shape[1]}
         require_memory(needs, "Set data_device=cpu, and cache to a smaller size.")
         hot = HotRows(rows, self._layout.num_nodes)
-        return hot, hot.fill(self._store, read_runs(self._store, len(rows), self._group))
+        return hot, hot.fill(self._inputs, read_runs(self._inputs, len(rows), self._group))

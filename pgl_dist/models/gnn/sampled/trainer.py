@@ -13,11 +13,10 @@ from pgl_dist.devices.memory import require_memory
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
-from pgl_dist.models.gnn.feature_store import Store
 from pgl_dist.models.gnn.features.job import JobFeatures
 from pgl_dist.models.gnn.inference import Inference, read_runs
 from pgl_dist.models.gnn.keys.sampled import ResolvedSampled, SampledConfig
-from pgl_dist.models.gnn.layouts.layout import Layout, WritableStore
+from pgl_dist.models.gnn.layouts.layout import Layout
 from pgl_dist.models.gnn.network import Outputs
 from pgl_dist.models.gnn.sampled.batches import BatchMaker
 from pgl_dist.models.gnn.sampled.feed import Feed, LoadedBatch
@@ -30,6 +29,7 @@ from pgl_dist.models.gnn.trainer import GnnTrainer, job_keys
 from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.sampling.steps import StepPlan
+from pgl_dist.storage.chunks import Rows
 from pgl_dist.training.trainer import Inputs, StepReport
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ class SampledTrainer(GnnTrainer):
         data, layout = make_layout(self.config, features, inputs, group)
         labels = _own_labels(layout)
         task, scoring = choose_task(self.config, data.held, labels, layout.in_degree, group)
-        in_size, weights = layout.features.width, layout.own_weights
+        in_size, weights = layout.features.shape[1], layout.own_weights
         super().__init__(data, features, task, scoring, in_size, weights, inputs, group)
         config, self.layout = self.config, layout
 
@@ -59,7 +59,7 @@ class SampledTrainer(GnnTrainer):
         self._inference = Inference(layout, group, config.threads)
         self._make = BatchMaker(layout, plan, config.sampled_fan_out, group, pair_sampler)
         self.feed = Feed(config, layout, self._make, group)
-        self._final: Outputs[WritableStore] | None = None  # kept while the model is its best
+        self._final: Outputs[Rows] | None = None  # kept while the model is its best
         group.wait()
         if config.cache == "auto" and group.device == "gpu":
             self.trial_step()
@@ -141,7 +141,7 @@ class SampledTrainer(GnnTrainer):
         phases.end("backward")
         return loss.ratios
 
-    def _score(self, outputs: Outputs[WritableStore], final: bool) -> dict[int, Scores]:
+    def _score(self, outputs: Outputs[Rows], final: bool) -> dict[int, Scores]:
         evaluated = _Evaluated(outputs.final, self.layout, self.group)
         return self.scoring.score(evaluated, (VALID, TEST), final)
 
@@ -174,7 +174,7 @@ def _own_labels(layout: Layout) -> OwnLabels:
 class _Evaluated:
     """An `EvaluatedModel` whose outputs are where the layout keeps them."""
 
-    def __init__(self, outputs: Store, layout: Layout, group: Group) -> None:
+    def __init__(self, outputs: Rows, layout: Layout, group: Group) -> None:
         self._outputs, self._layout, self._group = outputs, layout, group
 
     def labelled(self, role: int) -> Iterator[LabelledNodes]:
@@ -187,7 +187,7 @@ class _Evaluated:
 
     def on_first(self) -> np.ndarray:
         rows = np.arange(0 if self._group.rank else self._layout.num_nodes, dtype=np.int32)
-        whole = np.empty((len(rows), self._outputs.width), np.float32)
+        whole = np.empty((len(rows), self._outputs.shape[1]), np.float32)
         for run in read_runs(self._outputs, len(rows), self._group):
             whole[run] = self._outputs.read(rows[run])
         return whole

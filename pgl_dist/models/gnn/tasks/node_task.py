@@ -56,9 +56,7 @@ class NodeTask(Scoring, ABC):
     def protocol(self) -> dict[str, str]:
         chosen = "The last weights were kept"
         if self.num_valid:
-            chosen = (
-                f"The weights with the best {self.metric} on {self.num_valid:,} others were kept"
-            )
+            chosen = f"The {self.metric} of {self.num_valid:,} others chose the weights"
         return {
             "nodes": f"Trained on the labels of {self.num_train:,} nodes. {chosen}. The test "
             "nodes' labels had no part in either, here or in a run that this one builds on."

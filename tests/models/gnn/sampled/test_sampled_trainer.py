@@ -11,7 +11,7 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.graph.node_data import Split
 from pgl_dist.models.gnn import inference
-from pgl_dist.models.gnn.layouts import host_table
+from pgl_dist.models.gnn.layouts import host_rows
 from pgl_dist.sampling.blocks import whole_graph_block
 from tests.support.sampled import SMALL, first_logits, trainer_of, uneven_graph, weights_of
 
@@ -41,7 +41,7 @@ def train(recipe="sage_sampled", graph=None, **keys):
 @pytest.mark.parametrize("keys", MODELS)
 def test_full_fan_out_and_inference_give_the_whole_graphs_logits(keys, monkeypatch):
     monkeypatch.setattr(inference, "RUN_BYTES", 4000)
-    monkeypatch.setattr(host_table, "_MOST_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr(host_rows, "_MOST_BYTES_IN_MEMORY", 0)
     graph = uneven_graph()
     layers = keys.get("num_layers", 2) - keys.get("num_linear", 0)
     trainer = trainer_of("sage_sampled", graph, fan_out=[-1] * layers, **keys)

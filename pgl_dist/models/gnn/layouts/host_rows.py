@@ -1,4 +1,4 @@
-"""A table that the ranks of one host fill together, in a temporary file that they all map."""
+"""Rows that the ranks of one host fill together, in a temporary file that they all map."""
 
 import os
 import tempfile
@@ -8,12 +8,12 @@ import numpy as np
 
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import JobError
-from pgl_dist.models.gnn.feature_store import ArrayStore
+from pgl_dist.models.gnn.node_rows import ArrayRows
 
 _MOST_BYTES_IN_MEMORY = 1 << 27
 
 
-class HostTable(ArrayStore):
+class HostRows(ArrayRows):
     def __init__(self, rows: int, width: int, group: Group) -> None:
         self._group = group
         if group.size == 1 and 4 * rows * width <= _MOST_BYTES_IN_MEMORY:
