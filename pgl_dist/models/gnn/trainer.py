@@ -102,10 +102,12 @@ class GnnTrainer(Trainer):
             )
         unit = _typical_weight(weights, group) if config.weight_unit == "auto" else config.unit
         self.config = config.changed(metric=scoring.metric, weight_unit=unit)
+        validates = scoring.can_validate and config.eval_every != 0
         self.data, self.seen, self._held = data.loaded, data.seen, data.held
         if data.held and data.held.test:
             self.test_edges = data.held.test.wanted
         self.task, self.scoring, self.group, self._features = task, scoring, group, features
+        self.learns_labels = not data.held and (not config.learns_from_edges or validates)
         self.sample_unit = "arcs" if config.learns_from_edges else "nodes"
         self.learner = Learner(self.config, in_size, task, inputs, group)
         self.engine = self.learner.model.ops.engine

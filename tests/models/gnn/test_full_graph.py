@@ -230,6 +230,31 @@ def test_inductive_training_is_training_on_the_subgraph():
     np.testing.assert_allclose(losses, train("cut", cut, model="gcn").result["loss"], atol=1e-5)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("change", [{}, {"feature_matrix": None}], ids=["features", "none"])
+def test_no_edge_outside_the_training_subgraph_changes_inductive_training(change):
+    graph = communities()
+    sources = np.repeat(graph.nodes, graph.outdegree())
+    inner = np.isin(sources, graph.split.train) & np.isin(graph.neighbors, graph.split.train)
+    weights = np.where(inner, 2.0, 50.0)
+    losses = []
+    for kept in (inner, slice(None)):
+        edges = build_graph(
+            graph.ids, sources[kept], graph.neighbors[kept], weights[kept], directed=True
+        )
+        data = {"feature_matrix": graph.features, "labels": graph.labels, "split": graph.split}
+        keys = {"model": "gcn", "inductive": True, "degree_features": True}
+        losses.append(train(None, replace(edges, **data | change), **keys).result["loss"])
+    np.testing.assert_allclose(*losses, atol=1e-5)
+
+
+def test_inductive_training_refuses_vectors_from_the_whole_graph():
+    vectors = pgl_dist.train("fast", communities(), embed_size=8, threads=1, eval_every=0)
+    graph = replace(communities(), feature_matrix=None)
+    with pytest.raises(UserError, match="set inductive=false"):
+        train("run", graph, features=str(vectors.path), inductive=True)
+
+
 def test_sampled_and_stale_boundaries_still_learn(runs):
     whole = runs("2/whole")
     assert whole.metrics["test"] > 0.9

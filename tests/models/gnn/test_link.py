@@ -1,6 +1,7 @@
 """task=link: what training may see, its negatives, and its scores."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,13 +10,12 @@ from sklearn.metrics import roc_auc_score
 import pgl_dist
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
-from pgl_dist.evaluation.holdout import arc_sources, without_edges
-from pgl_dist.evaluation.link_folder import read_links
+from pgl_dist.evaluation.links import arc_sources
 from pgl_dist.job_config import build_config
-from pgl_dist.models.gnn.full_graph.trainer import FullGraphTrainer
-from pgl_dist.models.gnn.sampled.trainer import SampledTrainer
-from pgl_dist.models.gnn.tasks.link import TypedPairSampler, hold_edges_out
-from pgl_dist.models.gnn.tasks.pairs import PairTask
+from pgl_dist.models.gnn.job_data import load_whole
+from pgl_dist.runs.folder import RunFolder
+from pgl_dist.sampling.edge_batches import TypedSampler
+from pgl_dist.training.trainer import Inputs, make_trainer
 from tests.support.ranks import on_ranks
 from tests.support.sampled import uneven_graph
 
@@ -51,28 +51,27 @@ def arcs_of(block):
     return pairs_of(block.rows[block.sources], destinations)
 
 
-@pytest.mark.parametrize(
-    ("recipe", "make"), [("sage_sampled", SampledTrainer), ("gat_full", FullGraphTrainer)]
-)
-def test_no_held_out_or_target_edge_is_in_a_neighbourhood(recipe, make, monkeypatch):
+@pytest.mark.parametrize("recipe", ["sage_sampled", "gat_full"])
+def test_no_held_out_or_target_edge_is_in_a_neighbourhood(recipe, monkeypatch):
     keys = {"model": "gat", "dataset": None, **KEYS, "epoch": 1}
     config, graph, group = build_config(recipe, keys), plain_graph(), Group("cpu")
-    held = hold_edges_out(config, graph, group)
-    hidden = set().union(*(pairs_of(*test.wanted.T) for test in held.tests.values()))
-    assert len(hidden) == graph.num_edges - held.trained_on.num_edges > 0.23 * graph.num_edges
-    trainer, seen, targets = make(config, graph, group), set(), set()
-    outputs = trainer.learner.model.outputs
+    inputs = Inputs(RunFolder(Path("unused")), graph)
+    held = load_whole(config, inputs, group).held
+    hidden = pairs_of(*held.test.wanted.T) | pairs_of(*held.valid.wanted.T)
+    assert len(hidden) == graph.num_edges - held.trained_on.num_edges > 0.2 * graph.num_edges
+    trainer, seen, targets = make_trainer(config, inputs, group), set(), set()
+    in_training, loss = trainer.learner.model.in_training, trainer.task.loss
 
-    def watch_blocks(x, blocks, *rest):
+    def watch_blocks(blocks, *rest):
         seen.update(*map(arcs_of, blocks))
-        return outputs(x, blocks, *rest)
+        return in_training(blocks, *rest)
 
-    def watch_pairs(task, model, vectors, pairs, total):
+    def watch_pairs(model, vectors, pairs, total):
         targets.update(pairs_of(pairs.rows[pairs.sources], pairs.rows[pairs.others[:, 0]]))
-        return PairTask.loss(task, model, vectors, pairs, total)
+        return loss(model, vectors, pairs, total)
 
-    monkeypatch.setattr(trainer.learner.model, "outputs", watch_blocks)
-    monkeypatch.setattr(type(trainer.task), "loss", watch_pairs)
+    monkeypatch.setattr(trainer.learner.model, "in_training", watch_blocks)
+    monkeypatch.setattr(trainer.task, "loss", watch_pairs)
     steps = trainer.train(0)
     next(steps)
     steps.close()
@@ -85,7 +84,7 @@ def test_negatives_are_even_over_the_destinations_type():
     edges = [(user, item) for user in range(40) for item in range(5) if (user + item) % 2]
     graph = pgl_dist.load_graph(edges, node_types=["user", "item"])
     arcs = np.stack([arc_sources(graph), graph.neighbors])
-    pairs = TypedPairSampler(graph, 50).pairs(arcs, slice(None), 7)
+    pairs = TypedSampler(graph, 50).pairs(arcs, slice(None), 7)
     types, others = graph.types.values, pairs.rows[pairs.others]
     assert (types[others] == types[arcs[1], None]).all()
     counts = np.bincount(others[:, 1:].ravel())
@@ -100,8 +99,8 @@ def test_three_ranks_score_as_one_does_and_as_a_plain_reference(cli):
         assert three.result["loss"] == pytest.approx(one.result["loss"], rel=1e-3), name
         assert three.metrics["test"] == pytest.approx(one.metrics["test"], abs=2e-3), name
 
-        graph, test = graph_of(name), read_links(three.path, len(three.ids))
-        known = without_edges(graph, test.wanted, both_ways=True)
+        graph, test = graph_of(name), three.link_test
+        known = three.training_graph
         linked = np.zeros((graph.num_nodes, graph.num_nodes))
         linked[arc_sources(known), known.neighbors] = linked[
             known.neighbors, arc_sources(known)
@@ -124,7 +123,12 @@ def test_three_ranks_score_as_one_does_and_as_a_plain_reference(cli):
         ("sage_full", {"pipeline": True}, "pipeline=true"),
         ("gcn_cached", {}, "layout=closure"),
         ("sage_sampled", {"metric": "accuracy"}, "choices are: auc, mrr"),
-        ("sage_sampled", {"valid_holdout": 1e-5}, "Change valid_holdout"),
+        ("sage_sampled", {"split": [0.6, 0.2, 0.2]}, "Remove the key split"),
+        ("gcn_link", {"labels": "labels.csv"}, "Remove the key labels"),
+        ("gcn_link", {"time_column": "time"}, "Remove the key time_column"),
+        ("gcn_link", {"relation_column": "kind"}, "Remove the key relation_column"),
+        ("gcn_link", {"dropout": 0.0, "input_dropout": 0.5}, "Remove the key input_dropout"),
+        ("sage_unsupervised", {"neg_share": True}, "neg_share=false"),
     ],
 )
 def test_keys_that_do_not_fit_links_are_refused(recipe, keys, message):

@@ -16,6 +16,7 @@ from pgl_dist.models.gnn.learner import load_model
 from pgl_dist.models.gnn.ops.native import NativeOps
 from pgl_dist.models.gnn.ops.stock import PaddleOps
 from pgl_dist.models.gnn.tasks.choose import node_task
+from pgl_dist.models.gnn.tasks.node_task import OwnLabels
 from pgl_dist.runs.report.scores import task_scores
 from pgl_dist.runs.scores import read_scores, score_lines
 from pgl_dist.sampling.blocks import whole_graph_block
@@ -146,10 +147,19 @@ def test_the_losses_follow_their_formulas(ops, weight):
         (single, -np.log(chances) * compute_sample_weight(weight, single)),
         (several, np.logaddexp(0, np.where(several, -logits[rows], logits[rows])) * by_class),
     ):
-        task = node_task(config, "abc", labels, labels, Group("cpu"))
+        task = node_task(config, OwnLabels("abc", labels, labels), Group("cpu"))
         loss = task.loss(make_model(ops, 3, 3), ops.tensor(logits), labels, 6, rows)
         found = [loss.ratios["loss"][0], 6 * loss.tensor.item()]
         assert found == pytest.approx([terms.sum()] * 2, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "metric"), [((50, 50), "auc"), ((40, 30, 30), "accuracy"), ((60, 37, 3), "macro_f1")]
+)
+def test_the_default_metric_suits_the_classes(sizes, metric):
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    own = OwnLabels("abc"[: len(sizes)], labels, labels)
+    assert node_task(GnnKeys(trainer="sampled"), own, Group("cpu")).metric == metric
 
 
 def test_a_rare_class_that_is_never_found_is_shown_and_can_be_weighed(cli, caplog):
@@ -160,12 +170,13 @@ def test_a_rare_class_that_is_never_found_is_shown_and_can_be_weighed(cli, caplo
     replace(graph, labels=Labels(rare, ("0", "1"))).save("rare")
     words = ("train", "sage_full", "dataset=rare", "epoch=15", "hidden_size=8", "threads=1")
     words += ("normalize_features=false", "input_dropout=0", "learning_rate=0.05")
-    _, printed, errors = cli(*words)
+    assert "(auc; always guessing '0' gives 0.5" in cli(*words)[1]
+    _, printed, errors = cli(*words, "metric=accuracy")
     assert "(accuracy; always guessing '0' gives 0.9" in printed
     assert "test_macro_f1: 0.49" in printed
     assert "finds none of the test nodes of class '1'" in errors + caplog.text
     assert "no better than always guessing '0'" in errors + caplog.text
-    cli(*words, "class_weight=balanced", "metric=auc", "output=weighed")
+    cli(*words, "class_weight=balanced", "output=weighed")
     detail = read_scores(pgl_dist.load_run("weighed").path)["detail"]
     assert detail["right"][1] >= detail["true"][1] / 2
 
@@ -225,7 +236,7 @@ def test_patience_stops_after_its_count_and_survives_a_resume(recipe):
 def test_unsupervised_embeddings_are_scored_on_numeric_targets():
     from sklearn.linear_model import Ridge
     from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
+    from sklearn.preprocessing import Normalizer
 
     graph = graph_with("number")
     run = pgl_dist.train("sage_unsupervised", graph, task="regression", **SMALL)
@@ -234,7 +245,7 @@ def test_unsupervised_embeddings_are_scored_on_numeric_targets():
         for r in vars(graph.split).values()
         if len(r) > 2
     )
-    ridge = make_pipeline(StandardScaler(), Ridge()).fit(*train)
+    ridge = make_pipeline(Normalizer(), Ridge(0.1)).fit(*train)
     assert run.metrics["test_r2"] == pytest.approx(ridge.score(*test), abs=1e-3)
 
 

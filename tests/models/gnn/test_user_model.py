@@ -183,6 +183,9 @@ def test_a_model_that_cannot_work_is_explained(model, message):
         train("sage_full", model)
 
 
-def test_keys_that_the_model_does_not_take_draw_a_warning(caplog):
-    train("sage_sampled", Mixed, epoch=0, norm="layer")
-    assert "have no effect: norm." in caplog.text
+def test_a_key_that_the_model_does_not_take_is_refused_if_the_user_set_it():
+    assert train("gat_full", Mixed, epoch=0).config.heads == 8
+    with pytest.raises(UserError, match="does not take norm"):
+        train("gat_full", Mixed, epoch=0, norm="layer")
+    with pytest.raises(UserError, match="does not take weight_decay"):
+        train("gat_full", OwnTraining, epoch=0, weight_decay=0.1)

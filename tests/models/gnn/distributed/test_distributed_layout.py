@@ -6,17 +6,18 @@ import numpy as np
 import pytest
 
 import pgl_dist
+from pgl_dist.config.partition import PartitionKeys
 from pgl_dist.distributed.group import Group
 from pgl_dist.distributed.join import join_group
 from pgl_dist.graph.graph import build_graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels, Split
 from pgl_dist.job_config import build_config
-from pgl_dist.models.gnn.features.prepare import FeatureSupply
 from pgl_dist.models.gnn.layouts.distributed import DistributedLayout
 from pgl_dist.models.gnn.layouts.replicated import ReplicatedLayout
 from pgl_dist.models.gnn.sampled.batches import BatchMaker
-from pgl_dist.sampling.edge_batches import PairSampler
+from pgl_dist.partition.load import own_part
+from pgl_dist.sampling.edge_batches import DegreeSampler
 from pgl_dist.sampling.steps import StepPlan
 from pgl_dist.training import part_outputs as output
 from tests.support.graphs import graph_of
@@ -73,13 +74,11 @@ def train(name, folder, **more):
 def check_batches(group):
     graph = awkward_graph()
     graph = replace(graph, split=Split(graph.nodes[4:], graph.nodes[:0], graph.nodes[:0]))
-    keys = {"dataset": None, "normalize_features": False, "threads": 1, "sample_workers": 1}
-    layout = DistributedLayout(
-        build_config("sage_distributed", keys), graph, FeatureSupply(), group
-    )
+    part = own_part(graph, PartitionKeys(), group, 3, "edges")
+    layout = DistributedLayout(part, part.features, part.roles[: part.size], group, 1)
     whole = ReplicatedLayout(graph, Group("cpu"), 1)
     whole.own_seeds = layout.own_seeds
-    for pairs in (None, PairSampler(whole.in_degree, 2, False)):
+    for pairs in (None, DegreeSampler(whole.in_degree, 2, False)):
         plan = StepPlan(layout.num_arcs if pairs else layout.num_train, 7, 5)
         makers = [BatchMaker(each, plan, [-1, 2, 3], group, pairs) for each in (layout, whole)]
         for step in range(4):

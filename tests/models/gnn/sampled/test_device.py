@@ -1,5 +1,7 @@
 """The logic of what runs on a GPU. Only the last test needs one."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -7,12 +9,14 @@ import pgl_dist
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.job_config import build_config
-from pgl_dist.models.gnn.features.prepare import FeatureSupply
+from pgl_dist.models.gnn.features.job import JobFeatures
 from pgl_dist.models.gnn.sampled import device
 from pgl_dist.models.gnn.sampled.device import DeviceSampler
-from pgl_dist.models.gnn.sampled.prepare import make_layout
+from pgl_dist.models.gnn.sampled.layout_choice import make_layout
+from pgl_dist.runs.folder import RunFolder
 from pgl_dist.sampling.blocks import whole_graph_block
 from pgl_dist.sampling.neighbors import ALL, NeighborSampler
+from pgl_dist.training.trainer import Inputs
 from tests.support.graphs import arcs_of, assert_drawn_from, graph_of
 from tests.support.sampled import SMALL, first_logits, trainer_of, uneven_graph
 
@@ -70,8 +74,9 @@ def test_the_device_is_chosen_before_the_graph_is_placed(monkeypatch):
     calls = []
     monkeypatch.setattr(import_paddle(), "set_device", calls.append)
     monkeypatch.setattr(device, "place", lambda array, where: calls.append(where))
-    config = build_config("sage_sampled", {**SMALL, "graph_device": "uva"})
-    make_layout(config, uneven_graph(), FeatureSupply(), Group("gpu"))
+    config, group = build_config("sage_sampled", {**SMALL, "graph_device": "uva"}), Group("gpu")
+    inputs = Inputs(RunFolder(Path("unused")), uneven_graph())
+    make_layout(config, JobFeatures(config, group, inputs.folder), inputs, group)
     assert calls[:2] == ["gpu:0", "uva"]
 
 

@@ -11,7 +11,7 @@ import pytest
 import pgl_dist
 from pgl_dist.distributed.join import join_group
 from pgl_dist.graph.node_data import Split
-from pgl_dist.models.gnn.sampled.minibatch import MinibatchTrainer
+from pgl_dist.models.gnn.sampled.trainer import SampledTrainer
 from tests.support.ranks import on_ranks
 from tests.support.sampled import SMALL, trainer_of, uneven_graph, weights_of
 
@@ -52,14 +52,14 @@ def train(name, output, **more):
 
 def interrupt(name, output):
     """Fails in the second epoch, with a checkpoint of the step before."""
-    step = MinibatchTrainer._step
+    step = SampledTrainer._step
 
     def failing(self, number, loaded):
         if number > self.steps_per_epoch:
             raise InterruptedError
         return step(self, number, loaded)
 
-    with patch.object(MinibatchTrainer, "_step", failing), suppress(InterruptedError):
+    with patch.object(SampledTrainer, "_step", failing), suppress(InterruptedError):
         train(name, output, checkpoint_seconds=0.0)
     assert not Path(output, "result.json").exists()
 

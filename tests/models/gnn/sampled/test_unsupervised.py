@@ -6,10 +6,7 @@ import pytest
 import pgl_dist
 from pgl_dist._native.neighbors import pair_loss
 from pgl_dist.devices.paddle_import import import_paddle
-from pgl_dist.distributed.group import Group
-from pgl_dist.models.gnn.objective import predicted
 from pgl_dist.models.gnn.tasks.pairs import paddle_pair_loss
-from pgl_dist.models.gnn.tasks.probe import LinearProbe
 from pgl_dist.sampling.edge_batches import Pairs
 from tests.support.graphs import arcs_of, graph_of
 from tests.support.sampled import SMALL, trainer_of
@@ -63,23 +60,6 @@ def test_both_pair_losses_equal_numpy(width):
         pair_loss(vectors[:5], pairs.sources, pairs.others, 1.0)
 
 
-@pytest.mark.parametrize(
-    "labels",
-    [
-        np.arange(60) % 3 + 1,
-        np.arange(60) % 2 * 3,
-        np.full(60, 2),
-        np.stack([np.arange(60) % 2 == 0, np.arange(60) % 3 == 0, [True] * 60, [False] * 60], 1),
-    ],
-)
-def test_the_probe_takes_constant_columns_and_missing_classes(labels):
-    remainders = np.eye(6)[np.arange(60) % 6]
-    vectors = np.hstack([1000 + remainders / 100, np.ones((60, 1))]).astype(np.float32)
-    probe = LinearProbe(4, Group("cpu"))
-    probe.fit(np.arange(60), vectors, labels)
-    np.testing.assert_array_equal(predicted(probe.logits(vectors), labels.ndim == 2), labels)
-
-
 def test_edges_alone_teach_the_model():
     graph = pgl_dist.generate_graph(nodes=400, features=8, classes=4)
     keys = {**SMALL, "batch_size": 500, "neg_num": 3, "neg_share": True, "learning_rate": 0.01}
@@ -90,3 +70,5 @@ def test_edges_alone_teach_the_model():
     scored = pgl_dist.train("sage_unsupervised", graph, **keys)
     assert scored.result["loss"] == run.result["loss"]
     assert scored.metrics["test"] > 0.9
+    assert scored.fitted.trained_on_labels and not run.fitted.trained_on_labels
+    assert "linear probe" in scored.result["protocol"]["nodes"]
