@@ -104,9 +104,6 @@ class Network(paddle.nn.Layer):  # type: ignore[name-defined]
                 embeddings = x
         return Outputs(x, embeddings)
 
-    def forward(self, x: Features, blocks: Sequence[Block | None]) -> Tensor:
-        return self.outputs(blocks, x).final
-
     def _evaluate(self, blocks: Blocks, x: Features) -> Tensor:
         self.net.eval()
         return self._in_target_units(self.net(blocks, self._tensor(x)))
