@@ -20,7 +20,8 @@ from sklearn.metrics import r2_score, roc_auc_score
 
 import pgl_dist
 from benchmarks.measure import print_table
-from pgl_dist.models.gnn.features.prepare import FeatureSupply, encoded_graph
+from pgl_dist.distributed.group import Group
+from pgl_dist.models.gnn.features.job import JobFeatures
 from pgl_dist.models.gnn.keys.model import GnnKeys
 
 CASES = ("tolokers", "tolokers-blanked", "chameleon")
@@ -55,8 +56,8 @@ def blanked(table: Path, output: Path) -> Path:
 
 
 def baselines(keys: dict[str, Any], seeds: list[int]) -> list[float]:
-    encoding = GnnKeys(trainer="full_graph", encode_categories=True)
-    graph = encoded_graph(pgl_dist.load_graph(**keys), encoding, FeatureSupply())
+    encoding = GnnKeys(trainer="full_graph", scale_features="none")
+    graph = JobFeatures(encoding, Group("cpu")).encoded_graph(pgl_dist.load_graph(**keys))
     assert graph.labels and graph.split and graph.features is not None
     split, labels, own = graph.split, graph.labels, graph.features
     degrees = graph.outdegree()[:, None]

@@ -46,7 +46,7 @@ def test_feature_tables_are_joined_by_id(load, content):
 
 def test_json_features_are_vectors_or_column_numbers(load, caplog):
     vectors = load(".json", features='{"b": [1.5, 2], "a": [0, 1]}').features
-    assert vectors.tolist() == [[0, 1], [1.5, 2], [0, 0], [0, 0]]
+    assert vectors[:2].tolist() == [[0, 1], [1.5, 2]] and np.isnan(vectors[2:]).all()
     assert "no row for 2 nodes, such as 'c'" in caplog.text
     marks = load(".json", features='{"b": [2, 0], "a": [1], "c": [], "d": [2, 2]}').features
     assert marks.tolist() == [[0, 1, 0], [1, 0, 1], [0, 0, 0], [0, 0, 1]]
@@ -95,13 +95,32 @@ def test_split_files(load, suffix, content):
     assert [part.tolist() for part in vars(split).values()] == [[0, 3], [], [1]]
 
 
-def test_fractions_share_out_the_labelled_nodes():
-    graph = generate_graph(nodes=200)
-    labels = np.where(graph.nodes < 100, 1, -1)
+def parts_by_id(graph):
+    return {node: name for name, rows in vars(graph.split).items() for node in graph.ids.take(rows)}
+
+
+def test_shares_are_of_the_labelled_nodes():
+    graph = generate_graph(nodes=4000)
+    labels = np.where(graph.nodes < 2000, graph.nodes % 2, -1)
     parts = list(vars(load_graph(graph, labels=labels, split=(0.7, 0.1, 0.2)).split).values())
-    assert list(map(len, parts)) == [70, 10, 20]
-    assert sorted(np.concatenate(parts)) == list(range(100))
-    assert list(map(len, vars(load_graph(graph, split="1,0,0").split).values())) == [200, 0, 0]
+    np.testing.assert_allclose(list(map(len, parts)), [1400, 200, 400], atol=70)
+    assert sorted(np.concatenate(parts)) == list(range(2000))
+    assert list(map(len, vars(load_graph(graph, split="1,0,0").split).values())) == [4000, 0, 0]
+
+
+def test_a_node_keeps_its_part_as_the_graph_grows_until_the_split_seed_changes():
+    def parts(nodes, **keys):
+        return parts_by_id(load_graph([("hub", k) for k in nodes], split=[0.6, 0.2, 0.2], **keys))
+
+    before = parts(range(0, 600, 2))
+    assert before.items() <= parts(range(600)).items()
+    assert len(before.items() & parts(range(600), split_seed=1).items()) < 200
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_three_nodes_fill_three_parts(seed):
+    graph = load_graph([(0, 1), (1, 2)], split=[0.8, 0.1, 0.1], split_seed=seed)
+    assert sorted(parts_by_id(graph).values()) == ["test", "train", "valid"]
 
 
 @pytest.mark.parametrize(
@@ -124,6 +143,9 @@ def test_listed_nodes_get_rows(load, content):
         ({"labels": "a,x\nb,y\nc\n"}, "labels, line 3"),
         ({"labels": "id,name,kind\na,A,x\nb,B,y\n"}, "label_column="),
         ({"labels": "id,kind\na,x\n", "label_column": "knd"}, "Did you mean 'kind'"),
+        ({"labels": "a red\nB blue\n"}, "'B' where the edges have 'b'"),
+        ({"features": "id,x\na,1\nb,-3.4e38\n"}, "'b'.*no data"),
+        ({"split": "a train\nb test\n", "split_seed": 1}, "split_seed has no effect"),
         ({"label_column": "kind"}, "does not apply"),
         ({"split": "a train\nb exam\n"}, "'exam' is not a part"),
         ({"split": "a train\na test\n"}, "'a' is in two parts"),
@@ -136,10 +158,70 @@ def test_refusals_name_the_cause(load, keys, message):
         load(**keys)
 
 
-def test_names_that_look_alike_are_pointed_out(load, caplog):
-    load(labels="a red\nB Red\nc red\n")
-    assert "'Red' and 'red' look alike" in caplog.text
-    assert "'B' and 'b' look alike" in caplog.text
+@pytest.mark.parametrize(
+    ("cells", "classes"),
+    [
+        (["red", "Red", "A", "a"], ["Red", "Red", "A", "a"]),
+        (["1", "1.0", "0.00", "NA"], ["1", "1", "0", ""]),
+        (["unknown", "2", "?", "1"], ["", "2", "", "1"]),
+        (["-1", "0", "1", "-1.0"], ["", "0", "1", ""]),
+        (["-1", "1", "1", "-1"], ["-1", "1", "1", "-1"]),
+        (["-2", "-1", "0", "1"], ["-2", "-1", "0", "1"]),
+        (["none", "mild", "Unknown", "bad"], ["none", "mild", "", "bad"]),
+        (["x|y", "y|z", "", "z"], ["x,y", "y,z", "", "z"]),
+        (["x; y", "y", "x", "x"], ["x,y", "y", "x", "x"]),
+        (["x, y", "y", "x", "x"], ["x,y", "y", "x", "x"]),
+        (["['x', 'y z']", "['x']", "[]", "['x']"], ["x,y z", "x", "", "x"]),
+        (["New York", "New Delhi", "York", "Rome"], ["New York", "New Delhi", "York", "Rome"]),
+    ],
+)
+def test_what_a_cell_of_labels_means(load, cells, classes):
+    rows = "".join(f'{node},"{cell}"\n' for node, cell in zip("abcd", cells, strict=True))
+    assert classes_of(load(labels=f"id,label\n{rows}")) == classes
+
+
+def test_exact_classes_are_taken_as_written(load):
+    graph = load(labels="id,label\na,-1\nb,x|y\nc,x\nd,unknown\n", exact_classes=True)
+    assert classes_of(graph) == ["-1", "x|y", "x", "unknown"]
+
+
+@pytest.mark.parametrize(
+    ("content", "keys", "message"),
+    [
+        ("driverId,date,label\na,2020-01-01,0\na,2020-02-01,1\nb,2020-01-01,1\n", {}, "of 'date'"),
+        ("id,seen,y\na,2020-01-01,3\na,2020-02-01,4\n", {"task": "regression"}, "of 'seen'"),
+        ("user,item,label\na,c,0\na,d,1\nb,c,1\n", {}, "of 'item'"),
+        ("source,target,label\na,b,0\nb,c,1\n", {}, "pairs of nodes.*task=link"),
+    ],
+)
+def test_labels_of_occasions_or_of_edges_are_refused(load, content, keys, message):
+    with pytest.raises(UserError, match=message):
+        load(labels=content, **keys)
+
+
+def test_one_date_a_node_is_no_obstacle(load):
+    graph = load(labels="id,date,churned\na,2020-01-01,0\nb,2020-02-01,1\n")
+    assert classes_of(graph) == ["0", "1", "", ""]
+
+
+@pytest.mark.parametrize(
+    ("edges", "ids"),
+    [([(7, 12), (12, 130)], ["007", "012", "130"]), ([("José", "Ann")], ["JosÃ©", "Ann"])],
+)
+def test_ids_in_another_spelling_do_not_become_lone_nodes(write, edges, ids):
+    path = write("x.csv", "id,x\n" + "".join(f"{node},1\n" for node in ids))
+    with pytest.raises(UserError, match=f"'{ids[0]}' where the edges have"):
+        load_graph(edges, features=path)
+
+
+def test_whole_ids_with_a_decimal_point_match(write):
+    graph = load_graph([(765, 8)], features=write("x.csv", "id,x\n765.0,1\n8.0,2\n"))
+    assert list(graph.ids) == ["8", "765"] and graph.features.tolist() == [[2], [1]]
+
+
+def test_a_node_without_a_row_is_blank_unless_zeros_are_asked_for(load):
+    assert np.isnan(load(features="id,x\na,1\n").features[1:]).all()
+    assert load(features="id,x\na,1\n", missing_features="zero").features.sum() == 1
 
 
 def test_row_i_of_an_array_is_node_id_i(write):
@@ -164,12 +246,13 @@ def test_features_from_an_embedding_run(write, caplog):
     assert "dropped 1 row" in caplog.text
 
 
-def test_normalizing_applies_to_every_kind_of_graph(load):
+def test_load_graph_normalizes_and_a_job_leaves_that_to_its_schema(load):
     given = generate_graph(nodes=50, features=3)
     expected = given.features / np.abs(given.features).sum(axis=1, keepdims=True)
     named = load_graph("generated:nodes=50,features=3", normalize_features=True)
-    for graph in (named, load_dataset(DataKeys(normalize_features=True), given)):
-        np.testing.assert_allclose(graph.features, expected, rtol=1e-6)
+    np.testing.assert_allclose(named.features, expected, rtol=1e-6)
+    of_a_job = load_dataset(DataKeys(normalize_features=True), given)
+    np.testing.assert_array_equal(of_a_job.features, given.features)
     graph = load(features="a 1 3\nb 0 0\n", normalize_features=True)
     assert graph.features[:2].tolist() == [[0.25, 0.75], [0, 0]]
 

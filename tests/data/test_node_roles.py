@@ -9,7 +9,6 @@ import pytest
 from scipy import sparse
 
 from pgl_dist import UserError, load_graph
-from pgl_dist.graph.features import row_normalized
 
 COUNT = 12
 RING = [(k, (k + 1) % COUNT) for k in range(COUNT)]
@@ -34,8 +33,6 @@ def test_masks_are_the_split_and_neither_features_nor_labels(table, names):
     assert graph.features.tolist() == [[k + 0.5] for k in range(COUNT)]
     assert graph.labels.values.tolist() == [0, 1] * 6
     assert sizes(graph) == sizes(load_graph(RING, split=path)) == [6, 2, 4]
-    as_before = load_graph(RING, features=path, feature_columns="numbers")
-    assert as_before.features.shape[1] == 5 and as_before.split is None
 
 
 @pytest.mark.parametrize("name", ["valid", "train", "training"])
@@ -50,19 +47,21 @@ def test_a_table_given_as_the_split_may_have_a_lone_column_called_train(table):
     assert sizes(load_graph(RING, split=table("id,train", lambda k: f"{k},{k < 9}"))) == [9, 0, 3]
 
 
-def test_a_column_of_parts_and_overlapping_masks_are_no_split_unasked(table, caplog):
-    path = table("id,x,split", lambda k: f"{k},{k},{'train' if k < 9 else 'test'}")
-    assert load_graph(RING, features=path).split is None and "as split=" in caplog.text
-    assert sizes(load_graph(RING, features=path, split=path)) == [9, 0, 3]
-    path = table("id,x,train_mask,val_mask", lambda k: f"{k},{k},1,{k % 2}", "masks.csv")
-    assert load_graph(RING, features=path).split is None and "two masks" in caplog.text
+def test_a_column_of_parts_is_the_split(table):
+    path = table("id,x,fold", lambda k: f"{k},{k},{'train' if k < 9 else 'test'}")
+    graph = load_graph(RING, features=path)
+    assert sizes(graph) == [9, 0, 3] and not graph.feature_columns.tables[0].texts
 
 
-def test_sparse_rows_are_normalised_to_the_bit_as_dense_ones():
-    matrix = sparse.random(COUNT, 2000, 0.05, "csr", np.float32, random_state=0)
-    np.testing.assert_array_equal(
-        row_normalized(matrix).toarray(), row_normalized(matrix.toarray())
-    )
+@pytest.mark.parametrize(
+    ("header", "message"),
+    [("id,x,train_mask,val_mask", "two masks"), ("id,x,z,split", "'0' is not a part")],
+)
+def test_a_split_that_cannot_be_read_is_refused_unless_another_is_set(table, header, message):
+    path = table(header, lambda k: f"{k},{k},1,{k % 2}")
+    with pytest.raises(UserError, match=f"{message}.*split="):
+        load_graph(RING, features=path)
+    assert sizes(load_graph(RING, features=path, split=[1, 0, 0])) == [COUNT, 0, 0]
 
 
 def test_a_mask_array_is_never_read_backwards():
@@ -75,22 +74,19 @@ def test_a_mask_array_is_never_read_backwards():
         load_graph(RING, split=np.column_stack([mask] * 3))
 
 
-def test_display_names_are_not_classes(table, caplog):
+def test_display_names_are_not_classes(table):
     gephi = table("Id,Label,timeset,modularity_class", lambda k: f"{k},Person {k},,{k % 3}")
     assert load_graph(RING, labels=gephi).labels.classes == ("0", "1", "2")
-    load_graph(RING, labels=table("Id,Label", lambda k: f"{k},Person {k}"))
-    assert "label_column=" in caplog.text
+    with pytest.raises(UserError, match="label_column="):
+        load_graph(RING, labels=table("Id,Label", lambda k: f"{k},Person {k}"))
 
 
-def test_measurements_are_targets_and_ratings_are_classes(table, caplog):
+def test_measurements_are_targets_and_ratings_are_classes(table):
     assert not load_graph(RING, labels=table("id,y", lambda k: f"{k},{k % 3}.5")).labels.numeric
-    assert "task=" not in caplog.text
     values = np.arange(COUNT) + 0.25
     path = table("id;y", lambda k: f"{k};{k},25")
     for labels in (path, values, dict(enumerate(values)), pd.Series(values)):
-        caplog.clear()
         assert load_graph(RING, labels=labels).labels.values[:, 0].tolist() == values.tolist()
-        assert "task=regression" in caplog.text
 
 
 def test_regression_takes_several_targets_and_blanks(table):
@@ -122,7 +118,7 @@ def test_a_table_in_parts_is_the_whole_table(write, form, source):
     save(1, frame[5:][["city", "x", "id"]])
     Path("parts/_SUCCESS").touch()
     graph = load_graph(edges, features=source)
-    assert graph.features.tolist() == [[k / 2] for k in range(COUNT)]
+    assert graph.features[:, 0].tolist() == [k / 2 for k in range(COUNT)]
     assert graph.feature_columns.codes[:, 0].tolist() == [0, 1, 2] * 4
     assert load_graph(edges, labels="parts").labels.values.tolist() == [0] * 5 + [1] * 7
     save(1, frame[5:].rename(columns={"x": "y"}))
@@ -139,11 +135,10 @@ def test_rows_may_end_at_their_last_value_unless_only_one_does(table):
 
 
 @pytest.mark.parametrize("last", ["Total,9,9", "All nodes,3,30"])
-def test_a_row_of_totals_is_pointed_out(write, caplog, last):
-    load_graph(
-        [("a", "b"), ("b", "c")], features=write("x", f"id,f,g\na,1,5\nb,1,5\nc,1,20\n{last}")
-    )
-    assert "looks like a total" in caplog.text
+def test_a_row_of_totals_is_refused(write, last):
+    path = write("x", f"id,f,g\na,1,5\nb,1,5\nc,1,20\n{last}")
+    with pytest.raises(UserError, match="looks like a total"):
+        load_graph([("a", "b"), ("b", "c")], features=path)
 
 
 def test_raw_columns_keep_their_blanks_categories_and_vectors(table):
@@ -159,7 +154,7 @@ def test_raw_columns_keep_their_blanks_categories_and_vectors(table):
     assert list(coded.tables[0].texts) == ["x", "city"]
     with pytest.raises(UserError, match="no column of categories called 'zip'"):
         load_graph(RING, features=path, category_columns=["zip"])
-    with pytest.raises(UserError, match=r"line 7.*'5 kg'"):
+    with pytest.raises(UserError, match=r"'5 kg'.*category_columns=\[x\]"):
         load_graph(RING, features=table("id,x", lambda k: f"{k},{k}" + " kg" * (k == 5)))
 
 
@@ -199,6 +194,32 @@ def test_masks_may_be_in_words(table, words):
     assert not graph.feature_columns.tables[0].texts
 
 
-def test_a_split_in_codes_is_not_passed_over_in_silence(table, caplog):
-    graph = load_graph(RING, features=table("id,x,split", lambda k: f"{k},0.5,{k % 3}"))
-    assert graph.split is None and "'split' is named like a split" in caplog.text
+@pytest.mark.parametrize(
+    ("cell", "values"),
+    [
+        (lambda k: f'"${k},120.50"' if k else "$5.00", [5, 1120.5]),
+        (lambda k: f"{k + 60} kg", [60, 61]),
+        (lambda k: f"1970-01-{k + 11}", [10, 11]),
+        (lambda k: f"{k + 13}/01/1970", [12, 13]),
+        (lambda k: k + 20 if k else "unknown", [np.nan, 21]),
+    ],
+)
+def test_amounts_and_dates_are_numbers(table, cell, values):
+    graph = load_graph(RING, features=table("id,x", lambda k: f"{k},{cell(k)}"))
+    np.testing.assert_array_equal(graph.features[:2, 0], values)
+
+
+def test_codes_with_a_few_letters_are_categories(table):
+    path = table("id,zip", lambda k: f"{k},{'K1A0B' if k == 7 else 90_000 + k}")
+    assert len(load_graph(RING, features=path).feature_columns.tables[0].texts["zip"]) == COUNT
+
+
+def test_the_only_column_named_like_an_id_need_not_be_first(table):
+    graph = load_graph(RING, features=table("income,user_id", lambda k: f"{100 + k},{k}"))
+    assert graph.features[:, 0].tolist() == list(range(100, 100 + COUNT))
+
+
+def test_columns_called_category_or_group_are_features(table):
+    path = table("id,category,group,fraud", lambda k: f"{k},{k % 3},{k % 5},{k % 2}")
+    graph = load_graph(RING, features=path, labels=path, label_column="fraud")
+    assert graph.feature_columns.tables[0].names == ["category", "group"]

@@ -138,7 +138,9 @@ def _are_measurements(part: ByNode, keys: DataKeys) -> bool:
     unshared = len(classes) > 0.9 * labelled and not keys.exact_classes
     if all(map(is_number, classes)):
         many = len(classes) > min(labelled / 2, _MOST_FRACTIONAL_CLASSES)
-        return unshared or (many and bool((_numbers(part, keys) % 1).any()))
+        return (unshared and len(classes) > 2 * _FEW_CLASSES) or (
+            many and bool((_numbers(part, keys) % 1).any())
+        )
     if unshared:
         raise UserError(
             f"{part.where}: {counted(labelled, 'label')} fall into {len(classes):,} classes, such "

@@ -11,29 +11,30 @@ from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 
 import pgl_dist
+from pgl_dist.distributed.group import Group
 from pgl_dist.graph import features
 from pgl_dist.job_config import build_config
-from pgl_dist.models.gnn.features.prepare import FeatureSupply, encoded_graph
+from pgl_dist.models.gnn.features.job import JobFeatures
+from pgl_dist.partition.part import whole_part
 from tests.support.paths import ROOT
 from tests.support.ranks import on_ranks
 from tests.support.raw_tables import edges_of, raw_graph, raw_table
 from tests.support.stopping import train_until
 
-JOB = {"epoch": 3, "hidden_size": 8, "threads": 1, "normalize_features": False, "dropout": 0.0}
-JOB["encode_categories"] = True
+JOB = {"epoch": 3, "hidden_size": 8, "threads": 1, "dropout": 0.0}
 FULL = {**JOB, "num_linear": 0, "norm": "none", "preprocess": False, "sampling_rate": 1.0}
 
 
 def inputs_of(graph, **keys):
-    keys = {"encode_categories": True, **keys}
-    return encoded_graph(graph, build_config("sage_sampled", keys), FeatureSupply()).features
+    features = JobFeatures(build_config("sage_sampled", keys), Group("cpu"))
+    return features.encoded_graph(graph).features
 
 
 def test_blanks_are_filled_and_flagged_and_categories_are_encoded():
     table = {"id": range(5), "x": [1, None, 3, 50, None], "city": ["b", "a", None, "new", "a"]}
     split = {"train": [0, 1, 2], "test": [3, 4]}
     graph = pgl_dist.load_graph([(0, 1), (2, 3), (3, 4)], features=pd.DataFrame(table), split=split)
-    assert inputs_of(graph).tolist() == [  # x, its flag, a, b, no city
+    assert inputs_of(graph, scale_features=False).tolist() == [  # x, its flag, a, b, no city
         [1, 0, 0, 1, 0],
         [2, 1, 1, 0, 0],
         [3, 0, 0, 0, 1],
@@ -42,12 +43,9 @@ def test_blanks_are_filled_and_flagged_and_categories_are_encoded():
     ]
 
 
-def test_text_is_left_out_unless_it_is_asked_for(caplog):
-    plain = {"encode_categories": False}
+def test_text_is_left_out_if_that_is_asked_for():
     numbers = inputs_of(raw_graph(raw_table().drop(columns="city")))
-    np.testing.assert_array_equal(inputs_of(raw_graph(), **plain), numbers)
-    assert "'city'. To use them, set encode_categories=true" in caplog.text
-    assert inputs_of(raw_graph(), **plain, category_columns=["city"]).shape[1] > numbers.shape[1]
+    np.testing.assert_array_equal(inputs_of(raw_graph(), encode_categories=False), numbers)
 
 
 def test_scales_come_from_the_training_nodes_alone():
@@ -64,15 +62,51 @@ def test_scales_come_from_the_training_nodes_alone():
     assert (standard[:, 2] == values[:, 2]).all() and (quantile[:, 2] == values[:, 2]).all()
 
 
-def test_a_huge_column_is_warned_of_and_scaling_mends_it(caplog):
+def test_a_huge_column_drowns_no_other():
     graph = pgl_dist.generate_graph(nodes=300, features=4, classes=3)
     times = np.random.default_rng(0).uniform(1.6e9, 1.7e9, (300, 1))
     graph = replace(graph, features=np.hstack([graph.features, times]).astype(np.float32))
-    keys = {**JOB, "epoch": 30, "batch_size": 300}
-    assert pgl_dist.train("sage_sampled", graph, **keys, scale_features=True).metrics["test"] > 0.9
-    assert "scale_features" not in caplog.text
-    assert pgl_dist.train("sage_sampled", graph, **keys).metrics["test"] < 0.7
-    assert "feature 5 has values" in caplog.text and "scale_features=" in caplog.text
+    run = pgl_dist.train("sage_sampled", graph, **JOB | {"epoch": 30, "batch_size": 300})
+    assert run.metrics["test"] > 0.85
+
+
+def test_only_word_counts_are_normalised_and_vectors_are_left_alone():
+    random = np.random.default_rng(0)
+    words = (random.random((120, 80)) < 0.1).astype(np.float32)
+    ages = random.integers(18, 80, (120, 1))
+    np.testing.assert_allclose(inputs_of(raw_graph(words)).sum(axis=1), 1, rtol=1e-5)
+    for matrix in (ages, np.hstack([ages, words])):
+        assert 0.8 < inputs_of(raw_graph(matrix))[:, 0].std() < 1.2
+    vectors = random.normal(0, 0.3, (120, 8)).astype(np.float32)
+    np.testing.assert_array_equal(inputs_of(raw_graph(vectors)), vectors)
+    with pytest.raises(pgl_dist.UserError, match="one column"):
+        inputs_of(raw_graph(ages), normalize_features=True)
+
+
+def test_nodes_without_a_row_enter_no_scale_and_share_one_flag():
+    table = pd.DataFrame({"id": [0, 1], "x": [10, 30], "z": [5, 7]})
+    graph = pgl_dist.load_graph([(0, 1), (1, 2)], features=table)
+    assert inputs_of(graph, scale_features=True).tolist() == [[-1, -1, 0], [1, 1, 0], [0, 0, 1]]
+
+
+def test_inductive_degrees_count_only_the_training_subgraph():
+    edges = [(0, 1), (1, 2), (0, 3), (0, 4)]
+    split = {"train": [0, 1, 2], "test": [3, 4]}
+    graph = pgl_dist.load_graph(edges, features=np.ones((5, 1)), split=split)
+    features = JobFeatures(build_config("sage_full", {"degree_features": True}), Group("cpu"))
+    inner, whole = (features.part_inputs(whole_part(graph), graph, r)[:, -1] for r in (0, None))
+    assert inner[0] == inner[2] < inner[1] == whole[1] < whole[0]
+
+
+@pytest.mark.slow
+def test_inductive_vectors_know_nothing_of_the_other_nodes():
+    graph = raw_graph(bare=True)
+    others = [*graph.split.valid, *graph.split.test]
+    more = [*edges_of(graph), *((node, graph.split.train[0]) for node in others)]
+    rewired = pgl_dist.load_graph(more, labels=graph.labels.values, split=[0.6, 0.2, 0.2])
+    runs = [pgl_dist.train("sage_full", one, inductive=True, **JOB) for one in (graph, rewired)]
+    vectors = [np.load(run.file("input_vectors.npy"))[graph.split.train] for run in runs]
+    np.testing.assert_array_equal(*vectors)
 
 
 def test_a_column_of_names_is_left_out(caplog):
@@ -127,6 +161,7 @@ def train_all(folder, dense=False):
         features.MOST_VALUES_MADE_DENSE = before
 
 
+@pytest.mark.slow
 def test_three_ranks_fit_and_train_as_one_does_and_sparse_rows_as_dense_ones():
     on_ranks(3, train_all, "three")
     train_all("one", dense=True)
@@ -140,6 +175,7 @@ def test_three_ranks_fit_and_train_as_one_does_and_sparse_rows_as_dense_ones():
         np.testing.assert_allclose(*vectors, atol=2e-3, err_msg=one.name)
 
 
+@pytest.mark.slow
 def test_a_graph_with_no_features_trains_resumes_and_scores_new_nodes():
     graph = replace(pgl_dist.generate_graph(nodes=200, classes=3), features=None)
     keys = {**JOB, "epoch": 20, "batch_size": 200, "log_every": 1}

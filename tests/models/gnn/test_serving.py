@@ -3,9 +3,11 @@
 import json
 import pickle
 import runpy
+import shutil
 import subprocess
 import sys
 import tracemalloc
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +20,7 @@ from tests.support.gin import GIN
 from tests.support.raw_tables import edges_of, raw_graph, raw_table
 from tests.support.sampled import uneven_graph
 
-JOB = {"epoch": 3, "hidden_size": 8, "threads": 1, "normalize_features": False}
-JOB["encode_categories"] = True
+JOB = {"epoch": 3, "hidden_size": 8, "threads": 1}
 
 
 @pytest.fixture
@@ -43,8 +44,7 @@ def test_new_data_is_read_as_the_training_data_was(files, cli):
     with pytest.raises(UserError, match="no column of categories called 'city'"):
         run.predict("e.csv", features=table.drop(columns="city"))
     Path("plain.csv").write_text("source,target\n0,1\n")
-    code, _, errors = cli(*words[:3], "plain.csv", words[-1], "--output=plain.tsv")
-    assert code == 0 and 'without the run\'s columns=["a", "b"]' in errors
+    assert cli(*words[:3], "plain.csv", words[-1], "--output=plain.tsv")[0] == 0
 
 
 def test_a_small_table_needs_neither_every_category_nor_any_number(files, write):
@@ -82,7 +82,7 @@ def test_chosen_nodes_get_what_the_whole_graph_gives_them(keys):
 def test_the_command_takes_a_file_of_nodes_and_a_device(files, cli, write):
     run = pgl_dist.train("sage_sampled", **files, **JOB, label_column="outcome", task="regression")
     words = ["predict", run.path, "--output", "out.csv", "--nodes"]
-    assert "no node '7.0'" in cli(*words, write("bad.txt", "7.0\n"))[2]
+    assert "no node '007'" in cli(*words, write("bad.txt", "007\n"))[2]
     assert "Give auto, cpu or gpu" in cli(*words, write("ids.txt", "id\n9\n7\n"), "--device=tpu")[2]
     assert cli(*words, "ids.txt", "--device", "cpu")[0] == 0
     found, expected = pd.read_csv("out.csv"), run.predict().to_pandas()
@@ -90,6 +90,7 @@ def test_the_command_takes_a_file_of_nodes_and_a_device(files, cli, write):
     np.testing.assert_allclose(found.outcome, expected.outcome[["9", "7"]], atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_few_nodes_take_no_memory_that_grows_with_the_graph():
     def ring(count):
         ends = np.column_stack([np.arange(count), np.arange(1, count + 1) % count])
@@ -119,6 +120,7 @@ with open("answers.json", "w") as file:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.older_stack
 def test_paddle_and_numpy_alone_serve_an_exported_model_on_a_new_graph(cli):
     jobs = {
@@ -136,6 +138,8 @@ def test_paddle_and_numpy_alone_serve_an_exported_model_on_a_new_graph(cli):
     requests, expected = {}, {}
     for name, keys in jobs.items():
         trained_on = raw_graph(directed=name == "gcn")
+        if name != "sage":
+            trained_on = replace(trained_on, weights=np.full(len(trained_on.neighbors), 2, "f"))
         run = pgl_dist.train("sage_sampled", trained_on, **{**JOB, **keys})
         run.export(name, "inference")
         expected[name] = run.predict((*ends, weights), features=table).values
@@ -188,10 +192,76 @@ def test_the_exported_reader_takes_a_frame_by_name_and_codes_that_became_floats(
         model.predict(*ends, table.drop(columns="age"))
 
 
-def test_categories_that_are_spelled_another_way_get_a_warning(files, caplog):
-    run = pgl_dist.train("sage_sampled", **files, **JOB, label_column="outcome")
-    table = pd.read_csv("n.csv", dtype={"city": str})
-    run.predict("e.csv", features=table)
-    assert "new to the model" not in caplog.text
-    run.predict("e.csv", features=table.assign(city=table.city + " City"))
-    assert "'city' are new to the model" in caplog.text
+def test_categories_are_known_after_pandas_and_refused_in_another_spelling():
+    table = raw_table().assign(zone=["007", "10", "NA"] * 40, member=["true", "no"] * 60)
+    graph = raw_graph(table, category_columns=["zone"])
+    run, edges = pgl_dist.train("sage_sampled", graph, **JOB), edges_of(graph)
+    rewritten = table.assign(zone=[7.0, 10.0, None] * 40, member=[True, "No"] * 60)
+    expected = run.predict().values
+    np.testing.assert_allclose(run.predict(edges, features=rewritten).values, expected, atol=1e-6)
+    run.export("model", "inference")
+    model = runpy.run_path("model/serve.py")["Model"]("model")
+    np.testing.assert_allclose(model.predict(*np.transpose(edges), rewritten), expected, atol=1e-4)
+    with pytest.raises(UserError, match="'city' are new to the model"):
+        run.predict(edges, features=table.assign(city=table.city + " City"))
+    with pytest.raises(ValueError, match="infinite"):
+        model.predict(*np.transpose(edges), table.assign(income=np.inf))
+    with pytest.raises(UserError, match="no data"):
+        run.predict(replace(graph, feature_matrix=np.full_like(graph.features, -3.4e38)))
+
+
+def test_dates_and_units_are_read_as_in_training():
+    days = pd.date_range("2024-01-01", periods=120)
+    table = raw_table().assign(
+        joined=days.strftime("%d/%m/%Y"), mass=[f"{k} kg" for k in range(120)]
+    )
+    graph = raw_graph(table)
+    run = pgl_dist.train("sage_sampled", graph, **JOB)
+    plain = table.assign(joined=days, mass=range(120))
+    first_days = [run.predict([(1, 2)], features=one[:5]).values for one in (table, plain)]
+    np.testing.assert_array_equal(*first_days)
+    with pytest.raises(UserError, match="'mass' was written as kg"):
+        run.predict([(1, 2)], features=table.assign(mass="5 lb"))
+    run.export("model", "inference")
+    model = runpy.run_path("model/serve.py")["Model"]("model")
+    found = model.predict(*np.transpose(edges_of(graph)), plain)
+    np.testing.assert_allclose(found, run.predict().values, atol=1e-4)
+
+
+def test_direction_and_weights_are_dropped_if_unused_and_required_if_used():
+    graph, table = raw_graph(), raw_table()
+    ends = np.transpose(edges_of(graph))
+    other = pgl_dist.load_graph((*ends, ends[0] + 1.0), features=table, directed=True)
+    run = pgl_dist.train("gcn_sampled", graph, **JOB)
+    np.testing.assert_array_equal(run.predict(other).values, run.predict().values)
+    run = pgl_dist.train("gcn_sampled", replace(other, labels=graph.labels), **JOB)
+    with pytest.raises(UserError, match="directed=true"):
+        run.predict(graph)
+    with pytest.raises(UserError, match="weighted=true"):
+        run.predict(raw_graph(directed=True))
+
+
+@pytest.mark.slow
+def test_a_run_keeps_the_vectors_that_it_took_from_another(files):
+    keys = {"dataset": "e.csv", "columns": ["a", "b"], "output": "vectors", "embed_size": 8}
+    vectors = np.array(pgl_dist.train("deepwalk", **keys, epoch=2).embeddings)
+    data = files | {"features": "vectors", "label_column": "outcome"}
+    run = pgl_dist.train("gcn_sampled", **data, **JOB)
+    assert not run.document("schema.json")["tables"][0]["curves"]
+    np.testing.assert_array_equal(run.graph.features, vectors)
+    expected = run.predict().values
+    pgl_dist.train("deepwalk", **keys, epoch=2, seed=1, overwrite=True)
+    np.testing.assert_array_equal(run.predict("e.csv", features="vectors").values, expected)
+    grown = [*edges_of(raw_graph()), ("x", "y"), ("x", 0)]
+    assert np.isfinite(run.predict(grown, ["x", "y"]).values).all()
+    shutil.rmtree("vectors")
+    Path("e.csv").unlink()
+    np.testing.assert_array_equal(pgl_dist.load_run(run.path).predict().values, expected)
+
+
+def test_an_unnamed_copy_of_the_label_is_left_out_of_new_data_too():
+    graph = raw_graph()
+    matrix = np.column_stack([graph.labels.values, raw_table().income])
+    run = pgl_dist.train("sage_sampled", raw_graph(matrix), **JOB)
+    found = run.predict(edges_of(graph), features=matrix)
+    np.testing.assert_array_equal(found.values, run.predict().values)

@@ -10,7 +10,7 @@ from pgl_dist.config.partition import PartitionKeys
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.partition.folder import write_partitions
 from pgl_dist.partition.plan import Plan
-from tests.support.sampled import SMALL, uneven_graph, weights_of
+from tests.support.sampled import SMALL, weights_of
 
 RED, BLUE = ["=1+1", "007", "7", "New York"], ["北京", "NA", "null", "1e5"]
 
@@ -32,7 +32,7 @@ def run(write):
     dataset, features = write_cliques(write, "graph", RED, BLUE)
     labels = ["id,label", *(f"{n},red" for n in RED), *(f"{n},blue" for n in BLUE)]
     data = {"dataset": dataset, "features": features, "labels": write("y.csv", "\n".join(labels))}
-    keys = {"epoch": 30, "threads": 1, "split": [1.0, 0.0, 0.0]}
+    keys = {"epoch": 30, "threads": 1, "split": [1.0, 0.0, 0.0], "normalize_features": True}
     return pgl_dist.train("sage_sampled", output="run", **keys, **data)
 
 
@@ -64,7 +64,6 @@ def test_a_new_graph_is_scaled_as_the_training_graph_was(run, cli, write):
 def test_mistakes_are_explained(run, cli, write):
     dataset, features = write_cliques(write, "narrow", "xyz", "abc", columns=1)
     pgl_dist.train("deepwalk", dataset=dataset, epoch=1, output="walks")
-    pgl_dist.train("sage_sampled", uneven_graph(), **SMALL, output="given")
     for words, message in [
         (["run", "--dataset", dataset], "features="),
         (
@@ -73,7 +72,6 @@ def test_mistakes_are_explained(run, cli, write):
         ),
         (["run", "epoch=3"], "unknown key"),
         (["walks"], "pgl-dist export"),
-        (["given"], "--dataset"),
     ]:
         code, _, errors = cli("predict", *words, "--output", "out.csv")
         assert code == 2 and message in errors

@@ -1,0 +1,68 @@
+"""The label is never a feature, whatever its source or spelling."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pgl_dist import UserError, load_graph
+
+COUNT = 200
+RING = [(k, (k + 1) % COUNT) for k in range(COUNT)]
+RANDOM = np.random.default_rng(0)
+FRAUD = RANDOM.integers(0, 2, COUNT)
+PEOPLE = pd.DataFrame({"id": range(COUNT), "age": RANDOM.integers(18, 80, COUNT)})
+
+
+def columns_of(graph):
+    (table,) = graph.feature_columns.tables
+    return [*table.names, *table.texts]
+
+
+def test_by_any_route(write):
+    people = PEOPLE.assign(fraud=FRAUD).sample(frac=1, random_state=0, ignore_index=True)
+    people.to_csv("people.csv", index=False)
+    people[["id", "fraud"]].to_csv("labels.csv", index=False)
+    load_graph(RING, features="people.csv").save("saved")
+    for graph in (
+        load_graph(RING, features="people.csv", labels="labels.csv"),
+        load_graph(RING, features="people.csv", labels="labels.csv", label_column=2),
+        load_graph(RING, features=people, labels=people["fraud"]),
+        load_graph("saved", labels="labels.csv"),
+        load_graph("saved", labels=FRAUD),
+        load_graph(load_graph(RING, labels="labels.csv"), features=people),
+    ):
+        assert columns_of(graph) == ["age"]
+        assert graph.labels.values.tolist() == FRAUD.tolist()
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        5 - 2 * FRAUD,
+        np.where(FRAUD, "yes", "no"),
+        np.where(FRAUD, "x", None),
+        np.where(np.arange(COUNT) % 3, FRAUD, np.nan),
+    ],
+)
+def test_under_any_coding(copy):
+    people = PEOPLE.assign(flag=copy)
+    assert columns_of(load_graph(RING, features=people, labels=FRAUD)) == ["age"]
+    listed = load_graph(RING, features=people, labels=FRAUD, feature_columns=["age", "flag"])
+    assert columns_of(listed) == ["age", "flag"]
+
+
+def test_one_hot_classes_and_rescaled_targets_are_copies():
+    classes = np.arange(COUNT) % 3
+    matrix = np.column_stack([PEOPLE.age, np.eye(3)[classes]])
+    assert load_graph(RING, features=matrix, labels=classes).features.shape[1] == 1
+    price = RANDOM.random(COUNT) + 1
+    graph = load_graph(RING, features=PEOPLE.assign(log=np.log(price)), labels=price)
+    assert columns_of(graph) == ["age"]
+    with pytest.raises(UserError, match=r"label itself.*feature_columns="):
+        load_graph(RING, features=matrix[:, 1:], labels=classes)
+
+
+def test_a_strong_feature_is_no_copy():
+    nearly = np.where(np.arange(COUNT) == 101, 1 - FRAUD, FRAUD)
+    people = PEOPLE.assign(score=FRAUD + RANDOM.random(COUNT) / 2, nearly=nearly)
+    assert columns_of(load_graph(RING, features=people, labels=FRAUD)) == ["age", "score", "nearly"]
