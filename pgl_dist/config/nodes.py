@@ -75,7 +75,6 @@ class NodeKeys(Keys):
         file=True,
         reads_data=True,
     )
-    date_order: Literal["dmy", "mdy", "ymd"] | None = key(None, "The order of a date's fields.")
     split_seed: int | None = key(
         None, "Draws another split by shares. `seed` does not change the split. Default: 0.", ge=0
     )

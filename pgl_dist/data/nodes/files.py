@@ -26,6 +26,7 @@ from pgl_dist.data.nodes.labels import (
 from pgl_dist.data.nodes.parts import PartedTable, is_pattern
 from pgl_dist.data.nodes.splits import inner_split, split_of, split_rows
 from pgl_dist.data.raw import as_ids, coded_texts
+from pgl_dist.data.spelling import whole_ids
 from pgl_dist.data.tabular import names
 from pgl_dist.data.tabular.dialect import Hints
 from pgl_dist.data.tabular.opening import hints_for_any_file, open_table
@@ -126,7 +127,8 @@ def read_nodes(source: Any, keys: DataKeys) -> pa.Array:
         content = TextTable(source, replace(_hints(keys), separator="", header=header))
     if not content.sample:
         raise UserError(f"{where}: there are no ids in it.")
-    return content.read({layout.id_column(content, keys): "i"}).ids[0]
+    ids = content.read({layout.id_column(content, keys): "i"}).ids[0]
+    return ids if keys.exact_ids else whole_ids(ids, where)
 
 
 def _hints(keys: DataKeys) -> Hints:

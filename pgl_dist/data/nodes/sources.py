@@ -11,6 +11,7 @@ from pgl_dist.data.by_node import ByNode, NodeData
 from pgl_dist.data.nodes.features import check_categories, side_by_side
 from pgl_dist.data.nodes.files import read_features, read_inner_split, read_labels, read_split
 from pgl_dist.data.nodes.parts import table_files
+from pgl_dist.data.spelling import whole_ids
 from pgl_dist.data.typed import check_typed, typed_rows
 from pgl_dist.errors import UserError, suggestion
 
@@ -36,9 +37,7 @@ def keys_in_use(sources: Mapping[str, Any], keys: DataKeys) -> set[str]:
     return used
 
 
-def read_node_data(
-    sources: Mapping[str, Any], keys: DataKeys, types: tuple[str, ...], has_split: bool = False
-) -> NodeData:
+def read_node_data(sources: Mapping[str, Any], keys: DataKeys, types: tuple[str, ...]) -> NodeData:
     """`sources` has a path or an object for each key."""
     features: Any = sources.get("features")
     labels: Any = sources.get("labels")
@@ -64,6 +63,8 @@ def read_node_data(
             "file of labels, features or a split."
         )
     for name, part in parts.items():
+        if not keys.exact_ids and part.adds_nodes:
+            parts[name] = part = replace(part, ids=whole_ids(part.ids, part.where))
         if keys.label_type and not _is_typed(part, types):
             parts[name] = typed_rows(part, keys.label_type, types)
         elif types:
@@ -101,6 +102,8 @@ def _features_by_type(
         part = read_features(source, keys, has_labels=_same(source, labels))
         if not part.adds_nodes:
             raise UserError(f"{part.where} is a run, which has all types. Set features= to it.")
+        if not keys.exact_ids:
+            part = replace(part, ids=whole_ids(part.ids, part.where))
         parts[name] = part if _is_typed(part, (name,)) else typed_rows(part, name, types)
         check_typed(parts[name].ids, [name], part.where)
     return side_by_side(parts, types)

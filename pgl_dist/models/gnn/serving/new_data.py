@@ -13,6 +13,7 @@ from pgl_dist.config.data import DataKeys
 from pgl_dist.config.keys import check_keys
 from pgl_dist.data.load import load_graph
 from pgl_dist.data.nodes.join import normalized
+from pgl_dist.data.pairs import later_keys
 from pgl_dist.data.tabular.source import inner_suffix
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph, build_graph
@@ -47,7 +48,7 @@ def load_new_data(run: Run, schema: FeatureSchema, source: Any, given: Mapping[s
         return _as_trained(source, schema)
     spec = run.graph.spec if run.graph else {}
     if not isinstance(source, Graph):
-        keys = _dialect(run, source) | later_keys(spec, source, keys)
+        keys = later_keys(spec, source, _dialect(run, source) | keys)
     if keys.get("features") is not None:
         keys = _feature_keys(spec.get("features", {}), schema) | keys
     if keys.get("labels") is not None:
@@ -57,17 +58,13 @@ def load_new_data(run: Run, schema: FeatureSchema, source: Any, given: Mapping[s
     return _as_trained(load_graph(source, **keys), schema)
 
 
-def later_keys(spec: Any, source: Any, keys: dict[str, Any]) -> dict[str, Any]:
-    return keys
-
-
 def _dialect(run: Run, source: Any) -> dict[str, Any]:
     if not isinstance(source, str | os.PathLike):
         return {}
     suffix = inner_suffix(Path(source))
     if not suffix or suffix != inner_suffix(Path(run.config.dataset or "")):
         return {}
-    return {name: run.config.get(name) for name in _OF_THE_DIALECT}
+    return {name: run.config[name] for name in _OF_THE_DIALECT if run.config.get(name)}
 
 
 def _feature_keys(spec: Mapping[str, Any], schema: FeatureSchema) -> dict[str, Any]:
