@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from pgl_dist.errors import UserError
-from pgl_dist.storage.encoding import encoding_of
+from pgl_dist.storage.encoding import encoding_of, is_ascii_text
 
 _INT, _FLOAT, _DATE = (f"tag:yaml.org,2002:{name}" for name in ("int", "float", "timestamp"))
 MAX_BYTES = 1 << 18
@@ -97,7 +97,7 @@ def parse_yaml(text: str | bytes, where: str) -> Any:
 
 def _decoded(data: bytes) -> str:
     """A file's text, without the tabs and no-break spaces that editors leave around values."""
-    text = data.decode(encoding_of(data) or "utf-8")
+    text = data.decode("ascii" if is_ascii_text(data) else encoding_of(data))
     text = re.sub(r"(?m)^( *[\w-]+:)[ \t\xa0]+", r"\1 ", text.removesuffix("\x1a"))
     return re.sub(r"(?<![ \t\xa0])[ \t\xa0]+(?=[#\r\n]|\Z)", _without_tabs, text)
 

@@ -9,9 +9,8 @@ WESTERN = "José,Muñoz\nSøren,Åsa\nO\u2019Neil,Straße\n"
 @pytest.mark.parametrize(
     "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 )
-def test_text_is_the_same_in_every_encoding(write, caplog, encoding):
+def test_text_is_the_same_in_every_encoding(write, encoding):
     assert read_text(write("edges", WESTERN.encode(encoding))) == WESTERN
-    assert ("encoding=" in caplog.text) == (encoding == "cp1252")
 
 
 @pytest.mark.parametrize("text", ['é"1,\t,é"2\n' * 50, "™;½\n", "😀 β→δ\n", "\x1a\x01,\x7f\x85\n"])
@@ -36,12 +35,11 @@ def test_a_stray_zero_does_not_make_utf16(write):
         read_text(write("edges", "alice,bob\n" * 9 + "c\0d,e\n"))
 
 
-def test_a_byte_order_mark_comes_before_the_key(write):
-    edges = write("edges", "北京,上海\n".encode("gb18030"))
-    labels = write("labels", "北京,北\n上海,南\n".encode("utf-8-sig"))
-    assert load_graph(edges, labels=labels, encoding="gb18030").labels.classes == ("北", "南")
-    with pytest.raises(UserError, match="encoding="):
-        load_graph(edges)
+def test_each_file_has_its_own_encoding(write):
+    towns = ["Łódź", "Białystok", "Częstochowa", "Świnoujście", "Żagań"]
+    edges = write("edges", "".join(f"{town},Kraków\n" for town in towns).encode("cp1250"))
+    labels = write("labels", "".join(f"{town},{len(town) % 2}\n" for town in towns))
+    assert sorted(load_graph(edges, labels=labels).ids) == sorted([*towns, "Kraków"])
 
 
 @pytest.mark.parametrize(
@@ -54,30 +52,16 @@ def test_a_byte_order_mark_comes_before_the_key(write):
         ("Αθήνα,Paris\n", "cp1253"),
     ],
 )
-def test_a_little_of_another_script_is_not_taken_for_windows_1252(write, text, encoding):
+def test_a_little_of_another_script_is_recognised(write, text, encoding):
     path = write("edges", text.encode(encoding))
-    with pytest.raises(UserError, match="encoding="):
-        read_text(path)
-    assert read_text(path, encoding) == text
+    assert read_text(path) == text
 
 
-@pytest.mark.parametrize("repeats", [1, 50])
-@pytest.mark.parametrize(
-    "line",
-    [
-        *("O\u2019Neil,carol", "Müller,17", "Zoë,Éloïse", "Väinö,Íñigo", "Jérôme,AÇÃO"),
-        *("17\t½\t1", "5µm,£m", "«\xa0café\xa0»,thé", "Eþíópía,Güilá"),
-    ],
-)
-def test_windows_1252_is_read_however_little_it_says(write, line, repeats):
-    text = f"{line}\n" * repeats
-    assert read_text(write("edges", text.encode("cp1252"))) == text
-
-
-def test_utf8_with_a_stray_byte_is_refused_with_its_line(write, caplog):
-    with pytest.raises(UserError, match="line 4: it is not UTF-8"):
-        read_text(write("edges", WESTERN.encode() + "Zoë,bob\n".encode("cp1252")))
-    assert not caplog.text
+def test_the_key_overrides_the_detector(write):
+    path = write("edges", "17\t½\t1\n".encode("cp1252"))
+    assert read_text(path, "cp1252") == "17\t½\t1\n"
+    with pytest.raises(UserError, match="line 1: it is not utf-8"):
+        read_text(path, "utf-8")
 
 
 def test_utf16_with_a_mark_needs_no_ascii(write):

@@ -16,14 +16,13 @@ from typing import Any
 import numpy as np
 
 from pgl_dist.data.limits import TEXT_FLOOR, check_unpacked
-from pgl_dist.data.notes import warn
+from pgl_dist.data.notes import note
 from pgl_dist.errors import UserError
 from pgl_dist.storage.encoding import encoding_of, is_ascii_text
 
 BLOCK_BYTES = 1 << 20
 FIRST_BYTES = 4096
 _PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
-_NOT_ASCII = bytes(range(128, 256))
 _SPREADSHEET = "it is a spreadsheet. Save the sheet as CSV"
 # citation-edges.csv and license.csv are data.
 _ABOUT = re.compile(
@@ -101,33 +100,27 @@ def _unpacked(path: Path, stack: ExitStack) -> Any:
     return stack.enter_context(archive.open(names[0]))
 
 
-def _recoded(path: Path, blocks: Iterator[bytes], stated: str | None) -> Iterator[bytes]:
-    """The first block that is more than ASCII settles the encoding."""
+def _recoded(path: Path, blocks: Iterator[bytes], encoding: str | None) -> Iterator[bytes]:
+    """Unless it is stated, the first block that is more than ASCII settles the encoding."""
     decoder, lines = None, 0
     for block in chain(filter(None, blocks), [b""]):
-        if decoder or stated or not is_ascii_text(block):
+        if not encoding and not is_ascii_text(block):
+            encoding = encoding_of(block)
+            if not encoding.lower().startswith("utf"):
+                note(f"{path}: read as {encoding}. If letters come out wrong, set encoding=.")
+        if encoding:
+            decoder = decoder or codecs.getincrementaldecoder(encoding)()
             try:
-                decoder = decoder or _decoder(path, block, stated)
-                block = decoder.decode(block, final=not block).encode()
+                block = decoder.decode(block, final=not block).removeprefix("\ufeff").encode()
             except UnicodeError as error:
                 line = lines + block[: getattr(error, "start", 0)].count(b"\n") + 1
                 raise UserError(
-                    f"{path}, line {line}: it is not {stated or 'UTF-8'} text. Save it as UTF-8, "
+                    f"{path}, line {line}: it is not {encoding} text. Save it as UTF-8, "
                     "or set encoding= to its encoding, such as gb18030, cp1251 or cp1252."
                 ) from None
         breaks = np.frombuffer(block, np.uint8) == ord("\n")  # bytes.count is far slower
         lines += int(np.count_nonzero(breaks))
         yield block
-
-
-def _decoder(path: Path, block: bytes, stated: str | None) -> codecs.IncrementalDecoder:
-    if len(block) == BLOCK_BYTES:  # its end may cut a character, and a cut before ASCII does not
-        ends = (end for end in range(len(block) - 4, 0, -4) if block[end : end + 2].isascii())
-        block = block[: next(ends, len(block.rstrip(_NOT_ASCII)))]
-    encoding = encoding_of(block, stated)
-    if encoding == "cp1252" and not stated:
-        warn(f"{path}: not UTF-8, so read as Windows-1252. If not that, set encoding=.")
-    return codecs.getincrementaldecoder(encoding or "utf-8")()
 
 
 def first_bytes(path: Path) -> bytes:
