@@ -65,8 +65,29 @@ inline bool RowSplitter::ends_cell(const char* at, const char* end) const {
          (separator_.size() < 2 || is_break(*at) || starts_with(at, end, separator_));
 }
 
+// Whether each line has the same number of separators, and too many for that to be chance. Prose
+// has commas and spaces, but seldom a tab.
+bool RowSplitter::are_rows(const char* begin, const char* end) const {
+  if (separator_.empty()) return false;
+  std::ptrdiff_t each = 0, later = 0;
+  for (const char* at = begin; at < end;) {
+    const char* line_end = std::find(at, end, '\n');
+    const std::ptrdiff_t count = std::count(at, line_end, separator_[0]);
+    if (at == begin) {
+      each = count;
+    } else if (count == each) {
+      later += count;
+    } else {
+      return false;
+    }
+    at = line_end + (line_end < end);
+  }
+  return later >= (separator_ == "\t" ? 1 : 4);
+}
+
 // Adds the quoted cell at `at` and returns its end, or returns null if it is not one.
-const char* RowSplitter::quoted(const char* at, const char* end, bool last, bool& cut_short) {
+const char* RowSplitter::quoted(const char* row, const char* at, const char* end, bool last,
+                                bool& cut_short) {
   const char* limit = at + std::min(end - at, kLongestQuote);
   const char* close = at + 1;
   bool doubled = false;
@@ -81,7 +102,12 @@ const char* RowSplitter::quoted(const char* at, const char* end, bool last, bool
   const char* after = separator_ == " " ? close + 1 : skip_blanks(close + 1, end);
   if (!ends_cell(after, end)) return nullptr;
   std::string_view inside(at + 1, close - at - 1);
-  lines += static_cast<int>(std::count(inside.begin(), inside.end(), '\n'));
+  if (const auto breaks = std::count(inside.begin(), inside.end(), '\n')) {
+    const char* row_end = std::find(after, end, '\n');
+    cut_short = row_end == end && !last;
+    if (cut_short || are_rows(row, row_end)) return nullptr;
+    lines += static_cast<int>(breaks);
+  }
   if (doubled) {
     std::string& plain = unescaped_.emplace_back();
     for (size_t i = 0; i < inside.size(); i += inside[i] == '"' ? 2 : 1) plain += inside[i];
@@ -104,7 +130,7 @@ const char* RowSplitter::split(const char* begin, const char* end, bool last, bo
     const char* stop = nullptr;
     if (at < end && *at == '"' && quoting) {
       bool cut_short = false;
-      stop = quoted(at, end, last, cut_short);
+      stop = quoted(begin, at, end, last, cut_short);
       if (cut_short) return nullptr;
     } else if (at < end && *at == '{' && cells.size() >= 2 && braces) {
       const char* line_end = std::find_if(at, end, is_break);

@@ -11,6 +11,7 @@ namespace pgl {
 
 // A line ends at LF, CRLF or CR. Cells are trimmed. A cell in double quotes may hold separators,
 // line breaks and doubled quotes. From the third cell on, {...} up to the line's end is one cell.
+// Quotes that would join lines which each look like a row are plain text.
 class RowSplitter {
  public:
   // The separator " " stands for any run of spaces and tabs, and "" keeps each line whole.
@@ -25,7 +26,8 @@ class RowSplitter {
   int lines = 0;                        // that the row takes up
 
  private:
-  const char* quoted(const char* at, const char* end, bool last, bool& cut_short);
+  const char* quoted(const char* row, const char* at, const char* end, bool last, bool& cut_short);
+  bool are_rows(const char* begin, const char* end) const;
   const char* skip_blanks(const char* at, const char* end) const;
   bool ends_cell(const char* at, const char* end) const;
 

@@ -46,6 +46,7 @@ GOOD = {
     "float ids": (large.reddit() | coo(*EDGES.T, np.float32), CLASSES),
     "arxiv": (large.ogb(), CLASSES),
     "products": (large.ogb("sales_ranking"), CLASSES),
+    "papers100M": (large.binary_ogb(), CLASSES),
     "yelp": (large.saint(), MARKS),
     "single label": (large.saint(CLASSES), CLASSES),
 }
@@ -60,6 +61,16 @@ def test_a_folder_gives_its_graph(case, folder):
 def test_arxiv_keeps_its_direction_on_request(folder):
     graph = load_graph(folder(large.ogb()), directed=True)
     assert large.arcs(graph) == sorted(map(tuple, EDGES.tolist()))
+
+
+def test_ogb_needs_neither_features_nor_labels(folder):
+    proteins = large.ogb() | {"raw/node-feat.csv.gz": None, "raw/node-label.csv.gz": table(MARKS)}
+    graph = load_graph(path := folder(proteins))
+    assert graph.features is None
+    np.testing.assert_array_equal(graph.labels.values, MARKS)
+    (path / "raw/node-label.csv.gz").unlink()
+    links = load_graph(path)
+    assert (links.labels, links.split, links.num_edges) == (None, None, graph.num_edges)
 
 
 def test_products_has_no_direction(folder):

@@ -192,3 +192,75 @@ def test_sif_with_several_targets_and_a_lone_node(write):
     graph = load_graph(write("net.sif", "a pp b c\nb pd c\nz\n"), directed=True)
     assert (edges_in(graph), graph.num_nodes) == ({*zip("aab", "bcc", strict=True)}, 4)
     assert graph.records.relations.tolist() == [1, 1, 0]
+
+
+def test_dgl_csv_folder_gives_every_types_features(write):
+    nodes = "".join(f"- file_name: {kind}.csv\n  ntype: {kind}\n" for kind in ("user", "item"))
+    edges = "- file_name: e.csv\n  etype: [user, buy, item]\n"
+    write("set/meta.yaml", f"edge_data:\n{edges}node_data:\n{nodes}")
+    write("set/e.csv", "src_id,dst_id\n0,0\n1,0\n2,0\n")
+    write("set/user.csv", DGL_NODES)
+    write("set/item.csv", "node_id,price\n0,77\n")
+    assert 77 in load_graph("set").features[0]
+    write("set/item.csv", "node_id,label\n0,1\n")
+    with pytest.raises(UserError, match="label_type=user"):
+        load_graph("set")
+
+
+@pytest.mark.parametrize("form", ["({!r}, {!r})\n", "({},{})\r\n", "[{!r}, {!r}],\n"])
+def test_printed_tuples_lose_their_brackets(write, form):
+    pairs = [("ann", "bo b"), ("bo b", 7), (7, "ann")]
+    graph = load_graph(write("out/part-00000", "".join(form.format(*p) for p in pairs)).parent)
+    assert (sorted(graph.ids), graph.num_edges) == (["7", "ann", "bo b"], 3)
+
+
+def test_ids_that_are_tuples_keep_their_brackets(write):
+    graph = load_graph(write("grid.tsv", "(0, 0)\t(0, 1)\n(0, 1)\t(1, 1)\n"))
+    assert list(graph.ids) == ["(0, 0)", "(0, 1)", "(1, 1)"]
+
+
+@pytest.mark.parametrize("name", ["graph.adjlist", "graph.txt"])
+def test_multiline_adjacency_list(name):
+    source = nx.Graph([("a", "b", {"weight": 2}), ("a", "c", {"weight": 3})])
+    source.add_node("lone")
+    nx.write_multiline_adjlist(source, name)
+    graph = load_graph(name)
+    assert (list(graph.ids), graph.directed) == (["a", "b", "c", "lone"], False)
+    assert graph.weights.tolist() == [2, 3, 2, 3]
+
+
+@pytest.mark.parametrize("separator", ["\t", ","])
+def test_stray_quotes_swallow_no_rows(write, separator):
+    titles = ["one", '"loud', "two", "three", 'on 12"', '"two\nlines"', "four"]
+    rows = [("source", "target", "title"), *((f"a{k}", "b", t) for k, t in enumerate(titles))]
+    path = write("plays", "".join(f"{separator.join(row)}\n" for row in rows))
+    assert load_graph(path).num_edges == len(titles)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "% sym unweighted\n1 2\n",
+        "p edge 2 1\ne 1 2\n",
+        "%%MatrixMarket matrix coordinate pattern symmetric\n2 2 1\n2 1\n",
+    ],
+)
+def test_a_file_that_says_undirected_is_never_read_as_arcs(write, text):
+    assert not load_graph(write("graph", text)).directed
+    with pytest.raises(UserError, match="Leave out directed=true"):
+        load_graph("graph", directed=True)
+
+
+def test_weights_may_be_amounts(write):
+    amounts = ["$1,200.50", "$3.00"]
+    text = f'source,target,weight\na,b,"{amounts[0]}"\nb,c,{amounts[1]}\n'
+    table = pa.table({"source": ["a", "b"], "target": ["b", "c"], "weight": amounts})
+    for source in (write("edges.csv", text), table):
+        assert load_graph(source, directed=True).weights.tolist() == [1200.5, 3]
+
+
+def test_a_matrix_whose_rows_and_columns_differ_needs_types(write):
+    path = write("m.csv", ",x,y,z\na,0,1,1\nb,0,0,1\nc,1,0,0\n")
+    with pytest.raises(UserError, match="node_types="):
+        load_graph(path, format="matrix")
+    assert load_graph(path, format="matrix", node_types=["user", "item"]).num_nodes == 6

@@ -61,6 +61,14 @@ def ogb(split="time"):
     } | {f"split/{split}/{name}.csv.gz": table(rows) for name, rows in parts}
 
 
+def binary_ogb():
+    data = {"edge_index": EDGES.T, "num_nodes_list": [NODES], "node_feat": FEATURES}
+    return {name: content for name, content in ogb().items() if not name.startswith("raw/")} | {
+        "raw/data.npz": saved(np.savez_compressed, **data),
+        "raw/node-label.npz": saved(np.savez, node_label=CLASSES[:, None] * 1.0),
+    }
+
+
 def saint(labels=MARKS):
     classes = {str(node): labels[node].astype(int).tolist() for node in reversed(range(NODES))}
     roles = {name: rows.tolist() for name, rows in zip(("tr", "va", "te"), PARTS, strict=True)}

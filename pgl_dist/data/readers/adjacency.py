@@ -13,6 +13,7 @@ from pgl_dist.data.matrices import with_weights
 from pgl_dist.data.raw import RawGraph, coded, coded_texts, compacted
 from pgl_dist.data.readers.cell_lists import edges_of_lists, find_lists, read_lists
 from pgl_dist.data.readers.edge_columns import EdgeColumns
+from pgl_dist.data.readers.objects import from_networkx
 from pgl_dist.data.tabular import names
 from pgl_dist.data.tabular.opening import edge_hints
 from pgl_dist.data.tabular.source import read_text
@@ -21,6 +22,7 @@ from pgl_dist.data.tabular.text import TextTable
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import from_numbers, from_texts, to_numbers
 
+MULTILINE = re.compile(r"(#.*\n)*(\S+ 0\r?\n)*\S+ [1-9]\d*\r?\n\S+ \{.*\}\r?\n")
 _BRACKETED = re.compile(r"[^\s,;]+ +[\[{].*[\]}]\s*")
 # Nodes, edges, three flags (node sizes, node weights, edge weights), and the weights of a node.
 _METIS_SIZES = re.compile(r"\s*(\d{1,18})\s+(\d{1,18})(?:\s+([01]{1,3})(?:\s+(\d{1,3}))?)?\s*")
@@ -44,6 +46,16 @@ def read_adjacency_list(path: Path, keys: DataKeys) -> RawGraph:
         kept = from_numbers(np.flatnonzero(to_numbers(ends[1].indices) >= 0))
         ends = list(map(compacted, [ends[0].take(kept), ends[1].take(kept), *ends[::2]]))
     return RawGraph(ends[0], ends[1], nodes=ends[2:])
+
+
+def read_multiline(path: Path, keys: DataKeys) -> RawGraph:
+    """NetworkX's lists of a node and its degree, then a line for each neighbour."""
+    import networkx as nx
+
+    lines = iter(read_text(path, keys.encoding).splitlines())
+    with reading(path, "a multiline adjacency list", SyntaxError):
+        graph = nx.parse_multiline_adjlist(lines, create_using=nx.MultiDiGraph)
+    return replace(from_networkx(graph, str(path), keys), directed=False)  # it does not say
 
 
 def _without_punctuation(column: pa.Array) -> pa.Array:

@@ -68,9 +68,8 @@ def read_matrix_market(path: Path, keys: DataKeys) -> RawGraph:
         if not 1 <= to_numbers(ids).min() <= to_numbers(ids).max() <= max(rows, columns):
             raise UserError(f"{path}: an index is not between 1 and {max(rows, columns)}. Mend it.")
     nodes = from_numbers(np.arange(1, rows + 1, dtype=np.int64))
-    if symmetry != "general" and keys.directed:
-        raise UserError(f"{path}: it lists half of a {symmetry} matrix. Leave out directed=true.")
-    return replace(raw, nodes=[nodes], directed=symmetry == "general" and not typed)
+    directed = _stated_direction(symmetry == "general", path, keys)
+    return replace(raw, nodes=[nodes], directed=directed and not typed)
 
 
 def read_konect(path: Path, keys: DataKeys) -> RawGraph:
@@ -86,7 +85,9 @@ def read_konect(path: Path, keys: DataKeys) -> RawGraph:
         )
     weighted = False if keys.weighted is None and banner[2] == "unweighted" else keys.weighted
     raw = _edges(path, Hints(" ", False, "%", 0, keys.encoding, "."), weighted)
-    return replace(raw, directed=banner[1] == "asym")
+    return replace(
+        raw, directed=banner[1] != "bip" and _stated_direction(banner[1] == "asym", path, keys)
+    )
 
 
 def read_dimacs(path: Path, keys: DataKeys) -> RawGraph:
@@ -98,7 +99,16 @@ def read_dimacs(path: Path, keys: DataKeys) -> RawGraph:
         )
     raw = _edges(path, Hints(" ", False, "cpn", 0, keys.encoding, "."), keys.weighted, first=1)
     nodes = from_numbers(np.arange(1, int(banner[2]) + 1, dtype=np.int64))
-    return replace(raw, nodes=[nodes], directed=banner[1] == "sp")
+    return replace(raw, nodes=[nodes], directed=_stated_direction(banner[1] == "sp", path, keys))
+
+
+def _stated_direction(directed: bool, path: Path, keys: DataKeys) -> bool:
+    if keys.directed and not directed:
+        raise UserError(
+            f"{path}: it says that it is undirected, and lists each edge one way only. Leave out "
+            "directed=true."
+        )
+    return directed
 
 
 def _edges(path: Path, hints: Hints, weighted: bool | None, first: int = 0) -> RawGraph:

@@ -7,7 +7,6 @@ from typing import Any
 from pgl_dist.config.data import DataKeys
 from pgl_dist.config.yaml_text import read_mapping
 from pgl_dist.data.damage import reading
-from pgl_dist.data.notes import warn
 from pgl_dist.data.tabular.dialect import Hints
 from pgl_dist.data.tabular.numbers import is_number
 from pgl_dist.data.tabular.opening import open_table
@@ -57,22 +56,21 @@ def _node_keys(table: Table, entry: dict[str, Any]) -> dict[str, str]:
 
 def _typed_node_keys(
     entries: list[dict[str, Any]], roles: list[dict[str, str]], keys: DataKeys
-) -> dict[str, str]:
-    """Node data is read for one type: `label_type`, or else the first that has labels."""
+) -> dict[str, Any]:
+    """Each type's features, and the labels and the split of one type."""
     if keys.features or keys.labels or isinstance(keys.split, str):
         return {}
-    by_type = {
-        e.get("ntype"): r for e, r in zip(entries, roles, strict=True) if set(r) - {"id_column"}
-    }
-    if not by_type:
-        return {}
-    kind = keys.label_type or max(by_type, key=lambda name: "labels" in by_type[name])
-    if others := [str(name) for name in by_type if name != kind]:
-        warn(
-            f"The node data of '{kind}' was read, and that of {', '.join(others)} was left out. "
-            "Set label_type= to read another type's."
+    by_type = {str(entry.get("ntype")): role for entry, role in zip(entries, roles, strict=True)}
+    labelled = [kind for kind, role in by_type.items() if "labels" in role]
+    if len(labelled) > 1 and not keys.label_type:
+        raise UserError(
+            f"The node types {', '.join(labelled)} all have labels, and a job learns those of "
+            f"one. Choose it, as in label_type={labelled[0]}."
         )
-    return {"label_type": str(kind), **by_type.get(kind, {})}
+    features = {kind: role["features"] for kind, role in by_type.items() if "features" in role}
+    kind = keys.label_type or next(iter([*labelled, *features]), None)
+    found: dict[str, Any] = {"label_type": kind, **by_type.get(kind, {})} if kind else {}
+    return found | {"features": features} if set(features) - {kind} else found
 
 
 def _refuse_several_graphs(edges: Table) -> None:

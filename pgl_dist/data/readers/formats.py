@@ -9,9 +9,11 @@ from pgl_dist.config.data import DataKeys
 from pgl_dist.data.matrices import read_mat, read_npz
 from pgl_dist.data.raw import RawGraph
 from pgl_dist.data.readers.adjacency import (
+    MULTILINE,
     looks_like_metis,
     read_adjacency_list,
     read_metis,
+    read_multiline,
     read_sif,
 )
 from pgl_dist.data.readers.bannered import (
@@ -60,12 +62,17 @@ FORMATS = {
     "gexf": Format("GEXF", read_gexf, _MARKUP),
     "gml": Format("GML", read_gml, (*_MARKUP, "encoding")),
 }
+_MULTILINE = Format("a multiline adjacency list", read_multiline, ("encoding", "weighted"))
 
 
 def format_of(path: Path, stated: str | None) -> Format:
     if stated == "parquet" and not is_parquet(path):
         raise UserError(f"{path} is not a Parquet file. Leave out format=parquet.")
-    return FORMATS[stated or _detect(path)]
+    name = stated or _detect(path)
+    may_be_multiline = name == "adjlist" or (name == "edgelist" and not stated)
+    if may_be_multiline and MULTILINE.match(first_bytes(path).decode(errors="replace")):
+        return _MULTILINE
+    return FORMATS[name]
 
 
 def _detect(path: Path) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.matrices import from_matrix, with_node_names
-from pgl_dist.data.notes import note, warn
+from pgl_dist.data.notes import note
 from pgl_dist.data.raw import RawGraph
 from pgl_dist.data.readers.ends import named_ends
 from pgl_dist.data.tabular.dialect import SAMPLE_ROWS, Row, is_frame
@@ -112,7 +112,10 @@ def read_matrix(path: Path, keys: DataKeys) -> RawGraph:
         if (matrix != matrix.T).nnz == 0 or names[-1] in (f"V{count}", f"X{row_names[-1]}"):
             names = row_names
         else:
-            warn(f"{path}: the rows and the columns have other names, and so are other nodes.")
+            raise UserError(
+                f"{path}: its rows and its columns have other names. If they are two kinds of "
+                "nodes, name them, as in node_types=[user,item]. If not, give both the same names."
+            )
     note(f"{path}: read as a matrix of {shape[0]:,} rows and {shape[1]:,} columns.")
     raw = from_matrix(matrix, str(path), keys)
     if not (has_names or names):

@@ -1,6 +1,7 @@
 """Tables whose columns have types: Parquet files, Arrow tables and pandas frames."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pgl_dist.data.id_columns import IdColumns
-from pgl_dist.data.tabular.numbers import NO_NUMBER
+from pgl_dist.data.tabular.numbers import parse_numbers
 from pgl_dist.data.tabular.table import Columns, EdgeTable
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import from_texts, to_numbers
@@ -177,9 +178,8 @@ def checked_ids(column: pa.Array, where: str, first_row: int = 0) -> pa.Array:
 
 def _numbers(column: pa.Array, role: str, where: str, first_row: int) -> np.ndarray:
     advice = "Fill it in" if role in "nf" else "Set weighted=false to ignore the weights"
-    if role == "f" and column.type in (pa.string(), pa.large_string()):
-        blank = pc.is_in(pc.utf8_lower(column), pa.array(NO_NUMBER))
-        column = pc.if_else(blank, None, column)
+    if column.type in (pa.string(), pa.large_string()):
+        column = _from_texts(column, where)
     if role in "nf" and (pa.types.is_list(column.type) or pa.types.is_fixed_size_list(column.type)):
         lengths = pc.list_value_length(column).fill_null(-1)
         if pc.any(uneven := pc.not_equal(lengths, lengths[0])).as_py():
@@ -194,6 +194,15 @@ def _numbers(column: pa.Array, role: str, where: str, first_row: int) -> np.ndar
         rule = "a feature must be finite" if role in "nf" else "a weight must be finite, 0 or more"
         raise _bad_row(where, first_row, column, bad, f"{rule}. {advice}")
     return values
+
+
+def _from_texts(column: pa.Array, where: str) -> pa.Array:
+    """As numbers if they are, with nulls for the blanks."""
+    with suppress(pa.ArrowInvalid):
+        return column.cast(pa.float64())
+    texts = column.dictionary_encode()
+    numbers = parse_numbers(texts.dictionary.to_pylist(), where)
+    return column if numbers is None else to_arrow(numbers.values).take(texts.indices)
 
 
 def _as_text(column: pa.Array) -> pa.Array:

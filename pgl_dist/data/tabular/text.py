@@ -1,7 +1,7 @@
 """A table of delimited text. Its start is studied in Python, and the whole is scanned natively."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -11,7 +11,13 @@ from pgl_dist._native.graph import TableForm, split_rows
 from pgl_dist.data.limits import MAX_LINE_BYTES
 from pgl_dist.data.notes import counted, note, warn
 from pgl_dist.data.tabular.dialect import SEPARATORS, Hints, Row, detect, is_comment, is_frame
-from pgl_dist.data.tabular.numbers import NO_NUMBER, decimal_mark, parse_number
+from pgl_dist.data.tabular.numbers import (
+    NO_NUMBER,
+    common_unit,
+    decimal_mark,
+    parse_amount,
+    split_unit,
+)
 from pgl_dist.data.tabular.scan import LineTooLong, scan_table
 from pgl_dist.data.tabular.source import inner_suffix, text_blocks
 from pgl_dist.data.tabular.table import Columns, EdgeTable
@@ -24,6 +30,8 @@ _BREAK = re.compile(rb"\r\n?|\n")
 _PLAIN_LINE = re.compile(rb"[\r\n][ \t]*[#%]?[^\s#%][^\r\n]*[\r\n]")
 _ATTRIBUTE = re.compile(r"""["']weight["']\s*:\s*(?:np\.\w+\()?["']?([^,})"']*)""")
 _DIRECTED = re.compile(rb"^[#%]\s*directed\b(?!\s*[:=]\s*(false|no|0))", re.I | re.M)
+_TUPLE = re.compile(rb"^ *[(\[]([^,()\[\]\r\n]*,[^()\[\]\r\n]*)[)\]],? *(?=\r?$)", re.M)
+_PRINTED_TEXT = re.compile(rb"""(?<=[(\[ ,])u?'([^'"\r\n]*)'(?=[,)\]])""")
 _VECTOR = re.compile(r"\[?[-+.,\deE ]+\]?")  # which must not be cut short
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
@@ -36,6 +44,9 @@ class TextTable(EdgeTable):
         self._path = path
         self._blocks = text_blocks(path, hints.encoding)
         self._start, self.is_whole = self._first_lines()
+        if hints.separator in (None, ",") and _are_tuples(self._start):
+            self._blocks = _without_brackets(chain([self._start], self._blocks))
+            self._start, self.is_whole = self._first_lines()
         self.dialect = dialect = detect(self._start, self.is_whole, hints, self.where)
         self.width = width = dialect.width
         self.sample = [(row.cells + [""] * width)[:width] for row in dialect.rows]
@@ -47,6 +58,7 @@ class TextTable(EdgeTable):
         above = self._start[: dialect.rows[0].offset] if dialect.rows else b""
         self.directed = bool(_DIRECTED.search(above))
         self._decimal = hints.decimal
+        self._units: dict[int, str] = {}
 
     def read(self, roles: dict[int, str]) -> Columns:
         return self._scan("".join(roles.get(column, "-") for column in range(self.width)), False)
@@ -127,7 +139,7 @@ class TextTable(EdgeTable):
             raise UserError(f"{self.where}: the file has no rows of data.")
         numeric = [column for column, role in enumerate(roles) if role in "nfw"]
         if numeric and not self._decimal:
-            cells = [row[column] for row in self.sample for column in numeric[:50]]
+            cells = [split_unit(row[column])[0] for row in self.sample for column in numeric[:50]]
             european = dialect.separator == ";" and any("," in cell for cell in cells)
             self._decimal = decimal_mark(cells) or ("," if european else None)
         self._describe()
@@ -240,7 +252,9 @@ class TextTable(EdgeTable):
             cell = found[1]
         advice = "Fill it in" if role == "n" else "Set weighted=false to ignore the weights"
         try:
-            value = parse_number(cell, self._decimal)
+            if column not in self._units:
+                self._units[column] = common_unit(self.cells(column)) or ""
+            value = parse_amount(cell, self._decimal, self._units[column])
         except ValueError as problem:
             advice = "" if "decimal" in str(problem) else f". {advice}"
             raise ValueError(
@@ -257,3 +271,16 @@ class TextTable(EdgeTable):
             f"{self.where}, line {line}: it is longer than the limit, {MAX_LINE_BYTES >> 20} MiB. "
             "Check that the file is a table with a row on each line."
         )
+
+
+def _are_tuples(start: bytes) -> bool:
+    """Whether the lines are like ('a', 'b'), as Python and Spark print an edge."""
+    lines = start[:4096].strip().splitlines()[:10]
+    return bool(lines) and all(_TUPLE.match(line) for line in lines if line)
+
+
+def _without_brackets(blocks: Iterator[bytes]) -> Generator[bytes, None, None]:
+    rest = b""
+    for block in chain(blocks, [b"\n"]):
+        lines, line_break, rest = (rest + block).rpartition(b"\n")
+        yield _TUPLE.sub(rb"\1", _PRINTED_TEXT.sub(rb'"\1"', lines)) + line_break

@@ -1,4 +1,4 @@
-"""The folders of DGL's Reddit, of OGB's node datasets and of GraphSAINT.
+"""The folders of DGL's Reddit, of OGB and of GraphSAINT.
 
 Node i is row i in all three, so the arrays go into the graph without a table of ids.
 """
@@ -41,13 +41,16 @@ class Layout:
                 f"{folder} has the layout of {self.title}, but lacks {', '.join(missing)}. "
                 "Unpack the whole dataset into it."
             )
-        found = [sorted(folder.glob(pattern)) for pattern in self.files]
-        if twice := next((paths for paths in found if len(paths) > 1), None):
-            raise UserError(
-                f"{twice[0]} and {twice[1]} are alternatives. Move one out of {folder}."
-            )
+        files = [file for pattern in self.files for file in _at_most_one(folder, pattern)]
         note(f"{folder}: read as {self.title}, {'directed' if directed else 'undirected'}.")
-        return self.reader([paths[0] for paths in found], directed)
+        return self.reader(files, directed)
+
+
+def _at_most_one(folder: Path, pattern: str) -> list[Path]:
+    paths = sorted(folder.glob(pattern))
+    if len(paths) > 1:
+        raise UserError(f"{paths[0]} and {paths[1]} are alternatives. Move one out of {folder}.")
+    return paths
 
 
 def _read_reddit(files: Sequence[Path], directed: bool) -> Graph:
@@ -64,25 +67,54 @@ def _read_reddit(files: Sequence[Path], directed: bool) -> Graph:
 
 
 def _read_ogb(files: Sequence[Path], directed: bool) -> Graph:
-    edges, node_count, edge_count, features, labels, *parts = files
-    if directed and parts[0].parent.name == "sales_ranking":
+    edges, node_count, edge_count = files
+    raw = edges.parent
+    if directed and (raw.parent / "split/sales_ranking").exists():
         raise UserError(
             f"{edges} lists each edge of ogbn-products once, in no meaningful direction. "
             "Leave out directed=true."
         )
-    count = _count(node_count, MAX_NODES)
-    node_id = below(count, "node id")
-    ends = read_table(edges, node_id, _count(edge_count, _MAX_ARCS), by_column=True)
+    count = _count(read_table(node_count), node_count, MAX_NODES)
+    listed = _count(read_table(edge_count), edge_count, _MAX_ARCS)
+    ends = read_table(edges, below(count, "node id"), listed, by_column=True)
     if len(ends) and ends.shape[1] != 2:
         raise UserError(f"{edges}: each line must be `source,target`. Fetch the file again.")
     graph = build_graph(NodeIds.counting(count), ends[:, 0], ends[:, -1], directed=directed)
     del ends
-    return replace(
-        graph,
-        labels=_labels(read_table(labels, rows=count), count, labels),
-        split=_split([read_table(part, node_id) for part in parts], parts[0].parent),
-        feature_matrix=read_table(features, as_features, count),
-    )
+    features, labels = raw / "node-feat.csv.gz", raw / "node-label.csv.gz"
+    if labels.exists():
+        labelled = _labels(read_table(labels, rows=count), count, labels)
+        graph = replace(graph, labels=labelled, split=_ogb_split(raw.parent, count))
+    if features.exists():
+        graph = replace(graph, feature_matrix=read_table(features, as_features, count))
+    return graph
+
+
+def _read_binary_ogb(files: Sequence[Path], directed: bool) -> Graph:
+    [data] = files
+    count = _count(read_array(data, "num_nodes_list"), data, MAX_NODES)
+    ends = read_array(data, "edge_index", below(count, "node id"))
+    if ends.shape[:-1] != (2,):
+        raise UserError(f"{data}: `edge_index` must have two rows. Fetch the file again.")
+    graph = build_graph(NodeIds.counting(count), ends[0], ends[1], directed=directed)
+    del ends
+    labels = data.with_name("node-label.npz")
+    if labels.exists():
+        labelled = _labels(read_array(labels, "node_label"), count, labels)
+        graph = replace(graph, labels=labelled, split=_ogb_split(data.parent.parent, count))
+    with np.load(data) as archive:
+        if "node_feat" not in archive:
+            return graph
+    features = read_array(data, "node_feat", as_features)
+    return replace(graph, feature_matrix=_per_node(features, count, data, 2))
+
+
+def _ogb_split(folder: Path, count: int) -> Split | None:
+    """Only a dataset of node labels has one. That of a link dataset is in pickles."""
+    for train in _at_most_one(folder, "split/*/train.csv.gz"):
+        files = [train.with_name(f"{part}.csv.gz") for part in ("train", "valid", "test")]
+        return _split([read_table(file, below(count, "node id")) for file in files], train.parent)
+    return None
 
 
 def _read_saint(files: Sequence[Path], directed: bool) -> Graph:
@@ -128,14 +160,11 @@ def _matrix_graph(path: Path, directed: bool) -> Graph:
     return build_graph(NodeIds.counting(count), sources, targets, directed=directed)
 
 
-def _count(path: Path, limit: int) -> int:
-    counts = read_table(path, below(limit + 1, "count", np.int64))
+def _count(counts: np.ndarray, path: Path, limit: int) -> int:
     if counts.size != 1:
-        raise UserError(
-            f"{path}: it describes {counts.size:,} graphs. Give one of OGB's node datasets, "
-            "which have one."
-        )
-    return int(counts.item())
+        raise UserError(f"{path}: it describes {counts.size:,} graphs. Give a dataset of one.")
+    with reading(path, "a count"):
+        return int(below(limit + 1, "count", np.int64)(counts).item())
 
 
 def _json(path: Path) -> Any:
@@ -185,14 +214,11 @@ def _split(listed: Sequence[np.ndarray], path: Path) -> Split:
 
 REDDIT = Layout("DGL's Reddit", ("reddit*_graph.npz", "reddit_data.npz"), _read_reddit)
 OGB = Layout(
-    "an OGB node dataset",
-    (
-        *(f"raw/{name}.csv.gz" for name in ("edge", "num-node-list", "num-edge-list")),
-        *(f"raw/{name}.csv.gz" for name in ("node-feat", "node-label")),
-        *(f"split/*/{part}.csv.gz" for part in ("train", "valid", "test")),
-    ),
+    "an OGB dataset",
+    ("raw/edge.csv.gz", "raw/num-node-list.csv.gz", "raw/num-edge-list.csv.gz"),
     _read_ogb,
 )
+_BINARY_OGB = Layout("a binary OGB dataset", ("raw/data.npz",), _read_binary_ogb)
 SAINT = Layout(
     "a GraphSAINT dataset",
     ("adj_full.npz", "feats.npy", "class_map.json", "role.json"),
@@ -201,4 +227,5 @@ SAINT = Layout(
 
 
 def large_layout(folder: Path) -> Layout | None:
-    return next((layout for layout in (REDDIT, OGB, SAINT) if layout.matches(folder)), None)
+    layouts = (REDDIT, OGB, _BINARY_OGB, SAINT)
+    return next((layout for layout in layouts if layout.matches(folder)), None)
