@@ -217,7 +217,7 @@ def label_rows(values: np.ndarray, where: str, names: tuple[str, ...] | None = N
             f"{where}: it holds {values.dtype} values in the shape {values.shape}, but labels are "
             "a whole number or a name for each node, or a row of 0s and 1s for each."
         )
-    values = values.astype(np.float64 if values.dtype.kind == "f" else int if numeric else str)
+    values = values.astype({"f": np.float64, "U": str, "S": str}.get(values.dtype.kind, int))
     known = values >= 0 if numeric else values != ""
     found = values[known].astype(np.int64) if numeric else values[known]
     codes = np.full(len(values), -1, np.int32)

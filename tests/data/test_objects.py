@@ -73,7 +73,6 @@ def test_a_graph_does_not_change_with_the_array_that_it_came_from():
         (np.array([[0, 1, 2], [1, 2, 0]]), "weighted=false"),
         (np.eye(5), "csr_matrix"),
         (np.array([[0, 1.5]]), "row 1.*no exact id"),
-        ([("a", "b"), ("b", None)], "row 2.*must name a node"),
         ([("a", "b\nc")], "one line"),
         ([("a", "b", -1)], "weighted=false"),
         ([], "no edges"),

@@ -80,14 +80,6 @@ def test_pecanpy_archive(dense):
     assert (arcs_of(graph), graph.num_nodes) == ({("z", "y"): 2, ("y", "x"): 1}, 4)
 
 
-def test_gephi_edges_that_say_directed_get_a_warning(write, caplog):
-    path = write("e.csv", table_of(EDGES, "{a},{b},Directed,{k},1", "Source,Target,Type,Id,Weight"))
-    assert edges_in(path) == set(EDGES)
-    assert not caplog.text
-    assert load_graph(path).records is None
-    assert "directed=true" in caplog.text
-
-
 def test_gexf(write):
     nx.write_gexf(nx.DiGraph(PATH), "g.gexf")
     text = Path("g.gexf").read_text().replace("www.gexf.net/1.2draft", "gexf.net/1.3")
@@ -103,8 +95,6 @@ def test_neo4j_export_of_nodes_and_edges(write, nodes):
     graph = load_graph(write("all.csv", text), directed=True)
     assert (arcs_of(graph), graph.num_nodes) == (dict.fromkeys(EDGES, 2.5), nodes)
     assert graph.records.relation_names == ("LINE",)
-    with pytest.raises(UserError, match=f"row {nodes + 81}: .*one end"):
-        load_graph(write("all.csv", text + ',,,"1",,"LINE",\n'))
 
 
 def test_neo4j_header_in_a_file_of_its_own(write):

@@ -73,11 +73,7 @@ def read_matrix_market(path: Path, keys: DataKeys) -> RawGraph:
 
 
 def read_konect(path: Path, keys: DataKeys) -> RawGraph:
-    if not (banner := KONECT.match(next(text_blocks(path, keys.encoding)).decode().lstrip())):
-        raise UserError(
-            f"{path}: a KONECT file begins with a line such as '% sym unweighted', and this one "
-            "does not. If it is a plain list of edges, set format=edgelist."
-        )
+    banner = _banner(path, keys, KONECT, "% sym unweighted")
     if banner[1] == "bip" and not (keys.node_types or keys.relations):
         raise UserError(
             f"{path}: the graph is bipartite, and each column has its own ids. Name the two kinds "
@@ -92,14 +88,20 @@ def read_konect(path: Path, keys: DataKeys) -> RawGraph:
 
 def read_dimacs(path: Path, keys: DataKeys) -> RawGraph:
     """`p edge NODES EDGES` and lines `e 1 2`, or `p sp NODES ARCS` and lines `a 1 2 WEIGHT`."""
-    if not (banner := DIMACS.match(next(text_blocks(path, keys.encoding)).decode().lstrip())):
-        raise UserError(
-            f"{path}: a DIMACS file begins with a line such as 'p edge 5 7', and this one does "
-            "not. If it is a plain list of edges, set format=edgelist."
-        )
+    banner = _banner(path, keys, DIMACS, "p edge 5 7")
     raw = _edges(path, Hints(" ", False, "cpn", 0, keys.encoding, "."), keys.weighted, first=1)
     nodes = from_numbers(np.arange(1, int(banner[2]) + 1, dtype=np.int64))
     return replace(raw, nodes=[nodes], directed=_stated_direction(banner[1] == "sp", path, keys))
+
+
+def _banner(path: Path, keys: DataKeys, form: re.Pattern[str], example: str) -> re.Match[str]:
+    banner = form.match(next(text_blocks(path, keys.encoding)).decode().lstrip())
+    if not banner:
+        raise UserError(
+            f"{path}: a file of this format begins with a line such as '{example}', and this one "
+            "does not. If it is a plain list of edges, set format=edgelist."
+        )
+    return banner
 
 
 def _stated_direction(directed: bool, path: Path, keys: DataKeys) -> bool:

@@ -33,7 +33,8 @@ from pgl_dist.data.tabular.source import FIRST_BYTES, first_bytes, inner_suffix
 from pgl_dist.errors import UserError
 
 _TEXT = ("header", "separator", "skip_lines", "comment", "encoding")
-TABLE_KEYS = ("columns", "weighted", "relation_column", "time_column", "list_separator")
+_COLUMNS = ("columns", "relation_column", "time_column", "rating_column")
+TABLE_KEYS = (*_COLUMNS, "weighted", "list_separator", "min_rating", "missing_ids", "exact_ids")
 ATTRIBUTE_KEYS = ("label_column", "weighted", "relation_column", "time_column")
 _MARKUP = (*ATTRIBUTE_KEYS, "id_attribute")
 

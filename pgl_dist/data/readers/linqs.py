@@ -6,7 +6,7 @@ import numpy as np
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.by_node import ByNode
-from pgl_dist.data.nodes.tables import named_labels
+from pgl_dist.data.nodes.classes import named_labels
 from pgl_dist.data.raw import RawGraph, coded
 from pgl_dist.data.readers.edge_list import read_edge_list
 from pgl_dist.data.tabular.dialect import Hints

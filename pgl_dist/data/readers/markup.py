@@ -70,7 +70,10 @@ def read_gml(path: Path, keys: DataKeys) -> RawGraph:
 
 
 def _gml_value(found: re.Match[str]) -> str:
-    return f"{found[1]}.0{found[2]}" if found[1] else found[3].upper() if found[3] else found[0]
+    digits, exponent, special = found.groups()
+    if digits:
+        return f"{digits}.0{exponent}"
+    return special.upper() if special else found[0]
 
 
 def _xml(path: Path) -> bytes:

@@ -12,7 +12,7 @@ from pgl_dist.data.matrices import feature_rows, from_matrix, label_rows, with_w
 from pgl_dist.data.nodes.mappings import mapped_labels
 from pgl_dist.data.raw import RawGraph, as_ids, coded, coded_texts
 from pgl_dist.data.readers.edge_list import edges_of
-from pgl_dist.data.tabular.times import parse_times
+from pgl_dist.data.tabular.times import read_times
 from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.arrow import from_numbers
 
@@ -78,7 +78,8 @@ def from_networkx(graph: Any, where: str, keys: DataKeys) -> RawGraph:
         raw = replace(raw, relations=relations.take(from_numbers(listed)))
     if keys.time_column is not None:
         times = _edge_attribute(graph, keys.time_column, "time_column", where)
-        raw = replace(raw, times=parse_times(times, f"{where}, '{keys.time_column}'")[listed])
+        seconds, order = read_times(times, f"{where}, '{keys.time_column}'", keys.date_order)
+        raw = replace(raw, times=seconds[listed], spec={"date_order": order})
     if any(weight is not None for weight in weights):
         if keys.weighted is not False:
             raw = with_weights(raw, [1 if weight is None else weight for weight in weights], where)
@@ -93,7 +94,7 @@ def from_networkx(graph: Any, where: str, keys: DataKeys) -> RawGraph:
                 f"{where}: no node has the attribute '{name}' that label_column names."
                 f"{suggestion(name, known)} The attributes are: {', '.join(known) or 'none'}."
             )
-        raw = replace(raw, labels=mapped_labels(dict(graph.nodes(data=name)), where))
+        raw = replace(raw, labels=mapped_labels(dict(graph.nodes(data=name)), where, keys))
     return raw
 
 

@@ -122,7 +122,9 @@ def read_matrix(path: Path, keys: DataKeys) -> RawGraph:
         return raw
     alike = shape[0] == shape[1] and not keys.node_types  # the rows and columns are the same nodes
     numbers = [str(k) for k in range(max(shape))]
-    by_row = row_names if has_names else names if names and alike else numbers[: shape[0]]
+    by_row = names if names and alike else numbers[: shape[0]]
+    if has_names:
+        by_row = row_names
     by_column = names or (by_row if alike else numbers[: shape[1]])
     if len(by_column) != shape[1] or len(set(by_row)) < shape[0]:
         raise UserError(f"{path}: each row and each column of a matrix needs a name of its own.")

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from pgl_dist._native.graph import split_rows
 from pgl_dist.data.tabular import names
-from pgl_dist.data.tabular.numbers import is_date, is_number
+from pgl_dist.data.tabular.numbers import is_number
 from pgl_dist.data.tabular.separator import choose_separator
 from pgl_dist.data.tabular.table import plain_name
+from pgl_dist.data.tabular.times import is_date
 from pgl_dist.errors import UserError
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "::": "::", "comma": ",", "space": " "}
@@ -20,6 +21,7 @@ _LINE = re.compile(rb"[^\r\n]*(\r\n?|\n|$)")
 _RULE = re.compile(r"[-+=|:\s]*[-=]{3}[-+=|:\s]*")
 # What database clients and DOS put around a table.
 _FRAME = re.compile(r"\(\d+ rows?( affected)?\)|\d+ rows? in set.*|\x1a|```\w*|\\\.|[-+=|: \t]{3,}")
+_CLOCK = re.compile(r"\d\d?:\d\d")
 _INTEGER = re.compile(r"-?\d+")
 
 
@@ -225,7 +227,8 @@ def _is_header(row: Row, rest: list[Row], hints: Hints, *, sure: bool = False) -
             and sum(map(is_number, below)) >= 0.9 * len(below)
         ):
             return True
-        if name.isidentifier() and len(below) > 2 and all(map(is_date, below)):
+        timed = (_CLOCK.match(cell) or is_date(cell) for cell in below)
+        if name.isidentifier() and len(below) > 2 and all(timed):
             return True
     return False
 

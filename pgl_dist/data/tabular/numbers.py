@@ -17,7 +17,6 @@ _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
 }
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-_DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?([T ].*)?|\d\d?[./]\d\d?[./]\d{4}( .*)?|\d\d?:\d\d.*")
 _CURRENCY = re.compile(
     r"[A-Z]{0,2}[$€£¥₹₩₽₺₪₫฿￥]|USD|EUR|GBP|CHF|CNY|RMB|JPY|INR|CAD|AUD|BRL|Rs\.?|kr\.?|zł|Kč|元"
 )
@@ -45,11 +44,6 @@ def _tidy(cell: str) -> str:
 
 def is_number(cell: str) -> bool:
     return len(cell) < 400 and bool(_NUMBER.fullmatch(cell) or _NUMBER.fullmatch(_tidy(cell)))
-
-
-def is_date(cell: str) -> bool:
-    """A day or a time of day, in any of the usual orders."""
-    return bool(_DATE.fullmatch(cell))
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:

@@ -58,10 +58,6 @@ def read_times(column: pa.Array, where: str, date_order: str | None = None) -> T
     return Times(_in_one_unit(values, where)[codes], order)
 
 
-def parse_times(column: pa.Array, where: str) -> np.ndarray:
-    return read_times(column, where).values
-
-
 def parse_dates(cells: Sequence[str], where: str, date_order: str | None = None) -> Times:
     """Seconds since 1970 in UTC, and NaN for a blank."""
     values = _all_at_once(from_texts(cells))
