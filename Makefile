@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PROJECT := setup.py pyproject.toml $(wildcard csrc/*/*)
 NATIVE_SOURCES := $(wildcard csrc/*/* tests/*/*.h tests/*/*.cpp tests/*/*.cu)
 
-.PHONY: demo test test-quick test-cuda lint test-older test-sanitized test-install bench gpu keys clean
+.PHONY: demo test test-quick test-cuda lint test-older test-sanitized test-install bench gpu docs clean
 
 demo: $(VENV)/.installed
 	$(BIN)/pgl-dist train fast
@@ -39,8 +39,9 @@ GPU_PYTHON ?= $(PYTHON)
 gpu:
 	$(GPU_PYTHON) scripts/check_gpu.py $(OPTIONS)
 
-keys: $(VENV)/.installed-dev
+docs: $(VENV)/.installed-dev
 	$(BIN)/python scripts/write_keys.py
+	$(BIN)/python scripts/write_api.py
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

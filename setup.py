@@ -8,21 +8,19 @@ from pybind11.setup_helpers import ParallelCompile, Pybind11Extension
 from setuptools import find_packages, setup
 
 REQUIRES = [
-    "chardetng-py>=0.3.5",
-    "charset-normalizer>=3.3",
+    "chardet>=7.8",
     "easydict>=1.10",
     "filelock>=3.24",
     "networkx>=3",
     "numpy>=1.24",
-    "pooch>=1.8",
     "pyarrow>=15",
     "pydantic>=2.6",
     "pyinstrument>=4.6",
     "pymetis>=2025.2",
     "python-dateutil>=2.8.2",
     "pyyaml>=6",
+    "requests>=2.31",
     "rich>=13",
-    "ruamel.yaml>=0.18",
     "scikit-learn>=1.3",
     "scipy>=1.11",
     "threadpoolctl>=3.1",
