@@ -53,6 +53,14 @@ def rendezvous_store() -> Any:
     return _paddle().base.core.create_or_get_global_tcp_store()
 
 
+def polling_store() -> Any:
+    """Makes that store, with Paddle 2's server, which finds its sockets by number each time."""
+    paddle = _paddle()
+    if not paddle.__version__.startswith("2."):
+        paddle.set_flags({"FLAGS_tcp_store_using_libuv": False})
+    return rendezvous_store()
+
+
 def tensor_on_array(array: np.ndarray) -> Any:
     """A CPU tensor in the array's own memory."""
     paddle = _paddle()

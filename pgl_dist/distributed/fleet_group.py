@@ -18,10 +18,10 @@ from pgl_dist.devices.host import Placement
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_private import tensor_on_array
 from pgl_dist.distributed.group import Group
-from pgl_dist.distributed.host_link import link_host
+from pgl_dist.distributed.host_link import HostLink, link_host
 from pgl_dist.distributed.lifeline import end_with_launcher
 from pgl_dist.distributed.start import start_fleet
-from pgl_dist.distributed.watchdog import watch_hosts
+from pgl_dist.distributed.watchdog import HostWatch, watch_hosts
 from pgl_dist.errors import LostRank, Stopped, UserError
 
 # What Paddle raises when a peer's socket closes depends on the call and the version.
@@ -49,7 +49,13 @@ class FleetGroup(Group):
             if not _BROKEN_LINK.search(str(error)):  # then the fault is this rank's own
                 raise
             raise self._lost_contact(error) from error
-        self._watch = watch_hosts(self)
+        self._host: HostLink | None = None
+        self._watch: HostWatch | None = None
+        try:
+            self._watch = watch_hosts(self)
+        except UserError as refusal:
+            self.leave(refusal)
+            raise
         self._host = link_host(self)
         self.shares_memory = self._host is not None
 

@@ -1,26 +1,28 @@
-"""Starts local ranks through fleetrun, and speaks for them as one command."""
+"""Starts the ranks of one host, with fleetrun's variables, and speaks for them as one command.
 
-import fcntl
+fleetrun itself would write the environment to its logs, prefer a pod's variables to its flags,
+and fail with more CPU ranks than GPUs.
+"""
+
 import json
 import os
-import re
 import signal
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import IO
 
-from pgl_dist.devices.host import paddle_wheels, placement
-from pgl_dist.distributed.lifeline import JOB_FOLDER, LIFELINE
+from pgl_dist.devices.host import paddle_wheels
+from pgl_dist.devices.process import python_command
+from pgl_dist.distributed.lifeline import LAUNCHER, own_launcher
+from pgl_dist.distributed.sockets import LOOPBACK, reserved_port
 from pgl_dist.errors import UserError
-from pgl_dist.storage.atomic import write_json, write_text
 
-_RUN_FOLDER = "run-folder"
-_MEMORY_HINT = " The system kills a process when memory runs out."
+_GRACE_SECONDS = 10  # once a rank has failed, for the others to notice and end by themselves
 
 
 @dataclass(frozen=True)
@@ -31,123 +33,148 @@ class Failure:
     run_folder: str | None = None  # if a run had begun
 
 
+@dataclass(frozen=True)
+class _Rank:
+    number: int
+    process: subprocess.Popen[bytes]
+    reports: IO[str]  # a line of JSON for each
+    log: IO[str]  # empty for rank 0, which writes to our own output
+
+    def reported(self) -> dict:
+        self.reports.seek(0)
+        return {name: value for line in self.reports for name, value in json.loads(line).items()}
+
+
 def report_to_launcher(failure: Failure) -> bool:
     """In a rank of `launch`, hands over the failure, so that it is shown once and not N times."""
-    if folder := os.environ.get(JOB_FOLDER):
-        with suppress(OSError):
-            name = f"failure-{time.time_ns()}-{placement().rank}.json"
-            write_json(Path(folder, name), asdict(failure))
-            return True
-    return False
+    return _report(failure=asdict(failure))
 
 
 def report_run_folder(path: Path) -> None:
     """In a rank of `launch`, says that a run has begun, so that a restart can resume it."""
-    if folder := os.environ.get(JOB_FOLDER):
-        write_text(Path(folder, _RUN_FOLDER), str(path))
+    _report(run_folder=str(path))
 
 
-def fleetrun_command(
-    ranks: int, device: str, log_folder: Path, program: Sequence[str], options: Sequence[str] = ()
-) -> list[str]:
-    """Runs `program` on each rank. It needs `rank_environment`. `options` are fleetrun's own."""
-    options = [*options, "--host", "127.0.0.1", "--log_dir", str(log_folder)]
-    options += ["--nproc_per_node", str(ranks)]
-    if device == "cpu":
-        hidden = ["env", "CUDA_VISIBLE_DEVICES=", *program]
-        return [sys.executable, "-m", "pgl_dist.distributed.cpu_fleetrun", *options, *hidden]
-    # Without --devices, rank N takes the Nth visible GPU.
-    return [sys.executable, "-m", "paddle.distributed.launch", *options, *program]
+def _report(**facts: object) -> bool:
+    launcher = own_launcher()
+    if launcher is None:
+        return False
+    line = f"{json.dumps(facts)}\n".encode()
+    try:
+        return os.write(launcher.reports, line) == len(line)
+    except OSError:  # a full disk
+        return False
 
 
-def rank_environment(device: str) -> dict[str, str]:
-    loopback = "lo0" if sys.platform == "darwin" else "lo"
-    environment = {**os.environ, "GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback}
-    environment.setdefault("OMP_NUM_THREADS", "1")  # the ranks share the cores
+def rank_environment(rank: int, ranks: int, port: int, device: str) -> dict[str, str]:
+    """Ours, with any place in a scheduler's job replaced by this one."""
+    # Paddle only counts the endpoints and finds its own. Nothing listens on them.
+    endpoints = [f"{LOOPBACK}:{port + number}" for number in range(ranks)]
+    environment = {
+        "OMP_NUM_THREADS": "1",  # the ranks share the cores
+        **os.environ,
+        "PADDLE_MASTER": endpoints[0],
+        "PADDLE_NNODES": "1",
+        "PADDLE_TRAINER_ENDPOINTS": ",".join(endpoints),
+        "PADDLE_CURRENT_ENDPOINT": endpoints[rank],
+        "POD_IP": LOOPBACK,
+    }
+    for name in ("TRAINER_ID", "GLOBAL_RANK", "LOCAL_RANK", "RANK_IN_NODE"):
+        environment[f"PADDLE_{name}"] = str(rank)
+    for name in ("TRAINERS_NUM", "GLOBAL_SIZE", "LOCAL_SIZE"):
+        environment[f"PADDLE_{name}"] = str(ranks)
     if device == "cpu":
         environment["CUDA_VISIBLE_DEVICES"] = ""
+    elif ranks > 1:
+        environment["FLAGS_selected_gpus"] = str(rank)
     return environment
 
 
-def launch(arguments: Sequence[str], ranks: int, device: str) -> Failure | None:
-    """Runs `pgl-dist ARGUMENTS` on each rank, and relays the output of rank 0.
-
-    A single rank is started without fleetrun, and so needs no Paddle.
-    """
-    if ranks > 1 and not paddle_wheels():
+def launch(arguments: Sequence[str], count: int, device: str) -> Failure | None:
+    """Runs `pgl-dist ARGUMENTS` on `count` ranks, until all have ended."""
+    if count > 1 and not paddle_wheels():
         raise UserError(
-            f"--ranks {ranks} needs Paddle, which is not installed. Drop --ranks, or install it "
+            f"--ranks {count} needs Paddle, which is not installed. Drop --ranks, or install it "
             "as the README says."
         )
-    # fleetrun writes the whole environment to its log folder, so that folder is a private one.
-    with tempfile.TemporaryDirectory(prefix="pgl-dist-") as name:
-        folder = Path(name)
-        command = [sys.executable, "-u", "-m", "pgl_dist", *arguments]
-        # PADDLE_LOG_DIR tells a rank that it has a launcher to end with.
-        environment = {**rank_environment(device), JOB_FOLDER: name, "PADDLE_LOG_DIR": name}
-        first_log = own_log = folder / "workerlog.0"
-        if ranks > 1:
-            command, own_log = fleetrun_command(ranks, device, folder, command), folder / "fleetrun"
-        with (folder / LIFELINE).open("w") as lifeline, own_log.open("w") as log:
-            fcntl.flock(lifeline, fcntl.LOCK_EX)
-            process = subprocess.Popen(
-                command, env=environment, stdout=log, stderr=log, start_new_session=True
-            )
-            received = _relay(process, first_log)
-        failure = _failure(folder, ranks, process.returncode, received)
-        if failure and (folder / _RUN_FOLDER).exists():
-            return replace(failure, run_folder=(folder / _RUN_FOLDER).read_text(encoding="utf-8"))
-        return failure
+    with ExitStack() as stack:
+        port = stack.enter_context(reserved_port())
+        ranks = []
+        for number in range(count):
+            environment = rank_environment(number, count, port, device)
+            ranks.append(_start(number, arguments, environment, stack))
+        received = _wait([rank.process for rank in ranks])
+        failure = _failure(ranks, received)
+        return failure and replace(failure, run_folder=ranks[0].reported().get("run_folder"))
 
 
-def _relay(process: subprocess.Popen[bytes], log: Path) -> int | None:
-    """Copies `log` to our output until fleetrun ends. Returns any signal that was passed on."""
+def _start(
+    number: int, arguments: Sequence[str], environment: dict[str, str], stack: ExitStack
+) -> _Rank:
+    # These files have no names, so that a killed launcher leaves nothing behind.
+    reports = stack.enter_context(tempfile.TemporaryFile("w+"))  # noqa: SIM115
+    log = stack.enter_context(tempfile.TemporaryFile("w+", errors="replace"))  # noqa: SIM115
+    process = subprocess.Popen(
+        [*python_command("pgl_dist"), *arguments],
+        env={**environment, LAUNCHER: f"{os.getpid()} {reports.fileno()}", "PYTHONUNBUFFERED": "1"},
+        stdout=log if number else None,
+        stderr=log if number else None,
+        pass_fds=[reports.fileno()],
+        start_new_session=True,  # so that Ctrl-C reaches a rank once, through `_wait`
+    )
+    stack.enter_context(process)
+    stack.callback(process.kill)
+    return _Rank(number, process, reports, log)
+
+
+def _wait(processes: list[subprocess.Popen[bytes]]) -> int | None:
+    """Until all have ended, or soon after one has failed. Returns any signal that was passed on."""
     received: list[int] = []
 
     def pass_on(number: int, _: object) -> None:
-        process.kill() if signal.SIGINT in received else process.terminate()
+        for process in processes:
+            process.send_signal(signal.SIGKILL if signal.SIGINT in received else number)
         received.append(number)
 
     before = {number: signal.signal(number, pass_on) for number in (signal.SIGINT, signal.SIGTERM)}
-    log.touch()
     try:
-        with log.open(errors="replace") as lines:
-            while True:
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(0.1)
-                print(lines.read(), end="", flush=True)
-                if process.returncode is not None:
-                    return received[0] if received else None
+        last_sound = time.monotonic()
+        while time.monotonic() < last_sound + _GRACE_SECONDS:
+            codes = [process.poll() for process in processes]
+            if None not in codes:
+                break
+            time.sleep(0.02)
+            if not any(codes):
+                last_sound = time.monotonic()
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+    return received[0] if received else None
 
 
-def _failure(folder: Path, ranks: int, code: int, received: int | None) -> Failure | None:
-    if code == 0:
+def _failure(ranks: list[_Rank], received: int | None) -> Failure | None:
+    if all(rank.process.returncode == 0 for rank in ranks):
         return None
-    reports = [Failure(**json.loads(p.read_text())) for p in sorted(folder.glob("failure-*.json"))]
-    if cause := next((report for report in reports if report.is_cause), None):
+    reports = [rank.reported().get("failure") for rank in ranks]
+    failures = [Failure(**report) for report in reports if report]
+    cause = next((failure for failure in failures if failure.is_cause), None)
+    if received:  # whatever else went wrong, the job must not restart
+        return Failure(128 + received, cause.message if cause else "Stopped.")
+    if cause:
         return cause
-    if received:
-        return Failure(128 + received, "Stopped.")
-    if ranks == 1:
-        return _killed(0, -code) if code < 0 else Failure(1, f"Rank 0 exited with status {code}.")
-    if code < 0:
-        return Failure(1, f"fleetrun was killed by {signal.Signals(-code).name}.")
-    log = (folder / "fleetrun").read_text(errors="replace")
-    if ended := re.search(r"Container rank (\d+) status failed .*? code -(\d+)", log, re.S):
-        return _killed(int(ended[1]), int(ended[2]))
-    if reports:
-        # fleetrun names only its first failed rank, which may be one that merely lost a peer.
-        silent = [str(r) for r in range(ranks) if not any(folder.glob(f"failure-*-{r}.json"))]
-        message = f"Rank {' or '.join(silent)} was killed, or has crashed.{_MEMORY_HINT}"
-        return Failure(1, message) if silent else reports[0]
-    tail = log.rpartition("ERROR LOG DETAIL")[2].splitlines()[-30:]
-    return Failure(1, "\n".join([f"fleetrun exited with status {code}:", *tail]))
+    for rank, report in zip(ranks, reports, strict=True):
+        if rank.process.returncode and not report:
+            return _crash(rank)
+    return failures[0]
 
 
-def _killed(rank: int, signal_number: int) -> Failure:
-    name = signal.Signals(signal_number).name
-    hint = _MEMORY_HINT if name == "SIGKILL" else ""
-    return Failure(1, f"Rank {rank} was killed by {name}.{hint}")
+def _crash(rank: _Rank) -> Failure:
+    code = rank.process.returncode
+    if code > 0:
+        message = f"Rank {rank.number} exited with status {code}."
+    else:
+        message = f"Rank {rank.number} was killed by {signal.Signals(-code).name}."
+    if code == -signal.SIGKILL:
+        return Failure(1, f"{message} The system kills a process when memory runs out.")
+    rank.log.seek(0)
+    return Failure(1, "\n".join([message, *rank.log.read().splitlines()[-30:]]))

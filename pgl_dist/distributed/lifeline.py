@@ -1,7 +1,6 @@
-"""Ends a rank when its launcher is gone. Left alone, fleetrun's ranks outlive a SIGKILL to it."""
+"""Ends a rank when its launcher is gone. Left alone, it would outlive a SIGKILL to the launcher."""
 
 import ctypes
-import fcntl
 import os
 import signal
 import sys
@@ -9,12 +8,22 @@ import threading
 import time
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-# Set by `pgl-dist train --ranks N`: a private folder for the ranks' logs and errors.
-JOB_FOLDER = "PGL_DIST_JOB_FOLDER"
-# That command holds a lock on this file of the folder for as long as it lives.
-LIFELINE = "lifeline"
+LAUNCHER = "PGL_DIST_LAUNCHER"  # `--ranks` sets it to a Launcher's two numbers
 _PR_SET_PDEATHSIG = 1
+
+
+class Launcher(NamedTuple):
+    process: int
+    reports: int  # an inherited file, which the launcher reads when the rank has ended
+
+
+@cache
+def own_launcher() -> Launcher | None:
+    """None unless `--ranks` started this very process. Its own children are not told."""
+    numbers = os.environ.pop(LAUNCHER, "").split()
+    return Launcher(*map(int, numbers)) if numbers else None
 
 
 def end_with_parent() -> None:
@@ -25,36 +34,29 @@ def end_with_parent() -> None:
 
 @cache
 def end_with_launcher() -> None:
-    if "PADDLE_LOG_DIR" not in os.environ:  # a scheduler started this rank, not fleetrun
+    launcher = own_launcher()
+    if launcher is None and "PADDLE_LOG_DIR" not in os.environ:  # which fleetrun sets
         return
-    if sys.platform == "linux":
-        end_with_parent()
-        if os.getppid() == 1 and not _is_launcher(1):
-            _end()
-    else:
-        threading.Thread(target=_watch_parent, args=[os.getppid()], daemon=True).start()
-    if folder := os.environ.get(JOB_FOLDER):
-        threading.Thread(target=_watch_lock, args=[Path(folder, LIFELINE)], daemon=True).start()
+    end_with_parent()
+    parent = launcher.process if launcher else os.getppid()
+    if os.getppid() != parent or (not launcher and _is_init(parent)):
+        _end()
+    if sys.platform != "linux":
+        threading.Thread(target=_watch_parent, args=[parent], daemon=True).start()
 
 
-def _is_launcher(process: int) -> bool:
-    """In a container, fleetrun itself may be process 1."""
-    command = Path(f"/proc/{process}/cmdline").read_bytes()
-    return b"fleetrun" in command or b"paddle.distributed" in command
+def _is_init(process: int) -> bool:
+    """Process 1 adopts orphans, but in a container it may be fleetrun itself."""
+    if process != 1 or sys.platform != "linux":
+        return process == 1
+    command = Path("/proc/1/cmdline").read_bytes()
+    return b"fleetrun" not in command and b"paddle.distributed" not in command
 
 
 def _watch_parent(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(1)
     _end()
-
-
-def _watch_lock(path: Path) -> None:
-    try:
-        with path.open() as file:
-            fcntl.flock(file, fcntl.LOCK_SH)
-    finally:
-        _end()
 
 
 def _end() -> None:

@@ -12,11 +12,11 @@ from contextlib import contextmanager, redirect_stderr, suppress
 from functools import cache
 from typing import Any
 
-from pgl_dist.devices.host import placement
+from pgl_dist.devices.host import placement, variable_restored
 from pgl_dist.devices.paddle_import import import_paddle
-from pgl_dist.devices.paddle_private import rendezvous_store
+from pgl_dist.devices.paddle_private import polling_store, rendezvous_store
 from pgl_dist.devices.paddle_runtime import static_mode, use_paddle
-from pgl_dist.distributed.sockets import tuning_new_sockets
+from pgl_dist.distributed.sockets import LOOPBACK, moved_to_loopback, tuning_new_sockets
 
 
 @contextmanager
@@ -66,16 +66,45 @@ class Store:
         self.add, self.set, self.get = map(signals_held(), (store.add, store.set, store.get))
 
 
+def store_address() -> tuple[str, int]:
+    """Where Paddle looks for the rendezvous store, which is in rank 0."""
+    endpoints = os.environ.get("PADDLE_MASTER") or os.environ["PADDLE_TRAINER_ENDPOINTS"]
+    host, _, port = endpoints.split(",")[0].rpartition(":")
+    return host, int(port)
+
+
+def _keep_to_this_host() -> None:
+    """Left alone, fleetrun, gloo and NCCL take an address that other hosts can reach."""
+    os.environ["PADDLE_MASTER"] = f"{LOOPBACK}:{store_address()[1]}"
+    interface = "lo0" if sys.platform == "darwin" else "lo"
+    os.environ.update(GLOO_SOCKET_IFNAME=interface, NCCL_SOCKET_IFNAME=interface)
+
+
+def _open_private_store() -> None:
+    """Paddle's store listens on all interfaces, and its constructor waits for every rank.
+
+    So it is made for one rank, which takes an instant, and is moved before the others can join.
+    """
+    with (
+        moved_to_loopback(store_address()[1]) as spare,
+        variable_restored("PADDLE_MASTER"),
+        variable_restored("PADDLE_TRAINERS_NUM"),
+    ):
+        os.environ.update(PADDLE_MASTER=f"{LOOPBACK}:{spare}", PADDLE_TRAINERS_NUM="1")
+        store = polling_store()
+    store.add("pgl-dist/moved", 1)  # wakes its thread, which was waiting on the old socket
+
+
 def _await_store(seconds: float = 3.0) -> None:
     """A rank that finds rank 0 not yet listening would sleep 3 seconds before it tried again."""
-    host, _, port = os.environ.get("PADDLE_MASTER", "").rpartition(":")
+    host, port = store_address()
     deadline = time.monotonic() + seconds
-    while placement().rank and port.isdecimal() and time.monotonic() < deadline:
+    while time.monotonic() < deadline:
         with suppress(OSError), socket.socket() as probe:
             probe.settimeout(seconds)
             probe.bind(("", 0))
-            if probe.getsockname()[1] != int(port):  # or it would connect to itself
-                probe.connect((host, int(port)))
+            if probe.getsockname()[1] != port:  # or it would connect to itself
+                probe.connect((host, port))
                 return
         time.sleep(0.02)
 
@@ -86,9 +115,16 @@ def start_fleet(device: str) -> Store:
     paddle = import_paddle()
     os.environ["PADDLE_DISTRI_BACKEND"] = "nccl" if device == "gpu" else "gloo"
     use_paddle(device)
-    _await_store()
-    # Only this order is reliable: fleet.init in dynamic mode often hangs at 3 ranks or more.
+    place = placement()
+    on_one_host = place.local_size == place.size or store_address()[0] == LOOPBACK
+    if on_one_host:
+        _keep_to_this_host()
+    if place.rank:
+        _await_store()
     with tuning_new_sockets(), signals_held(), _quiet(), _polite_threads():
+        if on_one_host and place.rank == 0:
+            _open_private_store()
+        # Only this order is reliable: fleet.init in dynamic mode often hangs at 3 ranks or more.
         paddle.distributed.init_parallel_env()
         with static_mode():
             paddle.distributed.fleet.init(is_collective=True)

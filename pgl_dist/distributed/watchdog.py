@@ -4,17 +4,14 @@ Each rank keeps an idle TCP connection to rank 0. If one breaks, both of its end
 0's end then breaks all the others.
 """
 
-import logging
-import os
 import socket
 from contextlib import suppress
 
 from pgl_dist._native.host import Watchdog
 from pgl_dist.distributed.group import Group
-from pgl_dist.distributed.sockets import break_when_silent
-from pgl_dist.distributed.start import signals_held
-
-log = logging.getLogger(__name__)
+from pgl_dist.distributed.sockets import LOOPBACK, break_when_silent
+from pgl_dist.distributed.start import signals_held, store_address
+from pgl_dist.errors import UserError
 
 GRACE_SECONDS = 15.0  # for the rank to notice by itself, and to report the cause if it is known
 _CONNECT_SECONDS = 10.0
@@ -51,13 +48,14 @@ def watch_hosts(group: Group) -> HostWatch | None:
     if group.local_size == group.size:
         return None
     links: dict[int, socket.socket] = {}
-    host = _first_host()
+    host = store_address()[0]
     with socket.socket() as own:
         own.settimeout(_CONNECT_SECONDS)
         if group.rank == 0:
-            own.bind(("", 0))
+            own.bind((host if host == LOOPBACK else "", 0))
             own.listen(group.size)
-        port, problem = group.on_first(lambda: own.getsockname()[1]), None
+        port = group.on_first(lambda: own.getsockname()[1])
+        problem = None
         try:
             if group.rank:
                 own.connect((host, port))
@@ -66,10 +64,13 @@ def watch_hosts(group: Group) -> HostWatch | None:
         except OSError as error:
             problem = f"Rank {group.rank} cannot reach {host}:{port} ({error})"
         if problem := next(filter(None, group.gather_json(problem)), None):
-            log.warning("%s. Open that host's ephemeral ports, or a lost host may hang.", problem)
             for link in links.values():
                 link.close()
-            return None
+            group.all_are_leaving = True
+            raise UserError(
+                f"{problem}, so a lost host would hang the job. Open that host's ephemeral ports "
+                "to the other hosts."
+            )
         while group.rank == 0 and len(links) < group.size - 1:
             link = own.accept()[0]
             link.settimeout(_CONNECT_SECONDS)
@@ -78,11 +79,3 @@ def watch_hosts(group: Group) -> HostWatch | None:
                 if 0 < peer < group.size:
                     links.setdefault(peer, link)
     return HostWatch(group.rank, links)
-
-
-def _first_host() -> str:
-    """Rank 0's address, as Paddle finds it for the rendezvous store."""
-    if "MASTER_ADDR" in os.environ and "MASTER_PORT" in os.environ:
-        return os.environ["MASTER_ADDR"]
-    endpoints = os.environ.get("PADDLE_MASTER") or os.environ["PADDLE_TRAINER_ENDPOINTS"]
-    return endpoints.split(",")[0].rpartition(":")[0]

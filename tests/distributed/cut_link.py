@@ -11,6 +11,7 @@ must stay alive while the link is up, and only the watchdog can end them once it
 
 import argparse
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -41,6 +42,13 @@ def ip(words: str) -> str:
     return subprocess.run(
         ["ip", *words.split()], check=True, stdout=subprocess.PIPE, text=True
     ).stdout
+
+
+def can_make_namespaces() -> bool:
+    if not all(map(shutil.which, ["ip", "ss", "unshare"])):
+        return False
+    trial = subprocess.run(["unshare", "--net", "--mount", "true"], capture_output=True)
+    return trial.returncode == 0
 
 
 def processes_in(namespace: str) -> list[int]:

@@ -90,6 +90,7 @@ def use_each_link():
         group.all_reduce(np.zeros(1))
 
 
+@pytest.mark.slow
 @pytest.mark.older_stack
 def test_ranks_get_the_same_from_shared_memory_and_gloo():
     on_ranks(2, use_each_link)

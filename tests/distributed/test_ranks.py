@@ -7,10 +7,13 @@ import numpy as np
 import pytest
 
 import pgl_dist
+from pgl_dist.devices.host import placement
 from pgl_dist.distributed.host_link import SWITCH
 from pgl_dist.storage.tensor_file import TensorFile
 from tests.support.paths import ROOT
 from tests.support.ranks import finish, free_port, on_ranks, start_command, start_fleetrun
+
+pytestmark = pytest.mark.slow
 
 # 301 walks in batches of 100 leave one walk, and so leave some ranks without any.
 SMALL = {"dataset": "generated:nodes=301,directed=true,edges=500", "epoch": 1, "batch_size": 100}
@@ -89,20 +92,35 @@ def test_two_jobs_at_once_do_not_clash_and_a_ranks_mistake_is_one_message():
 
 
 def train_with_a_slow_save():
+    import paddle
+
     from pgl_dist.runs import checkpoints
 
-    write, delays = checkpoints.write_tensor, [33]
+    write, inside = checkpoints.write_tensor, Path("rank-0-is-in-gloo")
 
     def slow_write(path, array):
         if path.name == "node_embedding_part7":  # the last rank's
-            time.sleep(delays.pop())
+            time.sleep(0.5)  # for rank 0 to get as far as it can
+            Path("seen").write_text(str(inside.exists()))
         return write(path, array)
 
+    def noted(collective):
+        def call(*arguments, **options):
+            inside.touch()
+            result = collective(*arguments, **options)
+            inside.unlink()
+            return result
+
+        return call
+
+    if placement().rank == 0:
+        for name in ("all_reduce", "all_gather", "barrier", "broadcast"):
+            setattr(paddle.distributed, name, noted(getattr(paddle.distributed, name)))
     checkpoints.write_tensor, os.environ[SWITCH] = slow_write, "0"
     pgl_dist.train("deepwalk", output="slow", **SMALL)
-    assert bool(delays) == (pgl_dist.devices.host.placement().rank == 0)
 
 
-def test_saving_may_outlast_gloos_timeout():
+def test_a_slow_save_is_not_awaited_in_gloo_which_would_give_up():
     on_ranks(2, train_with_a_slow_save)
+    assert Path("seen").read_text() == "False"
     assert len(tables("slow")) == 16

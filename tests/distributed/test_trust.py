@@ -6,6 +6,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pyarrow as pa
@@ -14,12 +15,15 @@ import pytest
 import pgl_dist
 from pgl_dist import JobError, UserError
 from pgl_dist.devices.host import placement
+from pgl_dist.distributed import start
 from pgl_dist.distributed.join import join_group
 from pgl_dist.errors import LostRank
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
 from tests.support.jobs import JOBS
 from tests.support.ranks import on_ranks
+
+pytestmark = pytest.mark.slow
 
 
 def as_separate_hosts():
@@ -107,6 +111,19 @@ def misuse_a_collective_and_then_die():
 
 def test_gloos_own_errors_are_told_apart():
     on_ranks(2, misuse_a_collective_and_then_die)
+
+
+def join_with_a_closed_port():
+    as_separate_hosts()
+    if placement().rank:
+        socket.socket.connect = Mock(side_effect=ConnectionRefusedError("closed"))
+        start._await_store = Mock()
+    with pytest.raises(UserError, match=r"Rank 1 cannot reach.*ports"), join_group("cpu"):
+        pass
+
+
+def test_hosts_that_cannot_watch_each_other_are_refused():
+    on_ranks(2, join_with_a_closed_port)
 
 
 # Blocked for good with Python's lock held, as a rank may be in NCCL.

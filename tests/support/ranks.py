@@ -11,19 +11,23 @@ import tempfile
 from multiprocessing.connection import wait
 from pathlib import Path
 
-from pgl_dist.distributed.launch import fleetrun_command, rank_environment
+from pgl_dist.distributed.launch import rank_environment
+from pgl_dist.distributed.sockets import reserved_port
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(["tests.support.rank_template"])
 
 
 def start_fleetrun(ranks, *command, options=(), device="cpu"):
-    logs, program = Path(tempfile.mkdtemp(prefix="logs-", dir=".")), list(map(str, command))
-    if program[0].endswith(".py"):
-        program = [sys.executable, "-u", *program]
+    logs = tempfile.mkdtemp(prefix="logs-", dir=".")
+    words = [sys.executable, "-m", "paddle.distributed.launch", *options, "--host", "127.0.0.1"]
+    words += ["--log_dir", logs, "--nproc_per_node", ranks]
+    if device == "cpu":
+        words += ["env", "CUDA_VISIBLE_DEVICES="]
+    if str(command[0]).endswith(".py"):
+        words += [sys.executable, "-u"]
     return subprocess.Popen(
-        fleetrun_command(ranks, device, logs, program, options),
-        env=rank_environment(device),
+        [str(word) for word in (*words, *command)],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -46,12 +50,18 @@ def on_ranks(ranks, function, *arguments):
     Each rank is a process with fleetrun's variables, forked from one that has imported Paddle.
     A test of fleetrun itself takes `start_fleetrun` or `start_command`, at ten times the cost.
     """
+    with reserved_port() as port:
+        environments = [rank_environment(rank, ranks, port, "cpu") for rank in range(ranks)]
+        return _fork_ranks(environments, function, arguments)
+
+
+def _fork_ranks(environments, function, arguments):
     folder = Path(tempfile.mkdtemp(prefix="logs-", dir="."))
-    logs = [folder / f"workerlog.{rank}" for rank in range(ranks)]
+    logs = [folder / f"workerlog.{rank}" for rank in range(len(environments))]
     call = function.__code__.co_filename, function.__name__, arguments
     processes = [
         _FORKS.Process(target=_be_rank, args=(environment, log, *call))
-        for environment, log in zip(_environments(ranks), logs, strict=True)
+        for environment, log in zip(environments, logs, strict=True)
     ]
     for process in processes:
         process.start()
@@ -77,20 +87,6 @@ def on_gpu_ranks(ranks, function, *arguments):
     module = function.__code__.co_filename
     code = f"import runpy; runpy.run_path({module!r})[{function.__name__!r}](*{arguments!r})"
     return finish(start_fleetrun(ranks, sys.executable, "-u", "-c", code, device="gpu"))
-
-
-def _environments(ranks):
-    master, *endpoints = (f"127.0.0.1:{free_port()}" for _ in range(ranks + 1))
-    for rank in range(ranks):
-        variables = {
-            "MASTER": master,
-            "NNODES": 1,
-            "TRAINER_ENDPOINTS": ",".join(endpoints),
-            "CURRENT_ENDPOINT": endpoints[rank],
-            **dict.fromkeys(["TRAINER_ID", "GLOBAL_RANK", "LOCAL_RANK", "RANK_IN_NODE"], rank),
-            **dict.fromkeys(["TRAINERS_NUM", "GLOBAL_SIZE", "LOCAL_SIZE"], ranks),
-        }
-        yield rank_environment("cpu") | {f"PADDLE_{k}": str(v) for k, v in variables.items()}
 
 
 def _be_rank(environment, log, module, function, arguments):

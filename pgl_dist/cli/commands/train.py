@@ -20,7 +20,7 @@ def command(
             help="What to train (default: deepwalk), and keys to set.",
         ),
     ] = None,
-    ranks: Annotated[int, typer.Option(min=1, help="Local ranks, started by fleetrun.")] = 1,
+    ranks: Annotated[int, typer.Option(min=1, help="How many ranks to start on this host.")] = 1,
     restarts: Annotated[
         int, typer.Option(min=0, help="How often to resume from the checkpoint if a rank is lost.")
     ] = 0,
@@ -66,7 +66,7 @@ def _train_on_ranks(source: str | None, words: list[str], ranks: int, restarts: 
     from pgl_dist.distributed.launch import launch
 
     if placement().size > 1:
-        raise UserError("--ranks starts fleetrun, but this job is already under it. Drop --ranks.")
+        raise UserError("fleetrun has started this job's ranks. Drop --ranks and --restarts.")
     config = _config(source, words)
     device: str = config.device
     if ranks > 1:  # settled once, so that the ranks cannot disagree
@@ -76,9 +76,8 @@ def _train_on_ranks(source: str | None, words: list[str], ranks: int, restarts: 
         # A user's mistake (2) would only happen again, and a signal (above 128) means stop.
         if failure.code != 1 or not restarts:
             fail(failure.code, failure.message)
-        log.warning(
-            "%s Restarting, with %d restart(s) left.", failure.message, restarts := restarts - 1
-        )
+        restarts -= 1
+        log.warning("%s Restarting, with %d restart(s) left.", failure.message, restarts)
         if failure.run_folder:
             words = _with_keys(words, output=failure.run_folder, resume="true", overwrite="false")
 
