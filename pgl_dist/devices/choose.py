@@ -14,7 +14,7 @@ import os
 from importlib.util import find_spec
 
 from pgl_dist.devices import cuda
-from pgl_dist.devices.driver import visible_gpus
+from pgl_dist.devices.driver import Gpu, visible_gpus
 from pgl_dist.devices.host import has_nvidia_driver, own_gpu, placement
 from pgl_dist.devices.paddle_build import build_obstacle, trial_obstacle
 from pgl_dist.errors import UserError
@@ -29,7 +29,16 @@ def choose_device(wanted: str, engine: str = "program") -> str:
 
 def choose_device_for_ranks(wanted: str, engine: str, ranks: int) -> str:
     """`choose_device` for a launcher of several local ranks. It takes no memory on their cards."""
-    return "cpu" if wanted == "cpu" else _settle(wanted, _launch_obstacle(engine, ranks))
+    if wanted == "cpu":
+        return "cpu"
+    gpus = visible_gpus()[:ranks]
+    device = _settle(wanted, _launch_obstacle(engine, gpus))
+    if device == "gpu" and len(gpus) < ranks:
+        raise UserError(
+            f"--ranks {ranks} needs a GPU a rank, and only {len(gpus)} can be seen. Use "
+            f"--ranks {len(gpus)}, or set device=cpu."
+        )
+    return device
 
 
 def paddle_obstacle() -> str | None:
@@ -49,7 +58,8 @@ def _settle(wanted: str, obstacle: str | None) -> str:
         log.warning(
             "THE GPU IS NOT USED: this host has an NVIDIA driver, but %s. %s Set device=cpu to "
             "silence this.",
-            *(obstacle, advice),
+            obstacle,
+            advice,
         )
     return "cpu"
 
@@ -61,16 +71,16 @@ def _obstacle(engine: str, ranks: int) -> str | None:
         return paddle_obstacle()
     if ranks > 1:
         return _for_nccl(paddle_obstacle())
-    if (for_cupy := cuda.obstacle()) and (for_paddle := paddle_obstacle()):
+    for_cupy = cuda.obstacle()
+    for_paddle = for_cupy and paddle_obstacle()
+    if for_paddle:
         return f"{for_cupy}, and {for_paddle}" if visible_gpus() else _no_gpu()
     return None
 
 
-def _launch_obstacle(engine: str, ranks: int) -> str | None:
-    if not (gpus := visible_gpus()[:ranks]):
+def _launch_obstacle(engine: str, gpus: list[Gpu]) -> str | None:
+    if not gpus:
         return _no_gpu()
-    if len(gpus) < ranks:
-        return f"--ranks {ranks} needs a GPU a rank, and only {len(gpus)} can be seen"
     if engine == "fused":
         if find_spec("cupy") is None:
             return "CuPy is not installed (add the extra cuda12 or cuda13)"

@@ -61,10 +61,17 @@ def test_an_idle_card_is_warned_of_unless_hidden(monkeypatch, caplog, cards, vis
 def test_a_launcher_counts_the_cards_and_checks_each_that_it_takes(monkeypatch):
     mock_host(monkeypatch, ["A100", "H100", "L4"], paddle="2.6", visible="0,2,1")
     assert choose_device_for_ranks("gpu", "program", 2) == "gpu"
-    for ranks, message in [(3, "no code for the H100"), (4, "only 3 can be seen")]:
-        assert choose_device_for_ranks("auto", "program", ranks) == "cpu"
-        with pytest.raises(UserError, match=message):
-            choose_device_for_ranks("gpu", "program", ranks)
+    assert choose_device_for_ranks("auto", "program", 3) == "cpu"
+    with pytest.raises(UserError, match="no code for the H100"):
+        choose_device_for_ranks("gpu", "program", 3)
+
+
+@pytest.mark.parametrize("wanted", ["auto", "gpu"])
+def test_more_ranks_than_usable_cards_are_refused(monkeypatch, wanted):
+    mock_host(monkeypatch, ["A100"] * 2, paddle="3.3")
+    with pytest.raises(UserError, match="Use --ranks 2, or set device=cpu"):
+        choose_device_for_ranks(wanted, "program", 4)
+    assert choose_device_for_ranks("cpu", "program", 4) == "cpu"
 
 
 @pytest.mark.older_stack

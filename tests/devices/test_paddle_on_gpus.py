@@ -144,6 +144,7 @@ def train_by_both_routes():
     assert groups
 
 
+@pytest.mark.slow
 def test_each_trainer_runs_through_the_exchanges_of_a_gpu():
     on_ranks(2, train_by_both_routes)
     for name in two_rank_jobs("program"):

@@ -74,6 +74,7 @@ def test_a_job_gives_back_what_it_changed(particular_caller, trainer, more):
     assert get_threads() == 3
 
 
+@pytest.mark.slow
 def test_the_first_import_of_paddle_leaves_the_variables_that_others_obey():
     names = ["OMP_NUM_THREADS", "GLOG_minloglevel", "MKL_DEBUG_CPU_TYPE"]
     code = (

@@ -50,6 +50,7 @@ def check_exchanges(device="cpu"):
         assert 40 <= (group.bytes_sent - before) / (group.size - 1) <= 48
 
 
+@pytest.mark.slow
 @pytest.mark.older_stack
 @pytest.mark.parametrize("ranks", [3, 4])
 def test_rows_and_gradients_reach_their_ranks(ranks):

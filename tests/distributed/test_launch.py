@@ -104,7 +104,7 @@ def test_another_host_cannot_connect_to_ranks_that_plain_fleetrun_started():
     assert set(reached.split()) == {b"False"}
 
 
-@pytest.mark.parametrize(("visible", "device"), [(None, "gpu"), ("", "cpu"), ("1", "cpu")])
+@pytest.mark.parametrize(("visible", "device"), [(None, "gpu"), ("", "cpu")])
 def test_ranks_are_told_the_launchers_choice(monkeypatch, cli, visible, device):
     calls = []
     mock_host(monkeypatch, ["A100"] * 2, paddle="3.3", visible=visible)
