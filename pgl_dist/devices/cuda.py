@@ -1,10 +1,12 @@
 """This rank's CUDA device. CuPy is imported only on a host that has a driver."""
 
+import os
 from functools import cache
 from importlib.util import find_spec
+from pathlib import Path
 
 from pgl_dist.devices.device import Device
-from pgl_dist.devices.host import has_nvidia_driver, own_gpu
+from pgl_dist.devices.host import can_write, has_nvidia_driver, own_gpu, temporary_home
 
 OLDEST_CARD = 75
 _TRIAL_SOURCE = 'extern "C" __global__ void trial() {}'
@@ -18,19 +20,29 @@ def obstacle() -> str | None:
         return "CuPy is not installed (add the extra cuda12 or cuda13)"
     try:
         device = open_device()
-        if (card := device.card).capability < OLDEST_CARD:
+        card = device.card
+        if card.capability < OLDEST_CARD:
             return f"the {card.name} is sm_{card.capability}, and our kernels need sm_{OLDEST_CARD}"
         device.launcher(_TRIAL_SOURCE, "trial")  # CuPy looks for NVRTC only when it first compiles
-    except (ImportError, RuntimeError) as error:
+    except Exception as error:  # CuPy's errors share no narrower class
         return f"CuPy cannot use GPU {own_gpu()} ({str(error).strip()})"
     return None
 
 
 @cache
 def open_device() -> Device:
+    _settle_kernel_cache()
     from pgl_dist.devices.cupy_device import CupyDevice
 
     return CupyDevice(own_gpu())
+
+
+def _settle_kernel_cache() -> None:
+    """CuPy's import fails if it cannot make its cache of compiled kernels."""
+    if "CUPY_CACHE_DIR" not in os.environ:
+        usual = Path(os.path.expanduser("~/.cupy/kernel_cache"))  # noqa: PTH111
+        if not (usual.is_absolute() and can_write(usual)):
+            os.environ["CUPY_CACHE_DIR"] = str(temporary_home() / "cupy")
 
 
 def peak_bytes() -> int:

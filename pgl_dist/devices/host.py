@@ -5,6 +5,7 @@ import os
 import platform
 import resource
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from importlib import metadata
 from pathlib import Path
 
 from pgl_dist._native.graph import simd_paths
+from pgl_dist.devices import cgroups
 from pgl_dist.devices.process import is_own_process
 from pgl_dist.errors import UserError
 
@@ -28,23 +30,50 @@ class Placement:
 
 def placement() -> Placement:
     """As fleetrun has set it. A process that was started directly is the only rank."""
-    names = ("PADDLE_TRAINER_ID", "PADDLE_TRAINERS_NUM", "PADDLE_LOCAL_RANK", "PADDLE_LOCAL_SIZE")
-    return Placement(*(int(os.environ.get(name, i % 2)) for i, name in enumerate(names)))
+    return Placement(
+        rank=int(os.environ.get("PADDLE_TRAINER_ID", 0)),
+        size=int(os.environ.get("PADDLE_TRAINERS_NUM", 1)),
+        local_rank=int(os.environ.get("PADDLE_LOCAL_RANK", 0)),
+        local_size=int(os.environ.get("PADDLE_LOCAL_SIZE", 1)),
+    )
 
 
 def default_threads() -> int:
     """This rank's share of the cores that the process may use."""
     affinity = getattr(os, "sched_getaffinity", None)
     cores = len(affinity(0)) if affinity else os.cpu_count() or 1
-    return max(1, min(cores, _container_cores() or cores) // placement().local_size)
+    return max(1, min([cores, *cgroups.core_limits()]) // placement().local_size)
 
 
-def _container_cores() -> int | None:
+def cache_home() -> Path:
+    """The user's folder for caches, or a private temporary one if the home cannot be written."""
+    # Path's own methods would raise for a user who has no home, or may not enter it.
+    home = Path(os.path.expanduser(os.environ.get("XDG_CACHE_HOME") or "~/.cache"))  # noqa: PTH111
+    # An image may hold datasets in a home that is read-only.
+    if home.is_absolute() and (os.path.isdir(home / "pgl-dist") or can_write(home)):  # noqa: PTH112
+        return home
+    return temporary_home()
+
+
+def can_write(folder: Path) -> bool:
+    """Makes the folder if it is missing."""
     try:
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        return -(-int(quota) // int(period))
-    except (OSError, ValueError):  # no cgroup, or "max"
-        return None
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return False
+    return os.access(folder, os.W_OK)
+
+
+def temporary_home() -> Path:
+    folder = Path(tempfile.gettempdir(), f"pgl-dist-cache-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    status = folder.lstat()
+    if status.st_uid != os.getuid() or status.st_mode & 0o077:
+        raise UserError(
+            f"The home folder cannot be written, and {folder} is open to other users. Set HOME "
+            "to a folder of your own."
+        )
+    return folder
 
 
 def simd_path() -> str:

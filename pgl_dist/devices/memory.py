@@ -2,23 +2,16 @@
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
 
+from pgl_dist.devices import cgroups
 from pgl_dist.devices.host import placement
 from pgl_dist.errors import UserError
 
-_LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-
 
 def host_memory() -> int:
-    """The bytes of RAM, or the container's limit if that is lower."""
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    for name in _LIMIT_FILES:
-        try:
-            limits.append(int(Path(name).read_text()))
-        except (OSError, ValueError):  # no cgroup, or "max"
-            continue
-    return min(limits)
+    """The bytes of RAM, or the limit of a container or a scheduler if that is lower."""
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min([installed, *cgroups.memory_limits()])
 
 
 def require_memory(
