@@ -1,4 +1,4 @@
-"""A failure while the ranks join or leave is laid at the right rank's door."""
+"""Who joins a job, and whose fault a failure is while ranks join or leave."""
 
 from unittest.mock import Mock
 
@@ -6,7 +6,8 @@ import pytest
 
 from pgl_dist.devices.host import Placement
 from pgl_dist.distributed import fleet_group, join
-from pgl_dist.errors import LostRank
+from pgl_dist.distributed.group import Group
+from pgl_dist.errors import LostRank, UserError
 
 
 @pytest.mark.parametrize(
@@ -43,3 +44,41 @@ def test_a_lost_rank_stays_one_when_paddle_wraps_the_error(monkeypatch):
                 raise RuntimeError("Connection closed by peer")
         except LostRank:
             raise OSError("(External) in backward") from None
+
+
+def set_variables(monkeypatch, variables):
+    for variable in variables.split():
+        monkeypatch.setenv(*variable.split("="))
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        "SLURM_PROCID=0 SLURM_NTASKS=2 SLURM_STEP_NUM_TASKS=2",
+        "SLURM_PROCID=1 SLURM_NTASKS=2",
+        "SLURM_STEP_NUM_TASKS=2 PADDLE_TRAINERS_NUM=4 PADDLE_LOCAL_SIZE=4",
+        "RANK=0 WORLD_SIZE=2",
+        "OMPI_COMM_WORLD_SIZE=2",
+        "PADDLE_NNODES=2:4",
+    ],
+)
+def test_a_schedulers_tasks_never_each_train_the_whole_job(monkeypatch, variables):
+    set_variables(monkeypatch, variables)
+    with pytest.raises(UserError, match=r"--ranks 2.*fleetrun --master"), join.join_group("cpu"):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("variables", "ranks"),
+    [
+        ("SLURM_PROCID=0 SLURM_NTASKS=2", 1),
+        ("SLURM_PROCID=0 SLURM_NTASKS=2 SLURM_STEP_NUM_TASKS=1", 1),
+        ("RANK=1 WORLD_SIZE=2 PGL_DIST_SEPARATE_JOBS=1", 1),
+        ("SLURM_STEP_NUM_TASKS=2 PADDLE_NNODES=2 PADDLE_TRAINERS_NUM=8 PADDLE_LOCAL_SIZE=4", 8),
+    ],
+)
+def test_a_batch_script_separate_jobs_and_joined_launchers_run(monkeypatch, variables, ranks):
+    set_variables(monkeypatch, variables)
+    monkeypatch.setattr(fleet_group, "FleetGroup", Group)
+    with join.join_group("cpu") as group:
+        assert group.size == ranks
