@@ -32,7 +32,7 @@ def _root(
         bool, typer.Option("--version", help="Print the version.", callback=_print_version)
     ] = False,
 ) -> None:
-    """Node embeddings and GNNs on PaddlePaddle. Start with: pgl-dist train deepwalk"""
+    """Node embeddings and GNNs on PaddlePaddle. Start with: pgl-dist train fast"""
 
 
 def _needed_commands(arguments: list[str]) -> list[str]:

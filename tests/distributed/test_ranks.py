@@ -79,7 +79,7 @@ def test_two_launchers_train_together():
 
 def test_two_jobs_at_once_do_not_clash_and_a_ranks_mistake_is_one_message():
     """The mistake is found only once the ranks have met."""
-    good = start_command("train", *WORDS, "output=good", "--ranks", 2)
+    good = start_command("train", "deepwalk", *WORDS, "output=good", "--ranks", 2)
     mistaken = start_command("train", "dataset=missing.txt", "--ranks", 2)
     output = mistaken.communicate()[0]
     assert "micro_f1" in finish(good)

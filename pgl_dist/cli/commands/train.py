@@ -17,7 +17,7 @@ def command(
         list[str] | None,
         typer.Argument(
             metavar="[RECIPE | FILE.yaml] [key=value]...",
-            help="What to train (default: deepwalk), and keys to set.",
+            help="What to train (default: fast), and keys to set.",
         ),
     ] = None,
     ranks: Annotated[int, typer.Option(min=1, help="How many ranks to start on this host.")] = 1,
@@ -25,7 +25,7 @@ def command(
         int, typer.Option(min=0, help="How often to resume from the checkpoint if a rank is lost.")
     ] = 0,
 ) -> None:
-    """Train a recipe or a YAML config."""
+    """Train a recipe or a YAML config, as in: pgl-dist train fast dataset=edges.csv"""
     words = list(words or [])
     source = words.pop(0) if words and "=" not in words[0] else None
     if ranks == 1 and not restarts:
@@ -41,7 +41,7 @@ def _config(source: str | None, words: list[str]) -> "RunKeys":
     keys = parse_overrides(words)
     if source is None and {"model", "trainer"} & set(keys):
         return build_config({}, keys)
-    return build_config(source or "deepwalk", keys)
+    return build_config(source or "fast", keys)
 
 
 def train_here(source: str | None, words: list[str]) -> None:
