@@ -18,7 +18,7 @@ from pathlib import Path
 from tests.support.jobs import JOBS
 from tests.support.ranks import finish, start_command
 
-VICTIMS = ("rank 0", "rank 1", "fleetrun", "command")
+VICTIMS = ("rank 0", "rank 1", "command")
 
 
 def children(process):
@@ -37,10 +37,7 @@ def is_alive(process):
 
 def family(job):
     """The job's processes by name, as far as they have started."""
-    launchers = children(job.pid)
-    ranks = [rank for launcher in launchers for rank in children(launcher)]
-    named = {"command": job.pid, **dict(zip(["fleetrun"], launchers, strict=False))}
-    return named | (dict(zip(VICTIMS[:2], ranks, strict=True)) if len(ranks) == 2 else {})
+    return {"command": job.pid, **dict(zip(VICTIMS[:2], children(job.pid), strict=False))}
 
 
 def wait_until(condition, seconds=200):

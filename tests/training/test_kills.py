@@ -61,7 +61,7 @@ def assert_resume_as_unbroken(*trainers):
 
 
 def test_each_gnn_trainer_survives_a_kill_of_another_process(slow_saves):
-    victims = {"sampled": "rank 0", "unsupervised": "fleetrun", "full_graph": "command"}
+    victims = {"sampled": "rank 0", "unsupervised": "rank 1", "full_graph": "command"}
     with slow_saves():
         for trainer, victim in victims.items():
             job = start_job(trainer, trainer, EPOCHS, "checkpoint_seconds=0")
