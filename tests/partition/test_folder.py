@@ -185,6 +185,7 @@ def test_the_command_refuses_and_changes_nothing(cli, folder, words, message):
     assert code == 2 and message in errors and sorted(Path().rglob("*")) == before
 
 
+@pytest.mark.slow
 def test_the_cache_goes_by_content():
     graph = generate_graph(nodes=60, edges=150, features=3, classes=3)
     path = cached_partitions_by_child(PartitionJob(dataset=DATASET), PLAN)

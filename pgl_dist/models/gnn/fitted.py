@@ -11,7 +11,6 @@ from pgl_dist.ranking.relation import Relation
 from pgl_dist.ranking.scorers import DotScorer, Scorer
 from pgl_dist.runs.fitted import FittedModel
 from pgl_dist.runs.predictions import Predictions
-from pgl_dist.runs.row_readers import vector_reader
 from pgl_dist.runs.run import Run
 
 
@@ -27,7 +26,7 @@ class FittedGnn(FittedModel):
     def scorer(self, relation: Relation) -> Scorer:
         if not learned_from_edges(self.run):
             return super().scorer(relation)
-        vectors = vector_reader(self.run.vector_file)
+        vectors = self.run.vector_file.read
         return DotScorer(vectors, vectors)
 
     def predict(

@@ -105,7 +105,7 @@ EXACT = {
         {"inductive": True, "norm": "batch", "eval_every": 1},
     ),
     "no-boundary": (two_cliques, {}),
-    "no-nodes": (one_training_node, {"inductive": True, "num_layers": 3}),
+    "no-nodes": (one_training_node, {"inductive": True, "num_layers": 3, "scale_features": "none"}),
     "no-nodes-batch": (two_cliques, {"inductive": True, "model": "gat", "norm": "batch"}),
 }
 ON_THREE = [
@@ -192,6 +192,7 @@ def boundary_bytes(run):
 
 
 @pytest.mark.parametrize(("name", "ranks"), [*product(EXACT, [2]), *product(ON_THREE, [3])])
+@pytest.mark.slow
 def test_many_ranks_train_as_one(runs, name, ranks):
     run = runs(f"{ranks}/{name}")
     assert run.result["world_size"] == len(run.result["phase_seconds"]) == ranks
@@ -199,17 +200,20 @@ def test_many_ranks_train_as_one(runs, name, ranks):
 
 
 @pytest.mark.parametrize("name", AS_ON_A_GPU)
+@pytest.mark.slow
 def test_two_ranks_of_stock_operators_train_as_native_ones(runs, name):
     assert runs(f"stock/{name}").result["engine"] == "paddle"
     assert_same(runs(f"stock/{name}"), runs(f"2/{name}"))
 
 
 @pytest.mark.parametrize("ranks", [1, 3])
+@pytest.mark.slow
 def test_a_run_resumes_on_another_number_of_ranks(runs, ranks):
     assert_same(runs(f"resumed-on-{ranks}"), train("unbroken", communities(), **RESUMED))
 
 
 @pytest.mark.parametrize("ranks", [1, 2])
+@pytest.mark.slow
 def test_inductive_training_never_sees_test_nodes(runs, ranks):
     plain, changed = runs(f"{ranks}/inductive"), runs(f"{ranks}/inductive-changed")
     for file in (plain.path / "model").iterdir():
@@ -255,6 +259,7 @@ def test_inductive_training_refuses_vectors_from_the_whole_graph():
         train("run", graph, features=str(vectors.path), inductive=True)
 
 
+@pytest.mark.slow
 def test_sampled_and_stale_boundaries_still_learn(runs):
     whole = runs("2/whole")
     assert whole.metrics["test"] > 0.9
@@ -267,6 +272,7 @@ def test_sampled_and_stale_boundaries_still_learn(runs):
     assert boundary_bytes(runs("2/no-boundary")) == 0
 
 
+@pytest.mark.slow
 def test_stale_rows_are_the_right_rows_while_the_weights_stand_still(runs):
     assert_same(runs("2/frozen-pipelined"), runs("2/frozen"))
     gradients = [
@@ -337,6 +343,7 @@ def test_jobs_that_cannot_work_are_refused(change, keys, message):
 
 
 @pytest.mark.parametrize("recipe", ["reddit", "products", "arxiv", "yelp"])
+@pytest.mark.slow
 def test_the_large_recipes_run(recipe):
     graph = communities(multi_label=recipe == "yelp")
     keys = {"directed": None, "hidden_size": 16, "epoch": 10, "threads": 1}
@@ -345,10 +352,12 @@ def test_the_large_recipes_run(recipe):
 
 
 @pytest.mark.parametrize(("recipe", "floor"), [("gcn_full", 0.8), ("sage_full", 0.78)])
+@pytest.mark.slow
 def test_accuracy_on_cora(real_data, recipe, floor):
     assert pgl_dist.train(recipe, dataset=real_data / "cora", threads=1).metrics["test"] >= floor
 
 
+@pytest.mark.slow
 def test_gat_accuracy_on_cora(real_data):
     run = pgl_dist.train(
         "gat_full", dataset=real_data / "cora", epoch=100, eval_every=10, threads=1

@@ -91,6 +91,7 @@ def test_negatives_are_even_over_the_destinations_type():
     np.testing.assert_allclose(counts, 100 * 50 / np.bincount(types)[types], rtol=0.35)
 
 
+@pytest.mark.slow
 def test_three_ranks_score_as_one_does_and_as_a_plain_reference(cli):
     train_jobs("one")
     on_ranks(3, train_jobs, "three")

@@ -87,6 +87,7 @@ def expected_metrics(kind, outputs, truth):
 
 @pytest.mark.parametrize("kind", JOBS)
 @pytest.mark.parametrize("ranks", [1, 3])
+@pytest.mark.slow
 def test_metrics_and_baselines_equal_scikit_learns(runs, ranks, kind):
     run, graph = runs(ranks, kind), graph_with(kind)
     outputs = load_model(run).outputs([whole_graph_block(graph)] * 2, graph.features).final.numpy()
@@ -104,6 +105,7 @@ def test_metrics_and_baselines_equal_scikit_learns(runs, ranks, kind):
 
 
 @pytest.mark.parametrize("kind", JOBS)
+@pytest.mark.slow
 def test_three_ranks_train_as_one_does_and_keep_the_best_model(runs, kind):
     one, three = runs(1, kind), runs(3, kind)
     assert three.result["loss"] == pytest.approx(one.result["loss"], rel=1e-4)
@@ -114,11 +116,13 @@ def test_three_ranks_train_as_one_does_and_keep_the_best_model(runs, kind):
     np.testing.assert_allclose(*(each.get("points", each.get("right")) for each in details), 1e-2)
 
 
+@pytest.mark.slow
 def test_evaluate_says_where_a_regression_has_its_scores(runs, cli):
     code, _, errors = cli("evaluate", runs(3, "numbers").path)
     assert code == 2 and "result.json" in errors and "too high" not in errors
 
 
+@pytest.mark.slow
 def test_the_report_has_classes_or_targets_with_their_names_as_text(runs):
     page = runs(3, "classes").report().read_text()
     assert "Confusion matrix" in page
@@ -162,6 +166,7 @@ def test_the_default_metric_suits_the_classes(sizes, metric):
     assert node_task(GnnKeys(trainer="sampled"), own, Group("cpu")).metric == metric
 
 
+@pytest.mark.slow
 def test_a_rare_class_that_is_never_found_is_shown_and_can_be_weighed(cli, caplog):
     graph = pgl_dist.generate_graph(nodes=1500, features=4)
     risk = graph.features[:, 0] / graph.features[:, 0].std()
@@ -190,6 +195,7 @@ def test_a_rare_class_that_is_never_found_is_shown_and_can_be_weighed(cli, caplo
         ("sage_sampled", {"aggregator": "pool"}),
     ],
 )
+@pytest.mark.slow
 def test_the_unit_of_the_weights_changes_nothing_that_a_recipe_learns(recipe, keys):
     graph = uneven_graph()
     small = replace(graph, weights=graph.weights * np.float32(0.001))
@@ -222,6 +228,7 @@ def test_stored_scores_of_format_1_are_printed_and_reported():
 
 
 @pytest.mark.parametrize("recipe", ["sage_full", "sage_sampled"])
+@pytest.mark.slow
 def test_patience_stops_after_its_count_and_survives_a_resume(recipe):
     keys = {**SMALL, "epoch": 200, "eval_every": None, "patience": 3, "log_every": 1}
     keys["graph"] = replace(graph_with("classes"), split=uneven_graph().split)

@@ -90,6 +90,7 @@ def resume():
     train_gin("killed", resume=True)
 
 
+@pytest.mark.slow
 def test_two_ranks_train_as_one_and_a_killed_gin_resumes_exactly():
     with pytest.raises(AssertionError):
         on_ranks(2, train_and_die)

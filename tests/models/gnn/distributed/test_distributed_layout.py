@@ -1,4 +1,5 @@
 import json
+import shutil
 from dataclasses import fields, replace
 from pathlib import Path
 
@@ -12,11 +13,14 @@ from pgl_dist.distributed.join import join_group
 from pgl_dist.graph.graph import build_graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels, Split
+from pgl_dist.graph.store import fingerprint
 from pgl_dist.job_config import build_config
 from pgl_dist.models.gnn.layouts.distributed import DistributedLayout
 from pgl_dist.models.gnn.layouts.replicated import ReplicatedLayout
 from pgl_dist.models.gnn.sampled.batches import BatchMaker
+from pgl_dist.partition.folder import write_partitions
 from pgl_dist.partition.load import own_part
+from pgl_dist.partition.plan import Plan
 from pgl_dist.sampling.edge_batches import DegreeSampler
 from pgl_dist.sampling.steps import StepPlan
 from pgl_dist.training import part_outputs as output
@@ -94,8 +98,19 @@ def run_jobs(folder):
     output._PIECE_BYTES, output._IDS_A_PIECE = 300, 17  # so that the files go in several pieces
     with join_group("cpu") as group:
         check_batches(group)
+        rank = group.rank
+    train("plain", f"{folder}/hosts", layout="distributed", dataset=f"host{rank}")
     for name in JOBS:
         train(name, folder, layout="distributed")
+
+
+def write_one_part_a_host(hosts):
+    Path("all").mkdir()
+    write_partitions(generated(), Plan(hosts, "random", None, None, 0), Path("all"), {})
+    for rank in range(hosts):
+        Path(f"host{rank}").mkdir()
+        Path(f"all/part{rank}").rename(f"host{rank}/part{rank}")
+        shutil.copy("all/partition.json", f"host{rank}")
 
 
 @pytest.fixture(scope="module")
@@ -109,6 +124,7 @@ def together(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("together")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
+        write_one_part_a_host(request.param)
         on_ranks(request.param, run_jobs, str(folder))
     return folder
 
@@ -123,6 +139,7 @@ def epochs(path):
 
 
 @pytest.mark.parametrize("name", JOBS)
+@pytest.mark.slow
 def test_ranks_give_one_ranks_run(alone, together, name):
     """So uneven shares do not hang, gradients are reduced once, and evaluation runs."""
     ours, theirs = together / name, alone[name]
@@ -136,6 +153,16 @@ def test_ranks_give_one_ranks_run(alone, together, name):
         assert all(np.array_equal(labels[key], expected[key]) for key in ("values", "classes"))
 
 
+@pytest.mark.slow
+def test_a_run_holds_all_parts_though_each_host_had_only_its_own(together):
+    for host in together.glob("host[0-9]"):
+        shutil.rmtree(host)
+    assert fingerprint(pgl_dist.load_run(together / "hosts/plain").graph) == fingerprint(
+        generated()
+    )
+
+
+@pytest.mark.slow
 def test_each_seed_is_counted_once(together):
     for name, seeds in (("plain", 90), ("uneven", 3)):
         assert [record["samples"] for record in epochs(together / name)] == [seeds, seeds]
@@ -143,11 +170,13 @@ def test_each_seed_is_counted_once(together):
     assert {"sample", "copy", "forward", "backward", "update"} <= set(phases)
 
 
+@pytest.mark.slow
 def test_the_cache_answers_for_remote_rows(together):
     assert epochs(together / "cached")[0]["cache_miss_rate"] == 0
     assert 0 < epochs(together / "preprocess")[0]["cache_miss_rate"] < 1
 
 
+@pytest.mark.slow
 def test_one_part_from_a_folder(alone, cli):
     assert cli("partition", DATASET, "--parts", 1, "--output", "parts")[0] == 0
     run = train("plain", ".", layout="distributed", dataset="parts")

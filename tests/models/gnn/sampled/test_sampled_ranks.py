@@ -96,6 +96,7 @@ def assert_same_run(path, expected):
 
 
 @pytest.mark.parametrize(("ranks", "names"), [(2, list(JOBS)), (4, ["idle", "one_over"])])
+@pytest.mark.slow
 def test_ranks_train_as_one_rank_does(ranks, names):
     for name in RESUMED:
         interrupt(name, f"resumed-{name}")

@@ -80,6 +80,7 @@ def test_any_cache_gives_the_same_logits(keys, policy):
     assert rates[0] == 1 and 0 < rates[1] < 0.7 and rates[2] == 0
 
 
+@pytest.mark.slow
 def test_presampling_beats_degree_where_training_nodes_are_clustered():
     graph = pgl_dist.generate_graph(nodes=3000, features=4, mixing=0.0)
     rows = np.flatnonzero(graph.labels.values == 0).astype(np.int32)
@@ -92,6 +93,7 @@ def test_presampling_beats_degree_where_training_nodes_are_clustered():
 
 
 @pytest.mark.parametrize("recipe", ["sage_sampled", "sage_unsupervised"])
+@pytest.mark.slow
 def test_threads_and_sampler_processes_change_no_batch(recipe):
     def arrays(**keys):
         for loaded in trainer_of(recipe, **keys).feed.stream(range(2, 12)):
@@ -181,6 +183,7 @@ def test_what_cannot_work_is_refused(keys, message):
     ("recipe", "floor"),
     [("sage_sampled", 0.78), ("gcn_cached", 0.78), ("sage_unsupervised", 0.70)],
 )
+@pytest.mark.slow
 def test_the_recipes_learn_cora(real_data, cli, recipe, floor):
     epoch = 4 if recipe == "sage_unsupervised" else 60
     words = [f"dataset={real_data / 'cora'}", f"epoch={epoch}", "output=run", "threads=1"]
