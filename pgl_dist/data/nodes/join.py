@@ -92,10 +92,6 @@ def with_drawn_split(graph: Graph, shares: Sequence[float], seed: int | None) ->
     return replace(graph, split=split, spec={**graph.spec, "split": {"shares": list(shares)}})
 
 
-def random_split(graph: Graph, shares: Sequence[float]) -> Split | None:
-    return with_drawn_split(graph, shares, None).split
-
-
 def with_targets(graph: Graph) -> Graph:
     """For regression on labels that came with the graph as classes, whose names are numbers."""
     if (labels := graph.labels) is None or labels.numeric:

@@ -186,13 +186,6 @@ class JobFeatures:
             return read_whole(dataset)
         return load_with_split(self._config)
 
-    @property
-    def supply(self) -> "JobFeatures":
-        return self
-
-    def earlier_keys(self) -> dict[str, str]:
-        return {}
-
 
 def _degrees(part: Part, last_role: int | None, group: Group) -> np.ndarray:
     """[size, 2]: the arcs into and out of each own node."""

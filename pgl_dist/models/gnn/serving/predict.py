@@ -27,11 +27,11 @@ from pgl_dist.models.gnn.features.schema import FeatureSchema, NodeInputs
 from pgl_dist.models.gnn.features.vectors import VECTORS_FILE, carried_vectors
 from pgl_dist.models.gnn.inference import Inference
 from pgl_dist.models.gnn.layouts.replicated import ReplicatedLayout
-from pgl_dist.models.gnn.objective import probabilities
 from pgl_dist.models.gnn.serving.neighborhood import arc_counts, exact_blocks, find_rows
 from pgl_dist.models.gnn.serving.new_data import load_new_data
 from pgl_dist.models.gnn.serving.outputs import output_kind
 from pgl_dist.models.gnn.sparse_rows import model_input
+from pgl_dist.models.gnn.tasks.class_metrics import probabilities
 from pgl_dist.runs.predictions import Predictions
 from pgl_dist.runs.run import Run
 from pgl_dist.storage.array_files import map_array
