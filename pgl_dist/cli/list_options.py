@@ -11,7 +11,7 @@ Relation = Annotated[
     str | None, typer.Option(help="Such as user-item or user-buy-item. Default: the run's own.")
 ]
 Dataset = Annotated[
-    Path | None, typer.Option(help="The graph that the run trained on, if it has moved.")
+    Path | None, typer.Option(help="A graph of the same nodes, in place of the run's own.")
 ]
 Approximate = Annotated[
     bool,

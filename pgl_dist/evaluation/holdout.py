@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pgl_dist.config.links import LinkKeys
-from pgl_dist.data.pairs import read_pairs, reading_keys, rows_of_typed
+from pgl_dist.data.pairs import dialect_keys, read_rows, rows_of_typed
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.links import (
     CANDIDATES,
@@ -54,6 +54,14 @@ class Choice:
 
     arcs: np.ndarray  # int32 [n, 2]. A target that is no node is -1.
     cut_off: float = np.inf  # training has no edge of this time or a later one
+    times: np.ndarray | None = None  # by arc, for those that come from a file with times
+
+    def take(self, chosen: np.ndarray) -> "Choice":
+        times = None if self.times is None else self.times[chosen]
+        return Choice(self.arcs[chosen], self.cut_off, times)
+
+    def between_nodes(self) -> "Choice":
+        return self.take(self.arcs[:, 1] >= 0)
 
 
 def hold_out(
@@ -80,11 +88,11 @@ def hold_out(
     left_out = 0
     if config.holds_edges_out:
         if config.test_edges:
-            chosen = Choice(_listed_edges(Path(config.test_edges).expanduser(), relation, keys))
+            chosen = listed_edges(relation, keys)
         else:
             chosen = _choose(relation, keys, "holdout", config.holdout)
         test = _unseen(chosen, graph, seen)
-        if not (test.arcs[:, 1] >= 0).any():
+        if not _count_pairs(test, graph):
             raise _all_seen(seen, keys)
         left_out = _count_pairs(chosen, graph) - _count_pairs(test, graph)
         known = without(relation, test)
@@ -142,19 +150,16 @@ def without(relation: Relation, choice: Choice) -> Relation:
 
     Those are edges of other relations, and arcs the other way, from before the held-out edge.
     """
-    graph, arcs = relation.graph, choice.arcs[choice.arcs[:, 1] >= 0]
+    graph, choice = relation.graph, choice.between_nodes()
     nodes, records = graph.num_nodes, graph.records
-    pairs = np.unique(pair_keys(arcs[:, 0], arcs[:, 1], nodes))
+    pairs = pair_keys(choice.arcs[:, 0], choice.arcs[:, 1], nodes)
     if records is None:
-        sources = arc_sources(graph)
-        kept = ~np.isin(pair_keys(sources, graph.neighbors, nodes), pairs)
-        offsets = np.concatenate([[0], np.cumsum(np.bincount(sources[kept], minlength=nodes))])
-        weights = None if graph.weights is None else graph.weights[kept]
-        graph = replace(graph, offsets=offsets, neighbors=graph.neighbors[kept], weights=weights)
+        every = pair_keys(arc_sources(graph), graph.neighbors, nodes)
+        graph = with_arcs(graph, ~np.isin(every, pairs))
     else:
         kept = ~np.isin(pair_keys(records.sources, records.targets, nodes), pairs)
         if records.times is not None:
-            kept[~kept] = _are_earlier(records.take(~kept), arcs, relation)
+            kept[~kept] = _are_earlier(records.take(~kept), choice, relation)
             kept &= records.times < choice.cut_off
         graph = with_records(graph, records.take(kept))
     if not graph.num_edges:
@@ -162,20 +167,29 @@ def without(relation: Relation, choice: Choice) -> Relation:
     return replace(relation, graph=graph)
 
 
-def _are_earlier(records: EdgeRecords, arcs: np.ndarray, relation: Relation) -> np.ndarray:
-    """Which of the held pairs' records come before the pair's first held-out one, if it has any."""
+def with_arcs(graph: Graph, kept: np.ndarray) -> Graph:
+    """`kept` is a mask of the arcs of a graph that has no records."""
+    offsets = np.concatenate([[0], np.cumsum(kept)])[graph.offsets]
+    weights = None if graph.weights is None else graph.weights[kept]
+    return replace(graph, offsets=offsets, neighbors=graph.neighbors[kept], weights=weights)
+
+
+def _are_earlier(records: EdgeRecords, choice: Choice, relation: Relation) -> np.ndarray:
+    """Which of the held pairs' records come before the held-out edge, if its time is known."""
     nodes, directed = relation.graph.num_nodes, relation.graph.directed
+    sources, targets = choice.arcs.T
     held = np.isin(
         pair_keys(records.sources, records.targets, nodes, ordered=directed),
-        pair_keys(arcs[:, 0], arcs[:, 1], nodes, ordered=directed),
+        pair_keys(sources, targets, nodes, ordered=directed),
     )
     if relation.label is not None:
         held &= records.in_relations([relation.label])
-    times = np.asarray(records.times)
-    keys = pair_keys(records.sources, records.targets, nodes)
-    pairs, pair_of_record = np.unique(keys, return_inverse=True)
-    firsts = np.full(len(pairs), np.nan)
+    pairs, pair_of_arc = np.unique(pair_keys(sources, targets, nodes), return_inverse=True)
+    pair_of_record = np.searchsorted(pairs, pair_keys(records.sources, records.targets, nodes))
+    times, firsts = np.asarray(records.times), np.full(len(pairs), np.nan)
     np.fmin.at(firsts, pair_of_record[held], times[held])
+    if choice.times is not None:
+        np.fmin.at(firsts, pair_of_arc, choice.times)
     return np.asarray(times < firsts[pair_of_record])
 
 
@@ -226,7 +240,7 @@ def _first_events(relation: Relation) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _unseen(choice: Choice, graph: Graph, seen: Seen) -> Choice:
-    return replace(choice, arcs=choice.arcs[~seen.edges(graph.ids, choice.arcs)])
+    return choice.take(~seen.edges(graph.ids, choice.arcs))
 
 
 def _share_test(
@@ -238,7 +252,7 @@ def _share_test(
         places = draws(pair_hashes(ends[:, 0], ends[:, 1]), stream_key(keys["seed"], "shared test"))
         validates = places < share / (share + keys["holdout"])
         if validates.any() and not validates.all():
-            return Choice(test.arcs[validates]), replace(test, arcs=test.arcs[~validates])
+            return test.take(validates), test.take(~validates)
     raise UserError(
         f"The run {seen.runs}, which this job builds on, has trained on the edges that it would "
         "validate on. Train without validation: valid_holdout=0 patience=null."
@@ -256,7 +270,7 @@ def _all_seen(seen: Seen, keys: Mapping[str, Any]) -> UserError:
 
 
 def _count_pairs(choice: Choice, graph: Graph) -> int:
-    arcs = choice.arcs[choice.arcs[:, 1] >= 0]
+    arcs = choice.between_nodes().arcs
     return len(np.unique(pair_keys(arcs[:, 0], arcs[:, 1], graph.num_nodes)))
 
 
@@ -276,31 +290,44 @@ def _protocol(
     return text
 
 
-def _listed_edges(path: Path, relation: Relation, keys: Mapping[str, Any]) -> np.ndarray:
-    """int32 [n, 2], without repeats. A target that is not in the graph is -1."""
-    ids, types = relation.graph.ids, (relation.source_type, relation.target_type)
-    columns = read_pairs(path, reading_keys(keys), types, relation.label)
-    sources, targets = (rows_of_typed(ids, *end) for end in zip(columns, types, strict=True))
-    known = within(sources, relation.sources)
-    found = known & within(targets, relation.targets) & (sources != targets)
+def listed_edges(relation: Relation, keys: Mapping[str, Any]) -> Choice:
+    """The rows of `test_edges` that show interest in the relation, without repeats."""
+    path, graph = Path(keys["test_edges"]).expanduser(), relation.graph
+    ids, types = graph.ids, (relation.source_type, relation.target_type)
+    rows = read_rows(path, graph.spec, dialect_keys(keys), types, relation.label)
+    sources = rows_of_typed(ids, rows.sources, relation.source_type)
+    targets = rows_of_typed(ids, rows.targets, relation.target_type)
+    wanted = rows.in_relation & rows.liked
+    if not wanted.any():
+        raise UserError(
+            f"{path}: each row is a dislike, or has another relation than {relation.name}, so "
+            "there is no edge to score."
+        )
+    known = wanted & within(sources, relation.sources)
+    new = known & ~within(targets, relation.targets)
+    found = known & ~new & (sources != targets)
     if not found.any():
         raise UserError(
-            f"{path}: no row is a pair of the graph's nodes. Its first is '{columns[0][0]}', "
-            f"'{columns[1][0]}', and the graph has ids such as '{ids[relation.sources[0]]}' and "
+            f"{path}: no row is a pair of the graph's nodes. Its first is '{rows.sources[0]}', "
+            f"'{rows.targets[0]}', and the graph has ids such as '{ids[relation.sources[0]]}' and "
             f"'{ids[relation.targets[-1]]}'. Give a table of `source, target` rows."
         )
-    new = known & ~within(targets, relation.targets)
-    if new.any() or not known.all():
+    if new.any() or (wanted != known).any():
         log.warning(
             "%s: %s rows have a source that is not in the graph, and are not scored. %s have such "
             "a target, and count as misses.",
             path,
-            f"{(~known).sum():,}",
+            f"{(wanted != known).sum():,}",
             f"{new.sum():,}",
         )
     # Unknown targets get rows of their own for a moment, so that only true repeats are merged.
-    codes = columns[1].cast("large_string").dictionary_encode().indices.to_numpy()
-    targets = np.where(new, len(ids) + codes.astype(np.int64), targets)
-    keys_of_pairs = np.unique((sources.astype(np.int64) << 32 | targets)[found | new])
-    sources, targets = keys_of_pairs >> 32, keys_of_pairs & 0xFFFFFFFF
-    return np.column_stack([sources, np.where(targets < len(ids), targets, -1)]).astype(np.int32)
+    codes = rows.targets.cast("large_string").dictionary_encode().indices.to_numpy()
+    pairs = sources.astype(np.int64) << 32 | np.where(
+        new, len(ids) + codes.astype(np.int64), targets
+    )
+    order = np.flatnonzero(found | new)
+    if rows.times is not None:
+        order = order[np.argsort(rows.times[order], kind="stable")]
+    firsts = order[np.unique(pairs[order], return_index=True)[1]]
+    arcs = np.column_stack([sources, np.where(new, -1, targets)])[firsts].astype(np.int32)
+    return Choice(arcs, times=None if rows.times is None else rows.times[firsts])

@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 
 TOP = 20
 RECALL, NDCG = f"recall@{TOP}", f"ndcg@{TOP}"
+_DISCOUNTS = 1 / np.log2(np.arange(TOP) + 2)
 # If the sources have more pairs than this with the targets, a fixed sample of them is scored.
 MOST_PAIRS, FEWEST_SOURCES = 1 << 31, 1000
 
@@ -27,7 +28,8 @@ def ranking_metrics(
     `relation` holds the training edges, and `wanted` [n, 2] the test edges, as in LinkTest.
     """
     sources = np.unique(wanted[:, 0])
-    if len(sources) > (most := max(FEWEST_SOURCES, MOST_PAIRS // len(relation.targets))):
+    most = max(FEWEST_SOURCES, MOST_PAIRS // len(relation.targets))
+    if len(sources) > most:
         sources = np.sort(generator(0, "ranked sources").choice(sources, most, replace=False))
     counts, known = np.bincount(wanted[:, 0]), wanted[wanted[:, 1] >= 0]
     found = RowSets.of_pairs(known[:, 0], known[:, 1], len(counts))
@@ -42,9 +44,14 @@ def ranking_metrics(
 
 def recall_and_ndcg(hits: np.ndarray, counts: np.ndarray) -> dict[str, np.ndarray]:
     """By source. `hits` is bool [sources, places], and `counts` each source's test edges."""
-    hits, gains = hits[:, :TOP], 1 / np.log2(np.arange(TOP) + 2)
-    ideal = np.cumsum(gains)[np.minimum(counts, TOP) - 1]
-    return {RECALL: hits.sum(axis=1) / counts, NDCG: hits @ gains[: hits.shape[1]] / ideal}
+    hits = hits[:, :TOP]
+    dcg = hits @ _DISCOUNTS[: hits.shape[1]]
+    return {RECALL: hits.sum(axis=1) / counts, NDCG: dcg / ideal_dcg(counts)}
+
+
+def ideal_dcg(counts: np.ndarray) -> np.ndarray:
+    """Of the best possible list, for sources with that many test edges."""
+    return np.asarray(np.cumsum(_DISCOUNTS)[np.minimum(counts, TOP) - 1])
 
 
 def popularity_warning(metrics: Mapping[str, Any], trainer: str) -> str | None:
@@ -62,5 +69,6 @@ def popularity_warning(metrics: Mapping[str, Any], trainer: str) -> str | None:
 
 
 def warn_if_below_popularity(metrics: Mapping[str, Any], trainer: str = "") -> None:
-    if warning := popularity_warning(metrics, trainer):
+    warning = popularity_warning(metrics, trainer)
+    if warning:
         log.warning("%s", warning)

@@ -52,9 +52,9 @@ class RowSets:
         offsets, places = self.places(sets)
         return RowSets(offsets, self.rows[places])
 
-    def with_one_more(self, rows: np.ndarray) -> "RowSets":
-        """Adds `rows[i]` to set i."""
-        owners = np.concatenate([self.owners, np.arange(len(self))])
+    def with_more(self, owners: np.ndarray, rows: np.ndarray) -> "RowSets":
+        """Adds `rows[i]` to the set `owners[i]`."""
+        owners = np.concatenate([self.owners, owners])
         return self.of_pairs(owners, np.concatenate([self.rows, rows]), len(self))
 
     def contains(self, rows: np.ndarray) -> np.ndarray:

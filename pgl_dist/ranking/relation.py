@@ -59,9 +59,20 @@ class Relation:
         return counts.astype(np.float32)
 
     def seen(self, sources: np.ndarray) -> RowSets:
-        """What each source is never recommended: its own targets, and itself."""
+        """What each source is never recommended: its own targets, its dislikes, and itself."""
         graph = self.own_graph
-        return RowSets(graph.offsets, graph.neighbors).take(sources).with_one_more(sources)
+        sets = RowSets(graph.offsets, graph.neighbors).take(sources)
+        if graph.dislikes is not None:
+            disliked = self._dislikes.take(sources)
+            sets = sets.with_more(disliked.owners, disliked.rows)
+        return sets.with_more(np.arange(len(sources)), sources)
+
+    @cached_property
+    def _dislikes(self) -> RowSets:
+        pairs = np.asarray(self.graph.dislikes)
+        if not self.graph.directed:
+            pairs = np.concatenate([pairs, pairs[:, ::-1]])
+        return RowSets.of_pairs(pairs[:, 0], pairs[:, 1], self.graph.num_nodes)
 
     def holds(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Whether each pair of rows has this relation's types."""
@@ -115,8 +126,10 @@ def _first_relation(graph: Graph, keys: Mapping[str, Any]) -> str | None:
     """The two types of the first edge that was listed, whatever its label."""
     if graph.types is None:
         return None
-    if keys.get("node_types") or keys.get("relations"):
-        listed = keys.get("node_types") or next(iter(keys["relations"])).split("-")
+    listed = keys.get("node_types") or next(iter(keys.get("relations") or {}), "").split("-")
+    if len(listed) < 2:
+        listed = graph.spec.get("edges", {}).get("node_types")
+    if listed:
         return f"{listed[0]}-{listed[-1]}"
     if graph.records is not None:
         return "-".join(_types_at(graph, graph.records.sources[:1], graph.records.targets[:1]))
@@ -124,12 +137,14 @@ def _first_relation(graph: Graph, keys: Mapping[str, Any]) -> str | None:
     ends = _types_at(graph, first, graph.neighbors[graph.offsets[first]])
     if graph.directed or ends[0] == ends[1]:
         return "-".join(ends)
-    # An undirected graph that was loaded earlier does not say which end was listed first.
+    # An undirected graph without a spec does not say which end was listed first.
     ends.sort(key=lambda name: not name.lower().startswith(_PEOPLE))
     if not ends[0].lower().startswith(_PEOPLE):
         log.warning(
             "Each %s is given a list of the type %s. Name the relation, as in %s, to change that.",
-            *(*ends, "-".join(ends[::-1])),
+            ends[0],
+            ends[1],
+            "-".join(ends[::-1]),
         )
     return "-".join(ends)
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,20 +21,22 @@ from pgl_dist.evaluation.classification import (
     classify_by_fraction,
     scored_rows,
 )
-from pgl_dist.evaluation.link_folder import read_links
-from pgl_dist.evaluation.links import link_metrics, pair_metrics
+from pgl_dist.evaluation.link_folder import LINKS
+from pgl_dist.evaluation.links import LinkTest, cosine_auc, link_metrics
 from pgl_dist.evaluation.recall import warn_if_below_popularity
+from pgl_dist.evaluation.seen import Seen
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
 from pgl_dist.ranking.relation import choose_relation
 from pgl_dist.ranking.scorers import Scorer, cosine_scorer
 from pgl_dist.runs.run import Run, load_run
-from pgl_dist.runs.run_links import training_graph
+from pgl_dist.runs.seen import seen_by
 from pgl_dist.runs.word2vec import read_word2vec
+from pgl_dist.storage.table_writer import Cells
 
 log = logging.getLogger(__name__)
 
-_LABEL_KEYS = ("id_column", "label_column", "label_type", "encoding", "comment")
+_LABEL_KEYS = ("id_column", "label_column", "label_type", "exact_classes", "encoding", "comment")
 
 
 def evaluate_stored(
@@ -64,21 +66,15 @@ def evaluate_stored(
                 f"{source} has numeric targets, and this scores vectors by classes. Its scores are "
                 "`valid` and `test` in result.json."
             )
-        if label_file is None and run.fitted.trained_on_labels:
-            log.warning(
-                "%s was trained on some of the labels that are scored, so these scores are too "
-                "high. Its held-out scores are `valid` and `test` in result.json.",
-                source,
-            )
         ids, vectors, labels = run.ids, run.embeddings, run.labels
-        links = links or (source if _held_edges_out(run) else None)
+        links = links or (source if run.link_test else None)
     else:
         (ids, vectors), labels, run = read_word2vec(source), None, None
     if label_file is not None:
         labels = _join_labels(label_file, check_keys(DataKeys, keys or {}, "evaluate"), ids)
     scores: dict[str, Any] = {}
     if labels is not None:
-        rows = scored_rows(ids, labels)
+        rows = _unseen_rows(run, labels) if run else scored_rows(ids, labels)
         scored = vectors[rows], class_matrix(labels, rows)
         if fractions:
             scores["fractions"] = classify_by_fraction(*scored, fractions, splits)
@@ -91,37 +87,78 @@ def evaluate_stored(
     return scores
 
 
-def _held_edges_out(run: Run) -> bool:
-    return bool(run.config.get("holdout") or run.config.get("test_edges"))
+def _unseen_rows(run: Run, labels: Labels) -> np.ndarray:
+    """The rows to score, which leave out every label that the vectors have learned from."""
+    seen = seen_by(run)
+    rows = scored_rows(run.ids, labels, seen)
+    if run.fitted.trained_on_labels and run.graph and run.graph.split:
+        rows = rows[np.isin(rows, run.graph.split.test)]
+        log.info("The run has learned from labels, so only its test nodes are scored.")
+    if not len(rows) and seen.labels(run.ids).any():
+        raise UserError(
+            f"{seen.runs} may have learned from the label of every node, so none can be scored. "
+            "Train with a test set, as with split=[0.6,0.2,0.2]."
+        )
+    return rows
 
 
 def _score_links(
     run: Run, ids: NodeIds, vectors: np.ndarray, owner: Run | None
 ) -> dict[str, float]:
     """Scores `vectors`, which may be those of the run `owner`, on the test edges of `run`."""
-    if not _held_edges_out(run):
+    test = run.link_test
+    if test is None:
         raise UserError(f"The run {run.path} held no edges out. Train one with holdout=0.5, say.")
-    test, rows = read_links(run.path, len(run.ids)), ids.rows_of(run.ids.values)
-    if (missing := int((rows < 0).sum())) == len(rows):
+    rows = _rows_by_node(run, ids)
+
+    def read(own: np.ndarray) -> np.ndarray:
+        return np.asarray(vectors[rows[own]] * (rows[own] >= 0)[:, None])
+
+    is_own = owner is not None and owner.path == run.path
+    if owner and not is_own:
+        test = _unseen_test(test, run, seen_by(owner))
+    graph = run.training_graph
+    if graph is None:  # which a model's score and the lists need
+        return {"cosine_auc": cosine_auc(read, test)}
+    scorer: Scorer = cosine_scorer(read)
+    if is_own:
+        scorer = run.fitted.scorer(choose_relation(graph, run.config, test.relation))
+    scores = link_metrics(test, graph, read, scorer, default_threads())
+    warn_if_below_popularity(scores, run.config.trainer if is_own else "")
+    return scores
+
+
+def _rows_by_node(run: Run, ids: NodeIds) -> np.ndarray:
+    """For each of the run's nodes its row in `ids`, which may be spelled as in links/train.csv."""
+    spellings = run.ids.values, Cells(",", guard=True).guarded_text(run.ids.text())
+    rows = max(map(ids.rows_of, spellings), key=lambda found: (found >= 0).sum())
+    missing = int((rows < 0).sum())
+    if missing == len(rows):
         raise UserError(
             f"No node of {run.path}, such as '{run.ids[0]}', has a vector. Train the vectors on "
             "its links/train.csv."
         )
     if missing:
         log.warning("%s nodes have no vector, so their pairs score 0.", f"{missing:,}")
+    return rows
 
-    def read(own: np.ndarray) -> np.ndarray:
-        return np.asarray(vectors[rows[own]] * (rows[own] >= 0)[:, None])
 
-    graph, is_own = training_graph(run), owner is not None and owner.path == run.path
-    scorer: Scorer = cosine_scorer(read)
-    if is_own:
-        scorer = run.fitted.scorer(choose_relation(graph, run.config, test.relation))
-    scores = link_metrics(test, graph, read, scorer, default_threads())
-    if is_own and run.fitted.scores_pairs_as_trained:
-        scores |= pair_metrics(partial(scorer.pairs, threads=1), test)
-    warn_if_below_popularity(scores, run.config.trainer if is_own else "")
-    return scores
+def _unseen_test(test: LinkTest, run: Run, seen: Seen) -> LinkTest:
+    """The test of `run`, without the pairs that other runs have trained on."""
+
+    def unseen(lines: np.ndarray) -> np.ndarray:
+        return np.asarray(lines[~seen.edges(run.ids, lines[:, :2])])
+
+    edges, rankings = unseen(test.edges), unseen(test.rankings)
+    if not len(rankings):
+        raise UserError(
+            f"{seen.runs} has trained on the test edges of {run.path}, so its scores would be too "
+            f"high. Train it with dataset={run.path / LINKS / 'train.csv'}."
+        )
+    if len(edges) < len(test.edges):
+        count = f"{len(test.edges) - len(edges):,}"
+        log.warning("%s test edges are not scored, since %s trained on them.", count, seen.runs)
+    return replace(test, edges=edges, rankings=rankings, wanted=unseen(test.wanted))
 
 
 def _join_labels(path: Path, keys: DataKeys, ids: NodeIds) -> Labels:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class NewSources:
-    """Users that are known by their histories. They are numbered from 0, in the order of `ids`."""
+    """Users and their given histories. They are numbered from 0, in the order of `ids`."""
 
     ids: NodeIds
     scorer: Scorer
@@ -35,7 +35,6 @@ class FittedModel:
 
     ranks_any_relation = True  # or only the one that it was fitted to
     trained_on_labels = False
-    scores_pairs_as_trained = False  # or a link test scores them by the vectors' cosine
 
     def __init__(self, run: "Run") -> None:
         self.run = run

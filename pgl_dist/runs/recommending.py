@@ -10,17 +10,20 @@ import numpy as np
 import pyarrow as pa
 
 from pgl_dist.config.data import DataKeys
+from pgl_dist.config.keys import check_keys
+from pgl_dist.data.load import load_dataset
 from pgl_dist.data.nodes.files import read_nodes
-from pgl_dist.data.pairs import checked_keys, read_pairs, rows_of_typed
+from pgl_dist.data.pairs import read_rows, rows_of_typed
 from pgl_dist.errors import UserError
-from pgl_dist.evaluation.link_folder import read_relation
+from pgl_dist.evaluation.link_folder import LINKS
 from pgl_dist.evaluation.recall import warn_if_below_popularity
 from pgl_dist.graph.arrow import from_numbers, from_texts
 from pgl_dist.graph.graph import Graph
+from pgl_dist.partition.folder import is_partition_folder
+from pgl_dist.partition.whole import read_whole
 from pgl_dist.progress import phase
 from pgl_dist.ranking.relation import choose_relation, within
 from pgl_dist.runs.answers import Answers, Piece, id_column
-from pgl_dist.runs.run_links import training_graph
 from pgl_dist.runs.search import Search, thread_count
 
 if TYPE_CHECKING:
@@ -29,19 +32,27 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _PAIRS_A_PIECE = 1 << 20
+_GIVE_THE_GRAPH = "Give the graph that it was trained on: --dataset PATH, or graph= in Python."
 
 
 class Recommending:
     """A run's graph and model, held open so that further questions are quick."""
 
-    def __init__(self, run: "Run", relation: str | None, graph: Graph | Path | None) -> None:
+    def __init__(self, run: "Run", relation: str | None, graph: Graph | None) -> None:
         self._run = run
         self._fitted = run.fitted
-        tested = read_relation(run.path)
-        self.relation = choose_relation(training_graph(run, graph), run.config, relation or tested)
+        links = run.document(f"{LINKS}/links.json") or {}
+        tested = links.get("relation")
+        ranked_in = graph or run.training_graph
+        if ranked_in is None:
+            raise UserError(
+                f"The run {run.path} holds no graph, and its dataset has changed or is gone. "
+                + _GIVE_THE_GRAPH
+            )
+        self.relation = choose_relation(ranked_in, run.config, relation or tested)
         self._types = self.relation.source_type, self.relation.target_type
         if not self._fitted.ranks_any_relation:
-            own = choose_relation(training_graph(run), run.config, tested).name
+            own = choose_relation(ranked_in, run.config, tested).name
             if graph is not None or self.relation.name != own:
                 raise UserError(
                     f"The run {run.path} was fitted to its own copy of the graph, and to "
@@ -66,8 +77,9 @@ class Recommending:
 
     def scores(self, pairs: Any, keys: Mapping[str, Any], threads: int | None) -> Answers:
         where = os.fspath(pairs) if isinstance(pairs, str | os.PathLike) else "pairs"
-        columns, count = read_pairs(pairs, checked_keys(keys), self._types), thread_count(threads)
-        sources, targets = (self._rows(names, end, where) for end, names in enumerate(columns))
+        count = thread_count(threads)
+        rows = read_rows(pairs, self.relation.graph.spec, keys, self._types)
+        sources, targets = self._rows(rows.sources, 0, where), self._rows(rows.targets, 1, where)
         if not self._fitted.ranks_any_relation:
             self._require_type(sources, 0, where)
             self._require_type(targets, 1, where)
@@ -75,7 +87,7 @@ class Recommending:
         def pieces() -> Iterator[Piece]:
             with phase("Scoring", len(sources)) as scoring:
                 for start in range(0, max(1, len(sources)), _PAIRS_A_PIECE):
-                    ends = [rows[start : start + _PAIRS_A_PIECE] for rows in (sources, targets)]
+                    ends = [end[start : start + _PAIRS_A_PIECE] for end in (sources, targets)]
                     yield {
                         "source": id_column(self._run.ids, ends[0]),
                         "target": id_column(self._run.ids, ends[1]),
@@ -100,7 +112,8 @@ class Recommending:
     def _rows(self, names: pa.Array, end: int, where: str) -> np.ndarray:
         """`end` is 0 for sources and 1 for targets."""
         rows = rows_of_typed(self._run.ids, names, self._types[end])
-        if len(missing := np.flatnonzero(rows < 0)):
+        missing = np.flatnonzero(rows < 0)
+        if len(missing):
             more = f", nor {len(missing) - 1:,} more of those given" if len(missing) > 1 else ""
             like = self._run.ids[(self.relation.sources, self.relation.targets)[end][0]]
             raise UserError(
@@ -122,6 +135,24 @@ class Recommending:
                 f"{('source', 'target')[end]} of {self.relation.name}. Give nodes of the type "
                 f"{self._types[end]}, or {choice} for another relation."
             )
+
+
+def graph_of_same_nodes(run: "Run", given: Graph | str | os.PathLike[str]) -> Graph:
+    """A path is read by the run's keys."""
+    if isinstance(given, Graph):
+        graph = given
+    elif is_partition_folder(Path(given)):
+        graph = read_whole(Path(given))
+    else:
+        values = {name: run.config[name] for name in DataKeys.model_fields if name in run.config}
+        values["dataset"] = os.fspath(given)
+        graph = load_dataset(check_keys(DataKeys, values, str(run.path / "config.yaml")))
+    if not graph.ids.text().equals(run.ids.text()):
+        raise UserError(
+            f"The run {run.path} has {len(run.ids):,} nodes, and the {len(graph.ids):,} of the "
+            f"given graph are not the same ones. {_GIVE_THE_GRAPH}"
+        )
+    return graph
 
 
 def _node_names(nodes: Any) -> pa.Array:

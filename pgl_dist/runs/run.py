@@ -33,6 +33,7 @@ from pgl_dist.storage.versions import RUN_FORMAT, read_versioned
 if TYPE_CHECKING:
     import pandas as pd
 
+    from pgl_dist.evaluation.links import LinkTest
     from pgl_dist.runs.answers import Answers
     from pgl_dist.runs.fitted import FittedModel
     from pgl_dist.runs.predictions import Predictions
@@ -134,9 +135,19 @@ class Run:
     @cached_property
     def training_graph(self) -> Graph | None:
         """`graph` without the held-out edges."""
-        from pgl_dist.evaluation.link_folder import read_training_graph
+        from pgl_dist.evaluation.link_folder import LINKS
 
-        return read_training_graph(self.path) or self.graph
+        folder = self.path / LINKS
+        return open_graph(folder / "graph") if folder.exists() else self.graph
+
+    @cached_property
+    def link_test(self) -> "LinkTest | None":
+        """The held-out edges, and the non-edges that they are scored against."""
+        from pgl_dist.evaluation.link_folder import LINKS, read_links
+
+        if not (self.config.get("holdout") or self.config.get("test_edges")):
+            return None
+        return read_links(self.file(LINKS))
 
     def file(self, name: str) -> Path:
         """A file or a folder of the run, once it is known to be as it was written."""
@@ -216,13 +227,13 @@ class Run:
         approximate: bool = False,
         threads: int | None = None,
     ) -> "Answers":
-        """Ranks each node's targets, leaving out those that it had in training.
+        """Ranks each node's targets, leaving out those that it had in training or disliked.
 
         Args:
             nodes: Ids, or the Path of a file of them. Default: all of the relation's sources.
             top: The most targets of a node.
             relation: Such as "user-item" or "user-buy-item". Default: the run's own.
-            graph: The graph that the run trained on, or its path, if the dataset has moved.
+            graph: A graph of the same nodes, or its path, in place of the run's own.
             approximate: Search an index, which needs the `search` extra.
             threads: Default: one for each core.
 
@@ -237,7 +248,9 @@ class Run:
     def recommend_new(
         self, history: Any, top: int = 10, *, threads: int | None = None, **keys: Any
     ) -> "Answers":
-        """Ranks items for users that a run of the recipe `recommend` has not seen.
+        """Ranks items for given histories, with a run of the recipe `recommend`.
+
+        The history of a user that the run knows is joined to the items that it has for them.
 
         Args:
             history: A dict from each user's name to its items, oldest first. Or `user, item`
@@ -283,7 +296,7 @@ class Run:
         Args:
             pairs: A file, a list, an array or a table of `source, target` rows.
             relation: Gives the types of ids that are written without one. Default: the run's own.
-            graph: The graph that the run trained on, or its path, if the dataset has moved.
+            graph: A graph of the same nodes, or its path, in place of the run's own.
             threads: Default: one for each core.
             **keys: How to read a file, such as `columns` and `header`.
 
@@ -464,13 +477,17 @@ class Run:
         return rows
 
     def _recommending(self, name: str | None = None, graph: GraphSource = None) -> "Recommending":
-        from pgl_dist.runs.recommending import Recommending
+        from pgl_dist.runs.recommending import Recommending, graph_of_same_nodes
 
         if graph is not None:
-            return Recommending(self, name, graph if isinstance(graph, Graph) else Path(graph))
+            return Recommending(self, name, self._in_place_of_own(graph_of_same_nodes(self, graph)))
         if name not in self._by_relation:
             self._by_relation[name] = Recommending(self, name, None)
         return self._by_relation[name]
+
+    def _in_place_of_own(self, graph: Graph) -> Graph:
+        """What to rank in, when the user gives this graph."""
+        return graph
 
     def _parse(self, name: str, text: bytes) -> dict[str, Any]:
         try:

@@ -11,10 +11,12 @@ from pgl_dist.config.keys import check_keys
 from pgl_dist.data.load import load_dataset
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.link_folder import LINKS
+from pgl_dist.evaluation.links import LinkTest
 from pgl_dist.graph.graph import Graph, open_graph
 from pgl_dist.partition.folder import is_partition_folder
 from pgl_dist.partition.whole import read_whole
 from pgl_dist.runs.run import Run
+from pgl_dist.upgrade.hold_outs import earlier_link_test
 from pgl_dist.upgrade.steps import STEPS, earlier_run, todays_document, todays_keys
 
 
@@ -46,11 +48,16 @@ class EarlierRun(Run):
     def training_graph(self) -> Graph | None:
         if (self.path / LINKS / "graph").exists():
             return open_graph(self.path / LINKS / "graph")
-        graph = self.graph
-        if graph is None:
-            return None
-        for step in STEPS:
-            graph = step.training_graph(self._earlier, graph)
+        return self.graph and self._in_place_of_own(self.graph)
+
+    @cached_property
+    def link_test(self) -> LinkTest | None:
+        return earlier_link_test(self)
+
+    def _in_place_of_own(self, graph: Graph) -> Graph:
+        if not (self.path / LINKS / "graph").exists():
+            for step in STEPS:
+                graph = step.training_graph(self._earlier, graph)
         return graph
 
     def _read_dataset(self) -> Graph | None:

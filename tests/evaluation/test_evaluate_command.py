@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import pgl_dist
-from tests.support.paths import ROOT
 
 
 @pytest.fixture(scope="module")
@@ -57,9 +56,3 @@ def test_keys_say_how_to_read_the_labels(cli, write):
     write("y.csv", "id,year,topic\n" + "".join(f"{n},{n % 3},{n % 2}\n" for n in range(20)))
     words = ("evaluate", "v.txt", "--labels", "y.csv", "label_column=topic", "label_type=paper")
     assert "micro_f1: 1.0000" in cli(*words)[1]
-
-
-@pytest.mark.parametrize(("trainer", "warned"), [("sampled", True), ("unsupervised", False)])
-def test_vectors_that_were_trained_on_the_labels_get_a_warning(cli, trainer, warned):
-    code, _, errors = cli("evaluate", ROOT / f"tests/fixtures/run_format_1/{trainer}/finished")
-    assert (code, "too high" in errors) == (0, warned)

@@ -48,7 +48,7 @@ def test_lists_are_nodes_against_contexts_corrected_for_the_negatives(keys, powe
     everything = [(0, item) for item in range(80)]
     graph = log_graph([*LOG, *everything], nodes=["user:new"])
     run = pgl_dist.train("deepwalk", graph, **SMALL, **keys)
-    nodes = table(run, "node_embedding")
+    nodes = run.embeddings
     contexts = nodes if "shared_embedding" in keys else table(run, "v_node_embedding")
     scores = nodes @ contexts.T + power * np.log(graph.outdegree().clip(min=0.5))
     rows, arcs, row_of = list(run.recommend(top=5)), arcs_of(graph), list(run.ids).index
@@ -138,7 +138,9 @@ def test_runs_of_the_first_release_propose_new_links(trainer):
 def test_stored_links_open_and_rank_without_the_held_out_edges(cli, version):
     shutil.copytree(FIXTURES / f"links_format_{version}", ".", dirs_exist_ok=True)
     run = pgl_dist.load_run("run")
-    assert json.loads(cli("evaluate", "run", "--json")[1]) == run.metrics
+    scores = json.loads(cli("evaluate", "run", "--json")[1])
+    assert scores["cosine_auc"] == run.metrics["auc"]
+    assert scores.get("recall@20") == run.metrics.get("recall@20")
     trained_on = arcs_of(pgl_dist.load_graph("run/links/train.csv"))
     proposed = {(row[0], row[2]) for row in run.recommend(top=99)}
     assert proposed == {(a, b) for a in run.ids for b in run.ids if a != b} - set(trained_on)

@@ -32,7 +32,7 @@ def command(
 ) -> None:
     """Score vectors by node classification and link prediction.
 
-    Keys say how to read --labels: id_column, label_column, label_type, encoding and comment.
+    Keys, such as label_column and label_type, say how to read --labels.
     """
     from pgl_dist.config.overrides import parse_overrides
     from pgl_dist.runs.evaluate import evaluate_stored

@@ -17,7 +17,7 @@ def command(
         Path | None, typer.Option(help="A file of the ids to recommend to. Default: all.")
     ] = None,
     history: Annotated[
-        Path | None, typer.Option(help="Rows of `user, item` for new users, oldest first.")
+        Path | None, typer.Option(help="Rows of `user, item` to rank for, oldest first.")
     ] = None,
     relation: options.Relation = None,
     dataset: options.Dataset = None,
@@ -44,6 +44,7 @@ def command(
     elif nodes or relation or dataset or approximate:
         raise UserError("--history takes none of --nodes, --relation, --dataset and --approximate.")
     else:
-        checked_keys(values := parse_overrides(keys or []))
+        values = parse_overrides(keys or [])
+        checked_keys(values)
         answers = load_run(run).recommend_new(history, top, threads=threads, **values)
     print(f"Wrote {answers.write(output, raw_ids=raw_ids)}")

@@ -27,7 +27,8 @@ def command(
     from pgl_dist.storage.table_writer import check_table_path
 
     check_table_path(output.expanduser())
-    checked_keys(values := parse_overrides(keys or []))
+    values = parse_overrides(keys or [])
+    checked_keys(values)
     answers = load_run(run).score(
         pairs, relation=relation, graph=dataset, threads=threads, **values
     )

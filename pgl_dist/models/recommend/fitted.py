@@ -1,4 +1,4 @@
-"""A finished recommender, which also serves users that it has not seen."""
+"""A finished recommender, which also serves histories that it has not seen."""
 
 import logging
 from collections.abc import Mapping
@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from pgl_dist.data.pairs import checked_keys, read_history, rows_of_typed
+from pgl_dist.data.pairs import Rows, read_rows, rows_of_typed
 from pgl_dist.errors import UserError
-from pgl_dist.graph.arrow import from_texts, to_numbers
+from pgl_dist.graph.arrow import from_texts
 from pgl_dist.graph.ids import NodeIds
+from pgl_dist.models.recommend.histories import Events
 from pgl_dist.models.recommend.model import Model, load_model
 from pgl_dist.models.recommend.scorer import FilterScorer
 from pgl_dist.ranking.lists import RowSets
@@ -28,42 +29,61 @@ class FittedRecommender(FittedModel):
         return self._model(relation).scorer()
 
     def new_sources(self, relation: Relation, history: Any, keys: Mapping[str, Any]) -> NewSources:
-        model = self._model(relation)
-        types = relation.source_type, relation.target_type
-        interactions, targets = model.filter.interactions, relation.targets
+        model, ids = self._model(relation), self.run.ids
         if isinstance(history, Mapping):
-            if any(isinstance(items, str) or not np.iterable(items) for items in history.values()):
-                raise UserError("A history is a list of ids, as in {'ann': ['item:1', 'item:5']}.")
-            lists = [list(items) for items in history.values()]
-            users = from_texts(map(str, history))
-            owners = np.repeat(np.arange(len(lists)), list(map(len, lists)))
-            names = from_texts(str(item) for items in lists for item in items)
-            times, own = np.arange(len(names)), np.ones(len(names), bool)
+            users, rows = from_texts(map(str, history)), _rows_of_mapping(history)
         else:
-            listed, names, times, own = read_history(
-                history, checked_keys(keys), types, relation.label, self.run.config
-            )
-            coded = listed.dictionary_encode()
-            users, owners = coded.dictionary, to_numbers(coded.indices).astype(np.int64)
-        rows = rows_of_typed(self.run.ids, names, relation.target_type)
-        if not (known := within(rows, targets)).all():
-            example = names[int(np.argmin(known))]
-            if not known.any():
-                raise UserError(
-                    f"The run knows none of the history's items, such as '{example}'. Its own are "
-                    f"like '{self.run.ids[targets[0]]}'. Give rows of `user, item`."
-                )
-            log.warning(
-                "%s of the history's items are unknown to the run, such as '%s', and are ignored.",
-                *(f"{(~known).sum():,}", example),
-            )
-        owners, rows, times, own = (column[known] for column in (owners, rows, times, own))
-        histories = interactions.new_histories(owners, rows - targets.start, times, own, len(users))
+            types = relation.source_type, relation.target_type
+            rows = read_rows(history, relation.graph.spec, keys, types, relation.label)
+            users = rows.sources.unique()
+        names = NodeIds(users)
+        owners = names.rows_of(rows.sources).astype(np.int64)
+        items = rows_of_typed(ids, rows.targets, relation.target_type)
+        known = self._known_items(rows, items, relation)
+        times = None if rows.times is None else rows.times[known]
+        weights = None if rows.weights is None else rows.weights[known]
+        owners, items = owners[known], items[known]
+        own, liked = rows.in_relation[known], rows.liked[known]
+
+        sources = rows_of_typed(ids, users, relation.source_type)
+        returns = within(sources, relation.sources)
+        histories = model.filter.interactions.given_histories(
+            Events(owners, items - relation.targets.start, times, own, liked, weights),
+            np.where(returns, sources - relation.sources.start, -1),
+        )
+        unlisted, had = own | ~liked, relation.seen(sources[returns])
+        seen = RowSets.of_pairs(owners[unlisted], items[unlisted], len(users))
+        seen = seen.with_more(np.flatnonzero(returns)[had.owners], had.rows)
         scorer = FilterScorer(model.filter, model.constants, histories, 0)
-        seen = RowSets.of_pairs(owners[own], rows[own], len(users))
-        return NewSources(NodeIds(users), scorer, seen, model.user_vectors(histories))
+        return NewSources(names, scorer, seen, model.user_vectors(histories))
+
+    def _known_items(self, rows: Rows, items: np.ndarray, relation: Relation) -> np.ndarray:
+        known = within(items, relation.targets)
+        if known.all():
+            return known
+        example = rows.targets[int(np.argmin(known))]
+        if not known.any():
+            raise UserError(
+                f"The run knows none of the history's items, such as '{example}'. Its own are "
+                f"like '{self.run.ids[relation.targets[0]]}'. Give rows of `user, item`."
+            )
+        log.warning(
+            "%s of the history's items are unknown to the run, such as '%s', and are ignored.",
+            f"{(~known).sum():,}",
+            example,
+        )
+        return known
 
     def _model(self, relation: Relation) -> Model:
         if self._loaded is None:
-            self._loaded = load_model(self.run.path / "model", relation)
+            self._loaded = load_model(self.run.file("model"), relation)
         return self._loaded
+
+
+def _rows_of_mapping(history: Mapping[Any, Any]) -> Rows:
+    if any(isinstance(items, str) or not np.iterable(items) for items in history.values()):
+        raise UserError("A history is a list of ids, as in {'ann': ['item:1', 'item:5']}.")
+    pairs = [(str(user), str(item)) for user, items in history.items() for item in items]
+    users, items = from_texts(pair[0] for pair in pairs), from_texts(pair[1] for pair in pairs)
+    every = np.ones(len(pairs), bool)
+    return Rows(users, items, None, every, every)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -31,6 +32,25 @@ class Histories:
         return sparse.csr_matrix(arrays, (len(self.items), num_items))
 
 
+class Facts(NamedTuple):
+    """Each has a value for each item of each user."""
+
+    interest: np.ndarray
+    times: np.ndarray
+    own: np.ndarray  # bool: whether it has the relation's label
+
+
+class Events(NamedTuple):
+    """The rows of a log that was given after training."""
+
+    users: np.ndarray  # int64, numbered from 0
+    items: np.ndarray
+    times: np.ndarray | None  # if None, the rows are in the order of time
+    own: np.ndarray  # bool: whether it has the relation's label
+    liked: np.ndarray  # bool
+    weights: np.ndarray | None
+
+
 class Interactions:
     """The edges of every label between a relation's two types."""
 
@@ -50,32 +70,64 @@ class Interactions:
     @cached_property
     def histories(self) -> Histories:
         """Of all users."""
-        views = {}
+        return self._viewed(self._items, self._facts)
+
+    def interest(self, weights: np.ndarray) -> np.ndarray:
+        """How much edges of these weights count. One of the typical weight counts 1."""
+        return np.asarray(np.log2(1 + weights / self._typical_weight))
+
+    def given_histories(self, events: Events, known: np.ndarray) -> Histories:
+        """Of the users of `events`. `known` has each one's number in the graph, or -1 if it is new.
+
+        A known user's events join those that the graph has. The last of an item's events says if
+        it is liked, and its given weights replace the graph's.
+        """
+        returning = np.flatnonzero(known >= 0)
+        offsets, places = self._items.places(known[returning])
+        users = np.concatenate([np.repeat(returning, np.diff(offsets)), events.users])
+        items = np.concatenate([self._items.rows[places], events.items])
+        stored = Facts(*(column[places] for column in self._facts))
+        times = events.times
+        if times is None:
+            times = stored.times.max(initial=0) + 1 + np.arange(len(events.items))
+        times = np.concatenate([stored.times, times])
+        liked = np.concatenate([np.ones(len(places), bool), events.liked])
+        own = np.concatenate([stored.own, events.own])
+
+        keys, entries = np.unique(users << 32 | items, return_inverse=True)
+        order = np.lexsort((times, entries))
+        last = order[np.cumsum(np.bincount(entries)) - 1]
+        interest = np.ones(len(keys))
+        interest[entries[: len(places)]] = stored.interest
+        if events.weights is not None and self._weights is not None:
+            given = entries[len(places) :]
+            interest[given] = self.interest(np.bincount(given, events.weights)[given])
+        facts = Facts(interest, times[last], np.bincount(entries, own) > 0)
+        kept = liked[last]
+        sets = RowSets.of_pairs(keys[kept] >> 32, keys[kept].astype(np.int32), len(known))
+        return self._viewed(sets, Facts(*(column[kept] for column in facts)))
+
+    @cached_property
+    def _facts(self) -> Facts:
+        count = len(self._items.rows)
+        facts = Facts(np.ones(count), np.zeros(count), np.ones(count, bool))
         if self._weights is not None:
-            views["weight"] = np.log2(1 + self._weights / self._typical_weight(self._weights))
+            facts = facts._replace(interest=self.interest(self._weights))
         if self._timed is not None:
-            views["recent"] = _FADING ** _later_items(self._items, self._times(self._timed))
+            facts = facts._replace(times=self._times(self._timed))
         if self.relation.label is not None:
             own = self._entries(self.relation.own_graph)[0]
-            views["label"] = np.isin(_keys(self._items), _keys(own))
-        return self._viewed(self._items, views)
+            facts = facts._replace(own=np.isin(_keys(self._items), _keys(own)))
+        return facts
 
-    def new_histories(
-        self, users: np.ndarray, items: np.ndarray, times: np.ndarray, own: np.ndarray, count: int
-    ) -> Histories:
-        """Of `count` users outside the graph. `own` marks the pairs of the relation's label."""
-        keys, entries = np.unique(users << 32 | items, return_inverse=True)
-        sets = RowSets.of_pairs(keys >> 32, keys.astype(np.int32), count)
-        last = np.full(len(keys), -np.inf)
-        np.maximum.at(last, entries, times)
-        label = np.isin(np.arange(len(keys)), entries[own])
-        return self._viewed(sets, {"recent": _FADING ** _later_items(sets, last), "label": label})
-
-    def _viewed(self, items: RowSets, views: dict[str, np.ndarray]) -> Histories:
+    def _viewed(self, items: RowSets, facts: Facts) -> Histories:
         typical = max(1.0, len(self._items.rows) / self.num_items)
         rarity = np.sqrt(typical / self.item_degrees[items.rows].clip(min=1))
+        views = {"weight": facts.interest, "label": facts.own}
+        if "recent" in self.views:
+            views["recent"] = _FADING ** _later_items(items, facts.times)
         columns = [np.ones(len(rarity)), rarity]
-        columns += [views.get(name, 1) * np.sqrt(rarity) for name in self.views[2:]]
+        columns += [views[name] * np.sqrt(rarity) for name in self.views[2:]]
         return Histories(items, np.column_stack(columns).astype(np.float32))
 
     def _entries(self, graph: Graph) -> tuple[RowSets, np.ndarray | None]:
@@ -99,8 +151,9 @@ class Interactions:
             np.maximum.at(times, places, np.asarray(records.times)[own])
         return times
 
-    @staticmethod
-    def _typical_weight(weights: np.ndarray) -> np.float64:
+    @cached_property
+    def _typical_weight(self) -> np.float64:
+        weights = np.asarray(self._weights)
         return np.float64(np.median(weights[weights > 0]) if weights.any() else 1)
 
 

@@ -1,15 +1,21 @@
 """Keys of the recommender."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import model_validator
 
 from pgl_dist.config.keys import key
 from pgl_dist.config.links import LinkKeys
+from pgl_dist.config.nodes import NodeKeys
 from pgl_dist.config.run import RunKeys
+
+# The filter is fitted to the edges alone, and takes no gradient steps.
+UNUSED_KEYS = ("learning_rate", *sorted(NodeKeys.model_fields.keys() - {"nodes", "date_order"}))
 
 
 class RecommenderConfig(LinkKeys, RunKeys):
+    needs_kinds: ClassVar[bool] = True
+
     model: Literal["recommend"] = key("recommend", "A spectral filter on each user's history.")
     trainer: Literal["recommender"] = key("recommender", "How to train the model.")
     epoch: int = key(
@@ -23,7 +29,6 @@ class RecommenderConfig(LinkKeys, RunKeys):
     device: Literal["cpu"] = key("cpu", "It runs on the CPU.", free=True)
 
     @model_validator(mode="after")
-    def _has_no_learning_rate(self) -> "RecommenderConfig":
-        if self.learning_rate != type(self).model_fields["learning_rate"].default:
-            raise ValueError("model=recommend does not use the key 'learning_rate'. Remove it.")
+    def _has_no_unused_key(self) -> "RecommenderConfig":
+        self.refuse_unused(UNUSED_KEYS, "model=recommend")
         return self

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Generator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,10 +13,10 @@ from pgl_dist.devices.host import default_threads
 from pgl_dist.devices.memory import require_memory
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
+from pgl_dist.evaluation.holdout import hold_out
 from pgl_dist.evaluation.link_folder import write_links
 from pgl_dist.evaluation.links import link_metrics
 from pgl_dist.evaluation.recall import warn_if_below_popularity
-from pgl_dist.evaluation.split import split_edges
 from pgl_dist.models.recommend.filter import Constants, Filter
 from pgl_dist.models.recommend.histories import Interactions
 from pgl_dist.models.recommend.keys import RecommenderConfig
@@ -48,11 +49,13 @@ class RecommenderTrainer(Trainer):
         log.info("%s", whole)
         self.data = whole
         self.seen = inputs.seen(config, whole)
-        self._graph, self._test = split_edges(whole, config)
+        relation = choose_relation(whole, config.model_dump())
+        # The filter scores no pair outside its relation, so no other is held out.
+        keys = config.changed(target_relation=relation.name)
+        self._held = hold_out(whole, keys, self.seen, inputs.held_out)
+        self._graph, self._test = self._held.known, self._held.test
         self.test_edges = self._test.wanted if self._test else None
-        # Without its test edges, the graph may suggest another relation than the test's.
-        tested = self._test.relation if self._test else None
-        relation = choose_relation(self._graph, config.model_dump(), tested)
+        relation = replace(relation, graph=self._graph)
         if relation.name:
             log.info("Recommending along %s.", relation.name)
         else:
@@ -66,6 +69,9 @@ class RecommenderTrainer(Trainer):
         self._scaling = SCALINGS[0]  # of the best trial so far
         self._best: Trial | None = None  # after a resume it has no filters
         self._model: Model | None = None
+
+    def protocol(self) -> dict[str, str]:
+        return self._held.protocol
 
     def train(self, first_step: int) -> Generator[StepReport, None, None]:
         for scaling in SCALINGS[first_step : self.config.epoch]:
@@ -96,7 +102,8 @@ class RecommenderTrainer(Trainer):
 
         self._model = Model.of_tensors(read, self._interactions)
         self._scaling = self._model.filter.scaling
-        if (ndcg := float(read("valid_ndcg")[0])) >= 0:
+        ndcg = float(read("valid_ndcg")[0])
+        if ndcg >= 0:
             self._best = Trial([], self._model.constants, ndcg, [])
 
     def persistables(self) -> Mapping[str, str]:
@@ -107,7 +114,8 @@ class RecommenderTrainer(Trainer):
         pieces = map(self._fitted().vectors, runs_of_rows(range(nodes)))
         folder.write_embeddings((nodes, self.config.embed_size), pieces)
         folder.write_nodes(self._graph.ids, self._graph.labels)
-        write_links(folder.path, self._test, self._graph)
+        if self._test:
+            write_links(folder.path, self._test, self._graph)
         return {} if self.config.eval_every == 0 else self.evaluate()
 
     @cached_property
@@ -117,7 +125,8 @@ class RecommenderTrainer(Trainer):
         # With times, lists are for what comes next, unless the test itself is a random share.
         by_time = "recent" in self._interactions.views
         by_time &= not (config.holdout and config.holdout_by == "random")
-        if not (folds := make_folds(relation, config.seed, by_time=by_time)):
+        folds = make_folds(relation, config.seed, by_time=by_time)
+        if not folds:
             log.warning("There are too few edges to hold any out, so no constants are tuned.")
         return Tuner(folds, config.embed_size, config.seed, self._threads)
 
@@ -137,6 +146,7 @@ class RecommenderTrainer(Trainer):
         vectors = self._tuner.tune(filters, with_hops=False)
         log.info(
             "NDCG@20 on edges held out of the training data: %.4f, and %.4f by the vectors alone.",
-            *(self._best.ndcg, vectors.ndcg),
+            self._best.ndcg,
+            vectors.ndcg,
         )
         return self._best.constants, vectors.constants

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from pgl_dist.evaluation.holdout import latest_edges, random_edges, without
-from pgl_dist.evaluation.recall import NDCG, TOP, recall_and_ndcg
+from pgl_dist.evaluation.recall import NDCG, ideal_dcg, recall_and_ndcg
 from pgl_dist.models.recommend.filter import HOPS, Constants, Filter, Scaling
 from pgl_dist.models.recommend.histories import Interactions
 from pgl_dist.models.recommend.scorer import FilterScorer
 from pgl_dist.models.recommend.smooth_ndcg import Shortlists, fit_constants
-from pgl_dist.ranking.lists import RowSets
 from pgl_dist.ranking.relation import Relation
 from pgl_dist.sampling.keys import generator, stream_key
 
@@ -35,7 +35,12 @@ _FEW_EDGES = 300_000  # below this, constants are fitted twice
 class Fold:
     interactions: Interactions  # without the held-out edges
     users: np.ndarray  # rows of the graph
-    wanted: RowSets  # for each of `users`, its held-out rows
+    wanted: sparse.csr_matrix  # [users, rows of the graph]: the interest of each held-out edge
+
+    def gains(self, rows: np.ndarray) -> np.ndarray:
+        """What each place of the users' lists `rows` is worth."""
+        found = self.wanted[np.arange(len(rows))[:, None], rows.clip(min=0)].toarray()
+        return np.asarray(found * (rows >= 0))
 
 
 class Trial(NamedTuple):
@@ -65,11 +70,23 @@ def make_folds(relation: Relation, seed: int, *, by_time: bool) -> list[Fold]:
         room = _USERS - sum(len(fold.users) for fold in folds)
         users = np.sort(random.permutation(users)[:room])
         if len(users):
-            wanted = RowSets.of_pairs(held[:, 0], held[:, 1], relation.sources.stop).take(users)
-            folds.append(Fold(interactions, users, wanted))
-        if len(users) == room or sum(len(fold.wanted.rows) for fold in folds) >= _EDGES:
+            folds.append(Fold(interactions, users, _interest(held, relation, interactions)[users]))
+        if len(users) == room or sum(fold.wanted.nnz for fold in folds) >= _EDGES:
             break
     return folds
+
+
+def _interest(
+    held: np.ndarray, relation: Relation, interactions: Interactions
+) -> sparse.csr_matrix:
+    """A heavy edge is worth more. Or else many light edges would teach a taste for light ones."""
+    graph, values = relation.own_graph, np.ones(len(held))
+    shape = (graph.num_nodes, graph.num_nodes)
+    if graph.weights is not None:
+        weights = sparse.csr_matrix((graph.weights, graph.neighbors, graph.offsets), shape)
+        values = interactions.interest(np.asarray(weights[held[:, 0], held[:, 1]]).ravel())
+        values /= values.mean() or 1
+    return sparse.csr_matrix((values, (held[:, 0], held[:, 1])), shape)
 
 
 def first_constants(filter: Filter, *, with_hops: bool) -> Constants:
@@ -79,6 +96,11 @@ def first_constants(filter: Filter, *, with_hops: bool) -> Constants:
     hops[:2, 0] = 0.5 * with_hops
     hops[:2, HOPS] = 0.5 * (with_hops and filter.users_are_items)
     gains[1] = np.linspace(0.4, 0.1, bands)
+    if "weight" in filter.interactions.views:
+        weight = filter.interactions.views.index("weight")
+        for values in (hops, gains):
+            values[weight] = values[:2].sum(axis=0)
+            values[:2] = 0
     power = filter.scaling.item_power
     return Constants(hops, gains, np.array([1e-4 * with_hops]), np.array([power - 0.3, power]))
 
@@ -99,7 +121,8 @@ class Tuner:
     def tune(self, filters: Sequence[Filter], *, with_hops: bool) -> Trial:
         best = self.trial(filters, first_constants(filters[0], with_hops=with_hops))
         for _ in range(2 if len(filters[0].interactions.histories.items.rows) < _FEW_EDGES else 1):
-            if (better := self.improved(best)) is best:
+            better = self.improved(best)
+            if better is best:
                 break
             best = better
         return best
@@ -110,12 +133,18 @@ class Tuner:
             self._shortlists(*of_fold, with_hops=bool(trial.constants.hops.any()))
             for of_fold in zip(self._folds, trial.filters, trial.shortlists, strict=True)
         ]
-        if not (blocks := [block for part in parts for block in part]):
+        blocks = [block for part in parts for block in part]
+        if not blocks:
             return trial
         lists = Shortlists(*map(np.concatenate, zip(*blocks, strict=True)))
         constants = fit_constants(lists, trial.constants)
+        if "weight" in self._folds[0].interactions.views:  # more weight is never less interest
+            weight = self._folds[0].interactions.views.index("weight")
+            for values in (constants.hops, constants.bands):
+                values[weight] = values[weight].clip(min=0)
         for _ in range(_TRIES):
-            if (fitted := self.trial(trial.filters, constants)).ndcg > trial.ndcg:
+            fitted = self.trial(trial.filters, constants)
+            if fitted.ndcg > trial.ndcg:
                 return fitted
             # The new constants may favour items outside the shortlists, so halve the change.
             pairs = zip(constants, trial.constants, strict=True)
@@ -129,15 +158,15 @@ class Tuner:
             seen, top = relation.seen(fold.users), min(_SHORTLIST, len(relation.targets))
             rows = scorer.best(fold.users, relation.targets, seen, top, self._threads).targets
             shortlists.append(rows)
-            values.append(recall_and_ndcg(fold.wanted.contains(rows), fold.wanted.sizes)[NDCG])
+            values.append(recall_and_ndcg(fold.gains(rows), fold.wanted.getnnz(axis=1))[NDCG])
         return Trial(filters, constants, float(np.concatenate(values).mean()), shortlists)
 
     def _shortlists(
         self, fold: Fold, filter: Filter, rows: np.ndarray, *, with_hops: bool
     ) -> list[tuple[np.ndarray, ...]]:
         """The arrays of Shortlists, in blocks, for the users whose shortlists have a hit."""
-        relation, hits = fold.interactions.relation, fold.wanted.contains(rows)
-        ideal = np.cumsum(1 / np.log2(np.arange(TOP) + 2))[np.minimum(fold.wanted.sizes, TOP) - 1]
+        relation, hits = fold.interactions.relation, fold.gains(rows)
+        ideal = ideal_dcg(fold.wanted.getnnz(axis=1))
         gains, useful = (hits / ideal[:, None]).astype(np.float32), np.flatnonzero(hits.any(axis=1))
 
         def block(run: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -159,7 +159,7 @@ def test_recent_items_count_for_more_where_tastes_move_on(write):
         for n in range(16)
     ]
     write("log.csv", csv_text(rows, "user,item,when"))
-    keys = {"node_types": TYPES, "time_column": "when", "holdout": 0.1, "holdout_by": "time"}
+    keys = {"node_types": TYPES, "time_column": "when", "holdout": 0.1, "holdout_by": "latest"}
     run = pgl_dist.train("recommend", dataset="log.csv", **keys, **{**SMALL, "embed_size": 32})
     early, late = list(range(0, 18, 3)), list(range(150, 168, 3))
     lists = by_source(run.recommend_new({"a": early + late, "b": late + early}, 1))
@@ -169,14 +169,72 @@ def test_recent_items_count_for_more_where_tastes_move_on(write):
     )
 
 
-def test_clicks_help_to_recommend_what_is_bought(write):
-    write("click.csv", csv_text(LOG))
-    write("buy.csv", csv_text(LOG[::3]))
-    relations = {"user-click-item": "click.csv", "user-buy-item": "buy.csv"}
-    run = pgl_dist.train(
-        "recommend", relations=relations, target_relation="buy", holdout=0.2, **SMALL
-    )
+def test_earlier_clicks_help_to_recommend_what_is_bought(write):
+    rows = [(*pair, "click", 0) for pair in LOG] + [(*pair, "buy", 1) for pair in LOG[::3]]
+    write("log.csv", csv_text(rows, "user,item,deed,when"))
+    keys = {"relation_column": "deed", "time_column": "when", "target_relation": "buy"}
+    run = pgl_dist.train("recommend", dataset="log.csv", holdout=0.2, **keys, **SMALL)
     assert run.metrics["recall@20"] > 0.8 > run.metrics["popularity_recall@20"]
+
+
+def two_genre_log(write, column, high, low):
+    """Each user gives `high` to 4 items of its own genre, and `low` to 8 of another."""
+    random, rows = np.random.default_rng(0), []
+    for user in range(100):
+        other = (user + random.integers(1, 4)) % 4
+        rows += [(user, 4 * n + user % 4, high) for n in random.permutation(15)[:4]]
+        rows += [(user, 4 * n + other, low) for n in random.permutation(15)[:8]]
+    write("log.csv", csv_text(rows, f"user,item,{column}"))
+    return {(f"user:{user}", f"item:{item}") for user, item, _ in rows}
+
+
+@pytest.mark.parametrize(
+    ("column", "high", "low", "epoch"),
+    [("rating", 5, 1, 1), ("weight", 30, 2, 1), ("weight", 30, 2, 0)],
+)
+def test_a_higher_weight_or_rating_means_more_interest(write, column, high, low, epoch):
+    logged = two_genre_log(write, column, high, low)
+    run = pgl_dist.train("recommend", dataset="log.csv", **{**SMALL, "epoch": epoch})
+    liked = [int(user[5:]) % 4 == int(item[5:]) % 4 for user, _, item, _ in run.recommend(top=5)]
+    assert np.mean(liked) > 0.9
+    assert not logged & {(user, item) for user, _, item, _ in run.recommend(top=60)}
+
+
+def test_a_history_joins_what_the_run_knows_of_a_returning_user(run):
+    own = TRAIN[TRAIN[:, 0] == 9, 1].tolist()
+    new = by_source(run.recommend([9], top=1))["user:9"]
+    lists = by_source(run.recommend_new({"9": new, "user:5": [], "ann": own + new}, top=80))
+    assert lists["9"] == lists["ann"] and len(lists["9"]) == 80 - len(own) - 1
+    assert lists["user:5"] == by_source(run.recommend([5], top=80))["user:5"]
+
+
+def test_a_history_is_read_by_the_columns_and_ratings_of_the_run(write):
+    rows = [(n, item, 5 if n % 4 else 1, user) for n, (user, item) in enumerate(LOG)]
+    write("log.csv", csv_text(rows, "order,sku,rating,buyer"))
+    keys = {"columns": ["buyer", "sku"], "node_types": TYPES}
+    run = pgl_dist.train("recommend", dataset="log.csv", **keys, **{**SMALL, "epoch": 0})
+    rows = [(5, "ann", 7, 1), (1, "ann", 8, 2), (5, "bob", 9, 1)]
+    lists = by_source(
+        run.recommend_new(write("new.csv", csv_text(rows, "rating,buyer,order,sku")), 80)
+    )
+    assert lists["ann"] == [item for item in lists["bob"] if item != "item:2"] != lists["bob"]
+
+
+def test_an_untyped_log_is_typed_by_its_header_or_refused(write):
+    run = pgl_dist.train("recommend", dataset=write("a.csv", csv_text(LOG)), epoch=0, threads=1)
+    assert {row[2][:5] for row in run.recommend()} == {"item:"}
+    with pytest.raises(UserError, match="node_types"):
+        pgl_dist.train("recommend", dataset=write("b.csv", csv_text(LOG[1:], "0,0")))
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [{"features": "f.csv"}, {"labels": "f.csv"}, {"split": [0.5, 0.2, 0.3]}, {"task": "link"}],
+    ids=str,
+)
+def test_keys_that_would_have_no_effect_are_refused(keys):
+    with pytest.raises(UserError, match=f"does not use the key '{next(iter(keys))}'"):
+        pgl_dist.train("recommend", dataset="log.csv", **keys)
 
 
 def test_a_history_file_is_read_with_the_times_and_relations_of_the_run(write):
