@@ -27,8 +27,6 @@ from pgl_dist.graph.relations import with_records
 from pgl_dist.ranking.relation import Relation, choose_relation, within
 from pgl_dist.sampling.keys import generator, stream_key
 
-__all__ = ["MOST_EDGES", "LinkTest", "pair_keys"]
-
 log = logging.getLogger(__name__)
 
 _HOW = {
@@ -109,12 +107,19 @@ def hold_out(
             known = without(relation, test)
 
     def drawn(choice: Choice | None, purpose: str) -> LinkTest | None:
-        return choice and draw_test(graph, choice.arcs, relation, generator(keys["seed"], purpose))
+        if choice is None:
+            return None
+        return draw_test(graph, choice.arcs, relation, generator(keys["seed"], purpose))
 
     log.info("Training sees %s edges; the rest are held out.", f"{trained_on.graph.num_edges:,}")
     protocol = {"links": _protocol(test, graph, keys, seen, left_out)} if test else {}
-    tests = drawn(test, "holdout"), drawn(valid, "valid_holdout")
-    return HeldOut(known.graph, trained_on.graph, *tests, protocol)
+    return HeldOut(
+        known.graph,
+        trained_on.graph,
+        drawn(test, "holdout"),
+        drawn(valid, "valid_holdout"),
+        protocol,
+    )
 
 
 def random_edges(

@@ -72,7 +72,10 @@ class ApproximateScorer:
         measured = recall(exact_lists(halves[1]))
         log.info(
             "Approximate search in %d of %d cells: recall %.3f of the exact lists, on %d nodes.",
-            *(index.nprobe, index.nlist, measured, len(halves[1])),
+            index.nprobe,
+            index.nlist,
+            measured,
+            len(halves[1]),
         )
         return measured
 
@@ -86,7 +89,8 @@ class ApproximateScorer:
         rows[excluded.contains(rows)] = -1
         order = np.lexsort((rows, -scores, rows < 0))[:, :top]
         rows, scores = (np.take_along_axis(values, order, axis=1) for values in (rows, scores))
-        if len(short := np.flatnonzero(rows[:, -1] < 0)):  # their cells held too few targets
+        short = np.flatnonzero(rows[:, -1] < 0)  # their cells held too few targets
+        if len(short):
             rows[short], scores[short] = self._exact.best(
                 sources[short], targets, excluded.take(short), top, threads
             )

@@ -55,7 +55,8 @@ class Answers:
         """
         from pgl_dist.storage.table_writer import write_table
 
-        write_table(path := Path(path).expanduser(), self._pieces(), raw_ids=raw_ids)
+        path = Path(path).expanduser()
+        write_table(path, self._pieces(), raw_ids=raw_ids)
         return path
 
     def to_arrow(self) -> pa.Table:

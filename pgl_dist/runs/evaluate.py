@@ -166,7 +166,8 @@ def _join_labels(path: Path, keys: DataKeys, ids: NodeIds) -> Labels:
     if keys.label_type:
         pairs = typed_rows(pairs, keys.label_type, [keys.label_type])
     rows = ids.rows_of(pairs.ids)
-    if len(missing := np.flatnonzero(rows < 0)):
+    missing = np.flatnonzero(rows < 0)
+    if len(missing):
         raise UserError(
             f"{path}: {len(missing)} rows name a node that has no vector, such as "
             f"'{pairs.ids[missing[0]]}'. Remove them, or train with labels= set to this file. "

@@ -14,7 +14,6 @@ from pgl_dist.ranking.lists import RowSets
 from pgl_dist.ranking.relation import Relation
 from pgl_dist.ranking.scorers import Scorer, cosine_scorer
 from pgl_dist.runs.predictions import Predictions
-from pgl_dist.runs.row_readers import vector_reader
 
 if TYPE_CHECKING:
     from pgl_dist.runs.run import Run
@@ -41,7 +40,7 @@ class FittedModel:
 
     def scorer(self, relation: Relation) -> Scorer:
         """The score that the model was trained to raise, for `recommend` and `score`."""
-        return cosine_scorer(vector_reader(self.run.vector_file))
+        return cosine_scorer(self.run.vector_file.read)
 
     def new_sources(self, relation: Relation, history: Any, keys: Mapping[str, Any]) -> NewSources:
         """`history` is as `Run.recommend_new` takes it, and `keys` say how to read it."""

@@ -13,7 +13,6 @@ from pgl_dist.graph.ids import NodeIds
 from pgl_dist.ranking.lists import Lists, RowSets
 from pgl_dist.ranking.scorers import cosine_scorer
 from pgl_dist.runs.answers import Answers
-from pgl_dist.runs.row_readers import vector_reader
 from pgl_dist.runs.search import Search
 
 if TYPE_CHECKING:
@@ -45,7 +44,7 @@ def nearest(
         lines = np.flatnonzero(candidates.take(places, mode="clip") == rows)
         return RowSets.of_pairs(lines, places[lines], len(rows))
 
-    unit = cosine_scorer(vector_reader(run.vector_file))
+    unit = cosine_scorer(run.vector_file.read)
     scorer = replace(unit, read_targets=lambda places: unit.read_targets(candidates[places]))
     search = NeighborSearch(scorer, sources, range(len(candidates)), itself, top, threads)
     return search.answers(ids, ids if node_type is None else ids.take(candidates), approximate)
@@ -55,7 +54,8 @@ def _rows_of_type(ids: NodeIds, name: str) -> np.ndarray:
     import pyarrow.compute as pc
 
     text = ids.text()
-    if len(rows := np.flatnonzero(to_numbers(pc.starts_with(text, f"{name}:").cast(pa.int8())))):
+    rows = np.flatnonzero(to_numbers(pc.starts_with(text, f"{name}:").cast(pa.int8())))
+    if len(rows):
         return rows
     typed = text.filter(pc.match_substring(text, ":"))
     types = pc.unique(pc.list_element(pc.split_pattern(typed, ":"), 0))[:20].to_pylist()
