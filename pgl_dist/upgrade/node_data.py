@@ -103,7 +103,8 @@ class NodeDataStep(Step):
                     "This job cannot resume the stored run: the graph or its node data has "
                     "changed. Put that back, or set output= to a new folder."
                 )
-            if graph.split is None or (config.dataset and is_partition_folder(config.dataset)):
+            is_cut = config.dataset and is_partition_folder(config.dataset)
+            if graph.split is None or is_cut or config.task == "link":
                 return False
             write_json(path, {k: list(graph.ids.take(v)) for k, v in vars(graph.split).items()})
             return True

@@ -66,7 +66,7 @@ def _is_distinct(table: Table, column: int) -> bool:
 
 def _names_nodes(table: Table, column: int) -> bool:
     name = plain_name(table.title(column))
-    if names.THING.fullmatch(name) or _SOME_ID.fullmatch(name):
+    if names.is_column_name(name) or _SOME_ID.fullmatch(name):
         return True
     return _is_distinct(table, column) and not is_number(table.sample[0][column])
 
