@@ -36,6 +36,13 @@ class LinkKeys(Keys):
     def holds_edges_out(self) -> bool:
         return bool(self.holdout or self.test_edges)
 
+    @property
+    def uses_times(self) -> bool:
+        """To choose the test pairs, or to keep their earlier events."""
+        if self.holdout_by != "random" or self.test_edges:
+            return True
+        return bool(self.holdout and self.target_relation)
+
     @model_validator(mode="after")
     def _one_source_of_test_edges(self) -> "LinkKeys":
         if self.holdout and self.test_edges:
