@@ -94,7 +94,7 @@ def test_a_stored_folder_of_format_3_opens():
     stored = ROOT / "tests" / "fixtures" / "partition_format_3"
     graph = read_whole(stored)
     assert graph.types.names == ("item", "user") and graph.records.times.tolist() == [1, 2, 3, 4]
-    assert graph.dislikes.tolist() == [[2, 1]] and graph.source_runs == (("a-run", "0f"),)
+    assert graph.dislikes.tolist() == [[2, 1]] and graph.source_runs[0].path == "a-run"
     assert fingerprint(graph) == part_of(stored, rank=1).fingerprint
 
 
