@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PROJECT := setup.py pyproject.toml $(wildcard csrc/*/*)
 NATIVE_SOURCES := $(wildcard csrc/*/* tests/*/*.h tests/*/*.cpp tests/*/*.cu)
 
-.PHONY: demo test test-quick test-cuda lint test-older test-sanitized test-install bench gpu docs clean
+.PHONY: demo test test-quick test-cuda lint test-older test-lowest test-sanitized test-install bench gpu docs clean
 
 demo: $(VENV)/.installed
 	$(BIN)/pgl-dist train fast
@@ -62,6 +62,17 @@ test-older: .venv-older/.installed
 		".[pgl,test]" paddlepaddle==2.6.2 "protobuf<7" "numpy<2.4"
 	touch $@
 
+# The quick tests, with each dependency at the floor that setup.py gives it.
+test-lowest: .venv-lowest/.installed
+	.venv-lowest/bin/python -m pytest --numprocesses $(WORKERS) --dist loadfile \
+		--ignore tests/cuda -m "not slow"
+
+.venv-lowest/.installed: $(PROJECT)
+	$(PYTHON310) -m venv --clear .venv-lowest
+	sed -n 's/^    "\([a-z-]*\)>=\([0-9.]*\)",$$/\1==\2.*/p' setup.py > .venv-lowest/floors.txt
+	.venv-lowest/bin/python -m pip install --quiet --constraint .venv-lowest/floors.txt ".[test]"
+	touch $@
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
@@ -74,4 +85,4 @@ $(VENV)/.installed-dev: $(PROJECT) | $(BIN)/python
 	touch $(VENV)/.installed $@
 
 clean:
-	rm -rf $(VENV) .venv-older build dist *.egg-info pgl_dist/_native/*.so
+	rm -rf $(VENV) .venv-older .venv-lowest gpu-bundle build dist *.egg-info pgl_dist/_native/*.so

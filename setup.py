@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import sys
 from pathlib import Path
 
 from pybind11.setup_helpers import ParallelCompile, Pybind11Extension
@@ -13,7 +14,7 @@ REQUIRES = [
     "filelock>=3.24",
     "networkx>=3",
     "numpy>=1.24",
-    "pyarrow>=15",
+    "pyarrow>=16",
     "pydantic>=2.6",
     "pyinstrument>=4.6",
     "pymetis>=2025.2",
@@ -23,13 +24,14 @@ REQUIRES = [
     "rich>=13",
     "scikit-learn>=1.3",
     "scipy>=1.11",
-    "threadpoolctl>=3.1",
-    "typer>=0.12",
+    "threadpoolctl>=3.5",
+    "typer>=0.16",
 ]
 # The CPU and GPU wheels install the same files, so at most one may be required.
 PADDLE = {
     "cpu": ["paddlepaddle>=3.3,<3.4"],
     "gpu": ["paddlepaddle-gpu==2.6.2", "protobuf<7", "numpy<2.4", "setuptools"],
+    "gpu3": ["paddlepaddle-gpu>=3.3,<3.4"],  # which is only in Paddle's own index
     "none": [],
 }
 # NVRTC compiles the CUDA kernels on the user's machine, so their source is installed.
@@ -43,6 +45,8 @@ def paddle_requirements() -> list[str]:
     choice = os.environ.get("PGL_DIST_PADDLE", "cpu")
     if choice not in PADDLE:
         raise SystemExit(f"PGL_DIST_PADDLE is {choice!r}. Set it to one of: {', '.join(PADDLE)}.")
+    if choice == "gpu" and sys.version_info >= (3, 13):
+        raise SystemExit("Paddle 2.6.2 needs Python 3.12 or older. Use PGL_DIST_PADDLE=gpu3.")
     return PADDLE[choice]
 
 
