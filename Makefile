@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PROJECT := setup.py pyproject.toml $(wildcard csrc/*/*)
 NATIVE_SOURCES := $(wildcard csrc/*/* tests/*/*.h tests/*/*.cpp tests/*/*.cu)
 
-.PHONY: demo test test-quick test-cuda lint test-older test-lowest test-sanitized test-install bench gpu docs clean
+.PHONY: demo test test-quick test-cuda lint test-older test-lowest test-sanitized test-install bench gpu gpu-bundle docs clean
 
 demo: $(VENV)/.installed
 	$(BIN)/pgl-dist train fast
@@ -33,8 +33,11 @@ bench: $(VENV)/.installed-dev
 test-cuda: $(VENV)/.installed-dev
 	PYTHON=$(BIN)/python .ci/cuda
 
-# For a host with a GPU. It installs nothing and needs no network: GPU_PYTHON must have CuPy and the
-# other dependencies. Paddle's tests run only if that Python has Paddle too.
+# Packs the wheels and graphs that `make gpu` needs on a host with no network.
+gpu-bundle: $(VENV)/.installed
+	$(BIN)/python scripts/bundle_gpu.py $(OPTIONS)
+
+# For a host with a GPU. GPU_PYTHON must have CuPy, and what the bundle does not bring.
 GPU_PYTHON ?= $(PYTHON)
 gpu:
 	$(GPU_PYTHON) scripts/check_gpu.py $(OPTIONS)

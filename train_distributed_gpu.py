@@ -1,6 +1,6 @@
 """The entry point for fleetrun. Each rank takes its GPU if Paddle has CUDA, and the CPU if not.
 
-fleetrun --host 127.0.0.1 --nproc_per_node 2 train_distributed_gpu.py --dataset BlogCatalog
+fleetrun --nproc_per_node 2 train_distributed_gpu.py --dataset BlogCatalog
 """
 
 from pgl_dist.cli import fleet_main

@@ -1,28 +1,38 @@
-"""The `deepwalk` recipe on one GPU, beside the bandwidth limit, stock operators and the CPU.
+"""`deepwalk`'s step and the whole of `fast` on one GPU, beside the host's CPU engine.
 
 It needs CuPy, and neither Paddle nor a network.
 """
 
 import argparse
+import logging
 import os
 import tempfile
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+from pyarrow import csv
 
 import pgl_dist
 from benchmarks.measure import print_table
 from benchmarks.stock_step import StockStep
 from pgl_dist.devices import cuda
 from pgl_dist.devices.device import Device
+from pgl_dist.devices.host import variable_restored
 from pgl_dist.models.skipgram.cuda.tile_plan import batches_per_step
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram
 from pgl_dist.models.skipgram.samplers.deepwalk import DeepWalkSampler
 
+ROOT = Path(__file__).resolve().parents[1]
 CPU_EPOCHS, LARGE_EPOCHS, STOCK_STEPS = 2, 10, 20
+
+Table = tuple[str, list[str], list[list[object]]]  # its title, header and rows
 
 
 def seconds_each(device: Device, queue: Callable[[int], object], count: int) -> float:
@@ -85,35 +95,94 @@ def compare(xp: Any, graph: pgl_dist.Graph, bandwidth: float, **keys: Any) -> li
     return rows
 
 
-def default_blogcatalog() -> str:
-    """A folder of test graphs comes before the named dataset, which may need a download."""
-    beside_the_clone = Path(__file__).resolve().parents[2] / "shared" / "data"
-    folder = Path(os.environ.get("PGL_DIST_TEST_DATA", beside_the_clone), "blogcatalog")
-    return str(folder) if folder.is_dir() else "BlogCatalog"
+class PhaseTimes(logging.Handler):
+    """Adds up the seconds that the package logs at the end of each phase."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.seconds: dict[str, float] = defaultdict(float)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        match record.levelno, record.args:
+            case logging.DEBUG, (str(name), float(seconds)):
+                self.seconds[name] += seconds
+
+
+def phases_of_fast(dataset: Path, device: str) -> dict[str, float]:
+    """From the file to the vectors, with an empty data cache. A phase may be inside another."""
+    log, times = logging.getLogger("pgl_dist.progress"), PhaseTimes()
+    log.addHandler(times)
+    log.setLevel(logging.DEBUG)
+    try:
+        with tempfile.TemporaryDirectory() as folder, variable_restored("PGL_DIST_DATA"):
+            os.environ["PGL_DIST_DATA"] = f"{folder}/cache"
+            keys = {"dataset": dataset, "engine": "fused", "eval_every": 0}
+            began = time.perf_counter()
+            pgl_dist.train("fast", device=device, output=f"{folder}/run", **keys)
+            return {**times.seconds, "The whole job": time.perf_counter() - began}
+    finally:
+        log.removeHandler(times)
+        log.setLevel(logging.NOTSET)
+
+
+def compare_fast(graph: pgl_dist.Graph) -> list[list[object]]:
+    with tempfile.TemporaryDirectory() as folder:
+        dataset = Path(folder, "edges.csv")
+        sources = np.repeat(np.arange(graph.num_nodes), graph.outdegree())
+        once = sources < graph.neighbors
+        edges = pa.table({"source": sources[once], "target": graph.neighbors[once]})
+        csv.write_csv(edges, dataset)
+        phases_of_fast(dataset, "gpu")  # compiles the kernels
+        times = [phases_of_fast(dataset, device) for device in ("gpu", "cpu")]
+    names = times[0] | times[1]
+    return [[name, *(f"{one.get(name, 0):.2f}" for one in times)] for name in names]
+
+
+def tables(xp: Any, nodes: int, blogcatalog: str | None, **keys: Any) -> Iterator[Table]:
+    device = cuda.open_device()
+    bandwidth = copy_bandwidth(device, min(2**30, nodes * 2**10))
+    card = f"{device.card.name}, {bandwidth / 1e9:,.0f} GB/s"
+    header = ["Step", "Walks a second", "Pairs a second", "Ours over this", "Micro-F1"]
+    large = pgl_dist.generate_graph(nodes=nodes)
+    where = f"{nodes:,} generated nodes on the {card}"
+    yield f"`fast`, {where}", ["Phase", "GPU, s", "CPU, s"], compare_fast(large)
+    rows = compare(xp, large, bandwidth, **{"epoch": LARGE_EPOCHS, "eval_every": 0, **keys})
+    yield f"`deepwalk`, {where}", header, rows
+    if blogcatalog:
+        rows = compare(xp, pgl_dist.load_graph(blogcatalog), bandwidth)
+        yield f"`deepwalk`, BlogCatalog on the {card}", header, rows
+
+
+def rehearsal() -> Iterator[Table]:
+    """The emulator is thousands of times slower than a card, so the graph is tiny."""
+    import pytest
+
+    emulator = import_module("tests.cuda.emulator")
+    emulator.plug_in(pytest.MonkeyPatch(), emulator.EmulatedDevice())
+    return tables(np, 200, None, epoch=1, embed_size=8, walk_len=6)
 
 
 def main() -> None:
+    bundled = ROOT / "gpu-bundle" / "graphs" / "BlogCatalog"
+    blogcatalog = str(bundled) if bundled.is_dir() else "BlogCatalog"
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--blogcatalog", default=default_blogcatalog(), help="Its name or folder.")
+    parser.add_argument("--blogcatalog", default=blogcatalog, help="Its name or folder.")
     parser.add_argument("--nodes", type=int, default=1_000_000, help="Of the generated graph.")
+    parser.add_argument("--figures", type=Path, default=ROOT / "gpu-figures.md", help="To write.")
+    parser.add_argument("--emulated", action="store_true", help="Rehearse without a card.")
     options = parser.parse_args()
-    if obstacle := cuda.obstacle():
+    if options.emulated:
+        results = rehearsal()
+    elif obstacle := cuda.obstacle():
         raise SystemExit(f"This benchmark needs a GPU, but {obstacle}.")
-    import cupy
-
-    device = cuda.open_device()
-    bandwidth = copy_bandwidth(device, 2**30)
-    card = f"{device.card.name}, {bandwidth / 1e9:,.0f} GB/s"
-    header = ["Step", "Walks a second", "Pairs a second", "Ours over this", "Micro-F1"]
-    large = pgl_dist.generate_graph(nodes=options.nodes)
-    rows = compare(cupy, large, bandwidth, epoch=LARGE_EPOCHS, eval_every=0)
-    print_table(f"{options.nodes:,} generated nodes on the {card}", header, rows)
-    try:
-        blogcatalog = pgl_dist.load_graph(options.blogcatalog)
-    except (pgl_dist.UserError, ImportError) as error:
-        print(f"\nBlogCatalog is left out: {error}\nGive its folder as --blogcatalog.")
-        return
-    print_table(f"BlogCatalog on the {card}", header, compare(cupy, blogcatalog, bandwidth))
+    else:
+        results = tables(import_module("cupy"), options.nodes, options.blogcatalog)
+    with options.figures.open("w") as figures:
+        for table in results:
+            print_table(*table)
+            with redirect_stdout(figures):
+                print_table(*table)
+    print(f"\nThese figures are in {options.figures}")
 
 
 if __name__ == "__main__":

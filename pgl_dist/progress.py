@@ -75,6 +75,7 @@ def phase(name: str, total: int = 0) -> Iterator[Phase]:
         if display:
             display.join()
         _open_phases.remove(this)
+        log.debug("%s took %.3f s", name, this.seconds)
 
 
 def _has_the_floor(this: Phase, seconds: float) -> bool:

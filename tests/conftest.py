@@ -26,7 +26,10 @@ def pytest_addoption(parser):
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
     os.environ["PGL_DIST_DATA"] = str(tmp_path_factory.mktemp("cache"))
-    os.environ["PYTHONPATH"] = str(ROOT)
+    # `make gpu` gives its bundled packages by this variable.
+    inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    paths = [ROOT, *(ROOT / path for path in inherited if path)]
+    os.environ["PYTHONPATH"] = os.pathsep.join(map(str, paths))
 
 
 @pytest.fixture(autouse=True)

@@ -34,6 +34,7 @@ def test_ranks_ignore_the_working_folder_and_a_pods_variables(monkeypatch, write
     for module in ("typer", "runpy", "paddle", "pgl_dist"):
         write(f"{module}.py", "open('ran', 'w')")
     pod = {"POD_IP": "127.0.0.2", "PADDLE_MASTER": "127.0.0.2:1", "PADDLE_NNODES": "2"}
+    pod |= {"MASTER_ADDR": "127.0.0.2", "MASTER_PORT": "1"}
     words = [*python_command("pgl_dist"), "train", *TINY, "epoch=1", "--ranks=2"]
     subprocess.run(words, env=os.environ | pod, check=True)
     assert pgl_dist.load_run("run").result["world_size"] == 2
