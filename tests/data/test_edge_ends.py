@@ -5,7 +5,10 @@ import pyarrow as pa
 import pytest
 
 from pgl_dist import UserError, load_graph
+from pgl_dist.config.data import DataKeys
+from pgl_dist.data.load import load_dataset
 from tests.support.edge_tables import advice, edges_in, some_edges, table_of
+from tests.support.graphs import arcs_of
 
 VERBS = ["likes", "knows", "owes"]
 NUMBERED, NAMED = some_edges(), some_edges("n{}".format)
@@ -61,6 +64,8 @@ def test_the_values_of_an_arrow_table_show_them_too():
         (PAIRS, "user,item,referrer", lambda a, b, k: f"{a},{b},u{k % 17}"),
         (PAIRS, "rating_id,user_id,movie_id,rating", "{k},{a},{b},3"),
         (PAIRS, "dst_ip,dst_port,src_ip,src_port", "{b},80,{a},{k}"),
+        (PAIRS, "reviewer,stars,shop", "{a},4,{b}"),
+        (PAIRS, "user_id,user_name,session_id,item_id", "{a},N{a},s{k},{b}"),
         (PAIRS, "edge_id,node1,node2", "{k},{a},{b}"),
         (NUMBERED, "id1,id2,city1,city2", lambda a, b, k: f"{a},{b},c{k % 5},c{k % 4}"),
         (PAIRS, "user,action,item", lambda a, b, k: f"{a},{VERBS[k % 3]},{b}"),
@@ -78,7 +83,7 @@ def test_trees_stars_and_two_kinds_of_nodes_are_not_doubted(write, edges, header
         ("", lambda a, b, k: f"{a} {VERBS[k % 3]} {b}", [1, 3]),
         ("", "{a} 0.5 {b}", [1, 3]),
         ("", "{a},order-{k},{b}", [1, 3]),
-        ("reviewer,stars,shop", lambda a, b, k: f"{a},{k % 5},{b}", [1, 3]),
+        ("i,j,start,end", "{a},{b},1{k},2{k}", [1, 2]),
         ("drug,target,source", lambda a, b, k: f"{a},{b},bank{k % 2}", [1, 2]),
     ],
 )
@@ -109,45 +114,89 @@ def test_all_parts_are_read_as_the_largest_is(write):
 
 
 @pytest.mark.parametrize(
-    ("header", "types"),
+    ("header", "row", "types"),
     [
-        ("userId,movieId", "user,movie"),
-        ("student,course", "student,course"),
-        (":START_ID(User),:END_ID(Film)", "User,Film"),
-        ("source,target", None),
-        ("user_id,friend_id", None),
-        ("id_1,id_2", None),
-        ("protein_a,protein_b", None),
+        ("userId,movieId", "{a},{b}", ["user", "movie"]),
+        ("ISBN,customer_no,qty", "{b},{a},1", ["customer", "isbn"]),
+        (":START_ID(User),:END_ID(Film)", "{a},{b}", ["User", "Film"]),
     ],
 )
-def test_two_kinds_with_the_same_ids_get_a_warning(write, caplog, header, types):
+def test_users_and_items_with_the_same_ids_get_types(write, header, row, types):
+    graph = load_graph(write("log.csv", table_of(NUMBERED, row, header)))
+    expected = {(f"{types[0]}:{a}", f"{types[1]}:{b}") for a, b in NUMBERED}
+    assert set(arcs_of(graph)) == expected | {(b, a) for a, b in expected}
+    assert graph.spec["edges"]["node_types"] == types
+    assert load_graph("log.csv", node_types=[]).num_nodes == 30
+    apart = write("apart.csv", table_of([(a, f"10{b}") for a, b in NUMBERED], row, header))
+    assert load_graph(apart).types is None
+
+
+@pytest.mark.parametrize("header", ["doctor,patient", "drug_id,gene_id", "id,movie_id"])
+def test_other_kinds_with_the_same_numbers_are_refused(write, header):
     path = write("edges.csv", table_of(NUMBERED, "{a},{b}", header))
-    load_graph(path)
-    assert (f"node_types=[{types}]" in caplog.text) if types else not caplog.text
-    caplog.clear()
-    load_graph(path, node_types=["a", "b"])
-    load_graph(write("apart.csv", table_of(NUMBERED, "{a},10{b}", header)))
-    assert "node_types" not in caplog.text
-
-
-SPARSE = np.random.default_rng(2).choice(10**6, (200, 2), replace=False).astype(str).tolist()
+    assert len(load_graph(path, **advice(path, r"node_types=\[\w+,\w+\]")).types.names) == 2
+    assert edges_in(path, **advice(path, r"node_types=\[\]")) == set(NUMBERED)
+    assert edges_in(write("named.csv", table_of(NAMED, "{a},{b}", header))) == set(NAMED)
 
 
 @pytest.mark.parametrize(
-    "row",
+    "header",
     [
-        lambda a, b, k: f"{k // 8} {a} {b}",
-        lambda a, b, k: f"{a} /r/p{k * 7 % 90} {b}",
-        lambda a, b, k: f"{a} {k % 30} {b}",
+        "source,target",
+        "from,to",
+        "user1,user2",
+        "follower,followee",
+        "user_id,friend_id",
+        "id_1,id_2",
+        "protein_a,protein_b",
+        "product_id,related_product_id",
+        "author,coauthor",
+        "a.name,b.name",
     ],
 )
-def test_weights_that_may_be_ids_get_a_warning(write, caplog, row):
-    path = write("edges", table_of(SPARSE, row))
-    load_graph(path)
-    assert "columns=[SOURCE,TARGET]" in caplog.text
-    caplog.clear()
-    load_graph(path, weighted=True)
-    assert "columns=" not in caplog.text
+def test_headers_of_one_kind(write, header):
+    assert edges_in(write("edges.csv", table_of(NUMBERED, "{a},{b}", header))) == set(NUMBERED)
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("movieId,customerId", "{b},{a}"),
+        ("film,who", "{b},{a}"),
+        ("user_id,session_id,item_id,source", "{a},s{k},{b},web"),
+        ("InvoiceNo,StockCode,Description,Quantity,CustomerID", "{k},{b},a thing,2,{a}"),
+    ],
+)
+def test_types_choose_their_columns(write, header, row):
+    expected = {(f"user:{a}", f"item:{b}") for a, b in NUMBERED}
+    path = write("log.csv", table_of(NUMBERED, row, header))
+    assert edges_in(path, node_types=["user", "item"]) == expected
+    assert edges_in(None, relations={"user-item": "log.csv"}) == expected
+
+
+def test_columns_that_contradict_the_types_are_refused(write):
+    path = write("log.csv", "item,user\n1,2\n")
+    keys = advice(path, r"columns=\[2,1\]", columns=["item", "user"], node_types=["user", "item"])
+    assert edges_in(path, node_types=["user", "item"], **keys) == {("user:2", "item:1")}
+
+
+class KeysOfARecommender(DataKeys):
+    needs_kinds = True
+
+
+def test_a_recommender_gets_types_or_a_refusal(write):
+    def types_of(text):
+        graph = load_dataset(KeysOfARecommender(dataset=str(write("log", text))))
+        return graph.types and graph.spec["edges"]["node_types"]
+
+    assert types_of(table_of(PAIRS, "{a},{b}")) == ["user", "item"]
+    assert load_graph("log").types is None
+    assert types_of(table_of(NUMBERED, "{a},{b}", "source,target")) is None
+    with pytest.raises(UserError, match=r"node_types=\[user,item\]"):
+        types_of(table_of(NUMBERED, "{a}::{b}"))
+
+
+SPARSE = np.random.default_rng(2).choice(10**6, (200, 2), replace=False).astype(str).tolist()
 
 
 @pytest.mark.parametrize("weight", [lambda k: k % 5 + 1, lambda k: 200 // (k + 1), "0.{}".format])
@@ -156,10 +205,36 @@ def test_grades_counts_and_fractions_are_weights_in_a_sparse_graph(write, caplog
     assert (graph.num_edges, graph.weighted, caplog.text) == (200, True, "")
 
 
-def test_the_column_numbers_of_pandas_are_no_edge_between_names(write):
-    assert edges_in(write("edges.csv", table_of(NAMED, "{a},{b}", "0,1"))) == set(NAMED)
+def test_unix_times_are_no_weights(write):
+    assert not load_graph(write("edges", table_of(NUMBERED, "{a} {b} 15000000{k:02}"))).weighted
 
 
-def test_printed_tuples_get_a_warning(write, caplog):
-    load_graph(write("edges", table_of(NUMBERED, "({a}, {b})")))
-    assert "opens a bracket" in caplog.text
+@pytest.mark.parametrize("edges", [NAMED, some_edges(lambda k: str(100 + k))])
+@pytest.mark.parametrize("header", ["0,1", "ego,alter", "a.name,b.name"])
+def test_headers_that_tools_make_are_no_edges(write, edges, header):
+    path = write("edges.csv", table_of(edges, "{a},{b}", header))
+    assert edges_in(path, node_types=[]) == set(edges)
+
+
+def test_a_first_row_that_may_be_a_header(write):
+    words = some_edges(lambda k: "abcdef"[k % 6] + "uvwxyz"[k // 6])
+    path = write("words.csv", table_of(words, "{a},{b}", "ego,alter"))
+    assert edges_in(path, **advice(path, "header=true")) == set(words)
+    counted = some_edges(lambda k: str(2 + k))
+    assert ("0", "1") in edges_in(write("counted.csv", table_of(counted, "{a},{b}", "0,1")))
+
+
+@pytest.mark.parametrize(
+    ("text", "directed", "arcs"),
+    [
+        ("Source,Target,Type\na,b,Directed\nb,c,Directed\n", True, "ab bc"),
+        ("Source,Target,Type\na,b,Directed\nb,c,Undirected\n", True, "ab bc cb"),
+        ("from,to,directed\na,b,False\n", False, "ab ba"),
+        ("# Directed graph\na b\nb c\n", True, "ab bc"),
+        ("# Directed graph\na b\nb a\n", False, "ab ba"),
+    ],
+)
+def test_a_stated_direction_is_obeyed(write, text, directed, arcs):
+    graph = load_graph(write("edges", text))
+    assert (graph.directed, set(arcs_of(graph))) == (directed, set(map(tuple, arcs.split())))
+    assert not load_graph("edges", directed=False).directed

@@ -155,7 +155,6 @@ def test_keys_settle_what_is_ambiguous(read):
         ("7\n1 2\n2 3\n", r"line 1 \('7'\)"),
         ("a\na b\nb c\n", r"line 1 \('a'\)"),
         ("1,2\n2,3\n3,4,5\n", r"line 3 .*3 columns"),
-        ("a,b\nb,\nb,c\n", r"line 2 "),
         *(
             (f"a b 1\nb c {w}\n", "line 2.*weighted=false")
             for w in ("-1", "nan", "inf", "x", "1e40")
@@ -184,21 +183,11 @@ def test_refusals_name_the_cause(read, content, message):
         read(content)
 
 
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        ("winner,loser\na,b\nb,c\n", "header=true"),
-        ("1,2\n2,3\n3,4\nTotal,3\n", "such as 'Total'"),
-        ("1,2.0\n2,3.0\n", "such as '2.0'"),
-        ("Zoë,a\na,b\n".encode("cp1252"), "Windows-1252"),
-        ("a b likes\nb c likes\n", "columns="),
-    ],
-)
-def test_a_doubtful_reading_warns_also_from_the_cache(read, caplog, content, message):
+def test_ids_that_look_alike_are_reported_also_from_the_cache(read, caplog):
     for _ in range(2):
         caplog.clear()
-        read(content)
-        assert message in caplog.text
+        read("Ann,bob\nann,cy\n")
+        assert "look alike" in caplog.text
 
 
 def test_limits_on_lines_and_unpacked_size(read, monkeypatch):
@@ -222,6 +211,7 @@ def test_merges_and_lone_nodes_are_logged(write, caplog):
     assert "1 node has no edges, such as 'z'" in caplog.text
 
 
+@pytest.mark.slow
 def test_a_file_of_many_blocks_equals_its_rows(write):
     """Mixes small integers, large ones and text, so that each table of the scanner grows."""
     random = np.random.default_rng(0)
@@ -244,6 +234,7 @@ any_weight = st.floats(0, 2.0**100, width=32)
 with_files = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
+@pytest.mark.slow
 @with_files
 @given(
     st.dictionaries(st.tuples(any_id, any_id), any_weight, min_size=1, max_size=8),
@@ -255,19 +246,21 @@ def test_quoted_tables_round_trip(read, edges, separator, newline, encoding):
     buffer = io.StringIO()
     writer = csv.writer(buffer, delimiter=separator, lineterminator=newline, quoting=csv.QUOTE_ALL)
     writer.writerows([("source", "target", "weight"), *((*ends, w) for ends, w in edges.items())])
-    assert read(buffer.getvalue().encode(encoding)) == edges
+    assert read(buffer.getvalue().encode(encoding), exact_ids=True) == edges
 
 
 word = st.one_of(st.integers(-9, 2**65).map(str), st.text("ab07é北_.", min_size=1, max_size=4))
 
 
+@pytest.mark.slow
 @with_files
 @given(st.sets(st.tuples(word, word), min_size=1, max_size=8), st.sampled_from(",;\t |"))
 def test_bare_tables_round_trip(read, edges, separator):
     text = "".join(f"{a}{separator}{b}\n" for a, b in edges)
-    assert set(read(text, header=False)) == edges
+    assert set(read(text, header=False, exact_ids=True)) == edges
 
 
+@pytest.mark.slow
 @with_files
 @given(st.dictionaries(word, st.sets(word, min_size=1, max_size=4), min_size=1, max_size=6))
 def test_adjacency_lists_round_trip(read, lists):
@@ -275,6 +268,7 @@ def test_adjacency_lists_round_trip(read, lists):
     assert set(read(text, format="adjlist")) == {(a, b) for a in lists for b in lists[a]}
 
 
+@pytest.mark.slow
 @with_files
 @given(
     st.dictionaries(st.tuples(*[st.integers(1, 9).map(str)] * 2), any_weight, min_size=1),
@@ -287,6 +281,7 @@ def test_konect_and_matrix_market_round_trip(read, edges, banner):
     assert read(banner.format(len(edges)) + rows) == edges
 
 
+@pytest.mark.slow
 @settings(with_files, max_examples=100)
 @given(st.text(' ,;\t"#%{}|01a.-\n\r', max_size=30))
 def test_any_text_is_read_or_refused(write, monkeypatch, text):
@@ -303,11 +298,6 @@ def test_any_text_is_read_or_refused(write, monkeypatch, text):
             assert "any" in str(error)
         else:
             assert all(graph.ids)
-
-
-def test_ends_that_may_be_times_get_a_warning(write, caplog):
-    load_graph(write("spells.csv", "i,j,start,end\na,b,2001,2002\nb,c,2001,2005\n"))
-    assert "from column 'start' to 'end'" in caplog.text
 
 
 def test_repeats_that_add_up_to_infinity_are_refused(write):

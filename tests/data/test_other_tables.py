@@ -176,11 +176,9 @@ def test_dimacs(write):
     assert (arcs_of(graph), graph.num_nodes) == ({("1", "2"): 7, ("2", "3"): 5}, 4)
 
 
-def test_a_line_of_sizes_above_the_edges_gets_a_warning(write, caplog):
+def test_a_line_of_sizes_above_the_edges_is_refused(write):
     path = write("edges", table_of(NUMBERED, "{a} {b}", "30 80"))
-    load_graph(path)
-    assert "skip_lines=1" in caplog.text
-    assert edges_in(path, skip_lines=1) == set(NUMBERED)
+    assert edges_in(path, **advice(path, "skip_lines=1")) == set(NUMBERED)
 
 
 @pytest.mark.parametrize("edges", [NUMBERED, NAMED], ids=["numbers", "names"])
