@@ -15,7 +15,6 @@ from pgl_dist.data.tabular.numbers import NO_NUMBER
 from pgl_dist.data.tabular.table import Table, plain_name
 from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.arrow import to_numbers
-from pgl_dist.graph.ids import number_nodes
 
 _SCALES = (1, 2, 3, 4, 5, 7, 10, 20, 100)  # the best rating of each
 _ENOUGH_ROWS = 20  # to tell ratings from counts
@@ -205,7 +204,7 @@ def disliked_rows(raw: RawGraph, threshold: float | None, relations: list[str]) 
         low |= np.isin(known, relations)[to_numbers(raw.relations.indices)]
     if not low.any():
         return low
-    _, (sources, targets) = number_nodes([raw.sources, raw.targets])
+    _, sources, targets = raw.numbered_ends()
     if not raw.directed:
         sources, targets = np.minimum(sources, targets), np.maximum(sources, targets)
     _, pairs = np.unique(sources.astype(np.int64) << 32 | targets, return_inverse=True)

@@ -10,7 +10,7 @@ import pyarrow as pa
 from pgl_dist.data.by_node import ByNode
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import from_numbers, from_texts, to_numbers
-from pgl_dist.graph.ids import MAX_ID_BYTES, gathered
+from pgl_dist.graph.ids import MAX_ID_BYTES, NodeIds, gathered, number_nodes
 from pgl_dist.storage.chunks import row_runs
 from pgl_dist.storage.spool import spooled
 
@@ -36,6 +36,16 @@ class RawGraph:
     ratings: np.ndarray | None = None  # float32, and NaN where an edge has none
     dislikes: tuple[pa.Array, ...] = ()  # the sources and the targets of pairs that are no edges
     spec: dict[str, Any] = field(default_factory=dict)  # what the reader settled: see data/spec.py
+
+    def numbered_ends(self) -> tuple[NodeIds, np.ndarray, np.ndarray]:
+        """Ids in any order, and each end as places among them. A shared dictionary has those."""
+        sources, targets = self.sources, self.targets
+        are_coded = pa.types.is_dictionary(sources.type) and sources.type == targets.type
+        if are_coded and sources.dictionary.equals(targets.dictionary):
+            ids = NodeIds(sources.dictionary)
+            return ids, to_numbers(sources.indices), to_numbers(targets.indices)
+        ids, rows = number_nodes([sources, targets])
+        return ids, rows[0], rows[1]
 
     def take(self, edges: np.ndarray) -> "RawGraph":
         """With only the edges at these places, and without the ids that only the others have."""

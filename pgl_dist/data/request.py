@@ -22,7 +22,6 @@ from pgl_dist.graph.graph import Graph
 NODE_KEYS = ("nodes", "features", "labels", "split")
 # The keys that apply to any graph whose rows are still to be settled.
 EDGE_KEYS = ("directed", "nodes", "node_types", "dislike_relations")
-_OF_ANY_TABLE = ("rating_column", "min_rating", "missing_ids", "exact_ids")
 
 
 class UnusedKey(UserError):
@@ -57,8 +56,6 @@ class Request:
         allowed = {"dataset"} | keys_in_use(self.sources, self.keys)
         if self.keys.time_column:
             allowed.add("date_order")
-        if "columns" in used:
-            allowed.update(_OF_ANY_TABLE)
         # A key may state what is so already.
         facts: dict[str, object] = {"weighted": False, "header": False, "exact_ids": True}
         facts |= {"node_types": [], "rating_column": "none", "dislike_relations": []}

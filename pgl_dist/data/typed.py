@@ -13,7 +13,7 @@ from pgl_dist.data.raw import RawGraph, as_dictionary
 from pgl_dist.data.tabular.names import side_of
 from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.arrow import from_texts, to_flags
-from pgl_dist.graph.ids import NodeIds, number_nodes
+from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import NodeTypes
 
 
@@ -41,7 +41,7 @@ def settle_types(raw: RawGraph, keys: DataKeys, where: str) -> list[str]:
 
 
 def _id_at_both_ends(raw: RawGraph) -> str | None:
-    ids, (sources, targets) = number_nodes([raw.sources, raw.targets])
+    ids, sources, targets = raw.numbered_ends()
     is_source, is_target = np.zeros((2, len(ids)), bool)
     is_source[sources] = is_target[targets] = True
     both = np.flatnonzero(is_source & is_target)

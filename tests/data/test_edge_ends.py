@@ -117,6 +117,8 @@ def test_all_parts_are_read_as_the_largest_is(write):
     ("header", "row", "types"),
     [
         ("userId,movieId", "{a},{b}", ["user", "movie"]),
+        ("uid,iid", "{a},{b}", ["uid", "iid"]),
+        ("from_user,to_item", "{a},{b}", ["user", "item"]),
         ("ISBN,customer_no,qty", "{b},{a},1", ["customer", "isbn"]),
         (":START_ID(User),:END_ID(Film)", "{a},{b}", ["User", "Film"]),
     ],

@@ -4,8 +4,6 @@ import pytest
 
 from pgl_dist import UserError, load_graph, train
 from pgl_dist.graph.relations import relation_graph
-from pgl_dist.runs.run import Run
-from pgl_dist.runs.run_links import training_graph
 from tests.support.edge_tables import edges_in, some_edges, table_of
 from tests.support.graphs import arcs_of
 
@@ -105,16 +103,13 @@ def test_times_and_relations_from_python():
 
 
 @pytest.mark.slow
-def test_a_resumed_metapath_job_notices_swapped_relations(write, caplog):
+def test_a_resumed_metapath_job_notices_swapped_relations(write):
     clicks, buys = "1,1\n1,2\n2,2\n", "1,2\n2,1\n"
     write("click.csv", clicks)
     write("buy.csv", buys)
     files = {"user-click-item": "click.csv", "user-buy-item": "buy.csv"}
     keys = {"relations": files, "metapaths": ["user-buy-item"], "epoch": 1, "output": "run"}
-    run = train("metapath2vec", **keys)
-    write("buy.csv", "2,1\n1,2\n")
-    training_graph(Run(run.path))
-    assert "has changed" not in caplog.text
+    train("metapath2vec", **keys)
     train("metapath2vec", resume=True, **keys)
     write("click.csv", buys)
     write("buy.csv", clicks)

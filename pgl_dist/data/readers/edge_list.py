@@ -22,8 +22,8 @@ from pgl_dist.data.tabular.table import EdgeTable, plain_name
 from pgl_dist.data.tabular.text import TextTable
 from pgl_dist.data.tabular.times import read_times
 from pgl_dist.errors import UserError
-from pgl_dist.graph.ids import number_nodes
 from pgl_dist.progress import phase
+from pgl_dist.storage.chunks import chunks
 
 _ENOUGH_ROWS = 6  # to tell that the first is unlike the others
 _DIGIT = re.compile(r"\d")
@@ -68,7 +68,7 @@ def _as_stated(raw: RawGraph, table: EdgeTable, keys: DataKeys) -> RawGraph:
     """Obeys a comment such as `# Directed graph`. SNAP writes it above symmetric files too."""
     if not table.directed or keys.directed is not None:
         return raw
-    _, (sources, targets) = number_nodes([raw.sources, raw.targets])
+    _, sources, targets = raw.numbered_ends()
     symmetric = np.array_equal(np.bincount(sources), np.bincount(targets))
     if symmetric:
         forth = np.sort(sources.astype(np.int64) << 32 | targets)
@@ -101,14 +101,14 @@ def _first_row_is_a_header(table: TextTable, raw: RawGraph, keys: DataKeys) -> b
     counts = cells == list(map(str, range(len(cells)))) and table.dialect.separator != " "
     if not counts and any(map(_DIGIT.search, cells)):
         return False
-    if any(cell in cells[:2] for other in table.sample[1:] for cell in other[:2]):
+    ids, sources, targets = raw.numbered_ends()
+    later = (codes for end in (sources, targets) for codes in chunks(end[1:]))
+    if any(np.isin(codes, (sources[0], targets[0])).any() for codes in later):
         return False
-    ids, ends = number_nodes([raw.sources, raw.targets])
-    uses = np.bincount(ends[0], minlength=len(ids)) + np.bincount(ends[1], minlength=len(ids))
-    alone = (uses[ends[0]] == 1) & (uses[ends[1]] == 1)
     if counts:
-        return bool(alone[0] and (ids.rows_of(["2", "3"]) < 0).all())
-    if alone[0] and not alone[1:].any():
+        return bool((ids.rows_of(["2", "3"]) < 0).all())
+    uses = np.bincount(sources, minlength=len(ids)) + np.bincount(targets, minlength=len(ids))
+    if np.count_nonzero((uses[sources] == 1) & (uses[targets] == 1)) == 1:  # no edge is like it
         raise UserError(
             f"{table.where}: the ids of the first row ('{row.text[:100]}') are in no other row. "
             "Set header=true if it names the columns, or header=false if it is an edge."

@@ -17,7 +17,6 @@ from pgl_dist.data.tabular import names
 from pgl_dist.data.tabular.table import Table
 from pgl_dist.data.tabular.times import read_times
 from pgl_dist.graph.arrow import to_numbers
-from pgl_dist.graph.ids import number_nodes
 
 
 def read_edges(table: Table, chosen: EdgeColumns, keys: DataKeys) -> RawGraph:
@@ -104,7 +103,7 @@ def _with_directions(raw: RawGraph, cells: pa.Array) -> RawGraph:
     one_way = np.isin(words, ("directed", "true", "t", "yes", "1"))[to_numbers(cells.indices)]
     if one_way.all() or not one_way.any():
         return replace(raw, directed=bool(one_way.any()))
-    _, (sources, targets) = number_nodes([raw.sources, raw.targets])
+    _, sources, targets = raw.numbered_ends()
     back = raw.take(np.flatnonzero(~one_way & (sources != targets)))
     back = replace(back, sources=back.targets, targets=back.sources, nodes=[])
     return replace(concatenate([raw, back]), directed=True)

@@ -139,6 +139,8 @@ def _by_position(table: EdgeTable, free: list[int], *, may_share: bool) -> Pair:
     free = [column for column in free if any(table.cells(column))][:_MOST_COLUMNS]
     if len(free) < 2:
         raise _unclear(table)
+    if len(free) > 2 and is_date(table.sample[0][free[0]]):
+        free = free[1:]
     first = free[0], free[1]
     usable = [column for column in free if _may_hold_ids(table, column)]
     if len(free) == 2 or not set(usable) - set(first):

@@ -35,7 +35,8 @@ RATING = re.compile(
 # These are ratings only in a log of users and items, and only if their values fit a scale.
 MAYBE_RATING = re.compile(
     "(review |user )?(score|grade|rate|vote)|overall|feedback|sentiment|preference|(is )?(dis)?like"
-    "|recommended|label"
+    "|recommended|label|reaction|bewertung|(calific|valor)aci[oó]n|"
+    r"(?!.*\b(avg|average|mean|count|total|num|imdb|content|id)\b)(.* )?(rating|stars?)( .*)?"
 )
 # Columns that describe an edge, and so are no end of it.
 ATTRIBUTE = re.compile(
@@ -59,7 +60,7 @@ _THING = re.compile(
 _ROLE = re.compile(
     f"{SOURCE.pattern}|{TARGET.pattern}|left|right|first|second|col|column|follow(er|ee|ed|ing|s)|"
     "friends?|neighbou?rs?|parent|child|cit(ing|ed|er)|winner|loser|who|whom|call(er|ee)|"
-    "pay(er|ee)|trust(or|er|ee)|rate[re]e?|manager|supervisor|boss|contact|home|away|orig|peer"
+    "knows|pay(er|ee)|trust(or|er|ee)|rate[re]e?|manager|supervisor|boss|contact|home|away|orig|peer"
 )
 _MODIFIER = re.compile(
     "[a-z]|row|in|out|other|prev.*|next|ref(erence|erenced|erred|errer)?|related|similar|linked"
@@ -95,6 +96,10 @@ def side_of(name: str) -> str | None:
 def two_kinds(source: str, target: str) -> list[str] | None:
     """['user', 'movie'] for userId and movieId. None for follower and followee, or id1 and id2."""
     kinds = [_kind_of(source), _kind_of(target)]
+    if [source, target] == ["u", "i"]:
+        return ["user", "item"]
+    if not all(kinds) and {side_of(source), side_of(target)} == {"user", "item"}:
+        return [stem(source)[-1], stem(target)[-1]]  # as in from_user,to_item
     if not (stem(source) and stem(target)) and (side_of(source) or side_of(target)):
         kinds = [kind or "node" for kind in kinds]  # as in id,movie_id
     shorter, longer = sorted(kinds, key=len)
@@ -106,7 +111,7 @@ def _kind_of(name: str) -> str:
         return group[1]
     words = [word for word in stem(name) if not word.isdecimal() and word not in ("node", "vertex")]
     is_role = any(_ROLE.fullmatch(word) or _MODIFIER.fullmatch(word) for word in words)
-    return "" if is_role else "_".join(words)
+    return "" if is_role and words != ["uid"] else "_".join(words)
 
 
 def names_type(name: str, node_type: str) -> bool:
@@ -118,7 +123,8 @@ def names_type(name: str, node_type: str) -> bool:
 _SIDES = (
     ("source", "target"), ("src", "dst"), ("src", "dest"), ("source", "destination"),
     ("from", "to"), ("origin", "destination"), ("orig", "dest"), ("head", "tail"),
-    ("start", "end"), ("sender", "receiver"), ("1", "2"), ("a", "b"), ("x", "y"),
+    ("start", "end"), ("sender", "receiver"), ("winner", "loser"), ("follower", "followee"),
+    ("parent", "child"), ("citing", "cited"), ("1", "2"), ("a", "b"), ("x", "y"),
 )  # fmt: skip
 
 
