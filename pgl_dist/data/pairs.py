@@ -166,29 +166,3 @@ def rows_of_typed(ids: NodeIds, names: pa.Array, node_type: str | None) -> np.nd
 
 def _decoded(column: pa.Array) -> pa.Array:
     return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
-
-
-def reading_keys(keys: Mapping[str, Any]) -> DataKeys:
-    values = dialect_keys(keys) | {"columns": (keys.get("columns") or [])[:2] or None}
-    return check_keys(DataKeys, values, "keys")
-
-
-def read_pairs(
-    source: Any, keys: DataKeys, types: tuple[str | None, str | None], label: str | None = None
-) -> tuple[pa.Array, pa.Array]:
-    rows = read_rows(source, {}, keys.model_dump(exclude_defaults=True), types, label)
-    own = pa.array(rows.in_relation)
-    return rows.sources.filter(own), rows.targets.filter(own)
-
-
-def read_history(
-    source: Any,
-    keys: DataKeys,
-    types: tuple[str | None, str | None],
-    label: str | None,
-    run_keys: Mapping[str, Any],
-) -> tuple[pa.Array, pa.Array, np.ndarray, np.ndarray]:
-    spec = {"edges": {"names": {"time": run_keys.get("time_column") or "?x"}}}
-    rows = read_rows(source, spec, keys.model_dump(exclude_defaults=True), types, label)
-    times = np.arange(len(rows.sources)) if rows.times is None else rows.times
-    return rows.sources, rows.targets, times, rows.in_relation

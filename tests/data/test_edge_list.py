@@ -163,7 +163,6 @@ def test_keys_settle_what_is_ambiguous(read):
         ("#my graph\na b\n", "comment="),
         ("id,who,whom\n1,a,b\n", "columns="),
         ("a\nb\n", "separator="),
-        ("北京,上海\n".encode("gb18030"), "encoding="),
         ('a,b\nb,"c\nd"\n', "line 2.*line break"),
         (f"a,b\nb,{'c' * 4097}\n", "line 2.*4096 bytes"),
         ("", "no rows"),

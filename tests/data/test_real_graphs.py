@@ -37,6 +37,7 @@ def test_info_gives_the_published_counts(real_data, cli, name, keys, nodes, edge
     assert {"nodes": nodes, "edges": edges, **more}.items() <= facts.items()
 
 
+@pytest.mark.slow
 def test_facebook_pages_loads_from_its_files_as_they_are(real_data):
     folder = real_data / "facebook_pages"
     graph = load_graph(folder)

@@ -113,9 +113,9 @@ def test_short_and_empty_array_parts_lie_as_the_long_ones_do(in_columns):
 
 
 def test_a_bad_row_in_a_later_piece_is_named_by_its_row_in_the_file(small_pieces):
-    targets = [None if row == 1233 else row for row in range(ROWS)]
+    targets = [0.5 if row == 1233 else float(row) for row in range(ROWS)]
     parquet.write_table(edges().set_column(1, "target", pa.array(targets)), "edges.parquet")
-    with pytest.raises(pgl_dist.UserError, match=r"column 'target', row 1234 \(None\)"):
+    with pytest.raises(pgl_dist.UserError, match=r"column 'target', row 1234 \(0.5\)"):
         pgl_dist.load_graph("edges.parquet")
 
 
