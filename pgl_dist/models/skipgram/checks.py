@@ -6,7 +6,6 @@ from collections.abc import Collection
 
 import numpy as np
 
-from pgl_dist.config.nodes import NodeKeys
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram
@@ -14,7 +13,16 @@ from pgl_dist.sampling.tiles import TileSampler, walk_lengths
 
 log = logging.getLogger(__name__)
 
-_USED_NODE_KEYS = ("nodes", "labels", "label_column", "label_type", "id_column")
+_GNN_KEYS = (
+    "features",
+    "feature_columns",
+    "category_columns",
+    "missing_features",
+    "normalize_features",
+    "split",
+    "split_seed",
+    "task",
+)
 _SMALLEST_RANGE = 1e-12
 _TRIAL_WALKS = 2000
 _FEWEST_STEPS = 2  # with fewer in an average walk, no two nodes meet through a third
@@ -27,8 +35,8 @@ def untrained_loss(config: ResolvedSkipGram) -> float:
 
 
 def check_keys(config: ResolvedSkipGram) -> None:
-    for name, field in NodeKeys.model_fields.items():
-        if name not in _USED_NODE_KEYS and getattr(config, name) != field.default:
+    for name in _GNN_KEYS:
+        if getattr(config, name) not in (False, type(config).model_fields[name].default):
             raise UserError(
                 f"{name} has no effect on model={config.model}, which learns from the edges alone. "
                 "Remove it, or train a GNN. The vectors are scored by labels= and holdout=."

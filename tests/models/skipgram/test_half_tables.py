@@ -17,6 +17,7 @@ from tests.models.skipgram.step_cases import (
     make_tables,
     some_tiles,
 )
+from tests.support.graphs import graph_of
 from tests.support.ranks import on_ranks
 from tests.support.simd import SIMD_PATHS
 from tests.support.stopping import train_until
@@ -123,9 +124,9 @@ def test_an_export_is_float16_on_request(cli):
     for name, dtype, cause in [("a.tsv", "float16", "Only parquet"), ("a.npz", "int8", "Choose")]:
         with pytest.raises(pgl_dist.UserError, match=cause):
             run.export(name, dtype=dtype)
-    np.save("run/embeddings.npy", np.full(expected.shape, 1e6, np.float32))
+    large = pgl_dist.train("deepwalk", graph_of([(0, 1)]), epoch=0, init_range=1e6)
     with pytest.raises(pgl_dist.UserError, match="float16 cannot"):
-        pgl_dist.load_run("run").export("large.npz", dtype="float16")
+        large.export("large.npz", dtype="float16")
 
 
 def test_the_program_refuses_float16():
