@@ -96,11 +96,9 @@ class MetapathSchema:
         pieces, words = [piece.strip() for piece in metapath.split("-")], []
         while pieces:
             joined = ["-".join(pieces[:size]) for size in range(len(pieces), 0, -1)]
-            known = (
-                pieces[:1]
-                if pieces[0] in self.names
-                else [j for j in joined if j in self.relations]
-            )
+            known = [name for name in joined if name in self.relations]
+            if pieces[0] in self.names:
+                known = pieces[:1]
             if not known:
                 raise self._unknown(metapath, pieces[0])
             words.append(known[0])

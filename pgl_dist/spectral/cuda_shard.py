@@ -8,9 +8,8 @@ from numpy.typing import DTypeLike
 from pgl_dist.devices.device import Device, DeviceArray
 from pgl_dist.devices.half import as_type
 from pgl_dist.devices.kernel import WARP, Kernel
-from pgl_dist.spectral.shard import RowMap, Shard
+from pgl_dist.spectral.shard import Moments, RowMap, Shard
 from pgl_dist.spectral.sparse import SparseMatrix
-from pgl_dist.spectral.whitening import Moments
 from pgl_dist.storage.chunks import CHUNK_BYTES, row_runs
 
 LONGEST_ROW = 512  # entries that one warp sums alone

@@ -10,9 +10,8 @@ from numpy.typing import DTypeLike
 from pgl_dist.devices.half import copy_rows, side_by_side
 from pgl_dist.spectral.dense import aligned_empty, map_blocks, scale_to_unit, take_rows
 from pgl_dist.spectral.locality import Renumbering, renumbering
-from pgl_dist.spectral.shard import RowMap, Shard
+from pgl_dist.spectral.shard import Moments, RowMap, Shard
 from pgl_dist.spectral.sparse import SparseMatrix
-from pgl_dist.spectral.whitening import Moments
 from pgl_dist.storage.spool import SpillFailed
 
 log = logging.getLogger(__name__)

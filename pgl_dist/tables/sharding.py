@@ -1,21 +1,19 @@
 """Which rank holds which columns of the tables, which samples it trains, and when ranks meet."""
 
-from abc import ABC, abstractmethod
-
 from pgl_dist.distributed.even_split import even_slice
 from pgl_dist.distributed.group import Group
 
 
-class Sharding(ABC):
-    """The job has `copies` of the model, and each copy trains on every `copies`-th sample."""
+class Sharding:
+    """One copy of the model, whose columns are divided among the ranks."""
 
-    copies: int
-    own_copy: int
-    step_group: Group  # the ranks of this rank's copy, which add up their partial scores
+    copies = 1  # each trains on every `copies`-th sample
+    own_copy = 0
 
     def __init__(self, batch_size: int, group: Group) -> None:
         self._whole_batch = batch_size
         self.group = group
+        self.step_group = group  # the ranks of this rank's copy, which add up their partial scores
 
     @property
     def batch_size(self) -> int:
@@ -34,26 +32,12 @@ class Sharding(ABC):
         """Whether the ranks hold one model after `step` steps, so that it can be saved."""
         return step % steps_per_epoch % self.merge_period(steps_per_epoch) == 0 or self.copies == 1
 
-    @abstractmethod
     def merge_period(self, steps_per_epoch: int) -> int:
         """The steps between merges of the copies, counted from each epoch's start."""
-
-    @abstractmethod
-    def merged_rows(self, num_rows: int, rows_per_sample: int) -> int:
-        """The most rows of a table that are remembered from one merge to the next."""
-
-
-class ColumnSharding(Sharding):
-    """One copy, whose columns are divided among the ranks."""
-
-    def __init__(self, batch_size: int, group: Group) -> None:
-        super().__init__(batch_size, group)
-        self.copies, self.own_copy, self.step_group = 1, 0, group
-
-    def merge_period(self, steps_per_epoch: int) -> int:
         return steps_per_epoch
 
     def merged_rows(self, num_rows: int, rows_per_sample: int) -> int:
+        """The most rows of a table that are remembered from one merge to the next."""
         return 0
 
 

@@ -1,15 +1,17 @@
-"""Builds a job's table stores, and then its engine on them."""
+"""Builds a job's table stores and its engine. That on the host is here, and the GPU's in cuda/."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing
 from functools import partial
 from typing import Any
 
+from pgl_dist.devices import cuda
 from pgl_dist.devices.host import simd_path
 from pgl_dist.devices.paddle_runtime import use_paddle
-from pgl_dist.models.skipgram.engine import Engine, Step
+from pgl_dist.models.skipgram.engine import Engine, Step, report_steps
 from pgl_dist.models.skipgram.feed import TileFeed
 from pgl_dist.models.skipgram.fused_step import FusedStep
-from pgl_dist.models.skipgram.host_engine import HostEngine
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram
 from pgl_dist.models.skipgram.replica import Replica
 from pgl_dist.models.skipgram.rule import UpdateRule
@@ -19,6 +21,7 @@ from pgl_dist.sampling.tiles import TileSampler
 from pgl_dist.tables.host import HostTables
 from pgl_dist.tables.sharding import Sharding
 from pgl_dist.tables.store import TableStore
+from pgl_dist.training.trainer import StepReport
 
 
 def make_tables(
@@ -27,10 +30,14 @@ def make_tables(
     """One store for each model of the job, in the memory that its engine works in."""
     store_class: StoreClass = HostTables
     if config.runs_cuda_kernels:
-        from pgl_dist.models.skipgram.cuda.start import job_device
         from pgl_dist.tables.cuda import CudaTables
 
-        store_class = partial(CudaTables, device=job_device(sharding.group))
+        device = cuda.open_device()
+        if sharding.group.size > 1:  # fleet's collectives need Paddle's tensors and its stream
+            from pgl_dist.devices.tensor_memory import work_in_paddle
+
+            work_in_paddle(device)
+        store_class = partial(CudaTables, device=device)
     elif config.device == "gpu":
         from pgl_dist.tables.paddle_tensors import PaddleTables
 
@@ -42,7 +49,7 @@ def make_tables(
 
 
 def make_engine(
-    stores: Sequence[TableStore[Any]],
+    stores: Sequence[Any],  # of the class that `make_tables` chose
     sampler: TileSampler,
     rule: UpdateRule,
     config: ResolvedSkipGram,
@@ -50,7 +57,9 @@ def make_engine(
 ) -> Engine:
     """Call it once the stores hold their starting values."""
     if config.runs_cuda_kernels:
-        return _cuda_engine(stores, sampler, rule, config, sharding)
+        from pgl_dist.models.skipgram.cuda.engine import CudaEngine
+
+        return CudaEngine(stores, sampler, rule, config, sharding)
     make_step: Callable[..., Step] = FusedStep
     if config.engine == "program":
         from pgl_dist.models.skipgram.program_step import ProgramStep
@@ -61,22 +70,36 @@ def make_engine(
     steps = []
     for tables in stores:
         step = make_step(tables, sampler.layout, config, sharding)
-        steps.append(
-            Replica(step, tables, sampler.layout, sharding) if sharding.copies > 1 else step
-        )
+        if sharding.copies > 1:
+            step = Replica(step, tables, sampler.layout, sharding)
+        steps.append(step)
     feed = TileFeed(sampler, config.batch_size, config.seed, sharding.group)
     return HostEngine(feed, steps, rule, sharding)
 
 
-def _cuda_engine(
-    stores: Sequence[Any],
-    sampler: TileSampler,
-    rule: UpdateRule,
-    config: ResolvedSkipGram,
-    sharding: Sharding,
-) -> Engine:
-    from pgl_dist.models.skipgram.cuda.engine import CudaEngine
-    from pgl_dist.models.skipgram.cuda.start import check_device
+class HostEngine:
+    """Draws walks on the host. `steps` has a step for each model, and all train on those walks."""
 
-    check_device(stores[0].device, config, stores[0].width)
-    return CudaEngine(stores, sampler, rule, config, sharding)
+    def __init__(
+        self, feed: TileFeed, steps: Sequence[Step], rule: UpdateRule, sharding: Sharding
+    ) -> None:
+        self._feed, self._steps, self._rule, self._sharding = feed, steps, rule, sharding
+        self._replicas = [step for step in steps if isinstance(step, Replica)]
+        self._pairs = feed.layout.pairs() * len(steps)
+        self.tiles_per_call = steps[0].tiles_per_call
+
+    def run(self, plan: Iterable[range]) -> Generator[StepReport, None, None]:
+        with closing(self._feed.stream(plan)) as stream:
+            asked = time.perf_counter()
+            for steps, tiles in stream:
+                given = time.perf_counter()
+                rates, keys = self._rule.rates(steps), self._rule.rounding_keys(steps)
+                loss = sum(step.train(tiles, rates, keys) for step in self._steps)
+                agree = self._sharding.agree_after(steps.stop, self._feed.steps_per_epoch)
+                if agree:
+                    for replica in self._replicas:
+                        replica.merge()
+                seconds = {"sample": given - asked, "step": time.perf_counter() - given}
+                pairs, ranks = self._pairs[tiles.shapes], self._sharding.group.size
+                yield report_steps(steps, loss, pairs, ranks, seconds, agree)
+                asked = time.perf_counter()

@@ -16,7 +16,7 @@ from pgl_dist.models.skipgram.keys import ResolvedSkipGram
 from pgl_dist.models.skipgram.tables import ModelPart, StoreClass, context_table, make_store
 from pgl_dist.sampling.tiles import Tiles, window_layout
 from pgl_dist.tables.host import HostTables
-from pgl_dist.tables.sharding import ColumnSharding
+from pgl_dist.tables.sharding import Sharding
 from pgl_dist.tables.store import ALL, TableStore
 
 _NODES, _TILES, _WALK, _POOL = 96, 6, 13, 7
@@ -37,7 +37,7 @@ class TrialStep:
             | {"batch_size": _TILES, "walk_len": _WALK, "neg_pool": _POOL, "init_range": 0.3}
             | {"deterministic": True, "table_dtype": table_dtype}
         )
-        self.sharding = ColumnSharding(_TILES, Group("cpu"))
+        self.sharding = Sharding(_TILES, Group("cpu"))
         self.layout = window_layout(_WALK, 3, _POOL, 5)
         nodes = np.random.default_rng(0).integers(_NODES, size=(_TILES, _WALK + _POOL))
         lengths = np.array([_WALK, 5, _WALK, 1, _WALK, 2], np.int32)

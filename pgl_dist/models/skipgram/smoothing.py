@@ -11,9 +11,8 @@ import numpy as np
 
 from pgl_dist.graph.graph import Graph
 from pgl_dist.spectral.means import both_ways, neighbor_means
-from pgl_dist.spectral.shard import RowMap, Shard
+from pgl_dist.spectral.shard import Moments, RowMap, Shard, whitening_matrix
 from pgl_dist.spectral.sparse import SparseMatrix
-from pgl_dist.spectral.whitening import Moments, whitening_matrix
 from pgl_dist.storage.chunks import row_runs
 from pgl_dist.tables.joined import JoinedRows
 

@@ -11,7 +11,7 @@ from pgl_dist.models.skipgram.keys import ResolvedSkipGram
 from pgl_dist.sampling.keys import stream_key
 from pgl_dist.storage.tensor_file import TensorFile
 from pgl_dist.tables.joined import JoinedRows, join_blocks
-from pgl_dist.tables.sharding import ColumnSharding, ReplicatedSharding, Sharding
+from pgl_dist.tables.sharding import ReplicatedSharding, Sharding
 from pgl_dist.tables.store import Array, Table, TableSpec, TableStore, block_name
 
 # PGL's names.
@@ -56,7 +56,7 @@ def make_sharding(config: ResolvedSkipGram, group: Group) -> Sharding:
             "ranks. Use fewer ranks, or raise num_emb_part (at most embed_size, and fixed once a "
             "run starts)."
         )
-    return ColumnSharding(config.batch_size, group)
+    return Sharding(config.batch_size, group)
 
 
 def make_store(

@@ -17,7 +17,7 @@ from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.arrow import from_numbers, from_texts
 from pgl_dist.graph.graph import Graph
 from pgl_dist.models.skipgram.keys import SkipGramConfig
-from pgl_dist.models.skipgram.settings import make_sampler, settle, settle_metapaths
+from pgl_dist.models.skipgram.settings import make_sampler, settle
 from pgl_dist.progress import phase
 from pgl_dist.runs.exports.tables import WHITE_SPACE
 from pgl_dist.sampling.steps import epoch_order
@@ -48,7 +48,8 @@ def walks(
     Example:
         >>> pgl_dist.walks("edges.csv", "walks.txt", epoch=10, walk_len=20, q=0.5)
     """
-    refuse_existing(path := Path(output).expanduser())
+    path = Path(output).expanduser()
+    refuse_existing(path)
     if path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip", ".zst", ".npy", ".npz", ".json"):
         raise UserError(f"{path}: walks are written as .txt, .csv, .tsv or .parquet. Rename it.")
     config = _config(keys)
@@ -76,8 +77,11 @@ def _config(keys: dict[str, Any]) -> SkipGramConfig:
                 f"walks: the key '{name}' has no use here.{suggestion(name, known)} The keys are "
                 f"the data keys, and: {', '.join(_WALK_KEYS)}."
             )
-    model = "node2vec" if {"p", "q"} & set(keys) else "deepwalk"
-    model = "metapath2vec" if "metapaths" in keys else model
+    model = "deepwalk"
+    if "metapaths" in keys:
+        model = "metapath2vec"
+    elif "p" in keys or "q" in keys:
+        model = "node2vec"
     config = check_keys(SkipGramConfig, {"model": model, **keys}, "walks")
     if config.model == "line" or not config.epoch:
         raise UserError(
@@ -104,7 +108,7 @@ def _cells(names: pa.Array, separator: str, raw_ids: bool) -> pa.Array:
 def _pieces(graph: Graph, keys: SkipGramConfig, names: pa.Array) -> Iterator[pa.Array]:
     """Lists of `names`. A walk that reaches a node with no way on is shorter."""
     config = settle(keys, Group("cpu"))
-    config = settle_metapaths(config.changed(sample_workers=config.threads), graph)
+    config = config.changed(sample_workers=config.threads)
     sampler, step = make_sampler(graph, config), _STEPS_A_PIECE // config.walk_len
     with phase("Walking", config.epoch * len(sampler.starts)) as walking:
         for epoch in range(config.epoch):

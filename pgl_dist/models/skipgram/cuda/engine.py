@@ -6,10 +6,11 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from pgl_dist.devices.device import Event
+from pgl_dist.devices.device import Device, Event
 from pgl_dist.models.skipgram.cuda.replica import CudaReplica
 from pgl_dist.models.skipgram.cuda.sources import DeviceTiles, DeviceWalks, HostWalks, TileSource
 from pgl_dist.models.skipgram.cuda.step import CudaStep
@@ -19,6 +20,7 @@ from pgl_dist.models.skipgram.feed import TileFeed
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram
 from pgl_dist.models.skipgram.rule import UpdateRule
 from pgl_dist.models.skipgram.samplers.deepwalk import DeepWalkSampler
+from pgl_dist.models.skipgram.self_check import TrialStep
 from pgl_dist.sampling.steps import count_steps
 from pgl_dist.sampling.tiles import TileSampler
 from pgl_dist.tables.cuda import CudaTables
@@ -53,12 +55,14 @@ class CudaEngine:
         sharding: Sharding,
     ) -> None:
         device, layout, batch = stores[0].device, sampler.layout, config.batch_size
+        _check_device(device, config, stores[0].width)
         self._device, self._rule, self._sharding, self._batch_size = device, rule, sharding, batch
         self._steps_per_epoch = count_steps(len(sampler.starts), batch)
         self._pairs = layout.pairs() * len(stores)
         # Each copy of a replicated model takes its own walks, so together they can take more.
         self._batches = batches_per_step(stores[0].num_rows, layout, config)
-        self._batches *= sharding.copies if self._batches > 1 else 1
+        if self._batches > 1:
+            self._batches *= sharding.copies
         plan = TilePlan(layout)
         self.tiles_per_call = max(1, NODES_PER_CALL // plan.node_columns // batch) * batch
         most_tiles = min(self.tiles_per_call, len(sampler.starts))
@@ -175,3 +179,18 @@ class CudaEngine:
         saves = is_last and sharding.agree_after(part.steps.stop, self._steps_per_epoch)
         own_loss = loss / sharding.step_group.size  # each rank of a copy has all of its logits
         return report_steps(part.steps, own_loss, pairs, sharding.group.size, seconds, saves)
+
+
+def _check_device(device: Device, config: ResolvedSkipGram, width: int) -> None:
+    trial = TrialStep(config.optimizer, width, config.table_dtype)
+    tables = trial.tables(partial(CudaTables, device=device))
+    count, alone = len(trial.tiles), trial.sharding.step_group
+    step = CudaStep(tables, TilePlan(trial.layout), count, alone, config.deterministic)
+    losses = device.empty((count,), np.float32)
+    nodes, shapes = device.upload(trial.tiles.nodes), device.upload(trial.tiles.shapes)
+    step.queue(nodes, shapes, losses, trial.rate, trial.key)
+    trial.require_portable_result(
+        tables,
+        float(device.download(losses).sum()),
+        f"Our CUDA kernels are wrong on this {device.card.name}: set engine=program.",
+    )

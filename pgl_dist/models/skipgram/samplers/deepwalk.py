@@ -27,12 +27,13 @@ def default_pool(config: SkipGramConfig) -> int:
 class DeepWalkSampler:
     def __init__(self, graph: Graph, config: ResolvedSkipGram) -> None:
         self.graph, self._config = graph, config
-        arrays, p, q = (graph.offsets, graph.neighbors, graph.weights), config.p or 1, config.q or 1
+        arrays = (graph.offsets, graph.neighbors, graph.weights)
+        p, q = config.p or 1, config.q or 1
         self.biased = not p == q == 1
         self.walker = (
-            Walker(*arrays, config.sample_workers)
-            if not self.biased
-            else BiasedWalker(*arrays, p, q, config.sample_workers)
+            BiasedWalker(*arrays, p, q, config.sample_workers)
+            if self.biased
+            else Walker(*arrays, config.sample_workers)
         )
         self.negatives = NegativeSampler(graph, config.neg_sample_type)
         self.starts = graph.nodes
