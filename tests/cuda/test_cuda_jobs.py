@@ -12,7 +12,10 @@ from pgl_dist.graph.node_data import NodeTypes
 from pgl_dist.models.skipgram.cuda import engine
 from tests.cuda.emulator import EmulatedDevice, plug_in
 from tests.cuda.jobs import SMALL, assert_same_model, train
+from tests.models.skipgram import test_untrained as untrained
 from tests.support.stopping import train_until
+
+pytestmark = pytest.mark.slow  # the emulator compiles the kernels
 
 JOBS = {
     "deepwalk": {},
@@ -165,3 +168,10 @@ def test_a_real_graph_scores_as_on_the_cpu(gpu, real_data):
 def test_the_recipe_reaches_its_quality_on_a_real_card(real_data):
     run = pgl_dist.train("deepwalk", dataset=real_data / "blogcatalog", device="gpu")
     assert run.metrics["micro_f1"] >= 0.405
+
+
+@pytest.mark.parametrize("name", ["half", "smoothed"])
+def test_unreached_nodes_get_zeros(gpu, name):
+    keys = untrained.KEYS | untrained.JOBS[name]
+    on_gpu, on_cpu = (pgl_dist.train(keys, untrained.graph(), device=d) for d in ("gpu", "cpu"))
+    assert untrained.zero_rows(on_gpu) == untrained.zero_rows(on_cpu) != []

@@ -5,7 +5,7 @@ import pytest
 from tests.cuda.jobs import assert_same_model, train
 from tests.support.ranks import on_ranks
 
-pytestmark = pytest.mark.unsanitized
+pytestmark = [pytest.mark.unsanitized, pytest.mark.slow]
 
 BY_COLUMNS = {
     "sgd": {"embed_size": 50, "neg_sample_type": "inbatch"},

@@ -11,6 +11,8 @@ from pgl_dist.storage.chunks import read_rows
 from tests.cuda.jobs import assert_same_model, train
 from tests.support.graphs import graph_of
 
+pytestmark = pytest.mark.slow  # the emulator compiles the kernels
+
 NODES, WIDTH = 90, 70
 
 

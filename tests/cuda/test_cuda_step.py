@@ -27,6 +27,8 @@ from tests.models.skipgram.step_cases import (
     some_tiles,
 )
 
+pytestmark = pytest.mark.slow  # the emulator compiles the kernels
+
 
 def train(device, tiles, layout=LAYOUT, repeatable=False, **keys):
     tables, _, sharding = make_tables(partial(CudaTables, device=device), **keys)

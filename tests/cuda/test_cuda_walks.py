@@ -8,6 +8,8 @@ from pgl_dist.models.skipgram.keys import SkipGramConfig
 from pgl_dist.models.skipgram.settings import make_sampler, settle
 from tests.support.graphs import graph_of
 
+pytestmark = pytest.mark.slow  # the emulator compiles the kernels
+
 BATCH = 37
 # 150 nodes make 5 steps an epoch. The plan has a short batch, a second epoch and a late start.
 PLAN = [range(2), range(2, 5), range(6, 10)]

@@ -8,7 +8,7 @@ from pgl_dist.models.skipgram.tables import context_table, node_table
 from pgl_dist.sampling.tiles import Tiles
 from tests.models.skipgram.step_cases import LAYOUT, NODES, RATES, assert_is_reference, make_tables
 
-pytestmark = pytest.mark.unsanitized
+pytestmark = [pytest.mark.unsanitized, pytest.mark.slow]
 
 
 @pytest.mark.parametrize("library", ["numpy", pytest.param("cupy", marks=pytest.mark.cupy)])

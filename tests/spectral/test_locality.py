@@ -47,6 +47,7 @@ def test_communities_come_together_unless_they_are_so_or_the_rows_do_not_tell():
 
 
 @pytest.mark.parametrize(("dtype", "weighted"), [("float32", True), ("float16", False)])
+@pytest.mark.slow
 def test_renumbering_changes_no_bit_of_the_vectors(dtype, weighted, monkeypatch, caplog):
     keys = {"table_dtype": dtype, "embed_size": 72, "deterministic": True, "smooth_hops": 3}
     graph, orders = planted(weighted=weighted)[0], []

@@ -13,7 +13,7 @@ from pgl_dist.sampling.tiles import TileSampler, walk_lengths
 
 log = logging.getLogger(__name__)
 
-_GNN_KEYS = (
+GNN_KEYS = (
     "features",
     "feature_columns",
     "category_columns",
@@ -35,7 +35,7 @@ def untrained_loss(config: ResolvedSkipGram) -> float:
 
 
 def check_keys(config: ResolvedSkipGram) -> None:
-    for name in _GNN_KEYS:
+    for name in GNN_KEYS:
         if getattr(config, name) not in (False, type(config).model_fields[name].default):
             raise UserError(
                 f"{name} has no effect on model={config.model}, which learns from the edges alone. "

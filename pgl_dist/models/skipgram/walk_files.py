@@ -16,6 +16,7 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.arrow import from_numbers, from_texts
 from pgl_dist.graph.graph import Graph
+from pgl_dist.models.skipgram.checks import GNN_KEYS
 from pgl_dist.models.skipgram.keys import SkipGramConfig
 from pgl_dist.models.skipgram.settings import make_sampler, settle
 from pgl_dist.progress import phase
@@ -70,12 +71,12 @@ def walks(
 
 
 def _config(keys: dict[str, Any]) -> SkipGramConfig:
-    known = [*_WALK_KEYS, *DataKeys.model_fields]
+    known = [name for name in (*_WALK_KEYS, *DataKeys.model_fields) if name not in GNN_KEYS]
     for name in keys:
         if name not in known:
             raise UserError(
                 f"walks: the key '{name}' has no use here.{suggestion(name, known)} The keys are "
-                f"the data keys, and: {', '.join(_WALK_KEYS)}."
+                f"those that read edges and nodes, and: {', '.join(_WALK_KEYS)}."
             )
     model = "deepwalk"
     if "metapaths" in keys:

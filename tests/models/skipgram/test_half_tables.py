@@ -139,6 +139,7 @@ def train_on_ranks():
         pgl_dist.train("deepwalk", output=sharding, sharding=sharding, **SMALL)
 
 
+@pytest.mark.slow
 def test_ranks_round_as_one_rank_does():
     on_ranks(2, train_on_ranks)
     one = pgl_dist.train("deepwalk", **SMALL)

@@ -103,6 +103,7 @@ def train_on_ranks():
 
 
 @pytest.mark.older_stack
+@pytest.mark.slow
 def test_ranks_give_one_ranks_vectors():
     for name in ON_RANKS:
         interrupted(name, output=f"fused/{name}")
@@ -149,6 +150,7 @@ def test_recipes_stay_finite_on_loops_pairs_hubs_and_lone_nodes(recipe, directed
     assert run.result["loss"][-1] < run.result["loss"][0]
 
 
+@pytest.mark.slow
 def test_a_star_of_100000_leaves_trains_in_little_memory():
     Path("star.txt").write_text("".join(f"0 {leaf}\n" for leaf in range(1, 100_001)))
     keys = ("dataset=star.txt", "p=0.25", "q=4", "epoch=1", "output=star")
@@ -156,6 +158,7 @@ def test_a_star_of_100000_leaves_trains_in_little_memory():
     assert pgl_dist.load_run("star").result["peak_rss_mb"][0] < 1000
 
 
+@pytest.mark.slow
 def test_metapaths_tell_the_classes_of_acm_papers(real_data):
     folder = real_data / "acm_heco"
     run = pgl_dist.train(

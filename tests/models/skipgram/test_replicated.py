@@ -69,6 +69,7 @@ def train_all():
 
 
 @pytest.mark.older_stack
+@pytest.mark.slow
 def test_replicas_learn_as_one_rank_does():
     on_ranks(2, train_all)
     stopped, unbroken = (np.load(f"{name}/embeddings.npy") for name in ("stopped", "unbroken"))

@@ -45,6 +45,7 @@ def refusal(recipe, **keys):
         (6, ["table_dtype=float16 with shared_embedding=true", "embed_size=80"]),
     ],
 )
+@pytest.mark.slow
 def test_a_refusal_names_the_keys_that_then_fit(megabytes, ways, monkeypatch):
     with_memory(monkeypatch, megabytes)
     *named, ranks = refusal("fast").partition("would fit: ")[2].split("; ")

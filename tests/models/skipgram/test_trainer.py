@@ -32,7 +32,10 @@ def test_communities_are_learnt(keys):
     assert run.metrics["micro_f1"] > 0.9
 
 
-@pytest.mark.parametrize("keys", [{}, {"optimizer": "adam"}, {"shared_embedding": True}], ids=str)
+@pytest.mark.parametrize(
+    "keys", [{}, {"optimizer": "adam"}, {"shared_embedding": True, "init_range": 0.1}], ids=str
+)
+@pytest.mark.slow
 def test_deterministic_bytes_do_not_depend_on_threads(keys):
     def vectors(threads, seed=0):
         own = {"threads": threads, "sample_workers": threads, "seed": seed, "log_every": threads}
@@ -47,6 +50,7 @@ def test_deterministic_bytes_do_not_depend_on_threads(keys):
     [{}, {"engine": "program", "batch_size": 512}, {"deterministic": True, "batch_size": 4096}],
     ids=str,
 )
+@pytest.mark.slow
 def test_loops_pairs_and_hubs_stay_finite(keys):
     random = np.random.default_rng(0)
     edges = [*random.integers(300, size=(1500, 2)), *((0, leaf) for leaf in range(300, 500))]
@@ -57,6 +61,7 @@ def test_loops_pairs_and_hubs_stay_finite(keys):
 
 @pytest.mark.parametrize("directed", [False, True])
 @pytest.mark.parametrize("recipe", ["deepwalk", "deepwalk_distributed"])
+@pytest.mark.slow
 def test_the_defaults_suit_a_real_graph(real_data, recipe, directed):
     dataset = real_data / "email_eu_core" / "email-Eu-core.txt"
     assert_stable(pgl_dist.train(recipe, dataset=dataset, directed=directed, epoch=5))
