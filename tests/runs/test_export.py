@@ -157,10 +157,10 @@ def test_a_gnn_run_exports_its_persistables():
 def test_a_full_disk_leaves_nothing(format, monkeypatch):
     run, read = stored_run(range(20)), vector_file.VectorFile.read
 
-    def read_until_full(self, start, stop):
-        if stop == 20:
+    def read_until_full(self, rows):
+        if rows.stop == 20:
             raise OSError(errno.ENOSPC, "No space left on device")
-        return read(self, start, stop)
+        return read(self, rows)
 
     monkeypatch.setattr(vector_file.VectorFile, "read", read_until_full)
     with pytest.raises(UserError, match="out/vectors cannot be written: No space"):

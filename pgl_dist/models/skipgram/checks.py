@@ -41,7 +41,7 @@ def check_keys(config: ResolvedSkipGram) -> None:
                 f"{name} has no effect on model={config.model}, which learns from the edges alone. "
                 "Remove it, or train a GNN. The vectors are scored by labels= and holdout=."
             )
-    if config.time_column and config.holdout_by == "random" and not config.test_edges:
+    if config.time_column and not config.uses_times:
         raise UserError(
             f"model={config.model} uses time_column only to hold edges out. Add holdout=0.2 "
             "holdout_by=time, or remove it. weighted=false keeps times from being read as weights."
