@@ -116,7 +116,7 @@ def phases_of_fast(dataset: Path, device: str) -> dict[str, float]:
     try:
         with tempfile.TemporaryDirectory() as folder, variable_restored("PGL_DIST_DATA"):
             os.environ["PGL_DIST_DATA"] = f"{folder}/cache"
-            keys = {"dataset": dataset, "engine": "fused", "eval_every": 0}
+            keys: dict[str, Any] = {"dataset": dataset, "engine": "fused", "eval_every": 0}
             began = time.perf_counter()
             pgl_dist.train("fast", device=device, output=f"{folder}/run", **keys)
             return {**times.seconds, "The whole job": time.perf_counter() - began}
