@@ -32,7 +32,8 @@ VARIABLES = {
     "PGL_DIST_CACHE_GB": "The most that cached graphs and partitions take. 0 caches no graph.",
     "PGL_DIST_SIMD": "The CPU kernels to use, such as `avx2` or `portable`. Default: the widest.",
     "PGL_DIST_SHARED_MEMORY": "0 makes local ranks talk through gloo, and not shared memory.",
-    "PGL_DIST_PADDLE": "At install time, which Paddle to require: `cpu`, `gpu` or `none`.",
+    "PGL_DIST_PADDLE": "At install time, the Paddle to require: `cpu`, `gpu`, `gpu3` or `none`.",
+    "PGL_DIST_SEPARATE_JOBS": "1 lets each of a scheduler's tasks train a job of its own.",
     "PGL_DIST_CXXFLAGS": "At install time, more flags for the compiler.",
     "PGL_DIST_BUILD_JOBS": "At install time, the compilers to run at once.",
 }

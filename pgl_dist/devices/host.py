@@ -29,7 +29,7 @@ class Placement:
 
 
 def placement() -> Placement:
-    """As fleetrun has set it. A process that was started directly is the only rank."""
+    """As fleetrun or `--ranks` has set it. A process that was started directly is the only rank."""
     return Placement(
         rank=int(os.environ.get("PADDLE_TRAINER_ID", 0)),
         size=int(os.environ.get("PADDLE_TRAINERS_NUM", 1)),
@@ -136,7 +136,7 @@ def has_nvidia_driver() -> bool:
 
 
 def own_gpu() -> int:
-    """The number of this rank's GPU among the visible ones, as fleetrun has set it."""
+    """The number of this rank's GPU among the visible ones, as its launcher has set it."""
     return int(os.environ.get("FLAGS_selected_gpus", "0").split(",")[0])  # noqa: SIM112
 
 

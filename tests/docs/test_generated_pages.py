@@ -7,7 +7,7 @@ import pytest
 import pgl_dist
 from pgl_dist.config.families import trainers
 from pgl_dist.config.recipes import recipes
-from pgl_dist.distributed.launch import JOB_FOLDER
+from pgl_dist.distributed.launch import LAUNCHER
 from scripts import write_api, write_keys
 from tests.support.paths import ROOT
 
@@ -35,4 +35,4 @@ def test_every_public_name_is_described():
 def test_every_environment_variable_is_described():
     sources = [*ROOT.glob("pgl_dist/**/*.py"), ROOT / "setup.py"]
     read = {name for path in sources for name in re.findall(r"PGL_DIST_\w+", path.read_text())}
-    assert read - {JOB_FOLDER} == set(write_api.VARIABLES)
+    assert read - {LAUNCHER} == set(write_api.VARIABLES)

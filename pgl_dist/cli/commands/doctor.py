@@ -1,3 +1,4 @@
+import os
 import platform
 import tempfile
 from collections.abc import Callable
@@ -153,17 +154,14 @@ def _train_with_paddle(*arguments: str) -> str:
 def _train(*arguments: str) -> str:
     import subprocess
 
+    from pgl_dist.distributed.join import SEPARATE_JOBS
     from pgl_dist.runs.run import load_run
 
+    words = [*python_command("pgl_dist"), "train", "deepwalk", *_TINY_JOB, *arguments]
+    environment = {**os.environ, SEPARATE_JOBS: "1"}  # a scheduler may check each of its hosts
     with tempfile.TemporaryDirectory() as folder:
-        words = [
-            *python_command("pgl_dist"),
-            "train",
-            "deepwalk",
-            *_TINY_JOB,
-            f"output={folder}/run",
-        ]
-        job = subprocess.run([*words, *arguments], capture_output=True, text=True, check=False)
+        words.append(f"output={folder}/run")
+        job = subprocess.run(words, env=environment, capture_output=True, text=True, check=False)
         if job.returncode:
             raise JobError(job.stderr.strip().rpartition("error: ")[2])
         result = load_run(f"{folder}/run").result
