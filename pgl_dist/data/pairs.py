@@ -12,7 +12,7 @@ import pyarrow as pa
 from pgl_dist.config.data import DataKeys
 from pgl_dist.config.keys import check_keys
 from pgl_dist.data.load import edge_file
-from pgl_dist.data.ratings import disliked_rows
+from pgl_dist.data.ratings import dislike_relations, disliked_rows, usual_threshold
 from pgl_dist.data.raw import RawGraph
 from pgl_dist.data.readers.edge_columns import ROLE_KEYS
 from pgl_dist.data.readers.edge_list import edges_of, open_edges, read_edge_list
@@ -75,6 +75,7 @@ def read_rows(
         source = Path(source).expanduser()
         if not source.is_file():
             raise UserError(f"{source} is not a file. Give a table of `source, target` rows.")
+    where = str(source) if isinstance(source, Path) else "the pairs"
     values = _keys_for_table(layout, source, given) or dict(given)
     if len(values.get("columns") or ()) < 3:
         values.setdefault("weighted", False)
@@ -86,8 +87,11 @@ def read_rows(
     if label is not None and raw.relations is not None:
         own = [str(name) == label for name in raw.relations.dictionary.to_pylist()]
         in_relation = np.array(own, bool)[to_numbers(raw.relations.indices)]
-    rule = layout.get("min_rating"), layout.get("dislike_relations", [])
-    liked = ~disliked_rows(replace(raw, directed=True), *rule)
+    threshold = layout.get("min_rating")
+    if threshold is None:
+        threshold = usual_threshold(raw.ratings, where)
+    relations = dislike_relations(raw, layout.get("dislike_relations"))
+    liked = ~disliked_rows(replace(raw, directed=True), threshold, relations)
     sources, targets = _decoded(raw.sources), _decoded(raw.targets)
     return Rows(sources, targets, raw.times, in_relation, liked, raw.weights)
 
@@ -116,6 +120,10 @@ def later_keys(spec: Spec, source: Any, given: Mapping[str, Any]) -> dict[str, A
             keys.setdefault("min_rating", layout.get("min_rating"))
         if layout.get("weighted") is False:
             keys.setdefault("weighted", False)
+        if layout.get("dislike_relations") and "dislike_relations" not in keys:
+            # The key may name only relations that this table has.
+            raw = _read(source, checked_keys({k: v for k, v in keys.items() if k in PAIR_KEYS}))
+            keys["dislike_relations"] = dislike_relations(raw, layout["dislike_relations"])
     keys = keys or dict(given)
     if layout.get("dislike_relations") == []:
         keys.setdefault("dislike_relations", [])

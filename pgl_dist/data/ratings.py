@@ -39,7 +39,7 @@ def find_rating(
             f"{table.where}: {table.titles(named)} could each be the rating. Choose one with "
             "rating_column=, or set rating_column=none."
         )
-    is_log = len(set(keys.node_types or ())) == 2 or keys.needs_kinds
+    is_log = keys.needs_kinds if keys.node_types is None else len(set(keys.node_types)) == 2
     if table.names:
         is_log |= {names.side_of(table.names[end]) for end in ends} == {"user", "item"}
     if named or not is_log:
@@ -126,10 +126,11 @@ def _middle(ratings: np.ndarray) -> float:
     return (worst + best) / 2
 
 
-def _threshold(ratings: np.ndarray, where: str) -> float | None:
-    ratings = ratings[~np.isnan(ratings)]
-    if not len(ratings):
+def usual_threshold(ratings: np.ndarray | None, where: str) -> float | None:
+    """The default of `min_rating`. None without ratings."""
+    if ratings is None or np.isnan(ratings).all():
         return None
+    ratings = ratings[~np.isnan(ratings)]
     if ratings.min() >= 0 and ratings.max() > _SCALES[-1]:
         raise UserError(
             f"{where}: the ratings go up to {ratings.max():g}, which fits no common scale. Set "
@@ -150,10 +151,14 @@ def without_dislikes(raw: RawGraph, keys: DataKeys, where: str) -> RawGraph:
     threshold = keys.min_rating
     if raw.ratings is None and threshold is not None:
         raise UserError(f"{where}: min_rating needs ratings. Name their column in rating_column=.")
-    if raw.ratings is not None and threshold is None:
-        threshold = _threshold(raw.ratings, where)
-    relations = _dislike_relations(raw, keys, where)
-    raw = replace(raw, spec={**raw.spec, "min_rating": threshold, "dislike_relations": relations})
+    if threshold is None:
+        threshold = usual_threshold(raw.ratings, where)
+    stated = keys.dislike_relations
+    _refuse_unknown_relations(raw, stated or [], where)
+    if stated is None and raw.spec.get("triples") and not raw.types:
+        stated = []  # in a table of facts, `dislikes` is one more fact
+    raw = replace(raw, spec={**raw.spec, "min_rating": threshold, "dislike_relations": stated})
+    relations = dislike_relations(raw, stated)
     disliked = disliked_rows(raw, threshold, relations)
     if disliked.any():
         reasons = [f"have the relation '{name}'" for name in relations]
@@ -176,19 +181,26 @@ def without_dislikes(raw: RawGraph, keys: DataKeys, where: str) -> RawGraph:
     return raw
 
 
-def _dislike_relations(raw: RawGraph, keys: DataKeys, where: str) -> list[str]:
-    known = [] if raw.relations is None else list(map(str, raw.relations.dictionary.to_pylist()))
-    if keys.dislike_relations is None:
-        states_facts = raw.spec.get("triples") and not raw.types
-        found = [name for name in known if _DISLIKE.fullmatch(plain_name(name))]
-        return [] if states_facts else sorted(found)
-    for name in keys.dislike_relations:
+def dislike_relations(raw: RawGraph, stated: list[str] | None) -> list[str]:
+    """Those of the edges' relations that are `stated`, or by default those named like a dislike."""
+    known = sorted(_relation_names(raw))
+    if stated is None:
+        return [name for name in known if _DISLIKE.fullmatch(plain_name(name))]
+    return [name for name in known if name in stated]
+
+
+def _relation_names(raw: RawGraph) -> list[str]:
+    return [] if raw.relations is None else list(map(str, raw.relations.dictionary.to_pylist()))
+
+
+def _refuse_unknown_relations(raw: RawGraph, stated: list[str], where: str) -> None:
+    known = _relation_names(raw)
+    for name in stated:
         if name not in known:
             raise UserError(
                 f"{where}: no edge has the relation '{name}' that dislike_relations names."
                 f"{suggestion(name, known)} The relations are: {', '.join(known[:20]) or 'none'}."
             )
-    return keys.dislike_relations
 
 
 def disliked_rows(raw: RawGraph, threshold: float | None, relations: list[str]) -> np.ndarray:
@@ -200,8 +212,7 @@ def disliked_rows(raw: RawGraph, threshold: float | None, relations: list[str]) 
     if raw.ratings is not None and threshold is not None:
         low |= raw.ratings < np.float32(threshold)
     if raw.relations is not None and relations:
-        known = list(map(str, raw.relations.dictionary.to_pylist()))
-        low |= np.isin(known, relations)[to_numbers(raw.relations.indices)]
+        low |= np.isin(_relation_names(raw), relations)[to_numbers(raw.relations.indices)]
     if not low.any():
         return low
     _, sources, targets = raw.numbered_ends()

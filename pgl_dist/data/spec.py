@@ -5,6 +5,7 @@ It is JSON, and holds no path. Later files of a run are read by it.
 - `places` and `names` give the column of each role, by its number from 1 and by its name in the
   header. `width` counts the columns. A graph of `relations` has these for each of its `files`.
 - `kinds` are the two kinds of thing that the header names, and `triples` says that rows are facts.
+- `ignores_ratings` stands for rating_column=none.
 - The other entries are data keys, with the values that applied.
 """
 
@@ -25,7 +26,7 @@ CELL_KEYS = ("date_order", "exact_ids", "missing_ids", "list_separator")
 def edge_spec(raw: RawGraph, keys: DataKeys, types: list[str]) -> dict[str, Any]:
     stated = {name: getattr(keys, name) for name in CELL_KEYS if getattr(keys, name) is not None}
     facts = {"node_types": types, "directed": raw.directed, "weighted": raw.weights is not None}
-    return raw.spec | stated | facts
+    return raw.spec | stated | facts | {"ignores_ratings": keys.rating_column == "none"}
 
 
 def layout_for(spec: Spec, types: Sequence[str | None], relation: str | None) -> Spec:
@@ -64,6 +65,6 @@ def table_keys(spec: Spec, names: list[str] | None, width: int) -> dict[str, Any
     keys |= {key: places[role] for role, key in ROLE_KEYS.items() if role in places}
     if "time" not in places:
         keys.pop("date_order", None)
-    if spec.get("min_rating") is None:  # the dataset had no ratings, or was told to ignore them
+    if spec.get("ignores_ratings") or not names:
         keys.setdefault("rating_column", "none")
     return keys

@@ -68,3 +68,24 @@ def test_each_file_of_relations_has_its_own_columns(write):
     spec = load_graph(relations=files).spec
     assert read_rows("buy.csv", spec, {}, TYPES, "see").sources.to_pylist() == ["a"]
     assert read_rows("see.csv", spec, {}, TYPES[::-1], "sold").sources.to_pylist() == ["y"]
+
+
+def test_dislikes_that_the_dataset_did_not_have(write):
+    path = write("new.csv", "user,item,event,stars\na,x,see,1\na,y,block,5\na,z,see,5\n")
+    log = write("log.csv", "user,item,event\na,x,see\na,y,skip\n")
+
+    def liked(**keys):
+        return read_rows(path, load_graph(log, **keys).spec, {}, (None, None)).liked.tolist()
+
+    assert liked() == [False, False, True]
+    assert liked(rating_column="none", dislike_relations=[]) == [True, True, True]
+    spec = load_graph(log, dislike_relations=["skip"], rating_column="none").spec
+    assert load_graph(path, **later_keys(spec, path, {})).num_edges == 3
+    assert load_graph(log, **later_keys(spec, log, {})).num_edges == 1
+
+
+def test_ratings_as_weights(write):
+    log = write("log.csv", "user,item,rating\na,x,5\na,y,1\n")
+    spec = load_graph(log, columns=["user", "item", "rating"]).spec
+    rows = read_rows(write("new.csv", "rating,item,user\n2,x,b\n4,y,b\n"), spec, {}, (None, None))
+    assert (rows.weights.tolist(), rows.liked.tolist()) == ([2, 4], [False, True])
