@@ -38,6 +38,7 @@ from pgl_dist.storage.chunks import row_runs
 from pgl_dist.storage.tensor_file import TensorFile
 from pgl_dist.training.trainer import Inputs
 from pgl_dist.upgrade.fingerprint import earlier_fingerprint
+from pgl_dist.upgrade.hold_outs import earlier_hold_out
 from pgl_dist.upgrade.step import Earlier, Step
 
 _GNN_TRAINERS = ("sampled", "unsupervised", "full_graph")
@@ -79,9 +80,7 @@ class NodeDataStep(Step):
         if not _is_gnn(earlier):
             return graph
         candidates = (replace(graph, split=split) for split in _earlier_splits(graph))
-        if earlier.keys.get("task") == "link":  # it hashed the graph without its held-out edges
-            return next(candidates)
-        return next((one for one in candidates if was_trained_on(earlier, one)), None)
+        return next((one for one in candidates if _was_trained_on(earlier, one)), None)
 
     def resume(
         self, earlier: Earlier, config: RunKeys, inputs: Inputs, group: Group
@@ -132,8 +131,15 @@ class NodeDataStep(Step):
         return asdict(schema)
 
 
-def was_trained_on(earlier: Earlier, graph: Graph) -> bool:
+def _was_trained_on(earlier: Earlier, graph: Graph) -> bool:
     """Whether a GNN run's fingerprint is that of `graph`, with the split that it has."""
+    if earlier.keys.get("task") == "link":
+        try:
+            trained_on = earlier_hold_out(graph, earlier.keys).trained_on
+        except UserError:  # its file of test edges is gone
+            return False
+        edges = {name: getattr(trained_on, name) for name in ("offsets", "neighbors", "weights")}
+        graph = replace(graph, **edges)
     return earlier.fingerprint.removesuffix("-normalized") in _fingerprints(earlier, graph)
 
 

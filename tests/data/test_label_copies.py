@@ -55,6 +55,9 @@ def test_one_hot_classes_and_rescaled_targets_are_copies():
     classes = np.arange(COUNT) % 3
     matrix = np.column_stack([PEOPLE.age, np.eye(3)[classes]])
     assert load_graph(RING, features=matrix, labels=classes).features.shape[1] == 1
+    several = RANDOM.random((COUNT, 3)) < 0.4
+    graph = load_graph(RING, features=PEOPLE.assign(tag=several[:, 2]), labels=several)
+    assert columns_of(graph) == ["age"]
     price = RANDOM.random(COUNT) + 1
     graph = load_graph(RING, features=PEOPLE.assign(log=np.log(price)), labels=price)
     assert columns_of(graph) == ["age"]

@@ -215,8 +215,9 @@ def test_codes_with_a_few_letters_are_categories(table):
 
 
 def test_the_only_column_named_like_an_id_need_not_be_first(table):
-    graph = load_graph(RING, features=table("income,user_id", lambda k: f"{100 + k},{k}"))
-    assert graph.features[:, 0].tolist() == list(range(100, 100 + COUNT))
+    path = table("income,user_id", lambda k: f"{100 + k}.0,{k}")
+    for features in (path, pd.read_csv(path)[::-1].reset_index(drop=True)):
+        assert load_graph(RING, features=features).features[:, 0].tolist() == [*range(100, 112)]
 
 
 def test_columns_called_category_or_group_are_features(table):

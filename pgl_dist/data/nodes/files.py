@@ -41,6 +41,10 @@ from pgl_dist.graph.run_vectors import read_run_vectors, source_run
 def read_features(source: Any, keys: DataKeys, *, has_labels: bool = False) -> ByNode:
     """`has_labels` says that `source` gives the labels too."""
     if isinstance(source, Path) and (source / "run.json").is_file():
+        if keys.feature_columns is not None:
+            raise UserError(
+                f"{source} is a run, whose vectors are used whole. Remove feature_columns."
+            )
         ids, vectors = read_run_vectors(source)
         run = source_run(source)
         columns = FeatureColumns.of_numbers(FeatureTable(vectors.shape[1], from_run=True), len(ids))
@@ -165,7 +169,10 @@ def _object(source: Any, key: str) -> Any:
         if key == "nodes" and source.ndim == 1:
             return source.tolist()
         frame = source.to_frame() if source.ndim == 1 else source
-        no_ids = frame.dtypes.iloc[0].kind == "f" or (frame.shape[1] == 1 and key != "nodes")
+        keyed = (frame.iloc[:, k] for k, name in enumerate(frame) if layout.is_id_name(str(name)))
+        unnamed = not any(column.is_unique for column in keyed)
+        no_ids = unnamed and frame.dtypes.iloc[0].kind == "f"
+        no_ids |= frame.shape[1] == 1 and key != "nodes"
         if no_ids or frame.index.name or frame.index.dtype.kind not in "iu":
             frame = frame.reset_index(names=frame.index.name or "node", allow_duplicates=True)
         return ArrowTable.of_frame(frame, key)

@@ -9,11 +9,11 @@ import numpy as np
 from pgl_dist.data.notes import warn
 from pgl_dist.data.tabular.table import plain_name
 from pgl_dist.errors import UserError
-from pgl_dist.graph.features import FeatureColumns, FeatureTable, dense
+from pgl_dist.graph.features import FeatureColumns, FeatureTable, dense, is_sparse
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.node_data import Labels
 
-_SCREENED_ROWS = 60  # nearly every column differs from the label within these
+_SCREENED_ROWS = 200  # nearly every column differs from the label within these
 _FEWEST_ROWS = 20
 _LEAST_LOG_ODDS = math.log(1e5)  # against a column that agrees with the label by chance
 
@@ -74,13 +74,13 @@ def _copies_by_value(graph: Graph, labels: Labels, codes: np.ndarray) -> set[int
     keys = labels.values[rows] if labels.values.ndim == 1 else labels.values[rows, 0]
     screen = rows[:: max(1, len(rows) // _SCREENED_ROWS)]
     screen = np.union1d(screen, rows[np.unique(keys, return_index=True)[1][:_SCREENED_ROWS]])
-    screened = np.hstack(
-        [dense(matrix[screen]), np.where(codes[screen] < 0, np.nan, codes[screen])]
-    )
-    first = np.nan_to_num(screened, nan=np.inf)
-    varying = np.flatnonzero((first != first[0]).any(axis=0))
+    numbers = matrix[screen]
+    places = np.unique(numbers.indices) if is_sparse(numbers) else np.arange(matrix.shape[1])
+    texts = np.where(codes[screen] < 0, np.nan, codes[screen])
+    screened = np.hstack([dense(numbers[:, places]), texts])
+    places = np.append(places, matrix.shape[1] + np.arange(codes.shape[1]))
     copies = set()
-    for place in varying[_might_copy(screened[:, varying], labels, screen)].tolist():
+    for place in places[_might_copy(screened, labels, screen)].tolist():
         if place < matrix.shape[1]:
             column = dense(matrix[:, [place]])[rows, 0]
         else:
@@ -94,14 +94,21 @@ def _copies_by_value(graph: Graph, labels: Labels, codes: np.ndarray) -> set[int
 
 
 def _might_copy(values: np.ndarray, labels: Labels, rows: np.ndarray) -> np.ndarray:
-    """For each column: it follows the order of a target, or never parts two equal labels."""
-    targets = labels.values[rows].reshape(len(rows), -1)
-    if labels.numeric:
+    """For each column, whether it varies as a copy would. Blanks count against none."""
+    filled = np.nan_to_num(values, nan=np.inf)
+    differs = filled != filled[0]
+    targets = labels.values[rows]
+    if labels.multi_label:
+        patterns = {marks.tobytes() for marks in (targets != targets[0]).T}
+        fits = np.array([marks.tobytes() in patterns for marks in differs.T], bool)
+    elif labels.numeric:
         steps = [np.diff(values[np.argsort(target)], axis=0) for target in targets.T]
-        return np.any([~((s > 0).any(axis=0) & (s < 0).any(axis=0)) for s in steps], axis=0)
-    order = np.lexsort(targets.T)
-    alike = (targets[order[1:]] == targets[order[:-1]]).all(axis=1)
-    return ~(np.abs(np.diff(values[order], axis=0)[alike]) > 0).any(axis=0)
+        fits = np.any([~((s > 0).any(axis=0) & (s < 0).any(axis=0)) for s in steps], axis=0)
+    else:
+        order = np.argsort(targets)
+        within_classes = np.diff(values[order], axis=0)[np.diff(targets[order]) == 0]
+        fits = ~(np.abs(within_classes) > 0).any(axis=0)
+    return np.asarray(fits & differs.any(axis=0))
 
 
 def _is_copy(column: np.ndarray, labels: Labels, rows: np.ndarray) -> bool:
@@ -111,9 +118,8 @@ def _is_copy(column: np.ndarray, labels: Labels, rows: np.ndarray) -> bool:
     values, codes = np.unique(column, return_inverse=True)
     targets = labels.values[rows].reshape(len(rows), -1).T
     if not (labels.numeric or labels.multi_label) and len(values) == 2:
-        targets = (
-            targets == np.array([targets[0, codes.argmin()], targets[0, codes.argmax()]])[:, None]
-        )
+        one_of_each = targets[0, [codes.argmin(), codes.argmax()]]
+        targets = targets == one_of_each[:, None]
     for target in targets:
         counts, by_code = np.bincount(codes), np.zeros(len(values), target.dtype)
         by_code[codes] = target

@@ -60,6 +60,10 @@ def label_columns(table: Table) -> list[int]:
     return [c for c in table.named(_LABEL) if spelled[c] != "y" or "x" not in spelled]
 
 
+def is_id_name(name: str) -> bool:
+    return bool(names.NODE_ID.fullmatch(plain_name(name)) or _SOME_ID.fullmatch(plain_name(name)))
+
+
 def _is_distinct(table: Table, column: int) -> bool:
     return len(set(table.cells(column))) == len(table.sample)
 

@@ -193,11 +193,14 @@ def test_a_warm_start_encodes_as_its_source_did():
     other = raw_graph(raw_table(seed=1)[["id", "city", "income", "age"]])
     second = pgl_dist.train("sage_sampled", other, init_from=first.path, **{**JOB, "epoch": 0})
     np.testing.assert_array_equal(second.predict(other).values, first.predict(other).values)
+    with pytest.raises(pgl_dist.UserError, match="Leave scale_features"):
+        pgl_dist.train("sage_sampled", other, init_from=first.path, scale_features=False, **JOB)
 
 
 @pytest.mark.older_stack
-def test_a_run_with_a_schema_of_format_1_predicts_as_it_did():
-    stored = ROOT / "tests" / "fixtures" / "schema_format_1"
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_run_with_a_stored_schema_predicts_as_it_did(version):
+    stored = ROOT / "tests" / "fixtures" / f"schema_format_{version}"
     found = pgl_dist.load_run(stored / "run").predict(
         stored / "edges.csv", features=stored / "nodes.csv"
     )

@@ -20,6 +20,8 @@ _FEWEST_WORDS = 50
 
 
 def fit_schema(sample: NodeInputs, keys: GnnKeys, directed: bool, weighted: bool) -> FeatureSchema:
+    if sample.matrix is None and keys.normalize_features:
+        raise UserError("The graph has no features, and normalize_features=true asks for them.")
     tables = []
     for table, numbers, codes, owned in table_parts(sample):
         schema = _fit_numbers(table, numbers[owned], keys)

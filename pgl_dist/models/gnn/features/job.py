@@ -59,6 +59,7 @@ class JobFeatures:
             run = load_run(config.init_from)
             if stored := run.document(SCHEMA_FILE):  # a run that is no GNN is refused later
                 self._earlier, self.schema = run, FeatureSchema.parse(stored, run.path)
+                _refuse_other_encoding(config, run, self.schema)
                 log.info("The features are encoded as in %s, whose weights expect that.", run.path)
 
     def encoded_graph(self, graph: Graph) -> Graph:
@@ -185,6 +186,20 @@ class JobFeatures:
         if dataset and is_partition_folder(dataset):
             return read_whole(dataset)
         return load_with_split(self._config)
+
+
+def _refuse_other_encoding(config: GnnKeys, run: Run, schema: FeatureSchema) -> None:
+    normalizes = any(table.normalize for table in schema.tables)
+    agrees = {
+        "scale_features": config.scale_features in ("auto", run.config.scale_features),
+        "normalize_features": config.normalize_features in (None, normalizes),
+        "degree_features": bool(schema.degrees) or not config.degree_features,
+    }
+    if others := [name for name, same in agrees.items() if not same]:
+        raise UserError(
+            f"The weights of init_from={run.path} expect features that are encoded as its own "
+            f"were. Leave {' and '.join(others)} as in that run."
+        )
 
 
 def _degrees(part: Part, last_role: int | None, group: Group) -> np.ndarray:

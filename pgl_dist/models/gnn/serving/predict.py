@@ -122,7 +122,8 @@ def _chosen_rows(run: Run, graph: Graph, nodes: Any) -> np.ndarray:
     if isinstance(nodes, Integral):
         raise UserError(f"nodes takes a list of ids, or a file of them. Give nodes=[{nodes}].")
     source = Path(nodes).expanduser() if isinstance(nodes, str | os.PathLike) else nodes
-    found = read_nodes(source, DataKeys(encoding=run.config.get("encoding")))
+    keys = DataKeys(encoding=run.config.get("encoding"), exact_ids=not graph.ids.are_integers)
+    found = read_nodes(source, keys)
     wanted = NodeIds(found.dictionary_decode() if hasattr(found, "dictionary") else found)
     rows = find_rows(graph.ids, wanted)
     if (kind := run.config.get("label_type")) and len(bare := np.flatnonzero(rows < 0)):
