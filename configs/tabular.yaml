@@ -3,6 +3,7 @@ model: sage
 trainer: full_graph
 dataset: cora               # see features=, labels= and split=
 degree_features: true       # a mean over neighbours hides how many there are
+normalize_features: false   # many columns of 0s and 1s are not word counts here
 num_layers: 4
 num_linear: 1               # three hops, and a plain output layer
 hidden_size: 64

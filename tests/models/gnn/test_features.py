@@ -14,7 +14,9 @@ import pgl_dist
 from pgl_dist.distributed.group import Group
 from pgl_dist.graph import features
 from pgl_dist.job_config import build_config
+from pgl_dist.models.gnn.features.encode import encode
 from pgl_dist.models.gnn.features.job import JobFeatures
+from pgl_dist.models.gnn.features.schema import FeatureSchema, NodeInputs
 from pgl_dist.partition.part import whole_part
 from tests.support.paths import ROOT
 from tests.support.ranks import on_ranks
@@ -198,12 +200,19 @@ def test_a_warm_start_encodes_as_its_source_did():
 
 
 @pytest.mark.older_stack
-@pytest.mark.parametrize("version", [1, 2])
-def test_a_run_with_a_stored_schema_predicts_as_it_did(version):
-    stored = ROOT / "tests" / "fixtures" / f"schema_format_{version}"
+def test_a_run_with_a_schema_of_format_1_predicts_as_it_did():
+    stored = ROOT / "tests" / "fixtures" / "schema_format_1"
     found = pgl_dist.load_run(stored / "run").predict(
         stored / "edges.csv", features=stored / "nodes.csv"
     )
     np.testing.assert_allclose(
         found.values, json.loads((stored / "predicted.json").read_text()), atol=1e-5
     )
+
+
+def test_a_schema_of_format_2_encodes_as_it_did():
+    stored = ROOT / "tests" / "fixtures" / "schema_format_2"
+    schema = FeatureSchema.parse(json.loads((stored / "schema.json").read_text()), stored)
+    graph = pgl_dist.load_graph([(0, 1)], features=stored / "nodes.csv")
+    found = encode(schema, NodeInputs(graph.num_nodes, graph.features, graph.feature_columns))
+    np.testing.assert_allclose(found, json.loads((stored / "encoded.json").read_text()), atol=1e-5)

@@ -17,6 +17,7 @@ import pytest
 import pgl_dist
 from pgl_dist import UserError
 from tests.support.gin import GIN
+from tests.support.paths import ROOT
 from tests.support.raw_tables import edges_of, raw_graph, raw_table
 from tests.support.sampled import uneven_graph
 
@@ -154,7 +155,9 @@ def test_paddle_and_numpy_alone_serve_an_exported_model_on_a_new_graph(cli):
     for name, found in json.loads(Path("answers.json").read_text()).items():
         np.testing.assert_allclose(found, expected.pop(name), atol=1e-4, err_msg=name)
     assert not expected
-    assert json.loads(Path("gat/serving.json").read_text())["names"] == ["0", "1", "2"]
+    facts = json.loads(Path("gat/serving.json").read_text())
+    stored = ROOT / "tests" / "fixtures" / "schema_format_2" / "serving.json"
+    assert facts["names"] == ["0", "1", "2"] and set(facts) == set(json.loads(stored.read_text()))
     code, _, errors = cli("export", run.path, "--format=inference", "--output=again")
     assert code == 2 and "--model" in errors
 
