@@ -201,7 +201,7 @@ def test_labels_of_occasions_or_of_edges_are_refused(load, content, keys, messag
 
 def test_one_date_a_node_is_no_obstacle(load):
     graph = load(labels="id,date,churned\na,2020-01-01,0\nb,2020-02-01,1\n")
-    assert classes_of(graph) == ["0", "1", "", ""]
+    assert graph.labels.classes == ("0", "1") and classes_of(graph) == ["0", "1", "", ""]
 
 
 @pytest.mark.parametrize(

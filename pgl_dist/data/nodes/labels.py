@@ -12,6 +12,7 @@ from pgl_dist.data.nodes import layout
 from pgl_dist.data.nodes.classes import named_labels
 from pgl_dist.data.nodes.splits import split_columns
 from pgl_dist.data.notes import counted, note
+from pgl_dist.data.raw import compacted
 from pgl_dist.data.tabular import names
 from pgl_dist.data.tabular.numbers import decimal_mark, is_number, parse_number
 from pgl_dist.data.tabular.table import Table
@@ -37,7 +38,8 @@ def labels_of(table: Table, keys: DataKeys) -> ByNode:
     as_text = len(chosen) == 1 and keys.task != "regression"
     roles = dict.fromkeys(chosen, "t" if as_text else "f") | dict.fromkeys(occasions, "t")
     columns = table.read({node: "i", **roles})
-    texts = dict(zip(sorted(c for c in roles if roles[c] == "t"), columns.texts, strict=True))
+    textual = sorted(column for column, role in roles.items() if role == "t")
+    texts = dict(zip(textual, map(compacted, columns.texts), strict=True))
     ids, titles = columns.ids[0], _names(table, chosen)
     for column in occasions:
         _refuse_occasions(table, column, ids, texts[column])

@@ -32,6 +32,7 @@ def files():
     return {"dataset": "e.csv", "features": "n.csv", "labels": "n.csv", "columns": ["a", "b"]}
 
 
+@pytest.mark.slow
 def test_new_data_is_read_as_the_training_data_was(files, cli):
     keys = {**JOB, "normalize_features": True, "directed": True, "label_column": "outcome"}
     run = pgl_dist.train("gcn_sampled", **files, **keys)
@@ -143,7 +144,7 @@ def test_paddle_and_numpy_alone_serve_an_exported_model_on_a_new_graph(cli):
             trained_on = replace(trained_on, weights=np.full(len(trained_on.neighbors), 2, "f"))
         run = pgl_dist.train("sage_sampled", trained_on, **{**JOB, **keys})
         run.export(name, "inference")
-        expected[name] = run.predict((*ends, weights), features=table).values
+        expected[name] = run.predict((*ends, weights), features=table, weighted=True).values
         requests[name] = {
             "sources": ends[0],
             "targets": ends[1],

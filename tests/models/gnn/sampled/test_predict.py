@@ -79,6 +79,7 @@ def test_mistakes_are_explained(run, cli, write):
     assert "exists" in cli("predict", "run", "--output", dataset)[2]
 
 
+@pytest.mark.slow
 def test_predictions_give_the_runs_own_score_and_vectors(cli):
     keys = {**SMALL, "dataset": "generated:nodes=200,features=6,classes=3,multi_label=true"}
     run = pgl_dist.train("gcn_sampled", **keys)
