@@ -254,3 +254,10 @@ def test_a_matrix_whose_rows_and_columns_differ_needs_types(write):
     with pytest.raises(UserError, match="node_types="):
         load_graph(path, format="matrix")
     assert load_graph(path, format="matrix", node_types=["user", "item"]).num_nodes == 6
+
+
+def test_a_matrix_with_a_row_of_totals_is_not_read_as_edges(write):
+    rows = ",a,b,c,d\na,0,2,3,0\nb,2,0,1,4\nc,3,1,0,5\nd,0,4,5,0\n"
+    assert load_graph(write("m.csv", rows)).num_edges == 5
+    with pytest.raises(UserError, match="totals"):
+        load_graph(write("m.csv", rows + "Total,5,7,9,9\n"))

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
+from pgl_dist.devices.host import cache_home
 from pgl_dist.errors import UserError
 from pgl_dist.graph.store import is_store
 from pgl_dist.storage.atomic import remove, replacing, write_json
@@ -25,7 +26,7 @@ Opened = TypeVar("Opened")
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("PGL_DIST_DATA") or "~/.cache/pgl-dist").expanduser()
+    return Path(os.environ.get("PGL_DIST_DATA") or cache_home() / "pgl-dist").expanduser()
 
 
 def cached_folder(name: str, fill: Callable[[Path], None]) -> Path:

@@ -33,6 +33,8 @@ def is_matrix(table: TextTable, keys: DataKeys) -> bool:
         return False
     if _is_square(rows):
         return True
+    if not keys.node_types:
+        _refuse_impure_matrix(table, rows)
 
     # In an edge list, the second column holds ids and is unlike those after it.
     second, width = [some[0] for some in body if some], len(rows[-1].cells)
@@ -132,14 +134,14 @@ def read_matrix(path: Path, keys: DataKeys) -> RawGraph:
 
 
 def _refuse_impure_matrix(table: TextTable, rows: list[Row]) -> None:
-    """The header names the rows of some column, but not all other cells are numbers."""
+    """The header names the rows of some column, but the table is no square of numbers."""
     headers = {cell for row in rows[:2] for cell in row.cells if not _is_entry(cell)}
     for column in zip(*(row.cells for row in rows[2:]), strict=False):
         if len(headers.intersection(column)) >= max(3, 0.7 * len(column)):
             raise UserError(
-                f"{table.where}: it looks like an adjacency matrix, but has more than a header, a "
-                "first column of names, and numbers. Remove the rest. For an edge in each row, set "
-                "format=edgelist."
+                f"{table.where}: it looks like an adjacency matrix, but is not just a header, the "
+                "same names in the first column, and numbers. Remove any totals or notes. For "
+                "an edge in each row, set format=edgelist."
             )
 
 
