@@ -25,10 +25,10 @@ def is_mapped(array):
 
 
 def test_both_loads_are_maps_and_the_second_reads_nothing(write, monkeypatch):
-    keys = {"features": write("x", "a 1 3\n"), "labels": write("y", "b k\n")}
-    first = load_graph(write("edges", "a b 2\n"), **keys, normalize_features=True)
+    keys = {"features": write("x", "a 1 3\nb 2 4\n"), "labels": write("y", "b k\n")}
+    first = load_graph(write("edges", "a b 2\n"), **keys)
     monkeypatch.delattr(request, "assemble")
-    second = load_graph("edges", **keys, normalize_features=True, split=[1, 0, 0])
+    second = load_graph("edges", **keys)
     for graph in (first, second):
         arrays = (
             graph.offsets,
@@ -38,7 +38,7 @@ def test_both_loads_are_maps_and_the_second_reads_nothing(write, monkeypatch):
             graph.labels.values,
         )
         assert all(map(is_mapped, arrays))
-        assert graph.features.tolist() == [[0.25, 0.75], [0, 0]]
+        assert graph.features.tolist() == [[1, 3], [2, 4]]
 
 
 @pytest.mark.parametrize("padding", [0, 300_000])

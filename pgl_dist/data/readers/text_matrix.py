@@ -140,7 +140,7 @@ def _refuse_impure_matrix(table: TextTable, rows: list[Row]) -> None:
         if len(headers.intersection(column)) >= max(3, 0.7 * len(column)):
             raise UserError(
                 f"{table.where}: it looks like an adjacency matrix, but is not just a header, the "
-                "same names in the first column, and numbers. Remove any totals or notes. For "
+                "same names in the first column, and numbers. Remove the rest, such as totals. For "
                 "an edge in each row, set format=edgelist."
             )
 
