@@ -28,8 +28,6 @@ _DIALECT_KEYS = ("separator", "skip_lines", "comment", "encoding", "format")
 _LAYOUT_KEYS = ("columns", "header", "weighted", *ROLE_KEYS.values(), *CELL_KEYS)
 # The data keys that can say how to read a file of pairs.
 PAIR_KEYS = (*_LAYOUT_KEYS, *_DIALECT_KEYS)
-# The data keys that `later_keys` settles.
-SPEC_KEYS = (*_LAYOUT_KEYS, "node_types", "directed", "min_rating", "dislike_relations")
 
 
 def checked_keys(given: Mapping[str, Any]) -> DataKeys:

@@ -24,12 +24,6 @@ NODE_KEYS = ("nodes", "features", "labels", "split")
 EDGE_KEYS = ("directed", "nodes", "node_types", "dislike_relations")
 
 
-class UnusedKey(UserError):
-    def __init__(self, name: str, what: str) -> None:
-        super().__init__(f"The key '{name}' does not apply to {what}.")
-        self.name = name
-
-
 @dataclass(frozen=True)
 class Request:
     keys: DataKeys
@@ -63,7 +57,7 @@ class Request:
         for name in DataKeys.model_fields:
             value = True if name in self.objects else getattr(self.keys, name)
             if name not in allowed and name not in used and value not in (None, facts.get(name)):
-                raise UnusedKey(name, what)
+                raise UserError(f"The key '{name}' does not apply to {what}.")
 
     def cached(self, source: Any, inputs: list[Path], read: Callable[[], Graph]) -> Graph:
         if self.objects:
