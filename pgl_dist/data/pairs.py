@@ -111,7 +111,7 @@ def later_keys(spec: Spec, source: Any, given: Mapping[str, Any]) -> dict[str, A
     """
     layout = spec.get("edges", {})
     if isinstance(source, str | os.PathLike):
-        source = edge_file(os.fspath(source))
+        source = None if given.get("relations") else edge_file(os.fspath(source))
     keys = _keys_for_table(layout, source, given)
     if keys is not None:
         if keys.get("rating_column") not in (None, "none"):

@@ -89,3 +89,9 @@ def test_ratings_as_weights(write):
     spec = load_graph(log, columns=["user", "item", "rating"]).spec
     rows = read_rows(write("new.csv", "rating,item,user\n2,x,b\n4,y,b\n"), spec, {}, (None, None))
     assert (rows.weights.tolist(), rows.liked.tolist()) == ([2, 4], [False, True])
+
+
+def test_relations_may_replace_a_typed_log(write, spec):
+    write("new/edges.csv", "c,x\n")
+    keys = later_keys(spec, "new", {"relations": {"user-buy-item": "edges.csv"}})
+    assert list(load_graph("new", **keys).ids) == ["item:x", "user:c"]
