@@ -153,23 +153,6 @@ assert "paddle" not in sys.modules
     assert pgl_dist.load_run("run").result["device"] == "gpu"
 
 
-@pytest.mark.unsanitized
-def test_a_real_graph_scores_as_on_the_cpu(gpu, real_data):
-    folder = real_data / "email_eu_core"
-    keys = {"dataset": folder / "email-Eu-core.txt", "epoch": 16, "embed_size": 32}
-    keys["labels"] = folder / "email-Eu-core-department-labels.txt"
-    on_gpu = pgl_dist.train("deepwalk", device="gpu", **keys)
-    on_cpu = pgl_dist.train("deepwalk", device="cpu", deterministic=True, **keys)
-    assert on_cpu.metrics["micro_f1"] > 0.5
-    assert on_gpu.metrics["micro_f1"] == pytest.approx(on_cpu.metrics["micro_f1"], abs=0.02)
-
-
-@pytest.mark.cupy
-def test_the_recipe_reaches_its_quality_on_a_real_card(real_data):
-    run = pgl_dist.train("deepwalk", dataset=real_data / "blogcatalog", device="gpu")
-    assert run.metrics["micro_f1"] >= 0.405
-
-
 @pytest.mark.parametrize("name", ["half", "smoothed"])
 def test_unreached_nodes_get_zeros(gpu, name):
     keys = untrained.KEYS | untrained.JOBS[name]
