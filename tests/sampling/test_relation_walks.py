@@ -8,6 +8,8 @@ import pytest
 from pgl_dist import UserError, load_graph, train
 from pgl_dist.distributed.group import Group
 from pgl_dist.evaluation.holdout import hold_out
+from pgl_dist.evaluation.seen import Seen
+from pgl_dist.job_config import build_config
 from pgl_dist.models.skipgram.keys import SkipGramConfig
 from pgl_dist.models.skipgram.settings import make_sampler, settle, settle_metapaths
 from tests.support.graphs import arcs_of, assert_drawn_from
@@ -75,7 +77,7 @@ def test_triples_need_no_types():
 
 
 def test_no_walk_takes_an_edge_that_was_held_out():
-    graph, _ = hold_out(log_graph(), 0.3, seed=0)
+    graph = hold_out(log_graph(), build_config("line", {"holdout": 0.3}), Seen()).known
     walks = walks_of(graph, "user-click-item-buy-user", 200)
     steps = {(graph.ids[a], graph.ids[b]) for w in walks for a, b in pairwise(w) if b >= 0}
     assert steps <= set(arcs_of(graph)) < set(arcs_of(log_graph()))
