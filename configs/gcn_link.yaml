@@ -4,6 +4,7 @@ trainer: full_graph
 task: link
 dataset: cora
 holdout: 0.1                # the share of the edges to test on; or set holdout=0 test_edges=FILE
+normalize_features: false   # rows that sum to 1 are too faint beside the degrees
 degree_features: true
 num_layers: 3
 num_linear: 1

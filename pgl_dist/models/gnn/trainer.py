@@ -50,7 +50,7 @@ def job_keys(config: GnnKeys, schema: type[Resolved], inputs: Inputs, group: Gro
 def _refuse_idle_keys(config: GnnKeys, typed: Collection[str]) -> None:
     links = config.task == "link"
     causes = {}
-    if config.holdout_by == "random":
+    if not config.uses_times:
         causes["time_column"] = "a GNN uses times only to hold edges out, with holdout_by=time"
     if not config.target_relation and config.relation_column != "none":
         causes["relation_column"] = (

@@ -243,7 +243,7 @@ def test_patience_stops_after_its_count_and_survives_a_resume(recipe):
 def test_unsupervised_embeddings_are_scored_on_numeric_targets():
     from sklearn.linear_model import Ridge
     from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import Normalizer
+    from sklearn.preprocessing import Normalizer, StandardScaler
 
     graph = graph_with("number")
     run = pgl_dist.train("sage_unsupervised", graph, task="regression", **SMALL)
@@ -252,7 +252,7 @@ def test_unsupervised_embeddings_are_scored_on_numeric_targets():
         for r in vars(graph.split).values()
         if len(r) > 2
     )
-    ridge = make_pipeline(Normalizer(), Ridge(0.1)).fit(*train)
+    ridge = make_pipeline(StandardScaler(with_std=False), Normalizer(), Ridge(0.1)).fit(*train)
     assert run.metrics["test_r2"] == pytest.approx(ridge.score(*test), abs=1e-3)
 
 

@@ -32,24 +32,28 @@ class ProbeScoring(Scoring):
     def score(self, model: EvaluatedModel, roles: Sequence[int], final: bool) -> dict[int, Scores]:
         group = self._task.group
         _, vectors, targets = gathered_on_first(model.labelled(TRAIN), group)
+        # A GNN's outputs share a large mean, which would be most of each unit vector.
+        mean = np.array(group.on_first(lambda: vectors.mean(axis=0, dtype=np.float64).tolist()))
         weights = np.zeros((vectors.shape[1] + 1, self._task.out_size))
         if group.rank == 0:
             digest = hashlib.sha1(vectors.tobytes()).digest()
             if digest not in self._last:
-                self._last = {digest: self._fit(vectors, targets).weights}
+                self._last = {digest: self._fit(vectors - mean, targets).weights}
             weights += self._last[digest]
         group.wait()
         group.all_reduce(weights)
 
         def probed(role: int) -> Iterator[LabelledNodes]:
             for piece in model.labelled(role):
-                yield piece._replace(outputs=Probe(weights).outputs(piece.outputs))
+                yield piece._replace(outputs=Probe(weights).outputs(piece.outputs - mean))
 
         found = {role: self._task.score_nodes(probed(role), final) for role in roles}
         return {role: scores for role, scores in found.items() if scores}
 
     def protocol(self) -> dict[str, str]:
-        return {"nodes": f"A linear probe on the embeddings. {self._task.protocol()['nodes']}"}
+        return {
+            "nodes": f"A linear probe on the centred embeddings. {self._task.protocol()['nodes']}"
+        }
 
     def _fit(self, vectors: np.ndarray, targets: np.ndarray) -> Probe:
         if not np.isfinite(vectors).all():

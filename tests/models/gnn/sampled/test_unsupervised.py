@@ -69,6 +69,6 @@ def test_edges_alone_teach_the_model():
     assert run.result["loss"][1] < run.result["loss"][0]
     scored = pgl_dist.train("sage_unsupervised", graph, **keys)
     assert scored.result["loss"] == run.result["loss"]
-    assert scored.metrics["test"] > 0.8
+    assert scored.metrics["test"] > 0.9
     assert scored.fitted.trained_on_labels and not run.fitted.trained_on_labels
     assert "linear probe" in scored.result["protocol"]["nodes"]
