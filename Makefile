@@ -72,7 +72,7 @@ test-lowest: .venv-lowest/.installed
 
 .venv-lowest/.installed: $(PROJECT)
 	$(PYTHON310) -m venv --clear .venv-lowest
-	sed -n 's/^    "\([a-z-]*\)>=\([0-9.]*\)",$$/\1==\2.*/p' setup.py > .venv-lowest/floors.txt
+	sed -n 's/^    "\([a-z-]*\)>=\([0-9.]*\)",$$/\1==\2/p' setup.py > .venv-lowest/floors.txt
 	.venv-lowest/bin/python -m pip install --quiet --constraint .venv-lowest/floors.txt ".[test]"
 	touch $@
 
