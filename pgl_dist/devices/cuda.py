@@ -1,12 +1,10 @@
 """This rank's CUDA device. CuPy is imported only on a host that has a driver."""
 
-import os
 from functools import cache
 from importlib.util import find_spec
-from pathlib import Path
 
 from pgl_dist.devices.device import Device
-from pgl_dist.devices.host import can_write, has_nvidia_driver, own_gpu, temporary_home
+from pgl_dist.devices.host import has_nvidia_driver, home_with, own_gpu
 
 OLDEST_CARD = 75
 _TRIAL_SOURCE = 'extern "C" __global__ void trial() {}'
@@ -31,18 +29,10 @@ def obstacle() -> str | None:
 
 @cache
 def open_device() -> Device:
-    _settle_kernel_cache()
-    from pgl_dist.devices.cupy_device import CupyDevice
+    with home_with(".cupy/kernel_cache"):  # which CuPy's import finds and makes
+        from pgl_dist.devices.cupy_device import CupyDevice
 
     return CupyDevice(own_gpu())
-
-
-def _settle_kernel_cache() -> None:
-    """CuPy's import fails if it cannot make its cache of compiled kernels."""
-    if "CUPY_CACHE_DIR" not in os.environ:
-        usual = Path(os.path.expanduser("~/.cupy/kernel_cache"))  # noqa: PTH111
-        if not (usual.is_absolute() and can_write(usual)):
-            os.environ["CUPY_CACHE_DIR"] = str(temporary_home() / "cupy")
 
 
 def peak_bytes() -> int:

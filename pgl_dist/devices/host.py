@@ -50,13 +50,24 @@ def cache_home() -> Path:
     # Path's own methods would raise for a user who has no home, or may not enter it.
     home = Path(os.path.expanduser(os.environ.get("XDG_CACHE_HOME") or "~/.cache"))  # noqa: PTH111
     # An image may hold datasets in a home that is read-only.
-    if home.is_absolute() and (os.path.isdir(home / "pgl-dist") or can_write(home)):  # noqa: PTH112
+    if os.path.isdir(home / "pgl-dist") or _can_write(home):  # noqa: PTH112
         return home
-    return temporary_home()
+    return _temporary_home()
 
 
-def can_write(folder: Path) -> bool:
+@contextmanager
+def home_with(folder: str) -> Iterator[None]:
+    """For a library that must write to ~/FOLDER. If it cannot, HOME is a temporary one in here."""
+    with variable_restored("HOME"):
+        if not _can_write(Path(os.path.expanduser("~"), folder)):  # noqa: PTH111
+            os.environ["HOME"] = str(_temporary_home())
+        yield
+
+
+def _can_write(folder: Path) -> bool:
     """Makes the folder if it is missing."""
+    if not folder.is_absolute():  # the user has no home
+        return False
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError:
@@ -64,7 +75,7 @@ def can_write(folder: Path) -> bool:
     return os.access(folder, os.W_OK)
 
 
-def temporary_home() -> Path:
+def _temporary_home() -> Path:
     folder = Path(tempfile.gettempdir(), f"pgl-dist-cache-{os.getuid()}")
     folder.mkdir(mode=0o700, exist_ok=True)
     status = folder.lstat()

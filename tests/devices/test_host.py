@@ -1,7 +1,10 @@
 """A job's limits and caches on a cluster's hosts."""
 
 import os
+import subprocess
+import sys
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -66,11 +69,21 @@ def no_home(monkeypatch, write, tmp_path):
 def test_without_a_home_the_caches_are_in_a_private_folder(no_home, tmp_path):
     folder = host.cache_home()
     assert folder.parent == tmp_path and folder.stat().st_mode & 0o777 == 0o700
-    cuda._settle_kernel_cache()
-    assert Path(os.environ["CUPY_CACHE_DIR"]).parent == folder
+    with host.home_with(".cache"):
+        assert Path.home() == folder
+    assert Path.home().name == "home"
     folder.chmod(0o777)
     with pytest.raises(UserError, match="open to other users"):
         host.cache_home()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(find_spec("cupy") is None, reason="needs the extra cuda12 or cuda13")
+def test_cupy_is_imported_without_a_home(no_home, tmp_path):
+    code = "import pgl_dist.devices.cuda as c; c.has_nvidia_driver = lambda: True; c.obstacle()"
+    environment = {**os.environ, "TMPDIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", code], env=environment, check=True)
+    assert list(tmp_path.glob("pgl-dist-cache-*/.cupy/kernel_cache"))
 
 
 @pytest.mark.parametrize("kind", [OSError, type("CompileException", (Exception,), {})])
