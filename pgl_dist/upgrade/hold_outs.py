@@ -62,6 +62,8 @@ class HoldOutsStep(Step):
         checks_data = config.trainer in _HASH_EDGES_ALONE
         if not checks_data and config.task != "link":
             return config, inputs
+        if getattr(config, "holdout_by", None) == "time" == earlier.keys.get("holdout_by"):
+            config = config.changed(holdout_by="latest")  # the job is given as it began
         graph = group.first_on_each_host(lambda: load_dataset(config, inputs.graph))
         held = earlier_hold_out(graph, config.model_dump())
         if checks_data and not _is_its_data(earlier, graph, held):
