@@ -64,10 +64,14 @@ def draw_test(
 def link_metrics(
     test: LinkTest, trained_on: Graph, read: Reader, scorer: Scorer, threads: int
 ) -> dict[str, float]:
-    """Every figure is by `scorer`, but for `cosine_auc`, which is by `read`'s vectors."""
+    """Every figure is by `scorer`, but for those named `cosine_`, which are by `read`'s vectors."""
     scores = pair_metrics(partial(scorer.pairs, threads=threads), test)
-    scores["cosine_auc"] = cosine_auc(read, test)
-    return scores | list_metrics(test, trained_on, scorer, threads)
+    return scores | cosine_metrics(read, test) | list_metrics(test, trained_on, scorer, threads)
+
+
+def cosine_metrics(read: Reader, test: LinkTest) -> dict[str, float]:
+    scores = pair_metrics(cosine_scorer(read).pairs, test)
+    return {"cosine_auc": scores["auc"], "cosine_mrr": scores["mrr"]}
 
 
 def cosine_auc(read: Reader, test: LinkTest) -> float:

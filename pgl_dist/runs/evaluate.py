@@ -22,7 +22,7 @@ from pgl_dist.evaluation.classification import (
     scored_rows,
 )
 from pgl_dist.evaluation.link_folder import LINKS
-from pgl_dist.evaluation.links import LinkTest, cosine_auc, link_metrics
+from pgl_dist.evaluation.links import LinkTest, cosine_metrics, link_metrics
 from pgl_dist.evaluation.recall import warn_if_below_popularity
 from pgl_dist.evaluation.seen import Seen
 from pgl_dist.graph.ids import NodeIds
@@ -119,7 +119,7 @@ def _score_links(
         test = _unseen_test(test, run, seen_by(owner))
     graph = run.training_graph
     if graph is None:  # which a model's score and the lists need
-        return {"cosine_auc": cosine_auc(read, test)}
+        return cosine_metrics(read, test)
     scorer: Scorer = cosine_scorer(read)
     if is_own:
         scorer = run.fitted.scorer(choose_relation(graph, run.config, test.relation))
