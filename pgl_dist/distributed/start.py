@@ -122,7 +122,8 @@ def start_fleet(device: str) -> Store:
     if place.rank:
         _await_store()
     with tuning_new_sockets(), signals_held(), _quiet(), _polite_threads():
-        if on_one_host and place.rank == 0:
+        # A caller that has joined by itself already has a store.
+        if on_one_host and place.rank == 0 and not paddle.distributed.is_initialized():
             _open_private_store()
         # Only this order is reliable: fleet.init in dynamic mode often hangs at 3 ranks or more.
         paddle.distributed.init_parallel_env()

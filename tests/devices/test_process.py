@@ -120,6 +120,7 @@ def private_names(source):
                 yield ".".join([*before, last])
 
 
+@pytest.mark.slow
 def test_private_paddle_names_are_in_one_module():
     for line in ("paddle._C_ops", "import_paddle().base", "from paddle.base import x", "t._ptr()"):
         assert list(private_names(line)), line

@@ -80,6 +80,22 @@ def test_the_ranks_of_one_host_listen_on_loopback_only():
     on_ranks(2, join_and_list_servers)
 
 
+def join_after_the_caller():
+    import paddle
+
+    os.environ.update(PADDLE_DISTRI_BACKEND="gloo", GLOO_SOCKET_IFNAME="lo")
+    paddle.distributed.init_parallel_env()
+    with join_group("cpu") as group:
+        assert group.gather_json(group.rank) == [0, 1]
+
+
+@linux_only
+@pytest.mark.slow
+@pytest.mark.older_stack
+def test_a_program_may_have_joined_its_ranks_by_itself():
+    on_ranks(2, join_after_the_caller)
+
+
 CONNECT = """
 import socket, sys
 for port in sys.argv[1:]:
