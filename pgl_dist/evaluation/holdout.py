@@ -303,6 +303,11 @@ def listed_edges(relation: Relation, keys: Mapping[str, Any]) -> Choice:
     sources = rows_of_typed(ids, rows.sources, relation.source_type)
     targets = rows_of_typed(ids, rows.targets, relation.target_type)
     wanted = rows.in_relation & rows.liked
+    if graph.dislikes is not None:
+        disliked = pair_keys(graph.dislikes[:, 0], graph.dislikes[:, 1], len(ids), ordered=True)
+        wanted &= (targets < 0) | ~np.isin(
+            pair_keys(sources, targets, len(ids), ordered=True), disliked
+        )
     if not wanted.any():
         raise UserError(
             f"{path}: each row is a dislike, or has another relation than {relation.name}, so "

@@ -129,6 +129,8 @@ def test_rows_rated_low_are_no_test_edges(write):
     write("test.csv", csv_text([(0, new[0], 1), (0, new[1], 5)], RATED))
     wanted = split(dataset="log.csv", node_types=TYPES, test_edges="test.csv")[2]
     assert wanted == [("user:0", f"item:{new[1]}")]
+    write("test.csv", csv_text([LOG[0], (0, new[1])]))
+    assert split(dataset="log.csv", node_types=TYPES, test_edges="test.csv")[2] == wanted
     wanted = split(dataset="log.csv", node_types=TYPES, holdout=0.5)[2]
     assert not set(wanted) & {(f"user:{user}", f"item:{item}") for user, item in LOG[::5]}
 
