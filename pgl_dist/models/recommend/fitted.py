@@ -10,9 +10,9 @@ from pgl_dist.data.pairs import Rows, read_rows, rows_of_typed
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import from_texts
 from pgl_dist.graph.ids import NodeIds
+from pgl_dist.models.recommend.filter import FilterScorer
 from pgl_dist.models.recommend.histories import Events
 from pgl_dist.models.recommend.model import Model, load_model
-from pgl_dist.models.recommend.scorer import FilterScorer
 from pgl_dist.ranking.lists import RowSets
 from pgl_dist.ranking.relation import Relation, within
 from pgl_dist.ranking.scorers import Scorer

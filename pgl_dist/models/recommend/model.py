@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from pgl_dist.errors import UserError
-from pgl_dist.models.recommend.filter import Constants, Filter, Scaling
+from pgl_dist.models.recommend.filter import Constants, Filter, FilterScorer, Scaling
 from pgl_dist.models.recommend.histories import Histories, Interactions
-from pgl_dist.models.recommend.scorer import FilterScorer
 from pgl_dist.ranking.relation import Relation, within
 from pgl_dist.storage.tensor_file import TensorFile
 
