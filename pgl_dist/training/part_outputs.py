@@ -51,23 +51,24 @@ def _runs(part: Part, step: int, group: Group) -> Iterator[tuple[slice, np.ndarr
     for start in range(0, part.num_nodes, step):
         group.wait()  # the disk may keep rank 0 for longer than a collective waits
         columns = slice(*np.searchsorted(own, [start, start + step]).tolist())
-        yield columns, np.argsort(_to_first(own[columns], group), kind="stable")
+        yield columns, np.argsort(to_first(own[columns], group), kind="stable")
 
 
-def _to_first(rows: np.ndarray, group: Group) -> np.ndarray:
+def to_first(rows: np.ndarray, group: Group) -> np.ndarray:
+    """On rank 0, the rows of all ranks. Elsewhere none."""
     return all_to_all(group, rows, np.array([len(rows)] + [0] * (group.size - 1)))
 
 
 def _rows_in_order(part: Part, values: np.ndarray, group: Group) -> Iterator[np.ndarray]:
     step = max(1, _PIECE_BYTES // max(8, values[:1].nbytes))
     for columns, order in _runs(part, step, group):
-        yield _to_first(values[columns], group)[order]
+        yield to_first(values[columns], group)[order]
 
 
 def _lines_in_order(part: Part, group: Group) -> Iterator[bytes]:
     for columns, order in _runs(part, _IDS_A_PIECE, group):
         own = "".join(f"{id_}\n" for id_ in part.ids.text(columns.start, columns.stop).to_pylist())
-        lines = _to_first(np.frombuffer(own.encode(), np.uint8), group).tobytes().split(b"\n")
+        lines = to_first(np.frombuffer(own.encode(), np.uint8), group).tobytes().split(b"\n")
         yield b"".join(lines[place] + b"\n" for place in order.tolist())
 
 

@@ -10,7 +10,7 @@ from pgl_dist.errors import UserError
 from pgl_dist.models.gnn.keys.model import Aggregation
 from pgl_dist.models.gnn.neighbor_sum import Arcs, NeighborSum
 from pgl_dist.models.gnn.ops.interface import Dropout, Ops, Tensor
-from pgl_dist.models.gnn.tensor_block import TensorBlock, TracedOps
+from pgl_dist.models.gnn.tensor_block import TensorBlock
 from pgl_dist.sampling.blocks import Block
 
 paddle = import_paddle()
@@ -24,8 +24,6 @@ Exchange = Callable[[Tensor], Tensor]
 
 class KernelBlock(TensorBlock):
     """A TensorBlock that aggregates with `Ops`. Its tensors are made only if a model reads them."""
-
-    ops: Ops
 
     def __init__(self, block: Block, ops: Ops, exchange: Exchange | None = None) -> None:
         self._block, self.ops, self._exchange = block, ops, exchange
@@ -108,7 +106,7 @@ class Blocks(list[TensorBlock | None]):
     def __init__(
         self,
         blocks: Iterable[TensorBlock | None],
-        ops: Ops | TracedOps,
+        ops: Ops,
         step: int | None = None,
         rows: np.ndarray | None = None,
     ) -> None:

@@ -8,7 +8,7 @@ from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.models.gnn.keys.model import Aggregation
 from pgl_dist.models.gnn.ops.interface import IDENTITY, Activation, Dropout, Ops, Tensor
 from pgl_dist.models.gnn.sparse_rows import SparseRows
-from pgl_dist.models.gnn.tensor_block import TensorBlock, TracedOps
+from pgl_dist.models.gnn.tensor_block import TensorBlock
 
 paddle = import_paddle()
 
@@ -17,7 +17,7 @@ paddle = import_paddle()
 class LayerContext:
     """What a layer needs beside its input."""
 
-    ops: Ops | TracedOps
+    ops: Ops
     block: TensorBlock | None
     activation: Activation = IDENTITY
     attention_dropout: Dropout | None = None
@@ -33,7 +33,6 @@ class LayerContext:
         """Ops.affine, for a layer's own input."""
         if not isinstance(x, SparseRows):
             return self.ops.affine(x, weight, bias, activation, addend)
-        assert not isinstance(self.ops, TracedOps), "an export takes dense features"
         out = self.ops.neighbor_sum(weight, x.product, False)
         if addend is not None:
             out = out[: addend.shape[0]] + addend

@@ -2,35 +2,12 @@
 
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.models.gnn.keys.model import Aggregation
-from pgl_dist.models.gnn.ops.interface import IDENTITY, Activation, Dropout, Ops, Tensor
+from pgl_dist.models.gnn.ops.interface import Dropout, Ops, Tensor
+from pgl_dist.models.gnn.ops.stock import PaddleOps, attend_on_arcs, first_rows, reduce_arcs
 
 paddle = import_paddle()
-functional, geometric = paddle.nn.functional, paddle.geometric
 
 _TINY = 1.2e-38  # just above the least normal float32
-
-
-class TracedOps:
-    """The dense operations of `Ops`, for tensors whose number of rows is not known in advance."""
-
-    def affine(
-        self,
-        x: Tensor,
-        weight: Tensor,
-        bias: Tensor | None = None,
-        activation: Activation = IDENTITY,
-        addend: Tensor | None = None,
-    ) -> Tensor:
-        if addend is None:
-            return self.activate(paddle.matmul(x, weight), bias, activation)
-        return self.activate(paddle.matmul(_as_many(x, addend), weight) + addend, bias, activation)
-
-    def activate(self, x: Tensor, bias: Tensor | None, activation: Activation) -> Tensor:
-        x = x if bias is None else x + bias
-        return functional.relu(x) if activation.relu else x
-
-    def layer_norm(self, x: Tensor, gain: Tensor) -> Tensor:
-        return functional.layer_norm(x, gain.shape[0]) * gain
 
 
 class TensorBlock:
@@ -52,7 +29,7 @@ class TensorBlock:
         ...     return paddle.concat([block.own(x), block.mean(x)], axis=1)
     """
 
-    ops: Ops | TracedOps = TracedOps()
+    ops: Ops = PaddleOps()
 
     def __init__(
         self,
@@ -77,7 +54,7 @@ class TensorBlock:
         Example:
             >>> block.own(x) + block.sum(x)
         """
-        return _as_many(x, self.in_degree)
+        return first_rows(x, self.in_degree)
 
     def complete(self, x: Tensor) -> Tensor:
         """Adds the rows of the sources that other ranks hold.
@@ -156,24 +133,12 @@ class TensorBlock:
 
     def attend(self, values: Tensor, attention: Tensor, dropout: Dropout | None) -> Tensor:
         """GAT. `values @ attention` is each head's score as a source, and then as a destination."""
-        heads, columns = attention.shape[1] // 2, attention.shape[0]
         loops = paddle.arange(paddle.shape(self.in_degree)[0], dtype="int64")
-        ends = [paddle.concat([end, loops]) for end in (self.sources, self.destinations)]
+        sources = paddle.concat([self.sources, loops])
+        destinations = paddle.concat([self.destinations, loops])
         weights = paddle.concat([self.weights, paddle.ones_like(self.in_degree)]).unsqueeze(1)
         scores = paddle.matmul(values, attention)
-        logits = geometric.send_uv(scores[:, :heads], scores[:, heads:], *ends, "add")
-        logits = functional.leaky_relu(logits, 0.2) + paddle.log(weights)
-        arcs = paddle.arange(paddle.shape(ends[1])[0], dtype="int64")
-
-        def over_destination(values: Tensor, how: str) -> Tensor:
-            reduced = geometric.send_u_recv(values, arcs, ends[1], how).reshape([-1, heads])
-            return paddle.gather(reduced, ends[1])
-
-        shares = paddle.exp(logits - over_destination(logits.detach(), "max"))
-        shares = (shares / over_destination(shares, "sum")).unsqueeze(2)
-        by_head = values.reshape([-1, heads, columns // heads])
-        out = geometric.send_ue_recv(by_head, shares, *ends, "mul", "sum")
-        return self.own(out.reshape([-1, columns]))
+        return self.own(attend_on_arcs(values, scores, sources, destinations, weights, None))
 
     def transforms_first(self, in_size: int, out_size: int) -> bool:
         """Whether it costs less to multiply by a layer's weights before the sum than after it."""
@@ -181,18 +146,9 @@ class TensorBlock:
 
     def in_units(self, unit: float) -> "TensorBlock":
         """With weights and degrees divided by `weight_unit`."""
-        floats = (self.weights, self.in_degree, self.out_degree)
-        return TensorBlock(self.sources, self.destinations, *(each / unit for each in floats))
+        into, out_of = self.in_degree / unit, self.out_degree / unit
+        return TensorBlock(self.sources, self.destinations, self.weights / unit, into, out_of)
 
     def _reduce(self, x: Tensor, weights: Tensor, how: str = "sum") -> Tensor:
-        if paddle.in_dynamic_mode():
-            # send_ue_recv's backward pass raises unless both of its inputs take a gradient.
-            weights = weights.detach()
-            weights.stop_gradient = x.stop_gradient
-        out = geometric.send_ue_recv(x, weights, self.sources, self.destinations, "mul", how)
+        out = reduce_arcs(x, self.sources, self.destinations, weights, how)
         return self.own(out.reshape([-1, x.shape[1]]))
-
-
-def _as_many(x: Tensor, like: Tensor) -> Tensor:
-    """The first rows of `x`, as many as `like` has."""
-    return paddle.slice(x, [0], [0], [paddle.shape(like)[0]]).reshape([-1, *x.shape[1:]])

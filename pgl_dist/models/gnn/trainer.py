@@ -48,7 +48,6 @@ def job_keys(config: GnnKeys, schema: type[Resolved], inputs: Inputs, group: Gro
 
 
 def _refuse_idle_keys(config: GnnKeys, typed: Collection[str]) -> None:
-    links = config.task == "link"
     causes = {}
     if not config.uses_times:
         causes["time_column"] = "a GNN uses times only to hold edges out, with holdout_by=time"
@@ -57,7 +56,7 @@ def _refuse_idle_keys(config: GnnKeys, typed: Collection[str]) -> None:
             "a GNN uses relations only to hold edges out, with target_relation. To skip a column, "
             "name the two ends in columns="
         )
-    if links:
+    if config.task == "link":
         names = ("labels", "label_column", "label_type", "split", "split_seed")
         causes |= dict.fromkeys(names, "task=link trains and scores on edges alone")
     if not config.dropout:

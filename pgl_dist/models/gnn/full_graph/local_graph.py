@@ -7,7 +7,6 @@ import numpy as np
 from pgl_dist._native.gnn import Kernels
 from pgl_dist.devices.host import simd_path
 from pgl_dist.devices.paddle_import import import_paddle
-from pgl_dist.distributed.exchange import all_to_all
 from pgl_dist.distributed.group import Group
 from pgl_dist.graph.features import DENSEST, is_sparse
 from pgl_dist.models.gnn.buffers import empty_floats
@@ -21,6 +20,7 @@ from pgl_dist.models.gnn.sparse_rows import SparseRows, count_nonzero
 from pgl_dist.models.gnn.tasks.scoring import LabelledNodes
 from pgl_dist.partition.part import Part
 from pgl_dist.sampling.blocks import Block
+from pgl_dist.training.part_outputs import to_first
 
 # Exchanging a few columns at a time avoids holding all of the boundary's features at once.
 _COLUMNS_PER_EXCHANGE = 32
@@ -130,6 +130,5 @@ class Evaluated:
         yield LabelledNodes(self._rows[places], self._values[places], targets)
 
     def on_first(self) -> np.ndarray:
-        counts = np.array([len(self._rows), *[0] * (self._group.size - 1)])
-        rows, values = (all_to_all(self._group, a, counts) for a in (self._rows, self._values))
-        return values[np.argsort(rows)]
+        order = np.argsort(to_first(self._rows, self._group))
+        return to_first(self._values, self._group)[order]

@@ -15,9 +15,10 @@ from pgl_dist.models.gnn.ops.interface import IDENTITY, Activation, AdamStep, Dr
 
 paddle = import_paddle()
 
-# From the result's gradient, and whether each input needs one, to the inputs' gradients.
-Backward = Callable[[np.ndarray, list[bool]], Sequence[np.ndarray | None]]
-Forward = Callable[..., tuple[np.ndarray, Backward]]
+Gradients = Sequence[np.ndarray | None]
+# An output and its backward pass, which takes its gradient and whether each input needs one.
+Result = tuple[np.ndarray, Callable[[np.ndarray, list[bool]], Gradients]]
+Forward = Callable[..., Result]
 
 
 class _Memory:
@@ -66,6 +67,15 @@ class _OnArrays(paddle.autograd.PyLayer):  # type: ignore[name-defined]
         return tuple(_tensor(g) if needed else None for g, given, needed in results if given)
 
 
+def known_loss(outputs: Tensor, value: float, to_outputs: np.ndarray) -> Tensor:
+    """A loss whose gradient is already worked out."""
+
+    def backward(gradient: np.ndarray, _: list[bool]) -> Gradients:
+        return (to_outputs if gradient.item() == 1 else to_outputs * gradient.item(),)
+
+    return _OnArrays.apply(lambda _: (np.array([value]), backward), outputs)
+
+
 class NativeOps:
     engine = "native"
     tensor = staticmethod(_tensor)
@@ -84,7 +94,9 @@ class NativeOps:
     ) -> Tensor:
         kernels = self._kernels
 
-        def forward(x: np.ndarray, weight: np.ndarray, bias: Any, addend: Any) -> Any:
+        def forward(
+            x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None, addend: np.ndarray | None
+        ) -> Result:
             used = x if addend is None else x[: len(addend)]
             out = empty_floats(len(used), weight.shape[1])
             kernels.product(
@@ -92,7 +104,7 @@ class NativeOps:
             )
             deactivate = self._deactivator(activation, out, bias is not None)
 
-            def backward(gradient: np.ndarray, needed: list[bool]) -> Any:
+            def backward(gradient: np.ndarray, needed: list[bool]) -> Gradients:
                 gradient, to_bias = deactivate(gradient)
                 to_x, to_weight = None, None
                 if needed[0]:
@@ -102,7 +114,8 @@ class NativeOps:
                         gradient, weight, True, None, None, False, None, to_x[: len(used)]
                     )
                 if needed[1]:
-                    kernels.outer_sum(used, gradient, to_weight := empty_floats(*weight.shape))
+                    to_weight = empty_floats(*weight.shape)
+                    kernels.outer_sum(used, gradient, to_weight)
                 return to_x, to_weight, to_bias, gradient
 
             return out, backward
@@ -110,7 +123,7 @@ class NativeOps:
         return _OnArrays.apply(forward, x, weight, bias, addend)
 
     def activate(self, x: Tensor, bias: Tensor | None, activation: Activation) -> Tensor:
-        def forward(x: np.ndarray, bias: np.ndarray | None) -> Any:
+        def forward(x: np.ndarray, bias: np.ndarray | None) -> Result:
             out = empty_floats(*x.shape)
             self._kernels.activate(x, bias, activation.relu, activation.dropout, out)
             deactivate = self._deactivator(activation, out, bias is not None)
@@ -119,7 +132,7 @@ class NativeOps:
         return _OnArrays.apply(forward, x, bias)
 
     def neighbor_sum(self, x: Tensor, terms: NeighborSum, concat_self: bool) -> Tensor:
-        def backward(gradient: np.ndarray, _: list[bool]) -> Any:
+        def backward(gradient: np.ndarray, _: list[bool]) -> Gradients:
             return (terms.backward(self._kernels, gradient, concat_self),)
 
         return _OnArrays.apply(
@@ -127,11 +140,11 @@ class NativeOps:
         )
 
     def neighbor_max(self, x: Tensor, arcs: Arcs) -> Tensor:
-        def forward(x: np.ndarray) -> Any:
+        def forward(x: np.ndarray) -> Result:
             out = empty_floats(arcs.num_destinations, x.shape[1])
             winners = self._kernels.maximum(arcs.adjacency, x, out)
 
-            def backward(gradient: np.ndarray, _: list[bool]) -> Any:
+            def backward(gradient: np.ndarray, _: list[bool]) -> Gradients:
                 to_x = empty_floats(arcs.num_sources, gradient.shape[1])
                 self._kernels.maximum_back(arcs.adjacency, winners, gradient, to_x)
                 return (to_x,)
@@ -141,13 +154,13 @@ class NativeOps:
         return _OnArrays.apply(forward, x)
 
     def attend(self, values: Tensor, scores: Tensor, arcs: Arcs, dropout: Dropout | None) -> Tensor:
-        def forward(values: np.ndarray, scores: np.ndarray) -> Any:
+        def forward(values: np.ndarray, scores: np.ndarray) -> Result:
             shares = empty_floats(len(arcs.sources), scores.shape[1] // 2)
             out = empty_floats(arcs.num_destinations, values.shape[1])
             job = (arcs.adjacency, values, scores, shares, dropout)
             self._kernels.attend(*job, out)
 
-            def backward(gradient: np.ndarray, _: list[bool]) -> Any:
+            def backward(gradient: np.ndarray, _: list[bool]) -> Gradients:
                 results = empty_floats(*values.shape), empty_floats(*scores.shape)
                 self._kernels.attend_back(*job, *arcs.reversed_with_order, gradient, *results)
                 return results
@@ -157,13 +170,14 @@ class NativeOps:
         return _OnArrays.apply(forward, values, scores)
 
     def layer_norm(self, x: Tensor, gain: Tensor) -> Tensor:
-        def forward(x: np.ndarray, gain: np.ndarray) -> Any:
-            job = (gain, empty_floats(*x.shape), empty_floats(len(x)))
-            self._kernels.normalize(x, *job, out := empty_floats(*x.shape))
+        def forward(x: np.ndarray, gain: np.ndarray) -> Result:
+            normal, out = empty_floats(*x.shape), empty_floats(*x.shape)
+            inverse = empty_floats(len(x))
+            self._kernels.normalize(x, gain, normal, inverse, out)
 
-            def backward(gradient: np.ndarray, _: list[bool]) -> Any:
+            def backward(gradient: np.ndarray, _: list[bool]) -> Gradients:
                 to_x, to_gain = empty_floats(*gradient.shape), empty_floats(1, len(gain))
-                self._kernels.normalize_back(gradient, *job, to_x, to_gain)
+                self._kernels.normalize_back(gradient, gain, normal, inverse, to_x, to_gain)
                 return to_x, to_gain[0]
 
             return out, backward
@@ -175,12 +189,7 @@ class NativeOps:
     ) -> tuple[Tensor, float, float]:
         to_logits = empty_floats(*logits.shape)
         summed, right = self._kernels.cross_entropy(_array(logits), labels, scale, to_logits)
-
-        def backward(gradient: np.ndarray, _: list[bool]) -> Any:
-            return (to_logits if gradient.item() == 1 else to_logits * gradient.item(),)
-
-        loss = _OnArrays.apply(lambda _: (np.array([summed * scale]), backward), logits)
-        return loss, summed, right
+        return known_loss(logits, summed * scale, to_logits), summed, right
 
     def adam(
         self, step: AdamStep, gradient: Tensor, weights: list[Tensor], mean: Tensor, square: Tensor
@@ -203,12 +212,12 @@ class NativeOps:
             sums = empty_floats(1, gradient.shape[1])
             if passed is not None:
                 scale = 1 / (1 - dropout.rate) if dropout else 1
-                kernels.gate(gradient, passed, scale, out := empty_floats(*passed.shape), sums)
+                out = empty_floats(*passed.shape)
+                kernels.gate(gradient, passed, scale, out, sums)
                 return out, sums[0]
             if dropout:
-                kernels.activate(
-                    gradient, None, False, dropout, out := empty_floats(*gradient.shape)
-                )
+                out = empty_floats(*gradient.shape)
+                kernels.activate(gradient, None, False, dropout, out)
                 gradient = out
             if biased:
                 kernels.column_sums(gradient, sums)

@@ -1,4 +1,4 @@
-"""The operations on stock Paddle operators and paddle.geometric. This is what a GPU runs."""
+"""The operations on stock Paddle operators and paddle.geometric. A GPU and an export run them."""
 
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -35,7 +35,7 @@ class PaddleOps:
 
     def __init__(self) -> None:
         # Arrays are copied to the device once for each block.
-        self._on_device: WeakKeyDictionary[Any, list[Tensor]] = WeakKeyDictionary()
+        self._on_device: WeakKeyDictionary[Arcs | NeighborSum, list[Tensor]] = WeakKeyDictionary()
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return paddle.to_tensor(np.asarray(array, np.float32))
@@ -55,7 +55,9 @@ class PaddleOps:
             return _Zeros.apply((0, weight.shape[1]), x, weight, bias, addend)
         if addend is None:
             return self.activate(paddle.matmul(x, weight), bias, activation)
-        return self.activate(paddle.matmul(x[: addend.shape[0]], weight) + addend, bias, activation)
+        return self.activate(
+            paddle.matmul(first_rows(x, addend), weight) + addend, bias, activation
+        )
 
     def activate(self, x: Tensor, bias: Tensor | None, activation: Activation) -> Tensor:
         if not x.shape[0]:
@@ -80,28 +82,16 @@ class PaddleOps:
         return self._gather(x, arcs, "max")
 
     def attend(self, values: Tensor, scores: Tensor, arcs: Arcs, dropout: Dropout | None) -> Tensor:
-        count, heads = arcs.num_destinations, scores.shape[1] // 2
+        count = arcs.num_destinations
         if not count:
             return _Zeros.apply((0, values.shape[1]), values, scores)
         sources, destinations, weights = self._ends(arcs, values.shape[1])
-        logits = geometric.send_uv(
-            scores[:, :heads], scores[:, heads:], sources, destinations, "add"
-        )
-        logits = functional.leaky_relu(logits, 0.2)
-        logits = logits if weights is None else logits + paddle.log(weights)
-        top = geometric.segment_max(logits.detach(), destinations)
-        shares = paddle.exp(logits - paddle.gather(top, destinations))
-        shares = shares / paddle.gather(geometric.segment_sum(shares, destinations), destinations)
-        by_head = values.reshape([arcs.num_sources, heads, -1])
-        out = geometric.send_ue_recv(
-            by_head, _drop(shares, dropout).unsqueeze(2), sources, destinations, "mul", "sum"
-        )
-        return out[:count].reshape([count, -1])
+        return attend_on_arcs(values, scores, sources, destinations, weights, dropout)[:count]
 
     def layer_norm(self, x: Tensor, gain: Tensor) -> Tensor:
         if not x.shape[0]:
             return _Zeros.apply(tuple(x.shape), x, gain)
-        return functional.layer_norm(x, x.shape[1]) * gain
+        return functional.layer_norm(x, gain.shape[0]) * gain
 
     def cross_entropy(
         self, logits: Tensor, labels: np.ndarray, scale: float
@@ -146,12 +136,53 @@ class PaddleOps:
         if not len(arcs.sources):
             return _Zeros.apply((count, x.shape[1]), x)
         sources, destinations, weights = self._ends(arcs, x.shape[1])
-        if weights is None:
-            return geometric.send_u_recv(x, sources, destinations, how)[:count]
+        return reduce_arcs(x, sources, destinations, weights, how)[:count]
+
+
+def first_rows(x: Tensor, like: Tensor) -> Tensor:
+    """As many as `like` has, which a traced program does not know in advance."""
+    if paddle.in_dynamic_mode():
+        return x[: like.shape[0]]
+    return paddle.slice(x, [0], [0], [paddle.shape(like)[0]]).reshape([-1, *x.shape[1:]])
+
+
+def reduce_arcs(
+    x: Tensor, sources: Tensor, destinations: Tensor, weights: Tensor | None, how: str
+) -> Tensor:
+    """A row for each row of `x`, of which the first are the destinations'."""
+    if weights is None:
+        return geometric.send_u_recv(x, sources, destinations, how)
+    if paddle.in_dynamic_mode():
         # send_ue_recv's backward pass raises unless both of its inputs take a gradient.
         weights = weights.detach()
         weights.stop_gradient = x.stop_gradient
-        return geometric.send_ue_recv(x, weights, sources, destinations, "mul", how)[:count]
+    return geometric.send_ue_recv(x, weights, sources, destinations, "mul", how)
+
+
+def attend_on_arcs(
+    values: Tensor,
+    scores: Tensor,
+    sources: Tensor,
+    destinations: Tensor,
+    weights: Tensor | None,
+    dropout: Dropout | None,
+) -> Tensor:
+    """`Ops.attend`, with a row for each source."""
+    heads, columns = scores.shape[1] // 2, values.shape[1]
+    logits = geometric.send_uv(scores[:, :heads], scores[:, heads:], sources, destinations, "add")
+    logits = functional.leaky_relu(logits, 0.2)
+    logits = logits if weights is None else logits + paddle.log(weights)
+    arcs = paddle.arange(paddle.shape(destinations)[0], dtype=destinations.dtype)
+
+    def over_destination(by_arc: Tensor, how: str) -> Tensor:
+        reduced = geometric.send_u_recv(by_arc, arcs, destinations, how).reshape([-1, heads])
+        return paddle.gather(reduced, destinations)
+
+    shares = paddle.exp(logits - over_destination(logits.detach(), "max"))
+    shares = _drop(shares / over_destination(shares, "sum"), dropout).unsqueeze(2)
+    by_head = values.reshape([-1, heads, columns // heads])
+    out = geometric.send_ue_recv(by_head, shares, sources, destinations, "mul", "sum")
+    return out.reshape([-1, columns])
 
 
 def _column(values: np.ndarray | None) -> Tensor | None:

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from pgl_dist.distributed.group import Group
 from pgl_dist.evaluation.holdout import HeldOut
-from pgl_dist.evaluation.links import cosine_auc, list_metrics, pair_metrics
+from pgl_dist.evaluation.links import cosine_metrics, list_metrics, pair_metrics
 from pgl_dist.evaluation.recall import warn_if_below_popularity
 from pgl_dist.graph.graph import Graph
 from pgl_dist.models.gnn.keys.model import GnnKeys
@@ -69,7 +69,7 @@ class LinkScoring(Scoring):
         values, baselines = pair_metrics(scorer.pairs, test), self._baselines[role, ranked]
         others = {}
         if complete:  # by the names that the embeddings' scores have
-            others = {**values, "cosine_auc": cosine_auc(read, test)}
+            others = values | cosine_metrics(read, test)
             others |= {f"common_neighbors_{name}": value for name, value in baselines.items()}
             others |= list_metrics(test, self._held.known, scorer, self._threads)
             warn_if_below_popularity(others)

@@ -7,6 +7,7 @@ from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.errors import UserError
 from pgl_dist.models.gnn.network import Network
 from pgl_dist.models.gnn.ops.interface import Tensor
+from pgl_dist.models.gnn.ops.native import known_loss
 from pgl_dist.models.gnn.tasks.node_task import Loss, no_loss
 from pgl_dist.sampling.edge_batches import Pairs, PairSampler
 
@@ -38,25 +39,11 @@ class PairTask:
         elif ops.engine == "native" and not self.threshold:
             vectors = ops.array(outputs)
             summed, hits, gradient = pair_loss(vectors, targets.sources, targets.others, scale)
-            tensor = KnownGradient.apply(outputs, summed * scale, ops.tensor(gradient))
+            tensor = known_loss(outputs, summed * scale, gradient)
         else:
             tensor, hits = paddle_pair_loss(outputs, targets, self.threshold)
             tensor, summed = tensor * scale, tensor.item()
         return Loss(tensor, {"loss": (summed, count), "pair_accuracy": (hits, count)})
-
-
-class KnownGradient(paddle.autograd.PyLayer):  # type: ignore[name-defined]
-    """A loss whose gradient is already worked out. The backward pass must start from it."""
-
-    @staticmethod
-    def forward(context: Tensor, outputs: Tensor, value: float, gradient: Tensor) -> Tensor:
-        context.gradient = gradient
-        return paddle.full([1], value, "float32")
-
-    @staticmethod
-    def backward(context: Tensor, _: Tensor) -> tuple[Tensor, None]:
-        gradient, context.gradient = context.gradient, None
-        return gradient, None
 
 
 def paddle_pair_loss(outputs: Tensor, pairs: Pairs, threshold: float = 0.0) -> tuple[Tensor, float]:

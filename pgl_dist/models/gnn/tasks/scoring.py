@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from pgl_dist.distributed.exchange import all_to_all
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
+from pgl_dist.training.part_outputs import to_first
 
 TRAIN, VALID, TEST = range(3)  # the roles of nodes, as in Part.roles
 ROLE_NAMES = ("train", "valid", "test")
@@ -24,9 +24,8 @@ class LabelledNodes(NamedTuple):
 
 def gathered_on_first(pieces: Iterable[LabelledNodes], group: Group) -> LabelledNodes:
     """On rank 0, all ranks' nodes, by row. Elsewhere none."""
-    own = LabelledNodes(*map(np.concatenate, zip(*pieces, strict=True)))
-    counts = np.array([len(own.rows), *[0] * (group.size - 1)])
-    rows, outputs, targets = (all_to_all(group, values, counts) for values in own)
+    own = map(np.concatenate, zip(*pieces, strict=True))
+    rows, outputs, targets = (to_first(values, group) for values in own)
     order = np.argsort(rows)
     return LabelledNodes(rows[order], outputs[order], targets[order])
 
