@@ -65,6 +65,12 @@ def test_one_hot_classes_and_rescaled_targets_are_copies():
         load_graph(RING, features=matrix[:, 1:], labels=classes)
 
 
+def test_columns_that_pandas_numbered_are_not_namesakes():
+    ids = [f"n{k}" for k in range(COUNT)]
+    features, labels = pd.DataFrame(RANDOM.random((COUNT, 2)), ids), pd.Series(FRAUD, ids)
+    assert load_graph([("n0", "n1")], features=features, labels=labels).features.shape[1] == 2
+
+
 def test_a_strong_feature_is_no_copy():
     nearly = np.where(np.arange(COUNT) == 101, 1 - FRAUD, FRAUD)
     people = PEOPLE.assign(score=FRAUD + RANDOM.random(COUNT) / 2, nearly=nearly)

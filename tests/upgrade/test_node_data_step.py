@@ -25,6 +25,6 @@ def test_a_stopped_run_resumes_with_its_own_reading_and_split(recipe):
 
 def test_changed_features_are_refused():
     shutil.copytree(STORED, ".", dirs_exist_ok=True)
-    Path("nodes.csv").write_text(Path("nodes.csv").read_text().replace("\n0,", "\n0,1"))
+    Path("nodes.csv").write_text(Path("nodes.csv").read_text().replace("-01-01", "-02-01", 1))
     with pytest.raises(pgl_dist.UserError, match="has changed"):
         pgl_dist.train("gcn_full/config.yaml", resume=True)

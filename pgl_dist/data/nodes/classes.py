@@ -29,7 +29,12 @@ def named_labels(
     if not keys.exact_classes:
         if keys.task != "regression":
             lists = _split_lists(lists, where)
-        class_of = _class_names(sorted({name for some in lists for name in some}), keys, where)
+        counts = Counter[str]()
+        rows_of_cells = np.bincount(to_numbers(texts.indices), minlength=len(lists))
+        for some, count in zip(lists, rows_of_cells.tolist(), strict=True):
+            counts.update(dict.fromkeys(some, count))
+        commonest_first = sorted(counts, key=lambda name: (-counts[name], name))
+        class_of = _class_names(commonest_first, keys, where)
         lists = [[class_of[name] for name in some if name in class_of] for some in lists]
     classes = tuple(sorted({name for some in lists for name in some}))
     if not classes:
@@ -56,7 +61,9 @@ def _split_lists(lists: list[list[str]], where: str) -> list[list[str]]:
         return [["".join(found) for found in item.findall("".join(some))] for some in lists]
     for mark in "|;, ":
         if _separates(mark, cells):
-            note(f"{where}: '{mark}' separates the classes in a cell. If not, set exact_classes.")
+            note(
+                f"{where}: '{mark}' separates the classes in a cell. If not, set exact_classes=true."
+            )
             return [_items("".join(some), mark) for some in lists]
     return lists
 
@@ -78,7 +85,7 @@ def _separates(mark: str, cells: list[str]) -> bool:
 
 
 def _class_names(names: list[str], keys: DataKeys, where: str) -> dict[str, str]:
-    """The class that each name stands for. A mark for no label has none."""
+    """The class of each name, in its first spelling. A mark for no label has none."""
     class_of, spellings = {}, dict[str, str]()
     for name in names:
         whole = re.sub(r"^(-?\d+)\.0+$", r"\1", name)

@@ -30,7 +30,8 @@ def without_label_copies(graph: Graph, label_names: Collection[str]) -> Graph:
     # Columns are counted through the numbers, and then through the categories.
     titles = [title for table in columns.tables for title in _titles(table)]
     titles += [name for table in columns.tables for name in table.texts]
-    spellings = set(map(plain_name, label_names))
+    # pandas calls any column that has no name 0.
+    spellings = {plain_name(name) for name in label_names} - {"0", ""}
     copies = {place for place, title in enumerate(titles) if plain_name(title) in spellings}
     if not columns.tables[0].from_run:
         copies |= _copies_by_value(graph, labels, columns.codes[:, : len(titles) - width])
