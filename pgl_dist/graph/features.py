@@ -34,7 +34,7 @@ class FeatureTable:
     node_type: str | None = None  # if there is a table for each type
     listed: bool = False  # rows listed their columns, so `width` is only the highest one seen
     units: dict[str, str] = field(default_factory=dict)  # by column, such as "kg" or DATE
-    left_out: list[int] = field(default_factory=list)  # unnamed columns that copied the label
+    left_out: list[int] = field(default_factory=list)  # unnamed columns that held the label
     from_run: bool = False  # the columns are a run's vectors
     normalized: bool = False  # each row has been divided by its sum
 

@@ -33,10 +33,13 @@ def with_features(graph: Graph, part: ByNode, rows: np.ndarray) -> Graph:
     bare = np.flatnonzero((times == 0) & _described(graph, part))
     # A dataset's own reader has no `where`, and a sparse row that lists nothing is all zeros.
     blank = bool(part.where) and not (sparse or part.zero_if_absent)
-    if part.where and len(bare):
+    missed = bare
+    if part.node_type and graph.types:
+        missed = bare[graph.types.values[bare] == graph.types.names.index(part.node_type)]
+    if part.where and len(missed):
         warn(
-            f"{where}: it has no row for {counted(len(bare), 'node')}, such as "
-            f"'{graph.ids[bare[0]]}'. Their features are {'blank' if blank else 0}."
+            f"{where}: it has no row for {counted(len(missed), 'node')}, such as "
+            f"'{graph.ids[missed[0]]}'. Their features are {'blank' if blank else 0}."
         )
     matrix = _sparse(graph, part, rows, where) if sparse else _dense(graph, part, rows, where)
     columns = part.columns and _columns(graph, part.columns, rows)

@@ -75,6 +75,9 @@ def features_of(table: Table, keys: DataKeys, *, has_labels: bool) -> ByNode:
         note(f"{table.where}: columns of text: {', '.join(map(repr, list(texts)[:12]))}.")
     matrix = np.hstack(pieces) if len(pieces) > 1 else read.numbers
     found = FeatureTable(matrix.shape[1], numeric if table.names else None, texts, units=units)
+    if has_labels and not table.names:  # a later file may still have the labels among its numbers
+        in_file = [c for c in table.filled if c != node and _has_plain_numbers(table, c)]
+        found = replace(found, left_out=[k for k, c in enumerate(in_file) if c not in chosen])
     columns = FeatureColumns((found,), np.column_stack(codes))
     return ByNode(read.ids[0], matrix, table.where, columns=columns, spec=spec)
 

@@ -50,7 +50,8 @@ def without_label_copies(graph: Graph, label_names: Collection[str]) -> Graph:
         texts = dict(
             item for k, item in enumerate(table.texts.items(), first_text) if k not in copies
         )
-        left_out = gone if names is None else []
+        in_file = np.delete(np.arange(table.width + len(table.left_out)), table.left_out)
+        left_out = sorted(table.left_out + in_file[gone].tolist()) if names is None else []
         kept = table.width - len(gone)
         tables.append(replace(table, width=kept, names=names, texts=texts, left_out=left_out))
         start, first_text = start + table.width, first_text + len(table.texts)

@@ -190,6 +190,18 @@ def test_a_graph_with_no_features_trains_resumes_and_scores_new_nodes():
     assert run.predict(grown, ["new"]).labels == ["1"]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("recipe", ["sage_sampled", "sage_full"])
+def test_labels_that_a_source_run_learned_are_not_scored(recipe):
+    graph = raw_graph()
+    first = pgl_dist.train(recipe, graph, **JOB)
+    keys = {**JOB, "init_from": first.path}
+    assert {"valid", "test"} <= set(pgl_dist.train(recipe, graph, **keys).metrics)
+    swapped = replace(graph.split, train=graph.split.test, test=graph.split.train)
+    with pytest.raises(pgl_dist.UserError, match="every test node"):
+        pgl_dist.train(recipe, replace(graph, split=swapped), **keys)
+
+
 def test_a_warm_start_encodes_as_its_source_did():
     first = pgl_dist.train("sage_sampled", raw_graph(), scale_features=True, **JOB)
     other = raw_graph(raw_table(seed=1)[["id", "city", "income", "age"]])

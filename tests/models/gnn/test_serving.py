@@ -263,6 +263,15 @@ def test_a_run_keeps_the_vectors_that_it_took_from_another(files):
     np.testing.assert_array_equal(pgl_dist.load_run(run.path).predict().values, expected)
 
 
+def test_a_table_without_a_header_may_keep_its_labels_in_new_data(files):
+    table = pd.read_csv("n.csv")[["id", "outcome", "income"]]
+    table.to_csv("n.csv", index=False, header=False)
+    run = pgl_dist.train("sage_sampled", **files, **JOB, label_column=2)
+    np.testing.assert_array_equal(
+        run.predict("e.csv", features="n.csv").values, run.predict().values
+    )
+
+
 def test_an_unnamed_copy_of_the_label_is_left_out_of_new_data_too():
     graph = raw_graph()
     matrix = np.column_stack([graph.labels.values, raw_table().income])

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pgl_dist.config.user_models import ModelSource
+from pgl_dist.devices.host import home_with
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_runtime import paddle_state_restored
 from pgl_dist.errors import UserError
@@ -76,7 +77,7 @@ def _save_program(model: Any, kind: Kind, prefix: Path) -> None:
         spec([None], "float32", "weights"),
     ]
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), home_with(".cache/paddle"):  # where tracing writes its code
             warnings.simplefilter("ignore")
             served = paddle.jit.to_static(Served(), input_spec=inputs, full_graph=True)
             served.eval()
