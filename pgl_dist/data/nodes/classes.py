@@ -61,9 +61,7 @@ def _split_lists(lists: list[list[str]], where: str) -> list[list[str]]:
         return [["".join(found) for found in item.findall("".join(some))] for some in lists]
     for mark in "|;, ":
         if _separates(mark, cells):
-            note(
-                f"{where}: '{mark}' separates the classes in a cell. If not, set exact_classes=true."
-            )
+            note(f"{where}: '{mark}' separates a cell's classes. If not, set exact_classes=true.")
             return [_items("".join(some), mark) for some in lists]
     return lists
 
