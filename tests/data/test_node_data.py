@@ -244,6 +244,7 @@ def test_features_from_an_embedding_run(write, caplog):
         graph = load_graph(write("some", "d b\nb c\n"), features=run.path)
     np.testing.assert_array_equal(graph.features, run.embeddings[1:])
     assert "dropped 1 row" in caplog.text
+    assert load_graph("some", features=run.path / "embeddings.npy").source_runs == graph.source_runs
 
 
 def test_load_graph_normalizes_and_a_job_leaves_that_to_its_schema(load):

@@ -40,6 +40,9 @@ from pgl_dist.graph.run_vectors import read_run_vectors, source_run
 
 def read_features(source: Any, keys: DataKeys, *, has_labels: bool = False) -> ByNode:
     """`has_labels` says that `source` gives the labels too."""
+    if isinstance(source, Path) and source.name == "embeddings.npy":
+        # As the run, the vectors have their ids, and what they were trained on is known.
+        source = source.parent if (source.parent / "run.json").is_file() else source
     if isinstance(source, Path) and (source / "run.json").is_file():
         if keys.feature_columns is not None:
             raise UserError(
