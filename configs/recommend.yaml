@@ -5,6 +5,6 @@ model: recommend
 #   node_types: [user, item]
 # To score the lists, add one of:
 #   test_edges: test.csv
-#   holdout: 0.2              # for each user's latest, with holdout_by: time and time_column
+#   holdout: 0.2              # for the last edges in time, with holdout_by: time and time_column
 epoch: 3                    # scalings by degree that are tried
 embed_size: 256             # singular vectors

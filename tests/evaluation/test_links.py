@@ -114,10 +114,10 @@ def test_another_tools_vectors_meet_the_same_test(cli, write):
     assert "damaged" in cli("evaluate", run.path)[2].lower()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe", ["deepwalk", "fast", "recommend", "gcn_link"])
 def test_auc_is_of_the_score_that_the_run_gives_a_pair(cli, recipe):
-    graph = generate_graph(nodes=100, features=4)
-    graph = pgl_dist.load_graph(np.array(list(arcs_of(graph))))
+    graph = pgl_dist.load_graph(np.array(list(arcs_of(generate_graph(nodes=100)))))
     run = pgl_dist.train(recipe, graph, holdout=0.2, epoch=1, threads=1)
     test = run.link_test
     pairs = np.array(list(run.ids))[np.concatenate([test.edges, test.non_edges])]

@@ -131,6 +131,7 @@ def test_a_new_user_is_served_as_an_old_one_with_the_same_items(cli, run, write)
         run.recommend_new({"ann": ["user:1"]})
 
 
+@pytest.mark.slow
 def test_neither_test_edges_nor_threads_nor_a_resume_change_the_model(run):
     graph = pgl_dist.load_graph(run.path / "links" / "graph")
 
@@ -151,6 +152,7 @@ def test_graphs_too_plain_to_tune_on_give_finite_lists(edges):
     assert np.isfinite(run.recommend().to_arrow()["score"].to_numpy()).all()
 
 
+@pytest.mark.slow
 def test_recent_items_count_for_more_where_tastes_move_on(write):
     starts = np.random.default_rng(0).integers(300, size=150)
     rows = [
@@ -169,6 +171,7 @@ def test_recent_items_count_for_more_where_tastes_move_on(write):
     )
 
 
+@pytest.mark.slow
 def test_earlier_clicks_help_to_recommend_what_is_bought(write):
     rows = [(*pair, "click", 0) for pair in LOG] + [(*pair, "buy", 1) for pair in LOG[::3]]
     write("log.csv", csv_text(rows, "user,item,deed,when"))
