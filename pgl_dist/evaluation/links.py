@@ -1,7 +1,7 @@
 """A test of link prediction, and its scores: against sampled non-edges, and among all targets."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -72,11 +72,6 @@ def link_metrics(
 def cosine_metrics(read: Reader, test: LinkTest) -> dict[str, float]:
     scores = pair_metrics(cosine_scorer(read).pairs, test)
     return {"cosine_auc": scores["auc"], "cosine_mrr": scores["mrr"]}
-
-
-def cosine_auc(read: Reader, test: LinkTest) -> float:
-    unranked = replace(test, rankings=test.rankings[:1])  # rankings are most of the work
-    return pair_metrics(cosine_scorer(read).pairs, unranked)["auc"]
 
 
 def list_metrics(

@@ -61,9 +61,10 @@ def test_the_test_can_fail(monkeypatch, route):
 
 
 @pytest.mark.parametrize("recipe", ["gcn_link", "sage_sampled"])
-def test_features_that_saw_every_edge(recipe):
+@pytest.mark.parametrize("file", ["", "embeddings.npy"])
+def test_features_that_saw_every_edge(recipe, file):
     with refused():
-        train(recipe, features=train("fast").path, holdout=0.2)
+        train(recipe, features=train("fast").path / file, holdout=0.2)
 
 
 @pytest.mark.parametrize("first", [{"holdout": 0.2}, {"holdout": 0.6, "seed": 1}], ids=str)

@@ -76,6 +76,7 @@ def test_metrics_equal_a_plain_reference():
             assert metrics[prefix + name] == pytest.approx(value, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_an_approximate_search_reports_the_recall_that_it_has():
     pytest.importorskip("faiss")
     random = np.random.default_rng(0)

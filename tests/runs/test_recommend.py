@@ -112,7 +112,8 @@ def test_bad_requests_are_refused(cli, run, write, words, message):
 def test_a_run_below_popularity_says_so(cli, write):
     graph = ("dataset=log.csv", "node_types=[user,item]", "neg_sample_type=average")
     write(
-        "log.csv", csv_text((u, i) for u in range(30) for i in (0, 1, 2, 3, 10 + u, 50 + u, 90 + u))
+        "log.csv",
+        csv_text((u, i) for u in range(30) for i in (996, 997, 998, 999, 10 + u, 50 + u, 90 + u)),
     )
     trained = cli("train", *graph, "holdout=0.2", "epoch=0", "output=run")
     for _, _, errors in (trained, cli("recommend", "run", "--output", "lists.csv")):
