@@ -115,7 +115,7 @@ def test_a_run_below_popularity_says_so(cli, write):
         "log.csv",
         csv_text((u, i) for u in range(30) for i in (996, 997, 998, 999, 10 + u, 50 + u, 90 + u)),
     )
-    trained = cli("train", *graph, "holdout=0.2", "epoch=0", "output=run")
+    trained = cli("train", "deepwalk", *graph, "holdout=0.2", "epoch=0", "output=run")
     for _, _, errors in (trained, cli("recommend", "run", "--output", "lists.csv")):
         assert "worse than popularity" in errors and "pgl-dist train recommend" in errors
     page = pgl_dist.load_run("run").report().read_text()
