@@ -13,11 +13,14 @@ from pgl_dist.data.raw import RawGraph, compacted, taken
 from pgl_dist.data.tabular import names
 from pgl_dist.data.tabular.numbers import NO_NUMBER
 from pgl_dist.data.tabular.table import Table, plain_name
+from pgl_dist.data.tabular.times import UNIX_TIME
 from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.arrow import to_numbers
 
 _SCALES = (1, 2, 3, 4, 5, 7, 10, 20, 100)  # the best rating of each
 _ENOUGH_ROWS = 20  # to tell ratings from counts
+# By the highest rating, the share that may be low before the column is doubted. Otherwise half.
+_MOST_LOW = {1: 0.85, 5: 1, 10: 1, 100: 0.85}
 _STARS = re.compile(r"([-+]?\d*[.,]?\d+(e[-+]\d+)?) *(stars?|%|/ *\d+|out of .*)?")
 _LIKE = re.compile(
     "true|t|yes|y|(like|love)d?|(thumbs? ?)?up( ?vote)?|pos(itive)?|good|recommended"
@@ -33,22 +36,53 @@ def find_rating(
     table: Table, ends: tuple[int, int], others: list[int], keys: DataKeys
 ) -> int | None:
     """The column of ratings among the `others`, if there is one."""
+    others = [column for column in others if not _describes_an_end(table, column, ends)]
     named = [column for column in table.named(names.RATING) if column in others]
     if len(named) > 1:
         raise UserError(
             f"{table.where}: {table.titles(named)} could each be the rating. Choose one with "
             "rating_column=, or set rating_column=none."
         )
+    if named:
+        return named[0]
     is_log = keys.needs_kinds if keys.node_types is None else len(set(keys.node_types)) == 2
-    if table.names:
-        is_log |= {names.side_of(table.names[end]) for end in ends} == {"user", "item"}
-    if named or not is_log:
-        return named[0] if named else None
-    if table.names:
-        maybe = [column for column in table.named(names.MAYBE_RATING) if column in others]
-        return next((column for column in maybe if _is_graded(table, column)), None)
-    third = max(ends) + 1
-    return third if third in others and _are_stars(table, third) else None
+    if not table.names:
+        return _unnamed_rating(table, max(ends) + 1, others, keys, is_log=is_log)
+    if not is_log and {names.side_of(table.names[end]) for end in ends} != {"user", "item"}:
+        return None
+    for column in table.named(names.OPINION):
+        if column in others and _is_graded(table, column):
+            return column
+    scores = (column for column in table.named(names.SCORE) if column in others)
+    return next((column for column in scores if _are_ratings(table, column)), None)
+
+
+def _describes_an_end(table: Table, column: int, ends: tuple[int, int]) -> bool:
+    """Whether it is like a hotel's stars: named after a thing, and the same in all of its rows."""
+    words = plain_name(table.title(column)).split()
+    if len(words) < 2 or words[-1] not in ("rating", "stars") or not names.side_of(words[0]):
+        return False
+    for end in ends:
+        nodes = set(table.cells(end))
+        rated = {(row[end], row[column]) for row in table.sample}
+        if len(rated) == len(nodes) <= len(table.sample) - _ENOUGH_ROWS:
+            return names.side_of(words[0]) == names.side_of(table.title(end))
+    return False
+
+
+def _unnamed_rating(
+    table: Table, third: int, others: list[int], keys: DataKeys, *, is_log: bool
+) -> int | None:
+    """Stars and then a Unix time make a log even without types, as MovieLens and Amazon write."""
+    if third not in others or len(table.sample) < _ENOUGH_ROWS:
+        return None
+    if is_log:
+        return third if _are_ratings(table, third) else None
+    if keys.node_types is not None or table.filled != [0, 1, 2, 3] or third != 2:
+        return None
+    grades = _grades(table, third)
+    are_stars = len(grades) > 0 and 0 < grades.min() < grades.max() == 5 and _are_high(grades)
+    return third if are_stars and all(map(UNIX_TIME.fullmatch, table.cells(3))) else None
 
 
 def _grades(table: Table, column: int) -> np.ndarray:
@@ -67,10 +101,15 @@ def _is_graded(table: Table, column: int) -> bool:
     return len(grades) > 0 and np.abs(grades).max() <= best
 
 
-def _are_stars(table: Table, column: int) -> bool:
-    """Whether a column without a name holds ratings. Counts thin out towards their top."""
+def _are_high(grades: np.ndarray) -> bool:
+    """People mostly rate what they like."""
+    return bool(np.mean(grades < _middle(grades)) < 1 / 3)
+
+
+def _are_ratings(table: Table, column: int) -> bool:
+    """For a column whose name does not tell. Counts thin out towards their top."""
     grades = _grades(table, column)
-    if len(grades) < _ENOUGH_ROWS or grades.min() == grades.max():
+    if len(set(grades)) < 2:
         return False
     if grades.max() == 1 and grades.min() >= -1:  # thumbs
         return bool(np.isin(grades, (-1, 0, 1)).all())
@@ -78,10 +117,10 @@ def _are_stars(table: Table, column: int) -> bool:
         return False
     if 2 * np.count_nonzero(grades == grades.max()) < np.count_nonzero(grades == 1):
         return False
-    if np.mean(grades < _middle(grades)) < 1 / 3:
+    if _are_high(grades):
         return True
     raise UserError(
-        f"{table.where}: column {column + 1} may hold ratings or counts. Set "
+        f"{table.where}: column {table.title(column)} may hold ratings or counts. Set "
         f"rating_column={column + 1} if a low number is a dislike, or rating_column=none if not."
     )
 
@@ -137,11 +176,18 @@ def usual_threshold(ratings: np.ndarray | None, where: str) -> float | None:
             "min_rating= to the lowest that shows interest, or set rating_column=none."
         )
     middle = _middle(ratings)
-    values, counts = np.unique(ratings, return_counts=True)
-    if values[0] == 0 and len(values) > 4 and counts[0] > max(10, 3 * counts[1:3].sum()):
+    zeros, low = np.count_nonzero(ratings == 0), np.count_nonzero(ratings < middle)
+    if zeros > max(10, 3 * (low - zeros)) and ratings.min() == 0 and len(np.unique(ratings)) > 4:
         raise UserError(
-            f"{where}: {counts[0]:,} rows have the rating 0, which may mean that there is none. "
+            f"{where}: {zeros:,} rows have the rating 0, which may mean that there is none. "
             f"Set min_rating=0 to keep every row, or min_rating={middle:g} if 0 is the worst."
+        )
+    most_low = _MOST_LOW.get(float(ratings.max()), 0.5)
+    if len(ratings) >= _ENOUGH_ROWS and ratings.min() >= 0 and low > most_low * len(ratings):
+        raise UserError(
+            f"{where}: {low:,} of {len(ratings):,} ratings are below {middle:g}, so they may be "
+            f"counts or flags. Set rating_column=none if they are, or min_rating={middle:g} if "
+            "those rows are dislikes."
         )
     return middle
 

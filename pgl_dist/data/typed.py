@@ -22,11 +22,14 @@ def settle_types(raw: RawGraph, keys: DataKeys, where: str) -> list[str]:
     if keys.node_types is not None or raw.types or "places" not in raw.spec:
         return keys.node_types or []
     kinds: list[str] | None = raw.spec["kinds"]
-    if not (kinds or keys.needs_kinds) or not len(raw.sources):
+    is_rating_log = raw.ratings is not None and not raw.spec["names"]  # as MovieLens's u.data is
+    if not (kinds or keys.needs_kinds or is_rating_log) or not len(raw.sources):
         return []
     types, shared = kinds or ["user", "item"], _id_at_both_ends(raw)
     if shared is None:
         are_two = keys.needs_kinds
+    elif keys.needs_kinds and shared.isdecimal():
+        are_two = bool(kinds)
     else:
         are_two = bool(kinds) and {side_of(kind) for kind in types} == {"user", "item"}
     if are_two:

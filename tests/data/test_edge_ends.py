@@ -66,6 +66,7 @@ def test_the_values_of_an_arrow_table_show_them_too():
         (PAIRS, "dst_ip,dst_port,src_ip,src_port", "{b},80,{a},{k}"),
         (PAIRS, "reviewer,stars,shop", "{a},4,{b}"),
         (PAIRS, "user_id,user_name,session_id,item_id", "{a},N{a},s{k},{b}"),
+        (PAIRS, "hash,block,from_address,to_address", "x{k},7{k},{a},{b}"),
         (PAIRS, "edge_id,node1,node2", "{k},{a},{b}"),
         (NUMBERED, "id1,id2,city1,city2", lambda a, b, k: f"{a},{b},c{k % 5},c{k % 4}"),
         (PAIRS, "user,action,item", lambda a, b, k: f"{a},{VERBS[k % 3]},{b}"),
@@ -97,6 +98,17 @@ def test_without_shared_ids_a_doubt_is_refused(write, header, row, columns):
 def test_numbered_relations_are_refused_with_the_likely_columns(write):
     path = write("edges", table_of(NUMBERED, lambda a, b, k: f"{a} {k % 4} {b}"))
     assert edges_in(path, **advice(path, r"columns=\[\d,\d\]")) == set(NUMBERED)
+
+
+def test_triples_of_numbers_in_a_sparse_graph(write):
+    def row(a, b, k):
+        return f"{a} {VERBS[k % 3]} {b}"
+
+    long = some_edges("{:08}".format, nodes=300)
+    assert edges_in(write("long", table_of(long, row))) == set(long)
+    short = some_edges(nodes=300)
+    path = write("short", table_of(short, row))
+    assert edges_in(path, **advice(path, r"columns=\[1,3\]")) == set(short)
 
 
 def test_a_long_sorted_file_is_judged_by_more_than_its_top(write):
@@ -133,7 +145,7 @@ def test_users_and_items_with_the_same_ids_get_types(write, header, row, types):
     assert load_graph(apart).types is None
 
 
-@pytest.mark.parametrize("header", ["doctor,patient", "drug_id,gene_id", "id,movie_id"])
+@pytest.mark.parametrize("header", ["doctor,patient", "employer,employee", "id,movie_id"])
 def test_other_kinds_with_the_same_numbers_are_refused(write, header):
     path = write("edges.csv", table_of(NUMBERED, "{a},{b}", header))
     assert len(load_graph(path, **advice(path, r"node_types=\[\w+,\w+\]")).types.names) == 2
@@ -154,6 +166,10 @@ def test_other_kinds_with_the_same_numbers_are_refused(write, header):
         "product_id,related_product_id",
         "author,coauthor",
         "a.name,b.name",
+        "mentor_id,mentee_id",
+        "PULocationID,DOLocationID",
+        "borrower,lender",
+        "team,opponent",
     ],
 )
 def test_headers_of_one_kind(write, header):
@@ -193,6 +209,7 @@ def test_a_recommender_gets_types_or_a_refusal(write):
 
     assert types_of(table_of(PAIRS, "{a},{b}")) == ["user", "item"]
     assert load_graph("log").types is None
+    assert types_of(table_of(NUMBERED, "{a},{b}", "playlist,track")) == ["playlist", "track"]
     assert types_of(table_of(NUMBERED, "{a},{b}", "source,target")) is None
     with pytest.raises(UserError, match=r"node_types=\[user,item\]"):
         types_of(table_of(NUMBERED, "{a}::{b}"))

@@ -25,6 +25,11 @@ def test_a_block_may_end_inside_a_character(write, shift, encoding):
     assert read_text(write("edges", text.encode(encoding))) == text
 
 
+def test_the_first_accent_may_be_cut_in_two(write):
+    text = "a,b\n" * (BLOCK_BYTES // 4 - 1) + "Jos" + "é,b\n"
+    assert read_text(write("edges", text)) == text
+
+
 def test_the_first_accent_may_come_late(write):
     text = "a,b\n" * BLOCK_BYTES + WESTERN
     assert read_text(write("edges", text.encode("cp1252"))) == text

@@ -38,7 +38,10 @@ def log_of(ratings, header=""):
         ("thumbs", "down", "up"),
         ("liked", "False", "True"),
         ("disliked", "1", "0"),
-        ("Score", "1", "5"),
+        ("Score", "1", "3 4 5"),
+        ("score", "", "1 2 3"),
+        ("score", "", "1 1 1 2 5"),
+        ("age_rating", "", "0 3 7"),
         ("label", "0", "1"),
         ("quantity", "", "1 2 5"),
         ("likes", "", "0 1 5"),
@@ -76,6 +79,8 @@ def test_keys_and_what_is_reported(write, caplog, capsys):
         (["PG", "R"], "rating_column=none"),
         ([1500, 2100], "rating_column=none"),
         ([0] * 30 + [2, 5, 7, 8, 10], "min_rating=0"),
+        ([1] * 20 + [2, 3, 60], "rating_column=none"),
+        ([0] * 30 + [1], "rating_column=none"),
     ],
 )
 def test_ratings_in_doubt_are_refused(write, ratings, key):
@@ -90,6 +95,20 @@ def test_the_third_column_of_a_log_without_a_header(write):
     assert load_graph(write("counts", log_of(counts)), **TYPES).num_edges == 25
     path = write("either", log_of([1, 5] * 12))
     assert load_graph(path, **TYPES, **advice(path, "rating_column=3", **TYPES)).num_edges == 12
+
+
+def test_stars_and_a_time_make_a_log_without_types(write):
+    rows = [(k % 7, k, [1, 3, 4, 4, 5][k % 5], 900_000_000 + k) for k in range(25)]
+    path = write("u.data", "".join("{}\t{}\t{}\t{}\n".format(*row) for row in rows))
+    assert load_graph(path, **advice(path, r"node_types=\[user,item\]")).num_edges == 20
+    assert load_graph(path, node_types=[]).dislikes is None
+    named = write("named.csv", "".join("u{},i{},{},{}\n".format(*row) for row in rows))
+    assert load_graph(named).num_edges == 20
+
+
+def test_a_rating_that_belongs_to_the_item_is_no_opinion(write):
+    rows = "".join(f"u{k},h{k % 5},{k % 5 + 1}\n" for k in range(40))
+    assert load_graph(write("stays.csv", f"user,hotel,hotel_stars\n{rows}")).num_edges == 40
 
 
 def test_the_scale_is_that_of_all_parts(write):

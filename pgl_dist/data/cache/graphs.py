@@ -29,7 +29,7 @@ from pgl_dist.storage.spool import SpillFailed, spilling_to
 log = logging.getLogger(__name__)
 
 # Raise it when a reader comes to give another graph for the same files.
-READERS_REVISION = 12
+READERS_REVISION = 13
 # A small file can be rewritten within one tick of the file system's clock, so it is hashed.
 _HASHED_BYTES = 1 << 20
 _NOTES = "notes.json"

@@ -11,12 +11,12 @@ from pgl_dist.data.readers.ends import Pair, find_ends, is_numeric
 from pgl_dist.data.tabular import names
 from pgl_dist.data.tabular.table import EdgeTable, Table, plain_name
 from pgl_dist.data.tabular.text import TextTable
+from pgl_dist.data.tabular.times import UNIX_TIME
 from pgl_dist.errors import UserError
 
 ROLE_KEYS = {"relation": "relation_column", "time": "time_column", "rating": "rating_column"}
 _DIRECTIONS = {"directed", "undirected", "mutual"}  # Gephi's column Type
 _IS_DIRECTED = re.compile("(is )?directed")
-_UNIX_TIME = re.compile(r"(9|1\d)\d{8}(\d{3})?")
 
 
 @dataclass(frozen=True)
@@ -162,7 +162,7 @@ def _weight(table: EdgeTable, ends: Pair, others: list[int], keys: DataKeys) -> 
         return numeric[0]
     if table.names or keys.columns or len(numeric) != 1 or table.filled != [*ends, *numeric]:
         return None
-    return None if all(map(_UNIX_TIME.fullmatch, table.cells(numeric[0]))) else numeric[0]
+    return None if all(map(UNIX_TIME.fullmatch, table.cells(numeric[0]))) else numeric[0]
 
 
 def _direction(table: EdgeTable, others: list[int]) -> int | None:

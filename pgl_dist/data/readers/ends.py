@@ -21,6 +21,7 @@ Pair = tuple[int, int]  # of columns
 _MOST_COLUMNS = 40  # that are compared with each other
 _ENOUGH_ROWS = 10  # to tell that a column never repeats, or has few values
 _FEW_VALUES = 12  # as a relation or a grade has
+_LONG_NUMBER = 6  # digits. Such numbers do not coincide by chance.
 _YEAR_OR_UNIX_TIME = re.compile(r"(18|19|20)\d\d|(9|1\d)\d{8}(\d{3})?")
 _WHOLE = re.compile(r"-?\d+(\.0+)?")
 
@@ -114,10 +115,13 @@ def _by_names(table: EdgeTable, free: list[int]) -> Pair | None:
     user, item = _of_types(table, free, ("user", "item"))
     if user is not None and item is not None:
         return min(user, item), max(user, item)
-    for source, target in permutations(free[:_MOST_COLUMNS], 2):
-        if min(source, target) <= free[1] and names.are_twins(titles[source], titles[target]):
-            return source, target
-    return None
+    pairs = permutations(free[:_MOST_COLUMNS], 2)
+    twins = [(a, b) for a, b in pairs if names.are_twins(titles[a], titles[b])]
+    if early := [pair for pair in twins if min(pair) <= free[1]]:
+        return early[0]
+    # As in hash,block,from_address,to_address, where the first columns describe a record.
+    is_record = bool(names.RECORD.fullmatch(plain_name(first)))
+    return twins[0] if is_record and len(twins) == 1 else None
 
 
 def _has_twin(titles: list[str], column: int) -> bool:
@@ -159,6 +163,11 @@ def _by_position(table: EdgeTable, free: list[int], *, may_share: bool) -> Pair:
         if not set(best).isdisjoint(first):
             raise _unclear(table, best)
     is_sparse = all(map(seen.never_repeats, first)) and not is_counter  # as a sample of a graph is
+    if not table.names and len(free) == 3 and seen.may_be_numbered_triples(free):
+        outer = free[0], free[2]
+        if seen.small.isdisjoint(outer) and seen.overlap(outer) > 0:
+            return outer
+        raise _unclear(table, outer)
     if seen.overlap(first) < 0.05 and not is_sparse:
         if any(seen.could_replace(c, old) for c in usable if c not in first for old in doubted):
             raise _unclear(table)
@@ -173,6 +182,7 @@ class _Values:
     def __init__(self, table: EdgeTable, columns: list[int]) -> None:
         self.table = table
         self.numeric = {column for column in columns if is_numeric(table, column)}
+        self.small = {c for c in self.numeric if min(map(len, table.cells(c))) < _LONG_NUMBER}
         self._codes = dict(zip(columns, table.first_codes(columns), strict=True))
         self._distinct = {c: np.flatnonzero(np.bincount(one)) for c, one in self._codes.items()}
         self.rows = len(self._codes[columns[0]])
@@ -191,7 +201,7 @@ class _Values:
     def are_linked(self, pair: Pair) -> bool:
         """Whether they draw on one set of ids. Small numbers coincide, so they must share more."""
         fewest = min(map(self.count, pair))
-        if self.numeric.isdisjoint(pair):
+        if self.small.isdisjoint(pair):
             return self.overlap(pair) >= 0.05 and fewest >= min(4, self.rows)
         return self.overlap(pair) >= 0.5 and fewest >= _ENOUGH_ROWS
 
@@ -202,6 +212,13 @@ class _Values:
         """Whether it is like a record's number, or like the name of a relation."""
         few = self.count(column) <= min(_FEW_VALUES, self.rows / 2)
         return self.never_repeats(column) or (few and column not in self.numeric)
+
+    def may_be_numbered_triples(self, columns: list[int]) -> bool:
+        """Whether a few words stand between two columns of whole numbers, as in `7 knows 12`."""
+        head, relation, tail = columns
+        if self.numeric != {head, tail} or self.overlap((head, relation)) >= 0.05:
+            return False
+        return self.count(tail) > max(_FEW_VALUES, 2 * self.count(relation))
 
     def could_replace(self, column: int, doubted: int) -> bool:
         """Whether a later column is more like ids, and is no count or remark."""

@@ -24,6 +24,7 @@ LABEL = re.compile(
 PART = re.compile("split|part|partition|set|subset|role|fold")
 ROW_INDEX = re.compile("|unnamed 0|index|level 0|index level 0|row( id| number)?")
 EDGE_ID = re.compile("(edge|link|row)? ?id|no")
+RECORD = re.compile("(transaction|txn?|transfer|trip|ride|flight|call|message)( id| hash)?|hash")
 RELATION = re.compile(
     "((edge|link) ?)?(relation(ship)?|rel|predicate|interaction)( ?(type|name|id))?"
     "|((edge|link|e) ?)?type|(event|action|behaviou?r)( type)?|关系"
@@ -33,11 +34,12 @@ RATING = re.compile(
     "( int| float)?|(is )?(dis)?liked|thumbs?( up| down)?|voted up|is recommended|评分"
 )
 # These are ratings only in a log of users and items, and only if their values fit a scale.
-MAYBE_RATING = re.compile(
-    "(review |user )?(score|grade|rate|vote)|overall|feedback|sentiment|preference|(is )?(dis)?like"
-    "|recommended|label|reaction|bewertung|(calific|valor)aci[oó]n|"
-    r"(?!.*\b(avg|average|mean|count|total|num|imdb|content|id)\b)(.* )?(rating|stars?)( .*)?"
+OPINION = re.compile(
+    "(review|user) (score|grade|rate|vote)|vote|overall|feedback|sentiment|preference|"
+    "(is )?(dis)?like|recommended|label|reaction|bewertung|(calific|valor)aci[oó]n|"
+    r"(?!.*\b(avg|average|mean|count|total|num|imdb|content|age|id)\b)(.* )?(rating|stars?)( .*)?"
 )
+SCORE = re.compile("score|grade|rate")  # as often a count or a strength
 # Columns that describe an edge, and so are no end of it.
 ATTRIBUTE = re.compile(
     "(.* )?(time|timestamp|date|day|year|season|rating|score|count|amount|value|price|quantity|qty|"
@@ -62,8 +64,18 @@ _ROLE = re.compile(
     "friends?|neighbou?rs?|parent|child|cit(ing|ed|er)|winner|loser|who|whom|call(er|ee)|"
     "knows|pay(er|ee)|trust(or|er|ee)|rate[re]e?|manager|supervisor|boss|contact|home|away|orig|peer"
 )
+_ROLE_PAIR = re.compile(
+    r"(?!employ)(\w{3,})(er|or|ing) \1(ee|ed)|(pre|up|pu|hyper|ex|in|sub)(\w*) "
+    r"(post|down|do|hypo|im|out|super)\5|lender borrower|debtor creditor|predator prey|bait prey|"
+    r"pickup\w* dropoff\w*|departure\w* arrival\w*|attacker defender|white black|ego alter|"
+    "advisor student|(tf|regulator) gene|word context|owner subsidiary|husband wife|von nach|"
+    "origen? destino|origem destino|emisor receptor|de (a|para)"
+)
 _MODIFIER = re.compile(
-    "[a-z]|row|in|out|other|prev.*|next|ref(erence|erenced|erred|errer)?|related|similar|linked"
+    "[a-z]|row|in|out|other|prev.*|next|ref(erence|erenced|erred|errer)?|related|similar|linked|"
+    "also|(out|in|back)?links?|opponent|rival|partner|spouse|sibling|collaborator|colleague|"
+    "subordinate|dependenc(y|ies)|depends|synonym|antonym|retweete[rd]|mention(ed|s)?|replie[rd]|"
+    "predecessor|successor|ancestor|descendant|prerequisite|citations?|cites|references|interactor"
 )
 _ID_WORD = re.compile("ids?|name|index|idx|code|no|number|key|list|token")
 
@@ -102,8 +114,15 @@ def two_kinds(source: str, target: str) -> list[str] | None:
         return [stem(source)[-1], stem(target)[-1]]  # as in from_user,to_item
     if not (stem(source) and stem(target)) and (side_of(source) or side_of(target)):
         kinds = [kind or "node" for kind in kinds]  # as in id,movie_id
+    if _are_roles(*kinds):
+        return None
     shorter, longer = sorted(kinds, key=len)
     return kinds if shorter and not longer.endswith(shorter) else None
+
+
+def _are_roles(source: str, target: str) -> bool:
+    """Whether the words are two parts that one kind of node plays, as inviter and invitee are."""
+    return any(_ROLE_PAIR.fullmatch(pair) for pair in (f"{source} {target}", f"{target} {source}"))
 
 
 def _kind_of(name: str) -> str:

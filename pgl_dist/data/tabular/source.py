@@ -105,6 +105,7 @@ def _recoded(path: Path, blocks: Iterator[bytes], encoding: str | None) -> Itera
     decoder, lines = None, 0
     for block in chain(filter(None, blocks), [b""]):
         if not encoding and not is_ascii_text(block):
+            block += next(blocks, b"")  # its only letter beyond ASCII may be cut in two
             encoding = encoding_of(block)
             if not encoding.lower().startswith("utf"):
                 note(f"{path}: read as {encoding}. If letters come out wrong, set encoding=.")

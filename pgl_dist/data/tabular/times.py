@@ -17,6 +17,7 @@ from pgl_dist.data.tabular.numbers import NO_NUMBER, is_number, parse_number
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import from_texts, to_numbers
 
+UNIX_TIME = re.compile(r"(9|1\d)\d{8}(\d{3})?")  # in seconds or milliseconds, since 1998
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _FIELDS = re.compile(r"(?<![\d:])(\d{1,4})([-/.]) ?(\d\d?)\2 ?(\d{1,4})(?!\d)")
 _CHINESE = re.compile(r"(\d{4})[年년] ?(\d\d?)[月월] ?(\d\d?)[日일]")
