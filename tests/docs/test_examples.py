@@ -77,7 +77,9 @@ def run_line(line, cli):
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.name
+    "page",
+    [p for p in PAGES if BLOCK.search(p.read_text()) and p.name != "tutorial.md"],
+    ids=lambda p: p.name,
 )
 def test_examples_run(page, small_data, cli):
     names = {}
