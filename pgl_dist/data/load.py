@@ -23,6 +23,7 @@ from pgl_dist.data.readers.edge_list import read_edge_list, read_parts
 from pgl_dist.data.readers.formats import ATTRIBUTE_KEYS, TABLE_KEYS, format_of
 from pgl_dist.data.readers.split_arrays import read_split_arrays
 from pgl_dist.data.request import EDGE_KEYS, NODE_KEYS, Request
+from pgl_dist.data.spelling import refuse_misread_ids
 from pgl_dist.data.typed import typed_edges
 from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.graph import Graph, open_graph
@@ -207,7 +208,9 @@ def _from_files(paths: list[Path], request: Request, split_arrays: Sequence[Path
         if split_arrays:
             note(f"{where}: split from {', '.join(path.name for path in split_arrays)}.")
             raw = replace(raw, split=read_split_arrays(split_arrays))
-        return request.build(raw, where)
+        graph = request.build(raw, where)
+        refuse_misread_ids(graph.ids, paths, request.keys)
+        return graph
 
     inputs = [*paths, *split_arrays]
     return request.cached([str(path.resolve()) for path in inputs], inputs, read)
@@ -233,7 +236,9 @@ def _from_relations(relations: dict[str, str], request: Request) -> Graph:
             parts[name] = typed_edges(raw, source, target)
         types = tuple(dict.fromkeys(name.split("-")[end] for name in files for end in (0, -1)))
         raw = replace(concatenate(parts.values()), types=types, spec=spec)
-        return request.build(raw, ", ".join(files))
+        graph = request.build(raw, ", ".join(files))
+        refuse_misread_ids(graph.ids, list(files.values()), request.keys)
+        return graph
 
     return request.cached([str(path.resolve()) for path in files.values()], [*files.values()], read)
 

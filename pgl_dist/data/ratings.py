@@ -20,7 +20,7 @@ from pgl_dist.graph.arrow import to_numbers
 _SCALES = (1, 2, 3, 4, 5, 7, 10, 20, 100)  # the best rating of each
 _ENOUGH_ROWS = 20  # to tell ratings from counts
 # By the highest rating, the share that may be low before the column is doubted. Otherwise half.
-_MOST_LOW = {1: 0.85, 5: 1, 10: 1, 100: 0.85}
+_MOST_LOW: dict[float, float] = {1: 0.85, 5: 1, 10: 1, 100: 0.85}
 _STARS = re.compile(r"([-+]?\d*[.,]?\d+(e[-+]\d+)?) *(stars?|%|/ *\d+|out of .*)?")
 _LIKE = re.compile(
     "true|t|yes|y|(like|love)d?|(thumbs? ?)?up( ?vote)?|pos(itive)?|good|recommended"
@@ -176,7 +176,7 @@ def usual_threshold(ratings: np.ndarray | None, where: str) -> float | None:
             "min_rating= to the lowest that shows interest, or set rating_column=none."
         )
     middle = _middle(ratings)
-    zeros, low = np.count_nonzero(ratings == 0), np.count_nonzero(ratings < middle)
+    zeros, low = int((ratings == 0).sum()), int((ratings < middle).sum())
     if zeros > max(10, 3 * (low - zeros)) and ratings.min() == 0 and len(np.unique(ratings)) > 4:
         raise UserError(
             f"{where}: {zeros:,} rows have the rating 0, which may mean that there is none. "

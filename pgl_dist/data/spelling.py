@@ -1,15 +1,22 @@
 """Ids as other programs respell them: 765.0 for 765, and NULL for no node at all."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
+from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.raw import RawGraph, as_dictionary, coded
+from pgl_dist.data.tabular.opening import is_parquet
+from pgl_dist.data.tabular.source import code_page_of
 from pgl_dist.errors import UserError
-from pgl_dist.graph.arrow import from_texts, to_flags, to_numbers
+from pgl_dist.graph.arrow import from_texts, to_flags, to_numbers, to_utf8
+from pgl_dist.graph.ids import NodeIds
 
 BLANK = "<blank>"  # what a table gives for an empty cell
 _NEVER_IDS = rf"{BLANK}|\\N|<NA>|#N/A"
@@ -18,6 +25,7 @@ _NO_NODE = rf"{_NEVER_IDS}|(?i:{_NULLS}|nil|undefined|unknown|guest|anonymous|(g
 _SCIENTIFIC = r"\d(\.\d+)?[Ee]\+\d\d"
 _DECIMAL = rf"-?\d+\.\d+|{_SCIENTIFIC}"
 _WHOLE = rf"-?\d+(\.0+)?|{_SCIENTIFIC}"
+_CODE_PAGES = ("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1257")
 _EXCEL_DIGITS = 11  # a spreadsheet rounds longer numbers
 
 
@@ -79,6 +87,28 @@ def whole_ids(column: pa.Array, where: str = "the ids") -> pa.Array:
         ids = from_texts(_written_out(one, where) for one in ids.to_pylist())
     merged = pc.replace_substring_regex(ids, r"\.0+$", "").dictionary_encode()
     return coded(to_numbers(merged.indices)[to_numbers(column.indices)], merged.dictionary)
+
+
+def refuse_misread_ids(ids: NodeIds, paths: Sequence[Path], keys: DataKeys) -> None:
+    """If one of several files was read in the wrong code page, a node of both has become two."""
+    if len(paths) < 2 or keys.encoding or ids.are_integers:
+        return
+    if to_utf8(ids.values)[1].max(initial=0) < 128:
+        return
+    texts = [path for path in paths if not is_parquet(path)]
+    guessed = {page: path for path in texts if (page := code_page_of(path))}
+    if not guessed:
+        return
+    accented = {name for name in ids if not name.isascii()}
+    for name, page, other in product(sorted(accented), guessed, sorted({*guessed, *_CODE_PAGES})):
+        with suppress(UnicodeError):
+            twin = name.encode(page).decode(other)
+            if twin != name and twin in accented:
+                raise UserError(
+                    f"{guessed[page]}: it was read as {page}, and the ids '{name}' and '{twin}' "
+                    "are the same bytes in two encodings. Set encoding= to that of the files, "
+                    f"such as {page} or {other}, or save them all as UTF-8."
+                )
 
 
 def _written_out(text: str, where: str) -> str:

@@ -1,6 +1,7 @@
 import pytest
 
 from pgl_dist import UserError, load_graph
+from pgl_dist.data.tabular import source
 from pgl_dist.data.tabular.source import BLOCK_BYTES, read_text
 
 WESTERN = "José,Muñoz\nSøren,Åsa\nO\u2019Neil,Straße\n"
@@ -60,6 +61,17 @@ def test_each_file_has_its_own_encoding(write):
 def test_a_little_of_another_script_is_recognised(write, text, encoding):
     path = write("edges", text.encode(encoding))
     assert read_text(path) == text
+
+
+def test_parts_whose_code_pages_are_guessed_differently_are_refused(write, monkeypatch):
+    write("out/part-0.csv", "source,target\nÅsa,Søren\n".encode("cp1252"))
+    write("out/part-1.csv", "source,target\nÅsa,Bob\n".encode("cp1252"))
+    monkeypatch.setattr(
+        source, "encoding_of", lambda data: "cp1250" if b"Bob" in data else "cp1252"
+    )
+    with pytest.raises(UserError, match="same bytes in two encodings"):
+        load_graph("out")
+    assert list(load_graph("out", encoding="cp1252").ids) == ["Bob", "Søren", "Åsa"]
 
 
 def test_the_key_overrides_the_detector(write):

@@ -124,6 +124,13 @@ def _recoded(path: Path, blocks: Iterator[bytes], encoding: str | None) -> Itera
         yield block
 
 
+def code_page_of(path: Path) -> str | None:
+    """The encoding that is guessed for a text file, unless it is ASCII or Unicode."""
+    block = next((block for block in raw_blocks(path) if not is_ascii_text(block)), None)
+    encoding = encoding_of(block) if block else "utf-8"
+    return None if encoding.lower().startswith("utf") else encoding
+
+
 def first_bytes(path: Path) -> bytes:
     """The start of the unpacked file, for telling its format."""
     return next(raw_blocks(path, FIRST_BYTES), b"")
