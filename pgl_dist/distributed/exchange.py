@@ -3,7 +3,6 @@
 All ranks must make these calls in the same order. Any thread may make them, but only one at a time.
 """
 
-from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, cast
 
@@ -53,41 +52,13 @@ def all_to_all(
 def all_to_all_tensor(
     group: Group, tensor: Any, send_counts: np.ndarray, recv_counts: np.ndarray
 ) -> Any:
-    """`all_to_all` for a Paddle tensor. Its gradient is the same exchange in reverse.
-
-    The result must therefore reach the loss on every rank, even where it has no rows.
-    """
+    """`all_to_all` for a Paddle tensor. No gradient passes through it."""
     _check_counts(group, send_counts, tensor.shape[0])
     if group.size == 1:
         return tensor
-    empty = not np.sum(send_counts) or not np.sum(recv_counts)
-    if empty and not tensor.stop_gradient and import_paddle().__version__.startswith("2."):
-        # Its backward pass skips an empty tensor, and the other ranks would wait for this one.
-        raise ValueError("Paddle 2 has no gradient of an empty exchange. Send a spare row to self")
-    return _operator().apply(tensor, group, send_counts, recv_counts)
-
-
-@cache
-def _operator() -> Any:
-    base: Any = import_paddle().autograd.PyLayer
-
-    class AllToAll(base):
-        @staticmethod
-        def forward(context: Any, tensor: Any, group: Any, sent: Any, received: Any) -> Any:
-            context.reverse = group, received, sent
-            return _exchange_tensor(tensor, group, sent, received)
-
-        @staticmethod
-        def backward(context: Any, gradient: Any) -> Any:
-            return _exchange_tensor(gradient, *context.reverse)
-
-    return AllToAll
-
-
-def _exchange_tensor(tensor: Any, group: "FleetGroup", sent: Any, received: Any) -> Any:
     if group.device == "gpu":
-        return _by_alltoall(group, tensor, sent, received)
-    return import_paddle().to_tensor(all_to_all(group, tensor.numpy(), sent, received))
+        return _by_alltoall(cast("FleetGroup", group), tensor, send_counts, recv_counts)
+    return import_paddle().to_tensor(all_to_all(group, tensor.numpy(), send_counts, recv_counts))
 
 
 def _check_counts(group: Group, counts: np.ndarray, rows: int) -> None:

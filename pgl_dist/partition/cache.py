@@ -11,6 +11,7 @@ import signal
 import subprocess
 import sys
 from dataclasses import asdict
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +22,8 @@ from pgl_dist.devices.process import python_command
 from pgl_dist.distributed.lifeline import end_with_parent
 from pgl_dist.errors import JobError, UserError
 from pgl_dist.graph.graph import Graph
+from pgl_dist.graph.store import fingerprint
 from pgl_dist.partition.folder import PARTITION_FORMAT, write_partitions
-from pgl_dist.partition.part import whole_part
 from pgl_dist.partition.plan import Plan
 from pgl_dist.partition.split import load_with_split
 from pgl_dist.progress import phase
@@ -40,11 +41,10 @@ def given_data_keys(keys: DataKeys) -> dict[str, Any]:
 
 
 def cached_partitions(graph: Graph, plan: Plan) -> Path:
-    whole = whole_part(graph)
-    content = [whole.fingerprint, graph.spec, graph.source_runs, asdict(plan)]
+    content = [fingerprint(graph), graph.spec, graph.source_runs, asdict(plan)]
     digest = hashlib.sha256(json.dumps([PARTITION_FORMAT, _REVISION, content]).encode()).hexdigest()
     entry = cached_folder(
-        f"partitions/{digest[:32]}", lambda folder: write_partitions(graph, plan, folder, {}, whole)
+        f"partitions/{digest[:32]}", lambda folder: write_partitions(graph, plan, folder, {})
     )
     mark_used(entry)
     evict()
@@ -76,14 +76,10 @@ def cached_partitions_by_child(keys: DataKeys, plan: Plan) -> Path:
 def _serve() -> None:
     end_with_parent()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    answer: dict[str, Any] = {"notes": []}
-
-    class Notes(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            if record.name != phase.__module__:  # the parent shows its own progress
-                answer["notes"].append([record.levelno, record.getMessage()])
-
-    logging.getLogger("pgl_dist").addHandler(Notes())
+    answer: dict[str, Any] = {}
+    notes = BufferingHandler(sys.maxsize)
+    notes.addFilter(lambda record: record.name != phase.__module__)  # the parent shows progress
+    logging.getLogger("pgl_dist").addHandler(notes)
     logging.getLogger("pgl_dist").setLevel(logging.INFO)
     request = json.load(sys.stdin)
     try:
@@ -91,6 +87,7 @@ def _serve() -> None:
         answer["path"] = str(cached_partitions(graph, Plan(**request["plan"])))
     except (UserError, JobError, OSError) as error:
         answer["error"] = str(error)
+    answer["notes"] = [[record.levelno, record.getMessage()] for record in notes.buffer]
     ctypes.CDLL(None).fflush(None)  # what METIS printed must come before the answer
     print(f"\n{json.dumps(answer)}")
 

@@ -17,7 +17,8 @@ from pgl_dist.graph.features import FEATURE_ARRAYS, feature_arrays, feature_fact
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
-from pgl_dist.partition.part import Book, Part, cut_parts, whole_part
+from pgl_dist.graph.store import fingerprint
+from pgl_dist.partition.part import Part, cut_parts, offsets_of, whole_part
 from pgl_dist.partition.plan import Plan, assign_owners
 from pgl_dist.progress import phase
 from pgl_dist.storage.atomic import link_or_copy, remove, write_json
@@ -34,13 +35,11 @@ def is_partition_folder(path: str | Path) -> bool:
     return Path(path, MARKER).expanduser().is_file()
 
 
-def write_partitions(
-    graph: Graph, plan: Plan, folder: Path, data_keys: dict[str, Any], whole: Part | None = None
-) -> None:
-    """Fills an empty folder. Pass `whole_part(graph)` if it is at hand, to save hashing twice."""
+def write_partitions(graph: Graph, plan: Plan, folder: Path, data_keys: dict[str, Any]) -> None:
+    """Fills an empty folder."""
     with phase(f"Cutting the graph into {plan.parts} parts"):
         owners = assign_owners(graph, plan)
-    whole = whole or whole_part(graph)
+    whole = whole_part(graph)
     summaries = []
     with phase("Writing the parts", plan.parts) as progress:
         for part in cut_parts(whole, owners, plan.parts):
@@ -50,7 +49,7 @@ def write_partitions(
     cut_arcs = sum(summary["cut_arcs"] for summary in summaries)
     marker = {
         "format": PARTITION_FORMAT,
-        "graph": whole.fingerprint,
+        "graph": fingerprint(graph),
         **asdict(plan),
         "data_keys": data_keys,
         "nodes": graph.num_nodes,
@@ -59,7 +58,7 @@ def write_partitions(
         "directed": graph.directed,
         "classes": graph.labels.classes if graph.labels else None,
         "features": feature_facts(graph.feature_matrix, graph.feature_columns),
-        "split_sizes": whole.split_sizes,
+        "split_sizes": [int((whole.roles == role).sum()) for role in range(3)],
         "types": graph.types.names if graph.types else None,
         "relations": graph.records.relation_names if graph.records else None,
         "spec": graph.spec,
@@ -104,7 +103,7 @@ def _write_part(part: Part, others: dict[str, np.ndarray | None], folder: Path) 
 class PartitionFolder:
     path: Path
     plan: Plan
-    book: Book
+    starts: np.ndarray  # as in `Part`
     marker: dict[str, Any]
 
     @classmethod
@@ -117,8 +116,8 @@ class PartitionFolder:
             # The first folders lack this field.
             marker.setdefault("balance", "nodes" if marker["method"] == "metis" else None)
             plan = Plan(*(marker[name] for name in Plan.__dataclass_fields__))
-            book = Book.of_sizes([summary["nodes"] for summary in marker["by_part"]])
-            sound = book.parts == plan.parts and book.starts[-1] == marker["nodes"]
+            starts = offsets_of([summary["nodes"] for summary in marker["by_part"]])
+            sound = len(starts) == plan.parts + 1 and starts[-1] == marker["nodes"]
             sound &= {"graph", "directed", "classes", "split_sizes"} <= set(marker)
             sound &= all(isinstance(summary["crc32"], dict) for summary in marker["by_part"])
             sound &= isinstance(marker["data_keys"], dict)
@@ -126,7 +125,7 @@ class PartitionFolder:
             sound = False
         if not sound:
             raise UserError(f"{path / MARKER} is damaged. {_REDO}")
-        return cls(path, plan, book, marker)
+        return cls(path, plan, starts, marker)
 
     @property
     def normalized(self) -> bool:
@@ -144,10 +143,8 @@ class PartitionFolder:
         matrix, columns = stored_features(arrays, self.marker.get("features"))
         return Part(
             index=index,
-            book=self.book,
+            starts=self.starts,
             directed=self.marker["directed"],
-            fingerprint=self.marker["graph"],
-            split_sizes=tuple(self.marker["split_sizes"]),
             ids=NodeIds.read(self._verified(index, "nodes.txt")),
             weights=arrays.get("weights"),
             features=matrix,

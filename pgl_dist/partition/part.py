@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -10,45 +9,21 @@ from pgl_dist.graph.features import FeatureColumns, Matrix
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels, Split
-from pgl_dist.graph.store import fingerprint
 from pgl_dist.sampling.blocks import whole_graph_block
-
-
-@dataclass(frozen=True, eq=False)
-class Book:
-    """Nodes are numbered part by part: part p owns the numbers from starts[p] to starts[p + 1]."""
-
-    starts: np.ndarray  # int64 [parts + 1]
-
-    @classmethod
-    def of_sizes(cls, sizes: np.ndarray | list[int]) -> "Book":
-        return cls(np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64))
-
-    @property
-    def parts(self) -> int:
-        return len(self.starts) - 1
-
-    def owners(self, numbers: np.ndarray) -> np.ndarray:
-        return np.searchsorted(self.starts[1:], numbers, side="right")
-
-    def counts(self, numbers: np.ndarray) -> np.ndarray:
-        """How many of `numbers` each part owns."""
-        return np.bincount(self.owners(numbers), minlength=self.parts)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Part:
     """A part's own nodes, their data, and all arcs into them. Arrays may be read-only maps.
 
-    A node has a *row* in the whole graph and a *number* in the book. Within a part it has a
-    *column*: own nodes come first, by row, and then the halo, by number. The halo is the other
-    parts' nodes that have an arc into this one.
+    A node has a *row* in the whole graph and a *number*, which counts part by part. Within a part
+    it has a *column*: own nodes come first, by row, and then the halo, by number. The halo is the
+    other parts' nodes that have an arc into this one.
     """
 
     index: int
-    book: Book
+    starts: np.ndarray  # int64 [parts + 1]: each part's first number
     directed: bool
-    fingerprint: str  # of the whole graph and its node data, however it was cut
     offsets: np.ndarray  # int64 [size + 1]
     neighbors: np.ndarray  # int32 [arcs]: each arc's source column, in the order of their rows
     weights: np.ndarray | None  # float32 [arcs]
@@ -57,7 +32,6 @@ class Part:
     in_degree: np.ndarray  # float32 [columns]: summed weights in the whole graph
     out_degree: np.ndarray  # float32 [columns]
     roles: np.ndarray  # int8 [columns]: 0 to train, 1 to validate, 2 to test, or -1
-    split_sizes: tuple[int, ...]  # the whole graph's count of each of the three roles
     ids: NodeIds  # [size]
     features: Matrix | None  # [size, width]
     labels: Labels | None  # [size]
@@ -70,22 +44,15 @@ class Part:
     @property
     def num_nodes(self) -> int:
         """Of the whole graph."""
-        return int(self.book.starts[-1])
+        return int(self.starts[-1])
 
-    @cached_property
-    def halo_counts(self) -> np.ndarray:
-        return self.book.counts(self.halo)
+    def owners(self, numbers: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.starts[1:], numbers, side="right")
 
-    @cached_property
-    def numbers(self) -> np.ndarray:
-        """The number of each column."""
-        own = np.arange(*self.book.starts[self.index : self.index + 2], dtype=np.int32)
-        return np.concatenate([own, self.halo])
 
-    @cached_property
-    def split(self) -> Split | None:
-        """Own columns, of which there may be none. None if the whole graph has no split."""
-        return split_of(self.roles[: self.size]) if any(self.split_sizes) else None
+def offsets_of(sizes: np.ndarray | list[int]) -> np.ndarray:
+    """Where each of consecutive runs begins, and then where the last ends."""
+    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
 
 
 def split_of(roles: np.ndarray) -> Split:
@@ -102,12 +69,11 @@ def roles_of(graph: Graph) -> np.ndarray:
 
 def whole_part(graph: Graph) -> Part:
     """The graph as its own only part. Nothing large is copied, unless it is directed."""
-    block, roles = whole_graph_block(graph), roles_of(graph)
+    block = whole_graph_block(graph)
     return Part(
         index=0,
-        book=Book.of_sizes([graph.num_nodes]),
+        starts=offsets_of([graph.num_nodes]),
         directed=graph.directed,
-        fingerprint=fingerprint(graph),
         offsets=block.offsets,
         neighbors=block.sources,
         weights=block.weights,
@@ -115,8 +81,7 @@ def whole_part(graph: Graph) -> Part:
         rows=block.rows,
         in_degree=block.in_degree,
         out_degree=block.out_degree,
-        roles=roles,
-        split_sizes=tuple(int((roles == role).sum()) for role in range(3)),
+        roles=roles_of(graph),
         ids=graph.ids,
         features=graph.feature_matrix,
         feature_columns=graph.feature_columns,
@@ -126,11 +91,11 @@ def whole_part(graph: Graph) -> Part:
 
 def cut_parts(whole: Part, owners: np.ndarray, parts: int) -> Iterator[Part]:
     """`owners` has the part of each row. One part is made at a time."""
-    book = Book.of_sizes(np.bincount(owners, minlength=parts))
+    starts = offsets_of(np.bincount(owners, minlength=parts))
     row_of = np.argsort(owners, kind="stable").astype(np.int32)  # by number
     column_of = np.empty(whole.size, np.int32)  # by row
     for index in range(parts):
-        own = row_of[book.starts[index] : book.starts[index + 1]]
+        own = row_of[starts[index] : starts[index + 1]]
         offsets, places = arcs_into(whole.offsets, own)
         sources = whole.neighbors[places]
         outside = np.zeros(whole.size, bool)
@@ -142,7 +107,7 @@ def cut_parts(whole: Part, owners: np.ndarray, parts: int) -> Iterator[Part]:
         yield replace(
             whole,
             index=index,
-            book=book,
+            starts=starts,
             offsets=offsets,
             neighbors=column_of[sources],
             weights=None if whole.weights is None else whole.weights[places],
@@ -162,7 +127,7 @@ def arcs_into(offsets: np.ndarray, nodes: np.ndarray) -> tuple[np.ndarray, np.nd
     """The offsets of a CSR that holds only `nodes`, and each of its arcs' old place."""
     firsts = offsets[nodes]
     degrees = offsets[nodes + 1] - firsts
-    kept = np.concatenate([[0], np.cumsum(degrees)]).astype(np.int64)
+    kept = offsets_of(degrees)
     places = np.repeat(firsts - kept[:-1], degrees)
     places += np.arange(len(places))
     return kept, places

@@ -51,7 +51,7 @@ def read_whole(path: str | Path) -> Graph:
     if first.labels:
         values = by_row([part.labels.values for part in parts if part.labels])
         graph = replace(graph, labels=replace(first.labels, values=values))
-    if first.split:
+    if any(folder.marker["split_sizes"]):
         graph = replace(graph, split=split_of(by_row([p.roles[: p.size] for p in parts])))
     return _with_the_rest(graph, folder)
 

@@ -32,18 +32,8 @@ def check_exchanges(device="cpu"):
                 assert got.dtype == dtype and np.array_equal(got, messages(counts, ranks, [rank]))
 
             sent = messages(counts, [rank], ranks)
-            if counts is not uneven and paddle.__version__.startswith("2."):
-                y = all_to_all_tensor(group, paddle.to_tensor(sent), counts[rank], counts[:, rank])
-                assert np.array_equal(y.numpy(), messages(counts, ranks, [rank]))
-                x, nothing = paddle.to_tensor(sent, stop_gradient=False), 0 * counts[rank]
-                with pytest.raises(ValueError, match="empty exchange"):
-                    all_to_all_tensor(group, x, counts[rank], nothing)
-                continue
-            x = paddle.to_tensor(np.vstack([sent, np.ones((1, 3), "float32")]), stop_gradient=False)
-            y = all_to_all_tensor(group, x[: len(sent)], counts[rank], counts[:, rank])
+            y = all_to_all_tensor(group, paddle.to_tensor(sent), counts[rank], counts[:, rank])
             assert np.array_equal(y.numpy(), messages(counts, ranks, [rank]))
-            (paddle.concat([y, x[-1:]]) ** 2).sum().backward()
-            assert np.array_equal(x.grad.numpy(), 2 * x.numpy())
 
         before, even = group.bytes_sent, np.full(group.size, 10)
         all_to_all(group, np.zeros(10 * group.size, np.float32), even, even)
@@ -53,7 +43,7 @@ def check_exchanges(device="cpu"):
 @pytest.mark.slow
 @pytest.mark.older_stack
 @pytest.mark.parametrize("ranks", [3, 4])
-def test_rows_and_gradients_reach_their_ranks(ranks):
+def test_rows_reach_their_ranks(ranks):
     on_ranks(ranks, check_exchanges)
 
 

@@ -56,14 +56,14 @@ def test_parts_hold_the_whole_graph(write, tmp_path, method, directed):
     row_of_number = np.concatenate([part.rows[: part.size] for part in parts])
     for part in parts:
         assert list(part.ids) == [graph.ids[int(row)] for row in part.features[:, 0]]
-        assert np.array_equal(row_of_number[part.numbers], part.rows)
+        assert np.array_equal(row_of_number[part.halo], part.rows[part.size :])
         assert np.array_equal(part.in_degree, whole.in_degree[part.rows])
         assert np.array_equal(part.out_degree, whole.out_degree[part.rows])
         targets = np.repeat(np.arange(part.size), np.diff(part.offsets))
         for source, target, weight in zip(part.neighbors, targets, part.weights, strict=True):
             arcs[graph.ids[part.rows[source]], part.ids[target]] = weight
     assert arcs == arcs_of(graph)
-    assert fingerprint(read_whole("p")) == fingerprint(graph) == parts[0].fingerprint
+    assert fingerprint(read_whole("p")) == fingerprint(graph) == folder.marker["graph"]
 
 
 def as_first_hashed(graph):
@@ -76,8 +76,9 @@ def as_first_hashed(graph):
 def test_a_stored_folder_of_format_1_opens():
     stored = ROOT / "tests" / "fixtures" / "partition_format_1"
     part, graph = part_of(stored, rank=1, partition_balance="nodes"), read_whole(stored)
-    assert (part.num_nodes, part.split_sizes, graph.features.shape) == (24, (14, 5, 5), (24, 2))
-    assert as_first_hashed(graph) == part.fingerprint
+    sizes = tuple(np.bincount(roles_of(graph)))
+    assert (part.num_nodes, sizes, graph.features.shape) == (24, (14, 5, 5), (24, 2))
+    assert as_first_hashed(graph) == PartitionFolder.open(stored).marker["graph"]
 
 
 @pytest.mark.older_stack
@@ -86,7 +87,7 @@ def test_a_stored_folder_of_format_2_opens():
     graph = read_whole(stored)
     assert graph.feature_matrix.nnz == 3 and graph.labels.numeric
     assert graph.feature_columns.codes[:, 0].tolist() == [0, 1, -1, 0]
-    assert as_first_hashed(graph) == part_of(stored, rank=1).fingerprint
+    assert as_first_hashed(graph) == PartitionFolder.open(stored).marker["graph"]
 
 
 @pytest.mark.older_stack
@@ -95,7 +96,7 @@ def test_a_stored_folder_of_format_3_opens():
     graph = read_whole(stored)
     assert graph.types.names == ("item", "user") and graph.records.times.tolist() == [1, 2, 3, 4]
     assert graph.dislikes.tolist() == [[2, 1]] and graph.source_runs[0].path == "a-run"
-    assert fingerprint(graph) == part_of(stored, rank=1).fingerprint
+    assert fingerprint(graph) == PartitionFolder.open(stored).marker["graph"]
 
 
 def test_cached_parts_keep_the_spec_and_the_source_runs():

@@ -1,14 +1,20 @@
-"""A float32 row for each node, as `Rows` in host memory, and the cache in front of them.
+"""A float32 row for each node, as `Rows` in a host's memory.
 
 Features that are held as a CSR matrix are read as one.
 """
 
-from collections.abc import Iterable
+import os
+import tempfile
+from contextlib import ExitStack
 
 import numpy as np
 
+from pgl_dist.distributed.group import Group
+from pgl_dist.errors import JobError
 from pgl_dist.graph.features import Matrix, is_sparse
 from pgl_dist.storage.chunks import Rows
+
+_MOST_BYTES_IN_MEMORY = 1 << 27
 
 
 def holds_sparse_rows(source: Rows) -> bool:
@@ -38,42 +44,37 @@ class ArrayRows:
         return self.array.take(rows, axis=0)
 
 
-class HotRows:
-    """Which rows a cache holds, and where."""
+class HostRows(ArrayRows):
+    """Rows that the ranks of one host fill together, in a temporary file that they all map."""
 
-    def __init__(self, rows: np.ndarray, num_nodes: int) -> None:
-        self.rows = rows
-        self._slots = np.full(num_nodes, -1, np.int32)
-        self._slots[rows] = np.arange(len(rows))
+    def __init__(self, rows: int, width: int, group: Group) -> None:
+        self._group = group
+        if group.size == 1 and 4 * rows * width <= _MOST_BYTES_IN_MEMORY:
+            super().__init__(np.empty((rows, width), np.float32))
+            return
+        # The file is unlinked as soon as it is mapped, so a killed job does not leave it behind.
+        with ExitStack() as stack:
+            own = _new_file(4 * rows * width, stack) if group.local_rank == 0 else None
+            path = group.gather_json(own)[group.rank - group.local_rank]
+            super().__init__(np.memmap(path, np.float32, "r+", shape=(rows, width)))
+            group.wait()
 
-    def find(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's slot, or -1, and the places in `rows` of those that are not held."""
-        slots = self._slots.take(rows)
-        return slots, np.flatnonzero(slots < 0)
+    def write(self, rows: np.ndarray, values: np.ndarray) -> None:
+        self.array[rows] = values
 
-    def fill(self, source: Rows, runs: Iterable[slice]) -> np.ndarray:
-        """Reads the rows that the cache holds, one slice of `runs` at a time."""
-        values = np.empty((len(self.rows), source.shape[1]), np.float32)
-        for run in runs:
-            values[run] = source.read(self.rows[run])
-        return values
+    def seal(self) -> None:
+        self._group.wait()
 
 
-class CachedRows:
-    """Holds hot rows in this process's memory. Each read makes one read of the rows behind."""
-
-    def __init__(self, behind: Rows, hot: HotRows, values: np.ndarray) -> None:
-        self.shape, self.dtype = behind.shape, behind.dtype
-        self.last_misses = 0  # of the latest read
-        self._behind, self._hot, self._values = behind, hot, values
-
-    def read(self, rows: slice | np.ndarray) -> np.ndarray:
-        rows = listed(rows, self.shape[0])
-        slots, missed = self._hot.find(rows)
-        self.last_misses = len(missed)
-        fetched = self._behind.read(rows[missed])
-        if len(missed) == len(rows):
-            return fetched
-        found = self._values.take(slots, axis=0, mode="clip")
-        found[missed] = fetched
-        return found
+def _new_file(size: int, stack: ExitStack) -> str:
+    try:
+        file = stack.enter_context(tempfile.NamedTemporaryFile(prefix="pgl-dist-"))  # noqa: SIM115
+        file.truncate(size)
+        if hasattr(os, "posix_fallocate"):  # or a full disk would be a SIGBUS
+            os.posix_fallocate(file.fileno(), 0, size)
+    except OSError as error:
+        raise JobError(
+            f"A layer's output needs {size / 2**20:,.0f} MB in {tempfile.gettempdir()}: "
+            f"{error.strerror}. Set TMPDIR to a folder with room."
+        ) from None
+    return file.name

@@ -44,10 +44,11 @@ def whole_region(part: Part, group: Group) -> Region:
         part.in_degree[: part.size],
         part.out_degree,
     )
-    send_counts = exchange_counts(group, part.halo_counts)
-    wanted = all_to_all(group, part.halo, part.halo_counts, send_counts)
-    sent = (wanted - part.book.starts[part.index]).astype(np.int32)
-    return Region(block, sent, send_counts, part.halo_counts)
+    receive_counts = np.bincount(part.owners(part.halo), minlength=group.size)
+    send_counts = exchange_counts(group, receive_counts)
+    wanted = all_to_all(group, part.halo, receive_counts, send_counts)
+    sent = (wanted - part.starts[part.index]).astype(np.int32)
+    return Region(block, sent, send_counts, receive_counts)
 
 
 def subgraph(region: Region, chosen: np.ndarray, group: Group) -> Region:

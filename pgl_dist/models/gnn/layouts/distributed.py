@@ -11,7 +11,7 @@ from pgl_dist.graph.features import Matrix
 from pgl_dist.graph.node_data import Split
 from pgl_dist.models.gnn.layouts.requests import OwnedRows, Router, by_row
 from pgl_dist.models.gnn.node_rows import ArrayRows
-from pgl_dist.partition.part import Part, arcs_into, split_of
+from pgl_dist.partition.part import Part, arcs_into, offsets_of, split_of
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.sampling.neighbors import Hop, NeighborSampler
 from pgl_dist.storage.chunks import Rows
@@ -48,7 +48,7 @@ class DistributedLayout:
         self.own_split = Split(*(self.own_rows[c] for c in (split.train, split.valid, split.test)))
         self._train = np.flatnonzero(by_row(part, (roles == 0).astype(np.int32), group))
         self.num_train = len(self._train)
-        sizes = ", ".join(f"{size:,}" for size in np.diff(part.book.starts))
+        sizes = ", ".join(f"{size:,}" for size in np.diff(part.starts))
         log.info("The ranks own %s nodes, and %s arcs in all.", sizes, f"{self.num_arcs:,}")
 
     def own_seeds(self, batch: np.ndarray) -> np.ndarray:
@@ -77,7 +77,7 @@ class DistributedLayout:
         # Floats travel beside the integers as their bits, which halves the number of exchanges.
         counts = np.diff(drawn.offsets).astype(np.int32)
         heads = request.answer(np.column_stack([counts, drawn.scale.view(np.int32)]))
-        offsets = np.concatenate([[0], np.cumsum(heads[:, 0], dtype=np.int64)])
+        offsets = offsets_of(heads[:, 0])
         weights = [] if drawn.weights is None else [drawn.weights.view(np.int32)]
         arcs = all_to_all(
             self._group,
@@ -101,9 +101,6 @@ class DistributedLayout:
         rows = np.arange(self.num_nodes, dtype=np.int32)
         return rows[self._router.locate(rows)[0] != self._group.rank]
 
-    def count_cacheable(self, rows: np.ndarray) -> int:
-        return int((self._router.locate(rows)[0] != self._group.rank).sum())
-
     def new_rows(self, width: int) -> OwnedRows:
         return OwnedRows(np.empty((self._part.size, width), np.float32), self._router)
 
@@ -114,6 +111,4 @@ class DistributedLayout:
     @cached_property
     def _offsets(self) -> np.ndarray:
         """Those of the whole graph's in-arcs. The first use is a collective."""
-        return np.concatenate(
-            [[0], np.cumsum(by_row(self._part, self.own_arc_counts, self._group))]
-        )
+        return offsets_of(by_row(self._part, self.own_arc_counts, self._group))

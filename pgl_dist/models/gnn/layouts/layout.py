@@ -55,9 +55,6 @@ class Layout(Protocol):
     def cacheable_rows(self) -> np.ndarray:
         """The int32 rows that are worth a place in this rank's cache."""
 
-    def count_cacheable(self, rows: np.ndarray) -> int:
-        """How many of a batch's input rows are among those."""
-
     def new_rows(self, width: int) -> WritableRows:
         """Every rank calls this."""
 

@@ -6,8 +6,7 @@ from pgl_dist.distributed.even_split import even_slice
 from pgl_dist.distributed.group import Group
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.node_data import Split
-from pgl_dist.models.gnn.layouts.host_rows import HostRows
-from pgl_dist.models.gnn.node_rows import ArrayRows
+from pgl_dist.models.gnn.node_rows import ArrayRows, HostRows
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.sampling.blocks import whole_graph_block
 from pgl_dist.sampling.neighbors import Hop, HopSampler, NeighborSampler
@@ -61,9 +60,6 @@ class ReplicatedLayout:
 
     def cacheable_rows(self) -> np.ndarray:
         return self.graph.nodes
-
-    def count_cacheable(self, rows: np.ndarray) -> int:
-        return len(rows)
 
     def new_rows(self, width: int) -> HostRows:
         return HostRows(self.num_nodes, width, self._group)

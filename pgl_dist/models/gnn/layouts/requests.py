@@ -37,14 +37,15 @@ class Request:
 
 class Router:
     def __init__(self, part: Part, group: Group) -> None:
-        self.group, self._book = group, part.book
-        self.number_of = by_row(part, part.numbers[: part.size], group)
+        self.group, self._part = group, part
+        numbers = np.arange(*part.starts[part.index : part.index + 2], dtype=np.int32)
+        self.number_of = by_row(part, numbers, group)
 
     def locate(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's owner, and its column there."""
         numbers = self.number_of.take(rows)
-        owners = self._book.owners(numbers)
-        return owners, (numbers - self._book.starts[owners]).astype(np.int32)
+        owners = self._part.owners(numbers)
+        return owners, (numbers - self._part.starts[owners]).astype(np.int32)
 
     def ask(self, owners: np.ndarray, columns: np.ndarray, *, own_too: bool) -> Request:
         group = self.group

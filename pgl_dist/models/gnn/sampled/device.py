@@ -3,19 +3,16 @@
 Only `place` needs a GPU: the rest runs on any device.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from pgl_dist.devices.memory import require_memory
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_private import pinned_tensor
 from pgl_dist.devices.paddle_runtime import seeded
-from pgl_dist.models.gnn.node_rows import HotRows
 from pgl_dist.models.gnn.ops.interface import Tensor
+from pgl_dist.partition.part import arcs_into, offsets_of
 from pgl_dist.sampling.blocks import Block
 from pgl_dist.sampling.neighbors import Hop
-from pgl_dist.storage.chunks import Rows
 
 # Later batches may be larger than the first, and CUDA's own memory is not counted.
 _SHARE_OF_FREE_MEMORY = 0.75
@@ -41,37 +38,6 @@ def free_device_bytes() -> int:
     return max(0, int(free * _SHARE_OF_FREE_MEMORY))
 
 
-@dataclass(frozen=True)
-class CacheFetch:
-    """What the host contributes to one read of a `DeviceCache`."""
-
-    slots: np.ndarray  # int32 [rows], -1 for a miss
-    missed: np.ndarray  # int64 [misses]: places in `slots`
-    values: np.ndarray  # float32 [misses, width]
-
-
-class DeviceCache:
-    """Hot rows in a tensor. `fetch` may run ahead on any thread, and `tensor` completes it."""
-
-    def __init__(self, behind: Rows, hot: HotRows, values: Tensor) -> None:
-        self._behind, self._hot, self._values = behind, hot, values
-
-    def fetch(self, rows: np.ndarray) -> CacheFetch:
-        slots, missed = self._hot.find(rows)
-        return CacheFetch(slots, missed, self._behind.read(rows[missed]))
-
-    def tensor(self, fetched: CacheFetch) -> Tensor:
-        paddle = import_paddle()
-        if len(fetched.missed) == len(fetched.slots):
-            return paddle.to_tensor(fetched.values)
-        slots = fetched.slots.clip(min=0).astype(np.int64)  # times the width, it may pass 2^31
-        found = paddle.gather(self._values, paddle.to_tensor(slots))
-        if not len(fetched.missed):
-            return found
-        missed, values = paddle.to_tensor(fetched.missed), paddle.to_tensor(fetched.values)
-        return paddle.scatter_(found, missed, values)
-
-
 class DeviceSampler:
     """Draws neighbours on the device. A draw follows the key and the row's place in the batch.
 
@@ -88,14 +54,13 @@ class DeviceSampler:
         paddle, starts = import_paddle(), self._offsets[rows]
         degrees = self._offsets[rows + 1] - starts
         counts = degrees if fan_out < 0 else degrees.clip(max=fan_out)
-        offsets = np.concatenate([[0], np.cumsum(counts)])
+        offsets = offsets_of(counts)
         scale = (degrees.clip(min=1) / counts.clip(min=1)).astype(np.float32)
         if not counts.any():  # Paddle's operators refuse to return nothing
             weights = None if self._weights is None else np.empty(0, np.float32)
             return Hop(rows, offsets, np.empty(0, np.int32), weights, scale)
         if np.array_equal(counts, degrees):
-            every_arc = np.repeat(starts - offsets[:-1], counts) + np.arange(offsets[-1])
-            arcs = paddle.to_tensor(every_arc)
+            arcs = paddle.to_tensor(arcs_into(self._offsets, rows)[1])
         else:
             arcs = _draw_arcs(starts, degrees, fan_out, key)
         weights = None if self._weights is None else paddle.gather(self._weights, arcs).numpy()

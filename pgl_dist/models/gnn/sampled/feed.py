@@ -9,23 +9,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from pgl_dist.config.sizes import rows_in
-from pgl_dist.devices.memory import host_memory, require_memory
+from pgl_dist.devices.memory import host_memory
 from pgl_dist.distributed.group import Group
-from pgl_dist.models.gnn.inference import Inference, read_runs, summed_inputs
+from pgl_dist.models.gnn.inference import Inference, summed_inputs
 from pgl_dist.models.gnn.keys.sampled import ResolvedSampled
 from pgl_dist.models.gnn.layouts.layout import Layout
 from pgl_dist.models.gnn.neighbor_sum import prepare_backward
 from pgl_dist.models.gnn.network import Features
-from pgl_dist.models.gnn.node_rows import CachedRows, HotRows, holds_sparse_rows
+from pgl_dist.models.gnn.node_rows import holds_sparse_rows
 from pgl_dist.models.gnn.sampled.batches import Batch, BatchMaker
-from pgl_dist.models.gnn.sampled.cache_policy import hottest_first
-from pgl_dist.models.gnn.sampled.device import (
-    CacheFetch,
-    DeviceCache,
-    device_bytes,
-    free_device_bytes,
-    place,
-)
+from pgl_dist.models.gnn.sampled.cache import CacheFetch, RowCache, hottest_first
+from pgl_dist.models.gnn.sampled.device import free_device_bytes
 from pgl_dist.models.gnn.sparse_rows import SparseRows, model_input
 from pgl_dist.sampling.ahead import ahead
 from pgl_dist.sampling.blocks import Block
@@ -45,7 +39,7 @@ class LoadedBatch:
     inputs: np.ndarray | SparseRows | CacheFetch
     blocks: list[Block | None]  # the first is None if `inputs` is already aggregated
     rows: np.ndarray  # of `inputs`
-    misses: int  # how many of `batch.rows` the cache did not hold
+    misses: tuple[int, int]  # as `RowCache.last_misses`
     seconds: dict[str, float]
 
 
@@ -54,15 +48,14 @@ class Feed:
         self, config: ResolvedSampled, layout: Layout, make: BatchMaker, group: Group
     ) -> None:
         self._config, self._layout, self._make, self._group = config, layout, make, group
-        self._workers = config.sample_workers
         # Where sampling cannot overlap the step, it may as well use the step's threads.
         self._threads = config.threads if layout.collective else config.sample_workers
         self._inputs: Rows = layout.features
-        self._device_cache: DeviceCache | None = None
+        self._cache: RowCache | None = None
         if config.preprocess:
             self._inputs = Inference(layout, group, config.threads).preprocessed(config)
         if config.data_device != "cpu":
-            self.hold_on_device(np.arange(layout.num_nodes, dtype=np.int32), config.data_device)
+            self.hold(np.arange(layout.num_nodes, dtype=np.int32), config.data_device)
         # Dropout on the inputs must come before their sum, and a GPU sums faster than its host.
         drops_inputs = config.dropout and config.input_dropout
         self._sums = group.device == "cpu" and config.sums_neighbors and not drops_inputs
@@ -81,23 +74,16 @@ class Feed:
             f"The cache holds {len(rows):,} of {len(ranked):,} rows "
             f"({len(rows) * row_bytes / 2**20:.1f} MB), chosen by {config.cache_policy}."
         )
-        if on_gpu:
-            self.hold_on_device(rows, "gpu")
-        else:
-            self._inputs = CachedRows(self._inputs, *self._read_hot(rows))
+        self.hold(rows, self._group.device)
 
-    def hold_on_device(self, rows: np.ndarray, where: str) -> None:
-        if where == "gpu" and self._group.device == "gpu":
-            needs = {"input rows": 4 * len(rows) * self._inputs.shape[1]}
-            require_memory(needs, "Set data_device=cpu, and cache=auto.", device_bytes())
-        hot, values = self._read_hot(rows)
-        self._device_cache = DeviceCache(self._inputs, hot, place(values, where))
+    def hold(self, rows: np.ndarray, where: str) -> None:
+        self._inputs = self._cache = RowCache(self._inputs, rows, self._layout, self._group, where)
 
     def stream(self, steps: range) -> Generator[LoadedBatch, None, None]:
         with ExitStack() as stack:
             batches: Iterator[Batch] = map(self._make, steps)
             if self._config.remote_sample:
-                samplers = SamplerProcesses(self._make, steps, self._workers)
+                samplers = SamplerProcesses(self._make, steps, self._config.sample_workers)
                 batches = stack.enter_context(closing(samplers)).batches()
             loaded: Iterator[LoadedBatch] = (self.load(batches) for _ in steps)
             # Collectives and the device's operators belong to the main thread.
@@ -118,27 +104,20 @@ class Feed:
         source, rows = self._inputs, batch.rows
         first = blocks[0]
         inputs: np.ndarray | SparseRows | CacheFetch
-        if self._device_cache:
-            inputs = self._device_cache.fetch(rows)
+        if self._cache and self._cache.where != "cpu":
+            inputs = self._cache.fetch(rows)
         elif self._sums and first:
             inputs = summed_inputs(self._config, first, source, self._threads)
             blocks[0], rows = None, first.destination_rows
         else:
             inputs = model_input(source.read(rows), rows)
-        misses = len(inputs.missed) if isinstance(inputs, CacheFetch) else 0
-        misses += source.last_misses if isinstance(source, CachedRows) else 0
+        misses = self._cache.last_misses if self._cache else (0, 0)
         seconds = {"sample": sampled - began, "copy": time.perf_counter() - sampled}
         return LoadedBatch(batch, inputs, blocks, rows, misses, seconds)
 
     def inputs(self, loaded: LoadedBatch) -> Features:
         """Call this on the main thread."""
         if isinstance(loaded.inputs, CacheFetch):
-            assert self._device_cache
-            return self._device_cache.tensor(loaded.inputs)
+            assert self._cache
+            return self._cache.tensor(loaded.inputs)
         return loaded.inputs
-
-    def _read_hot(self, rows: np.ndarray) -> tuple[HotRows, np.ndarray]:
-        needs = {"a copy of input rows": 4 * len(rows) * self._inputs.shape[1]}
-        require_memory(needs, "Set data_device=cpu, and cache to a smaller size.")
-        hot = HotRows(rows, self._layout.num_nodes)
-        return hot, hot.fill(self._inputs, read_runs(self._inputs, len(rows), self._group))

@@ -114,9 +114,7 @@ class SampledTrainer(GnnTrainer):
         batch, rows = loaded.batch, len(loaded.batch.rows)
         samples = len(batch.pairs.sources if batch.pairs else batch.seeds)
         if self.config.cache is not None:
-            # A rank's own part is never cached, and reading it is no miss.
-            cacheable = self.layout.count_cacheable(loaded.batch.rows)
-            ratios["cache_miss_rate"] = (loaded.misses - (rows - cacheable), cacheable)
+            ratios["cache_miss_rate"] = loaded.misses
         return StepReport(1, ratios, {"samples": samples, "input_rows": rows}, phases.seconds)
 
     def _gradients(

@@ -27,12 +27,12 @@ pytestmark = pytest.mark.older_stack
 def test_a_device_cache_gives_the_rows_of_the_host(held, missed):
     trainer = trainer_of("sage_sampled")
     expected = first_logits(trainer)[1]
-    trainer.feed.hold_on_device(np.arange(held, dtype=np.int32), "gpu")
+    trainer.feed.hold(np.arange(held, dtype=np.int32), "gpu")
     loaded, logits = first_logits(trainer)
     rows = loaded.batch.rows
     np.testing.assert_array_equal(trainer.feed.inputs(loaded), uneven_graph().features[rows])
     np.testing.assert_allclose(logits, expected, atol=1e-5)
-    assert loaded.misses / len(rows) == pytest.approx(missed, abs=0.1)
+    assert loaded.misses[0] / len(rows) == pytest.approx(missed, abs=0.1)
 
 
 @pytest.mark.parametrize("fan_out", [ALL, 3])

@@ -10,8 +10,7 @@ from pgl_dist.devices.host import Placement
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.graph.node_data import Split
-from pgl_dist.models.gnn import inference
-from pgl_dist.models.gnn.layouts import host_rows
+from pgl_dist.models.gnn import inference, node_rows
 from pgl_dist.sampling.blocks import whole_graph_block
 from tests.support.sampled import SMALL, first_logits, trainer_of, uneven_graph, weights_of
 
@@ -41,7 +40,7 @@ def train(recipe="sage_sampled", graph=None, **keys):
 @pytest.mark.parametrize("keys", MODELS)
 def test_full_fan_out_and_inference_give_the_whole_graphs_logits(keys, monkeypatch):
     monkeypatch.setattr(inference, "RUN_BYTES", 4000)
-    monkeypatch.setattr(host_rows, "_MOST_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr(node_rows, "_MOST_BYTES_IN_MEMORY", 0)
     graph = uneven_graph()
     layers = keys.get("num_layers", 2) - keys.get("num_linear", 0)
     trainer = trainer_of("sage_sampled", graph, fan_out=[-1] * layers, **keys)
@@ -76,7 +75,7 @@ def test_any_cache_gives_the_same_logits(keys, policy):
         trainer = trainer_of("sage_sampled", cache=cache, cache_policy=policy, **keys)
         loaded, logits = first_logits(trainer)
         np.testing.assert_array_equal(logits, expected)
-        rates.append(loaded.misses / len(loaded.batch.rows))
+        rates.append(loaded.misses[0] / len(loaded.batch.rows))
     assert rates[0] == 1 and 0 < rates[1] < 0.7 and rates[2] == 0
 
 
@@ -202,6 +201,6 @@ def test_a_closure_holds_all_that_its_rank_reads():
         read = np.unique(np.concatenate([each.batch.rows for each in loaded]))
         np.testing.assert_array_equal(read, trainer.layout.cacheable_rows())
         assert len(read) < 0.7 * graph.num_nodes
-        assert not any(each.misses for each in loaded)
+        assert not any(each.misses[0] for each in loaded)
         seeds += [each.batch.seeds for each in loaded]
     np.testing.assert_array_equal(np.sort(np.concatenate(seeds)), graph.split.train)
