@@ -46,8 +46,7 @@ def require_room(graph: Graph, parts: int) -> None:
 
 def assign_owners(graph: Graph, plan: Plan) -> np.ndarray:
     """The part of each row, with none left empty. Without a split, all nodes count as training."""
-    from pgl_dist.partition.balance import fill_empty_parts, rebalance
-    from pgl_dist.partition.metis import links_of, metis_owners
+    from pgl_dist.partition.metis import fill_empty_parts, links_of, metis_owners, rebalance
 
     require_room(graph, plan.parts)
     owners = np.zeros(graph.num_nodes, np.int32)

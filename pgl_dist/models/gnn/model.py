@@ -8,14 +8,15 @@ from pgl_dist.models.gnn.kernel_block import Blocks
 from pgl_dist.models.gnn.keys.model import GnnKeys
 from pgl_dist.models.gnn.layers import (
     AttentionLayer,
+    BatchNorm,
     LayerContext,
+    LayerNorm,
     ParameterizedLayer,
     PlainLayer,
     PoolLayer,
     SumLayer,
 )
 from pgl_dist.models.gnn.neighbor_sum import keeps_own_row
-from pgl_dist.models.gnn.norms import BatchNorm, LayerNorm
 from pgl_dist.models.gnn.ops.interface import IDENTITY, Activation, Dropout, Ops, Tensor
 from pgl_dist.models.gnn.sparse_rows import SparseRows
 from pgl_dist.models.gnn.tensor_block import TensorBlock

@@ -30,10 +30,8 @@ def in_units(block: Block, unit: float) -> Block:
     """With weights and degrees divided by `weight_unit`, so that an added loop weighs that much."""
 
     def make() -> Block:
-        weights = (
-            np.ones(len(block.sources), np.float32) if block.weights is None else block.weights
-        )
-        by = np.float32(unit)
+        by, arcs = np.float32(unit), len(block.sources)
+        weights = np.ones(arcs, np.float32) if block.weights is None else block.weights
         in_degree, out_degree = block.in_degree / by, block.out_degree / by
         return replace(block, weights=weights / by, in_degree=in_degree, out_degree=out_degree)
 

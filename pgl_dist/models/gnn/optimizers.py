@@ -1,7 +1,7 @@
 """Turns the summed gradient into a step: by our Adam, or by the optimizer of a user's model."""
 
 from collections.abc import Collection, Mapping
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -18,17 +18,10 @@ _BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
 _SCHEDULE = "LR_Scheduler"  # its name in a Paddle optimizer's state
 
 
-class Optimizer(Protocol):
-    def step(self, gradient: Tensor) -> None:
-        """`gradient` is flat, in the order of the weights."""
-
-    def state_dict(self) -> Mapping[str, np.ndarray]: ...
-
-    def load_state_dict(self, checkpoint: Checkpoint) -> None: ...
-
-
-def optimizer_for(model: Network, weights: list[Tensor], typed: Collection[str]) -> Optimizer:
-    """`typed` are the keys that the user set."""
+def optimizer_for(
+    model: Network, weights: list[Tensor], typed: Collection[str]
+) -> "Adam | OwnOptimizer":
+    """Its `step` takes a flat gradient, in the order of `weights`. The user set `typed`."""
     make = model.hook("optimizer")
     if make:
         expected = {"learning_rate", "weight_decay"}.intersection(typed)

@@ -25,11 +25,7 @@ class SparseRows:
     def of(cls, features: Matrix, nodes: np.ndarray) -> "SparseRows":
         """`nodes` is the graph's row for each row of `features`."""
         columns = features.shape[1]
-        matrix = features
-        if not is_sparse(features):
-            runs = row_runs(len(features), 4 * columns)
-            pieces = [sparse.csr_matrix(features[run]) for run in runs]
-            matrix = sparse.vstack(pieces or [sparse.csr_matrix(features)], "csr", np.float32)
+        matrix = sparse.csr_matrix(features, dtype=np.float32)
         offsets, sources = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32)
         names = np.repeat(nodes.astype(np.int64) * (columns | 1), np.diff(offsets)) + sources
         return cls(Arcs(offsets, sources, matrix.data, columns), names.astype(np.int32))

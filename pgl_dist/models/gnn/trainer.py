@@ -1,13 +1,15 @@
 """What all GNN trainers share: the learner, the choice of the best model, and the final scores."""
 
 import logging
-from collections.abc import Collection, Mapping
+import time
+from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from pgl_dist.devices.host import default_threads
+from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.link_folder import write_links
@@ -30,6 +32,7 @@ log = logging.getLogger(__name__)
 Resolved = TypeVar("Resolved", bound=GnnKeys)
 _LOWER_IS_BETTER = {"rmse"}
 _NAMED_CLASSES = 5  # in a warning
+_RARE_ADVICE = " For rare ones, set class_weight=balanced."
 
 
 def job_keys(config: GnnKeys, schema: type[Resolved], inputs: Inputs, group: Group) -> Resolved:
@@ -153,10 +156,8 @@ class GnnTrainer(Trainer):
         held = self._held
         if held and held.test:
             self.group.on_first(partial(write_links, folder.path, held.test, held.known))
-        metric, named = (
-            self.scoring.metric,
-            {ROLE_NAMES[role]: each for role, each in scores.items()},
-        )
+        metric = self.scoring.metric
+        named = {ROLE_NAMES[role]: each for role, each in scores.items()}
         if not named or metric is None:
             return {}
 
@@ -193,7 +194,24 @@ class GnnTrainer(Trainer):
             names = ", ".join(missed[:_NAMED_CLASSES])
             if len(missed) > _NAMED_CLASSES:
                 names += f" and {len(missed) - _NAMED_CLASSES} more"
-            advice = (
-                "" if self.config.class_weight else " For rare ones, set class_weight=balanced."
-            )
+            advice = "" if self.config.class_weight else _RARE_ADVICE
             log.warning("The model finds none of the %s nodes of class %s.%s", role, names, advice)
+
+
+class Phases:
+    """Times the parts of a step.
+
+    A GPU runs behind its host, so a kernel's time falls to whichever phase next waits for it.
+    `synchronize` waits at the end of each phase, which makes the times true and the step slower.
+    """
+
+    def __init__(self, names: Iterable[str], *, synchronize: bool = False) -> None:
+        self.seconds = dict.fromkeys(names, 0.0)
+        self._synchronize, self._since = synchronize, time.perf_counter()
+
+    def end(self, name: str) -> None:
+        if self._synchronize:
+            import_paddle().device.synchronize()
+        now = time.perf_counter()
+        self.seconds[name] += now - self._since
+        self._since = now

@@ -47,9 +47,8 @@ class Boundary:
         region, ops = self._region, self._ops
         if ops.engine != "native":
             sent = _take(messages, region.sent)
-            return _join(
-                messages, self._exchange_rows(sent, region.send_counts, region.receive_counts)
-            )
+            received = self._exchange_rows(sent, region.send_counts, region.receive_counts)
+            return _join(messages, received)
         self.bytes_sent += 4 * len(region.sent) * messages.shape[1]
         with self._waiting():  # received in place, since a whole boundary can outweigh the part
             return ops.tensor(region.extend(self._group, ops.array(messages)))

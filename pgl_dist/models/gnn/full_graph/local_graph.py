@@ -1,11 +1,11 @@
 """A region with its inputs: all that a pass over the graph, or over a subgraph, needs."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from pgl_dist._native.gnn import Kernels
-from pgl_dist.devices.host import simd_path
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.graph.features import DENSEST, is_sparse
@@ -13,8 +13,8 @@ from pgl_dist.models.gnn.buffers import empty_floats
 from pgl_dist.models.gnn.full_graph.boundary import Boundary
 from pgl_dist.models.gnn.full_graph.region import Region, subgraph
 from pgl_dist.models.gnn.keys.full_graph import ResolvedFullGraph
-from pgl_dist.models.gnn.neighbor_sum import NeighborSum, aggregated_width, keeps_own_row
-from pgl_dist.models.gnn.network import Network, Outputs
+from pgl_dist.models.gnn.neighbor_sum import aggregate_inputs, aggregated_width
+from pgl_dist.models.gnn.network import Network
 from pgl_dist.models.gnn.ops.interface import Tensor
 from pgl_dist.models.gnn.sparse_rows import SparseRows, count_nonzero
 from pgl_dist.models.gnn.tasks.scoring import LabelledNodes
@@ -77,13 +77,13 @@ class LocalGraph:
         blocks, exchange = self._begin(region, boundary)
         return self._model.in_training(blocks, self._inputs, step, region.block.rows, exchange)
 
-    def outputs(self, boundary: Boundary) -> Outputs[np.ndarray]:
+    def outputs(self, boundary: Boundary) -> "LocalOutputs":
         """Of this rank's nodes, in evaluation."""
         blocks, exchange = self._begin(self.region, boundary)
         with import_paddle().no_grad():
             outputs = self._model.outputs(blocks, self._inputs, exchange)
         array = self._model.ops.array
-        return Outputs(array(outputs.final), array(outputs.embeddings))
+        return LocalOutputs(array(outputs.final), array(outputs.embeddings), self, self._group)
 
     def _begin(
         self, region: Region, boundary: Boundary
@@ -98,37 +98,36 @@ class LocalGraph:
         """Judged over all ranks, since it decides what the first layer exchanges."""
         sizes = self._group.gather_json(features.size)
         most = DENSEST * sum(sizes)
-        return (
-            min(sizes) > 0 and sum(self._group.gather_json(count_nonzero(features, most))) <= most
-        )
+        filled = sum(self._group.gather_json(count_nonzero(features, most)))
+        return bool(min(sizes) > 0 and filled <= most)
 
     def _aggregated(self, features: np.ndarray) -> np.ndarray:
         config, columns = self._config, features.shape[1]
-        kernels = Kernels(simd_path(), config.threads)
-        terms = NeighborSum.of(config, self.region.block)
+        aggregate = partial(aggregate_inputs, config, self.region.block, threads=config.threads)
         if self._group.size == 1:
-            return terms.forward(kernels, features, keeps_own_row(config))
-        out = empty_floats(len(features), aggregated_width(config, columns))
-        if keeps_own_row(config):
-            out[:, :columns] = features
+            return aggregate(features)
+        size, copies = len(features), aggregated_width(config, 1)
+        out = empty_floats(size, copies, columns)
         for start in range(0, columns, _COLUMNS_PER_EXCHANGE):
             run = slice(start, start + _COLUMNS_PER_EXCHANGE)
             rows = self.region.extend(self._group, features[:, run])
-            out[:, -columns:][:, run] = terms.forward(kernels, rows, False)
-        return out
+            out[:, :, run] = aggregate(rows).reshape(size, copies, rows.shape[1])
+        return out.reshape(size, copies * columns)
 
 
-class Evaluated:
+@dataclass(frozen=True)
+class LocalOutputs:
     """An `EvaluatedModel`, from the outputs for each rank's own nodes."""
 
-    def __init__(self, values: np.ndarray, local_graph: LocalGraph, group: Group) -> None:
-        self._values, self._local_graph, self._group = values, local_graph, group
-        self._rows = local_graph.region.block.destination_rows
+    final: np.ndarray
+    embeddings: np.ndarray
+    graph: LocalGraph
+    group: Group
 
     def labelled(self, role: int) -> Iterator[LabelledNodes]:
-        places, targets = self._local_graph.labelled(role)
-        yield LabelledNodes(self._rows[places], self._values[places], targets)
+        places, targets = self.graph.labelled(role)
+        yield LabelledNodes(self.graph.region.block.rows[places], self.final[places], targets)
 
     def on_first(self) -> np.ndarray:
-        order = np.argsort(to_first(self._rows, self._group))
-        return to_first(self._values, self._group)[order]
+        rows = to_first(self.graph.region.block.destination_rows, self.group)
+        return to_first(self.final, self.group)[np.argsort(rows)]

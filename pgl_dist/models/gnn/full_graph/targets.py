@@ -1,6 +1,7 @@
-"""What a full-graph step is trained on: its labelled nodes, or a fresh share of its edges."""
+"""The targets of a full-graph step that learns links: a fresh share of the edges."""
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,13 @@ from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.exchange import all_to_all
 from pgl_dist.distributed.group import Group
 from pgl_dist.evaluation.links import pair_keys
-from pgl_dist.models.gnn.full_graph.local_graph import LocalGraph
 from pgl_dist.models.gnn.full_graph.region import Region
 from pgl_dist.models.gnn.layouts.requests import Request, Router
 from pgl_dist.models.gnn.network import Network
 from pgl_dist.models.gnn.ops.interface import Ops, Tensor
-from pgl_dist.models.gnn.tasks.node_task import Loss, NodeTask
+from pgl_dist.models.gnn.tasks.node_task import Loss
 from pgl_dist.models.gnn.tasks.pairs import PairTask
-from pgl_dist.models.gnn.tasks.scoring import TRAIN
-from pgl_dist.partition.part import Part
+from pgl_dist.partition.part import Part, offsets_of
 from pgl_dist.sampling.blocks import Block
 from pgl_dist.sampling.edge_batches import uniform_draws
 from pgl_dist.sampling.keys import stream_key
@@ -25,21 +24,6 @@ from pgl_dist.sampling.keys import stream_key
 paddle = import_paddle()
 
 TARGET_SHARE = 0.1  # of the linked pairs, in each step
-
-
-class NodeTargets:
-    def __init__(self, task: NodeTask, local_graph: LocalGraph) -> None:
-        self._task = task
-        self._places, self._labels = local_graph.labelled(TRAIN)
-
-    def hide(self, region: Region, step: int) -> Region:
-        """Without the arcs that would give the step's targets away."""
-        return region
-
-    def loss(self, model: Network, outputs: Tensor, step: int) -> tuple[Loss, int]:
-        """Of the outputs for this rank's nodes, with its number of targets."""
-        loss = self._task.loss(model, outputs, self._labels, self._task.num_train, self._places)
-        return loss, len(self._places)
 
 
 class EdgeTargets:
@@ -52,10 +36,11 @@ class EdgeTargets:
         self._drawn = np.empty(0, bool)  # for each of `_arcs`, since the last `hide`
 
     def hide(self, region: Region, step: int) -> Region:
+        """Without the arcs that would give the step's targets away."""
         block = region.block
         self._drawn = self._draw(self._arcs, step)
         kept = ~(self._drawn if block is self._whole else self._draw(_arcs(block), step))
-        offsets = np.concatenate([[0], np.cumsum(kept)])[block.offsets]
+        offsets = offsets_of(kept)[block.offsets]
         scale = np.diff(block.offsets).clip(min=1) / np.diff(offsets).clip(min=1)
         weights = None if block.weights is None else block.weights[kept]
         block = replace(block, offsets=offsets, sources=block.sources[kept], weights=weights)
@@ -98,9 +83,7 @@ class _Fetch(paddle.autograd.PyLayer):  # type: ignore[name-defined]
         request, ops, shape = context.kept
         sent = ops.array(gradient)[request.places]
         returned = all_to_all(request.group, sent, request.asked, request.owed)
-        summed, ends = np.zeros(shape, np.float32), np.cumsum(request.owed)[:-1]
-        for columns, rows in zip(
-            np.split(request.columns, ends), np.split(returned, ends), strict=True
-        ):
-            summed[columns] += rows  # one rank asks for a node once
+        summed = np.zeros(shape, np.float32)
+        for start, stop in pairwise(offsets_of(request.owed)):  # one rank asks for a node once
+            summed[request.columns[start:stop]] += returned[start:stop]
         return ops.tensor(summed)

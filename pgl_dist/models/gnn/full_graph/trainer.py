@@ -1,7 +1,6 @@
 """The full-graph trainer: each rank holds one part, and an epoch is one step over all of them."""
 
 import logging
-import time
 from collections import Counter
 from collections.abc import Generator
 from dataclasses import replace
@@ -19,18 +18,19 @@ from pgl_dist.graph.features import Matrix
 from pgl_dist.graph.graph import Graph
 from pgl_dist.models.gnn.features.job import JobFeatures
 from pgl_dist.models.gnn.full_graph.boundary import Boundary, StaleBoundary
-from pgl_dist.models.gnn.full_graph.local_graph import Evaluated, LocalGraph
+from pgl_dist.models.gnn.full_graph.local_graph import LocalGraph
 from pgl_dist.models.gnn.full_graph.region import Region, sample_boundary, whole_region
-from pgl_dist.models.gnn.full_graph.targets import EdgeTargets, NodeTargets
+from pgl_dist.models.gnn.full_graph.targets import EdgeTargets
 from pgl_dist.models.gnn.job_data import load_parted
 from pgl_dist.models.gnn.keys.full_graph import FullGraphConfig, ResolvedFullGraph
+from pgl_dist.models.gnn.layers import BatchNorm
 from pgl_dist.models.gnn.neighbor_sum import aggregated_width
-from pgl_dist.models.gnn.norms import BatchNorm
+from pgl_dist.models.gnn.ops.interface import Tensor
 from pgl_dist.models.gnn.tasks.choose import choose_task
-from pgl_dist.models.gnn.tasks.node_task import OwnLabels
+from pgl_dist.models.gnn.tasks.node_task import Loss, NodeTask, OwnLabels
 from pgl_dist.models.gnn.tasks.pairs import PairTask
 from pgl_dist.models.gnn.tasks.scoring import TEST, TRAIN, VALID, Scores
-from pgl_dist.models.gnn.trainer import GnnTrainer, job_keys
+from pgl_dist.models.gnn.trainer import GnnTrainer, Phases, job_keys
 from pgl_dist.partition.folder import PartitionFolder
 from pgl_dist.partition.part import Part
 from pgl_dist.partition.split import labelled_roles
@@ -67,11 +67,10 @@ class FullGraphTrainer(GnnTrainer):
         group.wait()
         self._whole = whole_region(part, group)
         self._training = self._local_graph(last_role, rows)
-        self._targets: NodeTargets | EdgeTargets
+        self._labelled = self._training.labelled(TRAIN)
+        self._edges: EdgeTargets | None = None
         if isinstance(task, PairTask):
-            self._targets = EdgeTargets(task, part, self._whole.block, config.seed, group)
-        else:
-            self._targets = NodeTargets(task, self._training)
+            self._edges = EdgeTargets(task, part, self._whole.block, config.seed, group)
         self._describe()
 
         self._exact = self._boundary = Boundary(group, self._model.ops)
@@ -100,7 +99,7 @@ class FullGraphTrainer(GnnTrainer):
             return {}
         self.buffers.clear()
         self.learner.share_statistics()
-        scores = self._score(self._validation, VALID, final=False)
+        scores = self.scoring.score(self._validation.outputs(self._exact), [VALID], final=False)
         self.keep_if_best(scores)
         return self.record(scores)
 
@@ -114,15 +113,13 @@ class FullGraphTrainer(GnnTrainer):
             outputs = whole.outputs(self._exact)
             write_run_outputs(folder, self._part, outputs.embeddings, self.group)
             if self.config.eval_every != 0:
-                evaluated = Evaluated(outputs.final, whole, self.group)
+                validated = outputs
                 if self.config.inductive:
-                    scores = self._score(self._validation, VALID, final=True)
-                else:
-                    scores = self.scoring.score(evaluated, [VALID], final=True)
-                scores |= self.scoring.score(evaluated, [TEST], final=True)
-        for rank, (seconds, memory) in enumerate(
-            self.group.gather_json([self._seconds, peak_rss_mb()])
-        ):
+                    validated = self._validation.outputs(self._exact)
+                scores = self.scoring.score(validated, [VALID], final=True)
+                scores |= self.scoring.score(outputs, [TEST], final=True)
+        by_rank = self.group.gather_json([self._seconds, peak_rss_mb()])
+        for rank, (seconds, memory) in enumerate(by_rank):
             phases = "".join(f"{name} {value:.2f}s, " for name, value in seconds.items())
             log.info("Rank %d: %speak memory %.0f MB.", rank, phases, memory)
         return self.conclude(folder, scores)
@@ -131,29 +128,32 @@ class FullGraphTrainer(GnnTrainer):
         self._boundary.close()
 
     def _step(self, step: int) -> StepReport:
-        began, boundary = time.perf_counter(), self._boundary
-        region = self._targets.hide(self._draw(step), step)
-        drawn = time.perf_counter()
-        outputs = self._training.in_training(region, boundary, step)
-        loss, samples = self._targets.loss(self._model, outputs, step)
-        del outputs
+        phases, boundary = Phases(("sample", "compute", "exchange", "reduce")), self._boundary
+        region = self._draw(step)
+        if self._edges:
+            region = self._edges.hide(region, step)
+        phases.end("sample")
+        loss, samples = self._loss(self._training.in_training(region, boundary, step), step)
         loss.tensor.backward()
         boundary.finish()
-        computed = time.perf_counter()
+        phases.end("compute")
         self.learner.reduce()
-        reduced = time.perf_counter()
+        phases.end("reduce")
         self.learner.update()
-        return StepReport(
-            1,
-            loss.ratios,
-            {"samples": samples, "boundary_bytes": boundary.bytes_sent},
-            {
-                "sample": drawn - began,
-                "compute": computed - drawn - boundary.waited + time.perf_counter() - reduced,
-                "exchange": boundary.waited,
-                "reduce": reduced - computed,
-            },
-        )
+        phases.end("compute")
+        phases.seconds["compute"] -= boundary.waited
+        phases.seconds["exchange"] = boundary.waited
+        counts: dict[str, float] = {"samples": samples, "boundary_bytes": boundary.bytes_sent}
+        return StepReport(1, loss.ratios, counts, phases.seconds)
+
+    def _loss(self, outputs: Tensor, step: int) -> tuple[Loss, int]:
+        """Of the outputs for this rank's nodes, with its number of targets."""
+        if self._edges:
+            return self._edges.loss(self._model, outputs, step)
+        assert isinstance(self.task, NodeTask)
+        places, labels = self._labelled
+        loss = self.task.loss(self._model, outputs, labels, self.task.num_train, places)
+        return loss, len(places)
 
     def _draw(self, step: int) -> Region:
         config, region = self.config, self._training.region
@@ -175,37 +175,25 @@ class FullGraphTrainer(GnnTrainer):
             self.config, self._model, part, self._roles, self._whole, self.group, last_role
         )
 
-    def _score(self, local_graph: LocalGraph, role: int, final: bool) -> dict[int, Scores]:
-        evaluated = Evaluated(local_graph.outputs(self._exact).final, local_graph, self.group)
-        return self.scoring.score(evaluated, [role], final)
-
     def _require_memory(self, columns: int, classes: int, group: Group) -> None:
         config, part = self.config, self._part
         rows = int((part.roles[: part.size] == TRAIN).sum()) if config.inductive else part.size
-        held = (
-            aggregated_width(config, columns) if config.preprocess and config.sums_neighbors else 0
-        )
+        aggregates = config.preprocess and config.sums_neighbors
+        held = aggregated_width(config, columns) if aggregates else 0
+        weights = config.hidden_size * (columns + config.hidden_size * (config.num_layers - 2))
         needs = {
             "activations": 4 * rows * (config.hidden_size * config.num_layers + 2 * classes),
             "preprocessed features": 4 * part.size * held,
-            "weights and Adam's state": 16
-            * config.hidden_size
-            * (columns + config.hidden_size * max(config.num_layers - 2, 0)),
+            "weights and Adam's state": 16 * weights,
         }
         if group.device == "cpu" and config.num_layers > 1:
-            require_memory(
-                needs,
-                "Lower hidden_size, spread the ranks over more hosts, or use trainer=sampled.",
-            )
+            advice = "Lower hidden_size, spread the ranks over more hosts, or use trainer=sampled."
+            require_memory(needs, advice)
 
     def _describe(self) -> None:
         region, config = self._training.region, self.config
-        own = [
-            region.size,
-            region.block.num_sources - region.size,
-            int((self._roles == TRAIN).sum()),
-        ]
-        for rank, counts in enumerate(self.group.gather_json(own)):
+        boundary, labels = region.block.num_sources - region.size, len(self._labelled[0])
+        for rank, counts in enumerate(self.group.gather_json([region.size, boundary, labels])):
             log.info(
                 "Rank %d trains on %d nodes and %d boundary nodes, with %d labels.", rank, *counts
             )

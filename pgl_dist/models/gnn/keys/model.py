@@ -1,5 +1,6 @@
 """Keys that describe a GNN, whichever trainer it has."""
 
+import json
 from typing import Any, Literal
 
 from pydantic import field_validator, model_validator
@@ -194,10 +195,10 @@ class GnnKeys(FeatureKeys, LinkKeys, RunKeys, PartitionKeys):
     def _model_fits(self) -> "GnnKeys":
         for name, owner in _OWNERS.items():
             if getattr(self, name) and self.built_in and self.model != owner:
-                unset = {None: "null", False: "false"}[type(self).model_fields[name].default]
+                unset = json.dumps(type(self).model_fields[name].default)
                 raise ValueError(
                     f"{name} belongs to model={owner}, and this is model={self.model}. Remove it, "
-                    f"or set {name}={0 if name == 'attention_dropout' else unset}."
+                    f"or set {name}={unset}."
                 )
         if self.graph_layers < 1:
             raise ValueError(

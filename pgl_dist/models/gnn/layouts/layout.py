@@ -5,17 +5,14 @@ from typing import Protocol
 import numpy as np
 
 from pgl_dist.graph.node_data import Split
+from pgl_dist.models.gnn.layouts.requests import OwnedRows
+from pgl_dist.models.gnn.node_rows import HostRows
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.sampling.neighbors import Hop
 from pgl_dist.storage.chunks import Rows
 
-
-class WritableRows(Rows, Protocol):
-    """The ranks fill them together: each writes its `own_rows`, and then all seal them."""
-
-    def write(self, rows: np.ndarray, values: np.ndarray) -> None: ...
-
-    def seal(self) -> None: ...
+# The ranks fill them together: each writes its `own_rows`, and then all seal them.
+WritableRows = HostRows | OwnedRows
 
 
 class Layout(Protocol):

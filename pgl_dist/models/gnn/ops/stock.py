@@ -54,10 +54,10 @@ class PaddleOps:
         if not (x if addend is None else addend).shape[0]:
             return _Zeros.apply((0, weight.shape[1]), x, weight, bias, addend)
         if addend is None:
-            return self.activate(paddle.matmul(x, weight), bias, activation)
-        return self.activate(
-            paddle.matmul(first_rows(x, addend), weight) + addend, bias, activation
-        )
+            out = paddle.matmul(x, weight)
+        else:
+            out = paddle.matmul(first_rows(x, addend), weight) + addend
+        return self.activate(out, bias, activation)
 
     def activate(self, x: Tensor, bias: Tensor | None, activation: Activation) -> Tensor:
         if not x.shape[0]:
@@ -125,10 +125,9 @@ class PaddleOps:
             self._on_device[arcs] = [*map(paddle.to_tensor, on_host), _column(arcs.weights)]
         ends = self._on_device[arcs]
         # Attention has a row for each arc, too.
-        if index_dtype(max(arcs.num_sources, len(arcs.sources)), width) == "int64":
-            ends[:2] = [
-                end if end.dtype == paddle.int64 else end.astype("int64") for end in ends[:2]
-            ]
+        needed = index_dtype(max(arcs.num_sources, len(arcs.sources)), width)
+        if needed == "int64" and ends[0].dtype != paddle.int64:
+            ends[:2] = [end.astype("int64") for end in ends[:2]]
         return ends
 
     def _gather(self, x: Tensor, arcs: Arcs, how: str) -> Tensor:

@@ -1,7 +1,6 @@
 """Training on sampled neighbourhoods, for any task."""
 
 import logging
-import time
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from typing import Any
@@ -10,7 +9,6 @@ import numpy as np
 
 from pgl_dist.devices.host import default_threads
 from pgl_dist.devices.memory import require_memory
-from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.models.gnn.features.job import JobFeatures
@@ -25,7 +23,7 @@ from pgl_dist.models.gnn.tasks.choose import choose_task
 from pgl_dist.models.gnn.tasks.node_task import OwnLabels
 from pgl_dist.models.gnn.tasks.pairs import PairTask
 from pgl_dist.models.gnn.tasks.scoring import TEST, VALID, LabelledNodes, Scores
-from pgl_dist.models.gnn.trainer import GnnTrainer, job_keys
+from pgl_dist.models.gnn.trainer import GnnTrainer, Phases, job_keys
 from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.sampling.steps import StepPlan
@@ -33,6 +31,8 @@ from pgl_dist.storage.chunks import Rows
 from pgl_dist.training.trainer import Inputs, StepReport
 
 log = logging.getLogger(__name__)
+
+_PHASES = ("sample", "copy", "forward", "backward", "reduce", "update")
 
 
 class SampledTrainer(GnnTrainer):
@@ -97,14 +97,15 @@ class SampledTrainer(GnnTrainer):
         """Takes the memory of a step, and leaves the model as it was."""
         model = self.learner.model
         buffers = [(t, t.clone()) for t in model.tensors().values() if t.stop_gradient]
-        self._gradients(0, self.feed.load(map(self._make, [0])), _Phases({}, synchronize=False))
+        self._gradients(0, self.feed.load(map(self._make, [0])), Phases(_PHASES))
         model.clear_gradients()
         for buffer, saved in buffers:
             buffer.set_value(saved)
 
     def _step(self, step: int, loaded: LoadedBatch) -> StepReport:
         synchronize = self.config.profile and self.group.device == "gpu"
-        phases = _Phases(loaded.seconds, synchronize=synchronize)
+        phases = Phases(_PHASES, synchronize=synchronize)
+        phases.seconds |= loaded.seconds
         with self.buffers.lending():
             ratios = self._gradients(step, loaded, phases)
         self.learner.reduce()
@@ -118,7 +119,7 @@ class SampledTrainer(GnnTrainer):
         return StepReport(1, ratios, {"samples": samples, "input_rows": rows}, phases.seconds)
 
     def _gradients(
-        self, step: int, loaded: LoadedBatch, phases: "_Phases"
+        self, step: int, loaded: LoadedBatch, phases: Phases
     ) -> dict[str, tuple[float, float]]:
         """The forward and the backward pass. Returns the loss's ratios."""
         batch, model = loaded.batch, self.learner.model
@@ -189,23 +190,3 @@ class _Evaluated:
         for run in read_runs(self._outputs, len(rows), self._group):
             whole[run] = self._outputs.read(rows[run])
         return whole
-
-
-class _Phases:
-    """Times the parts of a step.
-
-    A GPU runs behind its host, so a kernel's time falls to whichever phase next waits for it.
-    `synchronize` waits at the end of each phase, which makes the times true and the step slower.
-    """
-
-    def __init__(self, so_far: dict[str, float], *, synchronize: bool) -> None:
-        names = ("sample", "copy", "forward", "backward", "reduce", "update")
-        self.seconds = {**dict.fromkeys(names, 0.0), **so_far}
-        self._synchronize, self._since = synchronize, time.perf_counter()
-
-    def end(self, name: str) -> None:
-        if self._synchronize:
-            import_paddle().device.synchronize()
-        now = time.perf_counter()
-        self.seconds[name] += now - self._since
-        self._since = now
