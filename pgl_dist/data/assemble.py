@@ -11,7 +11,7 @@ from pgl_dist.data.raw import RawGraph
 from pgl_dist.data.typed import node_types
 from pgl_dist.errors import UserError
 from pgl_dist.graph.edge_records import EdgeRecords
-from pgl_dist.graph.graph import Graph, build_graph
+from pgl_dist.graph.graph import Graph, build_graph, has_arcs, pair_keys
 from pgl_dist.graph.ids import NodeIds, number_nodes
 
 
@@ -52,9 +52,7 @@ def assemble(raw: RawGraph, where: str) -> Graph:
 
 def _pairs_without_edge(graph: Graph, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """int32 [n, 2], sorted and distinct. A dislike that was taken back is an edge, and not here."""
-    pairs = np.unique(sources.astype(np.int64) << 32 | targets)
-    arcs = np.repeat(graph.nodes.astype(np.int64) << 32, graph.outdegree()) | graph.neighbors
-    pairs = pairs[arcs.take(np.searchsorted(arcs, pairs), mode="clip") != pairs]
+    pairs = np.unique(pair_keys(sources, targets)[~has_arcs(graph, sources, targets)])
     return np.column_stack([pairs >> 32, pairs & 0xFFFFFFFF]).astype(np.int32)
 
 

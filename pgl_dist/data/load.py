@@ -18,9 +18,9 @@ from pgl_dist.data.parts import concatenate
 from pgl_dist.data.raw import RawGraph, repeated
 from pgl_dist.data.readers import folders, objects
 from pgl_dist.data.readers.dgl_csv import dgl_keys
-from pgl_dist.data.readers.edge_arrays import read_array_parts, read_edge_array
 from pgl_dist.data.readers.edge_list import read_edge_list, read_parts
 from pgl_dist.data.readers.formats import ATTRIBUTE_KEYS, TABLE_KEYS, format_of
+from pgl_dist.data.readers.objects import read_array_parts, read_edge_array
 from pgl_dist.data.readers.split_arrays import read_split_arrays
 from pgl_dist.data.request import EDGE_KEYS, NODE_KEYS, Request
 from pgl_dist.data.spelling import refuse_misread_ids
@@ -69,12 +69,12 @@ def load_dataset(keys: DataKeys, given: Graph | None = None) -> Graph:
     return _load(given, Request(keys))
 
 
-def _is_object(name: str, value: Any) -> bool:
+def _is_object(name: str, value: object) -> bool:
     fractions = name == "split" and isinstance(value, list | tuple)
     return not (fractions or value is None or isinstance(value, str | os.PathLike | int | float))
 
 
-def _load(source: Any, request: Request) -> Graph:
+def _load(source: object, request: Request) -> Graph:
     keys = request.keys
     if source is None and _is_named(keys.dataset) and keys.node_types is None:
         request = replace(request, keys=keys.changed(node_types=[]))
@@ -138,7 +138,7 @@ def _names_in(folder: Path) -> list[str]:
         return []
 
 
-def _from_object(source: Any, request: Request) -> Graph:
+def _from_object(source: object, request: Request) -> Graph:
     where = f"the {type(source).__name__}"
     extra: tuple[str, ...] = TABLE_KEYS if objects.is_table(source) else ()
     extra = ATTRIBUTE_KEYS if objects.is_networkx(source) else extra

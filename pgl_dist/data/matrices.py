@@ -4,9 +4,10 @@ import zipfile
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from numpy.lib.npyio import NpzFile
+from numpy.typing import ArrayLike
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.by_node import ByNode
@@ -16,6 +17,7 @@ from pgl_dist.data.notes import note
 from pgl_dist.data.raw import RawGraph, as_ids, coded
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import from_numbers, to_numbers
+from pgl_dist.graph.features import Matrix
 from pgl_dist.graph.ids import MAX_NODES
 
 
@@ -24,7 +26,7 @@ def read_npy(path: Path) -> np.ndarray:
         return np.asarray(np.load(path, mmap_mode="r"))
 
 
-def read_sparse(path: Path) -> Any:
+def read_sparse(path: Path) -> Matrix:
     with reading(path, "a SciPy matrix"), _open_archive(path) as archive:
         if "format" not in archive:
             raise ValueError(f"it holds {', '.join(archive)}. Write it with scipy.sparse.save_npz")
@@ -77,7 +79,7 @@ def _from_pecanpy(archive: Mapping[str, np.ndarray], where: str, keys: DataKeys)
 
 
 def with_node_names(
-    raw: RawGraph, rows: Iterable[Any], columns: Iterable[Any], where: str
+    raw: RawGraph, rows: Iterable[object], columns: Iterable[object], where: str
 ) -> RawGraph:
     """What `from_matrix` gave, with the ids that the matrix's rows and columns have."""
     by_row, by_column = as_ids(rows, where), as_ids(columns, where)
@@ -86,13 +88,14 @@ def with_node_names(
     return replace(raw, sources=sources, targets=targets, nodes=[by_row, by_column])
 
 
-def _open_archive(path: Path) -> Any:
-    with zipfile.ZipFile(path) as archive:
-        check_unpacked(path, sum(member.file_size for member in archive.infolist()), ARRAY_FLOOR)
-    return np.load(path)
+def _open_archive(path: Path) -> NpzFile:
+    with zipfile.ZipFile(path) as packed:
+        check_unpacked(path, sum(member.file_size for member in packed.infolist()), ARRAY_FLOOR)
+    archive: NpzFile = np.load(path)
+    return archive
 
 
-def _saved_matrix(path: Path) -> Any:
+def _saved_matrix(path: Path) -> Matrix:
     from scipy import sparse
 
     matrix = sparse.load_npz(path)
@@ -101,7 +104,7 @@ def _saved_matrix(path: Path) -> Any:
     return matrix
 
 
-def _csr(archive: Mapping[str, np.ndarray], name: str) -> Any:
+def _csr(archive: Mapping[str, np.ndarray], name: str) -> Matrix | None:
     from scipy import sparse
 
     for prefix in (f"{name}_", f"{name}_matrix."):
@@ -152,16 +155,17 @@ def check_shape(shape: tuple[int, ...], where: str, keys: DataKeys) -> None:
         raise UserError(f"{where}: it has {max(shape):,} nodes. The limit is {MAX_NODES:,}.")
 
 
-def from_matrix(matrix: Any, where: str, keys: DataKeys, first_id: int = 0) -> RawGraph:
+def from_matrix(matrix: Matrix, where: str, keys: DataKeys, first_id: int = 0) -> RawGraph:
     """Entry (i, j) is an edge from node id i to node id j. Entries of 0 are not edges."""
     from scipy import sparse
 
     check_shape(matrix.shape, where, keys)
     entries = sparse.coo_matrix(matrix)
     kept = entries.data != 0
-    ends = (from_numbers(a[kept].astype(np.int64) + first_id) for a in (entries.row, entries.col))
+    sources = from_numbers(entries.row[kept].astype(np.int64) + first_id)
+    targets = from_numbers(entries.col[kept].astype(np.int64) + first_id)
     nodes = from_numbers(np.arange(matrix.shape[0], dtype=np.int64) + first_id)
-    raw = RawGraph(next(ends), next(ends), nodes=[nodes])
+    raw = RawGraph(sources, targets, nodes=[nodes])
     square = matrix.shape[0] == matrix.shape[1] and not keys.node_types
     if keys.directed is None and square and (entries != entries.T).nnz:
         note(f"{where}: not symmetric, but read as undirected. Set directed=true to keep its arcs.")
@@ -169,7 +173,7 @@ def from_matrix(matrix: Any, where: str, keys: DataKeys, first_id: int = 0) -> R
     return with_weights(raw, entries.data[kept], where) if weighted else raw
 
 
-def with_weights(raw: RawGraph, values: Any, where: str) -> RawGraph:
+def with_weights(raw: RawGraph, values: ArrayLike, where: str) -> RawGraph:
     try:
         if np.iscomplexobj(values):
             raise ValueError("they are complex")
@@ -190,7 +194,7 @@ def with_weights(raw: RawGraph, values: Any, where: str) -> RawGraph:
     return replace(raw, weights=weights)
 
 
-def feature_rows(values: Any, where: str) -> ByNode:
+def feature_rows(values: Matrix, where: str) -> ByNode:
     if values.ndim not in (1, 2) or values.dtype.kind not in "biuf":
         raise UserError(
             f"{where}: it holds {values.dtype} values in the shape {values.shape}, but features "

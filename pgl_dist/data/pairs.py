@@ -20,8 +20,9 @@ from pgl_dist.data.readers.formats import format_of
 from pgl_dist.data.readers.objects import from_object, is_networkx, is_table
 from pgl_dist.data.spec import CELL_KEYS, Spec, layout_for, table_keys
 from pgl_dist.data.tabular.table import plain_name
+from pgl_dist.data.typed import prefixed
 from pgl_dist.errors import UserError
-from pgl_dist.graph.arrow import from_texts, to_numbers
+from pgl_dist.graph.arrow import decoded, to_numbers
 from pgl_dist.graph.ids import NodeIds
 
 _DIALECT_KEYS = ("separator", "skip_lines", "comment", "encoding", "format")
@@ -57,7 +58,7 @@ class Rows(NamedTuple):
 
 
 def read_rows(
-    source: Any,
+    source: object,
     spec: Spec,
     given: Mapping[str, Any],
     types: tuple[str | None, str | None],
@@ -90,11 +91,11 @@ def read_rows(
         threshold = usual_threshold(raw.ratings, where)
     relations = dislike_relations(raw, layout.get("dislike_relations"))
     liked = ~disliked_rows(replace(raw, directed=True), threshold, relations)
-    sources, targets = _decoded(raw.sources), _decoded(raw.targets)
+    sources, targets = decoded(raw.sources), decoded(raw.targets)
     return Rows(sources, targets, raw.times, in_relation, liked, raw.weights)
 
 
-def _read(source: Any, keys: DataKeys) -> RawGraph:
+def _read(source: object, keys: DataKeys) -> RawGraph:
     if not isinstance(source, Path):
         return from_object(source, "the pairs", keys)
     form = format_of(source, keys.format)
@@ -104,7 +105,7 @@ def _read(source: Any, keys: DataKeys) -> RawGraph:
     return edges_of(open_edges(source, keys), keys.changed(directed=True))
 
 
-def later_keys(spec: Spec, source: Any, given: Mapping[str, Any]) -> dict[str, Any]:
+def later_keys(spec: Spec, source: object, given: Mapping[str, Any]) -> dict[str, Any]:
     """The keys with which `load_graph` reads another graph as the dataset of `spec` was read.
 
     `source` is what `load_graph` takes, and the `given` keys come before the spec.
@@ -163,12 +164,4 @@ def rows_of_typed(ids: NodeIds, names: pa.Array, node_type: str | None) -> np.nd
     rows = ids.rows_of(names)
     if node_type is None or (rows >= 0).all():
         return rows
-    import pyarrow.compute as pc
-
-    prefix, colon = from_texts([node_type, ":"])
-    typed = pc.binary_join_element_wise(prefix, names.cast(pa.large_string()), colon)
-    return np.where(rows >= 0, rows, ids.rows_of(typed))
-
-
-def _decoded(column: pa.Array) -> pa.Array:
-    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+    return np.where(rows >= 0, rows, ids.rows_of(prefixed(names, node_type)))

@@ -16,6 +16,7 @@ from pgl_dist.data.tabular.table import Table, plain_name
 from pgl_dist.data.tabular.times import UNIX_TIME
 from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.arrow import to_numbers
+from pgl_dist.graph.graph import pair_keys
 
 _SCALES = (1, 2, 3, 4, 5, 7, 10, 20, 100)  # the best rating of each
 _ENOUGH_ROWS = 20  # to tell ratings from counts
@@ -205,6 +206,8 @@ def without_dislikes(raw: RawGraph, keys: DataKeys, where: str) -> RawGraph:
         stated = []  # in a table of facts, `dislikes` is one more fact
     raw = replace(raw, spec={**raw.spec, "min_rating": threshold, "dislike_relations": stated})
     relations = dislike_relations(raw, stated)
+    if threshold is None and not relations:
+        return raw
     disliked = disliked_rows(raw, threshold, relations)
     if disliked.any():
         reasons = [f"have the relation '{name}'" for name in relations]
@@ -264,7 +267,7 @@ def disliked_rows(raw: RawGraph, threshold: float | None, relations: list[str]) 
     _, sources, targets = raw.numbered_ends()
     if not raw.directed:
         sources, targets = np.minimum(sources, targets), np.maximum(sources, targets)
-    _, pairs = np.unique(sources.astype(np.int64) << 32 | targets, return_inverse=True)
+    _, pairs = np.unique(pair_keys(sources, targets), return_inverse=True)
     times = np.zeros(len(low)) if raw.times is None else raw.times
     last_dislike = np.full(pairs.max() + 1, -np.inf)
     np.maximum.at(last_dislike, pairs[low], times[low])

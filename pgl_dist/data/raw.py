@@ -99,7 +99,7 @@ def compacted(column: pa.Array) -> pa.Array:
     )
 
 
-def as_ids(nodes: Iterable[Any], where: str) -> pa.Array:
+def as_ids(nodes: Iterable[object], where: str) -> pa.Array:
     texts = list(map(str, nodes))
     for text in texts:
         size = len(text.encode(errors="ignore"))

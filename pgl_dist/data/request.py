@@ -59,7 +59,7 @@ class Request:
             if name not in allowed and name not in used and value not in (None, facts.get(name)):
                 raise UserError(f"The key '{name}' does not apply to {what}.")
 
-    def cached(self, source: Any, inputs: list[Path], read: Callable[[], Graph]) -> Graph:
+    def cached(self, source: object, inputs: list[Path], read: Callable[[], Graph]) -> Graph:
         if self.objects:
             return read()
         request = {name: getattr(self.keys, name) for name in DataKeys.model_fields}

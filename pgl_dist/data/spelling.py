@@ -15,7 +15,7 @@ from pgl_dist.data.raw import RawGraph, as_dictionary, coded
 from pgl_dist.data.tabular.opening import is_parquet
 from pgl_dist.data.tabular.source import code_page_of
 from pgl_dist.errors import UserError
-from pgl_dist.graph.arrow import from_texts, to_flags, to_numbers, to_utf8
+from pgl_dist.graph.arrow import from_texts, held_values, to_flags, to_numbers, to_utf8
 from pgl_dist.graph.ids import NodeIds
 
 BLANK = "<blank>"  # what a table gives for an empty cell
@@ -31,7 +31,7 @@ _EXCEL_DIGITS = 11  # a spreadsheet rounds longer numbers
 
 def may_be_respelled(raw: RawGraph, keys: DataKeys) -> bool:
     """One pass over the distinct ids, which is all that a plain file costs."""
-    pools = [_pool(raw.sources), _pool(raw.targets)]
+    pools = [held_values(raw.sources), held_values(raw.targets)]
     if pools[0].equals(pools[1]):
         pools.pop()
     texts = [pool for pool in pools if not pa.types.is_integer(pool.type)]
@@ -75,7 +75,8 @@ def with_whole_ends(raw: RawGraph, where: str) -> RawGraph:
 
 def whole_ids(column: pa.Array, where: str = "the ids") -> pa.Array:
     """765 for 765.0 and 100000 for 1e+05, if the column holds only whole numbers."""
-    if pa.types.is_integer(_pool(column).type) or not _matches(_pool(column), _DECIMAL).any():
+    values = held_values(column)
+    if pa.types.is_integer(values.type) or not _matches(values, _DECIMAL).any():
         return column
     import pyarrow.compute as pc
 
@@ -126,10 +127,6 @@ def _written_out(text: str, where: str) -> str:
 
 def _are_whole(ids: pa.Array) -> bool:
     return bool(_matches(ids, _WHOLE).all())
-
-
-def _pool(column: pa.Array) -> pa.Array:
-    return column.dictionary if pa.types.is_dictionary(column.type) else column
 
 
 def _matches(ids: pa.Array, pattern: str) -> np.ndarray:

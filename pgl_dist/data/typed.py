@@ -12,7 +12,7 @@ from pgl_dist.data.notes import note, warn
 from pgl_dist.data.raw import RawGraph, as_dictionary
 from pgl_dist.data.tabular.names import side_of
 from pgl_dist.errors import UserError, suggestion
-from pgl_dist.graph.arrow import from_texts, to_flags
+from pgl_dist.graph.arrow import from_texts, held_values, to_flags
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import NodeTypes
 
@@ -59,8 +59,8 @@ def typed_edges(raw: RawGraph, source_type: str, target_type: str) -> RawGraph:
             "out. Give them as features= and labels=, with label_type=."
         )
     return RawGraph(
-        _prefixed(raw.sources, source_type),
-        _prefixed(raw.targets, target_type),
+        prefixed(raw.sources, source_type),
+        prefixed(raw.targets, target_type),
         raw.weights,
         raw.directed,
         types=(source_type, target_type),
@@ -77,11 +77,11 @@ def typed_rows(part: ByNode, name: str, names: Iterable[str]) -> ByNode:
             f"label_type={name} is not a type of this graph.{suggestion(name, names)} "
             f"The types are: {', '.join(names)}."
         )
-    return replace(part, ids=_prefixed(part.ids, name), node_type=name)
+    return replace(part, ids=prefixed(part.ids, name), node_type=name)
 
 
 def check_typed(ids: pa.Array, names: Iterable[str], where: str) -> None:
-    ids = ids.dictionary if pa.types.is_dictionary(ids.type) else ids
+    ids = held_values(ids)
     if len(stray := np.flatnonzero(_types(ids, tuple(names)) < 0)):
         raise UserError(
             f"{where}: the id '{ids[int(stray[0])].as_py()}' has no type, and this graph has the "
@@ -104,7 +104,7 @@ def _types(ids: pa.Array, names: tuple[str, ...]) -> np.ndarray:
     return values
 
 
-def _prefixed(ids: pa.Array, name: str) -> pa.Array:
+def prefixed(ids: pa.Array, name: str) -> pa.Array:
     import pyarrow.compute as pc
 
     coded = as_dictionary(ids)

@@ -52,3 +52,12 @@ def to_utf8(array: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 def from_texts(texts: Iterable[str]) -> pa.Array:
     encoded = [text.encode() for text in texts]
     return from_utf8(np.cumsum([0, *map(len, encoded)], dtype=np.int64), b"".join(encoded))
+
+
+def held_values(column: pa.Array) -> pa.Array:
+    """A dictionary's distinct values, or any other column as it is."""
+    return column.dictionary if pa.types.is_dictionary(column.type) else column
+
+
+def decoded(column: pa.Array) -> pa.Array:
+    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column

@@ -178,3 +178,26 @@ def out_weight(graph: Graph) -> np.ndarray:
         linked = sums > 0
         sums[linked] = np.add.reduceat(graph.weights, graph.offsets[:-1][linked], dtype=np.float64)
     return sums
+
+
+def pair_keys(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """One int64 for each pair of rows. They sort as the pairs do."""
+    return sources.astype(np.int64) << 32 | targets
+
+
+def has_arcs(graph: Graph, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """A mask of the pairs of rows that an arc joins.
+
+    It bisects all the sources' lists at once, so memory follows the pairs and not the graph.
+    """
+    if not len(graph.neighbors):
+        return np.zeros(len(sources), bool)
+    low = graph.offsets[sources]
+    end = graph.offsets[sources + 1]
+    high = end
+    while (low < high).any():
+        middle = (low + high) // 2
+        goes_right = (low < high) & (graph.neighbors.take(middle, mode="clip") < targets)
+        high = np.where(goes_right, high, middle)
+        low = np.where(goes_right, middle + 1, low)
+    return np.asarray((low < end) & (graph.neighbors.take(low, mode="clip") == targets))

@@ -5,7 +5,7 @@ pyarrow.compute is imported where it is used, since a graph of integer ids never
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, overload
+from typing import overload
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ import pyarrow as pa
 from pgl_dist._native.graph import gather
 from pgl_dist.devices.host import default_threads
 from pgl_dist.errors import UserError
-from pgl_dist.graph.arrow import from_numbers, from_texts, from_utf8, to_numbers
+from pgl_dist.graph.arrow import from_numbers, from_texts, from_utf8, held_values, to_numbers
 from pgl_dist.storage.chunks import chunks
 from pgl_dist.storage.spool import spooled
 
@@ -111,7 +111,7 @@ class NodeIds:
         """
         return NodeIds(self.values.take(from_numbers(np.asarray(rows, np.int64))))
 
-    def rows_of(self, ids: pa.Array | Iterable[Any]) -> np.ndarray:
+    def rows_of(self, ids: pa.Array | Iterable[object]) -> np.ndarray:
         """Turns ids into rows.
 
         Args:
@@ -158,7 +158,7 @@ def number_nodes(columns: Sequence[pa.Array]) -> tuple[NodeIds, list[np.ndarray]
     pools: dict[object, pa.Array] = {}
     keys = []
     for column in columns:
-        pool = column.dictionary if pa.types.is_dictionary(column.type) else column
+        pool = held_values(column)
         buffers = tuple(buffer.address for buffer in pool.buffers() if buffer is not None)
         keys.append((buffers, pool.offset, len(pool)))
         pools[keys[-1]] = pool

@@ -3,17 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-import numpy as np
-
 from pgl_dist.errors import UserError
 from pgl_dist.graph.edge_records import EdgeRecords
-from pgl_dist.graph.graph import Graph, build_graph
+from pgl_dist.graph.graph import Graph, build_graph, has_arcs
 
 
 def with_records(graph: Graph, records: EdgeRecords) -> Graph:
     """A graph of the same nodes and node data, whose edges are just these records."""
-    ends = (records.sources, records.targets)
-    built = build_graph(graph.ids, *ends, records.weights, directed=graph.directed)
+    built = build_graph(
+        graph.ids, records.sources, records.targets, records.weights, directed=graph.directed
+    )
     return replace(
         graph,
         offsets=built.offsets,
@@ -34,8 +33,4 @@ def relation_graph(graph: Graph, names: Iterable[str], key: str = "relation") ->
             "'relations={user-buy-item: buy.csv}', or set relation_column=."
         )
     records = graph.records.take(graph.records.in_relations(names, key))
-    count = np.int64(graph.num_nodes)
-    arcs = np.repeat(graph.nodes * count, graph.outdegree()) + graph.neighbors
-    wanted = records.sources * count + records.targets
-    present = arcs.take(np.searchsorted(arcs, wanted), mode="clip") == wanted
-    return with_records(graph, records.take(present))
+    return with_records(graph, records.take(has_arcs(graph, records.sources, records.targets)))

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pgl_dist._native.graph import TableForm
-from pgl_dist.data.tabular.scan import scan_table
+from pgl_dist.data.tabular.text import scan_table
 
 
 def scan(blocks, roles, mend=lambda *_: None, **changes):

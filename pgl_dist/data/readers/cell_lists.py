@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -94,7 +93,7 @@ def _are_lists(cells: list[str], heads: list[str], mark: str) -> bool | None:
     return None
 
 
-def _items(cell: Any, mark: str) -> list[str]:
+def _items(cell: object, mark: str) -> list[str]:
     if isinstance(cell, list):  # of a Parquet or pandas table
         return [str(item) for item in cell if item is not None]
     text = "" if cell is None else str(cell).strip()

@@ -22,6 +22,7 @@ from pgl_dist.data.tabular.table import EdgeTable, plain_name
 from pgl_dist.data.tabular.text import TextTable
 from pgl_dist.data.tabular.times import read_times
 from pgl_dist.errors import UserError
+from pgl_dist.graph.graph import pair_keys
 from pgl_dist.progress import phase
 from pgl_dist.storage.chunks import chunks
 
@@ -71,8 +72,8 @@ def _as_stated(raw: RawGraph, table: EdgeTable, keys: DataKeys) -> RawGraph:
     _, sources, targets = raw.numbered_ends()
     symmetric = np.array_equal(np.bincount(sources), np.bincount(targets))
     if symmetric:
-        forth = np.sort(sources.astype(np.int64) << 32 | targets)
-        symmetric = np.array_equal(forth, np.sort(targets.astype(np.int64) << 32 | sources))
+        forth = np.sort(pair_keys(sources, targets))
+        symmetric = np.array_equal(forth, np.sort(pair_keys(targets, sources)))
     if not symmetric:
         note(f"{table.where}: its edges are directed, as its comment says.")
     return replace(raw, directed=not symmetric)
@@ -125,9 +126,10 @@ def read_parts(paths: Sequence[Path], keys: DataKeys) -> RawGraph:
     first = _first_part(paths, keys)
     model = first if first.where == str(largest) else _open_part(largest, first, keys)
     if not model.sample:
-        parts_with_rows = (t for p in paths if (t := _open_part(p, first, keys)).sample)
-        if not (model := next(parts_with_rows, model)).sample:
-            raise UserError(f"{paths[0]} and the other parts have no rows of data.")
+        tables = (_open_part(path, first, keys) for path in paths)
+        model = next((table for table in tables if table.sample), model)
+    if not model.sample:
+        raise UserError(f"{paths[0]} and the other parts have no rows of data.")
     relation_key, time_key = _partition_keys(paths, model, keys)
     own_keys = keys.changed(
         relation_column="none" if relation_key else keys.relation_column,

@@ -24,9 +24,9 @@ from pgl_dist.data.readers.bannered import (
     read_konect,
     read_matrix_market,
 )
-from pgl_dist.data.readers.edge_arrays import read_edge_array
 from pgl_dist.data.readers.edge_list import read_edge_list
 from pgl_dist.data.readers.markup import read_gexf, read_gml, read_graphml
+from pgl_dist.data.readers.objects import read_edge_array
 from pgl_dist.data.readers.text_matrix import read_matrix
 from pgl_dist.data.tabular.opening import is_parquet
 from pgl_dist.data.tabular.source import FIRST_BYTES, first_bytes, inner_suffix

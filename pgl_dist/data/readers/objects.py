@@ -1,29 +1,33 @@
-"""Graphs that are Python objects. Each library is recognised without being imported."""
+"""Graphs that are Python objects or .npy files. A library is recognised without importing it."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from pgl_dist.config.data import DataKeys
-from pgl_dist.data.matrices import feature_rows, from_matrix, label_rows, with_weights
+from pgl_dist.data.matrices import feature_rows, from_matrix, label_rows, read_npy, with_weights
 from pgl_dist.data.nodes.mappings import mapped_labels
+from pgl_dist.data.parts import concatenate
 from pgl_dist.data.raw import RawGraph, as_ids, coded, coded_texts
 from pgl_dist.data.readers.edge_list import edges_of
 from pgl_dist.data.tabular.times import read_times
 from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.arrow import from_numbers
+from pgl_dist.progress import phase
 
 
-def is_table(source: Any) -> bool:
+def is_table(source: object) -> bool:
     """Whether it has columns to choose from."""
     kinds = (np.ndarray, list, tuple, pa.Table, pa.RecordBatch)
     return isinstance(source, kinds) or _is(source, "pandas", "DataFrame")
 
 
-def is_networkx(source: Any) -> bool:
+def is_networkx(source: object) -> bool:
     return _is(source, "networkx", "Graph")
 
 
@@ -49,6 +53,24 @@ def from_object(source: Any, where: str, keys: DataKeys) -> RawGraph:
     else:
         table = ArrowTable.of_frame(source, where)
     return edges_of(table, keys)
+
+
+def read_edge_array(path: Path, keys: DataKeys) -> RawGraph:
+    return from_object(read_npy(path), str(path), keys)
+
+
+def read_array_parts(paths: Sequence[Path], keys: DataKeys) -> RawGraph:
+    """Only a part of more than three edges shows whether edges are rows or columns."""
+    shapes = {path: read_npy(path).shape for path in paths}
+    filled = [path for path in paths if 0 not in shapes[path]] or paths
+    in_columns = not keys.columns and all(shapes[path][:-1] == (2,) for path in filled)
+    in_columns = in_columns and any(shapes[path][1] > 3 for path in filled)
+
+    def read(path: Path) -> RawGraph:
+        return from_object(read_npy(path).T if in_columns else read_npy(path), str(path), keys)
+
+    with phase("Reading the parts", len(filled)) as progress:
+        return concatenate(map(read, progress.counting(filled)))
 
 
 def from_networkx(graph: Any, where: str, keys: DataKeys) -> RawGraph:
@@ -98,7 +120,7 @@ def from_networkx(graph: Any, where: str, keys: DataKeys) -> RawGraph:
     return raw
 
 
-def _edge_attribute(graph: Any, name: Any, key: str, where: str) -> pa.Array:
+def _edge_attribute(graph: Any, name: str | int, key: str, where: str) -> pa.Array:
     values = []
     for source, target, value in graph.edges(data=str(name)):
         if value is None:
@@ -110,7 +132,7 @@ def _edge_attribute(graph: Any, name: Any, key: str, where: str) -> pa.Array:
     return coded_texts(values)
 
 
-def _is(source: Any, module: str, name: str) -> bool:
+def _is(source: object, module: str, name: str) -> bool:
     return isinstance(source, getattr(sys.modules.get(module), name, ()))
 
 

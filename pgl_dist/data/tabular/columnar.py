@@ -12,7 +12,7 @@ from pgl_dist.data.id_columns import IdColumns
 from pgl_dist.data.tabular.numbers import parse_numbers
 from pgl_dist.data.tabular.table import Columns, EdgeTable
 from pgl_dist.errors import UserError
-from pgl_dist.graph.arrow import from_texts, to_numbers
+from pgl_dist.graph.arrow import decoded, from_texts, to_numbers
 from pgl_dist.graph.ids import MAX_ID_BYTES
 from pgl_dist.progress import phase
 from pgl_dist.storage.spool import Spool
@@ -66,7 +66,7 @@ class ArrowTable(EdgeTable):
         codes = pa.concat_arrays(texts).fill_null("").dictionary_encode().indices
         return np.split(to_numbers(codes), len(columns))
 
-    def all_rows(self) -> Iterator[Sequence[Any]]:
+    def all_rows(self) -> Iterator[Sequence[object]]:
         return _rows_of(self._table)
 
     def read(self, roles: dict[int, str]) -> Columns:
@@ -75,10 +75,8 @@ class ArrowTable(EdgeTable):
     def _read(self, table: pa.Table, roles: dict[int, str], first_row: int = 0) -> Columns:
         ids, texts, numbers = [], [], []
         for index, role in sorted(roles.items()):
-            column = table.column(index).combine_chunks()
+            column = decoded(table.column(index).combine_chunks())
             where = f"{self.where}, column {self.title(index)}"
-            if pa.types.is_dictionary(column.type):
-                column = column.dictionary_decode()
             if role == "i":
                 ids.append(self._ids(column, where, first_row))
             elif role == "t":
@@ -117,7 +115,7 @@ class LongTable(ArrowTable):
         super().__init__(next(pieces()), where)
         self._pieces, self._rows = pieces, rows
 
-    def all_rows(self) -> Iterator[Sequence[Any]]:
+    def all_rows(self) -> Iterator[Sequence[object]]:
         return (row for piece in self._pieces() for row in _rows_of(piece))
 
     def read(self, roles: dict[int, str]) -> Columns:
@@ -136,7 +134,7 @@ class LongTable(ArrowTable):
         return Columns(ids.finish(), [collected.finish()[0] for collected in texts], values)
 
 
-def _rows_of(table: pa.Table) -> Iterator[Sequence[Any]]:
+def _rows_of(table: pa.Table) -> Iterator[Sequence[object]]:
     for batch in table.to_batches(_COMPARED_ROWS):
         yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
 

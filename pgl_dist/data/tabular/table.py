@@ -4,7 +4,6 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -89,7 +88,7 @@ class EdgeTable(Table):
         distinct value. It does not use the table up."""
 
     @abstractmethod
-    def all_rows(self) -> Iterator[Sequence[Any]]:
+    def all_rows(self) -> Iterator[Sequence[object]]:
         """A slow way to read it, which takes cells of any length and type."""
 
 

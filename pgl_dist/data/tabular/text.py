@@ -1,13 +1,15 @@
 """A table of delimited text. Its start is studied in Python, and the whole is scanned natively."""
 
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from pgl_dist._native.graph import TableForm, split_rows
+from pgl_dist._native.graph import TableForm, TableScanner, split_rows
+from pgl_dist.data.id_columns import IdColumns
 from pgl_dist.data.limits import MAX_LINE_BYTES
 from pgl_dist.data.notes import counted, note, warn
 from pgl_dist.data.tabular.dialect import SEPARATORS, Hints, Row, detect, is_comment, is_frame
@@ -18,13 +20,14 @@ from pgl_dist.data.tabular.numbers import (
     parse_amount,
     split_unit,
 )
-from pgl_dist.data.tabular.scan import LineTooLong, scan_table
 from pgl_dist.data.tabular.source import inner_suffix, text_blocks
 from pgl_dist.data.tabular.table import Columns, EdgeTable
+from pgl_dist.devices.host import default_threads
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import to_numbers
 from pgl_dist.graph.ids import MAX_ID_BYTES, MAX_NODES
 from pgl_dist.progress import phase
+from pgl_dist.storage.spool import Spool
 
 _BREAK = re.compile(rb"\r\n?|\n")
 _PLAIN_LINE = re.compile(rb"[\r\n][ \t]*[#%]?[^\s#%][^\r\n]*[\r\n]")
@@ -34,6 +37,47 @@ _TUPLE = re.compile(rb"^ *[(\[]([^,()\[\]\r\n]*,[^()\[\]\r\n]*)[)\]],? *(?=\r?$)
 _PRINTED_TEXT = re.compile(rb"""(?<=[(\[ ,])u?'([^'"\r\n]*)'(?=[,)\]])""")
 _VECTOR = re.compile(r"\[?[-+.,\deE ]+\]?")  # which must not be cut short
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+
+# Is given the number, text and cells of a row that does not fit. It raises, or returns cells that
+# fit, or None to skip the row.
+Mend = Callable[[int, str, list[str]], list[str] | None]
+
+
+class LineTooLong(Exception):
+    def __init__(self, line: int) -> None:
+        self.line = line
+
+
+@dataclass(frozen=True)
+class Scanned:
+    columns: Columns
+    marked_rows: int  # that begin with a comment's mark, and were read as data
+    comments: int
+
+
+def scan_table(blocks: Iterable[bytes], form: TableForm, first_line: int, mend: Mend) -> Scanned:
+    """A block may end anywhere."""
+    scanner, numbers = TableScanner(form, first_line, default_threads(), mend), Spool(np.float32)
+    ids = IdColumns(form.roles.count("i"), scanner.ids)
+    texts, heads = IdColumns(form.roles.count("t"), scanner.texts), IdColumns(1, scanner.heads)
+
+    def feed(text: bytes, last: bool) -> bytes:
+        used = scanner.feed(text, last)
+        for some in (ids, texts, heads):
+            some.drain()
+        numbers.append(scanner.take_numbers())
+        return text[used:]
+
+    unread = b""
+    for block in blocks:
+        if len(unread := feed(unread + block, False)) > MAX_LINE_BYTES:
+            raise LineTooLong(scanner.line)
+    feed(unread, True)
+    id_columns, text_columns, values = ids.finish(), texts.finish(), numbers.array()
+    values = values.reshape(len((id_columns or text_columns)[0]), -1 if len(values) else 0)
+    columns = Columns(id_columns, text_columns, values, heads.finish()[0])
+    return Scanned(columns, scanner.marked_rows, scanner.comments)
 
 
 class TextTable(EdgeTable):
