@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pgl_dist.config.user_models import ModelSource
+from pgl_dist.data.nodes.layout import NO_VALUE
 from pgl_dist.devices.host import home_with
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_runtime import paddle_state_restored
@@ -17,7 +18,7 @@ from pgl_dist.runs.predictions import Kind
 from pgl_dist.runs.run import Run
 from pgl_dist.storage.atomic import write_json
 
-INFERENCE_FORMAT = 2
+INFERENCE_FORMAT = 3
 
 
 @paddle_state_restored()
@@ -30,12 +31,16 @@ def write_inference(run: Run, folder: Path, factory: ModelSource | None) -> None
     folder.mkdir()
     _save_program(model, kind, folder / "model")
     schema.write(folder)
+    reading = run.graph.spec.get("features", {}) if run.graph else {}
     facts = {
         "format": INFERENCE_FORMAT,
         "output": kind,
         "names": names,
         "hops": model.config.graph_layers,
         "input_width": model.in_size,
+        "decimal": reading.get("decimal"),
+        "date_order": reading.get("date_order"),
+        "blanks": sorted(NO_VALUE),
     }
     write_json(folder / "serving.json", facts)
     shutil.copyfile(Path(__file__).with_name("serve.py"), folder / "serve.py")

@@ -5,13 +5,25 @@ scores = model.predict(sources=[0, 1], targets=[1, 2], features={"age": [31, Non
 print(model.names, scores)
 """
 
+import contextlib
+import itertools
 import json
+import re
+from collections import Counter
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 _BLANKS = {"", "nan", "nat", "null", "none", "na", "n/a", "#n/a", "<na>", "\\n", "?", "-", "."}
+_DAYS = ("%Y %m %d", "%Y %m", "%d %b %Y", "%d %b %y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+_NUMBERED_DAYS: dict[str | None, tuple[str, ...]] = {
+    "dmy": ("%d %m %Y", "%d %m %y"),
+    "mdy": ("%m %d %Y", "%m %d %y"),
+    "ymd": ("%y %m %d",),
+}
+_CLOCKS = ("", "%H:%M", "%H:%M:%S", "%I:%M %p", "%I:%M:%S %p")
 _LARGEST = 1e30  # programs write 3.4e38 for "no data"
 
 
@@ -31,18 +43,107 @@ def _marks(values: Any, categories: list[str | None]) -> np.ndarray:
     return np.asarray(np.array(places)[:, None] == np.arange(len(categories)))
 
 
-def _numbers(values: Any, name: str, unit: str | None) -> np.ndarray:
+def _amount(cell: Any, unit: str, decimal: str) -> float:
+    """A number, or text such as -$3,120.00, (5.00), 70 kg or 12%."""
+    number, may_be_grouped = _gist(cell), decimal == "," and isinstance(cell, str) and "." in cell
+    if isinstance(number, float) and unit != "%" and not may_be_grouped:
+        return number
+    text = re.sub(r"[\s'\u2019]", "", str(cell)).replace("\u2212", "-")
+    if text.startswith("(") and text.endswith(")"):  # an accountant's loss
+        text = f"-{text[1:-1]}"
+    if len(unit) > 3:  # 1 year, 2 years
+        text = text.lower().removesuffix("s")
+    digits = text.replace(unit.replace(" ", ""), "")
+    if digits == "-":  # 0, in Excel's accounting format
+        return 0.0
+    group = "," if decimal == "." else "."
+    is_grouped = re.fullmatch(
+        rf"[-+]?\d+([{group}]\d\d)*([{group}]\d{{3}})+([{decimal}]\d*)?", digits
+    )
+    value = float((digits.replace(group, "") if is_grouped else digits).replace(decimal, "."))
+    if (group in digits and not is_grouped) or (unit == "%" and digits == text and value):
+        raise ValueError(f"{cell!r} is not written as in training")
+    return value / 100 if unit == "%" else value
+
+
+def _days(cell: Any, order: str | None) -> float:
+    """Since 1970 in UTC. `order` is that of day, month and year in the training data."""
+    text = str(cell).strip()
+    if re.match(r"\d{4}-\d\d-\d\d", text):
+        moment = datetime.fromisoformat(re.sub(r"\.\d+", "", re.sub(" ?(Z|UTC)$", "+00:00", text)))
+    else:
+        moment = _written_date(" ".join(re.split(r"[-/.,\s]+", text)), order)
+    return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp() / 86_400
+
+
+def _written_date(text: str, order: str | None) -> datetime:
+    days = [*_DAYS, *_NUMBERED_DAYS.get(order, ())]
+    for day, clock in itertools.product(days, _CLOCKS):
+        with contextlib.suppress(ValueError):
+            moment = datetime.strptime(f"{text} ", f"{day} {clock} ")
+            is_late = "%y" in day and moment.year >= 2040  # 40 is 1940, as in training
+            return moment.replace(year=moment.year - 100) if is_late else moment
+    raise ValueError(f"{text!r} is not a date such as 2024-03-01")
+
+
+def _numbers(cells: Any, name: str, unit: str, facts: dict[str, Any]) -> np.ndarray:
+    if not unit and getattr(cells, "dtype", None) in (np.float32, np.float64, np.int64):
+        return np.asarray(cells, np.float32)
+    cells = list(cells)
+    filled = np.array([str(cell).strip().lower() not in facts["blanks"] for cell in cells], bool)
+    cells, values = list(itertools.compress(cells, filled)), np.full(len(cells), np.nan, np.float32)
     try:
-        if unit != "date":
-            return np.array(values, np.float32)
-        cells = np.array(["NaT" if _gist(cell) == "" else str(cell) for cell in values])
-        if not all(cell == "NaT" or cell[4:5] == "-" for cell in cells):
-            raise ValueError("a date is not in ISO form")
-        since = cells.astype("datetime64[s]") - np.datetime64("1970-01-01")
-        return np.array(since / np.timedelta64(1, "D"), np.float32)
-    except (TypeError, ValueError) as error:
-        form = "dates such as 2024-03-01" if unit == "date" else "plain numbers"
-        raise ValueError(f"give {form} in {name}, and None for a blank: {error}") from None
+        if unit == "date":
+            values[filled] = [_days(cell, facts["date_order"]) for cell in cells]
+        else:
+            decimal = _decimal_mark(cells, unit, facts["decimal"])
+            values[filled] = [_amount(cell, unit, decimal) for cell in cells]
+    except ValueError as error:
+        raise ValueError(
+            f"{name}: {error}. Write it as in training, and None for a blank"
+        ) from None
+    return values
+
+
+def _decimal_mark(cells: list[Any], unit: str, stated: str | None) -> str:
+    if stated:
+        return "," if stated == "comma" else "."
+    texts = " ".join(cell for cell in cells if isinstance(cell, str))
+    if re.search(r",(\d\d?|\d{4,})(?![\d,])", texts):
+        return ","
+    if "," in texts and "." not in texts and unit != "$":
+        raise ValueError("a comma may be a decimal mark or a thousands mark")
+    return "."
+
+
+def _vector(cell: Any) -> list[Any]:
+    if np.ndim(cell):
+        return list(cell)
+    return [] if _gist(cell) == "" else re.findall(r"[^][,\s]+", str(cell))
+
+
+def _with_vectors_spread(columns: Any, names: list[str]) -> dict[str, Any]:
+    """A column of lists, or of text such as [0.1, 0.2], gives name[0], name[1] and so on."""
+    found = {str(name): columns[name] for name in columns}
+    lengths = Counter(name.rpartition("[")[0] for name in names if name not in found)
+    for name in lengths.keys() & found.keys():
+        rows = [_vector(cell) or [np.nan] * lengths[name] for cell in found[name]]
+        found |= {f"{name}[{k}]": cells for k, cells in enumerate(np.array(rows, np.float32).T)}
+    return found
+
+
+def _arcs(
+    sources: np.ndarray, targets: np.ndarray, weights: np.ndarray, directed: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A repeated edge adds its weights up. One that is given both ways takes the larger sum."""
+    arcs, places = np.unique(sources << 32 | targets, return_inverse=True)
+    weights = np.bincount(places, weights, len(arcs))
+    if not directed:
+        back = (arcs & 0xFFFFFFFF) << 32 | arcs >> 32
+        arcs, places = np.unique(np.append(arcs, back), return_inverse=True)
+        either_way, weights = np.tile(weights, 2), np.zeros(len(arcs))
+        np.maximum.at(weights, places, either_way)
+    return arcs >> 32, arcs & 0xFFFFFFFF, weights
 
 
 class Model:
@@ -67,7 +168,7 @@ class Model:
     def predict(self, sources: Any, targets: Any, features: Any, weights: Any = None) -> np.ndarray:
         """float32 [nodes, outputs]: probabilities, numeric targets or embeddings.
 
-        Nodes are the rows of `features`, numbered from 0. Give each edge once. `features` is an
+        Nodes are the rows of `features`, numbered from 0. Repeated edges merge. `features` is an
         array of the numeric columns, or a dict or DataFrame of columns by name, with None for a
         blank. With a table for each type it is {type: (rows, columns)}. For a model that was
         trained without features it is each node's row of input_vectors.npy.
@@ -76,19 +177,16 @@ class Model:
         sources, targets = np.asarray(sources, np.int64), np.asarray(targets, np.int64)
         if weights is None and self.schema["weighted"]:
             raise ValueError("the model was trained on a weighted graph, so give weights")
-        if weights is None or self.schema["weighted"] is False:
-            weights = np.ones(len(sources))
-        weights = np.asarray(weights)
+        weighted = weights is not None and self.schema["weighted"] is not False
+        weights = np.asarray(weights) if weighted else np.ones(len(sources))
         ends = np.concatenate([sources, targets])
         if (
             not len(sources) == len(targets) == len(weights)
             or ((ends < 0) | (ends >= len(x))).any()
         ):
             raise ValueError(f"each edge needs a weight, and two ends from 0 to {len(x) - 1}")
-        if not self.schema["directed"]:  # an edge is two arcs, and a loop is one
-            back = sources != targets
-            sources, targets = np.append(sources, targets[back]), np.append(targets, sources[back])
-            weights = np.append(weights, weights[back])
+        sources, targets, weights = _arcs(sources, targets, weights, self.schema["directed"])
+        weights = weights if weighted else np.ones(len(sources))
         degrees = [
             (np.log1p(np.bincount(end, minlength=len(x)))[:, None] - shift) / scale
             for end, (shift, scale) in zip((targets, sources), self.schema["degrees"], strict=False)
@@ -129,12 +227,14 @@ class Model:
 
     def _encode_table(self, table: dict[str, Any], columns: Any) -> np.ndarray:
         if hasattr(columns, "keys") and (table["names"] is not None or not table["width"]):
-            wanted = [*(table["names"] or ()), *table["categories"]]
+            names = table["names"] or []
+            columns = _with_vectors_spread(columns, names)
+            wanted = [*names, *table["categories"]]
             if missing := [name for name in wanted if name not in columns]:
                 raise ValueError(f"the features have no column called {', '.join(missing)}")
             count = len(columns[next(iter(columns))])
             units = table["units"]
-            numbers = [_numbers(columns[n], n, units.get(n)) for n in table["names"] or ()]
+            numbers = [_numbers(columns[n], n, units.get(n, ""), self.facts) for n in names]
             x = np.column_stack([np.empty((count, 0)), *numbers])
         elif table["categories"]:
             raise ValueError(f"give a dict of columns, with {', '.join(table['categories'])}")
