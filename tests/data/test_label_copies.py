@@ -27,6 +27,8 @@ def test_by_any_route(write):
         load_graph(RING, features="people.csv", labels="labels.csv"),
         load_graph(RING, features="people.csv", labels="labels.csv", label_column=2),
         load_graph(RING, features=people, labels=people["fraud"]),
+        load_graph(RING, features=people, labels=people["fraud"] > 0),
+        load_graph(RING, features=people.drop(columns="fraud"), labels=people["fraud"]),
         load_graph("saved", labels="labels.csv"),
         load_graph("saved", labels=FRAUD),
         load_graph(load_graph(RING, labels="labels.csv"), features=people),
@@ -42,6 +44,8 @@ def test_by_any_route(write):
         np.where(FRAUD, "yes", "no"),
         np.where(FRAUD, "x", None),
         np.where(np.arange(COUNT) % 3, FRAUD, np.nan),
+        np.where(np.arange(COUNT) % 3, FRAUD, -1),
+        np.array([["ok", "bad"], ["OK", "Bad"], ["unknown"] * 2])[np.arange(COUNT) % 3, FRAUD],
     ],
 )
 def test_under_any_coding(copy):
@@ -58,9 +62,14 @@ def test_one_hot_classes_and_rescaled_targets_are_copies():
     several = RANDOM.random((COUNT, 3)) < 0.4
     graph = load_graph(RING, features=PEOPLE.assign(tag=several[:, 2]), labels=several)
     assert columns_of(graph) == ["age"]
+    listed = ["|".join(np.array(["a", "b", "c"])[marks]) for marks in several]
+    assert columns_of(load_graph(RING, features=PEOPLE.assign(x=listed), labels=several)) == ["age"]
     price = RANDOM.random(COUNT) + 1
     graph = load_graph(RING, features=PEOPLE.assign(log=np.log(price)), labels=price)
     assert columns_of(graph) == ["age"]
+    for column, target in ((price, price.round(2)), (price.round(2), price)):
+        graph = load_graph(RING, features=PEOPLE.assign(x=column), labels=target, task="regression")
+        assert columns_of(graph) == ["age"]
     with pytest.raises(UserError, match=r"label itself.*feature_columns="):
         load_graph(RING, features=matrix[:, 1:], labels=classes)
 

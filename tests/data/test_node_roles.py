@@ -214,6 +214,43 @@ def test_codes_with_a_few_letters_are_categories(table):
     assert len(load_graph(RING, features=path).feature_columns.tables[0].texts["zip"]) == COUNT
 
 
+@pytest.mark.parametrize("place", [3, 595])
+def test_a_cell_is_read_alike_wherever_it_stands(place):
+    def load(odd, usual):
+        cells = [odd if k == place else usual(k) for k in range(600)]
+        pd.DataFrame({"id": range(600), "x": cells}).to_csv("t.csv", index=False)
+        return load_graph(RING, features="t.csv")
+
+    assert "12B" in load("12B", lambda k: k % 40).feature_columns.tables[0].texts["x"]
+    for blank in ("unknown", "#DIV/0!"):
+        assert np.flatnonzero(np.isnan(load(blank, lambda k: k / 7).features)).tolist() == [place]
+    assert load("$-", lambda k: f"${k}.50").features[place] == 0
+    with pytest.raises(UserError, match=r"'oops' is not.*category_columns=\[x\]"):
+        load("oops", lambda k: k / 7)
+
+
+@pytest.mark.parametrize(
+    ("cells", "classes"),
+    [
+        (["high", "very high", "low", "very low"], ("high", "low", "very high", "very low")),
+        (["red", "blue", "red blue", "red"], ("blue", "red")),
+        (["N", "Y", "n", "true"], ("N", "Y")),
+        (["cat", "dog", "NA", "cat"], ("cat", "dog")),
+        (["AS", "EU", "NA", "EU"], ("AS", "EU", "NA")),
+    ],
+)
+def test_spellings_of_classes(table, cells, classes):
+    path = table("id,label", lambda k: f"{k},{cells[k % 4]}")
+    assert load_graph(RING, labels=path).labels.classes == classes
+
+
+def test_a_node_is_not_both_yes_and_no():
+    labels = pd.DataFrame({"id": [*range(COUNT)] * 2, "label": [1] + [0] * (2 * COUNT - 1)})
+    with pytest.raises(UserError, match="'0' is labelled both 0 and 1"):
+        load_graph(RING, labels=labels)
+    assert load_graph(RING, labels=labels, exact_classes=True).labels.multi_label
+
+
 def test_the_only_column_named_like_an_id_need_not_be_first(table):
     path = table("income,user_id", lambda k: f"{100 + k}.0,{k}")
     for features in (path, pd.read_csv(path)[::-1].reset_index(drop=True)):

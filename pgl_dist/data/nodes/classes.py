@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,9 @@ from pgl_dist.data.tabular.numbers import NO_NUMBER, is_number
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import to_numbers
 
+_CAPITALS = re.compile("[A-Z]{2,5}")
+_TRUTHS = dict.fromkeys(["1", "y", "t", "yes", "true"], True)
+_TRUTHS |= dict.fromkeys(["0", "n", "f", "no", "false"], False)
 _BRACKETED = re.compile(r"\[.*\]|\{.*\}")
 
 
@@ -24,7 +28,11 @@ def named_labels(
     """`texts` is a dictionary of cells. Classes are put in the order of their names."""
     keys = keys or DataKeys()
     cells = [str(cell) for cell in texts.dictionary.to_pylist()]
-    blanks = MISSING | ({"NA"} if all(map(is_number, set(cells) - MISSING - {"NA"})) else set())
+    others = set(cells) - MISSING - {"NA"}
+    # R writes NA for a missing value, but beside EU it is North America.
+    is_code = any(map(_CAPITALS.fullmatch, others - {"NO"})) or len(others) < 2
+    is_class = (is_code or keys.exact_classes) and not all(map(is_number, others))
+    blanks = MISSING if is_class else MISSING | {"NA"}
     lists = [[] if cell in blanks else [cell] for cell in cells]
     if not keys.exact_classes:
         if keys.task != "regression":
@@ -79,17 +87,32 @@ def _separates(mark: str, cells: list[str]) -> bool:
         return bool(alone) or max(counts.values(), default=0) > 1
     if all(map(is_number, cells)):  # 1,5 and 2,5 have a decimal comma
         return len(alone) == len(counts) and len({some[-1] for some in lists}) > 1
-    return len(alone) > len(counts) / 2 or (mark == "," and len(counts) < len(lists))
+    often_alone, combined = len(alone) > len(counts) / 2, len(counts) < len(lists)
+    if mark == ",":
+        return often_alone or combined
+    return often_alone and (combined or len(alone) == len(counts))  # `very high` is one class
+
+
+def first_spellings(names: Sequence[str]) -> dict[str, str]:
+    """For each name, the first that differs from it only in spelling."""
+    wholes = [re.sub(r"^(-?\d+)\.0+$", r"\1", name) for name in names]
+    plains = [unicodedata.normalize("NFKC", whole).casefold().strip(". ") for whole in wholes]
+    answers = are_answers(set(plains) - UNKNOWN - {"-1"})
+    first_of, spellings = {}, dict[str | bool, str]()
+    for name, whole, plain in zip(names, wholes, plains, strict=True):
+        gist = plain if len(plain) > 1 else whole  # A and a are two letters, but Red is red
+        first_of[name] = spellings.setdefault(_TRUTHS.get(plain, gist) if answers else gist, whole)
+    return first_of
+
+
+def are_answers(names: Collection[str]) -> bool:
+    """Whether they are yes and no, each in whatever spellings."""
+    return {_TRUTHS.get(name.casefold()) for name in names} == {True, False}
 
 
 def _class_names(names: list[str], keys: DataKeys, where: str) -> dict[str, str]:
     """The class of each name, in its first spelling. A mark for no label has none."""
-    class_of, spellings = {}, dict[str, str]()
-    for name in names:
-        whole = re.sub(r"^(-?\d+)\.0+$", r"\1", name)
-        plain = unicodedata.normalize("NFKC", whole).casefold().strip(". ")
-        # A and a are two letters, but Red and red are one colour.
-        class_of[name] = spellings.setdefault(plain if len(plain) > 1 else whole, whole)
+    class_of = first_spellings(names)
     classes = set(class_of.values())
     marks = {name for name in classes if name.lower() in UNKNOWN}
     words = {name for name in classes if name.lower() in NO_NUMBER}

@@ -1,7 +1,8 @@
 """Feature tables: which columns are numbers, which are categories, and which are neither."""
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,8 +17,8 @@ from pgl_dist.data.nodes.splits import split_columns
 from pgl_dist.data.notes import note
 from pgl_dist.data.raw import compacted
 from pgl_dist.data.tabular.numbers import NO_NUMBER, parse_numbers, split_unit
-from pgl_dist.data.tabular.table import Table
-from pgl_dist.data.tabular.times import are_dates, parse_dates
+from pgl_dist.data.tabular.table import Columns, Table, plain_name
+from pgl_dist.data.tabular.times import are_dates, is_date, parse_dates
 from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.arrow import to_numbers
 from pgl_dist.graph.features import DATE, FeatureColumns, FeatureTable, is_sparse
@@ -30,7 +31,8 @@ _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?"
 _VECTOR = re.compile(
     rf"\[\s*{_NUMBER}([,\s]+{_NUMBER})*\s*\]|(?=.*\.){_NUMBER}(,\s*{_NUMBER})+", re.I
 )
-_IF_CODES = "If the column holds codes, add it to category_columns="
+_CODE = re.compile(r"(?=.*\d)(?=.*[A-Z])[A-Z\d -]+")
+_NO_MONEY = re.compile(r"[$€£¥₹]\s*-|-\s*[$€£¥₹]")  # 0, in Excel's accounting format
 
 
 class _Numbers(NamedTuple):
@@ -39,20 +41,16 @@ class _Numbers(NamedTuple):
     keys: Mapping[str, str] = {}  # that state how they were written
 
 
-def features_of(table: Table, keys: DataKeys, *, has_labels: bool) -> ByNode:
+def features_of(
+    table: Table, reopen: Callable[[], Table], keys: DataKeys, *, has_labels: bool
+) -> ByNode:
     """`has_labels` says that the labels are read from this table too."""
     node, chosen = _chosen(table, keys, has_labels)
     names = distinct_names(table)
     declared = [column for column in chosen if names[column] in (keys.category_columns or ())]
     plain = [c for c in chosen if c not in declared and _has_plain_numbers(table, c)]
+    read, plain = _read(table, reopen, node, chosen, plain)
     others = [column for column in chosen if column not in plain]
-    table.free_text = True
-    try:
-        read = table.read({node: "i", **dict.fromkeys(plain, "f"), **dict.fromkeys(others, "t")})
-    except UserError as error:
-        if "number" not in str(error):
-            raise
-        raise UserError(f"{error} {_IF_CODES}.") from None
 
     numeric = [name for c in plain for name in _spread(names[c], table.list_length(c))]
     pieces, units = [read.numbers], {}
@@ -144,11 +142,36 @@ def _chosen(table: Table, keys: DataKeys, has_labels: bool) -> tuple[int, list[i
                 "feature_columns."
             )
         return node, chosen
-    apart = labels + layout.label_columns(table) + split_columns(table)
+    named = layout.label_columns(table)
+    if any(isinstance(name, str) for name in asked_labels(keys)):  # `class` is then a feature
+        named = [column for column in named if "label" in plain_name(table.title(column))]
+    apart = labels + named + split_columns(table)
     apart += [column for column, name in enumerate(table.names or ()) if name in asked_labels(keys)]
     if apart := sorted(set(apart) & set(others)):
         note(f"{table.where}: left {table.titles(apart)} out of the features.")
     return node, [column for column in others if column not in apart]
+
+
+def _read(
+    table: Table, reopen: Callable[[], Table], node: int, chosen: list[int], plain: list[int]
+) -> tuple[Columns, list[int]]:
+    """The `plain` columns as numbers and the rest as text, and those that did prove plain.
+
+    A column that only begins with numbers is read again, so the place of a cell decides nothing.
+    """
+    table.free_text = True
+    try:
+        return table.read(
+            {node: "i"} | dict.fromkeys(chosen, "t") | dict.fromkeys(plain, "f")
+        ), plain
+    except UserError as error:
+        refusal = r"column {}( is not a number|: it cannot be read as numbers)"
+        spoiled = [
+            c for c in plain if re.search(refusal.format(re.escape(table.title(c))), str(error))
+        ]
+        if not spoiled:
+            raise
+    return _read(reopen(), reopen, node, chosen, [c for c in plain if c not in spoiled])
 
 
 def _has_plain_numbers(table: Table, column: int) -> bool:
@@ -166,7 +189,8 @@ def _spread(name: str, length: int | None) -> list[str]:
 def _as_numbers(column: pa.Array, name: str, where: str, keys: DataKeys) -> _Numbers | None:
     """For each distinct cell of a column of amounts, dates or vectors. None for categories."""
     cells = [str(cell) for cell in column.dictionary.to_pylist()]
-    cells = ["" if cell.lower() in NO_NUMBER | layout.UNKNOWN else cell for cell in cells]
+    cells = ["" if cell.strip().lower() in layout.NO_VALUE else cell for cell in cells]
+    cells = ["0" if _NO_MONEY.fullmatch(cell.strip()) else cell for cell in cells]
     filled = list(filter(None, cells))
     if not filled:
         return None
@@ -181,25 +205,35 @@ def _as_numbers(column: pa.Array, name: str, where: str, keys: DataKeys) -> _Num
     if all(map(_VECTOR.fullmatch, filled)):
         return _Numbers(_vectors(cells, where))
     if len(filled) > min(_FEW_VALUES, len(column) / 2):  # 1, 2 and 3+ are categories
-        _refuse_spoiled(filled[:1000], name, where)
+        _refuse_spoiled(filled, len(column), name, where)
     return None
 
 
-def _refuse_spoiled(cells: list[str], name: str, where: str) -> None:
-    """Numbers or dates with a few odd cells would be of no use as categories."""
+def _refuse_spoiled(cells: list[str], rows: int, name: str, where: str) -> None:
+    """Numbers or dates with a few odd `cells` would be of no use as categories."""
     digits = [cell for cell in cells if cell.isdecimal()]
     if len(set(map(len, digits))) == 1 and len(digits[0]) > 2:  # postal codes and the like
         return
-    units = [split_unit(cell) for cell in cells]
-    kinds = [unit if layout.is_value(number) else None for number, unit in units]
-    kinds = [DATE if are_dates([cell]) else kind for cell, kind in zip(cells, kinds, strict=True)]
-    usual = max(set(kinds), key=kinds.count)
-    odd = [cell for cell, kind in zip(cells, kinds, strict=True) if kind != usual]
-    if usual is not None and 0 < len(odd) <= len(cells) / 2:
+    if len(cells) <= rows / 2 and all(c.isdecimal() or _CODE.fullmatch(c) for c in cells):
+        return
+    kinds = list(map(_kind, cells[:1000]))
+    usual, count = Counter(kinds).most_common(1)[0]
+    if usual is None or count < len(kinds) / 2:
+        return
+    if odd := next((cell for cell in cells if _kind(cell) != usual), None):
         raise UserError(
-            f"{where}: most cells are like '{cells[kinds.index(usual)]}', but '{odd[0][:60]}' is "
-            f"not. Mend such cells, or leave them empty. {_IF_CODES}[{name}]."
+            f"{where}: most cells are like '{cells[kinds.index(usual)]}', but '{odd[:60]}' is "
+            f"not. Mend such cells, or leave them empty. If the column holds codes, add it to "
+            f"category_columns=[{name}]."
         )
+
+
+def _kind(cell: str) -> str | None:
+    """A cell's unit, which may be empty. None for text."""
+    if is_date(cell):
+        return DATE
+    number, unit = split_unit(cell)
+    return unit if layout.is_value(number) else None
 
 
 def _vectors(cells: list[str], where: str) -> np.ndarray:

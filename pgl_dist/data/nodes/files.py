@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -56,10 +56,16 @@ def read_features(source: Any, keys: DataKeys, *, has_labels: bool = False) -> B
         )
     by_name = [keys.id_column, *(asked_labels(keys) if has_labels else ())]
     content, where = open_source(source, "features", keys, by_name)
-    if isinstance(content, TextTable) and _is_word2vec(content):
-        content = TextTable(source, replace(_hints(keys), skip_lines=1, header=False, comment=""))
+    is_word2vec = isinstance(content, TextTable) and _is_word2vec(content)
+
+    def reopen() -> Table:
+        if is_word2vec:
+            return TextTable(source, replace(_hints(keys), skip_lines=1, header=False, comment=""))
+        return cast(Table, open_source(source, "features", keys, by_name)[0])
+
     if isinstance(content, Table):
-        return features_of(content, keys, has_labels=has_labels)
+        table = reopen() if is_word2vec else content
+        return features_of(table, reopen, keys, has_labels=has_labels)
     read = node_mappings.mapped_features if isinstance(content, Mapping) else feature_rows
     part = read(content, where)
     if keys.feature_columns is None:

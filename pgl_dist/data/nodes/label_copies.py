@@ -1,11 +1,14 @@
 """Keeps the label out of the features, under whatever name or coding it stands among them."""
 
 import math
+import re
 from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 
+from pgl_dist.data.nodes.classes import first_spellings
+from pgl_dist.data.nodes.layout import NO_VALUE
 from pgl_dist.data.notes import warn
 from pgl_dist.data.tabular.table import plain_name
 from pgl_dist.errors import UserError
@@ -31,10 +34,10 @@ def without_label_copies(graph: Graph, label_names: Collection[str]) -> Graph:
     titles = [title for table in columns.tables for title in _titles(table)]
     titles += [name for table in columns.tables for name in table.texts]
     # pandas calls any column that has no name 0.
-    spellings = {plain_name(name) for name in label_names} - {"0", ""}
-    copies = {place for place, title in enumerate(titles) if plain_name(title) in spellings}
+    stems = set(map(_stem, label_names)) - {"0", ""}
+    copies = {place for place, title in enumerate(titles) if _stem(title) in stems}
     if not columns.tables[0].from_run:
-        copies |= _copies_by_value(graph, labels, columns.codes[:, : len(titles) - width])
+        copies |= _copies_by_value(graph, labels, _categories(columns))
     if not copies:
         return graph
     shown = ", ".join(repr(titles[place]) for place in sorted(copies)[:12])
@@ -63,6 +66,23 @@ def without_label_copies(graph: Graph, label_names: Collection[str]) -> Graph:
     )
 
 
+def _stem(name: str) -> str:
+    """`fraud`, for is_fraud and FraudFlag too."""
+    return re.sub("^(is|was) | (flag|label)$", "", plain_name(name))
+
+
+def _categories(columns: FeatureColumns) -> np.ndarray:
+    """The codes, read as labels are: one for all spellings of a value, and -1 for `unknown`."""
+    texts = [known for table in columns.tables for known in table.texts.values()]
+    codes = np.empty((len(columns.codes), len(texts)), np.int32)
+    for column, known in enumerate(texts):
+        first_of = first_spellings(known)
+        code_of = {first_of[text]: code for code, text in enumerate(known)}
+        alike = [-1 if text.lower() in NO_VALUE else code_of[first_of[text]] for text in known]
+        codes[:, column] = np.array([*alike, len(known), -1])[columns.codes[:, column]]
+    return codes
+
+
 def _titles(table: FeatureTable) -> list[str]:
     return table.names or [f"column {number + 1}" for number in range(table.width)]
 
@@ -78,33 +98,43 @@ def _copies_by_value(graph: Graph, labels: Labels, codes: np.ndarray) -> set[int
     screen = np.union1d(screen, rows[np.unique(keys, return_index=True)[1][:_SCREENED_ROWS]])
     numbers = matrix[screen]
     places = np.unique(numbers.indices) if is_sparse(numbers) else np.arange(matrix.shape[1])
-    texts = np.where(codes[screen] < 0, np.nan, codes[screen])
-    screened = np.hstack([dense(numbers[:, places]), texts])
+    screened = np.hstack([dense(numbers[:, places]), codes[screen]], dtype=np.float64)
     places = np.append(places, matrix.shape[1] + np.arange(codes.shape[1]))
     copies = set()
-    for place in places[_might_copy(screened, labels, screen)].tolist():
+    suspects = _might_copy(screened, labels, screen) | _might_copy(_known(screened), labels, screen)
+    for place in places[suspects].tolist():
         if place < matrix.shape[1]:
             column = dense(matrix[:, [place]])[rows, 0]
         else:
             column = codes[rows, place - matrix.shape[1]]
-            column = np.where(column < 0, np.nan, column)
-        # A copy may be blank where the label was not yet known, or a blank may stand for "no".
-        filled = ~np.isnan(column)
-        if _is_copy(column[filled], labels, rows[filled]) or _is_copy(filled, labels, rows):
+        # A copy may be blank or -1 where the label was not yet known, or that may stand for "no".
+        filled, known = ~np.isnan(column), ~np.isnan(_known(column))
+        if (
+            _is_copy(column[filled], labels, rows[filled])
+            or _is_copy(column[known], labels, rows[known])
+            or _is_copy(known, labels, rows)
+        ):
             copies.add(place)
     return copies
 
 
-def _might_copy(values: np.ndarray, labels: Labels, rows: np.ndarray) -> np.ndarray:
+def _known(values: np.ndarray) -> np.ndarray:
+    return np.where(values == -1, np.nan, values)
+
+
+def _might_copy(values: np.ndarray, labels: Labels, rows: np.ndarray | slice) -> np.ndarray:
     """For each column, whether it varies as a copy would. Blanks count against none."""
     filled = np.nan_to_num(values, nan=np.inf)
     differs = filled != filled[0]
     targets = labels.values[rows]
     if labels.multi_label:
         patterns = {marks.tobytes() for marks in (targets != targets[0]).T}
-        fits = np.array([marks.tobytes() in patterns for marks in differs.T], bool)
-    elif labels.numeric:
-        steps = [np.diff(values[np.argsort(target)], axis=0) for target in targets.T]
+        is_mark = np.array([marks.tobytes() in patterns for marks in differs.T], bool)
+        return is_mark & differs.any(axis=0) | _might_copy(
+            values, _combinations(targets), slice(None)
+        )
+    if labels.numeric:
+        steps = [_steps(values, target) for target in targets.T]
         fits = np.any([~((s > 0).any(axis=0) & (s < 0).any(axis=0)) for s in steps], axis=0)
     else:
         order = np.argsort(targets)
@@ -113,12 +143,36 @@ def _might_copy(values: np.ndarray, labels: Labels, rows: np.ndarray) -> np.ndar
     return np.asarray(fits & differs.any(axis=0))
 
 
+def _steps(values: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """How `values` change where the target rises."""
+    order = np.argsort(target)
+    return np.diff(values[order], axis=0)[np.diff(target[order]) > 0]
+
+
+def _combinations(marks: np.ndarray) -> Labels:
+    """Each set of classes as one class, as it is in a cell that lists them."""
+    return Labels(np.unique(marks, axis=0, return_inverse=True)[1].ravel(), ())
+
+
+def _is_rounded(coarse: np.ndarray, fine: np.ndarray) -> bool:
+    """Whether `coarse` has the order of `fine`, perhaps with fewer digits."""
+    order = np.argsort(fine)
+    steps = np.sign(np.diff(coarse[order].astype(np.float64)))
+    if steps[np.diff(fine[order]) == 0].any():
+        return False
+    return bool(abs(steps.sum()) == np.abs(steps).sum() >= _FEWEST_ROWS)
+
+
 def _is_copy(column: np.ndarray, labels: Labels, rows: np.ndarray) -> bool:
     """Whether it stands one to one for a target, for the class, or for one class and the rest."""
     if len(rows) < _FEWEST_ROWS:
         return False
     values, codes = np.unique(column, return_inverse=True)
     targets = labels.values[rows].reshape(len(rows), -1).T
+    if labels.numeric and any(_is_rounded(column, t) or _is_rounded(t, column) for t in targets):
+        return True
+    if labels.multi_label and len(values) > 2:
+        targets = _combinations(labels.values[rows]).values[None]
     if not (labels.numeric or labels.multi_label) and len(values) == 2:
         one_of_each = targets[0, [codes.argmin(), codes.argmax()]]
         targets = targets == one_of_each[:, None]

@@ -9,7 +9,7 @@ import pyarrow as pa
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.by_node import ByNode
 from pgl_dist.data.nodes import layout
-from pgl_dist.data.nodes.classes import named_labels
+from pgl_dist.data.nodes.classes import are_answers, named_labels
 from pgl_dist.data.nodes.splits import split_columns
 from pgl_dist.data.notes import counted, note
 from pgl_dist.data.raw import compacted
@@ -24,9 +24,10 @@ from pgl_dist.graph.ids import number_nodes
 # With fewer classes than this, it says little that most of them have one node.
 _FEW_CLASSES = 10
 _MOST_FRACTIONAL_CLASSES = 100
+_FEWEST_ANSWERS = 20  # in fewer rows, 0 and 1 may well be the first of many classes
 _GROUP = re.compile("(node )?(category|group|community)( id| name)?")
 _OCCASION = re.compile(
-    "(.* )?(time|timestamp|date|day|week|month|year|period|step)|ts"
+    "(.* )?(time|timestamp|date|day|week|month|year|quarter|season|period|step|round|snapshot)|ts"
     "|(user|item|movie|product|customer|node)( ?id)?( [12ab])?"
 )
 
@@ -47,6 +48,8 @@ def labels_of(table: Table, keys: DataKeys) -> ByNode:
         note(f"{table.where}: ids are in {table.title(node)}, labels in {table.titles(chosen)}.")
     if as_text:
         part = in_role(named_labels(ids, texts[chosen[0]], table.where, keys), keys, titles[0])
+        if not keys.exact_classes:
+            _refuse_both_answers(part)
     elif keys.task == "regression":
         width = columns.numbers.shape[1]  # a cell of Parquet may hold a list
         targets = titles if width == len(chosen) else target_names(width)
@@ -166,6 +169,23 @@ def _refuse_occasions(table: Table, column: int, ids: pa.Array, cells: pa.Array)
             f"{table.title(column)}, but a node has one set of labels. Keep one row a node, such "
             "as its latest, or make a node of each row. If a node does have all of those classes, "
             "remove that column."
+        )
+
+
+def _refuse_both_answers(part: ByNode) -> None:
+    """A node that is labelled both yes and no would make a multi-label task of it."""
+    if (
+        len(part.ids) < _FEWEST_ANSWERS
+        or part.values.ndim > 1
+        or not are_answers(part.classes or ())
+    ):
+        return
+    nodes, (rows,) = number_nodes([part.ids])
+    if len(both := np.intersect1d(rows[part.values == 0], rows[part.values == 1])):
+        raise UserError(
+            f"{part.where}: '{nodes[int(both[0])]}' is labelled both "
+            f"{' and '.join(part.classes or ())}. Keep one row a node, such as its latest. If a "
+            "node may have both classes, set exact_classes=true."
         )
 
 

@@ -4,12 +4,16 @@ import re
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.tabular import names
-from pgl_dist.data.tabular.numbers import is_number
+from pgl_dist.data.tabular.numbers import NO_NUMBER, is_number
 from pgl_dist.data.tabular.table import Table, plain_name
 from pgl_dist.errors import UserError
 
 MISSING = {"", "nan", "NaN", "null", "NULL", "N/A", "#N/A", "<NA>", "\\N"}
 UNKNOWN = {"unknown", "unk", "missing", "unlabeled", "unlabelled", "undefined", "?", "-", "n/a"}
+_SPREADSHEET_ERRORS = {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+_OTHER_BLANKS = {"n.a.", "nat", "--", "\u2013", "\u2014", "(null)", "(blank)", "0000-00-00"}
+# In lower case, what stands for a blank among numbers or dates.
+NO_VALUE = NO_NUMBER | UNKNOWN | _SPREADSHEET_ERRORS | _OTHER_BLANKS | {"0000-00-00 00:00:00"}
 DECIMAL_MARKS: dict[str | None, str] = {"comma": ",", "point": "."}
 _LABEL = re.compile("(node )?(labels?|class(es)?|target|y)( id| name)?|标签")
 _SOME_ID = re.compile(r".* id|(u|uu|gu|p|user|item|tx)id")
@@ -58,6 +62,10 @@ def label_columns(table: Table) -> list[int]:
     """`y` is a label, unless it stands beside `x`."""
     spelled = list(map(plain_name, table.names or ()))
     return [c for c in table.named(_LABEL) if spelled[c] != "y" or "x" not in spelled]
+
+
+def is_label_name(name: str) -> bool:
+    return bool(_LABEL.fullmatch(plain_name(name)))
 
 
 def is_id_name(name: str) -> bool:

@@ -10,6 +10,7 @@ from pgl_dist.config.data import DataKeys
 from pgl_dist.data.by_node import ByNode, NodeData
 from pgl_dist.data.nodes.features import check_categories, side_by_side
 from pgl_dist.data.nodes.files import read_features, read_inner_split, read_labels, read_split
+from pgl_dist.data.nodes.layout import is_id_name
 from pgl_dist.data.nodes.parts import table_files
 from pgl_dist.data.spelling import whole_ids
 from pgl_dist.data.typed import check_typed, typed_rows
@@ -42,6 +43,8 @@ def read_node_data(sources: Mapping[str, Any], keys: DataKeys, types: tuple[str,
     features: Any = sources.get("features")
     labels: Any = sources.get("labels")
     if _is_column_of(labels, features):  # its index may not be the ids, but the table has them
+        features = features.copy(deep=False)
+        features[labels.name] = labels
         keys, labels = keys.changed(label_column=str(labels.name)), features
     by_type = isinstance(features, Mapping) and (
         isinstance(keys.features, dict) or bool(set(types) & set(features))
@@ -115,9 +118,13 @@ def _is_typed(part: ByNode, types: tuple[str, ...]) -> bool:
 
 
 def _is_column_of(series: Any, frame: Any) -> bool:
+    """Whether pandas would align them: the series came from the frame, or from its source."""
     if not (hasattr(series, "to_frame") and hasattr(frame, "iloc") and frame.ndim == 2):
         return False
-    return series.name in frame.columns and bool(series.equals(frame[series.name]))
+    if series.name in frame.columns:
+        return bool(series.index.equals(frame.index))
+    has_ids = any(is_id_name(str(name)) for name in frame.columns)
+    return has_ids and series.name is not None and series.index.is_(frame.index)
 
 
 def _same(one: Any, other: Any) -> bool:

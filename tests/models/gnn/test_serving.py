@@ -157,7 +157,7 @@ def test_paddle_and_numpy_alone_serve_an_exported_model_on_a_new_graph(cli):
         np.testing.assert_allclose(found, expected.pop(name), atol=1e-4, err_msg=name)
     assert not expected
     facts = json.loads(Path("gat/serving.json").read_text())
-    stored = ROOT / "tests" / "fixtures" / "schema_format_2" / "serving.json"
+    stored = ROOT / "tests" / "fixtures" / "serving_format_3" / "serving.json"
     assert facts["names"] == ["0", "1", "2"] and set(facts) == set(json.loads(stored.read_text()))
     code, _, errors = cli("export", run.path, "--format=inference", "--output=again")
     assert code == 2 and "--model" in errors
@@ -230,6 +230,33 @@ def test_dates_and_units_are_read_as_in_training():
     model = runpy.run_path("model/serve.py")["Model"]("model")
     found = model.predict(*np.transpose(edges_of(graph)), plain)
     np.testing.assert_allclose(found, run.predict().values, atol=1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("marks", [",.", ".,"])
+def test_the_exported_reader_takes_the_raw_table_and_the_raw_edges(marks):
+    days, random = pd.date_range("2024-01-01", periods=120, freq="31h"), np.random.default_rng(0)
+    spelled = str.maketrans(",.", marks)
+    table = raw_table().assign(
+        spend=[f"{value:,.2f} €".translate(spelled) for value in random.normal(0, 5000, 120)],
+        rate=["unknown", *(f"{k}%" for k in range(119))],
+        joined=days.strftime("%m/%d/%y %I:%M %p"),
+        seen=days.strftime("%Y-%m-%dT%H:%M:%S+02:00"),
+        taste=[None, *map(str, random.random((119, 2)).tolist())],
+    )
+    table["class"] = ["first", "second"] * 60
+    labelled = table.assign(fraud=random.integers(0, 2, 120))
+    edges = (*random.integers(0, 30, (2, 400)), random.uniform(1, 3, 400))
+    keys = {"features": labelled, "labels": labelled, "label_column": "fraud", "weighted": True}
+    run = pgl_dist.train("gcn_sampled", pgl_dist.load_graph(edges, **keys), **JOB)
+    assert "class" in run.document("schema.json")["tables"][0]["categories"]
+    expected = run.predict(edges, features=table, weighted=True).values
+    np.testing.assert_array_equal(expected, run.predict().values)
+    run.export("model", "inference")
+    model = runpy.run_path("model/serve.py")["Model"]("model")
+    np.testing.assert_allclose(model.predict(*edges[:2], table, edges[2]), expected, atol=1e-4)
+    with pytest.raises(ValueError, match="rate: 12 is not written as in training"):
+        model.predict(*edges[:2], table.assign(rate=12), edges[2])
 
 
 def test_direction_and_weights_are_dropped_if_unused_and_required_if_used():

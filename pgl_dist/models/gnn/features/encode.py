@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgl_dist.data.nodes.layout import is_label_name
 from pgl_dist.data.tabular.numbers import NO_NUMBER
 from pgl_dist.errors import UserError
 from pgl_dist.graph.features import (
@@ -124,7 +125,8 @@ def _matched_numbers(schema: TableSchema, part: TablePart) -> Matrix:
             return numbers
         places = {name: place for place, name in enumerate(table.names)}
         # A column that is blank in every row was read as text with no categories.
-        places |= {name: table.width for name, known in table.texts.items() if not known}
+        blank = {name for name, known in table.texts.items() if not known}
+        places |= {name: table.width for name in schema.names if {name, name.split("[")[0]} & blank}
         if missing := [name for name in schema.names if name not in places]:
             raise _missing(missing, "numbers", table)
         if extra := sorted(set(table.names) - {*schema.names, *schema.categories}):
@@ -206,10 +208,12 @@ def _gist(text: str | None) -> str | float:
 
 def _missing(names: list[str], kind: str, table: FeatureTable) -> UserError:
     found = [*(table.names or ()), *table.texts]
+    advice = ", or list it in feature_columns=" if any(map(is_label_name, names)) else ""
     return UserError(
         f"The features{f' of the type {table.node_type}' if table.node_type else ''} have no "
         f"column of {kind} called {', '.join(map(repr, names[:8]))}, which the model was trained "
-        f"on. Add it, blank where it is unknown. Their columns are: {', '.join(found[:20])}."
+        f"on. Add it, blank where it is unknown{advice}. Their columns are: "
+        f"{', '.join(found[:20])}."
     )
 
 

@@ -13,6 +13,7 @@ from pgl_dist.config.data import DataKeys
 from pgl_dist.config.keys import check_keys
 from pgl_dist.data.load import load_graph
 from pgl_dist.data.nodes.join import normalized
+from pgl_dist.data.nodes.layout import is_label_name
 from pgl_dist.data.pairs import later_keys
 from pgl_dist.data.tabular.source import inner_suffix
 from pgl_dist.errors import UserError
@@ -72,9 +73,12 @@ def _feature_keys(spec: Mapping[str, Any], schema: FeatureSchema) -> dict[str, A
     # A few new rows could all look like numbers, or could not be told from numbers with mistakes.
     if texts := [name for table in schema.tables for name in table.categories]:
         keys["category_columns"] = texts
-    if "feature_columns" in keys and schema.tables[0].names is not None:  # by name, in any order
-        names = (re.sub(r"\[\d+\]$", "", name) for name in schema.tables[0].names)
-        keys["feature_columns"] = [*dict.fromkeys(names), *texts]
+    if len(schema.tables) == 1 and schema.tables[0].names is not None:
+        numeric = (re.sub(r"\[\d+\]$", "", name) for name in schema.tables[0].names)
+        names = [*dict.fromkeys(numeric), *texts]
+        # A feature called `class` would otherwise be taken for the label.
+        if "feature_columns" in keys or any(map(is_label_name, names)):
+            keys["feature_columns"] = names
     return keys
 
 
