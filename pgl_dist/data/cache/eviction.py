@@ -14,7 +14,7 @@ DEFAULT_GB = 32.0
 _ABANDONED_SECONDS = 24 * 3600  # the draft of a process that was killed
 # PGL_DIST_DATA may be a folder that has a user's own graphs/ in it. Only these names are removed.
 _HEX = "[0-9a-f]"
-_ENTRY_NAMES = {"graphs": f"{_HEX * 20}-{_HEX * 20}", "partitions": _HEX * 32}
+_ENTRY_NAMES = {"graphs": f"{_HEX * 20}-{_HEX * 20}", "partitions": _HEX * 32, "exports": _HEX * 32}
 
 
 def budget_bytes() -> float:

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 CHECKSUMS = ".checksums.json"
 _PRIVATE = 0o700
-_OWN_NAMES = ("graphs", "partitions", "datasets", "pgl-", ".pgl-")
+_OWN_NAMES = ("graphs", "partitions", "exports", "datasets", "pgl-", ".pgl-")
 
 Opened = TypeVar("Opened")
 
