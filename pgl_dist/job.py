@@ -23,7 +23,7 @@ from pgl_dist.progress import phase
 from pgl_dist.runs.claim import claim_folder
 from pgl_dist.runs.contents import DATA
 from pgl_dist.runs.folder import RunFolder
-from pgl_dist.runs.privacy import keep_private
+from pgl_dist.runs.privacy import private_files
 from pgl_dist.runs.run import Run, load_run
 from pgl_dist.runs.seen import write_seen
 from pgl_dist.training.curves import require_tensorboard
@@ -32,12 +32,13 @@ from pgl_dist.training.recorder import Callback
 from pgl_dist.training.resuming import (
     fingerprints,
     inherited_keys,
-    refuse_changes,
+    refuse_changed_data,
+    refuse_changed_keys,
     require_same_keys,
 )
 from pgl_dist.training.trainer import Inputs, Trainer, make_trainer
 from pgl_dist.training.warning_log import keeping_warnings
-from pgl_dist.upgrade.resuming import is_earlier, resume_as_begun, upgrade_in_place
+from pgl_dist.upgrade.resuming import is_finished_earlier, resume_as_begun, upgrade_in_place
 
 log = logging.getLogger(__name__)
 
@@ -101,6 +102,7 @@ def run_job(
         keeping_warnings() as warnings,
         join_group(config.device, config.gpu_engine) as group,
         claim_folder(config, group) as folder,
+        private_files(config, folder.home, group),
     ):
         try:
             _run(config, Inputs(folder, graph, model, config.typed_keys), group, callback, warnings)
@@ -123,11 +125,12 @@ def _run(
 ) -> None:
     folder = inputs.folder
     resuming = config.resume and folder.holds_run
-    if resuming and not folder.finished:
-        group.on_first(lambda: upgrade_in_place(folder.path))
-    if resuming and folder.finished and is_earlier(folder.path):
+    if resuming and is_finished_earlier(config, folder.path):
         log.info("The run in %s is already finished.", folder.path)
         return
+    if resuming:
+        group.on_first(lambda: upgrade_in_place(folder.path))
+        group.on_first(folder.verify_start)
     stored = folder.stored_keys() if resuming else {}
     threads = config.threads or default_threads()
     config = config.changed(
@@ -147,7 +150,8 @@ def _run(
         present = fingerprints(trainer)
         require_same_data(group, present)
         if resuming:
-            refuse_changes(trainer, stored, folder.marker()["fingerprints"])
+            refuse_changed_keys(trainer.config, stored)
+            refuse_changed_data(present, folder.marker()["fingerprints"])
         if resuming and folder.finished:
             log.info("The run in %s is already finished.", folder.path)
             return
@@ -165,19 +169,17 @@ def _run(
         group.on_first(lambda: _begin(folder, trainer, present, resuming))
         if isinstance(trainer.data, Path):  # a host may hold only its own ranks' parts
             PartitionFolder.open(trainer.data).keep_as(folder.path / DATA, group)
+        group.on_first(folder.record_start)
         # A warm start is saved at once, so that resuming never needs its source.
         loop.run(callback, save_first=bool(getattr(config, "init_from", None)))
-        group.on_first(lambda: keep_private(folder, trainer.config))
 
 
 def _begin(folder: RunFolder, trainer: Trainer, prints: Mapping[str, str], resuming: bool) -> None:
     """Stores all that the run needs to stand without its inputs."""
-    keep_private(folder, trainer.config)
     folder.begin(trainer.config, prints, keep=resuming)
     if isinstance(trainer.data, Graph) and not (folder.path / DATA).exists():
         trainer.data.save(folder.path / DATA)
     if trainer.seen:
         write_seen(folder.path, trainer.seen)
     trainer.begin(folder)
-    keep_private(folder, trainer.config)
     report_run_folder(folder.home)

@@ -7,7 +7,7 @@ from typing import Any
 from easydict import EasyDict
 
 from pgl_dist.config.families import check_config
-from pgl_dist.config.recipes import read_config, recipes
+from pgl_dist.config.recipes import is_demo_graph, read_config
 from pgl_dist.config.run import RunKeys
 from pgl_dist.devices.host import placement
 from pgl_dist.errors import UserError
@@ -17,6 +17,10 @@ from pgl_dist.upgrade.resuming import earlier_keys
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
 
 _DATA_FILES = ("features", "labels", "split", "nodes", "test_edges")
+
+
+class _DemoGraph(str):
+    """A recipe's own dataset, which serves only a job that names no data."""
 
 
 def load_config(recipe_or_path: str | os.PathLike[str]) -> EasyDict:
@@ -33,31 +37,20 @@ def load_config(recipe_or_path: str | os.PathLike[str]) -> EasyDict:
         >>> config.dataset, config.embed_size = "edges.csv", 64
         >>> run = pgl_dist.train(config)
     """
-    return EasyDict(build_config(recipe_or_path, {}).model_dump())
+    config = EasyDict(build_config(recipe_or_path, {}).model_dump())
+    if is_demo_graph(config.dataset, os.fspath(recipe_or_path)):
+        config.dataset = _DemoGraph(config.dataset)
+    return config
 
 
 def build_config(source: ConfigSource, overrides: Mapping[str, Any]) -> RunKeys:
-    has_demo_graph = False
-    if isinstance(source, Mapping):
-        where, values = "config", dict(source)
-    elif isinstance(source, str | os.PathLike):
-        where = os.fspath(source)
-        earlier = earlier_keys(where, overrides)
-        values = earlier or read_config(where)
-        has_demo_graph = where in recipes() and not earlier
-    else:
-        raise UserError(
-            f"A {type(source).__name__} is not a config. Give a recipe, a YAML file or a mapping "
-            "first, as in train('fast', graph)."
-        )
-    if pgl.is_pgl_config(values):
-        has_demo_graph = "dataset" not in values
-        values = pgl.translate(values, placement().size, where)
+    where, values = _read(source)
+    values = earlier_keys(where, values, overrides) or values
     if overrides:
         where += " with the given keys"
     keys = {**values, **overrides}
-    if has_demo_graph and "dataset" not in overrides:
-        keys["dataset"] = _demo_graph(values, overrides, where)
+    if isinstance(keys.get("dataset"), _DemoGraph):
+        keys["dataset"] = _demo_graph(keys, where)
     # Each of these two chooses the test edges, so the one that the user gave takes over.
     if overrides.get("test_edges") and values.get("holdout") and "holdout" not in overrides:
         keys["holdout"] = 0.0
@@ -68,17 +61,34 @@ def build_config(source: ConfigSource, overrides: Mapping[str, Any]) -> RunKeys:
     return config
 
 
-def _demo_graph(values: Mapping[str, Any], overrides: Mapping[str, Any], where: str) -> str | None:
-    """A recipe's own dataset serves only a job that names no data."""
-    demo: str | None = values.get("dataset")
-    if overrides.get("relations"):
+def _read(source: ConfigSource) -> tuple[str, dict[str, Any]]:
+    """The source's name for messages, and its keys."""
+    if isinstance(source, Mapping):
+        where, values = "config", dict(source)
+    elif isinstance(source, str | os.PathLike):
+        where = os.fspath(source)
+        values = read_config(where)
+    else:
+        raise UserError(
+            f"A {type(source).__name__} is not a config. Give a recipe, a YAML file or a mapping "
+            "first, as in train('fast', graph)."
+        )
+    is_demo = not isinstance(source, Mapping) and is_demo_graph(values.get("dataset"), where)
+    if pgl.is_pgl_config(values):
+        is_demo = "dataset" not in values
+        values = pgl.translate(values, placement().size, where)
+    if is_demo and values.get("dataset"):
+        values["dataset"] = _DemoGraph(values["dataset"])
+    return where, values
+
+
+def _demo_graph(keys: Mapping[str, Any], where: str) -> str | None:
+    if keys.get("relations"):
         return None
-    files = [
-        name for name in _DATA_FILES if isinstance(overrides.get(name), str | os.PathLike | dict)
-    ]
-    if demo and files:
+    files = [name for name in _DATA_FILES if isinstance(keys.get(name), str | os.PathLike | dict)]
+    if files:
         raise UserError(
             f"{where}: {files[0]}= is given, but no graph. Set dataset= to your edges, or to "
-            f"dataset={demo} if the recipe's demo graph is meant."
+            f"dataset={keys['dataset']} if the recipe's demo graph is meant."
         )
-    return demo
+    return str(keys["dataset"])

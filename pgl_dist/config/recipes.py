@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from pgl_dist.config.yaml_text import read_mapping
+from pgl_dist.config.yaml_text import read_config_text, read_mapping
 from pgl_dist.errors import UserError, suggestion
 
 
@@ -21,6 +21,16 @@ def summary(recipe: Path) -> str:
 
 def read_config(recipe_or_path: str) -> dict[str, Any]:
     return read_mapping(find_config(recipe_or_path))
+
+
+def is_demo_graph(dataset: object, recipe_or_path: str) -> bool:
+    """Whether a recipe has that dataset, or a copy has kept it with the recipe's first line."""
+    path = find_config(recipe_or_path)
+    if not (dataset and path.is_file()):  # a pipe can be read only once
+        return False
+    text = read_config_text(path)
+    copied = [recipe for recipe in recipes().values() if text.startswith(f"# {summary(recipe)}")]
+    return any(read_mapping(recipe).get("dataset") == dataset for recipe in copied)
 
 
 def find_config(recipe_or_path: str) -> Path:

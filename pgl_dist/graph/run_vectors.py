@@ -10,17 +10,17 @@ import numpy as np
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrays import SourceRun
 from pgl_dist.graph.ids import NodeIds
-from pgl_dist.storage.checksums import Damaged, verify
+from pgl_dist.storage.checksums import Checksum, Damaged, verify_all
 from pgl_dist.storage.vector_file import VectorFile
-from pgl_dist.storage.versions import RUN_FORMAT, read_versioned
+from pgl_dist.storage.versions import RUN_MARKER, read_run_marker
 
 
 def finished_run(path: str | os.PathLike[str]) -> Path:
     """The full path of a run folder, once it is known to hold a finished run that we can read."""
     folder = Path(path).expanduser()
-    if not (folder / "run.json").is_file():
+    if not (folder / RUN_MARKER).is_file():
         raise UserError(f"{folder} is not a run folder. Give the folder that `train` printed.")
-    read_versioned(folder / "run.json", RUN_FORMAT)
+    read_run_marker(folder)
     if not (folder / "result.json").is_file():
         raise UserError(f"The run in {folder} has not finished. Continue it with resume=true.")
     return folder.resolve()
@@ -30,11 +30,21 @@ def run_file(run: Path, name: str) -> Path:
     """A file or a folder of a finished run. Every byte that has a checksum is checked."""
     if not (run / name).exists():
         raise UserError(f"The run {run} has lost its {name}. Restore it from a copy.")
-    files = read_versioned(run / "run.json", RUN_FORMAT).get("files", {})
-    for file, checksum in files.items():
-        if checksum is not None and (file == name or file.startswith(f"{name}/")):
-            verify(run / file, checksum)
+    verify_all(run, recorded_files(run, name))
     return run / name
+
+
+def recorded_files(run: Path, name: str) -> dict[str, Checksum | int | None]:
+    """The checksums that the run has of a file, or of the files in a folder."""
+    files = read_run_marker(run).get("files", {})
+    return {file: files[file] for file in files if f"{file}/".startswith(f"{name}/")}
+
+
+def run_has(run: Path, name: str) -> bool:
+    """Whether the run wrote that file or folder, though it may have lost it since."""
+    if "files" in read_run_marker(run):
+        return bool(recorded_files(run, name))
+    return (run / name).exists()
 
 
 def run_ids(run: Path, vectors: VectorFile) -> NodeIds:
@@ -56,7 +66,7 @@ def read_run_vectors(path: Path) -> tuple[NodeIds, np.ndarray]:
 def source_run(path: Path) -> SourceRun:
     """result.json holds timings, so no two runs have the same."""
     run = finished_run(path)
-    result = (run / "result.json").read_bytes()
+    result = run_file(run, "result.json").read_bytes()
     try:
         stated = json.loads(result).get("learned_labels")
     except (ValueError, AttributeError):

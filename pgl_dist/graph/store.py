@@ -1,7 +1,5 @@
 """A graph on disk: graph.json and one .npy file for each array, with its checksum."""
 
-import hashlib
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -17,9 +15,9 @@ from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels, NodeTypes, Split
 from pgl_dist.progress import phase
 from pgl_dist.storage.array_files import checksum_of_array, map_array, store_array
-from pgl_dist.storage.atomic import replacing, sync, write_json
+from pgl_dist.storage.atomic import replacing, sync
 from pgl_dist.storage.checksums import Checksum, Damaged
-from pgl_dist.storage.versions import read_versioned
+from pgl_dist.storage.versions import digest, read_sealed, write_sealed
 
 GRAPH_FORMAT = 3
 MARKER = "graph.json"
@@ -55,21 +53,19 @@ def write_store(graph: GraphArrays, num_edges: int, folder: Path, *, durable: bo
             "spec": graph.spec,
             "source_runs": graph.source_runs,
         }
-        write_json(draft / MARKER, {**facts, "checksum": _digest(facts)})
+        write_sealed(draft / MARKER, facts)
 
 
 def fingerprint(graph: GraphArrays) -> str:
     """Names all that a graph holds, whatever files it came from. Stored runs compare it."""
     arrays = _arrays(graph)
     checksums = {name: checksum_of_array(array) for name, array in arrays.items()}
-    return _digest(_content(graph, arrays, checksums))
+    return digest(_content(graph, arrays, checksums))
 
 
 def read_store(folder: Path) -> tuple[GraphArrays, int]:
     """The arrays and the number of edges. Arrays are read-only maps, which processes share."""
-    facts = read_versioned(folder / MARKER, GRAPH_FORMAT)
-    if "checksums" in facts and facts.pop("checksum", None) != _digest(facts):
-        raise Damaged(folder / MARKER)
+    facts = read_sealed(folder / MARKER, GRAPH_FORMAT)
     try:
         arrays = {name: _map(folder, name, facts) for name in facts["arrays"]}
         if "ids" in arrays:
@@ -133,10 +129,6 @@ def _content(
         "arrays": {name: [array.dtype.str, *array.shape] for name, array in arrays.items()},
         "checksums": checksums,
     }
-
-
-def _digest(facts: Mapping[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def _map(folder: Path, name: str, facts: Mapping[str, Any]) -> np.ndarray:

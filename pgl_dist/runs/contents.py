@@ -1,37 +1,31 @@
 """Which files in a folder are a run's own. No other file is ever removed or replaced."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 from pgl_dist.errors import UserError
-from pgl_dist.storage.versions import RUN_FORMAT, read_versioned
+from pgl_dist.storage.tensor_file import TensorFile
+from pgl_dist.storage.versions import RUN_MARKER, read_run_marker
 
-MARKER, RESULT, REPORT = "run.json", "result.json", "report.html"
+MARKER, RESULT, REPORT = RUN_MARKER, "result.json", "report.html"
+CONFIG = "config.yaml"  # the user's copy of the keys, to train from again
 DATA = "input-graph"  # as it was loaded: a graph store or a partition folder
 SEEN = "seen-by-inputs"  # what the runs that this one builds on have learned from
-# All that a run may hold. The first marks a run, and the last a finished one.
-CONTENTS = (
-    MARKER,
-    "config.yaml",
-    DATA,
-    SEEN,
-    "split.json",
-    "schema.json",
-    "input_vectors.npy",
-    "metrics.jsonl",
-    "profile",
-    "checkpoint",
-    "model",
-    "embeddings.npy",
-    "nodes.txt",
-    "labels.npz",
-    "links",
-    "scores.json",
-    REPORT,
-    RESULT,
+# All that a run may hold, by when it is written. The first marks a run, the last a finished one.
+AT_START = (MARKER, CONFIG, DATA, SEEN, "split.json", "schema.json", "input_vectors.npy")
+IN_TRAINING = ("metrics.jsonl", "profile", "checkpoint")
+AT_END = ("model", "embeddings.npy", "nodes.txt", "labels.npz", "links", "scores.json")
+CONTENTS = (*AT_START, *IN_TRAINING, *AT_END, REPORT, RESULT)
+# The names that we give to files in those folders.
+_INNER_NAMES = re.compile(
+    r"checkpoint/(step-\d+(\.earlier)?|partial|discarded)/[^/]+"
+    r"|profile/(trace-\d+\.json|calls-\d+\.html)"
+    r"|links/(links\.json|test\.npz|train\.csv)"
+    rf"|(links/graph|{DATA}|{SEEN}/\d+)/(graph\.json|\w+\.npy)"
+    rf"|{DATA}/(partition\.json|part\d+/(nodes\.txt|\w+\.npy))"
 )
 # Users keep event files of their own in such a folder, so ours end with the suffix.
 CURVES, CURVES_SUFFIX = "tensorboard", ".pgl-dist"
@@ -45,12 +39,12 @@ def read_marker(folder: Path) -> dict[str, Any] | None:
         is_ours = "pgl_dist" in json.loads((folder / MARKER).read_bytes())
     except (OSError, ValueError, TypeError):
         return None
-    return read_versioned(folder / MARKER, RUN_FORMAT) if is_ours else None
+    return read_run_marker(folder) if is_ours else None
 
 
-def files_in(folder: Path) -> Iterator[str]:
-    """Every file under the names of CONTENTS, by its path inside `folder`. A link is a file."""
-    for name in CONTENTS:
+def files_in(folder: Path, names: Iterable[str]) -> Iterator[str]:
+    """Every file under those names, by its path inside `folder`. A link is a file."""
+    for name in names:
         entry = folder / name
         inner = entry.rglob("*") if entry.is_dir() and not entry.is_symlink() else ()
         for path in (entry, *inner):
@@ -69,30 +63,45 @@ def is_report(path: Path) -> bool:
         return file.read(len(REPORT_START)) == REPORT_START.encode()
 
 
-def refuse_foreign_files(folder: Path) -> None:
+def refuse_foreign_files(folder: Path, names: Iterable[str] = CONTENTS) -> None:
     """Stops a job whose run would take the place of a file that no run has recorded."""
     marker = read_marker(folder)
-    foreign = [name for name in files_in(folder) if not _is_own(folder, marker, name)]
+    foreign = [name for name in files_in(folder, names) if not is_own(folder, marker, name)]
     if not foreign:
         return
-    names = ", ".join(foreign[:5]) + (" and more" if len(foreign) > 5 else "")
+    listed = ", ".join(foreign[:5]) + (" and more" if len(foreign) > 5 else "")
     if marker is None:
         raise UserError(
-            f"{folder} is not a run folder, and a run would replace its {names}. "
+            f"{folder} is not a run folder, and a run would replace its {listed}. "
             "Set output= to a new folder."
         )
     raise UserError(
-        f"The run in {folder} did not write {names}, and a job there could replace it. "
-        "Move it out of the folder, or set output= to a new folder."
+        f"The run in {folder} did not write {listed}, and a job there could replace it. "
+        "Move it out of the folder and set resume=true or overwrite=true, or use a new output=."
     )
 
 
-def _is_own(folder: Path, marker: dict[str, Any] | None, name: str) -> bool:
+def is_own(folder: Path, marker: dict[str, Any] | None, name: str) -> bool:
+    """The marker lists the files that are whole, and the names that the job is `writing`."""
     if marker is None or (folder / name).is_symlink():
         return False
     if name == REPORT:
         return is_report(folder / name)
-    if marker["format"] < RUN_FORMAT:
-        return bool(resolve_name("pgl_dist.upgrade.own_files:is_own")(folder, name))
-    # A run begins only where all these names are free, and lists its files when it finishes.
-    return not (folder / RESULT).exists() or name in marker.get("files", ())
+    if name == MARKER or name in marker.get("files", ()):
+        return True
+    top, _, inner = name.partition("/")
+    if top not in marker.get("writing", CONTENTS):
+        return False
+    if top == "model":
+        return _is_tensor(folder / name)
+    if top == "links" and not (folder / "links" / "links.json").exists():
+        return False
+    return not inner or bool(_INNER_NAMES.fullmatch(name))
+
+
+def _is_tensor(path: Path) -> bool:
+    try:
+        TensorFile(path)
+    except UserError:
+        return False
+    return True

@@ -3,6 +3,7 @@
 import glob
 import json
 import os
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,28 +13,41 @@ import numpy as np
 
 from pgl_dist._version import __version__
 from pgl_dist.config.run import RunKeys
-from pgl_dist.config.yaml_text import format_yaml, read_mapping
+from pgl_dist.config.yaml_text import format_yaml
 from pgl_dist.errors import UserError
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
 from pgl_dist.graph.store import is_store
 from pgl_dist.progress import phase
 from pgl_dist.runs.checkpoints import Checkpoint
-from pgl_dist.runs.contents import CONTENTS, DATA, MARKER, RESULT, SEEN, curves_in, files_in
+from pgl_dist.runs.contents import (
+    AT_END,
+    AT_START,
+    CONFIG,
+    CONTENTS,
+    DATA,
+    IN_TRAINING,
+    MARKER,
+    RESULT,
+    SEEN,
+    curves_in,
+    files_in,
+    is_own,
+    refuse_foreign_files,
+)
 from pgl_dist.storage.atomic import (
     DRAFT_SUFFIX,
     draft_of,
     remove,
     replacing,
-    write_json,
     write_text,
 )
-from pgl_dist.storage.checksums import Checksum, checksum_of
+from pgl_dist.storage.checksums import Checksum, checksum_of, verify_all
 from pgl_dist.storage.npy_writer import write_npy
-from pgl_dist.storage.versions import RUN_FORMAT, read_versioned
+from pgl_dist.storage.versions import RUN_FORMAT, read_run_marker, write_sealed
 
 # Their content may change, or they have checksums of their own.
-_UNCHECKED = (MARKER, RESULT, "config.yaml", "metrics.jsonl", "profile", "checkpoint", DATA, SEEN)
+_UNCHECKED = (MARKER, CONFIG, "profile", "checkpoint", DATA, SEEN)
 
 
 class RunFolder:
@@ -42,14 +56,14 @@ class RunFolder:
     def __init__(self, path: Path, home: Path | None = None) -> None:
         self.path = path
         self.home = home or path
-        self.holds_run = (path / MARKER).exists() and (path / "config.yaml").exists()
+        self.holds_run = (path / MARKER).exists() and (path / CONFIG).exists()
         self.finished = self.holds_run and (path / RESULT).exists()
 
     def marker(self) -> dict[str, Any]:
-        return read_versioned(self.path / MARKER, RUN_FORMAT)
+        return read_run_marker(self.path)
 
     def stored_keys(self) -> dict[str, Any]:
-        return read_mapping(self.path / "config.yaml")
+        return dict(self.marker()["keys"])
 
     def begin(self, config: RunKeys, fingerprints: Mapping[str, str], *, keep: bool) -> None:
         """Clears the folder for a new run, unless the one in it is to be kept."""
@@ -57,16 +71,34 @@ class RunFolder:
             self.clear()
         for draft in self.path.glob(f".*{DRAFT_SUFFIX}"):
             remove(draft)
-        marker = self.marker() if keep else {}
-        marker |= {"format": RUN_FORMAT, "pgl_dist": __version__, "fingerprints": fingerprints}
-        write_json(self.path / MARKER, marker)
-
         values = {**config.model_dump(), "output": str(self.home), "overwrite": False}
         for name in config.flagged("file") - {"relations"}:
             values[name] = _absolute(values[name])
         if not config.dataset:  # or they are looked for in the dataset
             values["relations"] = _absolute(config.relations)
-        write_text(self.path / "config.yaml", format_yaml(values))
+        marker = self.marker() if keep else {"files": {}, "writing": []}
+        marker |= {"format": RUN_FORMAT, "pgl_dist": __version__, "fingerprints": fingerprints}
+        marker |= {"keys": values, "writing": sorted({*marker["writing"], *AT_START, *IN_TRAINING})}
+        write_sealed(self.path / MARKER, marker)
+        write_text(self.path / CONFIG, format_yaml(values))
+
+    def record_start(self) -> None:
+        """Records what has been stored so far, and gives up the names that it did not need."""
+        marker = self.marker()
+        marker["files"] |= self._checksums(AT_START, {})
+        marker["writing"] = [name for name in marker["writing"] if name not in AT_START]
+        write_sealed(self.path / MARKER, marker)
+
+    def verify_start(self) -> None:
+        files = self.marker()["files"]
+        verify_all(self.path, {n: files[n] for n in files if n.partition("/")[0] in AT_START})
+
+    def begin_results(self) -> None:
+        """Takes the names of the results, unless a file of the user's has appeared there."""
+        refuse_foreign_files(self.path, (*AT_END, RESULT))
+        marker = self.marker()
+        marker["writing"] = sorted({*marker["writing"], *AT_END})
+        write_sealed(self.path / MARKER, marker)
 
     def clear(self) -> None:
         """Leaves only the marker, so that a kill half way leaves a folder that is still ours."""
@@ -114,9 +146,18 @@ class RunFolder:
 
         `tensors` has the CRC-32 of each file of model/, as its checkpoint recorded it.
         """
-        files = {name: self._checksum(name, tensors) for name in (*files_in(self.path), RESULT)}
-        write_json(self.path / MARKER, {**self.marker(), "files": files})
-        write_json(self.path / RESULT, result)
+        text = json.dumps(result, indent=2) + "\n"
+        files = self._checksums((*AT_START, *IN_TRAINING, *AT_END), tensors)
+        files[RESULT] = zlib.crc32(text.encode())
+        write_sealed(self.path / MARKER, {**self.marker(), "files": files, "writing": []})
+        write_text(self.path / RESULT, text)
+
+    def _checksums(
+        self, names: Iterable[str], tensors: Mapping[str, int]
+    ) -> dict[str, Checksum | int | None]:
+        marker = self.marker()
+        own = (name for name in files_in(self.path, names) if is_own(self.path, marker, name))
+        return {name: self._checksum(name, tensors) for name in own}
 
     def _checksum(self, name: str, tensors: Mapping[str, int]) -> Checksum | int | None:
         top, _, inner = name.partition("/")

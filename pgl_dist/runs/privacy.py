@@ -1,35 +1,57 @@
 """A run holds a copy of its data, so it is no more readable than the files that it was given."""
 
+import os
 import stat
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pgl_dist.config.run import RunKeys
+from pgl_dist.distributed.group import Group
 from pgl_dist.runs.contents import CONTENTS, CURVES
-from pgl_dist.runs.folder import RunFolder
 
-_RIGHTS_BY_READER = {stat.S_IRGRP: stat.S_IRWXG, stat.S_IROTH: stat.S_IRWXO}
+_GROUP_AND_OTHERS = (stat.S_IRWXG, stat.S_IRWXO)
+_READ, _ENTER = 0o444, 0o111
 
 
-def keep_private(folder: RunFolder, config: RunKeys) -> None:
-    """Takes away the rights of those who may not read some input."""
+@contextmanager
+def private_files(config: RunKeys, home: Path, group: Group) -> Iterator[None]:
+    """Files that are made inside are closed to those who may not read some input."""
+    withheld = group.on_first(lambda: _withheld_rights(config, home))
+    if not withheld:
+        yield
+        return
+    group.on_first(lambda: _close_folder(home, withheld))
+    before = os.umask(withheld)
+    os.umask(before | withheld)
+    try:
+        yield
+    finally:
+        os.umask(before)
+
+
+def _close_folder(home: Path, withheld: int) -> None:
+    """A folder that has other files of the user's keeps its own mode."""
+    if {path.name for path in home.glob("[!.]*")} <= {*CONTENTS, CURVES}:
+        with suppress(PermissionError):  # another user's folder, or a disk without modes
+            home.chmod(stat.S_IMODE(home.stat().st_mode) & ~withheld)
+
+
+def _withheld_rights(config: RunKeys, home: Path) -> int:
     withheld = 0
     for path in _input_paths(config):
         with suppress(OSError, ValueError):  # a dataset's name
-            mode = path.stat().st_mode
-            for read, rights in _RIGHTS_BY_READER.items():
-                if not mode & read:
-                    withheld |= rights
-    if not withheld:
-        return
-    for run in {folder.path, folder.home}:
-        names = {path.name for path in run.glob("[!.]*")}
-        # A folder that has other files of the user's keeps its own mode.
-        is_shared = bool(names - {*CONTENTS, CURVES})
-        for path in [run / name for name in names & set(CONTENTS)] if is_shared else [run]:
-            with suppress(PermissionError):  # another user's folder, or a disk without modes
-                path.chmod(stat.S_IMODE(path.stat().st_mode) & ~withheld)
+            withheld |= _rights_without(_READ, path)
+            # A closed folder guards the input, and the run too only if it is above both.
+            for folder in set(path.resolve().parents) - {home, *home.parents}:
+                withheld |= _rights_without(_ENTER, folder)
+    return withheld
+
+
+def _rights_without(needed: int, path: Path) -> int:
+    """All rights of the group, and of others, where they lack the needed one."""
+    mode = path.stat().st_mode
+    return sum(rights for rights in _GROUP_AND_OTHERS if not mode & needed & rights)
 
 
 def _input_paths(config: RunKeys) -> Iterator[Path]:

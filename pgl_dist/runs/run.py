@@ -19,16 +19,15 @@ from easydict import EasyDict
 
 from pgl_dist.config.families import family_of
 from pgl_dist.config.user_models import ModelSource
-from pgl_dist.config.yaml_text import read_mapping
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph, open_graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
-from pgl_dist.graph.run_vectors import finished_run, run_file, run_ids
+from pgl_dist.graph.run_vectors import finished_run, run_file, run_has, run_ids
 from pgl_dist.runs.contents import DATA
 from pgl_dist.runs.id_index import IdIndex
 from pgl_dist.storage.vector_file import VectorFile
-from pgl_dist.storage.versions import RUN_FORMAT, read_versioned
+from pgl_dist.storage.versions import RUN_FORMAT, read_run_marker
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -83,7 +82,7 @@ class Run:
     @cached_property
     def config(self) -> EasyDict:
         """Every key as it was resolved."""
-        return EasyDict(read_mapping(self.path / "config.yaml"))
+        return EasyDict(read_run_marker(self.path)["keys"])
 
     @cached_property
     def result(self) -> dict[str, Any]:
@@ -109,7 +108,7 @@ class Run:
     @cached_property
     def labels(self) -> Labels | None:
         """The labels that the graph had, by row."""
-        if not (self.path / "labels.npz").exists():
+        if not run_has(self.path, "labels.npz"):
             return None
         path = self.file("labels.npz")
         try:
@@ -127,9 +126,9 @@ class Run:
         from pgl_dist.partition.folder import is_partition_folder
         from pgl_dist.partition.whole import read_whole
 
-        folder = self.path / DATA
-        if not folder.exists():
+        if not run_has(self.path, DATA):
             return None
+        folder = self.file(DATA)
         return read_whole(folder) if is_partition_folder(str(folder)) else open_graph(folder)
 
     @cached_property
@@ -137,8 +136,7 @@ class Run:
         """`graph` without the held-out edges."""
         from pgl_dist.evaluation.link_folder import LINKS
 
-        folder = self.path / LINKS
-        return open_graph(folder / "graph") if folder.exists() else self.graph
+        return open_graph(self.file(f"{LINKS}/graph")) if run_has(self.path, LINKS) else self.graph
 
     @cached_property
     def link_test(self) -> "LinkTest | None":
@@ -157,7 +155,7 @@ class Run:
 
     def document(self, name: str) -> dict[str, Any] | None:
         """One of the run's JSON files. None if it has none of that name."""
-        if not (self.path / name).exists():
+        if not run_has(self.path, name):
             return None
         return self._parse(name, self.file(name).read_bytes())
 
@@ -511,7 +509,7 @@ def load_run(path: str | os.PathLike[str]) -> Run:
         >>> pgl_dist.load_run("runs/first").metrics
     """
     folder = finished_run(path)
-    if read_versioned(folder / "run.json", RUN_FORMAT)["format"] == RUN_FORMAT:
+    if read_run_marker(folder)["format"] == RUN_FORMAT:
         return Run(folder)
     # The upgrade step knows every family, so it lies above this module.
     earlier: Run = resolve_name("pgl_dist.upgrade.finished:EarlierRun")(folder)

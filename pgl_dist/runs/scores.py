@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from pgl_dist.graph.run_vectors import run_file, run_has
 from pgl_dist.storage.atomic import write_json
 from pgl_dist.storage.versions import read_versioned
 
@@ -20,7 +21,7 @@ def write_scores(
 
 def read_scores(run: Path) -> dict[str, Any] | None:
     """None for a run that has no such file: an embedding, an unscored GNN, or an older one."""
-    return read_versioned(run / SCORES, SCORES_FORMAT) if (run / SCORES).exists() else None
+    return read_versioned(run_file(run, SCORES), SCORES_FORMAT) if run_has(run, SCORES) else None
 
 
 def score_lines(run: Path, metrics: Mapping[str, Any]) -> list[str]:

@@ -11,7 +11,7 @@ from pgl_dist.graph.arrays import SourceRun
 from pgl_dist.graph.graph import Graph, build_graph, open_graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Split
-from pgl_dist.graph.run_vectors import source_run
+from pgl_dist.graph.run_vectors import run_file, run_has, source_run
 from pgl_dist.runs.contents import RESULT, SEEN
 from pgl_dist.runs.run import Run, load_run
 from pgl_dist.storage.atomic import replacing
@@ -45,8 +45,10 @@ def seen_by_source(source: SourceRun, ids: Callable[[], NodeIds]) -> Seen:
 
 def inherited_seen(run: Path) -> Seen:
     """What `write_seen` stored."""
+    if run_has(run, SEEN):
+        run_file(run, SEEN)  # a part that is lost must not pass for one that saw nothing
     by_run = []
-    for folder in sorted((run / SEEN).glob("[!.]*")):
+    for folder in sorted((run / SEEN).glob("[0-9]*")):
         graph = open_graph(folder)
         split = graph.split or Split(_NO_ROWS, _NO_ROWS, _NO_ROWS)
         edges = graph if graph.spec["edges_known"] else None

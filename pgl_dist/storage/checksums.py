@@ -59,10 +59,13 @@ def verify(path: Path, checksum: Checksum | int, skip: int = 0) -> None:
         raise Damaged(path)
 
 
-def verify_all(folder: Path, checksums: Mapping[str, Checksum]) -> None:
-    """`checksums` are by the path inside `folder`."""
+def verify_all(folder: Path, checksums: Mapping[str, Checksum | int | None]) -> None:
+    """`checksums` are by the path inside `folder`. A file with None need only be there."""
     for name, checksum in checksums.items():
-        verify(folder / name, checksum)
+        if checksum is not None:
+            verify(folder / name, checksum)
+        elif not (folder / name).exists():
+            raise Damaged(folder / name, "it is missing")
 
 
 def _block_checksum(path: Path, start: int) -> int:

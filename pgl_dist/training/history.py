@@ -44,6 +44,7 @@ class History:
     metrics_size: int = 0  # bytes of metrics.jsonl
     evaluated_step: int = 0  # of the last evaluation
     ended_early: bool = False  # by `patience` or the callback: no more steps are to be taken
+    warnings: list[str] = field(default_factory=list)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "History":

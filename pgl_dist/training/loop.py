@@ -190,6 +190,7 @@ class Loop:
                 f"The model is not finite at step {self._history.step}, and was not saved. "
                 f"Lower learning_rate, which is {self._config.learning_rate}."
             )
+        self._history.warnings = self._all_warnings()
         if self._group.rank == 0:
             self._history.metrics_size = self._folder.metrics_size()
         return self._checkpoints.save(self._history.step, tensors, asdict(self._history))
@@ -213,6 +214,7 @@ class Loop:
         self._group.on_first(lambda: refuse_failed_training(self._trainer, self._history.loss))
         if self._evaluation_is_due and not self._trainer.scores_last:
             self._evaluate()
+        self._group.on_first(self._folder.begin_results)
         last, persistables = self._save(), self._trainer.persistables()
         self._group.on_first(lambda: self._folder.write_model(last, persistables))
         with phase("Writing and scoring the results"):
@@ -241,7 +243,6 @@ class Loop:
                 "phase_seconds": {k: round(v, 4) for k, v in self._whole.phases.items()},
             }
         )
-        warnings = [text for own in self._group.gather_json(self._warnings) for text in own]
         return {
             "world_size": self._group.size,
             "engine": self._trainer.engine,
@@ -252,8 +253,13 @@ class Loop:
             "metrics": metrics,
             "protocol": self._trainer.protocol() if metrics else {},
             "learned_labels": self._trainer.learns_labels,
-            "warnings": list(dict.fromkeys(warnings)),
+            "warnings": self._all_warnings(),
         }
+
+    def _all_warnings(self) -> list[str]:
+        """Those of every rank, after those of the jobs that this one resumes."""
+        by_job = [self._history.warnings, *self._group.gather_json(self._warnings)]
+        return list(dict.fromkeys(text for texts in by_job for text in texts))
 
 
 def _is_finite(array: RowArray) -> bool:

@@ -51,17 +51,20 @@ def fingerprints(trainer: Trainer) -> dict[str, str]:
     return {"data": data, "test_edges": hashlib.sha256(edges).hexdigest()[:32]}
 
 
-def refuse_changes(trainer: Trainer, stored: dict[str, Any], before: Mapping[str, str]) -> None:
-    now, names = trainer.config.model_dump(), _defining_keys(trainer.config)
+def refuse_changed_keys(config: RunKeys, stored: Mapping[str, Any]) -> None:
+    now, names = config.model_dump(), _defining_keys(config)
     if stored.get("init_from") is None:  # `init_from` may name a moved folder, but cannot be added
         names |= {"init_from"} & set(now)
-    changes = [
-        f"{name} was {was} and is now {now[name]}"
-        for name, was in stored.items()
-        if name in names and now[name] != was
-    ]
-    present = fingerprints(trainer)
-    changes += [_CHANGED[name] for name in before if present[name] != before[name]]
+    changed = [name for name in stored if name in names and now[name] != stored[name]]
+    _refuse([f"{name} was {stored[name]} and is now {now[name]}" for name in changed])
+
+
+def refuse_changed_data(present: Mapping[str, str], before: Mapping[str, str]) -> None:
+    """Both are `fingerprints`."""
+    _refuse([_CHANGED[name] for name in before if present[name] != before[name]])
+
+
+def _refuse(changes: list[str]) -> None:
     if changes:
         raise UserError(
             f"This job cannot resume the stored run: {'; '.join(changes)}. "

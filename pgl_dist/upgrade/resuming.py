@@ -9,56 +9,73 @@ from pgl_dist.config.recipes import recipes
 from pgl_dist.config.run import RunKeys
 from pgl_dist.config.yaml_text import format_yaml
 from pgl_dist.distributed.group import Group
-from pgl_dist.runs.contents import read_marker
+from pgl_dist.runs.contents import CONFIG, CONTENTS, MARKER, RESULT, read_marker
+from pgl_dist.runs.run import load_run
 from pgl_dist.storage.atomic import write_json, write_text
-from pgl_dist.storage.versions import RUN_FORMAT, read_versioned
+from pgl_dist.storage.versions import RUN_FORMAT, read_run_marker, write_sealed
+from pgl_dist.training.resuming import refuse_changed_keys
 from pgl_dist.training.trainer import Inputs
 
 _DOCUMENTS = ("schema.json",)  # that an unfinished run may have
 
 
-def earlier_keys(source: str, overrides: Mapping[str, Any]) -> dict[str, Any] | None:
-    """What stands in for the recipe or file `source`, if it means an earlier run.
+def earlier_keys(
+    source: str, given: Mapping[str, Any], overrides: Mapping[str, Any]
+) -> dict[str, Any] | None:
+    """What stands in for the keys that `source` has `given`, if they mean an earlier run.
 
-    That is so for such a run's own config.yaml, and for the recipe that resumes it, which has
-    changed since the run began.
+    That is so for such a run's own config.yaml, and for whatever resumes it, since recipes and
+    defaults have changed since it began.
     """
     path = Path(source).expanduser()
-    output = Path(str(overrides.get("output"))).expanduser()
-    if source not in recipes() and path.name == "config.yaml" and is_earlier(path.parent):
-        run = path.parent
-    elif source in recipes() and overrides.get("resume") and _began_earlier(output):
+    job = {**given, **overrides}
+    output = Path(str(job.get("output"))).expanduser()
+    if job.get("resume") and _began_earlier(output):
         run = output
+    elif path.name == CONFIG and is_earlier(path.parent):
+        run = path.parent
     else:
         return None
     from pgl_dist.upgrade.steps import earlier_run, todays_keys
 
-    return todays_keys(earlier_run(run))
+    earlier = earlier_run(run)
+    keys = todays_keys(earlier)
+    if source in recipes():
+        return keys
+    others = {name: value for name, value in given.items() if value != earlier.keys.get(name)}
+    return keys | {name: value for name, value in others.items() if value is not None}
+
+
+def is_finished_earlier(config: RunKeys, run: Path) -> bool:
+    """Such a run is never rewritten, so only the keys that the user typed are compared with it."""
+    if not (is_earlier(run) and (run / RESULT).exists()):
+        return False
+    stored = load_run(run).config
+    refuse_changed_keys(config, {name: stored.get(name) for name in config.typed_keys})
+    return True
 
 
 def upgrade_in_place(run: Path) -> None:
     """Rewrites an unfinished run's keys and documents. A kill half way loses nothing."""
-    if not _began_earlier(run):
+    if not is_earlier(run):
         return
     from pgl_dist.upgrade.checkpoints import upgrade_checkpoints
     from pgl_dist.upgrade.steps import earlier_run, todays_document, todays_keys
 
     earlier = earlier_run(run)
-    marker = read_versioned(run / "run.json", RUN_FORMAT)
-    if marker["format"] == RUN_FORMAT:
-        return
+    marker = read_run_marker(run)
+    keys = todays_keys(earlier)
     began = {"format": earlier.format, "keys": earlier.keys, "fingerprint": earlier.fingerprint}
-    write_json(run / "run.json", {**marker, "began": began})
-    write_text(run / "config.yaml", format_yaml(todays_keys(earlier)))
+    write_json(run / MARKER, {**marker, "began": began})
+    write_text(run / CONFIG, format_yaml(keys))
     for name in _DOCUMENTS:
         stored = json.loads((run / name).read_bytes()) if (run / name).exists() else None
         content = todays_document(earlier, name, stored)
         if content is not None:
             write_json(run / name, content)
     upgrade_checkpoints(run / "checkpoint")
-    write_json(
-        run / "run.json", {**marker, "format": RUN_FORMAT, "began": began, "fingerprints": {}}
-    )
+    marker |= {"format": RUN_FORMAT, "began": began, "keys": keys, "fingerprints": {}}
+    write_sealed(run / MARKER, {**marker, "files": {}, "writing": CONTENTS})
 
 
 def resume_as_begun(config: RunKeys, inputs: Inputs, group: Group) -> tuple[RunKeys, Inputs]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pgl_dist.config.yaml_text import read_mapping
-from pgl_dist.storage.versions import RUN_FORMAT, read_versioned
+from pgl_dist.storage.versions import read_run_marker
 from pgl_dist.upgrade.edge_data import EdgeDataStep
 from pgl_dist.upgrade.gnn import GnnStep
 from pgl_dist.upgrade.hold_outs import HoldOutsStep
@@ -18,7 +18,7 @@ STEPS = (EdgeDataStep(), NodeDataStep(), HoldOutsStep(), SkipGramStep(), GnnStep
 
 def earlier_run(folder: Path) -> Earlier:
     """The run may have been resumed since. Its run.json then keeps what it began with."""
-    marker = read_versioned(folder / "run.json", RUN_FORMAT)
+    marker = read_run_marker(folder)
     if "began" in marker:
         return Earlier(folder, **marker["began"])
     keys = read_mapping(folder / "config.yaml")

@@ -95,6 +95,27 @@ def test_a_file_that_the_run_did_not_record_is_never_replaced(write, name, forma
     assert train(overwrite=True, seed=5).config.seed == 5
 
 
+@pytest.mark.parametrize(
+    "name", ["links/mine.csv", "nodes.txt", "schema.json", "checkpoint/notes.txt", "model/mine"]
+)
+def test_an_unfinished_run_takes_no_file_of_the_users(write, name):
+    train_until(1, "fast", **JOB, output="run", log_every=1)
+    own = write(f"run/{name}", "mine")
+    for flag in ("resume", "overwrite"):
+        with pytest.raises(UserError, match=f"did not write {name}"):
+            train(**{flag: True})
+    own.unlink()
+    assert train(resume=True).ids
+
+
+def test_a_file_that_appears_during_training_is_kept(write):
+    with pytest.raises(UserError, match=r"did not write nodes\.txt"):
+        train(callback=lambda record: write("run/nodes.txt", "mine"))
+    assert Path("run/nodes.txt").read_text() == "mine"
+    Path("run/nodes.txt").unlink()
+    assert train(resume=True).ids
+
+
 def test_files_of_other_names_outlast_a_new_run(write):
     train()
     own = [write(f"run/{name}", "mine") for name in (".x.partial", ".lock", "data/edges.csv")]
@@ -137,3 +158,14 @@ def test_a_run_of_private_data_is_private(write, shared_folder):
         gates = run.path, run.path / name.partition("/")[0]
         assert any(not gate.stat().st_mode & 0o077 for gate in gates), name
     assert bool(run.path.stat().st_mode & stat.S_IROTH) == shared_folder
+
+
+def test_a_stopped_run_of_data_in_a_closed_folder_is_private(write):
+    edges = write("closed/edges.txt", "a b\nb c\nc a\nc d\n")
+    edges.parent.chmod(0o700)
+    notes = write("run/notes.txt", "for everyone")
+    train_until(1, "fast", **{**JOB, "dataset": edges}, output="run", log_every=1)
+    assert Path("run/checkpoint").exists()
+    shown = [path.name for path in Path("run").glob("[!.]*") if path.stat().st_mode & 0o077]
+    assert shown == [notes.name]
+    assert write("later.txt", "").stat().st_mode == notes.stat().st_mode

@@ -1,12 +1,14 @@
 """A run answers the same whatever becomes of its inputs, and names any damage to itself."""
 
 import logging
+import shutil
 from pathlib import Path
 
 import pytest
 
 import pgl_dist
 from pgl_dist import UserError
+from pgl_dist.config.recipes import recipes
 from tests.support.stopping import train_until
 
 EDGES = [(a, (a + step) % 40) for a in range(40) for step in (1, 2, 7)]
@@ -57,6 +59,71 @@ def test_a_flipped_bit_in_a_gnn_is_named(name):
     flip_last_bit(run.path / name)
     with pytest.raises(UserError, match=f"{name} is damaged"):
         pgl_dist.load_run(run.path).predict()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "flipped"),
+    [
+        ("run.json", '"files"', '"filer"'),
+        ("run.json", '"format": 3', '"format": 2'),
+        ("run.json", '"checksum"', '"checksul"'),
+        ("result.json", '"world_size": 1', '"world_size": 3'),
+        ("metrics.jsonl", '"epoch": 1', '"epoch": 3'),
+        ("input-graph/graph.json", '"checksums"', '"checksumr"'),
+    ],
+)
+def test_a_flipped_bit_in_a_runs_own_records_is_named(edges, name, text, flipped):
+    path = pgl_dist.train("fast", dataset=edges, output="run", **SMALL).path / name
+    path.write_text(path.read_text().replace(text, flipped))
+    with pytest.raises(UserError, match=f"{name} is damaged"):
+        run = pgl_dist.load_run("run")
+        assert run.result and run.history and run.graph
+
+
+@pytest.mark.parametrize("name", ["links", "input-graph"])
+def test_a_lost_folder_is_named(edges, name):
+    pgl_dist.train("fast", dataset=edges, holdout=0.2, output="run", **SMALL)
+    shutil.rmtree(f"run/{name}")
+    with pytest.raises(UserError, match=f"has lost its {name}"):
+        run = pgl_dist.load_run("run")
+        assert run.graph and run.training_graph
+
+
+def test_a_flipped_bit_in_a_stopped_runs_inputs_is_named():
+    keys = {"dataset": "generated:nodes=60", "epoch": 3, "hidden_size": 8, "output": "run"}
+    train_until(1, "gcn_full", log_every=1, **keys)
+    flip_last_bit(Path("run/input_vectors.npy"))
+    with pytest.raises(UserError, match=r"input_vectors\.npy is damaged"):
+        pgl_dist.train("gcn_full", resume=True, **keys)
+
+
+def test_an_edited_config_file_does_not_change_its_run(edges):
+    train_until(1, "fast", dataset=edges, output="run", log_every=1, **SMALL)
+    path = Path("run/config.yaml")
+    path.write_text(path.read_text().replace("seed: 0", "seed: 1"))
+    with pytest.raises(UserError, match="seed was 0 and is now 1"):
+        pgl_dist.train(path, resume=True)
+
+
+def test_warnings_outlast_a_resume(edges):
+    def warn_and_fail(record):
+        logging.getLogger("pgl_dist.anywhere").warning("A fact.")
+        raise InterruptedError
+
+    keys = {"dataset": edges, "output": "run", **SMALL}
+    with pytest.raises(InterruptedError):
+        pgl_dist.train("fast", callback=warn_and_fail, **keys)
+    assert pgl_dist.train("fast", resume=True, **keys).warnings == ["A fact."]
+
+
+def test_a_loaded_or_copied_recipe_joins_no_table_to_its_demo_graph(write):
+    config = pgl_dist.load_config("gcn_full")
+    table = str(write("nodes.csv", "id,age,label\n0,30,a\n1,40,b\n"))
+    with pytest.raises(UserError, match="features= is given, but no graph"):
+        pgl_dist.train({**config, "features": table, "labels": table})
+    copy = write("mine.yaml", recipes()["gcn_full"].read_text() + f"labels: {table}\n")
+    with pytest.raises(UserError, match="labels= is given, but no graph"):
+        pgl_dist.train(copy)
 
 
 def test_damaged_vectors_are_no_features(edges):

@@ -21,6 +21,7 @@ def test_a_finished_run_opens_whole(trainer, cli):
     assert run.embeddings.shape == (len(run.ids), 4) == (24, 4)
     assert len(run.result["loss"]) == 4 and run.history and run.metrics
     assert run.labels.classes == ("0", "1")
+    shutil.copytree(RUNS / "graph", run.config.dataset)  # a GNN's test nodes are found in it
     assert cli("evaluate", run.path)[0] == 0
     run.export("vectors.npz")
     if trainer != "skipgram":
