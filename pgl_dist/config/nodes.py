@@ -99,12 +99,8 @@ class NodeKeys(Keys):
     @field_validator("feature_columns", "category_columns", mode="before")
     @classmethod
     def _column_names(cls, names: object) -> object:
-        return typed_without_brackets(names)
-
-    @field_validator("feature_columns", "category_columns", mode="before")
-    @classmethod
-    def _one_name(cls, name: object) -> object:
-        return [name] if isinstance(name, str) and "," not in name else name
+        names = typed_without_brackets(names)
+        return [names] if isinstance(names, str) else names
 
     @field_validator("split", mode="before")
     @classmethod

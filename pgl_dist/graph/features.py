@@ -65,6 +65,11 @@ class FeatureColumns:
         return replace(self, codes=self.codes[rows])
 
 
+def columns_of(matrix: Matrix, columns: FeatureColumns | None) -> FeatureColumns:
+    """A bare matrix is one table of unnamed numbers."""
+    return columns or FeatureColumns.of_numbers(FeatureTable(matrix.shape[1]), matrix.shape[0])
+
+
 def is_sparse(matrix: Matrix) -> bool:
     return hasattr(matrix, "indptr")
 

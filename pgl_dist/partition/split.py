@@ -55,7 +55,9 @@ def _usable_roles(
     def count(marks: np.ndarray) -> int:
         return int(sum(group.gather_json(int(marks.sum()))))
 
-    known = _has_label(labels)
+    # Where a node may have several classes, to have none is an answer too.
+    known = np.full(len(roles), labels.multi_label)
+    known[labels.labelled_rows()] = True
     if unlabelled := count((roles >= 0) & ~known):
         log.warning("%d node(s) of the split have no label, and are left out of it.", unlabelled)
     roles = np.where(known, roles, -1)
@@ -74,10 +76,3 @@ def _usable_roles(
             "%d node(s) are not scored, since %s learned their labels.", left_out, seen.runs
         )
     return np.where(learned, -1, roles)
-
-
-def _has_label(labels: Labels) -> np.ndarray:
-    """Where a node may have several classes, to have none is an answer too."""
-    if labels.numeric:
-        return ~np.isnan(labels.values).any(axis=1)
-    return np.ones(len(labels.values), bool) if labels.multi_label else labels.values >= 0

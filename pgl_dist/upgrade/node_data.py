@@ -22,7 +22,7 @@ from pgl_dist.data.nodes.splits import mask_columns, part_columns
 from pgl_dist.data.tabular.table import Table
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
-from pgl_dist.graph.features import Matrix, is_sparse, row_normalized, stack_rows
+from pgl_dist.graph.features import Matrix, columns_of, is_sparse, row_normalized, stack_rows
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.node_data import Split
 from pgl_dist.models.gnn.features.encode import encode
@@ -120,13 +120,10 @@ class NodeDataStep(Step):
             graph = None
         width = _input_width(earlier)
         schema = FeatureSchema([TableSchema(width)], directed=bool(keys["directed"]), weighted=None)
-        if (
-            graph
-            and graph.feature_matrix is not None
-            and width in (0, graph.feature_matrix.shape[1])
-        ):
-            names = graph.feature_columns.tables[0].names if graph.feature_columns else None
-            table = TableSchema(graph.feature_matrix.shape[1], names)
+        matrix = graph.feature_matrix if graph else None
+        if graph and matrix is not None and width in (0, matrix.shape[1]):
+            names = columns_of(matrix, graph.feature_columns).tables[0].names
+            table = TableSchema(matrix.shape[1], names)
             schema = FeatureSchema([table], directed=graph.directed, weighted=graph.weighted)
         return asdict(schema)
 
@@ -211,7 +208,7 @@ def _earlier_columns(earlier: Earlier, keys: dict[str, Any]) -> dict[str, Any]:
         source = Path(str(reading.features))
         if isinstance(reading.features, dict) or (source / "run.json").exists():
             return {}
-        table, _ = open_source(source, "features", reading, [reading.id_column])
+        table, _ = open_source(source, "features", reading)
         if not (isinstance(table, Table) and table.names):
             return {}
         _, columns = layout.id_and_others(table, reading, "its features", wide=True)

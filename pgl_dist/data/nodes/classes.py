@@ -120,8 +120,9 @@ def _class_names(names: list[str], keys: DataKeys, where: str) -> dict[str, str]
         marks |= words
     others = classes - marks - {"-1"}
     numbers = [name for name in others if is_number(name)]
-    if "-1" in classes and keys.task != "regression" and all(map(str.isdecimal, numbers)):
-        marks |= {"-1"} if len(others) > 1 else set()
+    beside_classes = len(others) > 1 and all(map(str.isdecimal, numbers))
+    if "-1" in classes and beside_classes and keys.task != "regression":
+        marks.add("-1")
     if len(classes - marks) < 2:  # the mark is then one of the two answers
         return class_of
     if marks:

@@ -21,7 +21,7 @@ from pgl_dist.data.tabular.table import Columns, Table, plain_name
 from pgl_dist.data.tabular.times import are_dates, is_date, parse_dates
 from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.arrow import to_numbers
-from pgl_dist.graph.features import DATE, FeatureColumns, FeatureTable, is_sparse
+from pgl_dist.graph.features import DATE, FeatureColumns, FeatureTable, columns_of, is_sparse
 
 MOST_CATEGORIES = 10_000  # of a column; the rarer ones share one code
 _FEW_VALUES = 10
@@ -98,8 +98,7 @@ def side_by_side(by_type: Mapping[str, ByNode], types: tuple[str, ...]) -> ByNod
 
     parts, found = list(by_type.values()), []
     for name, part in by_type.items():
-        table = part.columns.tables[0] if part.columns else FeatureTable(part.values.shape[1])
-        found.append(replace(table, node_type=name))
+        found.append(replace(columns_of(part.values, part.columns).tables[0], node_type=name))
     found += [FeatureTable(0, node_type=name) for name in types if name not in by_type]
     sizes = [[len(p.ids), t.width, len(t.texts)] for p, t in zip(parts, found, strict=False)]
     starts = np.cumsum([[0, 0, 0], *sizes], axis=0)

@@ -12,8 +12,7 @@ import pyarrow as pa
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.by_node import ByNode
 from pgl_dist.data.matrices import feature_rows, label_rows, read_npy, read_sparse
-from pgl_dist.data.nodes import layout
-from pgl_dist.data.nodes import mappings as node_mappings
+from pgl_dist.data.nodes import layout, mappings
 from pgl_dist.data.nodes.classes import named_labels
 from pgl_dist.data.nodes.features import features_of
 from pgl_dist.data.nodes.labels import (
@@ -38,7 +37,7 @@ from pgl_dist.graph.features import FeatureColumns, FeatureTable
 from pgl_dist.graph.run_vectors import read_run_vectors, source_run
 
 
-def read_features(source: Any, keys: DataKeys, *, has_labels: bool = False) -> ByNode:
+def read_features(source: object, keys: DataKeys, *, has_labels: bool = False) -> ByNode:
     """`has_labels` says that `source` gives the labels too."""
     if isinstance(source, Path) and source.name == "embeddings.npy":
         # As the run, the vectors have their ids, and what they were trained on is known.
@@ -54,19 +53,20 @@ def read_features(source: Any, keys: DataKeys, *, has_labels: bool = False) -> B
         return ByNode(
             ids.values, vectors, run.path, adds_nodes=False, columns=columns, source_run=run
         )
-    by_name = [keys.id_column, *(asked_labels(keys) if has_labels else ())]
-    content, where = open_source(source, "features", keys, by_name)
+    content, where = open_source(source, "features", keys, has_labels)
     is_word2vec = isinstance(content, TextTable) and _is_word2vec(content)
 
     def reopen() -> Table:
         if is_word2vec:
-            return TextTable(source, replace(_hints(keys), skip_lines=1, header=False, comment=""))
-        return cast(Table, open_source(source, "features", keys, by_name)[0])
+            return TextTable(
+                Path(where), replace(_hints(keys), skip_lines=1, header=False, comment="")
+            )
+        return cast(Table, open_source(source, "features", keys, has_labels)[0])
 
     if isinstance(content, Table):
         table = reopen() if is_word2vec else content
         return features_of(table, reopen, keys, has_labels=has_labels)
-    read = node_mappings.mapped_features if isinstance(content, Mapping) else feature_rows
+    read = mappings.mapped_features if isinstance(content, Mapping) else feature_rows
     part = read(content, where)
     if keys.feature_columns is None:
         return part
@@ -76,12 +76,12 @@ def read_features(source: Any, keys: DataKeys, *, has_labels: bool = False) -> B
     return replace(part, values=part.values[:, np.array(keys.feature_columns) - 1], columns=None)
 
 
-def read_labels(source: Any, keys: DataKeys) -> ByNode:
-    content, where = open_source(source, "labels", keys, [keys.id_column, *asked_labels(keys)])
+def read_labels(source: object, keys: DataKeys) -> ByNode:
+    content, where = open_source(source, "labels", keys, has_labels=True)
     regression = keys.task == "regression"
     chosen = regression or keys.label_column is not None
     if isinstance(content, TextTable) and not chosen and _lists_labels(content):
-        columns = TextTable(source, replace(_hints(keys), ragged=True)).read_ragged("t")
+        columns = TextTable(Path(where), replace(_hints(keys), ragged=True)).read_ragged("t")
         return named_labels(columns.ids[0], columns.texts[0], where, keys)
     if isinstance(content, Table):
         return labels_of(content, keys)
@@ -89,8 +89,8 @@ def read_labels(source: Any, keys: DataKeys) -> ByNode:
         raise UserError(f"The key 'label_column' does not apply to {where}, which is not a table.")
     if isinstance(content, Mapping):
         if regression and any(np.ndim(value) for value in content.values()):
-            return node_mappings.mapped_targets(content, where)
-        return in_role(node_mappings.mapped_labels(content, where, keys), keys)
+            return mappings.mapped_targets(content, where)
+        return in_role(mappings.mapped_labels(content, where, keys), keys)
     values = content.toarray() if hasattr(content, "toarray") else content
     if regression:
         return target_rows(values, where)
@@ -106,38 +106,36 @@ def read_labels(source: Any, keys: DataKeys) -> ByNode:
     return in_role(label_rows(values, where), keys)
 
 
-def read_split(source: Any, keys: DataKeys) -> ByNode:
-    content, where = open_source(source, "split", keys, by_name=[keys.id_column])
+def read_split(source: object, keys: DataKeys) -> ByNode:
+    content, where = open_source(source, "split", keys)
     if isinstance(content, Table):
         return split_of(content, keys)
     if isinstance(content, Mapping):
-        return node_mappings.mapped_split(content, where)
+        return mappings.mapped_split(content, where)
     return split_rows(content, where)
 
 
-def read_inner_split(source: Any, keys: DataKeys) -> ByNode | None:
+def read_inner_split(source: object, keys: DataKeys) -> ByNode | None:
     """The split that a table of features or labels holds beside them, if it holds one."""
     if isinstance(source, Path):
         if inner_suffix(source) in (".npy", ".npz", ".json") or (source / "run.json").is_file():
             return None
     elif not (isinstance(source, pa.Table) or hasattr(source, "iloc")):
         return None
-    table, _ = open_source(source, "split", keys, by_name=[keys.id_column])
+    table, _ = open_source(source, "split", keys)
     return inner_split(table, keys) if table.names and table.sample else None
 
 
-def read_nodes(source: Any, keys: DataKeys) -> pa.Array:
-    content, where = open_source(source, "nodes", keys, by_name=[keys.id_column])
+def read_nodes(source: object, keys: DataKeys) -> pa.Array:
+    content, where = open_source(source, "nodes", keys)
     if not isinstance(content, Table):
         return as_ids(content, where)
     if isinstance(content, TextTable) and keys.id_column is None and _has_only_ids(content):
         # An id may hold spaces and commas, so each line is one cell.
-        first = (
-            "".join(row.text for row in content.dialect.titles[:1])
-            or (content.dialect.header or content.dialect.rows[0]).text
-        )
-        header = bool(names.NODE_ID.fullmatch(plain_name(first))) or None
-        content = TextTable(source, replace(_hints(keys), separator="", header=header))
+        dialect = content.dialect
+        first = dialect.titles[0] if dialect.titles else dialect.header or dialect.rows[0]
+        header = bool(names.NODE_ID.fullmatch(plain_name(first.text))) or None
+        content = TextTable(Path(where), replace(_hints(keys), separator="", header=header))
     if not content.sample:
         raise UserError(f"{where}: there are no ids in it.")
     ids = content.read({layout.id_column(content, keys): "i"}).ids[0]
@@ -148,7 +146,9 @@ def _hints(keys: DataKeys) -> Hints:
     return replace(hints_for_any_file(keys), node_table=True)
 
 
-def open_source(source: Any, key: str, keys: DataKeys, by_name: list[Any]) -> tuple[Any, str]:
+def open_source(
+    source: object, key: str, keys: DataKeys, has_labels: bool = False
+) -> tuple[Any, str]:
     """A table, a mapping or an array, and its name for messages."""
     if not isinstance(source, Path):
         return _object(source, key), key
@@ -160,8 +160,9 @@ def open_source(source: Any, key: str, keys: DataKeys, by_name: list[Any]) -> tu
     if suffix in (".npy", ".npz"):
         return (read_npy if suffix == ".npy" else read_sparse)(source), str(source)
     if suffix == ".json":
-        return node_mappings.read_json(source, keys.encoding), str(source)
+        return mappings.read_json(source, keys.encoding), str(source)
     table = open_table(source, _hints(keys))
+    by_name = [keys.id_column, *(asked_labels(keys) if has_labels else ())]
     if table.names is None and any(isinstance(n, str) and not n.isdecimal() for n in by_name):
         table = open_table(source, replace(_hints(keys), header=True))
     return table, str(source)

@@ -14,7 +14,7 @@ from pgl_dist.data.nodes.label_copies import without_label_copies
 from pgl_dist.data.nodes.labels import in_role
 from pgl_dist.data.notes import counted, note
 from pgl_dist.errors import UserError
-from pgl_dist.graph.features import FeatureColumns, FeatureTable, row_normalized
+from pgl_dist.graph.features import columns_of, row_normalized
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.id_hashes import draws, id_hashes
 from pgl_dist.graph.ids import NodeIds
@@ -70,8 +70,7 @@ def normalized(graph: Graph) -> Graph:
         raise UserError(
             "The graph has no features, and normalize_features=true asks for them. Set features=."
         )
-    plain = FeatureTable(graph.feature_matrix.shape[1])
-    columns = graph.feature_columns or FeatureColumns.of_numbers(plain, graph.num_nodes)
+    columns = columns_of(graph.feature_matrix, graph.feature_columns)
     tables = tuple(replace(table, normalized=True) for table in columns.tables)
     matrix = row_normalized(graph.feature_matrix)
     return replace(graph, feature_matrix=matrix, feature_columns=replace(columns, tables=tables))

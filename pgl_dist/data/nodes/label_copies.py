@@ -12,7 +12,7 @@ from pgl_dist.data.nodes.layout import NO_VALUE
 from pgl_dist.data.notes import warn
 from pgl_dist.data.tabular.table import plain_name
 from pgl_dist.errors import UserError
-from pgl_dist.graph.features import FeatureColumns, FeatureTable, dense, is_sparse
+from pgl_dist.graph.features import FeatureColumns, FeatureTable, columns_of, dense, is_sparse
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.node_data import Labels
 
@@ -27,9 +27,7 @@ def without_label_copies(graph: Graph, label_names: Collection[str]) -> Graph:
     if matrix is None or labels is None:
         return graph
     width = matrix.shape[1]
-    columns = graph.feature_columns or FeatureColumns.of_numbers(
-        FeatureTable(width), graph.num_nodes
-    )
+    columns = columns_of(matrix, graph.feature_columns)
     # Columns are counted through the numbers, and then through the categories.
     titles = [title for table in columns.tables for title in _titles(table)]
     titles += [name for table in columns.tables for name in table.texts]

@@ -90,7 +90,7 @@ def source_files(source: Path | Mapping[str, Path]) -> list[Path]:
 
 
 def _features_by_type(
-    sources: Mapping[str, Any], labels: Any, keys: DataKeys, types: tuple[str, ...]
+    sources: Mapping[str, Any], labels: object, keys: DataKeys, types: tuple[str, ...]
 ) -> ByNode:
     parts = {}
     for name in sorted(sources, key=str):
@@ -127,7 +127,7 @@ def _is_column_of(series: Any, frame: Any) -> bool:
     return has_ids and series.name is not None and series.index.is_(frame.index)
 
 
-def _same(one: Any, other: Any) -> bool:
+def _same(one: object, other: object) -> bool:
     if isinstance(one, Path) and isinstance(other, Path):
         return one.resolve() == other.resolve()
     return one is other

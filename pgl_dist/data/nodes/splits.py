@@ -77,14 +77,15 @@ def inner_split(table: Table, keys: DataKeys) -> ByNode | None:
 def split_of(table: Table, keys: DataKeys) -> ByNode:
     node, others = layout.id_and_others(table, keys, "train, valid or test")
     named = [c for c in others if any(cell.lower() in _PART_OF for cell in table.cells(c))]
-    if (masks := mask_columns(table, asked=True)) and not part_columns(table):
+    masks, parts = mask_columns(table, asked=True), part_columns(table)
+    if masks and not parts:
         if len(set(masks.values())) < len(masks):
             raise UserError(
                 f"{table.where}: the masks {table.titles(list(masks))} are of several splits. "
                 "Keep one mask for each part."
             )
         return _from_masks(_read_masks(table, node, list(masks)), [*masks.values()])
-    if len(parts := part_columns(table)) > 1:
+    if len(parts) > 1:
         raise UserError(f"{table.where}: each of {table.titles(parts)} is a split. Keep one.")
     columns = table.read({node: "i", (parts or named or others)[0]: "t"})
     return named_parts(columns.ids[0], columns.texts[0], table.where)
@@ -144,8 +145,9 @@ def _from_masks(masks: ByNode, parts: list[int]) -> ByNode:
         node = masks.ids[int(twice[0])].as_py()
         raise UserError(f"{masks.where}: the node '{node}' is in two masks. Keep it in one.")
     # One mask alone divides the nodes in two.
-    rest = -1 if len(parts) > 1 else 2 if parts == [0] else 0
-    if rest >= 0:
+    rest = -1
+    if len(parts) == 1:
+        rest = 2 if parts == [0] else 0
         note(f"{masks.where}: the nodes outside its one mask are in the part {_PARTS[rest][0]}.")
     values = np.where(marked.any(axis=1), np.array(parts)[marked.argmax(axis=1)], rest)
     return ByNode(masks.ids, values, masks.where, by_position=masks.by_position)

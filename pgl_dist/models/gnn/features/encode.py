@@ -13,6 +13,7 @@ from pgl_dist.graph.features import (
     LARGEST_FEATURE,
     FeatureTable,
     Matrix,
+    columns_of,
     compact,
     dense,
     is_sparse,
@@ -36,8 +37,8 @@ class TablePart(NamedTuple):
 def table_parts(inputs: NodeInputs) -> list[TablePart]:
     if (matrix := inputs.matrix) is None:
         return []
-    tables = inputs.columns.tables if inputs.columns else (FeatureTable(matrix.shape[1]),)
-    codes = inputs.columns.codes if inputs.columns else np.empty((inputs.count, 0), np.int32)
+    columns = columns_of(matrix, inputs.columns)
+    tables, codes = columns.tables, columns.codes
     parts, start, first = [], 0, 0
     for number, table in enumerate(tables):
         numbers = matrix if len(tables) == 1 else matrix[:, start : start + table.width]
@@ -77,10 +78,8 @@ def _encode_table(schema: TableSchema, part: TablePart) -> list[Matrix]:
     _refuse_other_units(schema, part.table)
     numbers = _matched_numbers(schema, part)
     values = numbers.data if is_sparse(numbers) else numbers
-    if (
-        values.size
-        and max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None)) >= LARGEST_FEATURE
-    ):
+    extremes = [pick.reduce(values, None, initial=0) for pick in (np.fmax, np.fmin)]
+    if max(map(abs, extremes)) >= LARGEST_FEATURE:
         raise UserError(
             "A feature is infinite, or as large as the 3.4e38 that stands for no data. Write NaN "
             "for a value that is missing."
@@ -88,12 +87,12 @@ def _encode_table(schema: TableSchema, part: TablePart) -> list[Matrix]:
     is_done = part.table.normalized and numbers is part.numbers
     if schema.normalize and not is_done:
         numbers = row_normalized(numbers)
-    flags = np.isnan(dense(numbers[:, schema.flags])) if schema.flags else None
+    flags = [np.isnan(dense(numbers[:, schema.flags]))] if schema.flags else []
     marks = [
         category_places(name, kept, part)[:, None] == np.arange(len(kept))
         for name, kept in schema.categories.items()
     ]
-    pieces = [_scaled(schema, numbers), *([] if flags is None else [flags]), *marks]
+    pieces = [_scaled(schema, numbers), *flags, *marks]
     if schema.node_type is not None:
         owned = part.owned[:, None]
         # Nodes of other types must keep zeros here, and only shifts and flags would change those.

@@ -14,8 +14,7 @@ from pgl_dist.errors import UserError
 from pgl_dist.graph.features import Matrix, dense, is_sparse
 from pgl_dist.graph.graph import Graph, build_graph
 from pgl_dist.models.gnn.features.encode import encode
-from pgl_dist.models.gnn.features.fit import fit_schema
-from pgl_dist.models.gnn.features.sample import training_sample
+from pgl_dist.models.gnn.features.fit import fit_schema, training_sample
 from pgl_dist.models.gnn.features.schema import (
     SCHEMA_FILE,
     SCHEMA_FORMAT,
@@ -46,6 +45,8 @@ class JobFeatures:
 
     def __init__(self, config: GnnKeys, group: Group, folder: RunFolder | None = None) -> None:
         self._config, self._group, self._folder = config, group, folder
+        dataset = config.dataset
+        self._parts = dataset if dataset and is_partition_folder(dataset) else None
         self._made: np.ndarray | None = None  # all nodes' vectors, on rank 0
         self._own_vectors: np.ndarray | None = None
         self._earlier: Run | None = None  # the run whose weights start this one
@@ -114,7 +115,7 @@ class JobFeatures:
         config = self._config
         if self.schema is None:
             sample = training_sample(inputs, rows, roles, group)
-            if self._folder_normalizes():
+            if self._parts and PartitionFolder.open(self._parts).normalized:
                 config = config.changed(normalize_features=True)
             self.schema = fit_schema(sample, config, graph.directed, graph.weights is not None)
         if not self.schema.width:
@@ -134,12 +135,6 @@ class JobFeatures:
             log.info("The sparse features are made dense, for %s.", cause)
             matrix = dense(matrix)
         return matrix
-
-    def _folder_normalizes(self) -> bool:
-        dataset = self._config.dataset
-        if not (dataset and is_partition_folder(dataset)):
-            return False
-        return PartitionFolder.open(dataset).normalized
 
     def _with_vectors(
         self, inputs: NodeInputs, graph: Graph | None, rows: np.ndarray
@@ -182,10 +177,7 @@ class JobFeatures:
         return carried_vectors(vectors, places.take, graph, graph.nodes)
 
     def _whole_graph(self) -> Graph:
-        dataset = self._config.dataset
-        if dataset and is_partition_folder(dataset):
-            return read_whole(dataset)
-        return load_with_split(self._config)
+        return read_whole(self._parts) if self._parts else load_with_split(self._config)
 
 
 def _refuse_other_encoding(config: GnnKeys, run: Run, schema: FeatureSchema) -> None:

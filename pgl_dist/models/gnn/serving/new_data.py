@@ -28,7 +28,9 @@ _OF_THE_DIALECT = ("format", "separator", "skip_lines", "comment", "encoding", "
 _OF_LABELS = ("label_column", "exact_classes", "task")
 
 
-def load_new_data(run: Run, schema: FeatureSchema, source: Any, given: Mapping[str, Any]) -> Graph:
+def load_new_data(
+    run: Run, schema: FeatureSchema, source: object, given: Mapping[str, Any]
+) -> Graph:
     """`source` is what `load_graph` takes, or None for the run's own graph."""
     check_keys(DataKeys, {k: None for k in given if k not in DataKeys.model_fields}, "predict")
     keys = dict(given)
@@ -59,7 +61,7 @@ def load_new_data(run: Run, schema: FeatureSchema, source: Any, given: Mapping[s
     return _as_trained(load_graph(source, **keys), schema)
 
 
-def _dialect(run: Run, source: Any) -> dict[str, Any]:
+def _dialect(run: Run, source: object) -> dict[str, Any]:
     if not isinstance(source, str | os.PathLike):
         return {}
     suffix = inner_suffix(Path(source))

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pgl_dist.config.data import DataKeys
+from pgl_dist.config.user_models import ModelSource
 from pgl_dist.data.nodes.files import read_nodes
 from pgl_dist.devices.choose import choose_device
 from pgl_dist.devices.host import default_threads
@@ -42,7 +43,12 @@ _MOST_NODES_BY_NEIGHBORHOOD = 20_000
 
 @paddle_state_restored()
 def predict(
-    run: Run, source: Any, nodes: Any, keys: Mapping[str, Any], device: str, factory: Any
+    run: Run,
+    source: object,
+    nodes: object,
+    keys: Mapping[str, Any],
+    device: str,
+    factory: ModelSource | None,
 ) -> Predictions:
     """See `Run.predict`."""
     from pgl_dist.models.gnn.learner import load_model
@@ -104,10 +110,8 @@ def _node_inputs(
         vectors = carried_vectors(map_array(run.file(VECTORS_FILE), None), old_rows, graph, rows)
         matrix, columns = None, None
     elif schema.tables[0].from_run and run.graph and _lacks_vectors_of(run.graph, graph):
-        matrix, columns = (
-            carried_vectors(dense(run.graph.feature_matrix), old_rows, graph, rows),
-            None,
-        )
+        matrix = carried_vectors(dense(run.graph.feature_matrix), old_rows, graph, rows)
+        columns = None
     degrees = arc_counts(graph, rows) if schema.degrees else None
     return NodeInputs(len(rows), matrix, columns, degrees, vectors)
 
@@ -118,7 +122,7 @@ def _lacks_vectors_of(trained: Graph, graph: Graph) -> bool:
     return graph.feature_matrix is None or any(s.identity not in ours for s in graph.source_runs)
 
 
-def _chosen_rows(run: Run, graph: Graph, nodes: Any) -> np.ndarray:
+def _chosen_rows(run: Run, graph: Graph, nodes: object) -> np.ndarray:
     if isinstance(nodes, Integral):
         raise UserError(f"nodes takes a list of ids, or a file of them. Give nodes=[{nodes}].")
     source = Path(nodes).expanduser() if isinstance(nodes, str | os.PathLike) else nodes

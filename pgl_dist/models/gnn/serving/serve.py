@@ -45,7 +45,8 @@ def _marks(values: Any, categories: list[str | None]) -> np.ndarray:
 
 def _amount(cell: Any, unit: str, decimal: str) -> float:
     """A number, or text such as -$3,120.00, (5.00), 70 kg or 12%."""
-    number, may_be_grouped = _gist(cell), decimal == "," and isinstance(cell, str) and "." in cell
+    number = _gist(cell)
+    may_be_grouped = decimal == "," and isinstance(cell, str) and "." in cell
     if isinstance(number, float) and unit != "%" and not may_be_grouped:
         return number
     text = re.sub(r"[\s'\u2019]", "", str(cell)).replace("\u2212", "-")
@@ -91,7 +92,8 @@ def _numbers(cells: Any, name: str, unit: str, facts: dict[str, Any]) -> np.ndar
         return np.asarray(cells, np.float32)
     cells = list(cells)
     filled = np.array([str(cell).strip().lower() not in facts["blanks"] for cell in cells], bool)
-    cells, values = list(itertools.compress(cells, filled)), np.full(len(cells), np.nan, np.float32)
+    values = np.full(len(cells), np.nan, np.float32)
+    cells = list(itertools.compress(cells, filled))
     try:
         if unit == "date":
             values[filled] = [_days(cell, facts["date_order"]) for cell in cells]
@@ -180,10 +182,8 @@ class Model:
         weighted = weights is not None and self.schema["weighted"] is not False
         weights = np.asarray(weights) if weighted else np.ones(len(sources))
         ends = np.concatenate([sources, targets])
-        if (
-            not len(sources) == len(targets) == len(weights)
-            or ((ends < 0) | (ends >= len(x))).any()
-        ):
+        in_range = ((ends >= 0) & (ends < len(x))).all()
+        if not (in_range and len(sources) == len(targets) == len(weights)):
             raise ValueError(f"each edge needs a weight, and two ends from 0 to {len(x) - 1}")
         sources, targets, weights = _arcs(sources, targets, weights, self.schema["directed"])
         weights = weights if weighted else np.ones(len(sources))
