@@ -24,9 +24,8 @@ def optimizer_for(
     """Its `step` takes a flat gradient, in the order of `weights`. The user set `typed`."""
     make = model.hook("optimizer")
     if make:
-        expected = {"learning_rate", "weight_decay"}.intersection(typed)
         with paddle.utils.unique_name.guard():
-            made = call_with_keys(make, model.config, expected, [])
+            made = call_with_keys(make, model.config, ("learning_rate", "weight_decay"), typed, [])
         return OwnOptimizer(made, weights)
     return Adam(model, weights)
 

@@ -62,12 +62,30 @@ def _refuse_idle_keys(config: GnnKeys, typed: Collection[str]) -> None:
     if config.task == "link":
         names = ("labels", "label_column", "label_type", "split", "split_seed")
         causes |= dict.fromkeys(names, "task=link trains and scores on edges alone")
-    if not config.dropout:
-        multiples = {"input_dropout", "attention_dropout"}.intersection(typed)
-        causes |= dict.fromkeys(multiples, "it is a multiple of dropout, which is 0")
+    causes |= {name: cause for name, cause in _idle_in_model(config).items() if name in typed}
     for name, cause in causes.items():
         if config.is_set(name):
             raise UserError(f"Remove the key {name}. It would have no effect, since {cause}.")
+
+
+def _idle_in_model(config: GnnKeys) -> dict[str, str]:
+    """Keys that others leave with no effect, and why. A recipe or a stored config may hold them."""
+    causes = {}
+    if config.eval_every == 0:
+        causes["metric"] = "eval_every=0 scores nothing"
+    if not config.dropout:
+        multiples = ("input_dropout", "attention_dropout")
+        causes |= dict.fromkeys(multiples, "it is a multiple of dropout, which is 0")
+    if config.built_in and config.num_layers == 1:
+        if not config.learns_from_edges and config.aggregator != "pool":
+            causes["hidden_size"] = "num_layers=1 has no hidden layer"
+        if not config.input_dropout and not config.attention_dropout:
+            causes["dropout"] = "num_layers=1 has no hidden layer, and input_dropout is 0"
+    if config.model == "sage" and config.aggregator in (None, "mean"):
+        causes["weight_unit"] = "a weighted mean is the same in any unit"
+    if config.model == "sage" and config.aggregator != "gcn" and config.num_layers < 3:
+        causes["residual"] = "GraphSAGE keeps a node's own row, and a residual needs num_layers=3"
+    return causes
 
 
 def _typical_weight(weights: np.ndarray | None, group: Group) -> float:

@@ -1,6 +1,7 @@
 """Builds a user's own model, and hands it the keys that it names."""
 
 import inspect
+import logging
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from pgl_dist.errors import UserError
 from pgl_dist.models.gnn.keys.model import GnnKeys
 from pgl_dist.sampling.keys import stream_key
 
+log = logging.getLogger(__name__)
 paddle = import_paddle()
 
 # Keys that do nothing unless the model's constructor takes them.
@@ -31,12 +33,12 @@ def build_user_model(
     factory: Factory, config: GnnKeys, in_size: int, out_size: int, typed: Collection[str]
 ) -> Any:
     """A `paddle.nn.Layer`. `typed` are the keys that the user set, and not a recipe."""
-    expected = _MODEL_KEYS.intersection(typed)
+    expected = set(_MODEL_KEYS)
     if config.learns_from_edges:
         expected.discard("hidden_size")  # it is `out_size`
     # An optimizer's state goes by its parameters' names, so these must be alike in every job.
     with seeded(stream_key(config.seed, "weights")), paddle.utils.unique_name.guard():
-        net = call_with_keys(factory, config, expected, [in_size, out_size])
+        net = call_with_keys(factory, config, expected, typed, [in_size, out_size])
     if not isinstance(net, paddle.nn.Layer):
         raise UserError(
             f"model={config.model} gave a {type(net).__name__}. It should give a "
@@ -51,11 +53,15 @@ def build_user_model(
 
 
 def call_with_keys(
-    function: Callable[..., Any], config: GnnKeys, expected: Collection[str], sizes: Sequence[int]
+    function: Callable[..., Any],
+    config: GnnKeys,
+    expected: Collection[str],
+    typed: Collection[str],
+    sizes: Sequence[int],
 ) -> Any:
     """Calls the user's function with `sizes`, and with each key that a parameter is named for.
 
-    Refuses an `expected` key that it does not take, unless the key has its default.
+    Refuses an `expected` key that it does not take, if the user `typed` it.
     """
     signature = inspect.signature(function)
     title = f"model={config.model}: {getattr(function, '__name__', 'it')}{signature}"
@@ -71,9 +77,12 @@ def call_with_keys(
             f"{title} cannot be called ({error}). It is given {first}the keys that it names."
         ) from None
     unused = sorted(name for name in expected if name not in keys and config.is_set(name))
-    if unused:
+    refused = [name for name in unused if name in typed]
+    if refused:
         raise UserError(
-            f"{title} does not take {', '.join(unused)}, which would have no effect. Remove the "
+            f"{title} does not take {', '.join(refused)}, which would have no effect. Remove the "
             "key, or add a parameter of that name."
         )
+    if unused:
+        log.info("%s does not take the config's %s.", title, ", ".join(unused))
     return function(*sizes, **keys)

@@ -91,8 +91,11 @@ EXACT = {
     ),
     "pool": (weighted_arcs, {"aggregator": "pool", "preprocess": True}),
     "sparse": (bags_of_words, {"hidden_size": 48, "dropout": 0.5, "input_dropout": 1.0}),
-    "one-layer": (communities, {"num_layers": 1}),
-    "one-layer-preprocessed": (communities, {"num_layers": 1, "preprocess": True}),
+    "one-layer": (communities, {"num_layers": 1, "hidden_size": 64}),
+    "one-layer-preprocessed": (
+        communities,
+        {"num_layers": 1, "hidden_size": 64, "preprocess": True},
+    ),
     "plain-layers": (
         communities,
         {"num_layers": 3, "num_linear": 2, "norm": "layer", "hidden_size": 16},

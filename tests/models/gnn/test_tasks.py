@@ -31,7 +31,10 @@ JOBS = {
     "binary": ("sage_full", {"metric": "auto", "class_weight": "balanced", "inductive": True}),
     "classes": ("sage_distributed", {"metric": "auc"}),
     "several": ("gcn_cached", {"metric": "macro_f1", "class_weight": "balanced"}),
-    "number": ("sage_distributed", {"task": "regression", "metric": "rmse", "residual": True}),
+    "number": (
+        "sage_distributed",
+        {"task": "regression", "metric": "rmse", "model": "gcn", "residual": True},
+    ),
     "numbers": ("gat_full", {"task": "regression"}),
 }
 
@@ -271,3 +274,20 @@ def test_unsupervised_embeddings_are_scored_on_numeric_targets():
 def test_keys_that_do_not_fit_the_labels_are_refused(kind, keys, message):
     with pytest.raises(UserError, match=message):
         pgl_dist.train("sage_full", graph_with(kind), **SMALL | keys)
+
+
+@pytest.mark.parametrize(
+    ("idle", "others"),
+    [
+        ({"metric": "macro_f1"}, {"eval_every": 0}),
+        ({"hidden_size": 8}, {"num_layers": 1}),
+        ({"dropout": 0.2}, {"num_layers": 1}),
+        ({"weight_unit": 2.0}, {}),
+        ({"residual": True}, {}),
+    ],
+)
+def test_a_key_that_others_leave_with_no_effect_is_refused(idle, others):
+    keys = {"dataset": "generated:nodes=60,features=4", "epoch": 0, "threads": 1, **others}
+    with pytest.raises(UserError, match=f"Remove the key {next(iter(idle))}"):
+        pgl_dist.train("sage_sampled", **keys, **idle)
+    assert len(pgl_dist.train("sage_sampled", **keys).embeddings) == 60

@@ -18,7 +18,7 @@ MODELS = [
     {"model": "gcn", "skip_connection": True},
     {"model": "gcn", "preprocess": True},
     {"model": "sage", "preprocess": True, "num_layers": 3, "num_linear": 1, "norm": "layer"},
-    {"model": "sage", "preprocess": True, "num_layers": 1},
+    {"model": "sage", "preprocess": True, "num_layers": 1, "hidden_size": 64},
     {"model": "sage", "num_layers": 3},
     {"model": "sage", "aggregator": "gcn"},
     {"model": "sage", "aggregator": "pool"},
