@@ -2,8 +2,6 @@
 
 import hashlib
 import logging
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -26,33 +24,32 @@ log = logging.getLogger(__name__)
 
 
 def load_part(
-    keys: PartitionKeys, group: Group, hops: int | None = None, balance: str = "nodes"
+    keys: PartitionKeys,
+    group: Group,
+    hops: int | None = None,
+    balance: str = "nodes",
+    graph: Graph | None = None,
 ) -> tuple[Graph | Path, Part]:
-    """The keys' whole graph or its partition folder, and this rank's part. Call it on every rank.
+    """The whole graph or its partition folder, and this rank's part. Call it on every rank.
 
     `hops` is how far the job samples, if it does, which only the greedy method uses. `balance` is
-    the job's default for `partition_balance`.
+    the job's default for `partition_balance`. A `graph` that all ranks hold replaces the dataset.
     """
-    if _names_folder(keys):
+    if graph is None and _names_folder(keys):
         folder = _fitting_folder(keys, group.size, hops)
     elif group.size == 1:
-        whole = load_with_split(keys)
+        whole = load_with_split(keys) if graph is None else graph
         return whole, whole_part(whole)
     else:
-        folder = _cached(
-            partial(cache.cached_partitions_by_child, keys), keys, group, hops, balance
-        )
-    return folder.path, _agreed_part(folder, group)
-
-
-def own_part(
-    graph: Graph, keys: PartitionKeys, group: Group, hops: int | None, balance: str
-) -> Part:
-    """As `load_part`, of a graph that every rank holds."""
-    if group.size == 1:
-        return whole_part(graph)
-    folder = _cached(partial(cache.cached_partitions, graph), keys, group, hops, balance)
-    return _agreed_part(folder, group)
+        # The job's seed is left out, so that all seeds share one cached copy.
+        plan = Plan.of(keys, group.size, 1 if hops is None else hops, seed=0, balance=balance)
+        folder = _cached(graph, keys, plan, group)
+    part = folder.read(group.rank)
+    content = repr([folder.marker["graph"], folder.marker["by_part"]])
+    digest = hashlib.sha256(content.encode()).hexdigest()[:16]
+    advice = "Run pgl-dist partition once, copy its output to every host, and set dataset= to it."
+    require_agreement(group, {"parts (by fingerprint)": digest}, advice)
+    return folder.path, part
 
 
 def load_closures(
@@ -81,26 +78,16 @@ def _names_folder(keys: DataKeys) -> bool:
     return keys.dataset is not None and is_partition_folder(keys.dataset)
 
 
-def _cached(
-    cut: Callable[[Plan], Path], keys: PartitionKeys, group: Group, hops: int | None, balance: str
-) -> PartitionFolder:
-    """One rank on each host calls `cut`."""
-    # The job's seed is left out, so that all seeds share one cached copy.
-    plan = Plan.of(keys, group.size, 1 if hops is None else hops, seed=0, balance=balance)
+def _cached(graph: Graph | None, keys: DataKeys, plan: Plan, group: Group) -> PartitionFolder:
+    """One rank on each host cuts the graph."""
     path = None
     if group.local_rank == 0:
-        path = str(cut(plan))
+        if graph is None:
+            path = str(cache.cached_partitions_by_child(keys, plan))
+        else:
+            path = str(cache.cached_partitions(graph, plan))
         log.info("The graph's %d %s parts are cached in %s.", plan.parts, plan.method, path)
     return PartitionFolder.open(group.gather_json(path)[group.rank - group.local_rank])
-
-
-def _agreed_part(folder: PartitionFolder, group: Group) -> Part:
-    part = folder.read(group.rank)
-    content = repr([folder.marker["graph"], folder.marker["by_part"]])
-    digest = hashlib.sha256(content.encode()).hexdigest()[:16]
-    advice = "Run pgl-dist partition once, copy its output to every host, and set dataset= to it."
-    require_agreement(group, {"parts (by fingerprint)": digest}, advice)
-    return part
 
 
 def _fitting_folder(keys: PartitionKeys, parts: int, hops: int | None) -> PartitionFolder:

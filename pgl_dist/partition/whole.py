@@ -53,12 +53,7 @@ def read_whole(path: str | Path) -> Graph:
         graph = replace(graph, labels=replace(first.labels, values=values))
     if any(folder.marker["split_sizes"]):
         graph = replace(graph, split=split_of(by_row([p.roles[: p.size] for p in parts])))
-    return _with_the_rest(graph, folder)
-
-
-def _with_the_rest(graph: Graph, folder: PartitionFolder) -> Graph:
-    """With what belongs to no part. Part 0 holds those arrays."""
-    marker = folder.marker
+    marker = folder.marker  # what belongs to no part is with part 0
     records = [Path(name).stem for name in folder.files(0) if name.startswith("record_")]
     arrays = folder.arrays(0, [*records, "types", "dislikes"])
     return replace(

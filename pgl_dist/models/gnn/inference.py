@@ -29,7 +29,7 @@ def even_runs(costs: np.ndarray, group: Group) -> list[slice]:
     before = np.cumsum(costs, dtype=np.int64) - costs
     starts = np.flatnonzero(np.diff(before // RUN_BYTES, prepend=-1)).tolist()
     most = max(group.gather_json(len(starts)))
-    ends = [*starts, *[len(costs)] * (most + 1 - len(starts))]
+    ends = starts + [len(costs)] * (most + 1 - len(starts))
     return [slice(start, stop) for start, stop in pairwise(ends)]
 
 

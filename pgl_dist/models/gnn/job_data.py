@@ -11,7 +11,7 @@ from pgl_dist.evaluation.seen import Seen
 from pgl_dist.graph.graph import Graph
 from pgl_dist.models.gnn.keys.model import GnnKeys
 from pgl_dist.partition.folder import is_partition_folder
-from pgl_dist.partition.load import load_part, own_part
+from pgl_dist.partition.load import load_part
 from pgl_dist.partition.part import Part
 from pgl_dist.partition.split import load_with_split
 from pgl_dist.training.trainer import Inputs
@@ -62,5 +62,5 @@ def load_parted(
         loaded, part = load_part(config, group, hops, balance)
         return JobData(loaded, inputs.seen(config, loaded)), part
     data = load_whole(config, inputs, group)
-    assert data.graph is not None
-    return data, own_part(data.graph, config, group, hops, balance)
+    _, part = load_part(config, group, hops, balance, data.graph)
+    return data, part

@@ -1,6 +1,7 @@
 """The built-in models: a stack of layers, with its norms, activations and dropout."""
 
 from functools import partial
+from itertools import zip_longest
 
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
@@ -45,7 +46,7 @@ class BuiltInModel(paddle.nn.Layer):  # type: ignore[name-defined]
         self.norms = paddle.nn.LayerList([make_norm(size) for size in normed])
 
     def forward(self, blocks: Blocks, x: Tensor | SparseRows) -> Tensor:
-        for index, block in enumerate([*blocks, *[None] * self._config.num_linear]):
+        for index, block in zip_longest(range(self._config.num_layers), blocks):
             x = self._apply_layer(index, block, x, blocks)
         return x
 

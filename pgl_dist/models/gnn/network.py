@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -118,7 +119,7 @@ class Network(paddle.nn.Layer):  # type: ignore[name-defined]
     ) -> list[TensorBlock | None]:
         unit = self.config.unit
         # Preprocessed features already hold the other ranks' rows.
-        exchanges = [None if self.config.preprocess else exchange, *[exchange] * (len(blocks) - 1)]
+        exchanges = [None if self.config.preprocess else exchange] + [exchange] * (len(blocks) - 1)
         return [
             None if block is None else KernelBlock(in_units(block, unit), self.ops, fetch)
             for block, fetch in zip(blocks, exchanges, strict=True)
@@ -151,7 +152,7 @@ class Network(paddle.nn.Layer):  # type: ignore[name-defined]
                 )
             if not self.layer_wise:
                 return []
-            for index, block in enumerate([*blocks, *[None] * config.num_linear]):
+            for index, block in zip_longest(range(config.num_layers), blocks):
                 x = self.net.layer(index, block, x)
                 widths.append(x.shape[1])
         if x.shape != final.shape or not np.allclose(x.numpy(), final.numpy(), 1e-3, 1e-4, True):

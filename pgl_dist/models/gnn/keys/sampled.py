@@ -74,7 +74,7 @@ class SampledConfig(GnnKeys):
     def sampled_fan_out(self) -> list[int]:
         """The fan-out of each hop that is sampled. `preprocess` does not sample the first."""
         hops = self.graph_layers - self.preprocess
-        fan_out = self.fan_out or [*[_INNER_FAN_OUT] * hops, _OUTPUT_FAN_OUT]
+        fan_out = self.fan_out or [_INNER_FAN_OUT] * hops + [_OUTPUT_FAN_OUT]
         return fan_out[len(fan_out) - hops :]
 
     @field_validator("fan_out")

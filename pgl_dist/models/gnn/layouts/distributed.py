@@ -8,10 +8,9 @@ import numpy as np
 from pgl_dist.distributed.exchange import all_to_all
 from pgl_dist.distributed.group import Group
 from pgl_dist.graph.features import Matrix
-from pgl_dist.graph.node_data import Split
 from pgl_dist.models.gnn.layouts.requests import OwnedRows, Router, by_row
 from pgl_dist.models.gnn.node_rows import ArrayRows
-from pgl_dist.partition.part import Part, arcs_into, offsets_of, split_of
+from pgl_dist.partition.part import Part, arcs_into, offsets_of
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.sampling.neighbors import Hop, NeighborSampler
 from pgl_dist.storage.chunks import Rows
@@ -44,8 +43,7 @@ class DistributedLayout:
         )
 
         self.classes = part.labels.classes if part.labels else ()
-        split = split_of(roles)
-        self.own_split = Split(*(self.own_rows[c] for c in (split.train, split.valid, split.test)))
+        self.own_split = [self.own_rows[roles == role] for role in range(3)]
         self._train = np.flatnonzero(by_row(part, (roles == 0).astype(np.int32), group))
         self.num_train = len(self._train)
         sizes = ", ".join(f"{size:,}" for size in np.diff(part.starts))

@@ -4,7 +4,6 @@ from typing import Protocol
 
 import numpy as np
 
-from pgl_dist.graph.node_data import Split
 from pgl_dist.models.gnn.layouts.requests import OwnedRows
 from pgl_dist.models.gnn.node_rows import HostRows
 from pgl_dist.runs.folder import RunFolder
@@ -30,7 +29,7 @@ class Layout(Protocol):
     classes: tuple[str, ...]  # empty without labels
     own_weights: np.ndarray | None  # of some arcs; the ranks' shares are disjoint, and cover all
     num_train: int  # over all ranks
-    own_split: Split  # the labelled rows that this rank scores; the ranks' shares are disjoint
+    own_split: list[np.ndarray]  # by role, the labelled rows that this rank alone scores
     own_rows: np.ndarray  # int32, ascending: the rows that this rank computes in inference
     own_arc_counts: np.ndarray  # the number of arcs into each of `own_rows`
 

@@ -5,8 +5,8 @@ import numpy as np
 from pgl_dist.distributed.even_split import even_slice
 from pgl_dist.distributed.group import Group
 from pgl_dist.graph.graph import Graph
-from pgl_dist.graph.node_data import Split
 from pgl_dist.models.gnn.node_rows import ArrayRows, HostRows
+from pgl_dist.partition.part import roles_of
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.sampling.blocks import whole_graph_block
 from pgl_dist.sampling.neighbors import Hop, HopSampler, NeighborSampler
@@ -32,10 +32,10 @@ class ReplicatedLayout:
 
         labels = graph.labels
         self.classes = labels.classes if labels else ()
-        split = graph.split if labels and graph.split else Split(*[np.empty(0, np.int32)] * 3)
-        parts = [np.asarray(rows, np.int32) for rows in (split.train, split.valid, split.test)]
-        self._train, self.num_train = parts[0], len(parts[0])
-        self.own_split = Split(*(p[even_slice(len(p), group.rank, group.size)] for p in parts))
+        roles = roles_of(graph) if labels else np.full(graph.num_nodes, -1)
+        split = [graph.nodes[roles == role] for role in range(3)]
+        self._train, self.num_train = split[0], len(split[0])
+        self.own_split = [rows[even_slice(len(rows), group.rank, group.size)] for rows in split]
 
         # Each host computes every row, so that inference needs no traffic between hosts.
         work = whole.offsets + np.arange(self.num_nodes + 1)

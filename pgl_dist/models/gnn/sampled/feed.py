@@ -95,7 +95,8 @@ class Feed:
         """Takes one batch, and reads its rows."""
         began = time.perf_counter()
         batch = next(batches)
-        blocks: list[Block | None] = [*[None] * self._config.preprocess, *batch.blocks]
+        blocks: list[Block | None] = [None] if self._config.preprocess else []
+        blocks += batch.blocks
         for block in blocks[1:]:
             if block and self._group.device == "cpu":
                 prepare_backward(self._config, block)

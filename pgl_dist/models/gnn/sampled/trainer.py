@@ -164,10 +164,10 @@ def _with_defaults(config: SampledConfig, group: Group) -> SampledConfig:
 
 
 def _own_labels(layout: Layout) -> OwnLabels:
-    split = layout.own_split
+    train, valid, _ = layout.own_split
     if not layout.classes:
-        return OwnLabels((), split.train, split.valid)  # both are empty
-    return OwnLabels(layout.classes, layout.labels(split.train), layout.labels(split.valid))
+        return OwnLabels((), train, valid)  # both are empty
+    return OwnLabels(layout.classes, layout.labels(train), layout.labels(valid))
 
 
 class _Evaluated:
@@ -177,12 +177,10 @@ class _Evaluated:
         self._outputs, self._layout, self._group = outputs, layout, group
 
     def labelled(self, role: int) -> Iterator[LabelledNodes]:
-        split = self._layout.own_split
-        rows = (split.train, split.valid, split.test)[role]
+        rows = self._layout.own_split[role]
         for run in read_runs(self._outputs, len(rows), self._group) or [slice(0)]:
-            yield LabelledNodes(
-                rows[run], self._outputs.read(rows[run]), self._layout.labels(rows[run])
-            )
+            some = rows[run]
+            yield LabelledNodes(some, self._outputs.read(some), self._layout.labels(some))
 
     def on_first(self) -> np.ndarray:
         rows = np.arange(0 if self._group.rank else self._layout.num_nodes, dtype=np.int32)

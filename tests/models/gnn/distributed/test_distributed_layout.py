@@ -19,7 +19,7 @@ from pgl_dist.models.gnn.layouts.distributed import DistributedLayout
 from pgl_dist.models.gnn.layouts.replicated import ReplicatedLayout
 from pgl_dist.models.gnn.sampled.batches import BatchMaker
 from pgl_dist.partition.folder import write_partitions
-from pgl_dist.partition.load import own_part
+from pgl_dist.partition.load import load_part
 from pgl_dist.partition.plan import Plan
 from pgl_dist.sampling.edge_batches import DegreeSampler
 from pgl_dist.sampling.steps import StepPlan
@@ -78,7 +78,7 @@ def train(name, folder, **more):
 def check_batches(group):
     graph = awkward_graph()
     graph = replace(graph, split=Split(graph.nodes[4:], graph.nodes[:0], graph.nodes[:0]))
-    part = own_part(graph, PartitionKeys(), group, 3, "edges")
+    _, part = load_part(PartitionKeys(), group, 3, "edges", graph)
     layout = DistributedLayout(part, part.features, part.roles[: part.size], group, 1)
     whole = ReplicatedLayout(graph, Group("cpu"), 1)
     whole.own_seeds = layout.own_seeds
