@@ -11,7 +11,6 @@ from pgl_dist.devices.host import simd_path
 from pgl_dist.graph.features import Matrix, is_sparse
 from pgl_dist.models.gnn.neighbor_sum import Arcs, NeighborSum
 from pgl_dist.models.gnn.ops.interface import Dropout
-from pgl_dist.storage.chunks import row_runs
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +45,3 @@ class SparseRows:
 def model_input(features: Matrix, nodes: np.ndarray) -> np.ndarray | SparseRows:
     """Rows as they were read, in the form that a model takes."""
     return SparseRows.of(features, nodes) if is_sparse(features) else features
-
-
-def count_nonzero(features: np.ndarray, most: float) -> int:
-    """Stops counting once it is past `most`."""
-    count = 0
-    for run in row_runs(len(features), 4 * features.shape[1]):
-        count += int(np.count_nonzero(features[run] != 0))
-        if count > most:
-            break
-    return count

@@ -16,7 +16,7 @@ from pgl_dist.models.gnn.keys.full_graph import ResolvedFullGraph
 from pgl_dist.models.gnn.neighbor_sum import aggregate_inputs, aggregated_width
 from pgl_dist.models.gnn.network import Network
 from pgl_dist.models.gnn.ops.interface import Tensor
-from pgl_dist.models.gnn.sparse_rows import SparseRows, count_nonzero
+from pgl_dist.models.gnn.sparse_rows import SparseRows
 from pgl_dist.models.gnn.tasks.scoring import LabelledNodes
 from pgl_dist.partition.part import Part
 from pgl_dist.sampling.blocks import Block
@@ -96,10 +96,9 @@ class LocalGraph:
 
     def _is_sparse(self, features: np.ndarray) -> bool:
         """Judged over all ranks, since it decides what the first layer exchanges."""
-        sizes = self._group.gather_json(features.size)
-        most = DENSEST * sum(sizes)
-        filled = sum(self._group.gather_json(count_nonzero(features, most)))
-        return bool(min(sizes) > 0 and filled <= most)
+        own = [features.size, int(np.count_nonzero(features))]
+        sizes, filled = zip(*self._group.gather_json(own), strict=True)
+        return bool(min(sizes) > 0 and sum(filled) <= DENSEST * sum(sizes))
 
     def _aggregated(self, features: np.ndarray) -> np.ndarray:
         config, columns = self._config, features.shape[1]
