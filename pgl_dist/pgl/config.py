@@ -36,7 +36,7 @@ def translate(values: dict[str, Any], world_size: int, where: str) -> dict[str, 
         )
     unused = [name for name in _UNUSED if ours.pop(name, None) is not None]
     checked = check_keys(SkipGramConfig, ours, where)
-    ours["batch_size"] = checked.batch_size * world_size
+    ours["batch_size"] = (checked.batch_size or 64) * world_size
     ours.setdefault("neg_weight", 1 / checked.neg_num)
     log.info(
         "%s is a PGL config: Adam at a constant rate, batch_size for each rank, and all "
