@@ -4,7 +4,6 @@ A child process does so, which keeps the whole graph and METIS out of every trai
 """
 
 import ctypes
-import hashlib
 import json
 import logging
 import signal
@@ -27,6 +26,7 @@ from pgl_dist.partition.folder import PARTITION_FORMAT, write_partitions
 from pgl_dist.partition.plan import Plan
 from pgl_dist.partition.split import load_with_split
 from pgl_dist.progress import phase
+from pgl_dist.storage.versions import digest
 
 log = logging.getLogger(__name__)
 
@@ -41,10 +41,10 @@ def given_data_keys(keys: DataKeys) -> dict[str, Any]:
 
 
 def cached_partitions(graph: Graph, plan: Plan) -> Path:
-    content = [fingerprint(graph), graph.spec, graph.source_runs, asdict(plan)]
-    digest = hashlib.sha256(json.dumps([PARTITION_FORMAT, _REVISION, content]).encode()).hexdigest()
+    content = [fingerprint(graph), graph.spec, graph.source_runs]
+    name = digest({"format": [PARTITION_FORMAT, _REVISION], "graph": content, **asdict(plan)})
     entry = cached_folder(
-        f"partitions/{digest[:32]}", lambda folder: write_partitions(graph, plan, folder, {})
+        f"partitions/{name}", lambda path: write_partitions(graph, plan, path, {})
     )
     mark_used(entry)
     evict()

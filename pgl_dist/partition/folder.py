@@ -1,7 +1,5 @@
 """The partition folder, whose format is in docs/formats.md."""
 
-import hashlib
-import json
 import shutil
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
@@ -21,9 +19,9 @@ from pgl_dist.graph.store import fingerprint
 from pgl_dist.partition.part import Part, cut_parts, offsets_of, whole_part
 from pgl_dist.partition.plan import Plan, assign_owners
 from pgl_dist.progress import phase
-from pgl_dist.storage.atomic import link_or_copy, remove, write_json
+from pgl_dist.storage.atomic import DRAFT_SUFFIX, link_or_copy, remove
 from pgl_dist.storage.tensor_file import file_checksum
-from pgl_dist.storage.versions import read_versioned
+from pgl_dist.storage.versions import read_sealed, write_sealed
 
 PARTITION_FORMAT = 3
 MARKER = "partition.json"
@@ -65,11 +63,7 @@ def write_partitions(graph: Graph, plan: Plan, folder: Path, data_keys: dict[str
         "source_runs": graph.source_runs,
         "by_part": summaries,
     }
-    write_json(folder / MARKER, {**marker, "checksum": _digest(marker)})
-
-
-def _digest(marker: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(marker).encode()).hexdigest()[:32]
+    write_sealed(folder / MARKER, marker)
 
 
 def _arrays_of_no_part(graph: Graph) -> dict[str, np.ndarray | None]:
@@ -109,9 +103,7 @@ class PartitionFolder:
     @classmethod
     def open(cls, path: str | Path) -> "PartitionFolder":
         path = Path(path).expanduser()
-        marker = read_versioned(path / MARKER, PARTITION_FORMAT)
-        if "checksum" in marker and marker.pop("checksum") != _digest(marker):
-            raise UserError(f"{path / MARKER} is damaged. {_REDO}")
+        marker = read_sealed(path / MARKER, PARTITION_FORMAT)
         try:
             # The first folders lack this field.
             marker.setdefault("balance", "nodes" if marker["method"] == "metis" else None)
@@ -172,7 +164,7 @@ class PartitionFolder:
         """
         if group.on_first(target.exists):
             return
-        draft = target.with_name(f".{target.name}.partial")
+        draft = target.with_name(f".{target.name}{DRAFT_SUFFIX}")
         group.on_first(lambda: remove(draft))
         own = f"part{group.rank}"
         (draft / own).mkdir(parents=True)

@@ -1,6 +1,5 @@
 """Gives a trainer its own part of the job's graph."""
 
-import hashlib
 import logging
 from pathlib import Path
 
@@ -19,6 +18,7 @@ from pgl_dist.partition.part import Part, whole_part
 from pgl_dist.partition.plan import Plan, require_room
 from pgl_dist.partition.split import load_with_split
 from pgl_dist.partition.whole import read_whole
+from pgl_dist.storage.versions import digest
 
 log = logging.getLogger(__name__)
 
@@ -45,10 +45,9 @@ def load_part(
         plan = Plan.of(keys, group.size, 1 if hops is None else hops, seed=0, balance=balance)
         folder = _cached(graph, keys, plan, group)
     part = folder.read(group.rank)
-    content = repr([folder.marker["graph"], folder.marker["by_part"]])
-    digest = hashlib.sha256(content.encode()).hexdigest()[:16]
+    content = digest({name: folder.marker[name] for name in ("graph", "by_part")})
     advice = "Run pgl-dist partition once, copy its output to every host, and set dataset= to it."
-    require_agreement(group, {"parts (by fingerprint)": digest}, advice)
+    require_agreement(group, {"parts (by fingerprint)": content}, advice)
     return folder.path, part
 
 
