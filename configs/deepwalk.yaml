@@ -10,4 +10,3 @@ embed_size: 128
 optimizer: sgd              # or adagrad, or adam
 learning_rate: 0.025
 schedule: linear            # falls to zero
-batch_size: 64              # walks in a step, over all ranks

@@ -34,13 +34,16 @@ def untrained_loss(config: ResolvedSkipGram) -> float:
     return (1 + config.neg_num * config.neg_weight) * math.log(2)
 
 
-def check_keys(config: ResolvedSkipGram) -> None:
+def check_keys(config: ResolvedSkipGram, typed_keys: Collection[str]) -> None:
     for name in GNN_KEYS:
         if getattr(config, name) not in (False, type(config).model_fields[name].default):
             raise UserError(
                 f"{name} has no effect on model={config.model}, which learns from the edges alone. "
                 "Remove it, or train a GNN. The vectors are scored by labels= and holdout=."
             )
+    for name in ("smooth_rounds", "smooth_hops"):
+        if name in typed_keys and getattr(config, name) and not config.smooths:
+            raise UserError(f"{name} has no effect, since smoothing is turned off. Remove it.")
     if config.time_column and not config.uses_times:
         raise UserError(
             f"model={config.model} uses time_column only to hold edges out. Add holdout=0.2 "

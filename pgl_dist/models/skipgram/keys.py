@@ -26,7 +26,13 @@ class SkipGramConfig(LinkKeys, RunKeys):
     )
     trainer: Literal["skipgram"] = key("skipgram", "How to train the model.")
     epoch: int = key(80, "Walks from every node.", ge=0)
-    batch_size: int = key(64, "Walks in a step, over all ranks.", ge=1, le=2**20)
+    batch_size: int | None = key(
+        None,
+        "Walks in a step, over all ranks. Default: 64, or fewer if plain tables would get under "
+        "80 synchronous steps.",
+        ge=1,
+        le=2**20,
+    )
     learning_rate: float = key(0.025, "The optimizer's first step size.", gt=0)
     schedule: Literal["linear", "constant"] = key(
         "linear", "`linear` lets the learning rate fall to zero over the run."
@@ -231,6 +237,7 @@ class ResolvedSkipGram(SkipGramConfig):
     device: Literal["cpu", "gpu"]
     engine: Literal["program", "fused"]
     threads: int
+    batch_size: int
     sample_workers: int
     num_emb_part: int
     init_range: float

@@ -13,20 +13,24 @@ from pgl_dist.models.skipgram.samplers.deepwalk import DeepWalkSampler, default_
 from pgl_dist.models.skipgram.samplers.line import LineSampler
 from pgl_dist.models.skipgram.samplers.metapath import MetapathSampler
 from pgl_dist.sampling.metapath_schema import MetapathSchema
+from pgl_dist.sampling.steps import count_steps
 from pgl_dist.sampling.tiles import TileSampler
 
 log = logging.getLogger(__name__)
 
 DEFAULT_ROUNDS = 5
+_DEFAULT_BATCH, _FEWEST_STEPS = 64, 80
 
 
 def settle(config: SkipGramConfig, group: Group) -> ResolvedSkipGram:
     """All that is known before the graph is read."""
     threads = config.threads or default_threads()
+    batch_size = config.batch_size or _DEFAULT_BATCH
     models = 2 if config.joins_orders else 1
     settled: dict[str, Any] = {
         "device": group.device,
         "threads": threads,
+        "batch_size": batch_size,
         "engine": _engine(config.engine, group),
         "num_emb_part": config.num_emb_part or min(config.embed_size, models * max(8, group.size)),
         "init_range": config.init_range or 0.5 / config.embed_size,
@@ -39,7 +43,7 @@ def settle(config: SkipGramConfig, group: Group) -> ResolvedSkipGram:
             "engine=fused, which on a GPU needs CuPy, or table_dtype=float32."
         )
     if config.sharding == "replicated":
-        settled["merge_every"] = config.merge_every or -(-32768 // config.batch_size)
+        settled["merge_every"] = config.merge_every or -(-32768 // batch_size)
     if config.model == "node2vec":
         settled |= {"p": config.p or 1.0, "q": config.q or 1.0}
     if config.model == "line":
@@ -57,6 +61,18 @@ def _engine(wanted: str, group: Group) -> str:
         log.info("engine=auto takes the program, and not the faster fused engine: %s.", obstacle)
         return "program"
     return "fused"
+
+
+def settle_batch_size(config: ResolvedSkipGram, graph: Graph, ranks: int) -> ResolvedSkipGram:
+    """A synchronous step moves a row only so far, so a few such steps leave it near its start."""
+    copies = ranks if config.sharding == "replicated" else 1
+    is_lock_free = (config.engine, config.device) == ("fused", "cpu") and copies == ranks
+    if (is_lock_free and not config.deterministic) or config.smooths or config.init_from:
+        return config
+    if not 0 < config.epoch * count_steps(graph.num_nodes, config.batch_size) < _FEWEST_STEPS:
+        return config
+    walks_a_copy = config.epoch * graph.num_nodes // (_FEWEST_STEPS * copies)
+    return config.changed(batch_size=copies * max(1, walks_a_copy))
 
 
 def settle_metapaths(config: ResolvedSkipGram, graph: Graph) -> ResolvedSkipGram:

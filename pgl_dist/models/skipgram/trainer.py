@@ -24,6 +24,7 @@ from pgl_dist.models.skipgram.scorers import link_scorer
 from pgl_dist.models.skipgram.settings import (
     make_sampler,
     settle,
+    settle_batch_size,
     settle_metapaths,
     settle_smoothing,
 )
@@ -55,9 +56,9 @@ class SkipGramTrainer(Trainer):
     def __init__(self, keys: SkipGramConfig, inputs: Inputs, group: Group) -> None:
         config = settle(keys, group)
         if not config.resume:  # a run that has begun goes on as it began
-            check_keys(config)
+            check_keys(config, inputs.typed_keys)
         self.engine = config.engine
-        self._group, self._sharding = group, make_sharding(config, group)
+        self._group = group
         whole = group.first_on_each_host(lambda: load_dataset(config, inputs.graph))
         log.info("%s", whole)
         self.data = whole
@@ -67,9 +68,12 @@ class SkipGramTrainer(Trainer):
         self._graph = graph = self._held.trained_on
         self._lone = lone_nodes(graph)
 
+        if keys.batch_size is None:
+            config = settle_batch_size(config, graph, group.size)
+        self._sharding = make_sharding(config, group)
         config = settle_metapaths(config, graph)
         check_sampler_room(graph)
-        sampler = make_sampler(graph, config)
+        self._sampler = sampler = make_sampler(graph, config)
         if config.epoch and not config.resume:
             config = check_walks(graph, sampler, config, inputs.typed_keys)
         self.config = config = settle_smoothing(config, graph)
@@ -153,7 +157,9 @@ class SkipGramTrainer(Trainer):
         self._smoother.close()
 
     def _plain_vectors(self) -> PlainVectors:
-        untrained = untrained_rows(self._stores, self._graph, self._lone, self.config, self._group)
+        untrained = untrained_rows(
+            self._stores, self._graph, self._sampler, self._lone, self.config, self._group
+        )
         nodes = self._tables()[0]
         return PlainVectors(nodes.own, nodes.shape, nodes.group, untrained)
 
@@ -192,7 +198,7 @@ class SkipGramTrainer(Trainer):
         places = [store.own_columns(NODE_TABLE)[0] for store in self._stores]
         saved = [saved_table(last.path, NODE_TABLE, s.own_blocks, nodes) for s in self._stores]
         plain = replace(self._last_plain_vectors(), own=list(zip(places, saved, strict=True)))
-        del self._engine, self._stores
+        del self._engine, self._stores, self._sampler
         if self._vectors is None:
             self._vectors = self._smoother.vectors(plain)
         return self._vectors

@@ -9,6 +9,8 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.graph.graph import Graph, out_weight
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram
 from pgl_dist.models.skipgram.tables import NODE_TABLE, initial_key
+from pgl_dist.sampling.steps import epoch_order
+from pgl_dist.sampling.tiles import TileSampler
 from pgl_dist.storage.chunks import row_runs, runs_of
 from pgl_dist.tables.store import TableStore
 
@@ -26,6 +28,7 @@ def lone_nodes(graph: Graph) -> np.ndarray:
 def untrained_rows(
     stores: Sequence[TableStore[Any]],
     graph: Graph,
+    sampler: TileSampler,
     lone: np.ndarray,
     config: ResolvedSkipGram,
     group: Group,
@@ -40,7 +43,9 @@ def untrained_rows(
         unsure = ~lone
         if config.model in ("deepwalk", "node2vec"):  # which walk from each node that has a way out
             unsure &= out_weight(graph) == 0
-        if unsure.any():
+        if config.shared_embedding:  # a row also moves when its node is drawn as a negative
+            untrained[_never_walked(unsure, sampler, config)] = True
+        elif unsure.any():
             moved = np.column_stack([_has_moved(store, config) for store in stores])
             group.wait()
             group.all_reduce(moved)
@@ -48,6 +53,20 @@ def untrained_rows(
     if NODE_TABLE in stores[0].rate_scales:
         untrained[stores[0].rate_scales[NODE_TABLE] < 1] = False
     return untrained
+
+
+def _never_walked(unsure: np.ndarray, sampler: TileSampler, config: ResolvedSkipGram) -> np.ndarray:
+    """Takes the run's walks again, until they have met each of the `unsure` rows."""
+    unmet = unsure.copy()
+    for epoch in range(config.epoch):
+        if not unmet.any():
+            break
+        order = epoch_order(sampler.starts, config.seed, epoch)
+        for run in row_runs(len(order), 4 * config.walk_len):
+            walks = sampler.walk(order[run], np.arange(run.start, run.stop), epoch)
+            walks = walks[walks[:, 1] >= 0, : config.walk_len]
+            unmet[walks[walks >= 0]] = False
+    return unmet
 
 
 def _has_moved(store: TableStore[Any], config: ResolvedSkipGram) -> np.ndarray:

@@ -119,3 +119,17 @@ def test_a_graph_may_have_features():
 def test_edges_that_teach_nothing_are_refused(edges, said):
     with pytest.raises(UserError, match=said):
         pgl_dist.train("deepwalk", graph_of(edges), neg_sample_type="average")
+
+
+def test_a_short_synchronous_job_takes_smaller_batches_and_resumes_with_them():
+    keys = {**SMALL, "epoch": 5, "deterministic": True, "output": "run"}
+    run = pgl_dist.train("deepwalk", weighted(), **keys)
+    assert run.config.batch_size == 12 and share_nearest_in_own_group(run.embeddings) > 0.9
+    (run.path / "result.json").unlink()
+    assert pgl_dist.train("deepwalk", weighted(), resume=True, **keys).config.batch_size == 12
+
+
+@pytest.mark.parametrize("name", ["smooth_rounds", "smooth_hops"])
+def test_a_key_of_smoothing_is_refused_without_smoothing(name):
+    with pytest.raises(UserError, match=f"{name} has no effect"):
+        pgl_dist.train("fast", graph_of(RING), propagate=False, **{name: 3})

@@ -115,7 +115,7 @@ def test_a_graph_smaller_than_the_width_keeps_its_communities():
 
 
 def test_either_key_turns_smoothing_on():
-    keys = {**JOB, "epoch": 1, "embed_size": 16}
+    keys = {**JOB, "epoch": 1, "embed_size": 16, "batch_size": 64}
     plain, graph = pgl_dist.train({}, **keys), pgl_dist.load_graph(JOB["dataset"])
     assert (plain.config.propagate, plain.config.smooth_rounds) == (False, None)
     for switch, rounds in (({"smooth_rounds": 2}, 2), ({"propagate": True}, 5)):

@@ -33,7 +33,7 @@ def zero_rows(run):
 @pytest.mark.parametrize("name", JOBS)
 def test_unreached_nodes_get_zeros_also_after_a_resume(name, caplog):
     run = pgl_dist.train({**KEYS, **JOBS[name]}, graph(), output="run")
-    expected = [42, 43] if name in ("smoothed", "shared") else [41, 42, 43]
+    expected = [42, 43] if name == "smoothed" else [41, 42, 43]
     assert zero_rows(run) == expected
     assert f"No walk reached {len(expected)} of the 44 nodes" in caplog.text
     vectors = np.array(run.embeddings)
