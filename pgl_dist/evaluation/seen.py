@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pgl_dist.graph.graph import Graph
+from pgl_dist.graph.graph import Graph, has_arcs
 from pgl_dist.graph.ids import NodeIds
 
 
@@ -41,9 +41,9 @@ class Seen:
                 found[known] = True
                 continue
             first, second = theirs[known].T
-            found[known] |= _has_arcs(seen.graph, first, second)
+            found[known] |= has_arcs(seen.graph, first, second)
             if seen.graph.directed:
-                found[known] |= _has_arcs(seen.graph, second, first)
+                found[known] |= has_arcs(seen.graph, second, first)
         return found
 
     def labels(self, ids: NodeIds, *, trained_only: bool = False) -> np.ndarray:
@@ -58,18 +58,3 @@ class Seen:
                 rows = ids.rows_of(seen.ids.take(theirs).values)
                 found[rows[rows >= 0]] = True
         return found
-
-
-def _has_arcs(graph: Graph, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Bisects all the sources' lists at once, so memory follows the pairs and not the graph."""
-    if not len(graph.neighbors):
-        return np.zeros(len(sources), bool)
-    low = graph.offsets[sources]
-    end = graph.offsets[sources + 1]
-    high = end
-    while (low < high).any():
-        middle = (low + high) // 2
-        goes_right = (low < high) & (graph.neighbors.take(middle, mode="clip") < targets)
-        high = np.where(goes_right, high, middle)
-        low = np.where(goes_right, middle + 1, low)
-    return np.asarray((low < end) & (graph.neighbors.take(low, mode="clip") == targets))

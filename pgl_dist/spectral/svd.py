@@ -11,11 +11,10 @@ _SPARE_COLUMNS = 16  # the last wanted directions converge faster with more behi
 
 
 class Svd(NamedTuple):
-    """matrix ≈ left * values @ right.T. Directions beyond the matrix's own rank are zero."""
+    """Directions beyond the matrix's own rank are zero."""
 
-    left: np.ndarray  # float32 [rows, rank]
     values: np.ndarray  # float32 [rank], falling
-    right: np.ndarray  # float32 [columns, rank]
+    right: np.ndarray  # float32 [columns, rank]: the right singular vectors
 
 
 def truncated_svd(
@@ -36,7 +35,8 @@ def truncated_svd(
         basis = orthonormal(wide.multiply(tall.multiply(basis, threads), threads), threads)
     image = tall.multiply(basis, threads)
     values, axes = (part[..., :rank] for part in principal_axes(gram(image, threads)))
-    long_side = transform(image, axes / np.where(values > 0, values, np.inf), threads)
-    short_side = transform(basis, axes * (values > 0), threads)
-    left, right = (short_side, long_side) if is_wide else (long_side, short_side)
-    return Svd(left, values.astype(np.float32), right)
+    if is_wide:
+        right = transform(image, axes / np.where(values > 0, values, np.inf), threads)
+    else:
+        right = transform(basis, axes * (values > 0), threads)
+    return Svd(values.astype(np.float32), right)

@@ -67,7 +67,7 @@ def test_the_svd_matches_lapack_at_any_thread_count(shape):
     left, values, right = np.linalg.svd(dense, full_matrices=False)
     np.testing.assert_allclose(found.values, values[:5], rtol=1e-4)
     best = left[:, :5] * values[:5] @ right[:5]
-    np.testing.assert_allclose(found.left * found.values @ found.right.T, best, atol=0.01)
+    np.testing.assert_allclose(dense @ found.right @ found.right.T, best, atol=0.01)
     for part, repeated in zip(found, again, strict=True):
         np.testing.assert_array_equal(part, repeated)
 
@@ -75,10 +75,10 @@ def test_the_svd_matches_lapack_at_any_thread_count(shape):
 def test_directions_beyond_the_rank_are_zero():
     dense = np.kron(np.diag([3.0, 1.0]), np.ones((4, 3)))
     matrix = SparseMatrix.from_scipy(sparse.csr_matrix(dense))
-    left, values, right = truncated_svd(matrix, 50, np.random.default_rng(0))
+    values, right = truncated_svd(matrix, 50, np.random.default_rng(0))
     assert (values > 0).tolist() == [True, True, False, False, False, False]
-    assert not left[:, 2:].any() and not right[:, 2:].any()
-    np.testing.assert_allclose(left * values @ right.T, dense, atol=1e-5)
+    assert not right[:, 2:].any()
+    np.testing.assert_allclose(dense @ right @ right.T, dense, atol=1e-5)
 
 
 @pytest.mark.parametrize("path", SIMD_PATHS)
