@@ -8,10 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from pgl_dist.graph.arrow import from_numbers
 from pgl_dist.graph.ids import NodeIds
-from pgl_dist.progress import phase
-from pgl_dist.ranking.lists import Lists
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -74,22 +71,6 @@ class Answers:
             >>> run.all_neighbors(top=5).to_pandas().groupby("id").first()
         """
         return self.to_arrow().to_pandas()
-
-
-def list_pieces(
-    blocks: Iterator[tuple[np.ndarray, Lists]], count: int, sources: NodeIds, targets: NodeIds
-) -> Iterator[Piece]:
-    """The columns id, rank, target and score, from the lists of `count` sources in all."""
-    with phase("Ranking", count) as ranking:
-        for rows, lists in blocks:
-            lines, places = np.nonzero(lists.targets >= 0)
-            yield {
-                "id": id_column(sources, rows[lines]),
-                "rank": from_numbers(places.astype(np.int32) + 1),
-                "target": id_column(targets, lists.targets[lines, places]),
-                "score": from_numbers(lists.scores[lines, places]),
-            }
-            ranking.advance(len(rows))
 
 
 def id_column(ids: NodeIds, rows: np.ndarray) -> pa.Array:

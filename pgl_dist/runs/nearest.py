@@ -1,6 +1,5 @@
 """Nearest neighbours by cosine."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -10,19 +9,13 @@ import pyarrow as pa
 from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.arrow import to_numbers
 from pgl_dist.graph.ids import NodeIds
-from pgl_dist.ranking.lists import Lists, RowSets
+from pgl_dist.ranking.lists import RowSets
 from pgl_dist.ranking.scorers import cosine_scorer
 from pgl_dist.runs.answers import Answers
 from pgl_dist.runs.search import Search
 
 if TYPE_CHECKING:
     from pgl_dist.runs.run import Run
-
-
-class NeighborSearch(Search):
-    def blocks(self) -> Iterator[tuple[np.ndarray, Lists]]:
-        for rows, lists in super().blocks():  # rounding can take a cosine just past 1
-            yield rows, lists._replace(scores=lists.scores.clip(-1, 1))
 
 
 def nearest(
@@ -46,7 +39,7 @@ def nearest(
 
     unit = cosine_scorer(run.vector_file.read)
     scorer = replace(unit, read_targets=lambda places: unit.read_targets(candidates[places]))
-    search = NeighborSearch(scorer, sources, range(len(candidates)), itself, top, threads)
+    search = Search(scorer, sources, range(len(candidates)), itself, top, threads, largest_score=1)
     return search.answers(ids, ids if node_type is None else ids.take(candidates), approximate)
 
 
