@@ -57,7 +57,8 @@ def classify(vectors: np.ndarray, truth: "csr_matrix") -> dict[str, float]:
 
     Empty if a signal is about to stop the job.
     """
-    if not (by_split := _f1_by_split(vectors, truth, 0.5, SPLITS)).size:
+    by_split = _f1_by_split(vectors, truth, 0.5, SPLITS)
+    if not by_split.size:
         return {}
     micro, macro = by_split.mean(axis=0)
     return {"micro_f1": round(float(micro), 4), "macro_f1": round(float(macro), 4)}

@@ -6,23 +6,26 @@ import signal
 import warnings
 from collections.abc import Callable, Generator, Sequence
 from multiprocessing.connection import Connection
-from typing import Any
+from multiprocessing.process import BaseProcess
+from typing import Generic, TypeVar
 
 from pgl_dist.errors import JobError
 
+Batch = TypeVar("Batch")
 
-class SamplerProcesses:
+
+class SamplerProcesses(Generic[Batch]):
     """Process i makes steps i, i + processes, and so on, and hands each over through a pipe.
 
     They are forked, so they share the graph's memory. A full pipe holds a process back. Only the
     trainer reads a pipe, so when it dies, however it dies, the next write ends the process.
     """
 
-    def __init__(self, make: Callable[[int], Any], steps: range, processes: int) -> None:
+    def __init__(self, make: Callable[[int], Batch], steps: range, processes: int) -> None:
         context = multiprocessing.get_context("fork")
         self._steps = steps
         self._pipes: list[Connection] = []
-        self.processes: list[Any] = []
+        self.processes: list[BaseProcess] = []
         for index in range(min(processes, len(steps))):
             reader, writer = context.Pipe(duplex=False)
             self._pipes.append(reader)
@@ -34,7 +37,7 @@ class SamplerProcesses:
             writer.close()
             self.processes.append(process)
 
-    def batches(self) -> Generator[Any, None, None]:
+    def batches(self) -> Generator[Batch, None, None]:
         for number in range(len(self._steps)):
             index = number % len(self._pipes)
             try:
@@ -56,7 +59,7 @@ class SamplerProcesses:
 
 
 def _serve(
-    make: Callable[[int], Any], steps: range, pipe: Connection, readers: Sequence[Connection]
+    make: Callable[[int], object], steps: range, pipe: Connection, readers: Sequence[Connection]
 ) -> None:
     for reader in readers:
         reader.close()

@@ -24,5 +24,6 @@ def neighbor_means(graph: Graph, own_weight: float) -> SparseMatrix:
     heaviest = 0.0 if weights is None else float(weights.max(initial=0))
     if weights is not None and heaviest and not _SAFE_WEIGHTS[0] < heaviest < _SAFE_WEIGHTS[1]:
         weights, own_weight = weights / np.float32(heaviest), own_weight / heaviest
-    arcs = (graph.offsets, graph.neighbors, weights, graph.num_nodes)
-    return SparseMatrix(*arcs, diagonal=max(own_weight, _LIGHTEST_OWN_WEIGHT)).row_means()
+    diagonal = max(own_weight, _LIGHTEST_OWN_WEIGHT)
+    sums = SparseMatrix(graph.offsets, graph.neighbors, weights, graph.num_nodes, diagonal=diagonal)
+    return sums.row_means()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from pgl_dist._native.spectral import Csr
 from pgl_dist.devices.host import simd_path
 from pgl_dist.spectral.dense import aligned_empty
 from pgl_dist.storage.spool import scratch_array
+
+if TYPE_CHECKING:
+    from scipy.sparse import spmatrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +28,7 @@ class SparseMatrix:
     first_numbers: np.ndarray | None = None  # int32 [rows], of a renumbered matrix
 
     @classmethod
-    def from_scipy(cls, matrix: Any) -> "SparseMatrix":
+    def from_scipy(cls, matrix: "spmatrix") -> "SparseMatrix":
         csr = matrix.tocsr()
         return cls(
             np.asarray(csr.indptr, np.int64),
@@ -38,7 +41,7 @@ class SparseMatrix:
     def shape(self) -> tuple[int, int]:
         return len(self.offsets) - 1, self.columns
 
-    def to_scipy(self) -> Any:
+    def to_scipy(self) -> "spmatrix":
         from scipy import sparse
 
         values = np.ones(len(self.indices), np.float32) if self.values is None else self.values
@@ -100,9 +103,20 @@ class SparseMatrix:
         if out.dtype == np.float16:
             dense, target = dense.view(np.uint16), out.view(np.uint16)
             add = None if add is None else add.view(np.uint16)
-        terms = (self.row_scales, self.diagonal, factor, add, add_factor)
+        rounding_key, first_column = rounding
         self._checked.multiply(
-            dense, target, *terms, *rounding, self.first_numbers, simd_path(), threads
+            dense,
+            target,
+            self.row_scales,
+            self.diagonal,
+            factor,
+            add,
+            add_factor,
+            rounding_key,
+            first_column,
+            self.first_numbers,
+            simd_path(),
+            threads,
         )
         return out
 

@@ -14,7 +14,8 @@ class PaddleTables(TableStore[Any]):
     """They are made on the device that Paddle is using."""
 
     def read_rows(self, name: str, rows: slice | np.ndarray, columns: slice = ALL) -> np.ndarray:
-        if not len(numbers := self._numbers(rows)):
+        numbers = self._numbers(rows)
+        if not len(numbers):
             return np.empty((0, self.width_of(name)), np.float32)[:, columns]
         whole_rows = paddle.gather(self.arrays[name], paddle.to_tensor(numbers))
         begin, end, _ = columns.indices(self.width_of(name))
@@ -25,7 +26,8 @@ class PaddleTables(TableStore[Any]):
     def write_rows(
         self, name: str, rows: slice | np.ndarray, values: np.ndarray, columns: slice = ALL
     ) -> None:
-        if not len(numbers := self._numbers(rows)):
+        numbers = self._numbers(rows)
+        if not len(numbers):
             return
         if values.shape[1] < self.width_of(name):
             given, values = values, np.array(self.read_rows(name, numbers))

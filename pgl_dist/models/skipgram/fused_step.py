@@ -48,8 +48,8 @@ class FusedStep:
     def train(self, tiles: Tiles, rates: np.ndarray, keys: np.ndarray) -> float:
         if self._lock_free:
             steps, within = np.divmod(np.arange(len(tiles)), self._batch_size)
-            by_tile = rates[steps], keys[steps] + within.astype(np.uint64)
-            return self._kernel.train_lock_free(tiles.nodes, tiles.shapes, *by_tile)
+            tile_keys = keys[steps] + within.astype(np.uint64)
+            return self._kernel.train_lock_free(tiles.nodes, tiles.shapes, rates[steps], tile_keys)
         group, largest = self._group, min(self._batch_size, len(tiles))
         if largest > self._logits.shape[1]:
             shape = (largest, self._kernel.values_per_tile)

@@ -62,7 +62,8 @@ class ProgramStep:
         self._tensor(LOSS).set(np.zeros(1, np.float32), self._place)
         with static_mode(), nullcontext() if self._on_gpu else operators_in_turn():
             for batch, rate in zip(tiles.batches(self._batch_size), rates, strict=True):
-                if (feed := self.feed(batch, rate)) is None:
+                feed = self.feed(batch, rate)
+                if feed is None:
                     continue
                 with self._group.communicating(self._group.reduce_cost(len(batch) * logit_bytes)):
                     self._executor.run(self.program.main, feed, scope=self._scope)

@@ -57,7 +57,8 @@ def _engine(wanted: str, group: Group) -> str:
         return wanted
     if group.device == "cpu":
         return "fused"
-    if obstacle := next(filter(None, group.gather_json(cuda.obstacle())), None):
+    obstacle = next(filter(None, group.gather_json(cuda.obstacle())), None)
+    if obstacle:
         log.info("engine=auto takes the program, and not the faster fused engine: %s.", obstacle)
         return "program"
     return "fused"

@@ -37,7 +37,9 @@ def smooth(
     after_round: Callable[[], None] = lambda: None,
 ) -> JoinedRows:
     """Call it on every rank. `after_round` may raise to end the work."""
-    graph, (nodes, width), alone = both_ways(graph), vectors.shape, vectors.group.size == 1
+    graph = both_ways(graph)
+    nodes, width = vectors.shape
+    alone = vectors.group.size == 1
     places = [slice(0, width)] if alone else [place for place, _ in vectors.own]
     shard = make_shard(neighbor_means(graph, OWN_SHARE * _lightest_edge(graph)), places, width)
     smoothed = JoinedRows(shard.pieces, vectors.shape, vectors.group)

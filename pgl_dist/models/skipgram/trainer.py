@@ -91,7 +91,7 @@ class SkipGramTrainer(Trainer):
         self._smoother = Smoother(graph, self._lone, config)
         # These two are kept until the next step changes the tables.
         self._vectors: JoinedRows | None = None
-        self._scores: dict[str, Any] | None = None
+        self._scores: dict[str, float] | None = None
 
     def train(self, first_step: int) -> Generator[StepReport, None, None]:
         longest = max(1, self._engine.tiles_per_call // self.config.batch_size)
@@ -203,7 +203,7 @@ class SkipGramTrainer(Trainer):
             self._vectors = self._smoother.vectors(plain)
         return self._vectors
 
-    def _classify(self) -> dict[str, Any]:
+    def _classify(self) -> dict[str, float]:
         labels = self._graph.labels
         if labels is None or labels.numeric:  # only classes are scored
             return {}

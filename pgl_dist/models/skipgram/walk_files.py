@@ -98,7 +98,8 @@ def _cells(names: pa.Array, separator: str, raw_ids: bool) -> pa.Array:
         text = cells.of(names)
         cells.warn()
         return text
-    if len(unfit := names.filter(pc.match_substring_regex(names, WHITE_SPACE))):
+    unfit = names.filter(pc.match_substring_regex(names, WHITE_SPACE))
+    if len(unfit):
         raise UserError(
             f"{len(unfit):,} of the ids hold white space, such as {unfit[0].as_py()!r}, so spaces "
             "cannot separate them. Write to a .tsv, .csv or .parquet file."

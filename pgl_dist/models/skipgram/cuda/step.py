@@ -24,7 +24,8 @@ class CudaStep:
     def __init__(
         self, tables: CudaTables, plan: TilePlan, most_tiles: int, group: Group, repeatable: bool
     ) -> None:
-        if (uses := most_tiles * plan.positions) >= 2**31:
+        uses = most_tiles * plan.positions
+        if uses >= 2**31:
             raise UserError(f"A step of {uses:,} rows is too large for a GPU. Lower batch_size.")
         self._group, self._positions, self._most_tiles = group, plan.positions, most_tiles
         device, pitch, nodes = tables.device, padded(tables.width), tables.num_rows

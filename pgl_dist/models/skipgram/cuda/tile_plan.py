@@ -81,7 +81,8 @@ def fit_shared_memory(plan: TilePlan, width: int, card: Card) -> SharedMemory:
             for shift in range(widest, -1, -1):
                 quads = plan.positions // 4 * ((4 << shift) + 1) + holds_scores * 4 * plan.blocks
                 # Three numbers for each position, and a loss for each of 8 warps.
-                if (nbytes := 16 * quads + 12 * plan.positions + 32) <= room:
+                nbytes = 16 * quads + 12 * plan.positions + 32
+                if nbytes <= room:
                     return SharedMemory(shift, holds_scores, nbytes)
     raise UserError(
         f"A walk and its negatives do not fit the shared memory of the {card.name}. Lower walk_len "
