@@ -30,7 +30,7 @@ from pgl_dist.graph.node_data import Labels
 from pgl_dist.ranking.relation import choose_relation
 from pgl_dist.ranking.scorers import Scorer, cosine_scorer
 from pgl_dist.runs.run import Run, load_run
-from pgl_dist.runs.seen import seen_by
+from pgl_dist.runs.seen import seen_by, seen_by_export
 from pgl_dist.runs.word2vec import read_word2vec
 from pgl_dist.storage.table_writer import Cells
 
@@ -68,13 +68,16 @@ def evaluate_stored(
             )
         ids, vectors, labels = run.ids, run.embeddings, run.labels
         links = links or (source if run.link_test else None)
+        seen = seen_by(run)
     else:
-        (ids, vectors), labels, run = read_word2vec(source), None, None
+        ids, vectors = read_word2vec(source)
+        labels = run = None
+        seen = seen_by_export(source)
     if label_file is not None:
         labels = _join_labels(label_file, check_keys(DataKeys, keys or {}, "evaluate"), ids)
     scores: dict[str, Any] = {}
     if labels is not None:
-        rows = _unseen_rows(run, labels) if run else scored_rows(ids, labels)
+        rows = _unseen_rows(ids, labels, seen, run)
         scored = vectors[rows], class_matrix(labels, rows)
         if fractions:
             scores["fractions"] = classify_by_fraction(*scored, fractions, splits)
@@ -83,18 +86,24 @@ def evaluate_stored(
     elif fractions or links is None:
         raise UserError(f"{source} has no labels. Give a file of `node, label` rows with --labels.")
     if links is not None:
-        scores |= _score_links(load_run(links), ids, vectors, run)
+        tested = load_run(links)
+        is_own = run is not None and run.path == tested.path
+        scores |= _score_links(tested, ids, vectors, seen, is_own)
     return scores
 
 
-def _unseen_rows(run: Run, labels: Labels) -> np.ndarray:
+def _unseen_rows(ids: NodeIds, labels: Labels, seen: Seen, run: Run | None) -> np.ndarray:
     """The rows to score, which leave out every label that the vectors have learned from."""
-    seen = seen_by(run)
-    rows = scored_rows(run.ids, labels, seen)
-    if run.fitted.trained_on_labels and run.graph and run.graph.split:
+    rows = scored_rows(ids, labels, seen)
+    if run and run.fitted.trained_on_labels and run.graph and run.graph.split:
         rows = rows[np.isin(rows, run.graph.split.test)]
         log.info("The run has learned from labels, so only its test nodes are scored.")
-    if not len(rows) and seen.labels(run.ids).any():
+    if not len(rows) and run and run.graph is None and run.fitted.trained_on_labels:
+        raise UserError(
+            f"The run {run.path} holds no graph, and its dataset has changed or is gone, so its "
+            "test nodes are unknown. Put the dataset back, or read its scores in result.json."
+        )
+    if not len(rows) and seen.labels(ids).any():
         raise UserError(
             f"{seen.runs} may have learned from the label of every node, so none can be scored. "
             "Train with a test set, as with split=[0.6,0.2,0.2]."
@@ -103,9 +112,9 @@ def _unseen_rows(run: Run, labels: Labels) -> np.ndarray:
 
 
 def _score_links(
-    run: Run, ids: NodeIds, vectors: np.ndarray, owner: Run | None
+    run: Run, ids: NodeIds, vectors: np.ndarray, seen: Seen, is_own: bool
 ) -> dict[str, float]:
-    """Scores `vectors`, which may be those of the run `owner`, on the test edges of `run`."""
+    """Scores `vectors`, which may be the run's own, on those of its test edges not `seen`."""
     test = run.link_test
     if test is None:
         raise UserError(f"The run {run.path} held no edges out. Train one with holdout=0.5, say.")
@@ -114,9 +123,8 @@ def _score_links(
     def read(own: np.ndarray) -> np.ndarray:
         return np.asarray(vectors[rows[own]] * (rows[own] >= 0)[:, None])
 
-    is_own = owner is not None and owner.path == run.path
-    if owner and not is_own:
-        test = _unseen_test(test, run, seen_by(owner))
+    if seen and not is_own:
+        test = _unseen_test(test, run, seen)
     graph = run.training_graph
     if graph is None:  # which a model's score and the lists need
         return cosine_metrics(read, test)

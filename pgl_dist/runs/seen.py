@@ -1,25 +1,26 @@
 """A run's record of the edges and labels that it has learned from, itself or through others."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pgl_dist.data.cache.exports import exported_from
 from pgl_dist.evaluation.seen import Seen, SeenByRun
-from pgl_dist.graph.arrays import SourceRun
 from pgl_dist.graph.graph import Graph, build_graph, open_graph
-from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Split
-from pgl_dist.graph.run_vectors import run_file, run_has, source_run
-from pgl_dist.runs.contents import RESULT, SEEN
-from pgl_dist.runs.run import Run, load_run
+from pgl_dist.graph.run_vectors import run_file, run_has
+from pgl_dist.runs.contents import SEEN
 from pgl_dist.storage.atomic import replacing
+
+if TYPE_CHECKING:
+    from pgl_dist.runs.run import Run
 
 _NO_ROWS = np.empty(0, np.int32)
 
 
-def seen_by(run: Run) -> Seen:
+def seen_by(run: "Run") -> Seen:
     """By the run itself, and by the runs that it was built on."""
     trained = validated = _NO_ROWS
     if run.fitted.trained_on_labels:
@@ -32,21 +33,21 @@ def seen_by(run: Run) -> Seen:
     return Seen((own, *inherited_seen(run.path).by_run))
 
 
-def seen_by_source(source: SourceRun, ids: Callable[[], NodeIds]) -> Seen:
-    """By a run whose vectors a graph holds. If it is gone, it may have seen anything of `ids`."""
-    path = Path(source.path)
-    if (path / RESULT).is_file() and source_run(path) == source:
-        return seen_by(load_run(path))
-    name = f"{path} (since replaced or removed)"
-    nodes = ids()
-    trained = np.arange(len(nodes)) if source.learned_labels else _NO_ROWS
-    return Seen((SeenByRun(name, nodes, None, trained, _NO_ROWS),))
+def seen_by_export(file: Path) -> Seen:
+    """By the run that exported a file of vectors. Of any other file, nothing is known."""
+    export = exported_from(file)
+    return read_seen(Path(export.path)) if export else Seen()
 
 
 def inherited_seen(run: Path) -> Seen:
-    """What `write_seen` stored."""
+    """By the runs that a run was built on."""
     if run_has(run, SEEN):
         run_file(run, SEEN)  # a part that is lost must not pass for one that saw nothing
+    return read_seen(run)
+
+
+def read_seen(run: Path) -> Seen:
+    """What `write_seen` stored, in a run or in the record of an export."""
     by_run = []
     for folder in sorted((run / SEEN).glob("[0-9]*")):
         graph = open_graph(folder)

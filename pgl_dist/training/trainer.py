@@ -12,18 +12,20 @@ import numpy as np
 from pgl_dist.config.families import trainers
 from pgl_dist.config.run import RunKeys
 from pgl_dist.config.user_models import Factory
+from pgl_dist.data.cache.exports import is_export_record
 from pgl_dist.distributed.group import Group
 from pgl_dist.evaluation.holdout import HeldOut
-from pgl_dist.evaluation.seen import Seen
+from pgl_dist.evaluation.seen import Seen, SeenByRun
 from pgl_dist.graph.arrays import SourceRun
 from pgl_dist.graph.graph import Graph
+from pgl_dist.graph.run_vectors import source_run
 from pgl_dist.partition.folder import PartitionFolder
 from pgl_dist.partition.whole import read_whole
 from pgl_dist.runs.checkpoints import Checkpoint
-from pgl_dist.runs.contents import SEEN
+from pgl_dist.runs.contents import RESULT, SEEN
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.runs.run import load_run
-from pgl_dist.runs.seen import inherited_seen, seen_by, seen_by_source
+from pgl_dist.runs.seen import inherited_seen, read_seen, seen_by, seen_by_export
 from pgl_dist.storage.chunks import RowArray
 
 
@@ -61,14 +63,25 @@ class Inputs:
             return inherited_seen(self.folder.path)
         found = []
         start = getattr(config, "init_from", None)
-        if start and Path(start).expanduser().is_dir():
-            found.append(seen_by(load_run(start)))
-        if isinstance(data, Graph):
-            found += [seen_by_source(source, lambda: data.ids) for source in data.source_runs]
-        else:
-            for source in PartitionFolder.open(data).marker.get("source_runs", ()):
-                found.append(seen_by_source(SourceRun(*source), lambda: read_whole(data).ids))
+        if start:
+            path = Path(start).expanduser()
+            found.append(seen_by(load_run(path)) if path.is_dir() else seen_by_export(path))
+        holder = data if isinstance(data, Graph) else PartitionFolder.open(data)
+        found += [_seen_by_source(source, data) for source in holder.source_runs]
         return Seen(tuple(one for seen in found for one in seen.by_run))
+
+
+def _seen_by_source(source: SourceRun, data: Graph | Path) -> Seen:
+    """By a run whose vectors `data` holds. If it is gone, it may have seen anything of `data`."""
+    path = Path(source.path)
+    if is_export_record(path):
+        return read_seen(path)
+    if (path / RESULT).is_file() and source_run(path) == source:
+        return seen_by(load_run(path))
+    ids = data.ids if isinstance(data, Graph) else read_whole(data).ids
+    trained = np.arange(len(ids) if source.learned_labels else 0)
+    name = f"{path} (since replaced or removed)"
+    return Seen((SeenByRun(name, ids, None, trained, trained[:0]),))
 
 
 class Trainer(ABC):

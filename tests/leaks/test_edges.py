@@ -67,6 +67,28 @@ def test_features_that_saw_every_edge(recipe, file):
         train(recipe, features=train("fast").path / file, holdout=0.2)
 
 
+@pytest.mark.parametrize("name", ["v.txt", "v.tsv", "v.parquet", "v.npz"])
+def test_features_from_a_copy_of_an_export(name):
+    source = train("fast")
+    copy = shutil.copy(source.export(name), f"copy-{name}")
+    shutil.rmtree(source)
+    with refused():
+        train("gcn_link", pgl_dist.load_graph("edges.csv", features=copy), holdout=0.2)
+
+
+def test_a_start_from_an_export_and_its_scores(cli):
+    train("fast").export("all.txt")
+    with refused():
+        train("fast", init_from="all.txt", holdout=0.2)
+    source = train("fast", holdout=0.2)
+    source.export("some.txt")
+    shutil.rmtree(source)
+    run = train("fast", init_from="some.txt", holdout=0.2)
+    assert run.metrics["auc"] < CHANCE
+    assert cli("evaluate", "all.txt", "--links", run.path)[0] == 2
+    assert json.loads(cli("evaluate", "some.txt", "--links", run.path, "--json")[1])["auc"] < CHANCE
+
+
 @pytest.mark.parametrize("first", [{"holdout": 0.2}, {"holdout": 0.6, "seed": 1}], ids=str)
 def test_features_that_held_edges_out(first):
     source = train("fast", **first)

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from pgl_dist.data.cache.exports import record_export
 from pgl_dist.errors import UserError, suggestion
 from pgl_dist.runs.exports import tables
 from pgl_dist.runs.exports.npz import write_npz
 from pgl_dist.runs.exports.paddle_model import write_paddle
 from pgl_dist.runs.exports.projector import write_projector
 from pgl_dist.runs.exports.source import Source
+from pgl_dist.runs.seen import seen_by, write_seen
 from pgl_dist.storage.atomic import creating
 
 WRITERS: dict[str, Callable[[Source, Path], None]] = {
@@ -50,4 +52,7 @@ def export(source: Source, format: str | None, path: Path) -> Path:
         raise UserError(
             f"{path} cannot be written: {error.strerror or error}. Choose another path."
         ) from None
+    if path.is_file():
+        run, learned_labels = source.fitted.run, source.fitted.trained_on_labels
+        record_export(path, lambda entry: write_seen(entry, seen_by(run)), learned_labels)
     return path
