@@ -244,6 +244,11 @@ def test_spellings_of_classes(table, cells, classes):
     assert load_graph(RING, labels=path).labels.classes == classes
 
 
+def test_the_label_may_stand_before_the_id(table):
+    path = table("label,customer", lambda k: f"{'ab'[k % 2]},{k}")
+    assert load_graph(RING, labels=path).labels.values.tolist() == [0, 1] * 6
+
+
 def test_a_node_is_not_both_yes_and_no():
     labels = pd.DataFrame({"id": [*range(COUNT)] * 2, "label": [1] + [0] * (2 * COUNT - 1)})
     with pytest.raises(UserError, match="'0' is labelled both 0 and 1"):

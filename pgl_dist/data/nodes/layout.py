@@ -35,6 +35,8 @@ def id_column(table: Table, keys: DataKeys, *, wide: bool = False) -> int:
         if (names.is_column_name(name) and not name[-1].isdigit()) or like_ids:
             return rest[0]
         return first if is_number(table.sample[0][rest[0]]) else rest[0]
+    if rest and first in label_columns(table) and not _is_distinct(table, first):
+        first = rest[0]
     # A first column of numbers, or one that repeats, is no id if another is named as one.
     keyed = [column for column in table.named(_SOME_ID) if _is_distinct(table, column)]
     if len(keyed) == 1 and not _names_nodes(table, first):
