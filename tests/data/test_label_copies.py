@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pgl_dist import UserError, load_graph
+from pgl_dist import UserError, load_graph, train
 
 COUNT = 200
 RING = [(k, (k + 1) % COUNT) for k in range(COUNT)]
@@ -84,3 +84,15 @@ def test_a_strong_feature_is_no_copy():
     nearly = np.where(np.arange(COUNT) == 101, 1 - FRAUD, FRAUD)
     people = PEOPLE.assign(score=FRAUD + RANDOM.random(COUNT) / 2, nearly=nearly)
     assert columns_of(load_graph(RING, features=people, labels=FRAUD)) == ["age", "score", "nearly"]
+
+
+@pytest.mark.slow
+def test_nor_does_it_come_through_the_vectors_of_another_run():
+    people = PEOPLE.assign(flag=FRAUD)
+    for name, keys in {"all": {}, "chosen": {"feature_columns": ["age"]}}.items():
+        graph = load_graph(RING, features=people, **keys)
+        train("sage_unsupervised", graph, epoch=1, hidden_size=8, threads=1, output=name)
+    with pytest.raises(UserError, match=r"'flag' among its features.*feature_columns="):
+        load_graph(RING, features="all", labels=FRAUD)
+    assert load_graph(RING, features="chosen", labels=FRAUD).labels
+    assert load_graph(RING, features="all", labels=FRAUD[::-1]).labels

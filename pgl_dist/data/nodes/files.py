@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.by_node import ByNode
+from pgl_dist.data.cache.exports import exported_from
 from pgl_dist.data.matrices import feature_rows, label_rows, read_npy, read_sparse
 from pgl_dist.data.nodes import layout, mappings
 from pgl_dist.data.nodes.classes import named_labels
@@ -53,6 +54,10 @@ def read_features(source: object, keys: DataKeys, *, has_labels: bool = False) -
         return ByNode(
             ids.values, vectors, run.path, adds_nodes=False, columns=columns, source_run=run
         )
+    return replace(_features_in(source, keys, has_labels), source_run=exported_from(source))
+
+
+def _features_in(source: object, keys: DataKeys, has_labels: bool) -> ByNode:
     content, where = open_source(source, "features", keys, has_labels)
     is_word2vec = isinstance(content, TextTable) and _is_word2vec(content)
 

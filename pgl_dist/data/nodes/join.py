@@ -4,13 +4,14 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.by_node import ByNode, NodeData
 from pgl_dist.data.nodes.feature_rows import with_features
-from pgl_dist.data.nodes.label_copies import without_label_copies
+from pgl_dist.data.nodes.label_copies import refuse_label_in_run, without_label_copies
 from pgl_dist.data.nodes.labels import in_role
 from pgl_dist.data.notes import counted, note
 from pgl_dist.errors import UserError
@@ -45,6 +46,9 @@ def attach(graph: Graph, data: NodeData, linked: np.ndarray | None = None) -> Gr
         listed = "feature_columns" in spec.get("features", {})
         names = spec.get("labels", {}).get("columns", ())
         graph = graph if listed else without_label_copies(graph, names)
+        for source in graph.source_runs:
+            if graph.labels:
+                refuse_label_in_run(Path(source.path), graph.ids, graph.labels, names)
     return graph if spec == graph.spec else replace(graph, spec=spec)
 
 
@@ -120,10 +124,14 @@ def _rows(graph: Graph, part: ByNode, linked: np.ndarray) -> np.ndarray:
         )
     if linked.any() and np.array_equal(missing, linked):
         first = f"'{part.ids[0].as_py()}'" if len(rows) else "nothing"
+        advice = (
+            "Write the ids in the same way in both, or set id_column= to the column that has them."
+        )
+        if part.source_run and ":" in first and not graph.types:
+            advice = "That run's graph had types. Set node_types= to them, as in [user,item]."
         raise UserError(
             f"{part.where}: none of its ids is a node of the graph's edges. It begins with "
-            f"{first}, and the graph has ids such as '{example}'. Write the ids in the same way "
-            "in both, or set id_column= to the column that has them."
+            f"{first}, and the graph has ids such as '{example}'. {advice}"
         )
     strangers = (rows < 0) | ~linked[rows]
     if missing.any() and strangers.any() and not part.by_position:

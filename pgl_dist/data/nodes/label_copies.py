@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -12,9 +13,11 @@ from pgl_dist.data.nodes.layout import NO_VALUE
 from pgl_dist.data.notes import warn
 from pgl_dist.data.tabular.table import plain_name
 from pgl_dist.errors import UserError
-from pgl_dist.graph.features import FeatureColumns, FeatureTable, columns_of, dense, is_sparse
-from pgl_dist.graph.graph import Graph
+from pgl_dist.graph.features import FeatureColumns, columns_of, dense, is_sparse
+from pgl_dist.graph.graph import Graph, open_graph
+from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
+from pgl_dist.graph.store import is_store
 
 _SCREENED_ROWS = 200  # nearly every column differs from the label within these
 _FEWEST_ROWS = 20
@@ -23,24 +26,13 @@ _LEAST_LOG_ODDS = math.log(1e5)  # against a column that agrees with the label b
 
 def without_label_copies(graph: Graph, label_names: Collection[str]) -> Graph:
     """Without the columns that have the labels' names, or their values."""
-    matrix, labels = graph.feature_matrix, graph.labels
-    if matrix is None or labels is None:
+    copies, matrix = _copies(graph, label_names), graph.feature_matrix
+    if matrix is None or not copies:
         return graph
-    width = matrix.shape[1]
-    columns = columns_of(matrix, graph.feature_columns)
-    # Columns are counted through the numbers, and then through the categories.
-    titles = [title for table in columns.tables for title in _titles(table)]
-    titles += [name for table in columns.tables for name in table.texts]
-    # pandas calls any column that has no name 0.
-    stems = set(map(_stem, label_names)) - {"0", ""}
-    copies = {place for place, title in enumerate(titles) if _stem(title) in stems}
-    if not columns.tables[0].from_run:
-        copies |= _copies_by_value(graph, labels, _categories(columns))
-    if not copies:
-        return graph
-    shown = ", ".join(repr(titles[place]) for place in sorted(copies)[:12])
+    width, columns = matrix.shape[1], columns_of(matrix, graph.feature_columns)
+    shown = ", ".join(map(repr, list(copies.values())[:12]))
     advice = "If that is a true feature, list it in feature_columns=."
-    if len(copies) == len(titles):
+    if len(copies) == len(_titles(columns)):
         raise UserError(f"The only features, {shown}, are the label itself. Give others. {advice}")
     warn(f"Left {shown} out of the features, as a copy of the label. {advice}")
 
@@ -64,6 +56,44 @@ def without_label_copies(graph: Graph, label_names: Collection[str]) -> Graph:
     )
 
 
+def refuse_label_in_run(
+    run: Path, ids: NodeIds, labels: Labels, label_names: Collection[str] = ()
+) -> None:
+    """A GNN's vectors carry its features, which may hold labels that it was never told of."""
+    stored = run / "input-graph"
+    if not ((run / "schema.json").is_file() and is_store(stored)):
+        return
+    graph = open_graph(stored)
+    for source in graph.source_runs:
+        if Path(source.path).resolve() != run.resolve():
+            refuse_label_in_run(Path(source.path), ids, labels, label_names)
+    if "feature_columns" in graph.spec.get("features", {}):
+        return
+    rows = ids.rows_of(graph.ids.values)
+    values = labels.values[rows]
+    values[rows < 0] = {"f": np.nan, "b": False}.get(values.dtype.kind, -1)
+    if copies := _copies(replace(graph, labels=Labels(values, labels.classes)), label_names):
+        raise UserError(
+            f"The run {run} had {next(iter(copies.values()))!r} among its features, which is a "
+            "copy of the label, so no score of its vectors would be fair. Train it again, with "
+            "feature_columns= set to the true features."
+        )
+
+
+def _copies(graph: Graph, label_names: Collection[str]) -> dict[int, str]:
+    """The place and the title of each."""
+    if graph.feature_matrix is None or graph.labels is None:
+        return {}
+    columns = columns_of(graph.feature_matrix, graph.feature_columns)
+    titles = _titles(columns)
+    # pandas calls any column that has no name 0.
+    stems = set(map(_stem, label_names)) - {"0", ""}
+    places = {place for place, title in enumerate(titles) if _stem(title) in stems}
+    if not columns.tables[0].from_run:
+        places |= _copies_by_value(graph, graph.labels, _categories(columns))
+    return {place: titles[place] for place in sorted(places)}
+
+
 def _stem(name: str) -> str:
     """`fraud`, for is_fraud and FraudFlag too."""
     return re.sub("^(is|was) | (flag|label)$", "", plain_name(name))
@@ -81,8 +111,12 @@ def _categories(columns: FeatureColumns) -> np.ndarray:
     return codes
 
 
-def _titles(table: FeatureTable) -> list[str]:
-    return table.names or [f"column {number + 1}" for number in range(table.width)]
+def _titles(columns: FeatureColumns) -> list[str]:
+    """Columns are counted through the numbers, and then through the categories."""
+    titles = []
+    for table in columns.tables:
+        titles += table.names or [f"column {number + 1}" for number in range(table.width)]
+    return titles + [name for table in columns.tables for name in table.texts]
 
 
 def _copies_by_value(graph: Graph, labels: Labels, codes: np.ndarray) -> set[int]:
