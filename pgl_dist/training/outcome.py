@@ -50,6 +50,6 @@ def _refuse(trainer: Trainer, problem: str) -> NoReturn:
         f"{name} (now {keys[name]:g})" for name in ("learning_rate", "init_range") if name in keys
     ]
     raise UserError(
-        f"{problem} {' or '.join(named)}, and train again with overwrite=true. The run is not "
-        "finished, and keeps its checkpoint."
+        f"{problem} {' or '.join(named)}, and train again, with overwrite=true if you set "
+        "output=. The run is not finished, and keeps its checkpoint."
     )

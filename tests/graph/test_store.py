@@ -59,6 +59,6 @@ def test_damaged_and_newer_stores_are_refused():
     shutil.copy(folder / "train.npy", folder / "neighbors.npy")
     with pytest.raises(UserError, match=r"neighbors.npy is damaged"):
         load_graph(folder)
-    (folder / "graph.json").write_text(json.dumps({"format": 3}))
+    (folder / "graph.json").write_text(json.dumps({"format": 99}))
     with pytest.raises(UserError, match="Upgrade"):
         load_graph(folder)

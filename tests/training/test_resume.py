@@ -11,6 +11,7 @@ import pgl_dist
 from pgl_dist import JobError, UserError
 from pgl_dist.devices.host import placement
 from pgl_dist.runs import checkpoints
+from pgl_dist.runs.claim import LOCK
 from tests.support.jobs import JOBS
 from tests.support.ranks import on_ranks
 from tests.support.stopping import train_until
@@ -117,7 +118,7 @@ def test_a_diverging_run_keeps_a_finite_checkpoint():
 
 def test_a_folder_that_is_busy_or_unwritable_is_refused(write):
     train_until(4, RECIPE, **KEYS)
-    with Path("run/.lock").open("a") as lock:
+    with Path("run", LOCK).open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         with pytest.raises(UserError, match="Another job is using"):
             resume()
