@@ -122,8 +122,9 @@ class Checkpoints:
                 raise
             except (UserError, OSError) as error:
                 problem = str(error)
-            if found := next(filter(None, self._group.gather_json(problem)), None):
-                damaged[path] = found
+            problems = [found for found in self._group.gather_json(problem) if found]
+            if problems:
+                damaged[path] = problems[0]
                 continue
             for bad, reason in damaged.items():
                 log.warning("%s is damaged: %s Resuming from %s.", bad, reason, path.name)

@@ -24,8 +24,9 @@ from pgl_dist.graph.graph import Graph, open_graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
 from pgl_dist.graph.run_vectors import finished_run, run_file, run_has, run_ids
-from pgl_dist.runs.contents import DATA
+from pgl_dist.runs.contents import DATA, RESULT
 from pgl_dist.runs.id_index import IdIndex
+from pgl_dist.storage.checksums import Damaged
 from pgl_dist.storage.vector_file import VectorFile
 from pgl_dist.storage.versions import RUN_FORMAT, read_run_marker
 
@@ -87,7 +88,7 @@ class Run:
     @cached_property
     def result(self) -> dict[str, Any]:
         """The content of result.json."""
-        return self._parse("result.json", self.file("result.json").read_bytes())
+        return self._parse(RESULT, self.file(RESULT).read_bytes())
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -97,7 +98,7 @@ class Run:
     @property
     def warnings(self) -> list[str]:
         """What the job warned of. Each is a fact about the data or the machine."""
-        return list(self.result.get("warnings", ()))
+        return list(self.result["warnings"])
 
     @cached_property
     def history(self) -> list[dict[str, Any]]:
@@ -115,7 +116,7 @@ class Run:
             with path.open("rb") as file, np.load(file) as stored:
                 return Labels(stored["values"], tuple(stored["classes"].tolist()))
         except (ValueError, LookupError, EOFError, TypeError, zipfile.BadZipFile):
-            raise UserError(f"{path} is damaged. Restore it from a copy.") from None
+            raise Damaged(path, "it holds no labels") from None
 
     @cached_property
     def graph(self) -> Graph | None:
@@ -465,7 +466,8 @@ class Run:
             raise UserError(f"vectors takes a list of ids. For one node, call vector({nodes!r}).")
         names = [str(node) for node in nodes]
         rows = self._index.rows_of(names)
-        if len(missing := np.flatnonzero(rows < 0)):
+        missing = np.flatnonzero(rows < 0)
+        if len(missing):
             more = f", nor {len(missing) - 1:,} more of those given" if len(missing) > 1 else ""
             known = ", ".join(repr(self.ids[row]) for row in range(min(3, len(self.ids))))
             raise UserError(
@@ -491,9 +493,7 @@ class Run:
         try:
             return dict(json.loads(text))
         except (ValueError, TypeError) as error:
-            raise UserError(
-                f"{self.path / name} is damaged ({error}). Restore it from a copy."
-            ) from None
+            raise Damaged(self.path / name, str(error)) from None
 
 
 def load_run(path: str | os.PathLike[str]) -> Run:

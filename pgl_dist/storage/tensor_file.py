@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from pgl_dist.errors import UserError
-from pgl_dist.storage.chunks import CHUNK_BYTES, RowArray, as_run, chunks, runs_of
+from pgl_dist.storage.chunks import CHUNK_BYTES, RowArray, as_run, chunks
 
 _TYPES = {0: "bool", 2: "int32", 3: "int64", 4: "float16", 5: "float32", 6: "float64", 20: "uint8"}
 _CODES = {name: code for code, name in _TYPES.items()}
@@ -85,11 +85,6 @@ class TensorFile:
     def require_shape(self, shape: tuple[int, ...]) -> None:
         if shape != self.shape:
             raise UserError(f"{self.path} has the shape {self.shape}, not {shape}.")
-
-    def read_into(self, target: np.ndarray) -> None:
-        self.require_shape(target.shape)
-        for run in runs_of(self):
-            target[run] = self.read(run)
 
 
 def _varint(number: int) -> bytes:

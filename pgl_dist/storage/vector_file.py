@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pgl_dist.errors import UserError
+from pgl_dist.storage.checksums import Damaged
 from pgl_dist.storage.chunks import as_run
 
 # As text, a piece takes some ten times its size.
@@ -24,7 +24,7 @@ class VectorFile:
             if mapped.ndim != 2 or mapped.dtype != np.float32 or not mapped.flags.c_contiguous:
                 raise ValueError("it is not a float32 matrix in C order")
         except (ValueError, EOFError) as error:
-            raise UserError(f"{path} is damaged ({error}). Restore it from a copy.") from None
+            raise Damaged(path, str(error)) from None
         self.mapped: np.ndarray = np.asarray(mapped)
         self.rows, self.columns = map(int, mapped.shape)
         self.shape = (self.rows, self.columns)

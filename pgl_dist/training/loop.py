@@ -137,8 +137,9 @@ class Loop:
         values = iter(rest)
         ratios = {name: (next(values), next(values)) for name in own.ratios}
         report = replace(own, ratios=ratios, counts=dict(zip(own.counts, values, strict=True)))
-        stop = signal.SIGINT if interrupt else signal.SIGTERM if terminate else 0
-        return report, stop, bool(save)
+        if interrupt or terminate:
+            return report, signal.SIGINT if interrupt else signal.SIGTERM, True
+        return report, 0, bool(save)
 
     def _record(self, report: StepReport, seconds: float) -> None:
         history, config = self._history, self._config

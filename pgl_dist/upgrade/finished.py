@@ -12,9 +12,10 @@ from pgl_dist.data.load import load_dataset
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.link_folder import LINKS
 from pgl_dist.evaluation.links import LinkTest
-from pgl_dist.graph.graph import Graph, open_graph
+from pgl_dist.graph.graph import Graph
 from pgl_dist.partition.folder import is_partition_folder
 from pgl_dist.partition.whole import read_whole
+from pgl_dist.runs.contents import RESULT
 from pgl_dist.runs.run import Run
 from pgl_dist.upgrade.hold_outs import earlier_link_test
 from pgl_dist.upgrade.steps import STEPS, earlier_run, todays_document, todays_keys
@@ -28,6 +29,10 @@ class EarlierRun(Run):
     @cached_property
     def config(self) -> EasyDict:
         return EasyDict(todays_keys(self._earlier))
+
+    @cached_property
+    def result(self) -> dict[str, Any]:
+        return {"warnings": [], **(super().document(RESULT) or {})}
 
     def document(self, name: str) -> dict[str, Any] | None:
         return todays_document(self._earlier, name, super().document(name))
@@ -47,7 +52,7 @@ class EarlierRun(Run):
     @cached_property
     def training_graph(self) -> Graph | None:
         if (self.path / LINKS / "graph").exists():
-            return open_graph(self.path / LINKS / "graph")
+            return super().training_graph
         return self.graph and self._in_place_of_own(self.graph)
 
     @cached_property

@@ -20,6 +20,7 @@ def stored_run(ids, vectors=None, *, labels=None, classes=(), history=(), config
     if labels is not None:
         np.savez(folder / "labels.npz", values=labels, classes=np.array(classes))
     defaults = {"world_size": 1, "engine": "fused", "device": "cpu", "metrics": {}}
+    defaults["warnings"] = []
     keys = {"model": "deepwalk", "trainer": "skipgram", **dict(config)}
     files = {
         "nodes.txt": "".join(f"{name}\n" for name in ids),

@@ -5,10 +5,20 @@ from html import escape
 from typing import Any
 
 # Neighbours in this list differ for colour-blind readers too.
-COLOURS = (
-    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
-    *("#5b3a9b", "#b5bd00", "#7a4b20", "#00565c", "#f4a6a0", "#222222"),
-)
+COLOURS = [
+    "#0072b2",
+    "#e69f00",
+    "#009e73",
+    "#cc79a7",
+    "#56b4e9",
+    "#d55e00",
+    "#5b3a9b",
+    "#b5bd00",
+    "#7a4b20",
+    "#00565c",
+    "#f4a6a0",
+    "#222222",
+]
 GREY, LIGHT_GREY = "#8a8f98", "#d3d6db"
 
 

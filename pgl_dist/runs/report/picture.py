@@ -88,10 +88,8 @@ def _colour_by_label(members: np.ndarray, classes: tuple[str, ...]) -> tuple[lis
     sizes = members.sum(axis=0)
     by_size = np.argsort(-sizes, kind="stable")
     places = members[:, by_size].argmax(axis=1)
-    tints = [
-        LIGHT_GREY if not labelled else COLOURS[place] if place < len(COLOURS) else GREY
-        for place, labelled in zip(places, members.max(axis=1), strict=True)
-    ]
+    palette = np.array([*COLOURS, GREY])
+    tints = np.where(members.max(axis=1), palette.take(places, mode="clip"), LIGHT_GREY).tolist()
     entries = [(classes[c], tint) for c, tint in zip(by_size, COLOURS, strict=False)]
     entries += [("(other labels)", GREY), ("(no label)", LIGHT_GREY)]
     used = set(tints)

@@ -43,11 +43,8 @@ def curves(history: Sequence[Record]) -> str:
     scores = [Curve(f"training {n}", *points) for n, points in trained.items() if _SCORE.search(n)]
     for name, points in evaluated.items():
         (losses if "loss" in name else scores).append(Curve(name, *points))
-    title = (
-        f"Scores ({metric})"
-        if evaluations and (metric := evaluations[0].get("metric"))
-        else "Scores"
-    )
+    metric = evaluations[0].get("metric") if evaluations else None
+    title = f"Scores ({metric})" if metric else "Scores"
     charts = line_chart("Loss", losses) + (line_chart(title, scores) if scores else "")
     advice = ""
     if not evaluations:
