@@ -1,11 +1,14 @@
 """Folders that earlier releases stored must keep opening. Never rewrite these fixtures."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import pgl_dist
+from pgl_dist import UserError
+from pgl_dist.config.yaml_text import read_mapping
 from pgl_dist.storage.tensor_file import TensorFile
 from tests.support.jobs import JOBS
 from tests.support.paths import ROOT
@@ -53,3 +56,21 @@ def test_a_float16_run_in_format_2_opens_and_resumes():
     run = pgl_dist.train("run/config.yaml", output="run", resume=True)
     # Another CPU may round a few values the other way, by float16's last place.
     np.testing.assert_allclose(run.embeddings, finished.embeddings, atol=2e-3)
+
+
+def test_the_users_own_config_file_resumes_an_earlier_run():
+    shutil.copytree(RUNS / "sampled" / "stopped", "run")
+    shutil.copy("run/config.yaml", "mine.yaml")
+    job = {"dataset": RUNS / "graph", "output": "run", "resume": True}
+    with pytest.raises(UserError, match="seed was 0 and is now 1"):
+        pgl_dist.train({**read_mapping(Path("mine.yaml")), "seed": 1}, **job)
+    finished = pgl_dist.load_run(RUNS / "sampled" / "finished")
+    run = pgl_dist.train("mine.yaml", **job)
+    np.testing.assert_allclose(run.embeddings, finished.embeddings, atol=1e-4)
+
+
+def test_a_finished_earlier_run_is_not_passed_off_as_a_longer_one():
+    shutil.copytree(RUNS / "skipgram" / "finished", "run")
+    assert pgl_dist.train("deepwalk", output="run", resume=True, epoch=4).config.epoch == 4
+    with pytest.raises(UserError, match="epoch was 4 and is now 9"):
+        pgl_dist.train("deepwalk", output="run", resume=True, epoch=9)
