@@ -20,7 +20,7 @@ from pgl_dist.graph.graph import pair_keys
 
 _SCALES = (1, 2, 3, 4, 5, 7, 10, 20, 100)  # the best rating of each
 _ENOUGH_ROWS = 20  # to tell ratings from counts
-# By the highest rating, the share that may be low before the column is doubted. Otherwise half.
+# By the highest rating, the share that may be low before the column is doubted. Others: 0.6.
 _MOST_LOW: dict[float, float] = {1: 0.85, 5: 1, 10: 1, 100: 0.85}
 _STARS = re.compile(r"([-+]?\d*[.,]?\d+(e[-+]\d+)?) *(stars?|%|/ *\d+|out of .*)?")
 _LIKE = re.compile(
@@ -49,7 +49,7 @@ def find_rating(
     is_log = keys.needs_kinds if keys.node_types is None else len(set(keys.node_types)) == 2
     if not table.names:
         return _unnamed_rating(table, max(ends) + 1, others, keys, is_log=is_log)
-    if not is_log and {names.side_of(table.names[end]) for end in ends} != {"user", "item"}:
+    if not is_log and [names.side_of(table.names[end]) for end in ends].count("item") != 1:
         return None
     for column in table.named(names.OPINION):
         if column in others and _is_graded(table, column):
@@ -183,7 +183,7 @@ def usual_threshold(ratings: np.ndarray | None, where: str) -> float | None:
             f"{where}: {zeros:,} rows have the rating 0, which may mean that there is none. "
             f"Set min_rating=0 to keep every row, or min_rating={middle:g} if 0 is the worst."
         )
-    most_low = _MOST_LOW.get(float(ratings.max()), 0.5)
+    most_low = _MOST_LOW.get(float(ratings.max()), 0.6)
     if len(ratings) >= _ENOUGH_ROWS and ratings.min() >= 0 and low > most_low * len(ratings):
         raise UserError(
             f"{where}: {low:,} of {len(ratings):,} ratings are below {middle:g}, so they may be "

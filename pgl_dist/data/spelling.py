@@ -35,8 +35,10 @@ def may_be_respelled(raw: RawGraph, keys: DataKeys) -> bool:
     if pools[0].equals(pools[1]):
         pools.pop()
     texts = [pool for pool in pools if not pa.types.is_integer(pool.type)]
-    odd = any(_matches(pool, f"{_NO_NODE}|{_DECIMAL}").any() for pool in texts)
-    return odd or keys.missing_ids is not None
+    odd = any(_matches(pool, f"{_NO_NODE}|{_DECIMAL}|-1").any() for pool in texts)
+    numbers = [to_numbers(pool) for pool in pools if pa.types.is_signed_integer(pool.type)]
+    has_minus_one = any(some.min(initial=0) == -1 for some in numbers)
+    return odd or has_minus_one or keys.missing_ids is not None
 
 
 def without_node(column: pa.Array, other: pa.Array, keys: DataKeys, where: str) -> np.ndarray:
@@ -49,19 +51,21 @@ def without_node(column: pa.Array, other: pa.Array, keys: DataKeys, where: str) 
     marks = _matches(ids, _NO_NODE)
     have_digits = _matches(ids, r".*\d.*")[~marks]
     are_codes = len(have_digits) >= 10 and have_digits.mean() >= 0.9
-    if are_codes or (len(have_digits) and _matches(ids, _WHOLE)[~marks].all()):
-        return marks[codes]
-    # Among words NA may be Namibia. It is in doubt if it behaves unlike the other ids.
     uses = np.bincount(codes, minlength=len(ids))
-    one_sided = ~_among(ids, as_dictionary(other).dictionary)
-    odd = (one_sided & (uses > 1)) | (uses >= max(5, uses.max()))
-    for place in np.flatnonzero(_matches(ids, _NULLS) & odd):
+    is_hub = uses >= max(5, uses.max())
+    if are_codes or (len(have_digits) and _matches(ids, _WHOLE)[~marks].all()):
+        doubted = _matches(ids, "-1") & is_hub & (_matches(ids, r"-\d+").sum() == 1)
+    else:  # among words NA may be Namibia. It is in doubt if it behaves unlike the other ids.
+        one_sided = ~_among(ids, as_dictionary(other).dictionary)
+        doubted = _matches(ids, _NULLS) & (is_hub | (one_sided & (uses > 1)))
+        marks = _matches(ids, _NEVER_IDS)
+    for place in np.flatnonzero(doubted):
         raise UserError(
             f"{where}: {uses[place]:,} rows have '{ids[place]}' as an end. Set "
             f"""'missing_ids="{ids[place]}"' if it stands for no node, or exact_ids=true if it """
             "is a node."
         )
-    return _matches(ids, _NEVER_IDS)[codes]
+    return marks[codes]
 
 
 def with_whole_ends(raw: RawGraph, where: str) -> RawGraph:

@@ -106,6 +106,9 @@ def test_triples_of_numbers_in_a_sparse_graph(write):
 
     long = some_edges("{:08}".format, nodes=300)
     assert edges_in(write("long", table_of(long, row))) == set(long)
+    log = [(f"u{k % 9}", str(k)) for k in range(40)]
+    path = write("log", table_of(log, row))
+    assert edges_in(path, **advice(path, r"columns=\[1,3\]")) == set(log)
     short = some_edges(nodes=300)
     path = write("short", table_of(short, row))
     assert edges_in(path, **advice(path, r"columns=\[1,3\]")) == set(short)

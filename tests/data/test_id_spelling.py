@@ -56,3 +56,10 @@ def test_among_words_a_frequent_null_is_in_doubt(write):
 
 def test_a_key_names_other_marks(write):
     assert edges_in(write("tree", "1 -1\n2 1\n3 0\n"), missing_ids="-1,0") == {("2", "1")}
+
+
+def test_a_frequent_minus_one_is_in_doubt(write):
+    rows = "".join(f"{k if k % 3 else -1},{100 + k}\n" for k in range(30))
+    path = write("orders.csv", f"customer,product\n{rows}")
+    assert load_graph(path, **advice(path, 'missing_ids="-1"')).num_edges == 20
+    assert load_graph(path, exact_ids=True).num_edges == 30

@@ -214,11 +214,14 @@ class _Values:
         return self.never_repeats(column) or (few and column not in self.numeric)
 
     def may_be_numbered_triples(self, columns: list[int]) -> bool:
-        """Whether a few words stand between two columns of whole numbers, as in `7 knows 12`."""
+        """Whether a few words stand before many whole numbers, as in `7 knows 12`."""
         head, relation, tail = columns
-        if self.numeric != {head, tail} or self.overlap((head, relation)) >= 0.05:
+        if self.numeric - {head} != {tail} or self.overlap((head, relation)) >= 0.05:
             return False
-        return self.count(tail) > max(_FEW_VALUES, 2 * self.count(relation))
+        if self.count(tail) <= 2 * max(_FEW_VALUES, self.count(relation)):
+            return False
+        are_alike = head in self.numeric and 1 / 3 < self.count(tail) / self.count(head) < 3
+        return are_alike or self.count(relation) <= _FEW_VALUES
 
     def could_replace(self, column: int, doubted: int) -> bool:
         """Whether a later column is more like ids, and is no count or remark."""
