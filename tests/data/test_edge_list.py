@@ -190,8 +190,7 @@ def test_ids_that_look_alike_are_reported_also_from_the_cache(read, caplog):
 
 
 def test_limits_on_lines_and_unpacked_size(read, monkeypatch):
-    for module in ("text", "scan"):
-        monkeypatch.setattr(f"pgl_dist.data.tabular.{module}.MAX_LINE_BYTES", 1 << 20)
+    monkeypatch.setattr("pgl_dist.data.tabular.text.MAX_LINE_BYTES", 1 << 20)
     with pytest.raises(UserError, match="line 1: it is longer"):
         read("a" * (3 << 20))
     with pytest.raises(UserError, match="line 41: it is longer"):

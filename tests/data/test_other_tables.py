@@ -103,6 +103,7 @@ def test_lists_in_a_cell(write, edges, row):
     assert edges_in(write("lists", table_of(lists_of(edges), row))) == set(edges)
 
 
+@pytest.mark.slow
 def test_lists_may_be_long_and_typed_and_carry_their_rows_values(write):
     many = [f"item{k}" for k in range(150_000)]
     text = f"user\titems\tweight\nu\t{' '.join(many)}\t2\nv\titem1 item2\t3\nw\t\t1\n"

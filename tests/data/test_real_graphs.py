@@ -19,6 +19,7 @@ COUNTS = [
     ("ca_astroph", "", 18772, 198110, {}),
     ("biogrid_all", "", 75550, 1316843, {}),
     ("cnr_2000", "directed=true", 325557, 3216152, {}),
+    ("wn18rr/train.tsv.gz", "directed=true", 40559, 86726, {"weighted": False}),
     ("forms/wiki-Vote.txt", "directed=true", 7115, 103689, {}),
     ("forms/foodweb-baydry.konect", "", 128, 2137, {"directed": True, "weighted": True}),
     ("forms/chesapeake.mtx", "", 39, 170, {"weighted": False}),

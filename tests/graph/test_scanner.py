@@ -57,6 +57,7 @@ odd = st.sampled_from(["007", "-1", "", " 5", "5 ", "x", "1.0", "#", "é", '"3\n
 weight = st.sampled_from(["1", "0.25", "1e-3", "-2", "3x", ""])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("separator", [",", "\t", " "])
 @given(
     st.lists(st.tuples(plain | plain | odd, plain, weight | plain, plain | odd), max_size=6),
