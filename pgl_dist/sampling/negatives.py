@@ -1,7 +1,5 @@
 """Draws negatives."""
 
-from typing import Literal
-
 import numpy as np
 
 from pgl_dist._native.sampling import Distribution
@@ -45,12 +43,7 @@ def by_weight(weights: np.ndarray) -> Distribution:
 class NegativeSampler:
     """Draws among all rows, or among a run of `rows`, such as those of one type."""
 
-    def __init__(
-        self,
-        graph: Graph,
-        kind: Literal["average", "outdegree", "inbatch"],
-        rows: range | None = None,
-    ) -> None:
+    def __init__(self, graph: Graph, kind: str, rows: range | None = None) -> None:
         if rows is None:
             rows = range(graph.num_nodes)
         self._rows = rows
@@ -59,6 +52,8 @@ class NegativeSampler:
             self._nodes = Distribution(len(rows))
         elif kind == "outdegree":
             self._nodes = by_weight(node_weights(graph, DEGREE_POWER, rows) ** DEGREE_POWER)
+        elif kind != "inbatch":
+            raise UserError(f"neg_sample_type '{kind}' is not average, outdegree or inbatch.")
 
     def alias(self) -> np.ndarray | None:
         """The alias table, for a GPU to draw by. None if the draws are uniform."""
