@@ -37,8 +37,12 @@ def choose_task(
     pairs = PairTask(config.hidden_size, DegreeSampler(in_degree, config.neg_num, config.neg_share))
     if any(group.gather_json(len(labels.train))):
         return pairs, ProbeScoring(node_task(config, labels, group), config.class_weight)
-    if config.metric != "auto" or config.class_weight:
-        raise UserError("metric and class_weight need labels. Remove them, or set labels=.")
+    idle = [name for name in ("metric", "class_weight", "task", "split") if config.is_set(name)]
+    if idle and not config.resume:
+        raise UserError(
+            f"No training node has a label, so {' and '.join(idle)} would have no effect. Remove "
+            "that, or set labels=."
+        )
     return pairs, Scoring()
 
 

@@ -6,10 +6,11 @@ import pytest
 import pgl_dist
 from pgl_dist._native.neighbors import pair_loss
 from pgl_dist.devices.paddle_import import import_paddle
+from pgl_dist.errors import UserError
 from pgl_dist.models.gnn.tasks.pairs import paddle_pair_loss
 from pgl_dist.sampling.edge_batches import Pairs
 from tests.support.graphs import arcs_of, graph_of
-from tests.support.sampled import SMALL, trainer_of
+from tests.support.sampled import SMALL, trainer_of, uneven_graph
 
 
 @pytest.mark.parametrize("directed", [False, True])
@@ -72,3 +73,10 @@ def test_edges_alone_teach_the_model():
     assert scored.metrics["test"] > 0.9
     assert scored.fitted.trained_on_labels and not run.fitted.trained_on_labels
     assert "linear probe" in scored.result["protocol"]["nodes"]
+
+
+@pytest.mark.parametrize("keys", [{"task": "regression"}, {"metric": "auc"}])
+def test_keys_about_labels_are_refused_without_labels(keys):
+    graph = replace(uneven_graph(), labels=None, split=None)
+    with pytest.raises(UserError, match=f"{next(iter(keys))} would have no effect"):
+        pgl_dist.train("sage_unsupervised", graph, epoch=0, **keys)
