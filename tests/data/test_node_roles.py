@@ -214,6 +214,18 @@ def test_codes_with_a_few_letters_are_categories(table):
     assert len(load_graph(RING, features=path).feature_columns.tables[0].texts["zip"]) == COUNT
 
 
+@pytest.mark.parametrize(
+    "cell",
+    [
+        lambda k: ["<1", ">20", *range(1, 21)][k % 22],
+        lambda k: k**2 if k % 4 else f"A/5 {k}",
+    ],
+)
+def test_numbers_among_many_texts_are_categories(cell):
+    features = pd.DataFrame({"id": range(200), "x": [str(cell(k)) for k in range(200)]})
+    assert list(load_graph(RING, features=features).feature_columns.tables[0].texts) == ["x"]
+
+
 @pytest.mark.parametrize("place", [3, 595])
 def test_a_cell_is_read_alike_wherever_it_stands(place):
     def load(odd, usual):

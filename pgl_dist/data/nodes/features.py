@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -25,13 +26,14 @@ from pgl_dist.graph.features import DATE, FeatureColumns, FeatureTable, columns_
 
 MOST_CATEGORIES = 10_000  # of a column; the rarer ones share one code
 _FEW_VALUES = 10
+_MOST_GRADES = 100
 _SECONDS_A_DAY = 86_400
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?"
 # [1, 2], [1. 2.], or without brackets 0.1, 0.2
 _VECTOR = re.compile(
     rf"\[\s*{_NUMBER}([,\s]+{_NUMBER})*\s*\]|(?=.*\.){_NUMBER}(,\s*{_NUMBER})+", re.I
 )
-_CODE = re.compile(r"(?=.*\d)(?=.*[A-Z])[A-Z\d -]+")
+_CODE = re.compile(r"(?=.*\d)(?=.*[A-Z])[A-Z\d ./-]+")
 _NO_MONEY = re.compile(r"[$€£¥₹]\s*-|-\s*[$€£¥₹]")  # 0, in Excel's accounting format
 
 
@@ -204,27 +206,38 @@ def _as_numbers(column: pa.Array, name: str, where: str, keys: DataKeys) -> _Num
     if all(map(_VECTOR.fullmatch, filled)):
         return _Numbers(_vectors(cells, where))
     if len(filled) > min(_FEW_VALUES, len(column) / 2):  # 1, 2 and 3+ are categories
-        _refuse_spoiled(filled, len(column), name, where)
+        rows = np.bincount(to_numbers(column.indices), minlength=len(cells))
+        _refuse_spoiled({c: n for c, n in zip(cells, rows.tolist(), strict=True) if c}, name, where)
     return None
 
 
-def _refuse_spoiled(cells: list[str], rows: int, name: str, where: str) -> None:
-    """Numbers or dates with a few odd `cells` would be of no use as categories."""
-    digits = [cell for cell in cells if cell.isdecimal()]
-    if len(set(map(len, digits))) == 1 and len(digits[0]) > 2:  # postal codes and the like
+def _refuse_spoiled(rows_of: dict[str, int], name: str, where: str) -> None:
+    """Numbers or dates with a few odd cells would be of no use as categories."""
+    kinds = {cell: _kind(cell) for cell in islice(rows_of, 1000)}
+    usual, count = Counter(kinds.values()).most_common(1)[0]
+    if usual is None or count < len(kinds) / 2 or (usual != DATE and _are_codes(rows_of, kinds)):
         return
-    if len(cells) <= rows / 2 and all(c.isdecimal() or _CODE.fullmatch(c) for c in cells):
-        return
-    kinds = list(map(_kind, cells[:1000]))
-    usual, count = Counter(kinds).most_common(1)[0]
-    if usual is None or count < len(kinds) / 2:
-        return
-    if odd := next((cell for cell in cells if _kind(cell) != usual), None):
+    if odd := next((cell for cell in rows_of if _kind(cell) != usual), None):
+        like = next(cell for cell, kind in kinds.items() if kind == usual)
         raise UserError(
-            f"{where}: most cells are like '{cells[kinds.index(usual)]}', but '{odd[:60]}' is "
-            f"not. Mend such cells, or leave them empty. If the column holds codes, add it to "
-            f"category_columns=[{name}]."
+            f"{where}: most cells are like '{like}', but '{odd[:60]}' is not. Mend such cells, or "
+            f"leave them empty. If the column holds codes, add it to category_columns=[{name}]."
         )
+
+
+def _are_codes(rows_of: dict[str, int], kinds: dict[str, str | None]) -> bool:
+    """For a column that is mostly numbers. `kinds` are those of its first cells."""
+    lengths = {len(cell) for cell in rows_of if cell.isdecimal()}
+    if len(lengths) == 1 and min(lengths) > 2:  # postal codes and the like
+        return True
+    recur = len(rows_of) <= sum(rows_of.values()) / 2
+    if recur and all(cell.isdecimal() or _CODE.fullmatch(cell) for cell in rows_of):
+        return True
+    texts = [cell for cell, kind in kinds.items() if kind is None]
+    if sum(map(rows_of.__getitem__, texts)) <= 2 + sum(map(rows_of.__getitem__, kinds)) / 50:
+        return False  # so few rows are mistakes
+    are_grades = recur and len(rows_of) <= _MOST_GRADES and len(texts) > 1  # 38, 40, L and XL
+    return are_grades or all(map(_CODE.fullmatch, texts))  # 113803 and PC 17599
 
 
 def _kind(cell: str) -> str | None:
