@@ -196,6 +196,7 @@ def test_the_exported_reader_takes_a_frame_by_name_and_codes_that_became_floats(
         model.predict(*ends, table.drop(columns="age"))
 
 
+@pytest.mark.slow
 def test_categories_are_known_after_pandas_and_refused_in_another_spelling():
     table = raw_table().assign(zone=["007", "10", "NA"] * 40, member=["true", "no"] * 60)
     graph = raw_graph(table, category_columns=["zone"])
