@@ -1,5 +1,6 @@
 """Each task's loss and scores, against scikit-learn, on one rank and on three."""
 
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -218,8 +219,9 @@ def test_a_warm_start_keeps_the_unit_that_its_weights_were_trained_with():
     assert np.array_equal(again.embeddings, first.embeddings)
 
 
-def test_stored_scores_of_format_1_are_printed_and_reported():
-    folder = ROOT / "tests" / "fixtures" / "scores_format_1"
+def test_stored_scores_of_format_1_are_printed_and_reported(tmp_path):
+    folder = shutil.copytree(ROOT / "tests" / "fixtures" / "scores_format_1", tmp_path / "run")
+    (folder / "run.json").write_text('{"format": 2}')
     metrics = {"test": 0.75, "test_accuracy": 0.75}
     assert (
         score_lines(folder, metrics)[0]
