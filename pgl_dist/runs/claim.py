@@ -108,7 +108,9 @@ def _promote_successor(home: Path) -> None:
         return
     if (successor / MARKER).exists():  # the first file to move
         refuse_foreign_files(home)
-        RunFolder(home).clear()
+        earlier = RunFolder(home)
+        earlier.clear()
+        earlier.remove_drafts()
     for curve in curves_in(successor):
         (home / CURVES).mkdir(exist_ok=True)
         curve.replace(home / CURVES / curve.name)

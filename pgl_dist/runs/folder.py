@@ -69,8 +69,7 @@ class RunFolder:
         """Clears the folder for a new run, unless the one in it is to be kept."""
         if not keep:
             self.clear()
-        for draft in self.path.glob(f".*{DRAFT_SUFFIX}"):
-            remove(draft)
+        self.remove_drafts()
         values = {**config.model_dump(), "output": str(self.home), "overwrite": False}
         for name in config.flagged("file") - {"relations"}:
             values[name] = _absolute(values[name])
@@ -105,6 +104,11 @@ class RunFolder:
         for name in reversed(CONTENTS[1:]):
             remove(self.path / name)
         self.remove_curves()
+
+    def remove_drafts(self) -> None:
+        """Those that a killed job has left."""
+        for draft in self.path.glob(f".*{DRAFT_SUFFIX}"):
+            remove(draft)
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:

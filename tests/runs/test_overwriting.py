@@ -1,5 +1,6 @@
 """A run is replaced only by a whole one, and no file of the user's is ever lost."""
 
+from pgl_dist.storage.atomic import DRAFT_SUFFIX
 import json
 import shutil
 import stat
@@ -119,8 +120,10 @@ def test_a_file_that_appears_during_training_is_kept(write):
 def test_files_of_other_names_outlast_a_new_run(write):
     train()
     own = [write(f"run/{name}", "mine") for name in (".x.partial", ".lock", "data/edges.csv")]
+    draft = write(f"run/.model.0{DRAFT_SUFFIX}", "a killed job's")
     train(overwrite=True)
     assert [path.read_text() for path in own] == ["mine"] * 3
+    assert not draft.exists()
 
 
 @pytest.mark.parametrize("name", [LOCK, "metrics.jsonl", SUCCESSOR])
