@@ -102,7 +102,7 @@ def run_job(
         keeping_warnings() as warnings,
         join_group(config.device, config.gpu_engine) as group,
         claim_folder(config, group) as folder,
-        private_files(config, folder.home, group),
+        private_files(config, graph, folder.home, group),
     ):
         try:
             _run(config, Inputs(folder, graph, model, config.typed_keys), group, callback, warnings)

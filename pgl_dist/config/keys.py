@@ -3,7 +3,8 @@
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -60,6 +61,14 @@ class Keys(BaseModel):
             for name, field in schema.model_fields.items()
             if isinstance(field.json_schema_extra, dict) and field.json_schema_extra[flag]
         }
+
+    def input_paths(self) -> Iterator[Path]:
+        """Every value that may name a file to read."""
+        for name in self.flagged("file") - {"output"}:
+            value = getattr(self, name)
+            for text in value.values() if isinstance(value, dict) else [value]:
+                if isinstance(text, str):
+                    yield Path(text).expanduser()
 
     def refuse_unused(self, names: Iterable[str], user: str) -> None:
         """For a validator: those keys must keep their defaults. `user` is as `model=line`."""

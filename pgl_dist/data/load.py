@@ -29,6 +29,7 @@ from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.graph import Graph, open_graph
 from pgl_dist.graph.store import is_store
 from pgl_dist.progress import phase
+from pgl_dist.storage.privacy import WITHHELD, withheld_rights
 
 
 def load_graph(source: Any = None, **keys: Any) -> Graph:
@@ -61,6 +62,9 @@ def load_graph(source: Any = None, **keys: Any) -> Graph:
         keys["dataset"], source = source, None
     checked = check_keys(DataKeys, keys, "data keys")
     graph = _load(source, Request(checked, given))
+    withheld = withheld_rights(checked.input_paths(), Path.cwd())
+    if withheld:
+        graph = replace(graph, spec={**graph.spec, WITHHELD: withheld})
     return normalized(graph) if checked.normalize_features else graph
 
 

@@ -17,6 +17,7 @@ from pgl_dist.progress import phase
 from pgl_dist.storage.array_files import checksum_of_array, map_array, store_array
 from pgl_dist.storage.atomic import replacing, sync
 from pgl_dist.storage.checksums import Checksum, Damaged
+from pgl_dist.storage.privacy import WITHHELD, withhold
 from pgl_dist.storage.versions import digest, read_sealed, write_sealed
 
 GRAPH_FORMAT = 3
@@ -40,6 +41,7 @@ def write_store(graph: GraphArrays, num_edges: int, folder: Path, *, durable: bo
     total = sum(array.nbytes for array in arrays.values())
     with replacing(folder) as draft, phase("Saving the graph", total) as progress:
         draft.mkdir()
+        withhold(draft, graph.spec.get(WITHHELD, 0))
         checksums = {}
         for name, array in arrays.items():
             checksums[name] = store_array(draft / f"{name}.npy", array)

@@ -1,6 +1,5 @@
 """A run is replaced only by a whole one, and no file of the user's is ever lost."""
 
-from pgl_dist.storage.atomic import DRAFT_SUFFIX
 import json
 import shutil
 import stat
@@ -13,6 +12,7 @@ import pgl_dist
 from pgl_dist import UserError
 from pgl_dist.runs.claim import LOCK, SUCCESSOR
 from pgl_dist.runs.exports import formats
+from pgl_dist.storage.atomic import DRAFT_SUFFIX
 from tests.support.paths import ROOT
 from tests.support.stopping import train_until
 
@@ -172,3 +172,14 @@ def test_a_stopped_run_of_data_in_a_closed_folder_is_private(write):
     shown = [path.name for path in Path("run").glob("[!.]*") if path.stat().st_mode & 0o077]
     assert shown == [notes.name]
     assert write("later.txt", "").stat().st_mode == notes.stat().st_mode
+
+
+def test_every_copy_of_a_private_graph_is_private(write, cli):
+    edges = write("edges.txt", "a b\nb c\nc a\nc d\n")
+    edges.chmod(0o600)
+    graph = pgl_dist.load_graph(edges)
+    graph.save("saved")
+    pgl_dist.train("fast", graph, output="run", embed_size=8)
+    assert cli("partition", edges, "--parts", "1", "--output", "parts")[0] == 0
+    for copy in ("saved", "run", "parts"):
+        assert not Path(copy).stat().st_mode & 0o077

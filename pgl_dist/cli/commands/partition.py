@@ -22,6 +22,7 @@ def command(
     from pgl_dist.partition.plan import Plan
     from pgl_dist.partition.split import load_with_split
     from pgl_dist.storage.atomic import replacing
+    from pgl_dist.storage.privacy import withheld_rights, withhold
 
     values = parse_overrides([f"dataset={dataset}", *(keys or [])]) | {"dataset": dataset}
     job = check_keys(PartitionJob, values, "pgl-dist partition")
@@ -32,6 +33,7 @@ def command(
     graph = load_with_split(job)
     with replacing(output) as draft:
         draft.mkdir()
+        withhold(draft, withheld_rights(job.input_paths(), output))
         write_partitions(graph, plan, draft, given_data_keys(job))
     print(f"Wrote {parts} {plan.method} part(s) to {output}")
     _describe(PartitionFolder.open(output).marker)
