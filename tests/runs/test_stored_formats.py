@@ -74,3 +74,21 @@ def test_a_finished_earlier_run_is_not_passed_off_as_a_longer_one():
     assert pgl_dist.train("deepwalk", output="run", resume=True, epoch=4).config.epoch == 4
     with pytest.raises(UserError, match="epoch was 4 and is now 9"):
         pgl_dist.train("deepwalk", output="run", resume=True, epoch=9)
+
+
+def test_a_graph_store_in_format_3_opens():
+    graph = pgl_dist.load_graph(FIXTURES / "graph_format_3")
+    assert (graph.num_nodes, graph.num_edges, graph.weighted) == (40, 120, True)
+    assert graph.ids[0] == "n0" and graph.labels.classes == ("k0", "k1")
+    assert graph.feature_matrix.shape[0] == 40
+
+
+def test_a_run_in_format_3_predicts_without_its_dataset_and_resumes():
+    stored = FIXTURES / "run_format_3"
+    finished = pgl_dist.load_run(stored / "finished")
+    assert finished.history and finished.metrics
+    predicted = np.load(stored / "predicted.npy")
+    np.testing.assert_allclose(finished.predict().values, predicted, atol=1e-4)
+    shutil.copytree(stored / "stopped", "run")
+    run = pgl_dist.train("run/config.yaml", dataset=FIXTURES / "graph_format_3", resume=True)
+    np.testing.assert_allclose(run.embeddings, finished.embeddings, atol=1e-4)
