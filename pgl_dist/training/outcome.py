@@ -1,5 +1,6 @@
 """Refuses to finish a run that has learned nothing, and names the keys to look at."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -10,11 +11,15 @@ from pgl_dist.errors import UserError
 from pgl_dist.storage.vector_file import VectorFile
 from pgl_dist.training.trainer import Trainer
 
+log = logging.getLogger(__name__)
+
 _SAMPLED_ROWS = 2048
 _HUGE = 1e3  # trained tables hold values of about 0.01 to 100
 # Times the loss at the start. The loss of a first epoch is noisy, so it gets more room.
 _DIVERGED_FROM_UNTRAINED, _DIVERGED_FROM_FIRST_EPOCH = 1.5, 3.0
 _STUCK, _FEWEST_STEPS = 1e-4, 20  # the loss fell by less than this share in at least so many steps
+# A sound job's loss is flat at first, so a few epochs at a usual rate are a trial, and no failure.
+_TRIAL_EPOCHS, _LOWEST_TRIAL_RATE = 5, 1e-3
 
 
 def refuse_failed_training(trainer: Trainer, losses: Sequence[float]) -> None:
@@ -28,8 +33,16 @@ def refuse_failed_training(trainer: Trainer, losses: Sequence[float]) -> None:
     if last > max(limit * start, 1):
         _refuse(trainer, f"Training diverged: the loss rose from {start:.3g} to {last:.3g}. Lower")
     steps = len(losses) * trainer.steps_per_epoch
-    if untrained and steps >= _FEWEST_STEPS and abs(start - last) < _STUCK * start:
+    if not untrained or steps < _FEWEST_STEPS or abs(start - last) >= _STUCK * start:
+        return
+    if len(losses) > _TRIAL_EPOCHS or trainer.config.learning_rate < _LOWEST_TRIAL_RATE:
         _refuse(trainer, f"The loss never left {start:.4f}, so nothing was learned. Raise epoch,")
+    log.warning(
+        "After epoch=%d the loss is still %.4f, so the vectors are close to their random start. "
+        "Raise epoch before you use them.",
+        len(losses),
+        start,
+    )
 
 
 def refuse_failed_vectors(trainer: Trainer, vectors: Path) -> None:

@@ -14,7 +14,9 @@ SMALL = {"dataset": "generated:nodes=200", "epoch": 3, "embed_size": 20, "determ
 
 @pytest.fixture
 def run():
-    return pgl_dist.train("deepwalk", output="run", log_every=5, eval_every=2, **SMALL)
+    return pgl_dist.train(
+        "deepwalk", output="run", batch_size=64, log_every=5, eval_every=2, **SMALL
+    )
 
 
 @pytest.mark.older_stack

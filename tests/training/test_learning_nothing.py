@@ -30,6 +30,13 @@ def test_vectors_that_blow_up_or_stay_put(keys, said):
         pgl_dist.load_run("run")
 
 
+def test_a_short_trial_finishes_and_says_how_far_it_got():
+    run = pgl_dist.train(
+        "deepwalk", graph_of(RING), **SMALL | {"epoch": 1, "walk_len": 2, "batch_size": 8}
+    )
+    assert "After epoch=1 the loss is still" in run.warnings[-1]
+
+
 def test_a_gnn_whose_rate_is_far_too_high():
     graph = pgl_dist.generate_graph(nodes=200, features=8, classes=3)
     with pytest.raises(UserError, match=r"diverged.*learning_rate"):
