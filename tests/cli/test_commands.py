@@ -74,6 +74,7 @@ def test_the_fleet_script_reads_config_yaml_and_flags_beat_it(write):
     ("words", "absent"),
     [(["--help"], "numpy"), (["info", "generated"], "paddle"), (["train", *TINY], "paddle")],
 )
+@pytest.mark.slow
 def test_heavy_imports_are_left_out(words, absent):
     command = [sys.executable, "-X", "importtime", "-m", "pgl_dist", *words]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
@@ -82,6 +83,7 @@ def test_heavy_imports_are_left_out(words, absent):
     assert absent not in names
 
 
+@pytest.mark.slow
 def test_doctor(cli):
     code, out, _ = cli("doctor")
     assert code == 0, out

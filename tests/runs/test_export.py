@@ -200,6 +200,7 @@ STEADY_MEMORY = {
 }
 
 
+@pytest.mark.slow
 def test_memory_does_not_follow_the_table():
     small, large = (stored_run(range(n), np.zeros((n, 256), np.float32)) for n in (1000, 25_000))
     command = [sys.executable, "-c", PEAKS, small.path, large.path]

@@ -109,6 +109,7 @@ def test_bad_requests_are_refused(cli, run, write, words, message):
     assert code == 2 and message in errors and not Path("out.csv").exists()
 
 
+@pytest.mark.slow
 def test_a_run_below_popularity_says_so(cli, write):
     graph = ("dataset=log.csv", "node_types=[user,item]", "neg_sample_type=average")
     write(

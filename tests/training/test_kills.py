@@ -60,6 +60,7 @@ def assert_resume_as_unbroken(*trainers):
         assert stored(trainer) == stored(f"{trainer}-unbroken"), trainer
 
 
+@pytest.mark.slow
 def test_each_gnn_trainer_survives_a_kill_of_another_process(slow_saves):
     victims = {"sampled": "rank 0", "unsupervised": "rank 1", "full_graph": "command"}
     with slow_saves():
@@ -70,6 +71,7 @@ def test_each_gnn_trainer_survives_a_kill_of_another_process(slow_saves):
     assert_resume_as_unbroken(*victims)
 
 
+@pytest.mark.slow
 def test_ctrl_c_saves_and_a_relaunch_restarts_a_lost_rank(slow_saves):
     run, saving = "skipgram", ("skipgram", "skipgram", EPOCHS, "checkpoint_seconds=0")
     with slow_saves():

@@ -61,6 +61,7 @@ def test_a_signal_in_the_last_scoring_finds_everything_saved(monkeypatch, number
     assert outcome(pgl_dist.train(RECIPE, output="run", resume=True, **KEYS)) == outcome(unbroken)
 
 
+@pytest.mark.slow
 def test_a_signal_cuts_an_earlier_scoring_short_and_the_resumed_job_repeats_it(monkeypatch):
     keys = {**KEYS, "eval_every": 1}
     with monkeypatch.context() as patched, pytest.raises(Stopped, match="at step 3"):
@@ -91,6 +92,7 @@ def old():
 
 @pytest.mark.parametrize("named_again", [False, True])
 @pytest.mark.parametrize("freeze", [False, True])
+@pytest.mark.slow
 def test_a_warm_start_resumes_once_its_source_is_gone(old, named_again, freeze):
     keys = {**GROWN, "freeze": freeze}
     unbroken = pgl_dist.train(RECIPE, init_from="old", **keys)
@@ -113,6 +115,7 @@ def test_a_warm_start_is_saved_before_its_first_step(old, monkeypatch):
 
 @pytest.mark.parametrize("again", ["resume", "overwrite"])
 @pytest.mark.parametrize("before_any_checkpoint", [False, True])
+@pytest.mark.slow
 def test_a_run_may_start_from_the_one_it_replaces(old, monkeypatch, again, before_any_checkpoint):
     keys, vectors = {**GROWN, "init_from": "old", "output": "old"}, np.array(old.embeddings)
     unbroken = pgl_dist.train(RECIPE, init_from="old", **GROWN)
@@ -129,6 +132,7 @@ def test_a_run_may_start_from_the_one_it_replaces(old, monkeypatch, again, befor
 
 @pytest.mark.parametrize("dataset", ["generated:nodes=100,features=4", "generated:nodes=100"])
 @pytest.mark.parametrize("output", ["run", "old"])
+@pytest.mark.slow
 def test_a_gnns_warm_start_resumes_too(dataset, output):
     keys = {"dataset": dataset, "epoch": 4, "log_every": 1, "hidden_size": 8}
     keys["normalize_features"] = False

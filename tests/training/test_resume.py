@@ -116,6 +116,7 @@ def test_a_diverging_run_keeps_a_finite_checkpoint():
     assert np.isfinite(checkpoints.TensorFile(newest / "node_embedding_part0").read()).all()
 
 
+@pytest.mark.slow
 def test_a_folder_that_is_busy_or_unwritable_is_refused(write):
     train_until(4, RECIPE, **KEYS)
     with Path("run", LOCK).open("a") as lock:
@@ -151,6 +152,7 @@ def resume_all(output):
 
 
 @pytest.mark.older_stack
+@pytest.mark.slow
 def test_saved_on_2_ranks_and_resumed_on_1_and_3():
     on_ranks(2, stop_all)
     for trainer in JOBS:
