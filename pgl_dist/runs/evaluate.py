@@ -12,6 +12,7 @@ from pgl_dist.config.data import DataKeys
 from pgl_dist.config.keys import check_keys
 from pgl_dist.data.nodes.files import read_labels
 from pgl_dist.data.nodes.join import labels_on_rows
+from pgl_dist.data.nodes.label_copies import refuse_label_in_run
 from pgl_dist.data.typed import typed_rows
 from pgl_dist.devices.host import default_threads
 from pgl_dist.errors import UserError
@@ -75,6 +76,8 @@ def evaluate_stored(
         seen = seen_by_export(source)
     if label_file is not None:
         labels = _join_labels(label_file, check_keys(DataKeys, keys or {}, "evaluate"), ids)
+        if run:
+            refuse_label_in_run(run.path, ids, labels)
     scores: dict[str, Any] = {}
     if labels is not None:
         rows = _unseen_rows(ids, labels, seen, run)

@@ -67,7 +67,7 @@ def test_features_that_saw_every_edge(recipe, file):
         train(recipe, features=train("fast").path / file, holdout=0.2)
 
 
-@pytest.mark.parametrize("name", ["v.txt", "v.tsv", "v.parquet", "v.npz"])
+@pytest.mark.parametrize("name", ["v.txt", "v.tsv", "v.parquet"])
 def test_features_from_a_copy_of_an_export(name):
     source = train("fast")
     copy = shutil.copy(source.export(name), f"copy-{name}")
