@@ -106,18 +106,18 @@ def hold_out(
             valid, test = _share_test(test, graph, keys, seen, share)
             known = without(relation, test)
 
-    def drawn(choice: Choice | None, purpose: str) -> LinkTest | None:
+    def drawn(choice: Choice | None, purpose: str, left: Relation) -> LinkTest | None:
         if choice is None:
             return None
-        return draw_test(graph, choice.arcs, relation, generator(keys["seed"], purpose))
+        return draw_test(graph, choice.arcs, relation, generator(keys["seed"], purpose), left.graph)
 
     log.info("Training sees %s edges; the rest are held out.", f"{trained_on.graph.num_edges:,}")
     protocol = {"links": _protocol(test, graph, keys, seen, left_out)} if test else {}
     return HeldOut(
         known.graph,
         trained_on.graph,
-        drawn(test, "holdout"),
-        drawn(valid, "valid_holdout"),
+        drawn(test, "holdout", known),
+        drawn(valid, "valid_holdout", trained_on),
         protocol,
     )
 

@@ -15,7 +15,7 @@ from pgl_dist.ranking.scorers import Reader, Scorer, cosine_scorer
 MOST_EDGES = 20_000  # that are scored against non-edges
 CANDIDATES = 100  # that each target is ranked among
 HITS = (1, 10, 50)
-_REDRAWS = 200
+_REDRAWS, _REDRAWS_AMONG_LIKE = 200, 20
 
 PairScore = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from sources and targets, as rows
 
@@ -33,15 +33,27 @@ class LinkTest:
 
 
 def draw_test(
-    graph: Graph, held: np.ndarray, relation: Relation, random: np.random.Generator
+    graph: Graph,
+    held: np.ndarray,
+    relation: Relation,
+    random: np.random.Generator,
+    trained_on: Graph | None = None,
 ) -> LinkTest:
-    """The test of the arcs `held` [n, 2], which may or may not be in the whole `graph`."""
+    """The test of the arcs `held` [n, 2], which may or may not be in the whole `graph`.
+
+    A node with no edge in `trained_on` is mostly there because it has a test edge. So that this
+    tells a model nothing, non-edges have such nodes just where the test edges do.
+    """
+    is_new = np.zeros(graph.num_nodes, bool)
+    if trained_on is not None:
+        is_new = trained_on.outdegree() == 0
+        is_new[trained_on.neighbors] = False
     arcs = random.permutation(held[held[:, 1] >= 0])
     pairs = pair_keys(arcs[:, 0], arcs[:, 1], graph.num_nodes)
     # One arc of each pair, so an undirected edge is ranked from either end with equal chance.
     edges = arcs[np.sort(np.unique(pairs, return_index=True)[1])[:MOST_EDGES]]
     linked = pair_keys(arc_sources(graph), graph.neighbors, graph.num_nodes)
-    draws = _NonEdges(graph, np.sort(np.concatenate([linked, pairs])), random)
+    draws = _NonEdges(graph, np.sort(np.concatenate([linked, pairs])), is_new, random)
 
     non_edges = draws.instead_of(edges, slice(0, 2))
     non_edges = non_edges[non_edges[:, 0] >= 0]
@@ -116,19 +128,27 @@ def pair_keys(
 
 
 class _NonEdges:
-    def __init__(self, graph: Graph, pairs: np.ndarray, random: np.random.Generator) -> None:
+    def __init__(
+        self, graph: Graph, pairs: np.ndarray, is_new: np.ndarray, random: np.random.Generator
+    ) -> None:
         self._nodes, self._pairs, self._random = graph.num_nodes, pairs, random
-        self._types = np.zeros(self._nodes, np.int32) if graph.types is None else graph.types.values
-        self._bounds = np.searchsorted(self._types, np.arange(self._types[-1] + 2))
+        # The nodes of type t are the groups 2t, and 2t + 1 if they are new.
+        self._groups = is_new + (0 if graph.types is None else 2 * graph.types.values.astype(int))
+        self._rows = np.argsort(self._groups, kind="stable")
+        self._bounds = np.cumsum(np.bincount(self._groups + 1, minlength=self._groups.max() + 3))
 
     def instead_of(self, edges: np.ndarray, columns: slice) -> np.ndarray:
-        """Replaces those ends of each edge by uniform nodes of their types, until the two ends
+        """Replaces those ends of each edge by uniform nodes of their groups, until the two ends
         differ and have no edge. A pair that has too few such choices becomes -1."""
         result, pending = edges.copy(), np.arange(len(edges))
-        for _ in range(_REDRAWS):
-            types = self._types[edges[pending, columns]]
-            drawn = self._random.integers(self._bounds[types], self._bounds[types + 1])
-            result[pending, columns] = drawn
+        for attempt in range(_REDRAWS):
+            low = self._groups[edges[pending, columns]]
+            high = low + 1
+            if attempt >= _REDRAWS_AMONG_LIKE:  # the group is too small, so take the whole type
+                low = low - low % 2
+                high = low + 2
+            places = self._random.integers(self._bounds[low], self._bounds[high])
+            result[pending, columns] = self._rows[places]
             first, second = result[pending].T
             wanted = pair_keys(first, second, self._nodes)
             found = self._pairs.take(np.searchsorted(self._pairs, wanted), mode="clip")

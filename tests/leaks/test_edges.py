@@ -50,6 +50,14 @@ def test_a_plain_holdout(recipe):
     assert run.metrics["auc"] < CHANCE and "hash of their ids" in run.result["protocol"]["links"]
 
 
+@pytest.mark.parametrize("recipe", ["fast", "deepwalk", "line"])
+def test_items_that_only_the_test_has(write, recipe):
+    log = np.random.default_rng(0).integers([400, 3000], size=(2500, 2))
+    write("log.csv", csv_text(log, "user,item"))
+    run = train(recipe, dataset="log.csv", holdout=0.2)
+    assert run.metrics["auc"] == pytest.approx(0.5, abs=0.06)
+
+
 @pytest.mark.parametrize("route", ["features", "init_from"])
 def test_the_test_can_fail(monkeypatch, route):
     monkeypatch.setattr(Seen, "edges", lambda _, ids, pairs: np.zeros(len(pairs), bool))
