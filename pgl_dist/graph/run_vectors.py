@@ -14,6 +14,8 @@ from pgl_dist.storage.checksums import Checksum, Damaged, verify_all
 from pgl_dist.storage.vector_file import VectorFile
 from pgl_dist.storage.versions import RUN_MARKER, read_run_marker
 
+FRAME_SOURCE = "pgl_dist_run"  # among a DataFrame's `attrs`, which pandas hands on to its copies
+
 
 def finished_run(path: str | os.PathLike[str]) -> Path:
     """The full path of a run folder, once it is known to hold a finished run that we can read."""
@@ -74,3 +76,17 @@ def source_run(path: Path) -> SourceRun:
     # A run that does not say may have learned whatever labels it had.
     learned = (run / "labels.npz").exists() if stated is None else bool(stated)
     return SourceRun(str(run), hashlib.sha256(result).hexdigest()[:32], learned)
+
+
+def run_behind(vectors: object) -> SourceRun | None:
+    """The run whose `to_pandas()` or `embeddings` this is, or is a view of."""
+    stated = getattr(vectors, "attrs", {}).get(FRAME_SOURCE)
+    if stated:
+        return SourceRun(*stated)
+    while isinstance(vectors, np.ndarray) and not isinstance(vectors, np.memmap):
+        vectors = vectors.base
+    if isinstance(vectors, np.memmap) and vectors.filename:
+        file = Path(vectors.filename)
+        if file.name == "embeddings.npy" and file.with_name("run.json").is_file():
+            return source_run(file.parent)
+    return None

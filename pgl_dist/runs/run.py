@@ -23,7 +23,14 @@ from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph, open_graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
-from pgl_dist.graph.run_vectors import finished_run, run_file, run_has, run_ids
+from pgl_dist.graph.run_vectors import (
+    FRAME_SOURCE,
+    finished_run,
+    run_file,
+    run_has,
+    run_ids,
+    source_run,
+)
 from pgl_dist.runs.contents import DATA, RESULT
 from pgl_dist.runs.id_index import IdIndex
 from pgl_dist.storage.checksums import Damaged
@@ -371,7 +378,9 @@ class Run:
             import pandas as pd
         except ModuleNotFoundError:
             raise UserError("to_pandas needs pandas: pip install pandas") from None
-        return pd.DataFrame(np.array(self.embeddings), pd.Index(list(self.ids), name="id"))
+        frame = pd.DataFrame(np.array(self.embeddings), pd.Index(list(self.ids), name="id"))
+        frame.attrs[FRAME_SOURCE] = list(source_run(self.path))
+        return frame
 
     def export(
         self,

@@ -84,6 +84,15 @@ def test_features_from_a_copy_of_an_export(name):
         train("gcn_link", pgl_dist.load_graph("edges.csv", features=copy), holdout=0.2)
 
 
+@pytest.mark.parametrize("form", ["frame", "array"])
+def test_features_that_a_run_gave_in_python(form):
+    graph = pgl_dist.generate_graph(nodes=200)
+    source = pgl_dist.train("fast", graph)
+    vectors = source.to_pandas().iloc[:, :16] if form == "frame" else source.embeddings[:, :16]
+    with refused():
+        train("gcn_link", pgl_dist.load_graph(graph, features=vectors), holdout=0.2)
+
+
 def test_a_start_from_an_export_and_its_scores(cli):
     train("fast").export("all.txt")
     with refused():

@@ -15,7 +15,7 @@ from pgl_dist import JobError, generate_graph
 from pgl_dist._native.neighbors import drop_pairs, number_rows, shuffled
 from pgl_dist.distributed.even_split import even_slice
 from pgl_dist.sampling.blocks import whole_graph_block
-from pgl_dist.sampling.edge_batches import PairSampler
+from pgl_dist.sampling.edge_batches import DegreeSampler
 from pgl_dist.sampling.neighbors import ALL, NeighborSampler
 from pgl_dist.sampling.remote import SamplerProcesses
 from pgl_dist.sampling.steps import StepPlan
@@ -133,7 +133,7 @@ def test_orders_are_uniform(items):
 def test_negatives_follow_in_degree_and_not_the_share(shared):
     in_degree = np.array([0, 1, 16, 81], np.float32)
     arcs = np.tile(rows_of([0], [3]), 3001)  # 3 does not divide it
-    sampler = PairSampler(in_degree, 3, shared)
+    sampler = DegreeSampler(in_degree, 3, shared)
 
     def others(share):
         pairs = sampler.pairs(arcs, share, key=5)

@@ -35,7 +35,7 @@ from pgl_dist.data.tabular.table import Table, plain_name
 from pgl_dist.data.tabular.text import TextTable
 from pgl_dist.errors import UserError
 from pgl_dist.graph.features import FeatureColumns, FeatureTable
-from pgl_dist.graph.run_vectors import read_run_vectors, source_run
+from pgl_dist.graph.run_vectors import read_run_vectors, run_behind, source_run
 
 
 def read_features(source: object, keys: DataKeys, *, has_labels: bool = False) -> ByNode:
@@ -54,7 +54,8 @@ def read_features(source: object, keys: DataKeys, *, has_labels: bool = False) -
         return ByNode(
             ids.values, vectors, run.path, adds_nodes=False, columns=columns, source_run=run
         )
-    return replace(_features_in(source, keys, has_labels), source_run=exported_from(source))
+    origin = run_behind(source) or exported_from(source)
+    return replace(_features_in(source, keys, has_labels), source_run=origin)
 
 
 def _features_in(source: object, keys: DataKeys, has_labels: bool) -> ByNode:
