@@ -14,7 +14,7 @@ def own_process() -> None:
     global _owned
     _owned = True
     os.environ.setdefault("GLOG_minloglevel", "2")  # only the errors of Paddle's C++ log
-    gc.set_threshold(20_000)  # imports make many objects, and none of them is garbage
+    gc.set_threshold(100_000)  # imports make many objects, and none of them is garbage
     atexit.register(gc.freeze)  # or Python would search all its modules for garbage as it exits
 
 

@@ -9,7 +9,6 @@ from pgl_dist.evaluation.links import LinkTest
 from pgl_dist.graph.arrow import from_numbers
 from pgl_dist.graph.graph import Graph
 from pgl_dist.storage.atomic import remove, replacing, write_json
-from pgl_dist.storage.table_writer import Cells, write_lines
 from pgl_dist.storage.versions import read_versioned
 
 LINKS, LINKS_FORMAT = "links", 3
@@ -42,6 +41,9 @@ def read_links(folder: Path) -> LinkTest:
 
 
 def _write_edges(path: Path, graph: Graph) -> None:
+    # Slow to import, and most jobs hold no edges out.
+    from pgl_dist.storage.table_writer import Cells, write_lines
+
     cells = Cells(",", guard=True)
     with path.open("wb") as file:
         for start in range(0, len(graph.neighbors), _ARCS_A_WRITE):

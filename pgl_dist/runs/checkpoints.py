@@ -106,6 +106,8 @@ class Checkpoints:
             own = {
                 name: write_tensor(draft / name, tensors[name]) for name in saving.counting(tensors)
             }
+            for name in own:  # once all are written, since the disk then takes them together
+                sync(draft / name)
         checksums = {
             name: crc for part in self._group.gather_json(own) for name, crc in part.items()
         }

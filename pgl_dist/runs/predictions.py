@@ -11,7 +11,6 @@ import pyarrow as pa
 from pgl_dist.errors import UserError
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.storage.chunks import row_runs
-from pgl_dist.storage.table_writer import Piece, write_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,6 +62,8 @@ class Predictions:
             path: A new .csv, .tsv or .parquet file.
             raw_ids: Put no apostrophe before text that a spreadsheet would run, such as =1+1.
         """
+        from pgl_dist.storage.table_writer import write_table  # slow to import
+
         runs = list(row_runs(len(self), 32 * self.values.shape[1])) or [slice(0, 0)]
         write_table(Path(path).expanduser(), map(self._piece, runs), raw_ids=raw_ids)
 
@@ -72,7 +73,7 @@ class Predictions:
             return list(names[values.argmax(axis=1)])
         return [list(names[row]) for row in values > 0.5]
 
-    def _piece(self, rows: slice) -> Piece:
+    def _piece(self, rows: slice) -> dict[str, Any]:
         values = self.values[rows]
         piece: dict[str, Any] = {"id": self.ids.text(rows.start, rows.stop)}
         titles = [f"p_{name}" for name in self.names]

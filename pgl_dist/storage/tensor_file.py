@@ -5,7 +5,6 @@ TensorDesc, that message (field 1 the type, field 2 each dimension), and the val
 """
 
 import math
-import os
 import struct
 import zlib
 from collections.abc import Iterator
@@ -28,7 +27,7 @@ def tensor_header(dtype: np.dtype, shape: tuple[int, ...]) -> bytes:
 
 
 def write_tensor(path: Path, array: RowArray) -> int:
-    """Writes any view without copying it whole. Returns the file's CRC-32."""
+    """Writes any view without copying it whole. Returns its CRC-32. The caller syncs the file."""
     header = tensor_header(array.dtype, array.shape or (1,))
     checksum = zlib.crc32(header)
     with path.open("wb") as file:
@@ -37,8 +36,6 @@ def write_tensor(path: Path, array: RowArray) -> int:
             piece = np.ascontiguousarray(chunk, array.dtype).reshape(-1).data
             checksum = zlib.crc32(piece, checksum)
             file.write(piece)
-        file.flush()
-        os.fsync(file.fileno())
     return checksum
 
 

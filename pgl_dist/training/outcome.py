@@ -13,7 +13,7 @@ from pgl_dist.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
-_SAMPLED_ROWS = 2048
+_SAMPLED_ROWS = 256
 _HUGE = 1e3  # trained tables hold values of about 0.01 to 100
 # Times the loss at the start. The loss of a first epoch is noisy, so it gets more room.
 _DIVERGED_FROM_UNTRAINED, _DIVERGED_FROM_FIRST_EPOCH = 1.5, 3.0

@@ -6,6 +6,7 @@ import numpy as np
 
 from pgl_dist.errors import UserError
 from pgl_dist.runs.checkpoints import read_manifest, write_manifest
+from pgl_dist.storage.atomic import sync
 from pgl_dist.storage.tensor_file import write_tensor
 
 
@@ -22,4 +23,5 @@ def upgrade_checkpoints(folder: Path) -> None:
         progress["evaluated_step"] = progress["step"]  # it was saved after its step's evaluation
         if "best_score" in tensors:  # a GNN, which had no `patience`
             tensors["stalled"] = write_tensor(path / "stalled", np.zeros(1, np.int64))
+            sync(path / "stalled")
         write_manifest(path, tensors, progress)

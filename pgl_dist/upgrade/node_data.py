@@ -1,7 +1,6 @@
 """How earlier releases read, split and encoded node data."""
 
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -19,6 +18,7 @@ from pgl_dist.data.nodes.files import open_source
 from pgl_dist.data.nodes.join import DEFAULT_SHARES
 from pgl_dist.data.nodes.labels import asked_labels, chosen_labels
 from pgl_dist.data.nodes.splits import mask_columns, part_columns
+from pgl_dist.data.tabular.patterns import Pattern
 from pgl_dist.data.tabular.table import Table
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
@@ -42,7 +42,7 @@ from pgl_dist.upgrade.hold_outs import earlier_hold_out
 from pgl_dist.upgrade.step import Earlier, Step
 
 _GNN_TRAINERS = ("sampled", "unsupervised", "full_graph")
-_GROUP = re.compile("(node )?(category|group|community)( id| name)?")  # were taken for labels
+_GROUP = Pattern("(node )?(category|group|community)( id| name)?")  # were taken for labels
 _SPLIT_FILE = "split.json"
 
 

@@ -9,7 +9,7 @@ from pgl_dist.config.families import is_text_key, trainers
 
 
 def test_fast_imports_no_other_command_trainer_or_heavy_library(write):
-    edges = write("edges.txt", "a b\nb c\nc a\nc d\n")
+    edges = write("edges.txt", "1 2\n2 3\n3 1\n3 4\n")
     script = "import sys; from pgl_dist.cli import main\ntry: main()\nfinally: print(*sys.modules)"
     words = ["train", "fast", f"dataset={edges}", "device=cpu", "eval_every=0", "output=run"]
     done = subprocess.run(
@@ -21,7 +21,7 @@ def test_fast_imports_no_other_command_trainer_or_heavy_library(write):
     others = {
         spec.schema_name.partition(":")[0] for n, spec in trainers().items() if n != "skipgram"
     }
-    assert not modules & {*others, "paddle", "pandas", "scipy", "sklearn"}
+    assert not modules & {*others, "paddle", "pandas", "pyarrow.compute", "scipy", "sklearn"}
 
 
 @pytest.mark.parametrize("words", [["--help"], ["--help", "train"]])

@@ -15,6 +15,7 @@ from pgl_dist.data.notes import counted, note
 from pgl_dist.data.raw import compacted
 from pgl_dist.data.tabular import names
 from pgl_dist.data.tabular.numbers import decimal_mark, is_number, parse_number
+from pgl_dist.data.tabular.patterns import Pattern
 from pgl_dist.data.tabular.table import Table
 from pgl_dist.data.tabular.times import are_dates
 from pgl_dist.errors import UserError
@@ -25,8 +26,8 @@ from pgl_dist.graph.ids import number_nodes
 _FEW_CLASSES = 10
 _MOST_FRACTIONAL_CLASSES = 100
 _FEWEST_ANSWERS = 20  # in fewer rows, 0 and 1 may well be the first of many classes
-_GROUP = re.compile("(node )?(category|group|community)( id| name)?")
-_OCCASION = re.compile(
+_GROUP = Pattern("(node )?(category|group|community)( id| name)?")
+_OCCASION = Pattern(
     "(.* )?(time|timestamp|date|day|week|month|year|quarter|season|period|step|round|snapshot)|ts"
     "|(user|item|movie|product|customer|node)( ?id)?( [12ab])?"
 )

@@ -1,10 +1,9 @@
 """What all node tables share: the column of ids, and missing cells."""
 
-import re
-
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.tabular import names
 from pgl_dist.data.tabular.numbers import NO_NUMBER, is_number
+from pgl_dist.data.tabular.patterns import Pattern
 from pgl_dist.data.tabular.table import Table, plain_name
 from pgl_dist.errors import UserError
 
@@ -15,8 +14,8 @@ _OTHER_BLANKS = {"n.a.", "nat", "--", "\u2013", "\u2014", "(null)", "(blank)", "
 # In lower case, what stands for a blank among numbers or dates.
 NO_VALUE = NO_NUMBER | UNKNOWN | _SPREADSHEET_ERRORS | _OTHER_BLANKS | {"0000-00-00 00:00:00"}
 DECIMAL_MARKS: dict[str | None, str] = {"comma": ",", "point": "."}
-_LABEL = re.compile("(node )?(labels?|class(es)?|target|y)( id| name)?|标签")
-_SOME_ID = re.compile(r".* id|(u|uu|gu|p|user|item|tx)id")
+_LABEL = Pattern("(node )?(labels?|class(es)?|target|y)( id| name)?|标签")
+_SOME_ID = Pattern(r".* id|(u|uu|gu|p|user|item|tx)id")
 
 
 def id_column(table: Table, keys: DataKeys, *, wide: bool = False) -> int:

@@ -9,13 +9,14 @@ from pgl_dist.config.data import DataKeys
 from pgl_dist.data.by_node import ByNode
 from pgl_dist.data.nodes import layout
 from pgl_dist.data.notes import note
+from pgl_dist.data.tabular.patterns import Pattern
 from pgl_dist.data.tabular.table import Table, plain_name
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import to_numbers
 
 _PARTS = (("train", "training"), ("valid", "val", "validation", "dev"), ("test", "testing"))
 _PART_OF = {name: part for part, spellings in enumerate(_PARTS) for name in spellings}
-_MASK = re.compile(
+_MASK = Pattern(
     rf"(?:(?:is|in|mask) )?({'|'.join(_PART_OF)})(?: (?:mask|set|split|idx|flag))?( \d+)?"
 )
 _WORD = re.compile("t|f|y|n|yes|no", re.I)  # as PostgreSQL, R and people write truth values

@@ -1,6 +1,5 @@
 """What each column of an edge table holds. The keys come first, and the table settles the rest."""
 
-import re
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -9,6 +8,7 @@ from pgl_dist.data.notes import note
 from pgl_dist.data.ratings import find_rating
 from pgl_dist.data.readers.ends import Pair, find_ends, is_numeric
 from pgl_dist.data.tabular import names
+from pgl_dist.data.tabular.patterns import Pattern
 from pgl_dist.data.tabular.table import EdgeTable, Table, plain_name
 from pgl_dist.data.tabular.text import TextTable
 from pgl_dist.data.tabular.times import UNIX_TIME
@@ -16,7 +16,7 @@ from pgl_dist.errors import UserError
 
 ROLE_KEYS = {"relation": "relation_column", "time": "time_column", "rating": "rating_column"}
 _DIRECTIONS = {"directed", "undirected", "mutual"}  # Gephi's column Type
-_IS_DIRECTED = re.compile("(is )?directed")
+_IS_DIRECTED = Pattern("(is )?directed")
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def layout_of(table: EdgeTable, chosen: EdgeColumns) -> dict[str, Any]:
     """The part of the data spec that says where each role stands."""
     titles, roles = table.names, chosen.by_role
     ends = (chosen.source, chosen.target)
-    plain_ends = table.named(re.compile("head|subject|tail|object"))
+    plain_ends = table.named(Pattern("head|subject|tail|object"))
     between = chosen.relation is not None and min(ends) < chosen.relation < max(ends)
     return {
         "width": len(table.filled),

@@ -2,82 +2,81 @@
 
 import re
 
+from pgl_dist.data.tabular.patterns import Pattern
 from pgl_dist.data.tabular.table import plain_name
 
 _NODE = "(node|vertex|id|name|index|idx)"
 
 
-def _end(words: str, neo4j: str) -> re.Pattern[str]:
+def _end(words: str, neo4j: str) -> Pattern:
     """Neo4j writes an end as name:START_ID(Group), where the name and the group are optional."""
-    return re.compile(f"({_NODE} )*({words})( ?{_NODE})*|(.* )?{neo4j} id( .*)?")
+    return Pattern(f"({_NODE} )*({words})( ?{_NODE})*|(.* )?{neo4j} id( .*)?")
 
 
 SOURCE = _end("source|src|from|start|origin|head|subject|sender|u|起点|源", "start")
 TARGET = _end(
     "target|tgt|dst|dest|destination|to|end|tail|object|receiver|recipient|v|终点|目标", "end"
 )
-WEIGHT = re.compile("(edge ?)?(weights?|wt|w)( .*)?|权重")
-NODE_ID = re.compile("(node|vertex|n)? ?id|(node|vertex)s?( name| ids| index| idx)?|节点")
-LABEL = re.compile(
-    "(node )?(labels?|class(es)?|target|y|category|group|community)( id| name)?|标签"
-)
-PART = re.compile("split|part|partition|set|subset|role|fold")
-ROW_INDEX = re.compile("|unnamed 0|index|level 0|index level 0|row( id| number)?")
-EDGE_ID = re.compile("(edge|link|row)? ?id|no")
-RECORD = re.compile("(transaction|txn?|transfer|trip|ride|flight|call|message)( id| hash)?|hash")
-RELATION = re.compile(
+WEIGHT = Pattern("(edge ?)?(weights?|wt|w)( .*)?|权重")
+NODE_ID = Pattern("(node|vertex|n)? ?id|(node|vertex)s?( name| ids| index| idx)?|节点")
+LABEL = Pattern("(node )?(labels?|class(es)?|target|y|category|group|community)( id| name)?|标签")
+PART = Pattern("split|part|partition|set|subset|role|fold")
+ROW_INDEX = Pattern("|unnamed 0|index|level 0|index level 0|row( id| number)?")
+EDGE_ID = Pattern("(edge|link|row)? ?id|no")
+RECORD = Pattern("(transaction|txn?|transfer|trip|ride|flight|call|message)( id| hash)?|hash")
+RELATION = Pattern(
     "((edge|link) ?)?(relation(ship)?|rel|predicate|interaction)( ?(type|name|id))?"
     "|((edge|link|e) ?)?type|(event|action|behaviou?r)( type)?|关系"
 )
-RATING = re.compile(
+RATING = Pattern(
     "((user|review|star|book|movie|item|product|my|overall) )?(ratings?|stars)( value| score)?"
     "( int| float)?|(is )?(dis)?liked|thumbs?( up| down)?|voted up|is recommended|评分"
 )
 # These are ratings only in a log of users and items, and only if their values fit a scale.
-OPINION = re.compile(
+OPINION = Pattern(
     "(review|user) (score|grade|rate|vote)|vote|overall|feedback|sentiment|preference|"
     "(is )?(dis)?like|recommended|label|reaction|bewertung|(calific|valor)aci[oó]n|"
     r"(?!.*\b(avg|average|mean|count|total|num|imdb|content|age|id)\b)(.* )?(rating|stars?)( .*)?"
 )
-SCORE = re.compile("score|grade|rate")  # as often a count or a strength
+SCORE = Pattern("score|grade|rate")  # as often a count or a strength
 # Columns that describe an edge, and so are no end of it.
-ATTRIBUTE = re.compile(
+ATTRIBUTE = Pattern(
     "(.* )?(time|timestamp|date|day|year|season|rating|score|count|amount|value|price|quantity|qty|"
     "distance|length|duration|cost|since|port)( int| long| float| double| [12ab])?|ts|"
     f"{RELATION.pattern}|{WEIGHT.pattern}|{RATING.pattern}"
 )
 
-_USER = re.compile(
+_USER = Pattern(
     "(user(name)?|uid|customer|cust|client|buyer|shopper|member|visitor|viewer|reader|listener|"
     "reviewer|subscriber|player|student|person|author)s?|用户"
 )
-_ITEM = re.compile(
+_ITEM = Pattern(
     "(item|iid|product|goods|sku|asin|isbn|stock|article|movie|film|video|anime|book|song|track|"
     "artist|album|game|app|course|recipe|business|restaurant|hotel|paper|page|post)s?|商品|物品"
 )
-_THING = re.compile(
+_THING = Pattern(
     f"{_USER.pattern}|{_ITEM.pattern}|(protein|gene|account|entity|drug|disease|node|vertex)s?"
 )
 # Words that tell the two ends apart without saying what kind of node stands there.
-_ROLE = re.compile(
+_ROLE = Pattern(
     f"{SOURCE.pattern}|{TARGET.pattern}|left|right|first|second|col|column|follow(er|ee|ed|ing|s)|"
     "friends?|neighbou?rs?|parent|child|cit(ing|ed|er)|winner|loser|who|whom|call(er|ee)|"
     "knows|pay(er|ee)|trust(or|er|ee)|rate[re]e?|manager|supervisor|boss|contact|home|away|orig|peer"
 )
-_ROLE_PAIR = re.compile(
+_ROLE_PAIR = Pattern(
     r"(?!employ)(\w{3,})(er|or|ing) \1(ee|ed)|(pre|up|pu|hyper|ex|in|sub)(\w*) "
     r"(post|down|do|hypo|im|out|super)\5|lender borrower|debtor creditor|predator prey|bait prey|"
     r"pickup\w* dropoff\w*|departure\w* arrival\w*|attacker defender|white black|ego alter|"
     "advisor student|(tf|regulator) gene|word context|owner subsidiary|husband wife|von nach|"
     "origen? destino|origem destino|emisor receptor|de (a|para)"
 )
-_MODIFIER = re.compile(
+_MODIFIER = Pattern(
     "[a-z]|row|in|out|other|prev.*|next|ref(erence|erenced|erred|errer)?|related|similar|linked|"
     "also|(out|in|back)?links?|opponent|rival|partner|spouse|sibling|collaborator|colleague|"
     "subordinate|dependenc(y|ies)|depends|synonym|antonym|retweete[rd]|mention(ed|s)?|replie[rd]|"
     "predecessor|successor|ancestor|descendant|prerequisite|citations?|cites|references|interactor"
 )
-_ID_WORD = re.compile("ids?|name|index|idx|code|no|number|key|list|token")
+_ID_WORD = Pattern("ids?|name|index|idx|code|no|number|key|list|token")
 
 
 def stem(name: str) -> list[str]:
@@ -156,7 +155,7 @@ def are_twins(first: str, second: str) -> bool:
     return len(differing) == 1 and differing[0] in _SIDES
 
 
-_OTHER = re.compile(
+_OTHER = Pattern(
     f"({_THING.pattern}|{_ROLE.pattern}|{_NODE})( ?{_NODE})*( [12ab])?|.* id|[a-z] name|"
     "neighbou?rs?( ids| list)"
 )

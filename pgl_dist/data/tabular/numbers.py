@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgl_dist.data.tabular.patterns import Pattern
 from pgl_dist.errors import UserError
 
 _SPACES = re.compile(r"(?<=\d)[ '\u2019\u00a0\u202f](?=\d{3}(\D|$))")
@@ -17,10 +18,10 @@ _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
 }
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-_CURRENCY = re.compile(
+_CURRENCY = Pattern(
     r"[A-Z]{0,2}[$€£¥₹₩₽₺₪₫฿￥]|USD|EUR|GBP|CHF|CNY|RMB|JPY|INR|CAD|AUD|BRL|Rs\.?|kr\.?|zł|Kč|元"
 )
-_AMOUNT = re.compile(
+_AMOUNT = Pattern(
     rf"(?P<sign>[-+]?)\s*(?P<before>{_CURRENCY.pattern})?\s*"
     r"(?P<number>[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?)\s*"
     rf"(?P<after>{_CURRENCY.pattern}|[%‰]|°\s?[CF]?|[^\W\d_]+(/[^\W\d_]+)?[²³]?\.?)?"

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from pgl_dist.data.tabular.patterns import Pattern
 from pgl_dist.errors import UserError, suggestion
 
 
@@ -49,7 +50,7 @@ class Table(ABC):
     def titles(self, columns: list[int]) -> str:
         return ", ".join(map(self.title, columns[:12])) + (", ..." if len(columns) > 12 else "")
 
-    def named(self, pattern: re.Pattern[str]) -> list[int]:
+    def named(self, pattern: Pattern) -> list[int]:
         names = self.names
         return [c for c in self.filled if names and pattern.fullmatch(plain_name(names[c]))]
 
