@@ -26,6 +26,7 @@ REQUIRES = [
     "scipy>=1.11",
     "threadpoolctl>=3.5",
     "typer>=0.16",
+    "zlib-ng>=0.5",
 ]
 # The CPU and GPU wheels install the same files, so at most one may be required.
 PADDLE = {

@@ -25,6 +25,7 @@ PACKAGES = [
     "setuptools",
     "threadpoolctl",
     "typer",
+    "zlib-ng",
 ]
 GRAPHS = ["BlogCatalog", "cora"]
 PLATFORMS = ["manylinux_2_28_x86_64", "manylinux2014_x86_64"]

@@ -20,7 +20,7 @@ from pgl_dist.partition.part import Part, cut_parts, offsets_of, whole_part
 from pgl_dist.partition.plan import Plan, assign_owners
 from pgl_dist.progress import phase
 from pgl_dist.storage.atomic import DRAFT_SUFFIX, link_or_copy, remove
-from pgl_dist.storage.tensor_file import file_checksum
+from pgl_dist.storage.crc import file_checksum
 from pgl_dist.storage.versions import read_sealed, write_sealed
 
 PARTITION_FORMAT = 3

@@ -16,7 +16,8 @@ from pgl_dist.errors import UserError
 from pgl_dist.progress import phase
 from pgl_dist.storage.atomic import link_or_copy, remove, sync, write_json
 from pgl_dist.storage.chunks import RowArray
-from pgl_dist.storage.tensor_file import TensorFile, file_checksum, write_tensor
+from pgl_dist.storage.crc import file_checksum
+from pgl_dist.storage.tensor_file import TensorFile, write_tensor
 from pgl_dist.storage.versions import CHECKPOINT_FORMAT, NewerFormat, read_versioned
 
 log = logging.getLogger(__name__)

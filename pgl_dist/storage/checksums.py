@@ -1,6 +1,5 @@
 """Notices damage in files that are mapped or read in pieces, and so never parsed whole."""
 
-import zlib
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,13 +8,12 @@ import numpy as np
 
 from pgl_dist.errors import UserError
 from pgl_dist.progress import phase
-from pgl_dist.storage.tensor_file import file_checksum
+from pgl_dist.storage.crc import crc32, file_checksum
 
 # A number of bytes, then the CRC-32 of each block of them. Stored files hold these, so the size of
 # a block must never change.
 Checksum = list[int]
 _BLOCK_BYTES = 32 << 20  # threads take a block each
-_READ_BYTES = 1 << 19
 _THREADS = 8  # more do not read a disk faster
 
 
@@ -35,7 +33,7 @@ def array_checksum(array: np.ndarray) -> Checksum:
     """Of a C-contiguous array's values."""
     data = array.reshape(-1).view(np.uint8)
     starts = range(0, len(data), _BLOCK_BYTES)
-    return [len(data), *(zlib.crc32(data[start : start + _BLOCK_BYTES].data) for start in starts)]
+    return [len(data), *(crc32(data[start : start + _BLOCK_BYTES].data) for start in starts)]
 
 
 def checksum_of(path: Path, skip: int = 0) -> Checksum:
@@ -43,9 +41,9 @@ def checksum_of(path: Path, skip: int = 0) -> Checksum:
     size = path.stat().st_size
     starts = range(skip, size, _BLOCK_BYTES)
     if len(starts) <= 1:
-        return [size - skip, *(_block_checksum(path, start) for start in starts)]
+        return [size - skip, *(file_checksum(path, start, _BLOCK_BYTES) for start in starts)]
     with phase(f"Checking {path}", len(starts)) as checking, ThreadPoolExecutor(_THREADS) as pool:
-        sums = pool.map(lambda start: _block_checksum(path, start), starts)
+        sums = pool.map(lambda start: file_checksum(path, start, _BLOCK_BYTES), starts)
         return [size - skip, *checking.counting(sums)]
 
 
@@ -66,12 +64,3 @@ def verify_all(folder: Path, checksums: Mapping[str, Checksum | int | None]) -> 
             verify(folder / name, checksum)
         elif not (folder / name).exists():
             raise Damaged(folder / name, "it is missing")
-
-
-def _block_checksum(path: Path, start: int) -> int:
-    checksum = 0
-    with path.open("rb") as file:
-        file.seek(start)
-        for _ in range(_BLOCK_BYTES // _READ_BYTES):
-            checksum = zlib.crc32(file.read(_READ_BYTES), checksum)
-    return checksum

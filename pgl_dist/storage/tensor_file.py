@@ -6,7 +6,6 @@ TensorDesc, that message (field 1 the type, field 2 each dimension), and the val
 
 import math
 import struct
-import zlib
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from pgl_dist.errors import UserError
-from pgl_dist.storage.chunks import CHUNK_BYTES, RowArray, as_run, chunks
+from pgl_dist.storage.chunks import RowArray, as_run, chunks
+from pgl_dist.storage.crc import crc32
 
 _TYPES = {0: "bool", 2: "int32", 3: "int64", 4: "float16", 5: "float32", 6: "float64", 20: "uint8"}
 _CODES = {name: code for code, name in _TYPES.items()}
@@ -29,21 +29,13 @@ def tensor_header(dtype: np.dtype, shape: tuple[int, ...]) -> bytes:
 def write_tensor(path: Path, array: RowArray) -> int:
     """Writes any view without copying it whole. Returns its CRC-32. The caller syncs the file."""
     header = tensor_header(array.dtype, array.shape or (1,))
-    checksum = zlib.crc32(header)
+    checksum = crc32(header)
     with path.open("wb") as file:
         file.write(header)
         for chunk in chunks(array):
             piece = np.ascontiguousarray(chunk, array.dtype).reshape(-1).data
-            checksum = zlib.crc32(piece, checksum)
+            checksum = crc32(piece, checksum)
             file.write(piece)
-    return checksum
-
-
-def file_checksum(path: Path) -> int:
-    checksum = 0
-    with path.open("rb") as file:
-        while piece := file.read(CHUNK_BYTES):
-            checksum = zlib.crc32(piece, checksum)
     return checksum
 
 

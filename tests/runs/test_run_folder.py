@@ -7,7 +7,8 @@ import pytest
 import pgl_dist
 from pgl_dist import UserError
 from pgl_dist.devices.paddle_import import import_paddle
-from pgl_dist.storage.tensor_file import TensorFile, file_checksum, write_tensor
+from pgl_dist.storage.crc import file_checksum
+from pgl_dist.storage.tensor_file import TensorFile, write_tensor
 
 SMALL = {"dataset": "generated:nodes=200", "epoch": 3, "embed_size": 20, "deterministic": True}
 
