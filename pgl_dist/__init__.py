@@ -18,9 +18,8 @@ if TYPE_CHECKING:
     from pgl_dist.models.gnn.convs import GATConv, GCNConv, SAGEConv
     from pgl_dist.models.gnn.tensor_block import TensorBlock
     from pgl_dist.models.skipgram.walk_files import walks
-    from pgl_dist.pgl.dataset import ShardedDataset
+    from pgl_dist.pgl.dataset import BatchRandWalk, ShardedDataset
     from pgl_dist.pgl.layer import SkipGramModel
-    from pgl_dist.pgl.walk_pairs import BatchRandWalk
     from pgl_dist.runs.predictions import Predictions
     from pgl_dist.runs.run import Run, load_run
 
@@ -48,7 +47,7 @@ __all__ = [
 
 # Imported on first use, so that the command line starts at once and Paddle loads only if needed.
 _HOMES = {
-    "BatchRandWalk": "pgl.walk_pairs",
+    "BatchRandWalk": "pgl.dataset",
     "GATConv": "models.gnn.convs",
     "GCNConv": "models.gnn.convs",
     "Graph": "graph.graph",

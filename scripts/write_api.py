@@ -5,15 +5,13 @@ import re
 import textwrap
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
-from pkgutil import iter_modules
 from typing import Any
 
 import typer
 
 import pgl_dist
-from pgl_dist.cli import commands
+from pgl_dist.cli.app import COMMANDS, command_named
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.runs.answers import Answers
 
@@ -55,7 +53,7 @@ def page() -> str:
     parts = [
         INTRODUCTION,
         "## Commands\n\nA mistake of the user's exits with 2, and any other failure with 1.\n",
-        *(_command(module.name) for module in iter_modules(commands.__path__)),
+        *map(_command, sorted(COMMANDS)),
         "## Functions\n\n`pgl_dist.__version__` is the release.\n",
         *map(_function, functions),
         "## Classes\n",
@@ -67,7 +65,7 @@ def page() -> str:
 
 def _command(name: str) -> str:
     app = typer.Typer(add_completion=False)
-    app.command(name)(import_module(f"{commands.__name__}.{name}").command)
+    app.command(name)(command_named(name))
     command = typer.main.get_command(app)
     usage = [f"pgl-dist {name}"]
     lines = []

@@ -1,7 +1,7 @@
 """The two entry points. Commands import the library when they run, so that --help is quick."""
 
-import pkgutil
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,10 +9,17 @@ from typing import Annotated, Any
 import typer
 
 from pgl_dist._version import __version__
-from pgl_dist.cli import commands
 from pgl_dist.cli.messages import Overrides, user_facing
 from pgl_dist.devices.process import own_process
 
+# Each command's module in commands/.
+COMMANDS = {
+    **dict.fromkeys(("config", "train"), "train"),
+    **dict.fromkeys(("info", "partition", "walks"), "graphs"),
+    **dict.fromkeys(("evaluate", "export", "neighbors", "predict"), "runs"),
+    **dict.fromkeys(("recommend", "report", "score"), "runs"),
+    "doctor": "doctor",
+}
 _PLAIN: dict[str, Any] = {
     "add_completion": False,
     "context_settings": {"help_option_names": ["-h", "--help"]},
@@ -35,10 +42,8 @@ def _root(
     """Node embeddings and GNNs on PaddlePaddle. Start with: pgl-dist train fast"""
 
 
-def _needed_commands(arguments: list[str]) -> list[str]:
-    """Building a command's parser takes time, so only help and mistakes get all of them."""
-    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
-    return [name for name in names if [name] == arguments[:1]] or names
+def command_named(name: str) -> Callable[..., None]:
+    return getattr(import_module(f"pgl_dist.cli.commands.{COMMANDS[name]}"), name)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -46,8 +51,10 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         own_process()
     app = typer.Typer(no_args_is_help=True, callback=_root, **_PLAIN)
-    for name in _needed_commands(sys.argv[1:] if arguments is None else arguments):
-        app.command(name)(import_module(f"{commands.__name__}.{name}").command)
+    words = sys.argv[1:] if arguments is None else arguments
+    # Building a command's parser takes time, so only help and mistakes get all of them.
+    for name in COMMANDS.keys() & words[:1] or sorted(COMMANDS):
+        app.command(name)(command_named(name))
     with user_facing():
         app(arguments, prog_name="pgl-dist")
 

@@ -6,7 +6,7 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -17,6 +17,15 @@ Overrides = Annotated[
     typer.Argument(metavar="[key=value]...", help="Keys to set.", show_default=False),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+RawIds = Annotated[
+    bool, typer.Option("--raw-ids", help="Put no apostrophe before an id such as =1+1.")
+]
+
+
+def parsed_keys(words: list[str] | None) -> dict[str, Any]:
+    from pgl_dist.config.overrides import parse_overrides
+
+    return parse_overrides(words or [])
 
 
 class _Log(logging.Handler):

@@ -7,9 +7,8 @@ from importlib import import_module
 from pkgutil import resolve_name
 from typing import Any
 
-from pgl_dist.config.keys import check_keys
+from pgl_dist.config.keys import check_keys, our_name
 from pgl_dist.config.run import RunKeys
-from pgl_dist.config.synonyms import our_name
 from pgl_dist.config.user_models import names_user_model
 from pgl_dist.errors import UserError, suggestion
 

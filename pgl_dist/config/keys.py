@@ -1,16 +1,32 @@
-"""How a key is declared, and how a mapping of keys is checked against a schema."""
+"""How a key is declared and checked, and which key a mistaken name was meant for."""
 
 import math
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from pgl_dist.config.synonyms import our_name
 from pgl_dist.errors import UserError, suggestion
+
+# What other tools call our keys, so that a message can point to the right one.
+_WIDTH = "dim dims dimension dimensions size vector_size embed_dim embedding_dim embedding_size"
+_OTHER_NAMES = {
+    "embed_size": f"{_WIDTH} representation_size hidden_size",
+    "hidden_size": f"{_WIDTH} embed_size hidden hidden_dim hidden_channels n_hidden num_hidden",
+    "learning_rate": "lr rate step_size",
+    "epoch": "epochs n_epochs num_epochs max_epochs iter num_walks number_walks walks_per_node",
+    "win_size": "window window_size context_size",
+    "neg_num": "negative negatives num_negs num_negative num_negative_samples",
+    "num_layers": "layers n_layers depth",
+    "fan_out": "fanout fanouts num_neighbors",
+    "threads": "workers num_workers n_jobs num_threads",
+    "seed": "random_seed random_state",
+    "dataset": "input data edges graph",
+    "output": "out output_dir output_path save_dir",
+}
 
 
 def key(
@@ -70,10 +86,14 @@ class Keys(BaseModel):
                 if isinstance(text, str):
                     yield Path(text).expanduser()
 
+    def is_set(self, name: str) -> bool:
+        """Whether a key has another value than its default."""
+        return bool(getattr(self, name) != type(self).model_fields[name].default)
+
     def refuse_unused(self, names: Iterable[str], user: str) -> None:
         """For a validator: those keys must keep their defaults. `user` is as `model=line`."""
         for name in names:
-            if getattr(self, name) != type(self).model_fields[name].default:
+            if self.is_set(name):
                 raise ValueError(f"{user} does not use the key '{name}'. Remove it.")
 
     def changed(self: Schema, **values: Any) -> Schema:
@@ -135,3 +155,11 @@ def _explain(schema: type[Keys], values: Mapping[str, Any], error: ValidationErr
     help = schema.model_fields[name].description
     given = f"{name}={values.get(name)!r:.200}"
     return f"{given} is not allowed: {', or '.join(reasons)}. ({name}: {help})"
+
+
+def our_name(word: str, keys: Collection[str]) -> str | None:
+    """The one of `keys` that means what `word` means elsewhere."""
+    word = word.lower().replace("-", "_")
+    return next(
+        (k for k, names in _OTHER_NAMES.items() if k in keys and word in names.split()), None
+    )

@@ -36,8 +36,7 @@ _REVISION = 2
 
 def given_data_keys(keys: DataKeys) -> dict[str, Any]:
     """Those that differ from their defaults."""
-    values = {name: getattr(keys, name) for name in DataKeys.model_fields}
-    return {k: value for k, value in values.items() if value != DataKeys.model_fields[k].default}
+    return {name: getattr(keys, name) for name in DataKeys.model_fields if keys.is_set(name)}
 
 
 def cached_partitions(graph: Graph, plan: Plan) -> Path:

@@ -6,7 +6,7 @@ import logging
 import pytest
 
 from pgl_dist import UserError, load_graph
-from pgl_dist.cli.commands.info import command as info
+from pgl_dist.cli.commands.graphs import info
 from tests.support.edge_tables import advice, edges_in, table_of
 from tests.support.graphs import arcs_of
 

@@ -1,1 +1,1 @@
-"""One module a command: NAME.py defines the function `command`."""
+"""Each command is the function of its name. They import the library only when they run."""

@@ -1,3 +1,5 @@
+"""The command that checks an installation. Each check imports what it needs, which may fail."""
+
 import os
 import platform
 import tempfile
@@ -18,7 +20,7 @@ class _Absent(Exception):
     """What a check needs is not on this host, which is no fault."""
 
 
-def command() -> None:
+def doctor() -> None:
     """Check this installation by running tiny jobs."""
     print(f"pgl-dist {__version__}, Python {platform.python_version()}, {platform.platform()}")
     checks: dict[str, Callable[[], str]] = {
@@ -47,30 +49,29 @@ def command() -> None:
 
 
 def _kernels() -> str:
-    from pgl_dist.devices.host import default_threads, simd_path
+    from pgl_dist.devices import host
 
-    return f"{simd_path()}, {default_threads()} thread(s)"
+    return f"{host.simd_path()}, {host.default_threads()} thread(s)"
 
 
 def _driver() -> str:
-    from pgl_dist.devices.driver import driver_version
+    from pgl_dist.devices import driver
 
-    if (version := driver_version()) is None:
+    if (version := driver.driver_version()) is None:
         raise _Absent("jobs run on the CPU")
     return f"runs CUDA up to {version}"
 
 
 def _cards() -> str:
-    from pgl_dist.devices.driver import visible_gpus
+    from pgl_dist.devices import driver
 
-    if not (gpus := visible_gpus()):
+    if not (gpus := driver.visible_gpus()):
         raise _Absent("none can be seen")
     return ", ".join(map(str, gpus))
 
 
 def _cupy() -> str:
-    from pgl_dist.devices import cuda
-    from pgl_dist.devices.driver import visible_gpus
+    from pgl_dist.devices import cuda, driver
 
     # Each CUDA version has a wheel of its own name.
     found = {f"{d.name} {d.version}" for d in metadata.distributions() if _is_cupy(d.name)}
@@ -79,7 +80,7 @@ def _cupy() -> str:
     names = " and ".join(sorted(found))
     if len(found) > 1:
         raise JobError(f"{names} overwrite each other. Uninstall both, then install one.")
-    if visible_gpus() and (obstacle := cuda.obstacle()):
+    if driver.visible_gpus() and (obstacle := cuda.obstacle()):
         raise JobError(f"{names} is installed, but {obstacle}")
     return names
 
@@ -89,12 +90,9 @@ def _is_cupy(name: str | None) -> bool:
 
 
 def _paddle() -> str:
-    from pgl_dist.devices.choose import paddle_obstacle
-    from pgl_dist.devices.driver import visible_gpus
-    from pgl_dist.devices.host import paddle_wheels
-    from pgl_dist.devices.paddle_build import compiled_capabilities
+    from pgl_dist.devices import choose, driver, host, paddle_build
 
-    if len(paddle_wheels()) > 1:
+    if len(host.paddle_wheels()) > 1:
         raise JobError(
             "paddlepaddle and paddlepaddle-gpu overwrite each other. Uninstall both, then "
             "install one."
@@ -102,32 +100,29 @@ def _paddle() -> str:
     paddle = _installed_paddle()
     if not paddle.is_compiled_with_cuda():
         return f"{paddle.__version__}, built for CPUs"
-    if visible_gpus() and (obstacle := paddle_obstacle()):
+    if driver.visible_gpus() and (obstacle := choose.paddle_obstacle()):
         raise JobError(obstacle)
-    cards = "".join(f", sm_{capability}" for capability in compiled_capabilities())
+    cards = "".join(f", sm_{capability}" for capability in paddle_build.compiled_capabilities())
     return f"{paddle.__version__}, built for CUDA {paddle.version.cuda()}{cards}"
 
 
 def _installed_paddle() -> Any:
-    from pgl_dist.devices.host import paddle_wheels
-    from pgl_dist.devices.paddle_import import import_paddle
+    from pgl_dist.devices import host, paddle_import
 
-    if not paddle_wheels():
+    if not host.paddle_wheels():
         raise _Absent("GNNs, engine=program and several ranks need Paddle")
-    return import_paddle()
+    return paddle_import.import_paddle()
 
 
 def _nccl() -> str:
-    from pgl_dist.devices.driver import visible_gpus
-    from pgl_dist.devices.host import paddle_wheels
-    from pgl_dist.devices.paddle_build import nccl_version
+    from pgl_dist.devices import driver, host, paddle_build
 
-    if not paddle_wheels() or not _installed_paddle().is_compiled_with_cuda():
+    if not host.paddle_wheels() or not _installed_paddle().is_compiled_with_cuda():
         raise _Absent("several GPUs need it, and a GPU build of Paddle")
-    if version := nccl_version():
+    if version := paddle_build.nccl_version():
         return version
     missing = "several GPUs need it, and Paddle finds no libnccl.so"
-    raise JobError(missing) if len(visible_gpus()) > 1 else _Absent(missing)
+    raise JobError(missing) if len(driver.visible_gpus()) > 1 else _Absent(missing)
 
 
 def _cache() -> str:

@@ -1,9 +1,12 @@
+"""The commands that print a recipe, and that train one."""
+
 import logging
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pgl_dist.cli.messages import explained_stop, fail
+from pgl_dist.cli.messages import explained_stop, fail, parsed_keys
+from pgl_dist.config.recipes import find_config, recipes, summary
 from pgl_dist.errors import UserError
 
 if TYPE_CHECKING:
@@ -12,7 +15,21 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def command(
+def config(
+    recipe: Annotated[str | None, typer.Argument(help="The recipe to print.")] = None,
+) -> None:
+    """List the recipes, or print one to edit."""
+    if recipe is not None:
+        from pgl_dist.config.yaml_text import read_config_text
+
+        print(read_config_text(find_config(recipe)), end="")
+        return
+    width = max(map(len, recipes()))
+    for name, path in recipes().items():
+        print(f"{name:{width}}  {summary(path)}")
+
+
+def train(
     words: Annotated[
         list[str] | None,
         typer.Argument(
@@ -35,10 +52,9 @@ def command(
 
 
 def _config(source: str | None, words: list[str]) -> "RunKeys":
-    from pgl_dist.config.overrides import parse_overrides
     from pgl_dist.job_config import build_config
 
-    keys = parse_overrides(words)
+    keys = parsed_keys(words)
     if source is None and {"model", "trainer"} & set(keys):
         return build_config({}, keys)
     return build_config(source or "fast", keys)

@@ -4,9 +4,9 @@ from typing import ClassVar, Literal
 
 from pydantic import model_validator
 
+from pgl_dist.config.data import NodeKeys
 from pgl_dist.config.keys import key
 from pgl_dist.config.links import LinkKeys
-from pgl_dist.config.nodes import NodeKeys
 from pgl_dist.config.run import RunKeys
 
 # The filter is fitted to the edges alone, and takes no gradient steps.

@@ -141,10 +141,6 @@ class GnnKeys(FeatureKeys, LinkKeys, RunKeys, PartitionKeys):
         """The layer whose output is stored as the nodes' embeddings."""
         return max(self.num_layers - (1 if self.learns_from_edges else 2), 0)
 
-    def is_set(self, name: str) -> bool:
-        """Whether a key has another value than its default."""
-        return bool(getattr(self, name) != type(self).model_fields[name].default)
-
     def dependent_defaults(self) -> dict[str, Any]:
         """The values of the keys whose defaults depend on other keys."""
         return {
