@@ -11,7 +11,7 @@ from pgl_dist import load_graph
 from pgl_dist.distributed.group import Group
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.node_data import Labels, Split
-from pgl_dist.models.gnn.layouts.replicated import ReplicatedLayout
+from pgl_dist.models.gnn.layouts import ReplicatedLayout
 from pgl_dist.models.gnn.sampled.batches import BatchMaker
 from pgl_dist.models.gnn.sampled.cache import hottest_first, read_counts
 from pgl_dist.sampling.steps import StepPlan

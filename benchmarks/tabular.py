@@ -22,7 +22,7 @@ import pgl_dist
 from benchmarks.measure import print_table
 from pgl_dist.distributed.group import Group
 from pgl_dist.models.gnn.features.job import JobFeatures
-from pgl_dist.models.gnn.keys.model import GnnKeys
+from pgl_dist.models.gnn.keys import GnnKeys
 
 CASES = ("tolokers", "tolokers-blanked", "chameleon")
 BLANKED_SHARE = 0.1

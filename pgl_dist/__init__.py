@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from pgl_dist.graph.graph import Graph
     from pgl_dist.job import train
     from pgl_dist.job_config import load_config
+    from pgl_dist.models.gnn.blocks import TensorBlock
     from pgl_dist.models.gnn.convs import GATConv, GCNConv, SAGEConv
-    from pgl_dist.models.gnn.tensor_block import TensorBlock
     from pgl_dist.models.skipgram.walk_files import walks
     from pgl_dist.pgl.dataset import BatchRandWalk, ShardedDataset
     from pgl_dist.pgl.layer import SkipGramModel
@@ -56,7 +56,7 @@ _HOMES = {
     "SAGEConv": "models.gnn.convs",
     "ShardedDataset": "pgl.dataset",
     "SkipGramModel": "pgl.layer",
-    "TensorBlock": "models.gnn.tensor_block",
+    "TensorBlock": "models.gnn.blocks",
     "generate_graph": "data.datasets.generated",
     "load_config": "job_config",
     "load_graph": "data.load",

@@ -20,10 +20,9 @@ from pgl_dist.graph.graph import Graph
 from pgl_dist.job_config import ConfigSource, build_config
 from pgl_dist.partition.folder import PartitionFolder
 from pgl_dist.progress import phase
-from pgl_dist.runs.claim import claim_folder
+from pgl_dist.runs.claim import claim_folder, private_files
 from pgl_dist.runs.contents import DATA
 from pgl_dist.runs.folder import RunFolder
-from pgl_dist.runs.privacy import private_files
 from pgl_dist.runs.run import Run, load_run
 from pgl_dist.runs.seen import write_seen
 from pgl_dist.training.curves import require_tensorboard

@@ -3,12 +3,13 @@
 import io
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import ValidationInfo, field_validator
 
-from pgl_dist.config.keys import Keys, key, typed_without_brackets
+from pgl_dist.config.keys import Keys, check_keys, key, typed_without_brackets
 
 Format = Literal[
     "edgelist",
@@ -307,3 +308,9 @@ class NodeKeys(Keys):
 
 class DataKeys(NodeKeys, EdgeKeys):
     """Where a graph and its node data come from."""
+
+    @staticmethod
+    def among(values: Mapping[str, Any], where: str) -> "DataKeys":
+        """The data keys of a whole job's `values`. `where` names those, for messages."""
+        own = {name: values[name] for name in DataKeys.model_fields if name in values}
+        return check_keys(DataKeys, own, where)

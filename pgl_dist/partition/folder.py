@@ -1,22 +1,31 @@
 """The partition folder, whose format is in docs/formats.md."""
 
 import shutil
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrays import SourceRun
-from pgl_dist.graph.features import FEATURE_ARRAYS, feature_arrays, feature_facts, stored_features
-from pgl_dist.graph.graph import Graph
+from pgl_dist.graph.edge_records import EdgeRecords
+from pgl_dist.graph.features import (
+    FEATURE_ARRAYS,
+    feature_arrays,
+    feature_facts,
+    is_sparse,
+    stack_rows,
+    stored_features,
+)
+from pgl_dist.graph.graph import Graph, build_graph
 from pgl_dist.graph.ids import NodeIds
-from pgl_dist.graph.node_data import Labels
+from pgl_dist.graph.node_data import Labels, NodeTypes
 from pgl_dist.graph.store import fingerprint
-from pgl_dist.partition.part import Part, cut_parts, offsets_of, whole_part
+from pgl_dist.partition.part import Part, cut_parts, offsets_of, split_of, whole_part
 from pgl_dist.partition.plan import Plan, assign_owners
 from pgl_dist.progress import phase
 from pgl_dist.storage.atomic import DRAFT_SUFFIX, link_or_copy, remove
@@ -29,8 +38,8 @@ _ARRAYS = ("offsets", "neighbors", "halo", "rows", "in_degree", "out_degree", "r
 _REDO = "Make the folder again with pgl-dist partition."
 
 
-def is_partition_folder(path: str | Path) -> bool:
-    return Path(path, MARKER).expanduser().is_file()
+def is_partition_folder(path: str | Path | None) -> bool:
+    return path is not None and Path(path, MARKER).expanduser().is_file()
 
 
 def write_partitions(graph: Graph, plan: Plan, folder: Path, data_keys: dict[str, Any]) -> None:
@@ -183,3 +192,53 @@ class PartitionFolder:
         if file_checksum(file) != self.files(index).get(name):
             raise UserError(f"{file} is damaged, or belongs to another partition. {_REDO}")
         return file
+
+
+def read_whole(path: str | Path) -> Graph:
+    """The graph that was cut, with the same rows."""
+    folder = PartitionFolder.open(path)
+    parts = [folder.read(index) for index in range(folder.plan.parts)]
+    first = parts[0]
+    own_rows = [part.rows[: part.size] for part in parts]
+
+    def by_row(pieces: Sequence[np.ndarray]) -> np.ndarray:
+        joined = np.empty((first.num_nodes, *pieces[0].shape[1:]), pieces[0].dtype)
+        for rows, piece in zip(own_rows, pieces, strict=True):
+            joined[rows] = piece
+        return joined
+
+    order = np.argsort(np.concatenate(own_rows))
+    numbered = all(part.ids.are_integers for part in parts)
+    ids = pa.concat_arrays([part.ids.values if numbered else part.ids.text() for part in parts])
+    weights = [part.weights for part in parts if part.weights is not None]
+    graph = build_graph(
+        NodeIds(ids).take(order),
+        np.concatenate([part.rows[part.neighbors] for part in parts]),
+        np.concatenate([np.repeat(p.rows[: p.size], np.diff(p.offsets)) for p in parts]),
+        np.concatenate(weights) if weights else None,
+        directed=True,  # both arcs of an undirected edge are already here
+    )
+    graph = replace(graph, directed=first.directed)
+    if first.features is not None:
+        pieces = [part.features for part in parts if part.features is not None]
+        matrix = stack_rows(pieces)[order] if is_sparse(first.features) else by_row(pieces)
+        graph = replace(graph, feature_matrix=matrix)
+    if first.feature_columns:
+        codes = by_row([part.feature_columns.codes for part in parts if part.feature_columns])
+        graph = replace(graph, feature_columns=replace(first.feature_columns, codes=codes))
+    if first.labels:
+        values = by_row([part.labels.values for part in parts if part.labels])
+        graph = replace(graph, labels=replace(first.labels, values=values))
+    if any(folder.marker["split_sizes"]):
+        graph = replace(graph, split=split_of(by_row([p.roles[: p.size] for p in parts])))
+    marker = folder.marker  # what belongs to no part is with part 0
+    records = [Path(name).stem for name in folder.files(0) if name.startswith("record_")]
+    arrays = folder.arrays(0, [*records, "types", "dislikes"])
+    return replace(
+        graph,
+        types=NodeTypes(arrays["types"], tuple(marker["types"])) if "types" in arrays else None,
+        records=EdgeRecords.from_arrays(arrays, marker.get("relations") or ()),
+        dislikes=arrays.get("dislikes"),
+        spec=marker.get("spec", {}),
+        source_runs=folder.source_runs,
+    )

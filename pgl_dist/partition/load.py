@@ -1,4 +1,4 @@
-"""Gives a trainer its own part of the job's graph."""
+"""Loads a dataset that is cut into parts, or is to be: one rank's part of it, or all."""
 
 import logging
 from pathlib import Path
@@ -7,17 +7,17 @@ import numpy as np
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.config.partition import PartitionKeys
+from pgl_dist.data.load import load_dataset
 from pgl_dist.distributed.agreement import require_agreement
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
 from pgl_dist.partition import cache
-from pgl_dist.partition.folder import PartitionFolder, is_partition_folder
+from pgl_dist.partition.folder import PartitionFolder, is_partition_folder, read_whole
 from pgl_dist.partition.greedy import assign_training_nodes
 from pgl_dist.partition.part import Part, whole_part
 from pgl_dist.partition.plan import Plan, require_room
 from pgl_dist.partition.split import load_with_split
-from pgl_dist.partition.whole import read_whole
 from pgl_dist.storage.versions import digest
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ def load_part(
     `hops` is how far the job samples, if it does, which only the greedy method uses. `balance` is
     the job's default for `partition_balance`. A `graph` that all ranks hold replaces the dataset.
     """
-    if graph is None and _names_folder(keys):
+    if graph is None and is_partition_folder(keys.dataset):
         folder = _fitting_folder(keys, group.size, hops)
     elif group.size == 1:
         whole = load_with_split(keys) if graph is None else graph
@@ -51,11 +51,18 @@ def load_part(
     return folder.path, part
 
 
+def load_uncut(keys: DataKeys, given: Graph | None = None) -> Graph:
+    """As `load_dataset`, but the dataset may also be a partition folder."""
+    if given is None and is_partition_folder(keys.dataset):
+        return read_whole(str(keys.dataset))
+    return load_dataset(keys, given)
+
+
 def load_closures(
     keys: PartitionKeys, given: Graph | None, parts: int, hops: int
 ) -> tuple[Graph, np.ndarray]:
     """The whole graph, and the part that PaGraph's method gives each of its training nodes."""
-    if given is not None or not _names_folder(keys):
+    if given is not None or not is_partition_folder(keys.dataset):
         graph = load_with_split(keys, given)
         require_room(graph, parts)
         train = graph.split.train if graph.split else graph.nodes
@@ -71,10 +78,6 @@ def load_closures(
     for part in map(folder.read, range(parts)):
         owners[part.rows[: part.size]] = part.index
     return graph, owners[graph.split.train] if graph.split else owners
-
-
-def _names_folder(keys: DataKeys) -> bool:
-    return keys.dataset is not None and is_partition_folder(keys.dataset)
 
 
 def _cached(graph: Graph | None, keys: DataKeys, plan: Plan, group: Group) -> PartitionFolder:

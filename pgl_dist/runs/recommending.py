@@ -10,20 +10,18 @@ import numpy as np
 import pyarrow as pa
 
 from pgl_dist.config.data import DataKeys
-from pgl_dist.config.keys import check_keys
-from pgl_dist.data.load import load_dataset
 from pgl_dist.data.nodes.files import read_nodes
 from pgl_dist.data.pairs import read_rows, rows_of_typed
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.link_folder import LINKS
 from pgl_dist.evaluation.recall import warn_if_below_popularity
-from pgl_dist.graph.arrow import from_numbers, from_texts
+from pgl_dist.graph.arrow import decoded, from_numbers, from_texts
 from pgl_dist.graph.graph import Graph
-from pgl_dist.partition.folder import is_partition_folder
-from pgl_dist.partition.whole import read_whole
+from pgl_dist.partition.load import load_uncut
 from pgl_dist.progress import phase
 from pgl_dist.ranking.relation import choose_relation, within
 from pgl_dist.runs.answers import Answers, Piece, id_column
+from pgl_dist.runs.contents import CONFIG
 from pgl_dist.runs.search import Search, thread_count
 
 if TYPE_CHECKING:
@@ -139,14 +137,10 @@ class Recommending:
 
 def graph_of_same_nodes(run: "Run", given: Graph | str | os.PathLike[str]) -> Graph:
     """A path is read by the run's keys."""
-    if isinstance(given, Graph):
-        graph = given
-    elif is_partition_folder(Path(given)):
-        graph = read_whole(Path(given))
-    else:
-        values = {name: run.config[name] for name in DataKeys.model_fields if name in run.config}
-        values["dataset"] = os.fspath(given)
-        graph = load_dataset(check_keys(DataKeys, values, str(run.path / "config.yaml")))
+    graph = given
+    if not isinstance(graph, Graph):
+        values = {**run.config, "dataset": os.fspath(graph)}
+        graph = load_uncut(DataKeys.among(values, str(run.path / CONFIG)))
     if not graph.ids.text().equals(run.ids.text()):
         raise UserError(
             f"The run {run.path} has {len(run.ids):,} nodes, and the {len(graph.ids):,} of the "
@@ -157,8 +151,7 @@ def graph_of_same_nodes(run: "Run", given: Graph | str | os.PathLike[str]) -> Gr
 
 def _node_names(nodes: Any) -> pa.Array:
     if isinstance(nodes, os.PathLike):
-        names = read_nodes(Path(nodes).expanduser(), DataKeys())
-        return names.dictionary_decode() if pa.types.is_dictionary(names.type) else names
+        return decoded(read_nodes(Path(nodes).expanduser(), DataKeys()))
     if isinstance(nodes, str) or not np.iterable(nodes):
         raise UserError(f"nodes takes a list of ids, such as [{nodes!r}], or a pathlib.Path.")
     return from_texts(map(str, nodes))

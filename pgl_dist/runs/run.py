@@ -9,6 +9,7 @@ import os
 import zipfile
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from importlib.util import find_spec
 from numbers import Integral
 from pathlib import Path
 from pkgutil import resolve_name
@@ -131,13 +132,12 @@ class Run:
 
         None for a run of a release that kept no graph, if its dataset has changed or is gone.
         """
-        from pgl_dist.partition.folder import is_partition_folder
-        from pgl_dist.partition.whole import read_whole
+        from pgl_dist.partition.folder import is_partition_folder, read_whole
 
         if not run_has(self.path, DATA):
             return None
         folder = self.file(DATA)
-        return read_whole(folder) if is_partition_folder(str(folder)) else open_graph(folder)
+        return read_whole(folder) if is_partition_folder(folder) else open_graph(folder)
 
     @cached_property
     def training_graph(self) -> Graph | None:
@@ -218,7 +218,7 @@ class Run:
         Example:
             >>> run.neighbors("item:3", top=5, type="item")
         """
-        from pgl_dist.runs.nearest import nearest
+        from pgl_dist.runs.search import nearest
 
         found = nearest(self, self._rows([node]), top, type, threads=1)
         return [Neighbor(target, cosine) for _, _, target, cosine in found]
@@ -336,7 +336,7 @@ class Run:
         Example:
             >>> run.all_neighbors(5, type="item").write("similar.parquet")
         """
-        from pgl_dist.runs.nearest import nearest
+        from pgl_dist.runs.search import nearest
 
         rows = np.arange(len(self.ids))
         return nearest(self, rows, top, type, approximate=approximate, threads=threads)
@@ -408,20 +408,11 @@ class Run:
         Example:
             >>> run.export("vectors.parquet")
         """
-        from pgl_dist.runs.exports.formats import export
-        from pgl_dist.runs.exports.source import Source
+        from pgl_dist.runs.exports import Source, export
 
         if model is not None and format != "inference":
             raise UserError("Only the format inference needs a model's code. Leave it out.")
-        source = Source(
-            self.fitted,
-            self.ids,
-            self.vector_file,
-            self.labels,
-            raw_ids,
-            model or self.own_model,
-            dtype,
-        )
+        source = Source(self, raw_ids, model or self.own_model, dtype)
         return export(source, format, Path(path).expanduser())
 
     def report(self, path: str | os.PathLike[str] | None = None) -> Path:
@@ -436,6 +427,11 @@ class Run:
         Example:
             >>> run.report("first.html")
         """
+        if find_spec("matplotlib") is None:
+            raise UserError(
+                "A report needs matplotlib, which the `report` extra adds. "
+                "Run: pip install matplotlib"
+            )
         from pgl_dist.runs.report.page import write_report
 
         return write_report(self, Path(path or self.path / "report.html").expanduser())

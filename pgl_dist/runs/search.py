@@ -1,19 +1,25 @@
-"""One search for lists, from the user's options to the table of answers."""
+"""Searches for lists, of targets or of nearest neighbours, and makes the table of answers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
+from typing import TYPE_CHECKING
 
 import numpy as np
+import pyarrow as pa
 
 from pgl_dist.devices.host import default_threads
-from pgl_dist.errors import UserError
-from pgl_dist.graph.arrow import from_numbers
+from pgl_dist.errors import UserError, suggestion
+from pgl_dist.graph.arrow import from_numbers, to_numbers
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.progress import phase
 from pgl_dist.ranking.approximate import ApproximateScorer
-from pgl_dist.ranking.scorers import DotScorer, Excluded, Scorer, ranked_blocks
+from pgl_dist.ranking.lists import RowSets
+from pgl_dist.ranking.scorers import DotScorer, Excluded, Scorer, cosine_scorer, ranked_blocks
 from pgl_dist.runs.answers import Answers, Piece, id_column
+
+if TYPE_CHECKING:
+    from pgl_dist.runs.run import Run
 
 
 @dataclass(frozen=True)
@@ -66,3 +72,41 @@ def _at_least_one(name: str, value: object) -> int:
     if not isinstance(value, Integral) or int(value) < 1:
         raise UserError(f"{name} is {value!r}. Give a whole number, at least 1.")
     return int(value)
+
+
+def nearest(
+    run: "Run",
+    sources: np.ndarray,
+    top: int,
+    node_type: str | None,
+    *,
+    approximate: bool = False,
+    threads: int | None = None,
+) -> Answers:
+    """The nearest other nodes of each of `sources`, among all nodes or those of a type."""
+    ids = run.ids
+    candidates = np.arange(len(ids)) if node_type is None else _rows_of_type(ids, node_type)
+
+    def itself(rows: np.ndarray) -> RowSets:
+        """Excludes each source from its own list. Targets are indices into `candidates`."""
+        places = np.searchsorted(candidates, rows)
+        lines = np.flatnonzero(candidates.take(places, mode="clip") == rows)
+        return RowSets.of_pairs(lines, places[lines], len(rows))
+
+    unit = cosine_scorer(run.vector_file.read)
+    scorer = replace(unit, read_targets=lambda places: unit.read_targets(candidates[places]))
+    search = Search(scorer, sources, range(len(candidates)), itself, top, threads, largest_score=1)
+    return search.answers(ids, ids if node_type is None else ids.take(candidates), approximate)
+
+
+def _rows_of_type(ids: NodeIds, name: str) -> np.ndarray:
+    import pyarrow.compute as pc
+
+    text = ids.text()
+    rows = np.flatnonzero(to_numbers(pc.starts_with(text, f"{name}:").cast(pa.int8())))
+    if len(rows):
+        return rows
+    typed = text.filter(pc.match_substring(text, ":"))
+    types = pc.unique(pc.list_element(pc.split_pattern(typed, ":"), 0))[:20].to_pylist()
+    known = f"Its types are: {', '.join(types)}." if types else "Its nodes have no types."
+    raise UserError(f"The run has no node of the type '{name}'.{suggestion(name, types)} {known}")

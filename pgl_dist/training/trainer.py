@@ -19,8 +19,7 @@ from pgl_dist.evaluation.seen import Seen, SeenByRun
 from pgl_dist.graph.arrays import SourceRun
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.run_vectors import source_run
-from pgl_dist.partition.folder import PartitionFolder
-from pgl_dist.partition.whole import read_whole
+from pgl_dist.partition.folder import PartitionFolder, read_whole
 from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.runs.contents import RESULT, SEEN
 from pgl_dist.runs.folder import RunFolder

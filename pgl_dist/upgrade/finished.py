@@ -7,24 +7,23 @@ from typing import Any
 from easydict import EasyDict
 
 from pgl_dist.config.data import DataKeys
-from pgl_dist.config.keys import check_keys
-from pgl_dist.data.load import load_dataset
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.link_folder import LINKS
 from pgl_dist.evaluation.links import LinkTest
 from pgl_dist.graph.graph import Graph
-from pgl_dist.partition.folder import is_partition_folder
-from pgl_dist.partition.whole import read_whole
-from pgl_dist.runs.contents import RESULT
+from pgl_dist.partition.load import load_uncut
+from pgl_dist.runs.contents import CONFIG, RESULT
 from pgl_dist.runs.run import Run
-from pgl_dist.upgrade.hold_outs import earlier_link_test
-from pgl_dist.upgrade.steps import STEPS, earlier_run, todays_document, todays_keys
+from pgl_dist.upgrade.earlier import Earlier
+from pgl_dist.upgrade.hold_outs import earlier_hold_out, earlier_link_test, has_its_edges
+from pgl_dist.upgrade.keys import todays_keys
+from pgl_dist.upgrade.node_data import todays_schema, with_earlier_split
 
 
 class EarlierRun(Run):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self._earlier = earlier_run(path)
+        self._earlier = Earlier.open(path)
 
     @cached_property
     def config(self) -> EasyDict:
@@ -35,19 +34,22 @@ class EarlierRun(Run):
         return {"warnings": [], **(super().document(RESULT) or {})}
 
     def document(self, name: str) -> dict[str, Any] | None:
-        return todays_document(self._earlier, name, super().document(name))
+        content = super().document(name)
+        return todays_schema(self._earlier, content) if name == "schema.json" else content
 
     @cached_property
     def graph(self) -> Graph | None:
         """Such a run kept no graph, so its dataset is read again."""
-        graph = self._read_dataset()
-        if graph is None or not graph.ids.text().equals(self.ids.text()):
+        keys = DataKeys.among(self.config, str(self.path / CONFIG))
+        try:
+            graph = load_uncut(keys)
+        except UserError:
             return None
-        for step in STEPS:
-            graph = step.graph(self._earlier, graph)
-            if graph is None:
-                return None
-        return graph
+        if not graph.ids.text().equals(self.ids.text()):
+            return None
+        if self._earlier.is_gnn:
+            return with_earlier_split(self._earlier, graph)
+        return graph if has_its_edges(self._earlier, graph) else None
 
     @cached_property
     def training_graph(self) -> Graph | None:
@@ -60,17 +62,6 @@ class EarlierRun(Run):
         return earlier_link_test(self)
 
     def _in_place_of_own(self, graph: Graph) -> Graph:
-        if not (self.path / LINKS / "graph").exists():
-            for step in STEPS:
-                graph = step.training_graph(self._earlier, graph)
-        return graph
-
-    def _read_dataset(self) -> Graph | None:
-        values = {name: self.config[name] for name in DataKeys.model_fields if name in self.config}
-        keys = check_keys(DataKeys, values, str(self.path / "config.yaml"))
-        try:
-            if keys.dataset and is_partition_folder(keys.dataset):
-                return read_whole(keys.dataset)
-            return load_dataset(keys)
-        except UserError:
-            return None
+        if (self.path / LINKS / "graph").exists():
+            return graph
+        return earlier_hold_out(graph, self._earlier.keys).known

@@ -20,58 +20,43 @@ from pgl_dist.evaluation.link_folder import LINKS, LINKS_FORMAT
 from pgl_dist.evaluation.links import MOST_EDGES, LinkTest, arc_sources, draw_test, pair_keys
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.relations import with_records
-from pgl_dist.models.recommend.keys import UNUSED_KEYS
 from pgl_dist.ranking.relation import Relation, choose_relation
 from pgl_dist.runs.run import Run
 from pgl_dist.sampling.keys import generator
 from pgl_dist.storage.versions import read_versioned
 from pgl_dist.training.trainer import Inputs
-from pgl_dist.upgrade.fingerprint import earlier_fingerprint, named_adjacencies
-from pgl_dist.upgrade.step import Earlier, Step
+from pgl_dist.upgrade.earlier import Earlier, earlier_fingerprint, named_adjacencies
 
-_HASH_EDGES_ALONE = ("skipgram", "recommender")
 _PROTOCOL = (
     "The test pairs are those that an earlier release held out. Training may hold their other "
     "relations and reverse arcs, and an input run may have trained on them."
 )
 
 
-class HoldOutsStep(Step):
-    def keys(self, earlier: Earlier, keys: dict[str, Any]) -> None:
-        if keys.get("holdout_by") == "time":
-            keys["holdout_by"] = "latest"
-        if keys.get("trainer") == "recommender":
-            for name in UNUSED_KEYS:
-                keys.pop(name, None)
+def has_its_edges(earlier: Earlier, graph: Graph) -> bool:
+    """For a run that is no GNN, whether `graph` is the data that it was trained on."""
+    try:
+        return _is_its_data(earlier, graph, earlier_hold_out(graph, earlier.keys))
+    except UserError:
+        return False
 
-    def graph(self, earlier: Earlier, graph: Graph) -> Graph | None:
-        if earlier.keys.get("trainer") not in _HASH_EDGES_ALONE:
-            return graph
-        try:
-            held = earlier_hold_out(graph, earlier.keys)
-        except UserError:
-            return None
-        return graph if _is_its_data(earlier, graph, held) else None
 
-    def training_graph(self, earlier: Earlier, graph: Graph) -> Graph:
-        return earlier_hold_out(graph, earlier.keys).known
-
-    def resume(
-        self, earlier: Earlier, config: RunKeys, inputs: Inputs, group: Group
-    ) -> tuple[RunKeys, Inputs]:
-        checks_data = config.trainer in _HASH_EDGES_ALONE
-        if not checks_data and config.task != "link":
-            return config, inputs
-        if getattr(config, "holdout_by", None) == "time" == earlier.keys.get("holdout_by"):
-            config = config.changed(holdout_by="latest")  # the job is given as it began
-        graph = group.first_on_each_host(lambda: load_dataset(config, inputs.graph))
-        held = earlier_hold_out(graph, config.model_dump())
-        if checks_data and not _is_its_data(earlier, graph, held):
-            raise UserError(
-                f"The run in {earlier.path} began on other data, so it cannot be resumed on this. "
-                "Give it the data that it began with, or start a new run with init_from= set to it."
-            )
-        return config, replace(inputs, held_out=held)
+def resumed_hold_out(
+    earlier: Earlier, config: RunKeys, inputs: Inputs, group: Group
+) -> tuple[RunKeys, Inputs]:
+    """With the edges held out as when the run began. Other data is refused."""
+    if earlier.is_gnn and config.task != "link":
+        return config, inputs
+    if getattr(config, "holdout_by", None) == "time" == earlier.keys.get("holdout_by"):
+        config = config.changed(holdout_by="latest")  # the job is given as it began
+    graph = group.first_on_each_host(lambda: load_dataset(config, inputs.graph))
+    held = earlier_hold_out(graph, config.model_dump())
+    if not earlier.is_gnn and not _is_its_data(earlier, graph, held):
+        raise UserError(
+            f"The run in {earlier.path} began on other data, so it cannot be resumed on this. "
+            "Give it the data that it began with, or start a new run with init_from= set to it."
+        )
+    return config, replace(inputs, held_out=held)
 
 
 def earlier_hold_out(graph: Graph, keys: Mapping[str, Any]) -> HeldOut:

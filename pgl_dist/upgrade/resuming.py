@@ -1,22 +1,25 @@
-"""Resumes a run that began in an earlier format. Other jobs never import the steps."""
+"""Resumes a run that began in an earlier format. Other jobs import only what tells such a run."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from pgl_dist.config.recipes import recipes
 from pgl_dist.config.run import RunKeys
 from pgl_dist.config.yaml_text import format_yaml
 from pgl_dist.distributed.group import Group
+from pgl_dist.errors import UserError
+from pgl_dist.runs.checkpoints import read_manifest, write_manifest
 from pgl_dist.runs.contents import CONFIG, CONTENTS, MARKER, RESULT, read_marker
 from pgl_dist.runs.run import load_run
-from pgl_dist.storage.atomic import write_json, write_text
+from pgl_dist.storage.atomic import sync, write_json, write_text
+from pgl_dist.storage.tensor_file import write_tensor
 from pgl_dist.storage.versions import RUN_FORMAT, read_run_marker, write_sealed
 from pgl_dist.training.resuming import refuse_changed_keys
 from pgl_dist.training.trainer import Inputs
-
-_DOCUMENTS = ("schema.json",)  # that an unfinished run may have
+from pgl_dist.upgrade.earlier import Earlier
 
 
 def earlier_keys(
@@ -36,9 +39,9 @@ def earlier_keys(
         run = path.parent
     else:
         return None
-    from pgl_dist.upgrade.steps import earlier_run, todays_keys
+    from pgl_dist.upgrade.keys import todays_keys
 
-    earlier = earlier_run(run)
+    earlier = Earlier.open(run)
     keys = todays_keys(earlier)
     if source in recipes():
         return keys
@@ -59,40 +62,40 @@ def upgrade_in_place(run: Path) -> None:
     """Rewrites an unfinished run's keys and documents. A kill half way loses nothing."""
     if not is_earlier(run):
         return
-    from pgl_dist.upgrade.checkpoints import upgrade_checkpoints
-    from pgl_dist.upgrade.steps import earlier_run, todays_document, todays_keys
+    from pgl_dist.upgrade.keys import todays_keys
+    from pgl_dist.upgrade.node_data import todays_schema
 
-    earlier = earlier_run(run)
+    earlier = Earlier.open(run)
     marker = read_run_marker(run)
     keys = todays_keys(earlier)
     began = {"format": earlier.format, "keys": earlier.keys, "fingerprint": earlier.fingerprint}
     write_json(run / MARKER, {**marker, "began": began})
     write_text(run / CONFIG, format_yaml(keys))
-    for name in _DOCUMENTS:
-        stored = json.loads((run / name).read_bytes()) if (run / name).exists() else None
-        content = todays_document(earlier, name, stored)
-        if content is not None:
-            write_json(run / name, content)
-    upgrade_checkpoints(run / "checkpoint")
+    if schema := todays_schema(earlier, earlier.schema):
+        write_json(run / "schema.json", schema)
+    _upgrade_checkpoints(run / "checkpoint")
     marker |= {"format": RUN_FORMAT, "began": began, "keys": keys, "fingerprints": {}}
     write_sealed(run / MARKER, {**marker, "files": {}, "writing": CONTENTS})
 
 
 def resume_as_begun(config: RunKeys, inputs: Inputs, group: Group) -> tuple[RunKeys, Inputs]:
+    """Makes a job go on with the run's first data and splits. Each rank calls it at each resume."""
     if not _began_earlier(inputs.folder.path):
         return config, inputs
-    from pgl_dist.upgrade.steps import STEPS, earlier_run
+    from pgl_dist.models.gnn.keys import GnnKeys
+    from pgl_dist.upgrade.hold_outs import resumed_hold_out
+    from pgl_dist.upgrade.node_data import resumed_gnn_keys
 
-    earlier = earlier_run(inputs.folder.path)
+    earlier = Earlier.open(inputs.folder.path)
     # A job that read the run it replaced kept that run here.
     replaced = earlier.path / "replaced-run"
     for name in ("features", "init_from"):
         value = getattr(config, name, None)
         if isinstance(value, str) and replaced.is_dir() and Path(value).resolve() == earlier.path:
             config = config.changed(**{name: str(replaced)})
-    for step in STEPS:
-        config, inputs = step.resume(earlier, config, inputs, group)
-    return config, inputs
+    if isinstance(config, GnnKeys):
+        config = resumed_gnn_keys(earlier, config, inputs, group)
+    return resumed_hold_out(earlier, config, inputs, group)
 
 
 def is_earlier(run: Path) -> bool:
@@ -102,3 +105,21 @@ def is_earlier(run: Path) -> bool:
 
 def _began_earlier(run: Path) -> bool:
     return is_earlier(run) or "began" in (read_marker(run) or ())
+
+
+def _upgrade_checkpoints(folder: Path) -> None:
+    """Brings those of format 1 up to date, where they lie."""
+    for path in folder.glob("step-*"):
+        try:
+            manifest = read_manifest(path)
+        except UserError:  # the job that resumes reports it
+            continue
+        if manifest["format"] > 1:
+            continue
+        tensors = manifest["tensors"]
+        progress = manifest["progress"]
+        progress["evaluated_step"] = progress["step"]  # it was saved after its step's evaluation
+        if "best_score" in tensors:  # a GNN, which had no `patience`
+            tensors["stalled"] = write_tensor(path / "stalled", np.zeros(1, np.int64))
+            sync(path / "stalled")
+        write_manifest(path, tensors, progress)

@@ -12,7 +12,6 @@ MODULES = [
     "data.load",
     "graph.graph",
     "graph.ids",
-    "pgl.walk_pairs",
     "pgl.dataset",
 ]
 

@@ -13,13 +13,12 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.graph.arrays import SourceRun
 from pgl_dist.graph.store import fingerprint
 from pgl_dist.partition.cache import cached_partitions, cached_partitions_by_child
-from pgl_dist.partition.folder import PartitionFolder, write_partitions
+from pgl_dist.partition.folder import PartitionFolder, read_whole, write_partitions
 from pgl_dist.partition.greedy import assign_training_nodes
 from pgl_dist.partition.load import load_closures, load_part
 from pgl_dist.partition.part import roles_of, whole_part
 from pgl_dist.partition.plan import Plan
-from pgl_dist.partition.whole import read_whole
-from pgl_dist.upgrade.fingerprint import earlier_fingerprint
+from pgl_dist.upgrade.earlier import earlier_fingerprint
 from tests.support.graphs import arcs_of
 from tests.support.paths import ROOT
 

@@ -13,7 +13,7 @@ import pytest
 import pgl_dist
 from pgl_dist import UserError
 from pgl_dist.devices.paddle_import import import_paddle
-from pgl_dist.runs.exports.formats import WRITERS
+from pgl_dist.runs.exports import WRITERS
 from pgl_dist.runs.word2vec import read_word2vec
 from pgl_dist.storage import vector_file
 from pgl_dist.storage.tensor_file import write_tensor
@@ -180,13 +180,13 @@ import json, sys
 import numpy as np
 import pgl_dist
 from pgl_dist.devices.host import peak_rss_mb
-from pgl_dist.runs.exports import formats, tables
+from pgl_dist.runs import exports
 from pgl_dist.storage import vector_file
 
-vector_file._PIECE_BYTES, tables._ROW_GROUP_BYTES = 1 << 16, 1 << 18
+vector_file._PIECE_BYTES, exports._ROW_GROUP_BYTES = 1 << 16, 1 << 18
 peaks = []
 for number, path in enumerate(sys.argv[1:]):
-    for format in (name for name in formats.WRITERS if name != "inference"):
+    for format in (name for name in exports.WRITERS if name != "inference"):
         pgl_dist.load_run(path).export(f"{format}-{number}", format)
     peaks.append(peak_rss_mb())
 whole = np.load(f"{path}/embeddings.npy")

@@ -10,8 +10,8 @@ import pytest
 
 import pgl_dist
 from pgl_dist import UserError
+from pgl_dist.runs import exports
 from pgl_dist.runs.claim import LOCK, SUCCESSOR
-from pgl_dist.runs.exports import formats
 from pgl_dist.storage.atomic import DRAFT_SUFFIX
 from tests.support.paths import ROOT
 from tests.support.stopping import train_until
@@ -142,7 +142,7 @@ def test_a_file_that_appears_during_an_export_is_kept(monkeypatch, write):
         draft.write_text("ours")
         write("vectors.txt", "theirs")
 
-    monkeypatch.setitem(formats.WRITERS, "word2vec", racing)
+    monkeypatch.setitem(exports.WRITERS, "word2vec", racing)
     with pytest.raises(UserError, match="exists"):
         train().export("vectors.txt")
     assert Path("vectors.txt").read_text() == "theirs"

@@ -11,7 +11,7 @@ import pytest
 import pgl_dist
 from pgl_dist import UserError
 from pgl_dist.runs.report import picture
-from pgl_dist.runs.report.sections import curves
+from pgl_dist.runs.report.page import curves
 from tests.support.stored_runs import stored_run
 
 

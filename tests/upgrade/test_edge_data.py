@@ -3,8 +3,7 @@
 import pytest
 
 from pgl_dist import load_graph
-from pgl_dist.upgrade.edge_data import EdgeDataStep
-from pgl_dist.upgrade.step import Earlier
+from pgl_dist.upgrade.keys import pin_edge_keys
 from tests.support.graphs import arcs_of
 
 
@@ -17,7 +16,7 @@ from tests.support.graphs import arcs_of
         ("user,item,event\na,b,dislike\n", {"directed": True}, ["a b"]),
     ],
 )
-def test_the_keys_give_the_earlier_graph(write, tmp_path, text, keys, arcs):
+def test_the_keys_give_the_earlier_graph(write, text, keys, arcs):
     keys = {"dataset": str(write("edges.csv", text)), **keys}
-    EdgeDataStep().keys(Earlier(tmp_path, 2, {}, ""), keys)
+    pin_edge_keys(keys)
     assert set(arcs_of(load_graph(**keys))) == {tuple(arc.split()) for arc in arcs}

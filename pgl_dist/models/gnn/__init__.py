@@ -3,7 +3,7 @@
 from pgl_dist.config.families import Family, TrainerSpec
 
 _SAMPLED = TrainerSpec(
-    f"{__name__}.keys.sampled:SampledConfig", f"{__name__}.sampled.trainer:SampledTrainer"
+    f"{__name__}.keys:SampledConfig", f"{__name__}.sampled.trainer:SampledTrainer"
 )
 FAMILY = Family(
     models=("gcn", "sage", "gat"),
@@ -11,7 +11,7 @@ FAMILY = Family(
         "sampled": _SAMPLED,
         "unsupervised": _SAMPLED,  # which then learns from the edges
         "full_graph": TrainerSpec(
-            f"{__name__}.keys.full_graph:FullGraphConfig",
+            f"{__name__}.keys:FullGraphConfig",
             f"{__name__}.full_graph.trainer:FullGraphTrainer",
         ),
     },

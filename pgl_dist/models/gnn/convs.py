@@ -6,9 +6,9 @@ import numpy as np
 
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.errors import UserError, suggestion
-from pgl_dist.models.gnn.layers import AttentionLayer, LayerContext, PoolLayer, SumLayer
+from pgl_dist.models.gnn.blocks import TensorBlock
+from pgl_dist.models.gnn.model import AttentionLayer, LayerContext, PoolLayer, SumLayer
 from pgl_dist.models.gnn.ops.interface import Tensor
-from pgl_dist.models.gnn.tensor_block import TensorBlock
 
 paddle = import_paddle()
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from pgl_dist.config.user_models import ModelSource
-from pgl_dist.models.gnn.serving.outputs import learned_from_edges
 from pgl_dist.ranking.relation import Relation
 from pgl_dist.ranking.scorers import DotScorer, Scorer
 from pgl_dist.runs.fitted import FittedModel
@@ -19,12 +18,14 @@ class FittedGnn(FittedModel):
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
+        on_links = run.config.get("task") == "link"
+        self._learned_from_edges = on_links or run.config.trainer == "unsupervised"
         # A model that learns from edges has seen the labels too, if they chose its weights.
-        chosen_by_labels = run.config.get("task") != "link" and "valid" in run.metrics
-        self.trained_on_labels = chosen_by_labels or not learned_from_edges(run)
+        chosen_by_labels = not on_links and "valid" in run.metrics
+        self.trained_on_labels = chosen_by_labels or not self._learned_from_edges
 
     def scorer(self, relation: Relation) -> Scorer:
-        if not learned_from_edges(self.run):
+        if not self._learned_from_edges:
             return super().scorer(relation)
         vectors = self.run.vector_file.read
         return DotScorer(vectors, vectors)

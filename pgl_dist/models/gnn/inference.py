@@ -9,8 +9,8 @@ import numpy as np
 from pgl_dist.devices.memory import host_memory
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
-from pgl_dist.models.gnn.keys.model import GnnKeys
-from pgl_dist.models.gnn.layouts.layout import Layout, WritableRows
+from pgl_dist.models.gnn.keys import GnnKeys
+from pgl_dist.models.gnn.layouts import Layout, WritableRows
 from pgl_dist.models.gnn.neighbor_sum import aggregate_inputs, aggregated_width
 from pgl_dist.models.gnn.network import Network, Outputs
 from pgl_dist.models.gnn.node_rows import ArrayRows, held_width, holds_sparse_rows

@@ -9,7 +9,7 @@ from pgl_dist.errors import UserError
 from pgl_dist.evaluation.holdout import HeldOut, hold_out
 from pgl_dist.evaluation.seen import Seen
 from pgl_dist.graph.graph import Graph
-from pgl_dist.models.gnn.keys.model import GnnKeys
+from pgl_dist.models.gnn.keys import GnnKeys
 from pgl_dist.partition.folder import is_partition_folder
 from pgl_dist.partition.load import load_part
 from pgl_dist.partition.part import Part
@@ -40,7 +40,7 @@ def load_whole(config: GnnKeys, inputs: Inputs, group: Group) -> JobData:
     if config.task != "link":
         graph = group.first_on_each_host(lambda: load_with_split(config, inputs.graph))
         return JobData(graph, inputs.seen(config, graph))
-    if inputs.graph is None and config.dataset and is_partition_folder(config.dataset):
+    if inputs.graph is None and is_partition_folder(config.dataset):
         raise UserError(
             "task=link holds edges out before the graph is cut into parts. Set dataset= to the "
             f"graph that {config.dataset} was made from."

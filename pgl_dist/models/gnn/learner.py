@@ -13,7 +13,7 @@ from pgl_dist.devices.paddle_runtime import use_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.distributed.reduce import all_reduce_tensor
 from pgl_dist.errors import UserError
-from pgl_dist.models.gnn.keys.model import GnnKeys
+from pgl_dist.models.gnn.keys import GnnKeys
 from pgl_dist.models.gnn.model import BuiltInModel
 from pgl_dist.models.gnn.network import Network
 from pgl_dist.models.gnn.ops.interface import Ops, Tensor

@@ -1,29 +1,241 @@
-"""The built-in models: a stack of layers, with its norms, activations and dropout."""
+"""The built-in models: GCN, GraphSAGE, GAT and plain layers, their norms, and a stack of them."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from itertools import zip_longest
+from typing import Any
+
+import numpy as np
 
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
-from pgl_dist.models.gnn.kernel_block import Blocks
-from pgl_dist.models.gnn.keys.model import GnnKeys
-from pgl_dist.models.gnn.layers import (
-    AttentionLayer,
-    BatchNorm,
-    LayerContext,
-    LayerNorm,
-    ParameterizedLayer,
-    PlainLayer,
-    PoolLayer,
-    SumLayer,
-)
+from pgl_dist.distributed.reduce import all_reduce_tensor
+from pgl_dist.models.gnn.blocks import Blocks, TensorBlock
+from pgl_dist.models.gnn.keys import Aggregation, GnnKeys
 from pgl_dist.models.gnn.neighbor_sum import keeps_own_row
 from pgl_dist.models.gnn.ops.interface import IDENTITY, Activation, Dropout, Ops, Tensor
 from pgl_dist.models.gnn.sparse_rows import SparseRows
-from pgl_dist.models.gnn.tensor_block import TensorBlock
 from pgl_dist.sampling.keys import generator, stream_key
 
 paddle = import_paddle()
+
+_EPSILON = 1e-5
+_MOMENTUM = 0.1
+
+
+@dataclass(frozen=True)
+class LayerContext:
+    """What a layer needs beside its input."""
+
+    ops: Ops
+    block: TensorBlock | None
+    activation: Activation = IDENTITY
+    attention_dropout: Dropout | None = None
+
+    def affine(
+        self,
+        x: Tensor | SparseRows,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        activation: Activation = IDENTITY,
+        addend: Tensor | None = None,
+    ) -> Tensor:
+        """Ops.affine, for a layer's own input."""
+        if not isinstance(x, SparseRows):
+            return self.ops.affine(x, weight, bias, activation, addend)
+        out = self.ops.neighbor_sum(weight, x.product, False)
+        if addend is not None:
+            out = out[: addend.shape[0]] + addend
+        plain = bias is None and activation is IDENTITY
+        return out if plain else self.ops.activate(out, bias, activation)
+
+
+class ParameterizedLayer(paddle.nn.Layer):  # type: ignore[name-defined]
+    def constant(self, size: int, value: float) -> Tensor:
+        return self._parameter(np.full(size, value))
+
+    def glorot(
+        self, random: np.random.Generator, rows: int, columns: int, stacked: int = 1
+    ) -> Tensor:
+        bound = np.sqrt(6 / (rows + columns))
+        return self._parameter(random.uniform(-bound, bound, (stacked * rows, columns)))
+
+    def _parameter(self, values: np.ndarray) -> Tensor:
+        zeros = paddle.nn.initializer.Constant(0.0)
+        parameter = self.create_parameter(values.shape, dtype="float32", default_initializer=zeros)
+        parameter.set_value(values.astype(np.float32))
+        return parameter
+
+
+class PlainLayer(ParameterizedLayer):
+    def __init__(
+        self, in_size: int, out_size: int, biased: bool, random: np.random.Generator
+    ) -> None:
+        super().__init__()
+        self.weight = self.glorot(random, in_size, out_size)
+        self.bias = self.constant(out_size, 0) if biased else None
+
+    def forward(self, x: Tensor, context: LayerContext) -> Tensor:
+        return context.affine(x, self.weight, self.bias, context.activation)
+
+
+class SumLayer(ParameterizedLayer):
+    """GCN, and GraphSAGE with the mean or the gcn aggregator.
+
+    With `own_row`, the upper half of `weight` is for a node's own row. Without a block, the input
+    is taken to be aggregated already.
+    """
+
+    def __init__(
+        self,
+        kind: Aggregation,
+        own_row: bool,
+        in_size: int,
+        out_size: int,
+        biased: bool,
+        random: np.random.Generator,
+    ) -> None:
+        super().__init__()
+        self._kind, self._own_row, self._sizes = kind, own_row, (in_size, out_size)
+        self.weight = self.glorot(random, in_size, out_size, 1 + own_row)
+        self.bias = self.constant(out_size, 0) if biased else None
+
+    def forward(self, x: Tensor, context: LayerContext) -> Tensor:
+        ops, block = context.ops, context.block
+        if block is None:
+            return context.affine(x, self.weight, self.bias, context.activation)
+        if not isinstance(x, SparseRows) and not block.transforms_first(*self._sizes):
+            summed = block.aggregate(x, self._kind, self._own_row)
+            return ops.affine(summed, self.weight, self.bias, context.activation)
+        own, others = paddle.split(self.weight, 2) if self._own_row else (None, self.weight)
+        summed = block.aggregate(context.affine(x, others), self._kind)
+        if own is None:
+            return ops.activate(summed, self.bias, context.activation)
+        return context.affine(x, own, self.bias, context.activation, summed)
+
+
+class PoolLayer(ParameterizedLayer):
+    """GraphSAGE with the pool aggregator: the largest of the neighbours' transformed rows."""
+
+    def __init__(
+        self, in_size: int, out_size: int, pooled: int, biased: bool, random: np.random.Generator
+    ) -> None:
+        super().__init__()
+        self.weight = self.glorot(random, in_size, out_size)
+        self.pool_weight = self.glorot(random, in_size, pooled)
+        self.pool_bias = self.constant(pooled, 0)
+        self.neighbor_weight = self.glorot(random, pooled, out_size)
+        self.bias = self.constant(out_size, 0) if biased else None
+
+    def forward(self, x: Tensor, context: LayerContext) -> Tensor:
+        ops = context.ops
+        assert context.block is not None
+        messages = context.affine(x, self.pool_weight, self.pool_bias, Activation(relu=True))
+        pooled = context.block.max(messages)
+        others = ops.affine(pooled, self.neighbor_weight)
+        return context.affine(x, self.weight, self.bias, context.activation, others)
+
+
+class AttentionLayer(ParameterizedLayer):
+    """GAT. Each node also attends to itself. Heads lie side by side, unless they are `averaged`."""
+
+    def __init__(
+        self,
+        in_size: int,
+        out_size: int,
+        heads: int,
+        averaged: bool,
+        biased: bool,
+        random: np.random.Generator,
+        own_row: bool = False,
+    ) -> None:
+        super().__init__()
+        width = out_size if averaged else out_size // heads
+        self.weight = self.glorot(random, in_size, heads * width)
+        self.attention = self.glorot(random, width, 2, heads)  # as a source, as a destination
+        self.bias = self.constant(out_size, 0) if biased else None
+        self.own_weight = self.glorot(random, in_size, out_size) if own_row else None
+        head_of_column = np.repeat(np.eye(heads, dtype=np.float32), width, axis=0)
+        self._head_of_column = paddle.to_tensor(head_of_column[:, None, :])
+        mean = np.tile(np.eye(width, dtype=np.float32) / heads, (heads, 1))
+        self._mean = paddle.to_tensor(mean) if averaged and heads > 1 else None
+
+    def forward(self, x: Tensor, context: LayerContext) -> Tensor:
+        ops = context.ops
+        assert context.block is not None
+        attention = (self.attention.unsqueeze(2) * self._head_of_column).flatten(1)
+        values = context.affine(x, self.weight)
+        out = context.block.attend(values, attention, context.attention_dropout)
+        if self._mean is not None:
+            out = ops.affine(out, self._mean)
+        if self.own_weight is None:
+            return ops.activate(out, self.bias, context.activation)
+        return context.affine(x, self.own_weight, self.bias, context.activation, out)
+
+
+class LayerNorm(ParameterizedLayer):
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.gain, self.shift = self.constant(size, 1), self.constant(size, 0)
+
+    def forward(self, x: Tensor, ops: Ops, activation: Activation, training: bool) -> Tensor:
+        return ops.activate(ops.layer_norm(x, self.gain), self.shift, activation)
+
+
+class BatchNorm(ParameterizedLayer):
+    """Over all ranks' rows. In training each must call it, forward and backward, even with none."""
+
+    def __init__(self, size: int, group: Group) -> None:
+        super().__init__()
+        self._group = group
+        # A trainer that communicates in the background sets this, to finish that first.
+        self.before_reduce: Callable[[], None] = lambda: None
+        self.gain, self.shift = self.constant(size, 1), self.constant(size, 0)
+        self.register_buffer("mean", paddle.zeros([size], "float32"))
+        self.register_buffer("variance", paddle.ones([size], "float32"))
+
+    def forward(self, x: Tensor, ops: Ops, activation: Activation, training: bool) -> Tensor:
+        if training:
+            x = _Standardize.apply(x, self.gain, self)
+        elif x.shape[0]:
+            x = (x - self.mean) * (self.gain * paddle.rsqrt(self.variance + _EPSILON))
+        return ops.activate(x, self.shift, activation)
+
+    def sum_over_ranks(self, values: Tensor) -> Tensor:
+        self.before_reduce()
+        return all_reduce_tensor(self._group, values)
+
+    def observe(self, mean: Tensor, variance: Tensor) -> None:
+        paddle.assign(self.mean + _MOMENTUM * (mean - self.mean), self.mean)
+        paddle.assign(self.variance + _MOMENTUM * (variance - self.variance), self.variance)
+
+
+class _Standardize(paddle.autograd.PyLayer):  # type: ignore[name-defined]
+    @staticmethod
+    def forward(context: Any, x: Tensor, gain: Tensor, norm: BatchNorm) -> Tensor:
+        rows = x.shape[0]
+        zeros = paddle.zeros_like(gain)  # Paddle 2.6 cannot sum or broadcast over no rows
+        own = [x.sum(0) if rows else zeros, paddle.full([1], rows, "float32")]
+        totals = norm.sum_over_ranks(paddle.concat(own))
+        count = totals[-1:].clip(min=1)
+        mean = totals[:-1] / count
+        centred = x - mean if rows else x.detach()
+        variance = norm.sum_over_ranks(centred.square().sum(0) if rows else zeros) / count
+        norm.observe(mean, variance * count / (count - 1).clip(min=1))
+        inverse = paddle.rsqrt(variance + _EPSILON)
+        normal = centred * inverse if rows else centred
+        context.kept = (norm, count, normal, gain * inverse)
+        return normal * gain if rows else paddle.zeros(x.shape, "float32")
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        (norm, count, normal, scale), context.kept = context.kept, None
+        rows, zeros = gradient.shape[0], paddle.zeros_like(scale)
+        own = [gradient.sum(0), (gradient * normal).sum(0)] if rows else [zeros, zeros]
+        mean, slope = paddle.split(norm.sum_over_ranks(paddle.concat(own)) / count, 2)
+        # The gain's gradient stays this rank's own, since the step sums all gradients once.
+        return (gradient - mean - normal * slope) * scale if rows else gradient.detach(), own[1]
 
 
 class BuiltInModel(paddle.nn.Layer):  # type: ignore[name-defined]

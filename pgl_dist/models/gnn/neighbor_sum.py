@@ -11,7 +11,7 @@ import numpy as np
 from pgl_dist._native.gnn import Adjacency, Kernels
 from pgl_dist.devices.host import simd_path
 from pgl_dist.models.gnn.buffers import empty_floats
-from pgl_dist.models.gnn.keys.model import Aggregation, GnnKeys
+from pgl_dist.models.gnn.keys import Aggregation, GnnKeys
 from pgl_dist.sampling.blocks import Block
 
 Derived = TypeVar("Derived")

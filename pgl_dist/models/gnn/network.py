@@ -12,12 +12,11 @@ import numpy as np
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_runtime import seeded
 from pgl_dist.errors import UserError
-from pgl_dist.models.gnn.kernel_block import Blocks, Exchange, KernelBlock
-from pgl_dist.models.gnn.keys.model import GnnKeys
+from pgl_dist.models.gnn.blocks import Blocks, Exchange, KernelBlock, TensorBlock
+from pgl_dist.models.gnn.keys import GnnKeys
 from pgl_dist.models.gnn.neighbor_sum import in_units
 from pgl_dist.models.gnn.ops.interface import Ops, Tensor
 from pgl_dist.models.gnn.sparse_rows import SparseRows
-from pgl_dist.models.gnn.tensor_block import TensorBlock
 from pgl_dist.sampling.blocks import Block
 from pgl_dist.sampling.keys import stream_key
 

@@ -16,10 +16,10 @@ from pgl_dist.evaluation.link_folder import write_links
 from pgl_dist.models.gnn.buffers import BufferPool
 from pgl_dist.models.gnn.features.job import JobFeatures
 from pgl_dist.models.gnn.job_data import JobData
-from pgl_dist.models.gnn.keys.model import GnnKeys
+from pgl_dist.models.gnn.keys import GnnKeys
 from pgl_dist.models.gnn.learner import Learner
 from pgl_dist.models.gnn.tasks.choose import Task
-from pgl_dist.models.gnn.tasks.scoring import ROLE_NAMES, VALID, Scores, Scoring
+from pgl_dist.models.gnn.tasks.task import ROLE_NAMES, VALID, Scores, Scoring
 from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.runs.run import load_run

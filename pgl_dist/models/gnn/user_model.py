@@ -9,7 +9,7 @@ from pgl_dist.config.user_models import Factory
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_runtime import seeded
 from pgl_dist.errors import UserError
-from pgl_dist.models.gnn.keys.model import GnnKeys
+from pgl_dist.models.gnn.keys import GnnKeys
 from pgl_dist.sampling.keys import stream_key
 
 log = logging.getLogger(__name__)

@@ -20,7 +20,7 @@ from pgl_dist.models.skipgram.checks import GNN_KEYS
 from pgl_dist.models.skipgram.keys import SkipGramConfig
 from pgl_dist.models.skipgram.settings import make_sampler, settle
 from pgl_dist.progress import phase
-from pgl_dist.runs.exports.tables import WHITE_SPACE
+from pgl_dist.runs.exports import WHITE_SPACE
 from pgl_dist.sampling.steps import epoch_order
 from pgl_dist.storage.atomic import creating, refuse_existing
 from pgl_dist.storage.table_writer import Cells, write_lines, write_parquet

@@ -5,7 +5,7 @@ import numpy as np
 from pgl_dist.distributed.group import Group
 from pgl_dist.graph.graph import build_graph
 from pgl_dist.graph.ids import NodeIds
-from pgl_dist.models.gnn.keys.model import GnnKeys
+from pgl_dist.models.gnn.keys import GnnKeys
 from pgl_dist.models.gnn.model import BuiltInModel
 from pgl_dist.models.gnn.network import Network
 

@@ -14,9 +14,8 @@ import pgl_dist
 from pgl_dist.distributed.group import Group
 from pgl_dist.graph import features
 from pgl_dist.job_config import build_config
-from pgl_dist.models.gnn.features.encode import encode
 from pgl_dist.models.gnn.features.job import JobFeatures
-from pgl_dist.models.gnn.features.schema import FeatureSchema, NodeInputs
+from pgl_dist.models.gnn.features.schema import FeatureSchema, NodeInputs, encode
 from pgl_dist.partition.part import whole_part
 from tests.support.paths import ROOT
 from tests.support.ranks import on_ranks

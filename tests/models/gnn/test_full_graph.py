@@ -16,7 +16,7 @@ from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels, Split
 from pgl_dist.models.gnn.full_graph.region import Region, sample_boundary
 from pgl_dist.models.gnn.full_graph.trainer import FullGraphTrainer
-from pgl_dist.models.gnn.keys.model import GnnKeys
+from pgl_dist.models.gnn.keys import GnnKeys
 from pgl_dist.models.gnn.neighbor_sum import aggregate_inputs
 from pgl_dist.models.gnn.ops.native import NativeOps
 from pgl_dist.models.gnn.ops.stock import PaddleOps

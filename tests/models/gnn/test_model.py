@@ -6,13 +6,13 @@ import pytest
 from pgl_dist.config.keys import check_keys
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.errors import UserError
-from pgl_dist.models.gnn.keys.model import GnnKeys
+from pgl_dist.models.gnn.blocks import TensorBlock
+from pgl_dist.models.gnn.keys import GnnKeys
 from pgl_dist.models.gnn.neighbor_sum import aggregate_inputs
 from pgl_dist.models.gnn.ops.interface import Dropout
 from pgl_dist.models.gnn.ops.native import NativeOps
 from pgl_dist.models.gnn.ops.stock import PaddleOps
 from pgl_dist.models.gnn.sparse_rows import SparseRows
-from pgl_dist.models.gnn.tensor_block import TensorBlock
 from pgl_dist.sampling.blocks import Block, whole_graph_block
 from tests.models.gnn.reference_model import awkward_graph, make_model, reference_logits
 

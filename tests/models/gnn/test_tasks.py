@@ -12,13 +12,13 @@ import pgl_dist
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.graph.node_data import Labels, Split
-from pgl_dist.models.gnn.keys.model import GnnKeys
+from pgl_dist.models.gnn.keys import GnnKeys
 from pgl_dist.models.gnn.learner import load_model
 from pgl_dist.models.gnn.ops.native import NativeOps
 from pgl_dist.models.gnn.ops.stock import PaddleOps
 from pgl_dist.models.gnn.tasks.choose import node_task
-from pgl_dist.models.gnn.tasks.node_task import OwnLabels
-from pgl_dist.runs.report.scores import task_scores
+from pgl_dist.models.gnn.tasks.task import OwnLabels
+from pgl_dist.runs.report.page import task_scores
 from pgl_dist.runs.scores import read_scores, score_lines
 from pgl_dist.sampling.blocks import whole_graph_block
 from tests.models.gnn.reference_model import make_model

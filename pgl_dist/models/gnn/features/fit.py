@@ -10,10 +10,15 @@ from pgl_dist.distributed.exchange import all_to_all
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.graph.features import DENSEST, FeatureTable, Matrix, dense, is_sparse, row_normalized
-from pgl_dist.models.gnn.features.encode import category_places, table_parts
-from pgl_dist.models.gnn.features.exchange import send_rows
-from pgl_dist.models.gnn.features.schema import FeatureSchema, NodeInputs, TableSchema
-from pgl_dist.models.gnn.keys.model import GnnKeys
+from pgl_dist.models.gnn.features.schema import (
+    FeatureSchema,
+    NodeInputs,
+    TableSchema,
+    category_places,
+    table_parts,
+)
+from pgl_dist.models.gnn.keys import GnnKeys
+from pgl_dist.models.gnn.node_rows import send_rows
 
 log = logging.getLogger(__name__)
 

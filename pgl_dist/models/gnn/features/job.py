@@ -13,20 +13,19 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.graph.features import Matrix, dense, is_sparse
 from pgl_dist.graph.graph import Graph, build_graph
-from pgl_dist.models.gnn.features.encode import encode
 from pgl_dist.models.gnn.features.fit import fit_schema, training_sample
 from pgl_dist.models.gnn.features.schema import (
     SCHEMA_FILE,
     SCHEMA_FORMAT,
     FeatureSchema,
     NodeInputs,
+    encode,
 )
 from pgl_dist.models.gnn.features.vectors import VECTORS_FILE, carried_vectors
-from pgl_dist.models.gnn.keys.model import GnnKeys
-from pgl_dist.partition.folder import PartitionFolder, is_partition_folder
+from pgl_dist.models.gnn.keys import GnnKeys
+from pgl_dist.partition.folder import PartitionFolder, is_partition_folder, read_whole
 from pgl_dist.partition.part import Part, roles_of
 from pgl_dist.partition.split import load_with_split
-from pgl_dist.partition.whole import read_whole
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.runs.run import Run, load_run
 from pgl_dist.storage.array_files import map_array
@@ -45,8 +44,7 @@ class JobFeatures:
 
     def __init__(self, config: GnnKeys, group: Group, folder: RunFolder | None = None) -> None:
         self._config, self._group, self._folder = config, group, folder
-        dataset = config.dataset
-        self._parts = dataset if dataset and is_partition_folder(dataset) else None
+        self._parts = config.dataset if is_partition_folder(config.dataset) else None
         self._made: np.ndarray | None = None  # all nodes' vectors, on rank 0
         self._own_vectors: np.ndarray | None = None
         self._earlier: Run | None = None  # the run whose weights start this one

@@ -10,14 +10,13 @@ from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.graph.features import DENSEST, is_sparse
 from pgl_dist.models.gnn.buffers import empty_floats
-from pgl_dist.models.gnn.full_graph.boundary import Boundary
-from pgl_dist.models.gnn.full_graph.region import Region, subgraph
-from pgl_dist.models.gnn.keys.full_graph import ResolvedFullGraph
+from pgl_dist.models.gnn.full_graph.region import Boundary, Region, subgraph
+from pgl_dist.models.gnn.keys import ResolvedFullGraph
 from pgl_dist.models.gnn.neighbor_sum import aggregate_inputs, aggregated_width
 from pgl_dist.models.gnn.network import Network
 from pgl_dist.models.gnn.ops.interface import Tensor
 from pgl_dist.models.gnn.sparse_rows import SparseRows
-from pgl_dist.models.gnn.tasks.scoring import LabelledNodes
+from pgl_dist.models.gnn.tasks.task import LabelledNodes
 from pgl_dist.partition.part import Part
 from pgl_dist.sampling.blocks import Block
 from pgl_dist.training.part_outputs import to_first

@@ -11,11 +11,11 @@ from pgl_dist.distributed.exchange import all_to_all
 from pgl_dist.distributed.group import Group
 from pgl_dist.evaluation.links import pair_keys
 from pgl_dist.models.gnn.full_graph.region import Region
-from pgl_dist.models.gnn.layouts.requests import Request, Router
 from pgl_dist.models.gnn.network import Network
+from pgl_dist.models.gnn.node_rows import Request, Router
 from pgl_dist.models.gnn.ops.interface import Ops, Tensor
-from pgl_dist.models.gnn.tasks.node_task import Loss
-from pgl_dist.models.gnn.tasks.pairs import PairTask
+from pgl_dist.models.gnn.tasks.link import PairTask
+from pgl_dist.models.gnn.tasks.task import Loss
 from pgl_dist.partition.part import Part, offsets_of
 from pgl_dist.sampling.blocks import Block
 from pgl_dist.sampling.edge_batches import uniform_draws

@@ -17,19 +17,23 @@ from pgl_dist.errors import UserError
 from pgl_dist.graph.features import Matrix
 from pgl_dist.graph.graph import Graph
 from pgl_dist.models.gnn.features.job import JobFeatures
-from pgl_dist.models.gnn.full_graph.boundary import Boundary, StaleBoundary
 from pgl_dist.models.gnn.full_graph.local_graph import LocalGraph
-from pgl_dist.models.gnn.full_graph.region import Region, sample_boundary, whole_region
+from pgl_dist.models.gnn.full_graph.region import (
+    Boundary,
+    Region,
+    StaleBoundary,
+    sample_boundary,
+    whole_region,
+)
 from pgl_dist.models.gnn.full_graph.targets import EdgeTargets
 from pgl_dist.models.gnn.job_data import load_parted
-from pgl_dist.models.gnn.keys.full_graph import FullGraphConfig, ResolvedFullGraph
-from pgl_dist.models.gnn.layers import BatchNorm
+from pgl_dist.models.gnn.keys import FullGraphConfig, ResolvedFullGraph
+from pgl_dist.models.gnn.model import BatchNorm
 from pgl_dist.models.gnn.neighbor_sum import aggregated_width
 from pgl_dist.models.gnn.ops.interface import Tensor
 from pgl_dist.models.gnn.tasks.choose import choose_task
-from pgl_dist.models.gnn.tasks.node_task import Loss, NodeTask, OwnLabels
-from pgl_dist.models.gnn.tasks.pairs import PairTask
-from pgl_dist.models.gnn.tasks.scoring import TEST, TRAIN, VALID, Scores
+from pgl_dist.models.gnn.tasks.link import PairTask
+from pgl_dist.models.gnn.tasks.task import TEST, TRAIN, VALID, Loss, NodeTask, OwnLabels, Scores
 from pgl_dist.models.gnn.trainer import GnnTrainer, Phases, job_keys
 from pgl_dist.partition.folder import PartitionFolder
 from pgl_dist.partition.part import Part

@@ -6,7 +6,7 @@ import numpy as np
 
 from pgl_dist.distributed.even_split import even_slice
 from pgl_dist.distributed.group import Group
-from pgl_dist.models.gnn.layouts.layout import Layout
+from pgl_dist.models.gnn.layouts import Layout
 from pgl_dist.sampling.blocks import Block
 from pgl_dist.sampling.edge_batches import Pairs, PairSampler
 from pgl_dist.sampling.keys import stream_key

@@ -9,7 +9,7 @@ from pgl_dist.devices.memory import require_memory
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.models.gnn.inference import read_runs
-from pgl_dist.models.gnn.layouts.layout import Layout
+from pgl_dist.models.gnn.layouts import Layout
 from pgl_dist.models.gnn.node_rows import listed
 from pgl_dist.models.gnn.ops.interface import Tensor
 from pgl_dist.models.gnn.sampled.batches import Batch

@@ -12,8 +12,8 @@ from pgl_dist.config.sizes import rows_in
 from pgl_dist.devices.memory import host_memory
 from pgl_dist.distributed.group import Group
 from pgl_dist.models.gnn.inference import Inference, summed_inputs
-from pgl_dist.models.gnn.keys.sampled import ResolvedSampled
-from pgl_dist.models.gnn.layouts.layout import Layout
+from pgl_dist.models.gnn.keys import ResolvedSampled
+from pgl_dist.models.gnn.layouts import Layout
 from pgl_dist.models.gnn.neighbor_sum import prepare_backward
 from pgl_dist.models.gnn.network import Features
 from pgl_dist.models.gnn.node_rows import holds_sparse_rows

@@ -1,1 +1,1 @@
-"""What `predict` is made of: reading new data as a run read its own, and k-hop neighbourhoods."""
+"""A finished GNN at work: `predict`, the reading of new data, and the export that serves it."""

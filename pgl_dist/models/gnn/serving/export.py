@@ -13,7 +13,7 @@ from pgl_dist.devices.paddle_runtime import paddle_state_restored
 from pgl_dist.errors import UserError
 from pgl_dist.models.gnn.features.schema import FeatureSchema
 from pgl_dist.models.gnn.features.vectors import VECTORS_FILE
-from pgl_dist.models.gnn.serving.outputs import output_kind
+from pgl_dist.models.gnn.serving.predict import output_kind
 from pgl_dist.runs.predictions import Kind
 from pgl_dist.runs.run import Run
 from pgl_dist.storage.atomic import write_json
@@ -25,8 +25,8 @@ INFERENCE_FORMAT = 3
 def write_inference(run: Run, folder: Path, factory: ModelSource | None) -> None:
     from pgl_dist.models.gnn.learner import load_model
 
-    kind, names = output_kind(run)
     model = load_model(run, "cpu", 1, factory)
+    kind, names = output_kind(run, model.config)
     schema = FeatureSchema.of_run(run)
     folder.mkdir()
     _save_program(model, kind, folder / "model")
@@ -49,7 +49,7 @@ def write_inference(run: Run, folder: Path, factory: ModelSource | None) -> None
 
 
 def _save_program(model: Any, kind: Kind, prefix: Path) -> None:
-    from pgl_dist.models.gnn.tensor_block import TensorBlock
+    from pgl_dist.models.gnn.blocks import TensorBlock
 
     paddle = import_paddle()
     functional, hops = paddle.nn.functional, model.config.graph_layers

@@ -19,8 +19,7 @@ from pgl_dist.data.tabular.source import inner_suffix
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph, build_graph
 from pgl_dist.models.gnn.features.schema import FeatureSchema
-from pgl_dist.partition.folder import PartitionFolder, is_partition_folder
-from pgl_dist.partition.whole import read_whole
+from pgl_dist.partition.folder import PartitionFolder, is_partition_folder, read_whole
 from pgl_dist.runs.run import Run
 
 # These carry over only to an edge file of the same kind.

@@ -5,15 +5,12 @@ import numpy as np
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.holdout import HeldOut
-from pgl_dist.models.gnn.keys.model import GnnKeys
-from pgl_dist.models.gnn.keys.sampled import SampledConfig
+from pgl_dist.models.gnn.keys import GnnKeys, SampledConfig
 from pgl_dist.models.gnn.tasks.classification import Classification
-from pgl_dist.models.gnn.tasks.link import LinkScoring
-from pgl_dist.models.gnn.tasks.node_task import NodeTask, OwnLabels
-from pgl_dist.models.gnn.tasks.pairs import PairTask
+from pgl_dist.models.gnn.tasks.link import LinkScoring, PairTask
 from pgl_dist.models.gnn.tasks.probe import ProbeScoring
 from pgl_dist.models.gnn.tasks.regression import Regression
-from pgl_dist.models.gnn.tasks.scoring import Scoring
+from pgl_dist.models.gnn.tasks.task import NodeTask, OwnLabels, Scoring
 from pgl_dist.sampling.edge_batches import DegreeSampler, TypedSampler
 
 Task = NodeTask | PairTask

@@ -9,11 +9,11 @@ from scipy import sparse
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.probe import Probe, fit_numeric_probe, fit_probe
 from pgl_dist.graph.node_data import Labels
-from pgl_dist.models.gnn.tasks.node_task import NodeTask
-from pgl_dist.models.gnn.tasks.scoring import (
+from pgl_dist.models.gnn.tasks.task import (
     TRAIN,
     EvaluatedModel,
     LabelledNodes,
+    NodeTask,
     Scores,
     Scoring,
     gathered_on_first,

@@ -8,11 +8,10 @@ import numpy as np
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
-from pgl_dist.models.gnn.keys.model import GnnKeys
+from pgl_dist.models.gnn.keys import GnnKeys
 from pgl_dist.models.gnn.network import Network
 from pgl_dist.models.gnn.ops.interface import Tensor
-from pgl_dist.models.gnn.tasks.node_task import NodeTask, OwnLabels
-from pgl_dist.models.gnn.tasks.scoring import LabelledNodes, Scores, chosen_metric
+from pgl_dist.models.gnn.tasks.task import LabelledNodes, NodeTask, OwnLabels, Scores, chosen_metric
 
 paddle = import_paddle()
 

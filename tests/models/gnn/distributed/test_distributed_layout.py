@@ -15,8 +15,7 @@ from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels, Split
 from pgl_dist.graph.store import fingerprint
 from pgl_dist.job_config import build_config
-from pgl_dist.models.gnn.layouts.distributed import DistributedLayout
-from pgl_dist.models.gnn.layouts.replicated import ReplicatedLayout
+from pgl_dist.models.gnn.layouts import DistributedLayout, ReplicatedLayout
 from pgl_dist.models.gnn.sampled.batches import BatchMaker
 from pgl_dist.partition.folder import write_partitions
 from pgl_dist.partition.load import load_part

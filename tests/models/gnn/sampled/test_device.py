@@ -12,7 +12,7 @@ from pgl_dist.job_config import build_config
 from pgl_dist.models.gnn.features.job import JobFeatures
 from pgl_dist.models.gnn.sampled import device
 from pgl_dist.models.gnn.sampled.device import DeviceSampler
-from pgl_dist.models.gnn.sampled.layout_choice import make_layout
+from pgl_dist.models.gnn.sampled.trainer import make_layout
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.sampling.blocks import whole_graph_block
 from pgl_dist.sampling.neighbors import ALL, NeighborSampler

@@ -7,7 +7,7 @@ import pgl_dist
 from pgl_dist._native.neighbors import pair_loss
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.errors import UserError
-from pgl_dist.models.gnn.tasks.pairs import paddle_pair_loss
+from pgl_dist.models.gnn.tasks.link import paddle_pair_loss
 from pgl_dist.sampling.edge_batches import Pairs
 from tests.support.graphs import arcs_of, graph_of
 from tests.support.sampled import SMALL, trainer_of, uneven_graph

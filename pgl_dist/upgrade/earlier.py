@@ -1,17 +1,55 @@
-"""The hash by which runs of formats 1 and 2 name their data."""
+"""A run of format 1 or 2 as its own release stored it, and the hash that names its data."""
 
 import hashlib
+import json
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from pgl_dist.config.yaml_text import read_mapping
 from pgl_dist.graph.features import Matrix, is_sparse
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.relations import relation_graph
 from pgl_dist.storage.chunks import row_runs
+from pgl_dist.storage.versions import read_run_marker
 
 _MOST_VALUES_HASHED_DENSELY = 1 << 31
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """A run as its own release stored it."""
+
+    path: Path
+    format: int
+    keys: dict[str, Any]  # its config.yaml
+    fingerprint: str  # of its data, as `earlier_fingerprint` makes it
+
+    @classmethod
+    def open(cls, folder: Path) -> "Earlier":
+        """The run may have been resumed since. Its run.json then keeps what it began with."""
+        marker = read_run_marker(folder)
+        if "began" in marker:
+            return cls(folder, **marker["began"])
+        keys = read_mapping(folder / "config.yaml")
+        return cls(folder, marker["format"], keys, marker.get("graph", ""))
+
+    @property
+    def is_gnn(self) -> bool:
+        """The other trainers, of skip-gram and of the recommender, hashed the edges alone."""
+        return self.keys["trainer"] in ("sampled", "unsupervised", "full_graph")
+
+    @property
+    def schema(self) -> dict[str, Any] | None:
+        path = self.path / "schema.json"
+        return json.loads(path.read_bytes()) if path.exists() else None
+
+    @property
+    def finished(self) -> bool:
+        return (self.path / "result.json").exists()
 
 
 def earlier_fingerprint(graph: Graph, *arrays: Matrix | None) -> str:
