@@ -25,9 +25,8 @@ from pgl_dist.runs.contents import DATA
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.runs.run import Run, load_run
 from pgl_dist.runs.seen import write_seen
-from pgl_dist.training.curves import require_tensorboard
 from pgl_dist.training.loop import Loop
-from pgl_dist.training.recorder import Callback
+from pgl_dist.training.recorder import Callback, require_tensorboard
 from pgl_dist.training.resuming import (
     fingerprints,
     inherited_keys,

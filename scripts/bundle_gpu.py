@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from pgl_dist.data.datasets.pgl_wheel import pgl_data
+from pgl_dist.data.datasets.named import pgl_data
 
 BUNDLE = Path(__file__).resolve().parents[1] / "gpu-bundle"
 # What the GPU tests and the benchmark import, beyond CuPy and the usual scientific packages.

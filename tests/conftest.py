@@ -50,7 +50,7 @@ def real_data():
 def named_graphs():
     """A folder with BlogCatalog and cora, as the package fetches them. It is kept between runs."""
     from pgl_dist import UserError
-    from pgl_dist.data.datasets.pgl_wheel import pgl_data
+    from pgl_dist.data.datasets.named import pgl_data
 
     if (GPU_BUNDLE / "graphs").is_dir():
         return GPU_BUNDLE / "graphs"

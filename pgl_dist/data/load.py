@@ -19,9 +19,9 @@ from pgl_dist.data.raw import RawGraph, repeated
 from pgl_dist.data.readers import folders, objects
 from pgl_dist.data.readers.dgl_csv import dgl_keys
 from pgl_dist.data.readers.edge_list import read_edge_list, read_parts
+from pgl_dist.data.readers.folders import read_split_arrays
 from pgl_dist.data.readers.formats import ATTRIBUTE_KEYS, TABLE_KEYS, format_of
 from pgl_dist.data.readers.objects import read_array_parts, read_edge_array
-from pgl_dist.data.readers.split_arrays import read_split_arrays
 from pgl_dist.data.request import EDGE_KEYS, NODE_KEYS, Request
 from pgl_dist.data.spelling import refuse_misread_ids
 from pgl_dist.data.typed import typed_edges

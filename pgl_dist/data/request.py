@@ -8,12 +8,11 @@ from typing import Any
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.assemble import assemble
 from pgl_dist.data.cache.graphs import cached_graph
-from pgl_dist.data.nodes.files import read_nodes
+from pgl_dist.data.nodes.files import keys_in_use, read_node_data, read_nodes, source_files
 from pgl_dist.data.nodes.join import attach
-from pgl_dist.data.nodes.sources import keys_in_use, read_node_data, source_files
-from pgl_dist.data.other_ids import spelled_as
 from pgl_dist.data.ratings import without_dislikes
 from pgl_dist.data.raw import RawGraph
+from pgl_dist.data.readers.markup import spelled_as
 from pgl_dist.data.spec import edge_spec
 from pgl_dist.data.typed import check_typed, settle_types, typed_edges
 from pgl_dist.errors import UserError
@@ -47,7 +46,7 @@ class Request:
 
     def refuse_unused(self, what: str, *used: str, graph: Graph | None = None) -> None:
         """Refuses every key that is neither `used` nor of use to the node data."""
-        allowed = {"dataset"} | keys_in_use(self.sources, self.keys)
+        allowed = {"dataset"} | keys_in_use(self.sources)
         if self.keys.time_column:
             allowed.add("date_order")
         # A key may state what is so already.

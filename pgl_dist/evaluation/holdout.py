@@ -17,14 +17,15 @@ from pgl_dist.evaluation.links import (
     LinkTest,
     arc_sources,
     draw_test,
-    pair_keys,
+    link_keys,
 )
 from pgl_dist.evaluation.seen import Seen
 from pgl_dist.graph.edge_records import EdgeRecords
-from pgl_dist.graph.graph import Graph
+from pgl_dist.graph.graph import Graph, pair_keys
 from pgl_dist.graph.id_hashes import draws, id_hashes, pair_hashes
 from pgl_dist.graph.relations import with_records
 from pgl_dist.ranking.relation import Relation, choose_relation, within
+from pgl_dist.sampling.blocks import offsets_of
 from pgl_dist.sampling.keys import generator, stream_key
 
 log = logging.getLogger(__name__)
@@ -90,9 +91,9 @@ def hold_out(
         else:
             chosen = _choose(relation, keys, "holdout", config.holdout)
         test = _unseen(chosen, graph, seen)
-        if not _count_pairs(test, graph):
+        if not _count_pairs(test):
             raise _all_seen(seen, keys)
-        left_out = _count_pairs(chosen, graph) - _count_pairs(test, graph)
+        left_out = _count_pairs(chosen) - _count_pairs(test)
         known = without(relation, test)
 
     trained_on = known
@@ -112,7 +113,7 @@ def hold_out(
         return draw_test(graph, choice.arcs, relation, generator(keys["seed"], purpose), left.graph)
 
     log.info("Training sees %s edges; the rest are held out.", f"{trained_on.graph.num_edges:,}")
-    protocol = {"links": _protocol(test, graph, keys, seen, left_out)} if test else {}
+    protocol = {"links": _protocol(test, keys, seen, left_out)} if test else {}
     return HeldOut(
         known.graph,
         trained_on.graph,
@@ -156,13 +157,13 @@ def without(relation: Relation, choice: Choice) -> Relation:
     Those are edges of other relations, and arcs the other way, from before the held-out edge.
     """
     graph, choice = relation.graph, choice.between_nodes()
-    nodes, records = graph.num_nodes, graph.records
-    pairs = pair_keys(choice.arcs[:, 0], choice.arcs[:, 1], nodes)
+    records = graph.records
+    pairs = link_keys(*choice.arcs.T)
     if records is None:
-        every = pair_keys(arc_sources(graph), graph.neighbors, nodes)
+        every = link_keys(arc_sources(graph), graph.neighbors)
         graph = with_arcs(graph, ~np.isin(every, pairs))
     else:
-        kept = ~np.isin(pair_keys(records.sources, records.targets, nodes), pairs)
+        kept = ~np.isin(link_keys(records.sources, records.targets), pairs)
         if records.times is not None:
             kept[~kept] = _are_earlier(records.take(~kept), choice, relation)
             kept &= records.times < choice.cut_off
@@ -174,23 +175,23 @@ def without(relation: Relation, choice: Choice) -> Relation:
 
 def with_arcs(graph: Graph, kept: np.ndarray) -> Graph:
     """`kept` is a mask of the arcs of a graph that has no records."""
-    offsets = np.concatenate([[0], np.cumsum(kept)])[graph.offsets]
+    offsets = offsets_of(kept)[graph.offsets]
     weights = None if graph.weights is None else graph.weights[kept]
     return replace(graph, offsets=offsets, neighbors=graph.neighbors[kept], weights=weights)
 
 
 def _are_earlier(records: EdgeRecords, choice: Choice, relation: Relation) -> np.ndarray:
     """Which of the held pairs' records come before the held-out edge, if its time is known."""
-    nodes, directed = relation.graph.num_nodes, relation.graph.directed
+    directed = relation.graph.directed
     sources, targets = choice.arcs.T
     held = np.isin(
-        pair_keys(records.sources, records.targets, nodes, ordered=directed),
-        pair_keys(sources, targets, nodes, ordered=directed),
+        link_keys(records.sources, records.targets, ordered=directed),
+        link_keys(sources, targets, ordered=directed),
     )
     if relation.label is not None:
         held &= records.in_relations([relation.label])
-    pairs, pair_of_arc = np.unique(pair_keys(sources, targets, nodes), return_inverse=True)
-    pair_of_record = np.searchsorted(pairs, pair_keys(records.sources, records.targets, nodes))
+    pairs, pair_of_arc = np.unique(link_keys(sources, targets), return_inverse=True)
+    pair_of_record = np.searchsorted(pairs, link_keys(records.sources, records.targets))
     times, firsts = np.asarray(records.times), np.full(len(pairs), np.nan)
     np.fmin.at(firsts, pair_of_record[held], times[held])
     if choice.times is not None:
@@ -239,7 +240,7 @@ def _first_events(relation: Relation) -> tuple[np.ndarray, np.ndarray]:
         backwards = ~relation.holds(*edges.T)
         edges[backwards] = edges[backwards, ::-1]
     own = np.flatnonzero(relation.holds(*edges.T) & (edges[:, 0] != edges[:, 1]))
-    pairs = pair_keys(edges[own, 0], edges[own, 1], graph.num_nodes, ordered=graph.directed)
+    pairs = link_keys(edges[own, 0], edges[own, 1], ordered=graph.directed)
     firsts = own[np.sort(np.unique(pairs, return_index=True)[1])]
     return edges[firsts], records.times[order[firsts]]
 
@@ -274,17 +275,14 @@ def _all_seen(seen: Seen, keys: Mapping[str, Any]) -> UserError:
     )
 
 
-def _count_pairs(choice: Choice, graph: Graph) -> int:
-    arcs = choice.between_nodes().arcs
-    return len(np.unique(pair_keys(arcs[:, 0], arcs[:, 1], graph.num_nodes)))
+def _count_pairs(choice: Choice) -> int:
+    return len(np.unique(link_keys(*choice.between_nodes().arcs.T)))
 
 
-def _protocol(
-    test: Choice, graph: Graph, keys: Mapping[str, Any], seen: Seen, left_out: int
-) -> str:
+def _protocol(test: Choice, keys: Mapping[str, Any], seen: Seen, left_out: int) -> str:
     how = "the rows of {test_edges}" if keys["test_edges"] else _HOW[keys["holdout_by"]]
     text = (
-        f"{_count_pairs(test, graph):,} test pairs, from {how.format_map(keys)}. They are scored "
+        f"{_count_pairs(test):,} test pairs, from {how.format_map(keys)}. They are scored "
         f"by the model's own score: auc against uniform non-edges, mrr and hits among {CANDIDATES} "
         "of them, and recall and NDCG among all targets."
     )
@@ -304,10 +302,7 @@ def listed_edges(relation: Relation, keys: Mapping[str, Any]) -> Choice:
     targets = rows_of_typed(ids, rows.targets, relation.target_type)
     wanted = rows.in_relation & rows.liked
     if graph.dislikes is not None:
-        disliked = pair_keys(graph.dislikes[:, 0], graph.dislikes[:, 1], len(ids), ordered=True)
-        wanted &= (targets < 0) | ~np.isin(
-            pair_keys(sources, targets, len(ids), ordered=True), disliked
-        )
+        wanted &= ~np.isin(pair_keys(sources, targets), pair_keys(*graph.dislikes.T))
     if not wanted.any():
         raise UserError(
             f"{path}: each row is a dislike, or has another relation than {relation.name}, so "
@@ -332,9 +327,7 @@ def listed_edges(relation: Relation, keys: Mapping[str, Any]) -> Choice:
         )
     # Unknown targets get rows of their own for a moment, so that only true repeats are merged.
     codes = rows.targets.cast("large_string").dictionary_encode().indices.to_numpy()
-    pairs = sources.astype(np.int64) << 32 | np.where(
-        new, len(ids) + codes.astype(np.int64), targets
-    )
+    pairs = pair_keys(sources, np.where(new, len(ids) + codes.astype(np.int64), targets))
     order = np.flatnonzero(found | new)
     if rows.times is not None:
         order = order[np.argsort(rows.times[order], kind="stable")]

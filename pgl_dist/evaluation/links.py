@@ -1,16 +1,21 @@
 """A test of link prediction, and its scores: against sampled non-edges, and among all targets."""
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from pgl_dist.errors import UserError
-from pgl_dist.evaluation.recall import ranking_metrics
-from pgl_dist.graph.graph import Graph
+from pgl_dist.graph.graph import Graph, pair_keys
+from pgl_dist.ranking.lists import RowSets
 from pgl_dist.ranking.relation import Relation, choose_relation
-from pgl_dist.ranking.scorers import Reader, Scorer, cosine_scorer
+from pgl_dist.ranking.scorers import Reader, Scorer, cosine_scorer, fixed_scorer, ranked_blocks
+from pgl_dist.sampling.keys import generator
+
+log = logging.getLogger(__name__)
 
 MOST_EDGES = 20_000  # that are scored against non-edges
 CANDIDATES = 100  # that each target is ranked among
@@ -18,6 +23,12 @@ HITS = (1, 10, 50)
 _REDRAWS, _REDRAWS_AMONG_LIKE = 200, 20
 
 PairScore = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from sources and targets, as rows
+
+TOP = 20
+RECALL, NDCG = f"recall@{TOP}", f"ndcg@{TOP}"
+_DISCOUNTS = 1 / np.log2(np.arange(TOP) + 2)
+# If the sources have more pairs than this with the targets, a fixed sample of them is scored.
+MOST_PAIRS, FEWEST_SOURCES = 1 << 31, 1000
 
 
 @dataclass(frozen=True)
@@ -49,10 +60,10 @@ def draw_test(
         is_new = trained_on.outdegree() == 0
         is_new[trained_on.neighbors] = False
     arcs = random.permutation(held[held[:, 1] >= 0])
-    pairs = pair_keys(arcs[:, 0], arcs[:, 1], graph.num_nodes)
+    pairs = link_keys(*arcs.T)
     # One arc of each pair, so an undirected edge is ranked from either end with equal chance.
     edges = arcs[np.sort(np.unique(pairs, return_index=True)[1])[:MOST_EDGES]]
-    linked = pair_keys(arc_sources(graph), graph.neighbors, graph.num_nodes)
+    linked = link_keys(arc_sources(graph), graph.neighbors)
     draws = _NonEdges(graph, np.sort(np.concatenate([linked, pairs])), is_new, random)
 
     non_edges = draws.instead_of(edges, slice(0, 2))
@@ -118,20 +129,18 @@ def arc_sources(graph: Graph) -> np.ndarray:
     return np.repeat(graph.nodes, graph.outdegree())
 
 
-def pair_keys(
-    first: np.ndarray, second: np.ndarray, nodes: int, *, ordered: bool = False
-) -> np.ndarray:
-    """One number for two rows. Unless they are `ordered`, it is the same either way round."""
-    if not ordered:
-        first, second = np.minimum(first, second), np.maximum(first, second)
-    return np.asarray(first.astype(np.int64) * nodes + second)
+def link_keys(first: np.ndarray, second: np.ndarray, *, ordered: bool = False) -> np.ndarray:
+    """`pair_keys`, which unless the rows are `ordered` are the same either way round."""
+    if ordered:
+        return pair_keys(first, second)
+    return pair_keys(np.minimum(first, second), np.maximum(first, second))
 
 
 class _NonEdges:
     def __init__(
         self, graph: Graph, pairs: np.ndarray, is_new: np.ndarray, random: np.random.Generator
     ) -> None:
-        self._nodes, self._pairs, self._random = graph.num_nodes, pairs, random
+        self._pairs, self._random = pairs, random
         # The nodes of type t are the groups 2t, and 2t + 1 if they are new.
         self._groups = is_new + (0 if graph.types is None else 2 * graph.types.values.astype(int))
         self._rows = np.argsort(self._groups, kind="stable")
@@ -150,10 +159,65 @@ class _NonEdges:
             places = self._random.integers(self._bounds[low], self._bounds[high])
             result[pending, columns] = self._rows[places]
             first, second = result[pending].T
-            wanted = pair_keys(first, second, self._nodes)
+            wanted = link_keys(first, second)
             found = self._pairs.take(np.searchsorted(self._pairs, wanted), mode="clip")
             pending = pending[(found == wanted) | (first == second)]
             if not len(pending):
                 break
         result[pending] = -1
         return result
+
+
+def ranking_metrics(
+    scorer: Scorer, relation: Relation, wanted: np.ndarray, threads: int
+) -> dict[str, float]:
+    """The scorer's figures, and beside them those of ranking by popularity.
+
+    These are recall and NDCG of each source's list, in which all of its unseen targets compete.
+    `relation` holds the training edges, and `wanted` [n, 2] the test edges, as in LinkTest.
+    """
+    sources = np.unique(wanted[:, 0])
+    most = max(FEWEST_SOURCES, MOST_PAIRS // len(relation.targets))
+    if len(sources) > most:
+        sources = np.sort(generator(0, "ranked sources").choice(sources, most, replace=False))
+    counts, known = np.bincount(wanted[:, 0]), wanted[wanted[:, 1] >= 0]
+    found = RowSets.of_pairs(known[:, 0], known[:, 1], len(counts))
+    metrics = {}
+    for prefix, one in (("", scorer), ("popularity_", fixed_scorer(relation.popularity))):
+        blocks = ranked_blocks(one, sources, relation.targets, relation.seen, TOP, threads)
+        hits = np.concatenate([found.take(rows).contains(best.targets) for rows, best in blocks])
+        for name, values in recall_and_ndcg(hits, counts[sources]).items():
+            metrics[prefix + name] = round(float(values.mean()), 4)
+    return metrics
+
+
+def recall_and_ndcg(hits: np.ndarray, counts: np.ndarray) -> dict[str, np.ndarray]:
+    """By source. `hits` is bool [sources, places], and `counts` each source's test edges."""
+    hits = hits[:, :TOP]
+    dcg = hits @ _DISCOUNTS[: hits.shape[1]]
+    return {RECALL: hits.sum(axis=1) / counts, NDCG: dcg / ideal_dcg(counts)}
+
+
+def ideal_dcg(counts: np.ndarray) -> np.ndarray:
+    """Of the best possible list, for sources with that many test edges."""
+    return np.asarray(np.cumsum(_DISCOUNTS)[np.minimum(counts, TOP) - 1])
+
+
+def popularity_warning(metrics: Mapping[str, Any], trainer: str) -> str | None:
+    """What to tell the user of a run whose lists are worse than popularity's."""
+    own, popular = metrics.get(RECALL, 0), metrics.get(f"popularity_{RECALL}", 0)
+    if own >= popular:
+        return None
+    advice = "The recipe `recommend` is made for this: pgl-dist train recommend, on the same data."
+    if trainer == "recommender":
+        advice = "These edges say too little of what each source prefers: list the most popular."
+    return (
+        f"This run recommends worse than popularity does: {RECALL} is {own:.4f}, and "
+        f"{popular:.4f} if every source is given the most popular targets. {advice}"
+    )
+
+
+def warn_if_below_popularity(metrics: Mapping[str, Any], trainer: str = "") -> None:
+    warning = popularity_warning(metrics, trainer)
+    if warning:
+        log.warning("%s", warning)

@@ -25,9 +25,10 @@ from pgl_dist.graph.graph import Graph, build_graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels, NodeTypes
 from pgl_dist.graph.store import fingerprint
-from pgl_dist.partition.part import Part, cut_parts, offsets_of, split_of, whole_part
+from pgl_dist.partition.part import Part, cut_parts, split_of, whole_part
 from pgl_dist.partition.plan import Plan, assign_owners
 from pgl_dist.progress import phase
+from pgl_dist.sampling.blocks import offsets_of
 from pgl_dist.storage.atomic import DRAFT_SUFFIX, link_or_copy, remove
 from pgl_dist.storage.crc import file_checksum
 from pgl_dist.storage.versions import read_sealed, write_sealed

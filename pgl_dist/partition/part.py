@@ -9,7 +9,7 @@ from pgl_dist.graph.features import FeatureColumns, Matrix
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels, Split
-from pgl_dist.sampling.blocks import whole_graph_block
+from pgl_dist.sampling.blocks import arcs_into, offsets_of, whole_graph_block
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,11 +48,6 @@ class Part:
 
     def owners(self, numbers: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.starts[1:], numbers, side="right")
-
-
-def offsets_of(sizes: np.ndarray | list[int]) -> np.ndarray:
-    """Where each of consecutive runs begins, and then where the last ends."""
-    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
 
 
 def split_of(roles: np.ndarray) -> Split:
@@ -121,13 +116,3 @@ def cut_parts(whole: Part, owners: np.ndarray, parts: int) -> Iterator[Part]:
             feature_columns=whole.feature_columns and whole.feature_columns.take(own),
             labels=whole.labels and replace(whole.labels, values=whole.labels.values[own]),
         )
-
-
-def arcs_into(offsets: np.ndarray, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The offsets of a CSR that holds only `nodes`, and each of its arcs' old place."""
-    firsts = offsets[nodes]
-    degrees = offsets[nodes + 1] - firsts
-    kept = offsets_of(degrees)
-    places = np.repeat(firsts - kept[:-1], degrees)
-    places += np.arange(len(places))
-    return kept, places

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgl_dist._native.ranking import TopLists
+from pgl_dist.sampling.blocks import arcs_into
 
 
 class Lists(NamedTuple):
@@ -41,15 +42,8 @@ class RowSets:
         """The set that each of `rows` is in."""
         return np.repeat(np.arange(len(self)), self.sizes)
 
-    def places(self, sets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The offsets of those sets when put side by side, and their members' places in `rows`."""
-        starts = self.offsets[sets]
-        sizes = self.offsets[sets + 1] - starts
-        offsets = np.concatenate([[0], np.cumsum(sizes)])
-        return offsets, np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], sizes)
-
     def take(self, sets: np.ndarray) -> "RowSets":
-        offsets, places = self.places(sets)
+        offsets, places = arcs_into(self.offsets, sets)
         return RowSets(offsets, self.rows[places])
 
     def with_more(self, owners: np.ndarray, rows: np.ndarray) -> "RowSets":

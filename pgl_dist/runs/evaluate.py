@@ -23,8 +23,12 @@ from pgl_dist.evaluation.classification import (
     scored_rows,
 )
 from pgl_dist.evaluation.link_folder import LINKS
-from pgl_dist.evaluation.links import LinkTest, cosine_metrics, link_metrics
-from pgl_dist.evaluation.recall import warn_if_below_popularity
+from pgl_dist.evaluation.links import (
+    LinkTest,
+    cosine_metrics,
+    link_metrics,
+    warn_if_below_popularity,
+)
 from pgl_dist.evaluation.seen import Seen
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels

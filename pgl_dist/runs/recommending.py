@@ -14,7 +14,7 @@ from pgl_dist.data.nodes.files import read_nodes
 from pgl_dist.data.pairs import read_rows, rows_of_typed
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.link_folder import LINKS
-from pgl_dist.evaluation.recall import warn_if_below_popularity
+from pgl_dist.evaluation.links import warn_if_below_popularity
 from pgl_dist.graph.arrow import decoded, from_numbers, from_texts
 from pgl_dist.graph.graph import Graph
 from pgl_dist.partition.load import load_uncut

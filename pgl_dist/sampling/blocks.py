@@ -56,3 +56,18 @@ def whole_graph_block(graph: Graph) -> Block:
     return Block(
         reverse.offsets, reverse.neighbors, reverse.weights, graph.nodes, in_degree, out_degree
     )
+
+
+def offsets_of(sizes: np.ndarray | list[int]) -> np.ndarray:
+    """Where each of consecutive runs begins, and then where the last ends."""
+    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
+
+
+def arcs_into(offsets: np.ndarray, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The offsets of a CSR that holds only `nodes`, and each of its arcs' old place."""
+    firsts = offsets[nodes]
+    degrees = offsets[nodes + 1] - firsts
+    kept = offsets_of(degrees)
+    places = np.repeat(firsts - kept[:-1], degrees)
+    places += np.arange(len(places))
+    return kept, places

@@ -4,16 +4,17 @@ import copy
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from pgl_dist.distributed.group import Group
-from pgl_dist.errors import JobError
+from pgl_dist.errors import JobError, UserError
 from pgl_dist.progress import Phase
+from pgl_dist.runs.contents import CURVES, CURVES_SUFFIX
 from pgl_dist.runs.folder import RunFolder
-from pgl_dist.training.curves import Curves
 from pgl_dist.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
@@ -100,3 +101,35 @@ class Recorder:
             return False, f"{type(error).__name__}: {error}"
         # Only a bool stops the job: `lambda record: file.write(...)` returns a count.
         return isinstance(answer, bool | np.bool_) and bool(answer), None
+
+
+def require_tensorboard() -> None:
+    if find_spec("tensorboardX") is None:
+        raise UserError(
+            "tensorboard=true needs tensorboardX. Run: pip install 'pgl-dist[tensorboard]'"
+        )
+
+
+class Curves:
+    """Each number of a record is the scalar KIND/NAME, such as epoch/loss, by the step."""
+
+    def __init__(self, folder: RunFolder, earlier: Iterable[dict[str, Any]]) -> None:
+        """The curves begin anew from `earlier`, so that steps taken twice are drawn once."""
+        from tensorboardX import SummaryWriter
+
+        folder.remove_curves()
+        self._writer = SummaryWriter(
+            str(folder.path / CURVES), flush_secs=5, filename_suffix=CURVES_SUFFIX
+        )
+        for record in earlier:
+            self.add(record)
+
+    def add(self, record: dict[str, Any]) -> None:
+        for name, value in record.items():
+            named = {f"{name}/{k}": v for k, v in value.items()} if isinstance(value, dict) else {}
+            for tag, number in (named or {name: value}).items():
+                if isinstance(number, int | float) and tag not in ("step", "epoch"):
+                    self._writer.add_scalar(f"{record['kind']}/{tag}", number, record["step"])
+
+    def close(self) -> None:
+        self._writer.close()

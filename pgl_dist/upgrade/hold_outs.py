@@ -17,7 +17,7 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.holdout import HeldOut, latest_edges, listed_edges, with_arcs
 from pgl_dist.evaluation.link_folder import LINKS, LINKS_FORMAT
-from pgl_dist.evaluation.links import MOST_EDGES, LinkTest, arc_sources, draw_test, pair_keys
+from pgl_dist.evaluation.links import MOST_EDGES, LinkTest, arc_sources, draw_test, link_keys
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.relations import with_records
 from pgl_dist.ranking.relation import Relation, choose_relation
@@ -138,17 +138,17 @@ def _pairs(relation: Relation) -> tuple[np.ndarray, np.ndarray]:
     graph = relation.own_graph
     arcs = np.column_stack([arc_sources(graph), graph.neighbors])
     arcs = arcs[relation.holds(*arcs.T) & (arcs[:, 0] != arcs[:, 1])]
-    pairs = pair_keys(arcs[:, 0], arcs[:, 1], graph.num_nodes)
+    pairs = link_keys(*arcs.T)
     return arcs, np.unique(pairs, return_inverse=True)[1]
 
 
 def _without(graph: Graph, arcs: np.ndarray, label: str | None, *, ordered: bool) -> Graph:
-    nodes, records = graph.num_nodes, graph.records
-    pairs = pair_keys(arcs[:, 0], arcs[:, 1], nodes, ordered=ordered)
+    records = graph.records
+    pairs = link_keys(*arcs.T, ordered=ordered)
     if records is None:
-        every = pair_keys(arc_sources(graph), graph.neighbors, nodes, ordered=ordered)
+        every = link_keys(arc_sources(graph), graph.neighbors, ordered=ordered)
         return with_arcs(graph, ~np.isin(every, pairs))
-    held = np.isin(pair_keys(records.sources, records.targets, nodes, ordered=ordered), pairs)
+    held = np.isin(link_keys(records.sources, records.targets, ordered=ordered), pairs)
     if label is not None:
         held &= records.in_relations([label])
     return with_records(graph, records.take(~held))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pgl_dist.data.raw import coded_texts
-from pgl_dist.data.tabular.numbers import parse_numbers
+from pgl_dist.data.tabular.numbers import parse_amount, parse_numbers
 from pgl_dist.data.tabular.times import are_dates, parse_dates, read_times
 from pgl_dist.errors import UserError
 
@@ -116,6 +116,6 @@ def test_amounts_in_doubt_are_refused_and_a_settled_spelling_reads_them():
             parse_numbers(cells, "x")
     with pytest.raises(UserError, match="is not in"):
         parse_numbers(["$5", "€5"], "x")
-    with pytest.raises(UserError, match="'150 lb' is not in kg"):
-        parse_numbers(["150 lb"], "x", ".", "kg")
-    assert parse_numbers(["1,234 kg", "70"], "x", ".", "kg").values.tolist() == [1234, 70]
+    with pytest.raises(ValueError, match="is not in kg"):
+        parse_amount("150 lb", ".", "kg")
+    assert [parse_amount(cell, ".", "kg") for cell in ("1,234 kg", "70")] == [1234, 70]

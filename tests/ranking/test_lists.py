@@ -4,7 +4,7 @@ from threadpoolctl import threadpool_info
 
 from pgl_dist._native.ranking import TopLists
 from pgl_dist.devices.host import default_threads
-from pgl_dist.evaluation.recall import ranking_metrics
+from pgl_dist.evaluation.links import ranking_metrics
 from pgl_dist.ranking import scorers
 from pgl_dist.ranking.approximate import ApproximateScorer, _faiss_threads
 from pgl_dist.ranking.lists import RowSets

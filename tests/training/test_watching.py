@@ -107,7 +107,7 @@ def test_curves_equal_the_records_once_each_after_a_resume(write):
 
 def test_without_tensorboardx_the_job_is_refused_before_it_replaces_a_run(monkeypatch):
     train("skipgram")
-    monkeypatch.setattr("pgl_dist.training.curves.find_spec", lambda name: None)
+    monkeypatch.setattr("pgl_dist.training.recorder.find_spec", lambda name: None)
     with pytest.raises(UserError, match=r"pgl-dist\[tensorboard\]"):
         train("skipgram", tensorboard=True, overwrite=True)
     assert json.loads(Path("run/result.json").read_text())["metrics"]

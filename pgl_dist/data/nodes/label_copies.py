@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pgl_dist.data.nodes.classes import first_spellings
+from pgl_dist.data.nodes.labels import first_spellings
 from pgl_dist.data.nodes.layout import NO_VALUE
 from pgl_dist.data.notes import warn
 from pgl_dist.data.tabular.table import plain_name

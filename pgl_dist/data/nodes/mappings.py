@@ -10,8 +10,7 @@ import numpy as np
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.by_node import ByNode
-from pgl_dist.data.nodes.classes import named_labels
-from pgl_dist.data.nodes.labels import target_rows
+from pgl_dist.data.nodes.labels import named_labels, target_rows
 from pgl_dist.data.nodes.splits import named_parts
 from pgl_dist.data.notes import note
 from pgl_dist.data.raw import as_ids, coded_texts
@@ -77,7 +76,7 @@ def mapped_features(lists: Mapping[Any, Any], where: str) -> ByNode:
     return ByNode(ids, marks, where, columns=columns)
 
 
-def mapped_labels(classes: Mapping[Any, Any], where: str, keys: DataKeys | None = None) -> ByNode:
+def mapped_labels(classes: Mapping[Any, Any], where: str, keys: DataKeys) -> ByNode:
     """A class, a list of classes, or a list with a 0 or a 1 for each class."""
     lists = [list(one) if isinstance(one, _LISTS) else [one] for one in classes.values()]
     if any(isinstance(name, (*_LISTS, dict)) for some in lists for name in some):

@@ -122,15 +122,9 @@ def common_unit(cells: Iterable[str]) -> str | None:
     return None if len(units) > 1 else next(iter(units), "")
 
 
-def parse_numbers(
-    cells: Sequence[str], where: str, decimal: str | None = None, unit: str | None = None
-) -> Numbers | None:
-    """None if the cells are text. Numbers whose spelling is in doubt are refused.
-
-    With the `unit` of an earlier file, the cells must be numbers, in that unit or in none.
-    """
-    if unit is None:
-        unit = common_unit(cells)
+def parse_numbers(cells: Sequence[str], where: str, decimal: str | None = None) -> Numbers | None:
+    """None if the cells are text. Numbers whose spelling is in doubt are refused."""
+    unit = common_unit(cells)
     if unit is None:
         return None
     decimal = decimal or decimal_mark(split_unit(cell)[0] for cell in cells)

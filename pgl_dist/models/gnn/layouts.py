@@ -15,9 +15,9 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.graph.features import Matrix
 from pgl_dist.graph.graph import Graph
 from pgl_dist.models.gnn.node_rows import ArrayRows, HostRows, OwnedRows, Router, by_row
-from pgl_dist.partition.part import Part, arcs_into, offsets_of, roles_of
+from pgl_dist.partition.part import Part, roles_of
 from pgl_dist.runs.folder import RunFolder
-from pgl_dist.sampling.blocks import whole_graph_block
+from pgl_dist.sampling.blocks import arcs_into, offsets_of, whole_graph_block
 from pgl_dist.sampling.neighbors import Hop, HopSampler, NeighborSampler
 from pgl_dist.storage.chunks import Rows, row_runs
 from pgl_dist.training.part_outputs import write_run_outputs

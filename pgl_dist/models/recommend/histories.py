@@ -11,6 +11,7 @@ from pgl_dist.graph.edge_records import EdgeRecords
 from pgl_dist.graph.graph import Graph
 from pgl_dist.ranking.lists import RowSets
 from pgl_dist.ranking.relation import Relation, within
+from pgl_dist.sampling.blocks import arcs_into, offsets_of
 
 _FADING = 0.85  # in the view `recent`, an item counts this share of the next one
 
@@ -23,7 +24,7 @@ class Histories:
     strengths: np.ndarray  # float32 [entries, views]: how much each item counts in each view
 
     def take(self, users: np.ndarray) -> "Histories":
-        offsets, places = self.items.places(users)
+        offsets, places = arcs_into(self.items.offsets, users)
         return Histories(RowSets(offsets, self.items.rows[places]), self.strengths[places])
 
     def matrix(self, values: np.ndarray, num_items: int) -> sparse.csr_matrix:
@@ -83,7 +84,7 @@ class Interactions:
         it is liked, and its given weights replace the graph's.
         """
         returning = np.flatnonzero(known >= 0)
-        offsets, places = self._items.places(known[returning])
+        offsets, places = arcs_into(self._items.offsets, known[returning])
         users = np.concatenate([np.repeat(returning, np.diff(offsets)), events.users])
         items = np.concatenate([self._items.rows[places], events.items])
         stored = Facts(*(column[places] for column in self._facts))
@@ -135,7 +136,7 @@ class Interactions:
         offsets = graph.offsets[sources.start : sources.stop + 1]
         arcs = slice(offsets[0], offsets[-1])
         kept = within(graph.neighbors[arcs], targets)
-        kept_offsets = np.concatenate([[0], np.cumsum(kept)])[offsets - offsets[0]]
+        kept_offsets = offsets_of(kept)[offsets - offsets[0]]
         items = RowSets(kept_offsets, graph.neighbors[arcs][kept] - np.int32(targets.start))
         return items, None if graph.weights is None else graph.weights[arcs][kept]
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import optimize, sparse
 from threadpoolctl import threadpool_limits
 
-from pgl_dist.evaluation.recall import TOP
+from pgl_dist.evaluation.links import TOP
 from pgl_dist.models.recommend.filter import Constants
 
 _SOFTNESS = 0.15  # of the sigmoids, in standard deviations of a shortlist's scores
@@ -51,7 +51,7 @@ class SmoothNdcg:
     def __init__(self, lists: Shortlists, start: Constants) -> None:
         self._lists, self._start = lists, start
         self._origin = np.concatenate([np.ravel(part) for part in start])
-        self.size, self._hops = len(self._origin), start.hops.size
+        self.size = len(self._origin)
         self._counts = lists.filled.sum(axis=1, keepdims=True).astype(np.float32)
         self._users, self._places = np.nonzero(lists.gains)
         ones, held = np.ones(len(self._users), np.float32), np.arange(len(self._users))

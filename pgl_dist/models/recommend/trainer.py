@@ -15,8 +15,7 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.holdout import hold_out
 from pgl_dist.evaluation.link_folder import write_links
-from pgl_dist.evaluation.links import link_metrics
-from pgl_dist.evaluation.recall import warn_if_below_popularity
+from pgl_dist.evaluation.links import link_metrics, warn_if_below_popularity
 from pgl_dist.models.recommend.filter import Constants, Filter
 from pgl_dist.models.recommend.histories import Interactions
 from pgl_dist.models.recommend.keys import RecommenderConfig

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from pgl_dist.evaluation.holdout import latest_edges, random_edges, without
-from pgl_dist.evaluation.recall import NDCG, ideal_dcg, recall_and_ndcg
+from pgl_dist.evaluation.links import NDCG, ideal_dcg, recall_and_ndcg
 from pgl_dist.models.recommend.filter import HOPS, Constants, Filter, FilterScorer, Scaling
 from pgl_dist.models.recommend.histories import Interactions
 from pgl_dist.models.recommend.smooth_ndcg import Shortlists, fit_constants

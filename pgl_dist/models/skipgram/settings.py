@@ -12,7 +12,7 @@ from pgl_dist.models.skipgram.keys import ResolvedSkipGram, SkipGramConfig
 from pgl_dist.models.skipgram.samplers.deepwalk import DeepWalkSampler, default_pool
 from pgl_dist.models.skipgram.samplers.line import LineSampler
 from pgl_dist.models.skipgram.samplers.metapath import MetapathSampler
-from pgl_dist.sampling.metapath_schema import MetapathSchema
+from pgl_dist.sampling.metapaths import MetapathSchema
 from pgl_dist.sampling.steps import count_steps
 from pgl_dist.sampling.tiles import TileSampler
 

@@ -12,8 +12,7 @@ from pgl_dist.evaluation import classification
 from pgl_dist.evaluation.classification import class_matrix, classify, scored_rows
 from pgl_dist.evaluation.holdout import hold_out
 from pgl_dist.evaluation.link_folder import write_links
-from pgl_dist.evaluation.links import LinkTest, link_metrics
-from pgl_dist.evaluation.recall import warn_if_below_popularity
+from pgl_dist.evaluation.links import LinkTest, link_metrics, warn_if_below_popularity
 from pgl_dist.models.skipgram.checks import check_keys, check_walks, untrained_loss
 from pgl_dist.models.skipgram.engines import make_engine, make_tables
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram, SkipGramConfig

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pgl_dist.errors import UserError
-from pgl_dist.evaluation.recall import NDCG, RECALL, popularity_warning
+from pgl_dist.evaluation.links import NDCG, RECALL, popularity_warning
 from pgl_dist.runs.contents import REPORT_START, is_report
 from pgl_dist.runs.report.charts import Curve, line_chart, scatter_chart, time_chart
 from pgl_dist.runs.report.markup import facts, note, section, table

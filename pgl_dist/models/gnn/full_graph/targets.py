@@ -9,15 +9,14 @@ import numpy as np
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.exchange import all_to_all
 from pgl_dist.distributed.group import Group
-from pgl_dist.evaluation.links import pair_keys
 from pgl_dist.models.gnn.full_graph.region import Region
 from pgl_dist.models.gnn.network import Network
 from pgl_dist.models.gnn.node_rows import Request, Router
 from pgl_dist.models.gnn.ops.interface import Ops, Tensor
 from pgl_dist.models.gnn.tasks.link import PairTask
 from pgl_dist.models.gnn.tasks.task import Loss
-from pgl_dist.partition.part import Part, offsets_of
-from pgl_dist.sampling.blocks import Block
+from pgl_dist.partition.part import Part
+from pgl_dist.sampling.blocks import Block, offsets_of
 from pgl_dist.sampling.edge_batches import uniform_draws
 from pgl_dist.sampling.keys import stream_key
 
@@ -58,7 +57,8 @@ class EdgeTargets:
 
     def _draw(self, arcs: np.ndarray, step: int) -> np.ndarray:
         key = stream_key(self._seed, "target edges", step)
-        draws = uniform_draws(pair_keys(arcs[0], arcs[1], self._num_nodes), 1, key)[:, 0]
+        pairs = np.minimum(*arcs).astype(np.int64) * self._num_nodes + np.maximum(*arcs)
+        draws = uniform_draws(pairs, 1, key)[:, 0]
         return np.asarray((draws < TARGET_SHARE) & (arcs[0] != arcs[1]))
 
 

@@ -10,8 +10,7 @@ from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_private import pinned_tensor
 from pgl_dist.devices.paddle_runtime import seeded
 from pgl_dist.models.gnn.ops.interface import Tensor
-from pgl_dist.partition.part import arcs_into, offsets_of
-from pgl_dist.sampling.blocks import Block
+from pgl_dist.sampling.blocks import Block, arcs_into, offsets_of
 from pgl_dist.sampling.neighbors import Hop
 
 # Later batches may be larger than the first, and CUDA's own memory is not counted.

@@ -35,10 +35,9 @@ from pgl_dist.models.gnn.keys import GnnKeys
 from pgl_dist.models.gnn.layouts import ReplicatedLayout
 from pgl_dist.models.gnn.serving.new_data import load_new_data
 from pgl_dist.models.gnn.sparse_rows import model_input
-from pgl_dist.partition.part import arcs_into
 from pgl_dist.runs.predictions import Kind, Predictions
 from pgl_dist.runs.run import Run
-from pgl_dist.sampling.blocks import Block
+from pgl_dist.sampling.blocks import Block, arcs_into
 from pgl_dist.storage.array_files import map_array
 
 # For more nodes than this, layer-wise inference on the whole graph takes less memory.

@@ -15,8 +15,12 @@ from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.holdout import HeldOut
-from pgl_dist.evaluation.links import cosine_metrics, list_metrics, pair_metrics
-from pgl_dist.evaluation.recall import warn_if_below_popularity
+from pgl_dist.evaluation.links import (
+    cosine_metrics,
+    list_metrics,
+    pair_metrics,
+    warn_if_below_popularity,
+)
 from pgl_dist.graph.graph import Graph
 from pgl_dist.models.gnn.keys import GnnKeys
 from pgl_dist.models.gnn.network import Network

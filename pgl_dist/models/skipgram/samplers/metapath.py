@@ -7,9 +7,8 @@ from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram
 from pgl_dist.sampling.keys import stream_key
-from pgl_dist.sampling.metapath_schema import MetapathSchema
+from pgl_dist.sampling.metapaths import MetapathSchema, RelationWalker
 from pgl_dist.sampling.negatives import NegativeSampler
-from pgl_dist.sampling.relation_walks import RelationWalker
 from pgl_dist.sampling.tiles import TileLayout, Tiles, walk_lengths, window_weights
 
 

@@ -1,4 +1,8 @@
-"""Planetoid folders: ind.NAME.{x,y,tx,ty,allx,ally,graph,test.index}."""
+"""The two layouts of the citation graphs, such as Cora.
+
+LINQS has NAME.cites and NAME.content.
+Planetoid has ind.NAME.{x,y,tx,ty,allx,ally,graph,test.index}.
+"""
 
 import pickle
 from collections import defaultdict
@@ -8,13 +12,43 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from pgl_dist.config.data import DataKeys
 from pgl_dist.data.by_node import ByNode
 from pgl_dist.data.damage import reading
-from pgl_dist.data.raw import RawGraph
+from pgl_dist.data.nodes.labels import named_labels
+from pgl_dist.data.raw import RawGraph, coded
+from pgl_dist.data.readers.edge_list import read_edge_list
+from pgl_dist.data.tabular.dialect import Hints
+from pgl_dist.data.tabular.text import TextTable
 from pgl_dist.errors import UserError
-from pgl_dist.graph.arrow import from_numbers
+from pgl_dist.graph.arrow import from_numbers, to_numbers
+
+# LINQS has no split. This is PGL's, by row of the content file.
+_LINQS_SPLIT = (range(140), range(200, 500), range(500, 1500))
 
 _VALIDATION_NODES = 500
+
+
+def is_linqs(folder: Path) -> bool:
+    return len(list(folder.glob("*.cites"))) == len(list(folder.glob("*.content"))) == 1
+
+
+def read_linqs(folder: Path) -> RawGraph:
+    cites = read_edge_list(next(folder.glob("*.cites")), DataKeys(header=False))
+    table = TextTable(next(folder.glob("*.content")), Hints(header=False, node_table=True))
+    if table.width < 3:
+        raise UserError(f"{table.where}: each row needs a node, its features and its class.")
+    content = table.read({**dict.fromkeys(range(table.width), "n"), 0: "i", table.width - 1: "t"})
+    ids = content.ids[0]
+    rows, parts = np.array([(row, k) for k, part in enumerate(_LINQS_SPLIT) for row in part]).T
+    present = rows < len(ids)
+    return RawGraph(
+        sources=cites.targets,  # a line is "cited citing"
+        targets=cites.sources,
+        features=ByNode(ids, content.numbers),
+        labels=named_labels(ids, content.texts[0], "", DataKeys()),
+        split=ByNode(coded(to_numbers(ids.indices)[rows[present]], ids.dictionary), parts[present]),
+    )
 
 
 class _PickledCsr:
@@ -55,10 +89,10 @@ def is_planetoid(folder: Path) -> bool:
 
 def read_planetoid(folder: Path) -> RawGraph:
     with reading(folder, "a Planetoid folder", AttributeError):
-        return _read(folder)
+        return _planetoid_graph(folder)
 
 
-def _read(folder: Path) -> RawGraph:
+def _planetoid_graph(folder: Path) -> RawGraph:
     stem = next(folder.glob("ind.*.graph")).with_suffix("")
     y, tx, ty, allx, ally, adjacency = (
         _unpickle(Path(f"{stem}.{part}")) for part in ("y", "tx", "ty", "allx", "ally", "graph")
