@@ -9,7 +9,7 @@ from typing import Any
 
 from pgl_dist.config.run import RunKeys
 from pgl_dist.config.user_models import Factory, name_of, names_user_model
-from pgl_dist.devices.host import default_threads
+from pgl_dist.devices.host import default_threads, using_threads
 from pgl_dist.devices.paddle_runtime import paddle_state_restored
 from pgl_dist.distributed.agreement import require_same_data
 from pgl_dist.distributed.group import Group
@@ -98,6 +98,7 @@ def run_job(
         require_tensorboard()
     with (
         keeping_warnings() as warnings,
+        using_threads(config.threads),
         join_group(config.device, config.gpu_engine) as group,
         claim_folder(config, group) as folder,
         private_files(config, graph, folder.home, group),

@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -16,6 +17,8 @@ from pgl_dist._native.graph import simd_paths
 from pgl_dist.devices import cgroups
 from pgl_dist.devices.process import is_own_process
 from pgl_dist.errors import UserError
+
+_job_threads: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
 @dataclass(frozen=True)
@@ -39,10 +42,22 @@ def placement() -> Placement:
 
 
 def default_threads() -> int:
-    """This rank's share of the cores that the process may use."""
+    """The running job's `threads`, or this rank's share of the cores that the process may use."""
+    if threads := _job_threads.get():
+        return threads
     affinity = getattr(os, "sched_getaffinity", None)
     cores = len(affinity(0)) if affinity else os.cpu_count() or 1
     return max(1, min([cores, *cgroups.core_limits()]) // placement().local_size)
+
+
+@contextmanager
+def using_threads(threads: int | None) -> Iterator[None]:
+    """Inside it, `default_threads` gives this number. None leaves that as it is."""
+    token = _job_threads.set(threads or _job_threads.get())
+    try:
+        yield
+    finally:
+        _job_threads.reset(token)
 
 
 def cache_home() -> Path:
