@@ -1,171 +1,307 @@
 #include "graph/csr.h"
 
 #include <algorithm>
-#include <numeric>
+#include <cstring>
+#include <mutex>
+#include <string>
+#include <type_traits>
 #include <utility>
-#include <vector>
 
 #include "base/parallel.h"
 #include "base/prefetch.h"
+#include "graph/radix_sort.h"
 
 namespace pgl {
 namespace {
 
-// Until a row is merged, it holds 2 * neighbour + (1 if the edge was listed the other way).
-using Key = uint32_t;
+constexpr int64_t kBucketArcs = 1 << 16;   // whose sort stays in a core's own cache
+constexpr int64_t kMostBuckets = 1 << 11;  // whose next places stay there while arcs are dealt
+constexpr int64_t kLeastPartEdges = 1 << 16, kMostParts = 128;
+constexpr int kHighBits = 16;  // that a wide key has beyond the 32 in its neighbour's place
 
-constexpr int kLongestCounted = 80;  // beyond it, a radix sort is faster
-constexpr int kLanes = 8;
-
-// A neighbour's place is the number of smaller ones. Counting them takes no branch and goes by
-// whole vectors, and repeats fall on one place.
-int64_t merge_by_counting(Key* keys, int count) {
-  int32_t values[kLongestCounted + kLanes], smaller[kLongestCounted + kLanes];
-  int32_t placed[kLongestCounted];
-  const int padded = (count + kLanes - 1) / kLanes * kLanes;
-  for (int i = 0; i < count; ++i) values[i] = static_cast<int32_t>(keys[i] >> 1), placed[i] = -1;
-  std::fill(values + count, values + padded, 0);
-  for (int first = 0; first < padded; first += kLanes) {
-    typedef int32_t Quad __attribute__((vector_size(16), aligned(4), may_alias));
-    const Quad* own = reinterpret_cast<const Quad*>(values + first);
-    Quad low = {}, high = {};
-    for (int i = 0; i < count; ++i) low -= own[0] > values[i], high -= own[1] > values[i];
-    Quad* found = reinterpret_cast<Quad*>(smaller + first);
-    found[0] = low, found[1] = high;
-  }
-  for (int i = 0; i < count; ++i) placed[smaller[i]] = values[i];
-  int64_t kept = 0;
-  for (int i = 0; i < count; ++i) keys[kept] = placed[i], kept += placed[i] >= 0;
-  return kept;
-}
-
-// A radix sort, from the lowest byte up to the highest that is in use.
-int64_t merge_by_bytes(Key* keys, int64_t count, std::vector<Key>& scratch) {
-  Key used = 0;
-  for (int64_t i = 0; i < count; ++i) used |= keys[i] >>= 1;
-  scratch.resize(std::max<size_t>(scratch.size(), count));
-  Key *from = keys, *to = scratch.data();
-  for (int shift = 0; shift < 32 && used >> shift; shift += 8, std::swap(from, to)) {
-    int64_t places[257] = {};
-    for (int64_t i = 0; i < count; ++i) ++places[(from[i] >> shift & 255) + 1];
-    std::partial_sum(places, places + 256, places);
-    for (int64_t i = 0; i < count; ++i) to[places[from[i] >> shift & 255]++] = from[i];
-  }
-  if (from != keys) std::copy_n(from, count, keys);
-  return std::unique(keys, keys + count) - keys;
-}
-
-int64_t merge_weighted(Key* keys, float* weights, int64_t count,
-                       std::vector<std::pair<Key, float>>& arcs) {
-  arcs.resize(count);
-  for (int64_t i = 0; i < count; ++i) arcs[i] = {keys[i], weights[i]};
-  std::sort(arcs.begin(), arcs.end());
-  int64_t kept = 0;
-  for (int64_t i = 0; i < count; ++kept) {
-    const Key neighbor = arcs[i].first >> 1;
-    double by_direction[2] = {0, 0};
-    for (; i < count && arcs[i].first >> 1 == neighbor; ++i) {
-      by_direction[arcs[i].first & 1] += arcs[i].second;
-    }
-    keys[kept] = neighbor;
-    weights[kept] = static_cast<float>(std::max(by_direction[0], by_direction[1]));
-  }
-  return kept;
-}
-
+template <class Key>
 struct Arc {
-  int32_t row;
   Key key;
-  int64_t edge;
 };
 
-// Calls visit(arcs, count) on batches of arcs. Thread i reads all edges and takes the arcs of the
-// rows from cuts[i] to cuts[i + 1], so no write is shared. Rows come in any order, so the arcs are
-// picked without a branch, and the visitor can prefetch for a whole batch.
-template <class Visit>
-void for_each_batch(const EdgeList& edges, const std::vector<int64_t>& cuts, Visit visit) {
-  constexpr int kBatch = 256, kStride = 64;
-  const int threads = static_cast<int>(cuts.size()) - 1;
-  parallel_for(threads, 1, threads, [&](int64_t part, int64_t, int) {
-    const auto begin = static_cast<uint32_t>(cuts[part]);
-    const auto rows = static_cast<uint32_t>(cuts[part + 1] - cuts[part]);
-    const auto is_own = [=](int32_t row) { return static_cast<uint32_t>(row) - begin < rows; };
-    const auto [sources, targets, weights, total, directed] = edges;
-    Arc arcs[kBatch + 2 * kStride];
-    int count = 0;
-    for (int64_t first = 0; rows && first < total; first += kStride) {
-      const int64_t stop = std::min(first + kStride, total);
-      for (int64_t edge = first; edge < stop; ++edge) {
-        const int32_t source = sources[edge], target = targets[edge];
-        arcs[count] = {source, static_cast<Key>(target) << 1, edge};
-        count += is_own(source);
-        arcs[count] = {target, static_cast<Key>(source) << 1 | 1, edge};
-        count += !directed & (source != target) & is_own(target);
-      }
-      if (count >= kBatch || stop == total) visit(arcs, std::exchange(count, 0));
-    }
+template <class Key>
+struct WeightedArc {
+  Key key;
+  float weight;
+};
+
+RowBuckets choose_buckets(const EdgeList& edges, int64_t nodes, int column_bits,
+                          int64_t run_bytes) {
+  const int64_t arcs = edges.count * (edges.directed ? 1 : 2);
+  const int64_t small_share = std::max<int64_t>(run_bytes / 64, 1);  // several fit in a run
+  const int64_t bucket_arcs = std::min(std::max(kBucketArcs, arcs / kMostBuckets), small_share);
+  // Keys of 32 bits are worth some more buckets.
+  const int narrow_bits = std::min(32 - column_bits, kHighBits);
+  const bool narrow = nodes >> narrow_bits <= 2 * kMostBuckets;
+  return RowBuckets(edges, nodes, narrow ? narrow_bits : kHighBits, bucket_arcs);
+}
+
+// Threads that first write to the same huge page would each clear one.
+void fault_in(void* memory, int64_t bytes, int threads) {
+  constexpr int64_t kPageBytes = 1 << 12, kStripeBytes = 1 << 23;
+  parallel_for(memory ? bytes : 0, kStripeBytes, threads, [&](int64_t begin, int64_t end, int) {
+    for (; begin < end; begin += kPageBytes) static_cast<char*>(memory)[begin] = 0;
   });
 }
+
+// Where a bucket's merged arcs go.
+struct Rows {
+  int64_t first, count;
+  int column_bits;
+  int64_t* ends;  // of each row within the bucket. Those of empty rows are left as they are.
+  uint32_t* neighbors;
+  float* weights;
+};
+
+// Each takes the sorted arcs of a bucket.
+template <class Key>
+CsrBuilder::Built merge(const Arc<Key>* arcs, int64_t count, const Rows rows) {
+  const uint64_t mask = (uint64_t{1} << rows.column_bits) - 1;
+  int64_t kept = 0, loops = 0;
+  uint64_t before = UINT64_MAX;
+  for (int64_t i = 0; i < count; ++i) {
+    const uint64_t key = arcs[i].key, row = key >> rows.column_bits, neighbor = key & mask;
+    if (neighbor == rows.first + row) loops += key != before;
+    rows.neighbors[kept] = static_cast<uint32_t>(neighbor);
+    kept += key != before;
+    rows.ends[row] = kept;
+    before = key;
+  }
+  return {kept, loops};
+}
+
+template <class Key>
+CsrBuilder::Built merge(WeightedArc<Key>* arcs, int64_t count, const Rows rows) {
+  const uint64_t mask = (uint64_t{1} << rows.column_bits) - 1;
+  int64_t kept = 0, loops = 0;
+  for (int64_t begin = 0, end; begin < count; begin = end) {
+    const uint64_t key = arcs[begin].key, row = key >> rows.column_bits;
+    for (end = begin + 1; end < count && arcs[end].key >> 1 == key >> 1;) ++end;
+    if (end - begin > 2) {  // a sum must not depend on the order of the edges
+      std::sort(arcs + begin, arcs + end, [](auto& a, auto& b) { return a.weight < b.weight; });
+    }
+    double by_direction[2] = {0, 0};
+    for (int64_t i = begin; i < end; ++i) by_direction[arcs[i].key & 1] += arcs[i].weight;
+    const uint64_t neighbor = (key & mask) >> 1;
+    loops += neighbor == rows.first + row;
+    rows.neighbors[kept] = static_cast<uint32_t>(neighbor);
+    rows.weights[kept] = static_cast<float>(std::max(by_direction[0], by_direction[1]));
+    rows.ends[row] = ++kept;
+  }
+  return {kept, loops};
+}
+
+// Calls a step for 0, 1, 2 and so on, each once it is ready. No thread waits for another: the one
+// that readies the next step also takes those that became ready meanwhile.
+class InOrder {
+ public:
+  explicit InOrder(int64_t steps) : is_ready_(steps + 1) {}
+
+  template <class Step>
+  void ready(int64_t index, Step step) {
+    std::unique_lock<std::mutex> lock(mutex_);
+    is_ready_[index] = true;
+    if (index != next_) return;
+    for (; is_ready_[index]; next_ = ++index) {
+      lock.unlock();
+      step(index);
+      lock.lock();
+    }
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<bool> is_ready_;
+  int64_t next_ = 0;
+};
 
 }  // namespace
 
-void count_arcs(const EdgeList& edges, int64_t nodes, int threads, int64_t* starts) {
-  std::vector<int64_t> cuts;
-  for (int part = 0; part <= threads; ++part) cuts.push_back(nodes * part / threads);
-  std::fill(starts, starts + nodes + 1, 0);
-  for_each_batch(edges, cuts, [&](const Arc* arcs, int count) {
-    for (int i = 0; i < count; ++i) __builtin_prefetch(starts + arcs[i].row + 1, 0, kToSecondLevel);
-    for (int i = 0; i < count; ++i) ++starts[arcs[i].row + 1];
-  });
-  std::partial_sum(starts, starts + nodes + 1, starts);
+// The arrays of a run of buckets. Until a bucket is merged, they hold its arcs' keys.
+struct CsrBuilder::Run {
+  int64_t begin, end;
+  uint32_t* low;
+  uint16_t* high;  // if the keys are wide
+  float* weights;
+};
+
+CsrBuilder::CsrBuilder(const EdgeList& edges, int64_t nodes, int64_t run_bytes, int threads)
+    : edges_(edges),
+      nodes_(nodes),
+      run_bytes_(run_bytes),
+      threads_(threads),
+      column_bits_(bits_for(nodes) + (edges.weights != nullptr)),
+      buckets_(choose_buckets(edges, nodes, column_bits_, run_bytes)),
+      part_edges_(
+          std::max(kLeastPartEdges, edges.count / std::min<int64_t>(4 * threads, kMostParts) + 1)),
+      places_((edges.count + part_edges_ - 1) / part_edges_) {
+  count_arcs();
+  int64_t place = 0;
+  for (int64_t bucket = 0; bucket < buckets(); ++bucket) {
+    starts_.push_back(place);
+    for (auto& part : places_) place += std::exchange(part[bucket], place);
+  }
+  starts_.push_back(place);
 }
 
-int64_t build_rows(const EdgeList& edges, const int64_t* starts, int64_t begin, int64_t end,
-                   int threads, int64_t* degrees, int32_t* neighbors, float* weights) {
-  const int64_t rows = end - begin, room = starts[end] - starts[begin];
-  const auto start = [&](int64_t row) { return starts[begin + row] - starts[begin]; };
-  std::vector<int64_t> cuts;
-  for (int part = 0; part < threads; ++part) {
-    const int64_t share = starts[begin] + room * part / threads;
-    cuts.push_back(std::lower_bound(starts + begin, starts + end, share) - starts);
-  }
-  cuts.push_back(end);
-
-  Key* keys = reinterpret_cast<Key*>(neighbors);
-  int64_t* next = degrees;  // until the rows are merged, each row's next free place
-  for (int64_t row = 0; row < rows; ++row) next[row] = start(row);
-  for_each_batch(edges, cuts, [&](const Arc* arcs, int count) {
-    for (int i = 0; i < count; ++i)
-      __builtin_prefetch(next + (arcs[i].row - begin), 0, kToSecondLevel);
-    for (int i = 0; i < count; ++i)
-      __builtin_prefetch(keys + next[arcs[i].row - begin], 0, kToSecondLevel);
-    for (int i = 0; i < count; ++i) {
-      const int64_t place = next[arcs[i].row - begin]++;
-      keys[place] = arcs[i].key;
-      if (weights) weights[place] = edges.weights[arcs[i].edge];
+void CsrBuilder::count_arcs() {
+  parallel_for(edges_.count, part_edges_, threads_, [&](int64_t begin, int64_t end, int) {
+    // Sources and targets count apart, since a file often has one bucket many times in a row.
+    std::vector<int64_t> forth(buckets()), back(buckets());
+    const auto bucket_of = buckets_.finder();
+    const auto nodes = static_cast<uint32_t>(nodes_);
+    const auto [sources, targets, weights, count, directed] = edges_;
+    for (int64_t edge = begin; edge < end; ++edge) {
+      const uint32_t source = sources[edge], target = targets[edge];
+      if (source >= nodes || target >= nodes) {
+        throw std::out_of_range("sources and targets must be at least 0 and below " +
+                                std::to_string(nodes));
+      }
+      ++forth[bucket_of(source)];
+      if (!directed && source != target) ++back[bucket_of(target)];
     }
+    for (size_t bucket = 0; bucket < forth.size(); ++bucket) forth[bucket] += back[bucket];
+    places_[begin / part_edges_] = std::move(forth);
+  });
+}
+
+int64_t CsrBuilder::bytes(int64_t begin, int64_t end) const {
+  return arcs(begin, end) * (4 + (edges_.weights ? 4 : 0) + (has_wide_keys() ? 2 : 0));
+}
+
+int64_t CsrBuilder::run_end(int64_t begin) const {
+  int64_t end = begin + 1;
+  while (end < buckets() && bytes(begin, end + 1) <= run_bytes_) ++end;
+  return end;
+}
+
+// Puts the run's arcs from one part of the edges into their buckets.
+template <bool kWide, bool kWeighted>
+void CsrBuilder::deal(const Run& run, int64_t part) const {
+  constexpr int kAhead = 16, kBatch = 512;
+  std::vector<int64_t> places = places_[part];
+  for (int64_t& place : places) place -= starts_[run.begin];
+  const auto put = [run, next = places.data(), finder = buckets_.finder(), bits = column_bits_,
+                    weights = edges_.weights](uint32_t row, uint32_t neighbor, bool is_back,
+                                              int64_t edge) {
+    const auto range = finder.range(row);
+    const int64_t place = next[finder.bucket(row, range)]++;
+    const uint64_t own_row = row & ((uint32_t{1} << range.shift) - 1);
+    const uint64_t key = own_row << bits | (kWeighted ? neighbor << 1 | is_back : neighbor);
+    run.low[place] = static_cast<uint32_t>(key);
+    __builtin_prefetch(run.low + place + kAhead, 0, kToSecondLevel);
+    if constexpr (kWide) {
+      run.high[place] = static_cast<uint16_t>(key >> 32);
+      __builtin_prefetch(run.high + place + 2 * kAhead, 0, kToSecondLevel);
+    }
+    if constexpr (kWeighted) {
+      run.weights[place] = weights[edge];
+      __builtin_prefetch(run.weights + place + kAhead, 0, kToSecondLevel);
+    }
+  };
+
+  const auto [sources, targets, weights, count, directed] = edges_;
+  const int64_t begin = part * part_edges_, end = std::min(begin + part_edges_, count);
+  if (run.end - run.begin == buckets()) {
+    for (int64_t edge = begin; edge < end; ++edge) {
+      const uint32_t source = sources[edge], target = targets[edge];
+      put(source, target, false, edge);
+      if (!directed && source != target) put(target, source, true, edge);
+    }
+    return;
+  }
+  // Rows come in any order, so the run's own are picked without a branch.
+  const auto first = static_cast<uint32_t>(first_row(run.begin));
+  const auto rows = static_cast<uint32_t>(first_row(run.end)) - first;
+  for (int64_t batch = begin; batch < end; batch += kBatch) {
+    int64_t forth[kBatch], back[kBatch];
+    int forths = 0, backs = 0;
+    for (int64_t edge = batch; edge < std::min(batch + kBatch, end); ++edge) {
+      const uint32_t source = sources[edge], target = targets[edge];
+      forth[forths] = back[backs] = edge;
+      forths += source - first < rows;
+      backs += !directed & (source != target) & (target - first < rows);
+    }
+    for (int i = 0; i < forths; ++i) put(sources[forth[i]], targets[forth[i]], false, forth[i]);
+    for (int i = 0; i < backs; ++i) put(targets[back[i]], sources[back[i]], true, back[i]);
+  }
+}
+
+template <bool kWide, bool kWeighted>
+CsrBuilder::Built CsrBuilder::build(const Run& run, int64_t* offsets) const {
+  using Key = std::conditional_t<kWide, uint64_t, uint32_t>;
+  using Item = std::conditional_t<kWeighted, WeightedArc<Key>, Arc<Key>>;
+  parallel_for(places_.size(), 1, threads_,
+               [&](int64_t part, int64_t, int) { deal<kWide, kWeighted>(run, part); });
+
+  // A merged bucket is shorter, and moves up to the one before it while later ones are sorted.
+  const int64_t count = run.end - run.begin;
+  std::vector<Built> merged(count);
+  std::vector<int64_t> places(count);
+  Built built{0, 0};
+  const auto move_up = [&](int64_t i) {
+    const int64_t start = arcs(run.begin, run.begin + i), size = 4 * merged[i].arcs;
+    if (start != built.arcs) {
+      std::memmove(run.low + built.arcs, run.low + start, size);
+      if (kWeighted) std::memmove(run.weights + built.arcs, run.weights + start, size);
+    }
+    places[i] = built.arcs;
+    built.arcs += merged[i].arcs;
+    built.loops += merged[i].loops;
+  };
+  InOrder in_order(count);
+  const int sorting = places_.size() > 1 ? static_cast<int>(std::min<int64_t>(threads_, count)) : 1;
+  std::vector<RadixSorter<Item>> sorters(sorting);
+  parallel_for(count, 1, sorting, [&](int64_t i, int64_t, int thread) {
+    const int64_t bucket = run.begin + i, first = first_row(bucket);
+    const int64_t start = arcs(run.begin, bucket), size = arcs(bucket, bucket + 1);
+    const Rows rows{first,           first_row(bucket + 1) - first,
+                    column_bits_,    offsets + first + 1,
+                    run.low + start, kWeighted ? run.weights + start : nullptr};
+    const auto item_at = [run, start](int64_t place) {
+      Item item;
+      item.key = run.low[start + place];
+      if constexpr (kWide) item.key |= Key{run.high[start + place]} << 32;
+      if constexpr (kWeighted) item.weight = run.weights[start + place];
+      return item;
+    };
+    std::fill_n(rows.ends, rows.count, 0);
+    if (size) {
+      const int bits = bits_for(rows.count) + column_bits_;
+      merged[i] = merge(sorters[thread].sort(size, bits, item_at), size, rows);
+    }
+    in_order.ready(i, move_up);
   });
 
-  parallel_for(rows, 1024, threads, [&](int64_t first_row, int64_t end_row, int) {
-    std::vector<std::pair<Key, float>> arcs;
-    std::vector<Key> scratch;
-    for (int64_t row = first_row; row < end_row; ++row) {
-      const int64_t first = start(row), count = next[row] - first;
-      degrees[row] = weights ? merge_weighted(keys + first, weights + first, count, arcs)
-                     : count > kLongestCounted
-                         ? merge_by_bytes(keys + first, count, scratch)
-                         : merge_by_counting(keys + first, static_cast<int>(count));
+  const int64_t before = offsets[first_row(run.begin)];
+  parallel_for(count, 1, sorting, [&](int64_t i, int64_t, int) {
+    const int64_t start = before + places[i], last_row = first_row(run.begin + i + 1);
+    int64_t end = 0;
+    for (int64_t row = first_row(run.begin + i); row < last_row; ++row) {
+      end = std::max(end, offsets[row + 1]);
+      offsets[row + 1] = start + end;
     }
   });
+  return built;
+}
 
-  int64_t kept = 0;
-  for (int64_t row = 0; row < rows; kept += degrees[row++]) {
-    const int64_t first = start(row), stop = first + degrees[row];
-    if (first == kept) continue;
-    std::copy(keys + first, keys + stop, keys + kept);
-    if (weights) std::copy(weights + first, weights + stop, weights + kept);
-  }
-  return kept;
+CsrBuilder::Built CsrBuilder::build(int64_t begin, int64_t end, int64_t* offsets,
+                                    int32_t* neighbors, float* weights) const {
+  const int64_t room = arcs(begin, end);
+  Growing<uint16_t> high;
+  high.extend(has_wide_keys() ? room : 0);
+  const Run run{begin, end, reinterpret_cast<uint32_t*>(neighbors), high.data(), weights};
+  fault_in(run.low, 4 * room, threads_);
+  fault_in(run.high, 2 * high.size(), threads_);
+  fault_in(run.weights, 4 * room, threads_);
+  if (has_wide_keys())
+    return weights ? build<true, true>(run, offsets) : build<true, false>(run, offsets);
+  return weights ? build<false, true>(run, offsets) : build<false, false>(run, offsets);
 }
 
 int64_t count_loops(const CsrView& graph) {

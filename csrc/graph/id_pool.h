@@ -2,11 +2,12 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 #include <string_view>
 #include <vector>
 
 #include "graph/growing.h"
+#include "graph/integer_set.h"
+#include "graph/text_index.h"
 
 namespace pgl {
 
@@ -17,55 +18,46 @@ class IdPool {
   // An integer below it is its own draft code. Text number i has the code ~i.
   static constexpr int32_t kSmall = 1 << 27;
 
-  explicit IdPool(int columns) : codes_(columns) {}
+  // Rows that one thread reads. It leaves the pool as it is, so many can be filled at once.
+  class Piece {
+   public:
+    explicit Piece(const IdPool& pool) : codes(pool.codes.size()), index_(pool.texts) {}
+
+    void add(int column, std::string_view text);
+    void add(int column, int64_t integer) {
+      if (integer < 0 || integer >= kSmall) return add_as_text(column, integer);
+      codes[column].push(static_cast<int32_t>(integer));
+    }
+    // Call it after the last `add`.
+    void close() { look_up(); }
+    void clear();
+
+    // By column. Integers that are at least 0 and below kSmall may be put here directly.
+    std::vector<Growing<int32_t>> codes;
+
+   private:
+    friend class IdPool;
+    void add_as_text(int column, int64_t integer);
+    void look_up();
+
+    const TextIndex& index_;
+    TextIndex::Batch waiting_, unknown_;
+  };
+
+  explicit IdPool(int columns) : codes(columns) {}
   IdPool(const IdPool&) = delete;
 
-  void add(int column, std::string_view text);
-  void add(int column, int64_t integer);
-  // Room for `count` integers, which must be at least 0 and below kSmall.
-  int32_t* add_small(int column, int64_t count) { return codes_[column].extend(count); }
+  // Moves the rows of these closed pieces, in order, to `codes`.
+  void append(const std::vector<Piece*>& pieces, int threads);
 
-  // The draft codes of each column, since the last call.
-  std::vector<Growing<int32_t>> take();
-
-  // Call it after the last `take`. The dictionary is `integers`, which ascend, then the texts.
-  void finish();
-  bool drafts_are_ranks() const { return !text_ends.size() && integers.size() == largest_ + 1; }
-  // False if a code is not one of this pool's.
+  // These two need `integers` to be finished. The dictionary is its members, then the texts.
+  bool drafts_are_ranks() const { return !texts.ends.size() && integers.has_no_gaps(); }
+  // False if a code is not one of this pool's. `ranks` may be `drafts`.
   bool rank(const int32_t* drafts, int64_t count, int threads, int32_t* ranks) const;
 
-  int columns() const { return static_cast<int>(codes_.size()); }
-
-  Growing<int64_t> integers;
-  Growing<int64_t> text_ends;
-  Growing<char> text_bytes;
-
- private:
-  // Texts are looked up in batches, so that their cache misses overlap.
-  static constexpr size_t kBatch = 128;
-
-  struct Slot {
-    uint32_t hash = 0;
-    int32_t code = 0;  // 0 if free
-    uint64_t start : 48, length : 16;
-  };
-  struct Waiting {
-    uint32_t hash, start, length;
-    int column;
-    int64_t row;
-  };
-
-  void resolve();
-  void grow();
-
-  std::vector<Growing<int32_t>> codes_;
-  // A bit for each small integer stays in the CPU's cache, where a table of their ranks would not.
-  std::vector<uint64_t> present_;
-  std::vector<int32_t> before_;  // the bits that are set before each word
-  std::vector<Slot> slots_ = std::vector<Slot>(4 * kBatch);
-  std::vector<Waiting> waiting_;
-  std::string waiting_bytes_;
-  int32_t largest_ = -1;
+  std::vector<Outbox<int32_t>> codes;  // the draft codes of each column
+  IntegerSet integers;
+  TextIndex texts{INT32_MAX - kSmall};
 };
 
 }  // namespace pgl

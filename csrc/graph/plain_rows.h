@@ -1,40 +1,37 @@
-// Reads the commonest rows on all threads: small integer ids, perhaps a weight, and nothing that
-// needs a decision, such as a quote, a blank or a comment. TableScanner reads all other rows.
+// Reads the commonest rows quickly: small integer ids, perhaps a weight, and nothing that needs a
+// decision, such as a quote, a blank or a comment. TableScanner reads all other rows.
 #pragma once
 
 #include <array>
+#include <string>
 #include <string_view>
-#include <vector>
 
+#include "graph/id_pool.h"
 #include "graph/table_form.h"
 
 namespace pgl {
 
 class PlainRows {
  public:
-  // Plain rows that follow each other.
-  struct alignas(64) Run {
-    const char *begin, *end;
-    int64_t rows;
-    int weights_a_row;
-    std::vector<std::vector<int32_t>> ids;  // by id column
-    std::vector<float> weights;             // row by row
-  };
+  explicit PlainRows(const TableForm& form);
 
-  PlainRows(const TableForm& form, int threads);
+  // How far the text may be read: to a line's end, after which a whole word can still be loaded.
+  // It is the text's start if this form has no plain rows.
+  const char* limit(std::string_view text) const;
 
-  // Cuts the block at line breaks, and reads from each cut up to the first row that is not plain.
-  // The runs are in order, and valid until the next call.
-  const std::vector<Run>& read(std::string_view block);
+  // Reads up to the first row that is not plain, moves `at` there, and returns the number of rows.
+  // `end` follows a line feed, and is within the limit.
+  int64_t read(const char*& at, const char* end, IdPool::Piece& ids, Growing<float>& weights) const;
 
  private:
-  void read_run(Run& run) const;
+  const char* read_row(const char* at, const char* end, IdPool::Piece& ids,
+                       Growing<float>& weights) const;
+  const char* read_pairs(const char* at, const char* end, IdPool::Piece& ids) const;
 
   std::string roles_;  // empty if this form has no plain rows
   char decimal_;
-  int threads_;
+  bool has_pairs_;  // a row is two ids and no more
   std::array<bool, 256> separates_{}, in_word_{}, begins_comment_{};
-  std::vector<Run> runs_;
 };
 
 }  // namespace pgl

@@ -11,7 +11,7 @@ from pgl_dist.data.raw import RawGraph
 from pgl_dist.data.typed import node_types
 from pgl_dist.errors import UserError
 from pgl_dist.graph.edge_records import EdgeRecords
-from pgl_dist.graph.graph import Graph, build_graph, has_arcs, pair_keys
+from pgl_dist.graph.graph import Graph, build_graph, has_arcs, pair_keys, with_num_edges
 from pgl_dist.graph.ids import NodeIds, number_nodes
 
 
@@ -23,6 +23,7 @@ def assemble(raw: RawGraph, where: str) -> Graph:
     columns = [raw.sources, raw.targets, *raw.dislikes, *raw.nodes, *described]
     ids, (sources, targets, *others) = number_nodes(columns)
     graph = build_graph(ids, sources, targets, raw.weights, directed=raw.directed)
+    num_edges = graph.num_edges
     graph = replace(graph, spec={"edges": raw.spec})
     if raw.dislikes:
         graph = replace(graph, dislikes=_pairs_without_edge(graph, others[0], others[1]))
@@ -33,7 +34,7 @@ def assemble(raw: RawGraph, where: str) -> Graph:
 
     if not ids.are_integers:  # a large graph is not typed by hand
         warn_of_lookalikes(NodeIds(ids.values[:20_000]), "nodes", where)
-    if merged := len(sources) - graph.num_edges:
+    if merged := len(sources) - num_edges:
         note(f"{where}: merged {counted(merged, 'repeated or reversed edge')}.")
         if graph.weights is not None and np.isinf(graph.weights.max()):
             raise UserError(
@@ -41,13 +42,13 @@ def assemble(raw: RawGraph, where: str) -> Graph:
                 "Scale them down, or set weighted=false."
             )
     linked = graph.outdegree() > 0
-    if graph.directed:
+    if graph.directed and not linked.all():
         linked[graph.neighbors] = True
     graph = attach(graph, data, linked)
     if len(lone := np.flatnonzero(~linked)):
         count = "1 node has" if len(lone) == 1 else f"{len(lone):,} nodes have"
         note(f"{where}: {count} no edges, such as '{ids[lone[0]]}'.")
-    return graph
+    return with_num_edges(graph, num_edges)
 
 
 def _pairs_without_edge(graph: Graph, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -153,21 +153,26 @@ def build_graph(
     directed: bool = False,
 ) -> Graph:
     """From edges between rows, in any order. Repeated edges are merged."""
-    arrays = build_csr(
+    offsets, neighbors, weights, loops = build_csr(
         np.ascontiguousarray(sources, np.int32),
         np.ascontiguousarray(targets, np.int32),
         None if weights is None else np.ascontiguousarray(weights, np.float32),
         len(ids),
         directed,
     )
-    return Graph(ids, *arrays, directed)
+    graph = Graph(ids, offsets, neighbors, weights, directed)
+    return with_num_edges(graph, len(neighbors) if directed else (len(neighbors) + loops) // 2)
 
 
 def open_graph(folder: Path) -> Graph:
     """The graph that `Graph.save` wrote."""
     arrays, num_edges = read_store(folder)
-    graph = Graph(**vars(arrays))
-    vars(graph)["num_edges"] = num_edges  # counting them would read every page
+    return with_num_edges(Graph(**vars(arrays)), num_edges)
+
+
+def with_num_edges(graph: Graph, num_edges: int) -> Graph:
+    """The same graph, which now need not count its edges. That would read every page."""
+    vars(graph)["num_edges"] = num_edges
     return graph
 
 

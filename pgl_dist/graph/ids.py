@@ -10,10 +10,17 @@ from typing import overload
 import numpy as np
 import pyarrow as pa
 
-from pgl_dist._native.graph import gather
+from pgl_dist._native.graph import gather, sort_texts
 from pgl_dist.devices.host import default_threads
 from pgl_dist.errors import UserError
-from pgl_dist.graph.arrow import from_numbers, from_texts, from_utf8, held_values, to_numbers
+from pgl_dist.graph.arrow import (
+    from_numbers,
+    from_texts,
+    from_utf8,
+    held_values,
+    to_numbers,
+    to_utf8,
+)
 from pgl_dist.storage.chunks import chunks
 from pgl_dist.storage.spool import spooled
 
@@ -177,14 +184,19 @@ def number_nodes(columns: Sequence[pa.Array]) -> tuple[NodeIds, list[np.ndarray]
 
 def gathered(table: np.ndarray, places: np.ndarray, first: int = 0) -> np.ndarray:
     """table[places - first] for an int32 table, piece by piece."""
-    if not first and places.dtype == np.int32 and np.array_equal(table, np.arange(len(table))):
+    is_identity = not first and np.array_equal(table, np.arange(len(table), dtype=np.int32))
+    if is_identity and places.dtype == np.int32:
         return places
-    pieces = ((some - first).astype(np.int32, copy=False) for some in chunks(places))
-    return spooled((gather(table, some, default_threads()) for some in pieces), np.int32)
+    pieces = (some - first if first else some for some in chunks(places))
+    threads = default_threads()
+    found = (gather(table, some.astype(np.int32, copy=False), threads) for some in pieces)
+    return spooled(found, np.int32)
 
 
 def _rank_integers(pools: list[pa.Array]) -> tuple[pa.Array, list[np.ndarray]]:
     numbers = [to_numbers(pool) for pool in pools]
+    if len(pools) == 1 and (numbers[0][1:] > numbers[0][:-1]).all():  # as a reader's dictionary is
+        return from_numbers(numbers[0].copy()), [np.arange(len(pools[0]), dtype=np.int32)]
     low = min((int(some.min()) for some in numbers if len(some)), default=0)
     high = max((int(some.max()) for some in numbers if len(some)), default=0)
     if high - low > min(4 * sum(map(len, numbers)), MAX_NODES):
@@ -198,13 +210,9 @@ def _rank_integers(pools: list[pa.Array]) -> tuple[pa.Array, list[np.ndarray]]:
 
 
 def _rank_texts(pools: list[pa.Array]) -> tuple[pa.Array, list[np.ndarray]]:
-    import pyarrow.compute as pc
-
-    coded = pc.dictionary_encode(pa.concat_arrays(pools))
-    order = pc.sort_indices(coded.dictionary)
-    table = np.empty(len(order), np.int32)
-    table[to_numbers(order)] = np.arange(len(order))
-    return coded.dictionary.take(order), _cut(gathered(table, to_numbers(coded.indices)), pools)
+    texts = pools[0] if len(pools) == 1 else pa.concat_arrays(pools)
+    offsets, data, ranks = sort_texts(*to_utf8(texts), default_threads())
+    return from_utf8(offsets, data), _cut(ranks, pools)
 
 
 def _cut(ranks: np.ndarray, pools: list[pa.Array]) -> list[np.ndarray]:

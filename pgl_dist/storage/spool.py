@@ -45,29 +45,41 @@ class Spool:
 
     def __init__(self, dtype: DTypeLike) -> None:
         self._dtype, self._folder = np.dtype(dtype), _folder.get()
-        self._held = bytearray()
+        self._room = np.empty(0, np.uint8)  # NumPy asks for huge pages, which fill faster
+        self._held = 0  # the bytes of the room that are in use
         self._file: IO[bytes] | None = None
 
     def append(self, values: np.ndarray) -> None:
-        data = np.ascontiguousarray(values, self._dtype).reshape(-1).view(np.uint8).data
-        if not (self._file or (self._folder and len(self._held) + len(data) > MOST_HELD_BYTES)):
-            self._held += data
+        data = np.ascontiguousarray(values, self._dtype).reshape(-1).view(np.uint8)
+        held, size = self._room[: self._held], self._held + len(data)
+        if not (self._file or (self._folder and size > MOST_HELD_BYTES)):
+            if size > len(self._room):
+                self._room = np.empty(_room_for(size), np.uint8)
+                self._room[: self._held] = held
+            self._room[self._held : size] = data
+            self._held = size
             return
         try:
             self._file = self._file or tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
-            self._file.writelines([self._held, data])
+            self._file.writelines([held.data, data.data])
             self._file.flush()
         except OSError as error:
             raise SpillFailed(error) from None
-        self._held = bytearray()
+        self._room, self._held = np.empty(0, np.uint8), 0
 
     def array(self) -> np.ndarray:
         """All the values, flat, and a read-only map if they were spilled. It empties the spool."""
-        held, file, self._held, self._file = self._held, self._file, bytearray(), None
+        held, file = self._room[: self._held], self._file
+        self._room, self._held, self._file = np.empty(0, np.uint8), 0, None
         if file is None:
-            return np.frombuffer(held, self._dtype)
+            return held.view(self._dtype)
         with file:
             return np.frombuffer(mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ), self._dtype)
+
+
+def _room_for(size: int) -> int:
+    """Far more than `size`, so that it is seldom copied. Pages take no memory until written to."""
+    return min(32 * size, MOST_HELD_BYTES) if size <= MOST_HELD_BYTES else 2 * size
 
 
 def scratch_array(count: int, dtype: DTypeLike) -> np.ndarray:

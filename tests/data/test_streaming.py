@@ -4,6 +4,7 @@ import errno
 import mmap
 import os
 import tempfile
+import threading
 import weakref
 from pathlib import Path
 
@@ -13,8 +14,10 @@ import pytest
 from pyarrow import csv, parquet
 
 import pgl_dist
+from pgl_dist.data import id_columns
 from pgl_dist.data.tabular import columnar
 from pgl_dist.data.tabular import parquet as parquet_tables
+from pgl_dist.devices.host import using_threads
 from pgl_dist.graph import adjacency
 from pgl_dist.graph.store import fingerprint
 from pgl_dist.storage import chunks, spool
@@ -29,6 +32,7 @@ def small_pieces(monkeypatch, tmp_path):
     monkeypatch.setenv("PGL_DIST_DATA", str(tmp_path / "cache"))
     monkeypatch.setattr(spool, "MOST_HELD_BYTES", 1000)
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 700)
+    monkeypatch.setattr(id_columns, "_MANY_CODES", 100)
     monkeypatch.setattr(adjacency, "SHARE_OF_MEMORY", 2000 / adjacency.host_memory())
     for module in (columnar, parquet_tables):
         monkeypatch.setattr(module, "PIECE_ROWS", 450)
@@ -129,13 +133,18 @@ def test_a_full_disk_leaves_the_graph_in_memory_and_says_so(small_pieces, monkey
     assert "could not be cached" in caplog.text and "No space left" in caplog.text
 
 
-def test_a_full_disk_gets_its_room_back_before_the_graph_is_read_again(small_pieces, monkeypatch):
-    files, open_at_fallback = [], []
+@pytest.mark.parametrize("room", [1, 2])
+def test_a_full_disk_gets_its_room_back_before_the_graph_is_read_again(
+    room, small_pieces, monkeypatch
+):
+    files, open_at_fallback, lock = [], [], threading.Lock()
 
     def filling(**_):
-        if len(files) == 2:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        files.append(weakref.ref(file := Path(f"spool-{len(files)}").open("w+b")))  # noqa: SIM115
+        with lock:
+            if len(files) == room:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            file = Path(f"spool-{len(files)}").open("w+b")  # noqa: SIM115
+            files.append(weakref.ref(file))
         return file
 
     def build_csr(*given):
@@ -144,8 +153,9 @@ def test_a_full_disk_gets_its_room_back_before_the_graph_is_read_again(small_pie
 
     monkeypatch.setattr(tempfile, "TemporaryFile", filling)
     monkeypatch.setattr("pgl_dist.graph.graph.build_csr", build_csr)
-    pgl_dist.load_graph(save(edges(weighted=True), "parquet", 1))
-    assert len(files) == 2 and not open_at_fallback
+    with using_threads(2):
+        pgl_dist.load_graph(save(edges(weighted=True), "parquet", 1))
+    assert len(files) == room and not open_at_fallback
 
 
 def test_a_graph_that_the_memory_cannot_hold_is_refused_without_the_cache(monkeypatch):

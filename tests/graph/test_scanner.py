@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from pgl_dist._native.graph import TableForm
 from pgl_dist.data.tabular.text import scan_table
+from pgl_dist.devices.host import using_threads
 
 
 def scan(blocks, roles, mend=lambda *_: None, **changes):
@@ -83,3 +84,44 @@ def test_a_quoted_cell_of_many_plain_lines_stays_one_cell():
     note = "1,2,3\n" * 20_000
     scanned = scan([f'5,6,"\n{note}"\n7,8,9\n9,10,11\n'.encode()], "ii-")
     assert cells_of(scanned) == [["5", "7", "9"], ["6", "8", "10"]]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_pairs_of_integers_of_every_length_stay_as_typed(end):
+    random = np.random.default_rng(0)
+    rows = random.integers(10 ** random.integers(1, 9, size=(20_000, 2))).astype(str)
+    others = ["007", "00", "-1", "134217727", "134217728", "9" * 19, "1a", "/", ":"]
+    rows.flat[random.integers(rows.size, size=900)] = others * 100
+    data = "".join(",".join(row) + end for row in rows).encode()
+    assert cells_of(scan([data], "ii")) == rows.T.tolist()
+
+
+@pytest.mark.parametrize("prefix", ["", "user "])
+@pytest.mark.parametrize(("threads", "size"), [(1, 10**7), (5, 10**7), (3, 100_003)])
+def test_rows_and_mended_lines_come_in_the_files_order(prefix, threads, size):
+    """Threads also start inside the quoted notes, whose lines look like short rows."""
+    rows, short_lines, lines, line = [], [], [], 1
+    for k in range(30_000):
+        row = [f"{prefix}{k * 7919 % 5003}", f"{prefix}{k}"]
+        if k % 997 == 0:
+            text = ",".join(row)
+            short_lines.append(line)
+        elif k % 4001 == 0:
+            text = ",".join([*row, '"' + "8,9\n" * 12_000 + '"'])
+        else:
+            text = ",".join([*row, "x"])
+        text += "\n# a comment\n\n" if k % 500 == 0 else "\n"
+        rows.append(row)
+        lines.append(text)
+        line += text.count("\n")
+    data, mended = "".join(lines).encode(), []
+
+    def mend(number, _, cells):
+        mended.append(number)
+        return [*cells, ""]
+
+    with using_threads(threads):
+        blocks = [data[at : at + size] for at in range(0, len(data), size)]
+        scanned = scan(blocks, "ii-", mend, comment="#")
+    assert list(map(list, zip(*cells_of(scanned), strict=True))) == rows
+    assert mended == short_lines and scanned.comments == 60

@@ -8,20 +8,24 @@ import re
 import zipfile
 import zlib
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack
-from itertools import chain
+from contextlib import ExitStack, suppress
+from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 
+from pgl_dist._native.graph import read_ascii
 from pgl_dist.data.limits import TEXT_FLOOR, check_unpacked
 from pgl_dist.data.notes import note
+from pgl_dist.devices.host import default_threads
 from pgl_dist.errors import UserError
 from pgl_dist.storage.encoding import encoding_of, is_ascii_text
 
 BLOCK_BYTES = 1 << 20
 FIRST_BYTES = 4096
+_SPAN_BLOCKS_A_THREAD = 4
+_MOST_SPAN_BLOCKS = 32
 _PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
 _SPREADSHEET = "it is a spreadsheet. Save the sheet as CSV"
 # citation-edges.csv and license.csv are data.
@@ -68,6 +72,30 @@ def text_blocks(path: Path, encoding: str | None = None) -> Generator[bytes, Non
         if b"\0" in block:
             raise UserError(f"{path}: it holds NUL bytes, so it is not text. Save it as UTF-8 CSV.")
         yield block
+
+
+def in_spans(path: Path, start: bytes, blocks: Iterator[bytes]) -> Iterator[bytes | memoryview]:
+    """The text of `blocks`, which follows `start` in a file whose encoding was not stated.
+
+    As far as the file is ASCII and unpacked, all threads read it, in spans of many blocks. A span
+    is valid until the next is asked for.
+    """
+    offset, threads = len(start), default_threads()
+    with suppress(OSError), path.open("rb") as file:  # `blocks` says what is wrong with it
+        if offset % BLOCK_BYTES == 0 and is_ascii_text(start) and file.read(offset) == start:
+            size = path.stat().st_size
+            span_blocks = min(_SPAN_BLOCKS_A_THREAD * threads, _MOST_SPAN_BLOCKS)
+            buffer = np.empty(span_blocks * BLOCK_BYTES, np.uint8)
+            while offset < size:
+                span = buffer[: size - offset]
+                count = read_ascii(file.fileno(), offset, span, BLOCK_BYTES, threads)
+                yield span[:count].data
+                offset += count
+                if count < len(span):
+                    break
+            else:
+                return
+    yield from islice(blocks, (offset - len(start)) // BLOCK_BYTES, None)
 
 
 def _unpacked(path: Path, stack: ExitStack) -> Any:

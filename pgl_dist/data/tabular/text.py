@@ -20,7 +20,7 @@ from pgl_dist.data.tabular.numbers import (
     parse_amount,
     split_unit,
 )
-from pgl_dist.data.tabular.source import inner_suffix, text_blocks
+from pgl_dist.data.tabular.source import in_spans, inner_suffix, text_blocks
 from pgl_dist.data.tabular.table import Columns, EdgeTable
 from pgl_dist.devices.host import default_threads
 from pgl_dist.errors import UserError
@@ -56,24 +56,24 @@ class Scanned:
     comments: int
 
 
-def scan_table(blocks: Iterable[bytes], form: TableForm, first_line: int, mend: Mend) -> Scanned:
+def scan_table(
+    blocks: Iterable[bytes | memoryview], form: TableForm, first_line: int, mend: Mend
+) -> Scanned:
     """A block may end anywhere."""
     scanner, numbers = TableScanner(form, first_line, default_threads(), mend), Spool(np.float32)
     ids = IdColumns(form.roles.count("i"), scanner.ids)
     texts, heads = IdColumns(form.roles.count("t"), scanner.texts), IdColumns(1, scanner.heads)
 
-    def feed(text: bytes, last: bool) -> bytes:
-        used = scanner.feed(text, last)
+    def feed(block: bytes | memoryview, last: bool) -> None:
+        if scanner.feed(block, last) > MAX_LINE_BYTES:
+            raise LineTooLong(scanner.line)
         for some in (ids, texts, heads):
             some.drain()
         numbers.append(scanner.take_numbers())
-        return text[used:]
 
-    unread = b""
     for block in blocks:
-        if len(unread := feed(unread + block, False)) > MAX_LINE_BYTES:
-            raise LineTooLong(scanner.line)
-    feed(unread, True)
+        feed(block, False)
+    feed(b"", True)
     id_columns, text_columns, values = ids.finish(), texts.finish(), numbers.array()
     values = values.reshape(len((id_columns or text_columns)[0]), -1 if len(values) else 0)
     columns = Columns(id_columns, text_columns, values, heads.finish()[0])
@@ -201,7 +201,7 @@ class TextTable(EdgeTable):
             with phase(
                 f"Reading {self.where}", 0 if is_packed else self._path.stat().st_size
             ) as read:
-                blocks = chain([self._start[dialect.rows[0].offset :]], self._blocks)
+                blocks = chain([self._start[dialect.rows[0].offset :]], self._rest())
                 scanned = scan_table(read.counting(blocks, len), form, first_line, mend)
         except LineTooLong as error:
             raise self._too_long(error.line) from None
@@ -215,6 +215,11 @@ class TextTable(EdgeTable):
         if comments := scanned.comments:
             note(f"{self.where}: skipped {counted(comments, 'comment line')} among the rows.")
         return scanned.columns
+
+    def _rest(self) -> Iterator[bytes | memoryview]:
+        if self.is_whole or self._hints.encoding:
+            return self._blocks
+        return in_spans(self._path, self._start, self._blocks)
 
     def _describe(self) -> None:
         dialect = self.dialect
