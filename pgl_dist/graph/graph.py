@@ -164,9 +164,9 @@ def build_graph(
     return with_num_edges(graph, len(neighbors) if directed else (len(neighbors) + loops) // 2)
 
 
-def open_graph(folder: Path) -> Graph:
-    """The graph that `Graph.save` wrote."""
-    arrays, num_edges = read_store(folder)
+def open_graph(folder: Path, *, trusted: bool = False) -> Graph:
+    """The graph that `Graph.save` wrote. A `trusted` one is not read to check its checksums."""
+    arrays, num_edges = read_store(folder, trusted)
     return with_num_edges(Graph(**vars(arrays)), num_edges)
 
 

@@ -65,11 +65,11 @@ def fingerprint(graph: GraphArrays) -> str:
     return digest(_content(graph, arrays, checksums))
 
 
-def read_store(folder: Path) -> tuple[GraphArrays, int]:
+def read_store(folder: Path, trusted: bool) -> tuple[GraphArrays, int]:
     """The arrays and the number of edges. Arrays are read-only maps, which processes share."""
     facts = read_sealed(folder / MARKER, GRAPH_FORMAT)
     try:
-        arrays = {name: _map(folder, name, facts) for name in facts["arrays"]}
+        arrays = {name: _map(folder, name, facts, trusted) for name in facts["arrays"]}
         if "ids" in arrays:
             ids = from_numbers(arrays["ids"])
         else:
@@ -133,9 +133,9 @@ def _content(
     }
 
 
-def _map(folder: Path, name: str, facts: Mapping[str, Any]) -> np.ndarray:
+def _map(folder: Path, name: str, facts: Mapping[str, Any], trusted: bool) -> np.ndarray:
     path = folder / f"{Path(name).name}.npy"
-    array = map_array(path, facts.get("checksums", {}).get(name))
+    array = map_array(path, facts.get("checksums", {}).get(name), trusted=trusted)
     if [array.dtype.str, *array.shape] != facts["arrays"][name] or not array.flags.c_contiguous:
         raise Damaged(path, f"it has another shape or type than {MARKER} states")
     return array

@@ -25,15 +25,16 @@ _Identity = tuple[int, str, tuple[int, ...]]  # an array's address, type and sha
 _origins: dict[_Identity, _Origin] = {}
 
 
-def map_array(path: Path, checksum: Checksum | None) -> np.ndarray:
-    """A read-only map, which processes share. With a `checksum`, every byte is read first."""
+def map_array(path: Path, checksum: Checksum | None, *, trusted: bool = False) -> np.ndarray:
+    """A read-only map, which processes share. Unless it is `trusted`, its checksum is verified."""
     try:
         inode = path.stat().st_ino
         mapped = np.load(path, mmap_mode="r")
     except Exception as error:  # NumPy lets the tokenizer's and the parser's errors through
         raise Damaged(path, f"it is missing or is no array ({error})") from None
     if checksum is not None:
-        verify(path, checksum, mapped.offset)
+        if not trusted:
+            verify(path, checksum, mapped.offset)
         identity = _identity(mapped)
         _origins[identity] = _Origin(path.absolute(), inode, checksum)
         weakref.finalize(mapped, _origins.pop, identity, None)

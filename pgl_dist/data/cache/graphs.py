@@ -57,8 +57,12 @@ def cached_graph(request: object, inputs: Iterable[Path], read: Callable[[], Gra
         write_store(fresh[0], fresh[0].num_edges, draft, durable=False)  # it has checksums
         write_json(draft / _NOTES, notes)
 
+    def open_entry(folder: Path) -> tuple[Graph, list[Note]]:
+        graph = open_graph(folder, trusted=bool(fresh))  # this process has just written it
+        return graph, json.loads((folder / _NOTES).read_bytes())
+
     try:
-        graph, notes = cached(entry, fill, _open)
+        graph, notes = cached(entry, fill, open_entry)
     except _ChangedWhileRead:
         return fresh[0]
     except (OSError, SpillFailed) as error:
@@ -77,10 +81,6 @@ def cached_graph(request: object, inputs: Iterable[Path], read: Callable[[], Gra
 
 class _ChangedWhileRead(Exception):
     """No stamp describes what was read, so it is not kept."""
-
-
-def _open(entry: Path) -> tuple[Graph, list[Note]]:
-    return open_graph(entry), json.loads((entry / _NOTES).read_bytes())
 
 
 def _digest(value: object) -> str:
