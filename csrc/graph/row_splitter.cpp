@@ -3,6 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 namespace pgl {
 namespace {
 
@@ -56,6 +60,21 @@ const char* RowSplitter::skip_blanks(const char* at, const char* end) const {
       break;
     }
   }
+  return at;
+}
+
+// Passes bytes that cannot end a cell, 16 at a time. It may stop before the cell does.
+inline const char* RowSplitter::skip_text(const char* at, [[maybe_unused]] const char* end) const {
+#ifdef __SSE2__
+  const __m128i separator = _mm_set1_epi8(separator_[0]), last_control = _mm_set1_epi8('\r');
+  for (; end - at >= 16; at += 16) {
+    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at));
+    // Tabs and line breaks are all among the bytes up to CR.
+    const __m128i controls = _mm_cmpeq_epi8(_mm_min_epu8(bytes, last_control), bytes);
+    const int stops = _mm_movemask_epi8(_mm_or_si128(controls, _mm_cmpeq_epi8(bytes, separator)));
+    if (stops) return at + __builtin_ctz(stops);
+  }
+#endif
   return at;
 }
 
@@ -138,7 +157,7 @@ const char* RowSplitter::split(const char* begin, const char* end, bool last, bo
       if ((braces = rest.back() == '}')) cells.push_back(rest), stop = line_end;
     }
     if (!stop) {
-      for (stop = at; !ends_cell(stop, end);) ++stop;
+      for (stop = skip_text(at, end); !ends_cell(stop, end);) ++stop;
       cells.push_back(trim_end(at, stop));
     }
     at = stop;

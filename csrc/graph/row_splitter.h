@@ -29,6 +29,7 @@ class RowSplitter {
   const char* quoted(const char* row, const char* at, const char* end, bool last, bool& cut_short);
   bool are_rows(const char* begin, const char* end) const;
   const char* skip_blanks(const char* at, const char* end) const;
+  const char* skip_text(const char* at, const char* end) const;
   bool ends_cell(const char* at, const char* end) const;
 
   std::string separator_;

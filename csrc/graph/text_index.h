@@ -1,15 +1,29 @@
 // Numbers distinct texts in the order of their first use, on all threads.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <cstring>
 #include <string_view>
 #include <vector>
 
+#include "base/prefetch.h"
 #include "graph/growing.h"
 
 namespace pgl {
+
+// Most ids are short. memcmp would load a whole vector, which may reach into one more cache line.
+inline bool are_equal(std::string_view a, std::string_view b) {
+  constexpr size_t kWord = sizeof(uint64_t);
+  if (a.size() != b.size()) return false;
+  if (a.size() < kWord) return std::mismatch(a.begin(), a.end(), b.begin()).first == a.end();
+  const size_t last = a.size() - kWord;
+  for (size_t at = 0; at < last; at += kWord) {
+    if (std::memcmp(&a[at], &b[at], kWord)) return false;
+  }
+  return !std::memcmp(&a[last], &b[last], kWord);
+}
 
 // A hash table in shards. Any thread may look texts up. New texts are added in between, when each
 // shard is given to one thread, so the table needs no lock.
@@ -110,17 +124,17 @@ void TextIndex::look_up(const Batch& batch, Visit visit) const {
     int64_t places[kGroup];
     for (int i = 0; i < count; ++i) {
       places[i] = home(texts[i].hash);
-      __builtin_prefetch(&slots_[places[i]]);
+      __builtin_prefetch(&slots_[places[i]], 0, kToSecondLevel);
     }
     for (int i = 0; i < count; ++i) {
       places[i] = next_like(places[i], texts[i].hash);
       const Slot& slot = slots_[places[i]];
-      __builtin_prefetch(bytes.data() + slot.start);
-      __builtin_prefetch(bytes.data() + slot.start + slot.length);
+      __builtin_prefetch(bytes.data() + slot.start, 0, kToSecondLevel);
+      __builtin_prefetch(bytes.data() + slot.start + slot.length, 0, kToSecondLevel);
     }
     for (int i = 0; i < count; ++i) {
       int64_t place = places[i];
-      while (slots_[place].code && view(slots_[place]) != batch.view(texts[i])) {
+      while (slots_[place].code && !are_equal(view(slots_[place]), batch.view(texts[i]))) {
         place = next_like(after(place), texts[i].hash);
       }
       visit(texts[i], ~slots_[place].code);

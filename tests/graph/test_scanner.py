@@ -125,3 +125,11 @@ def test_rows_and_mended_lines_come_in_the_files_order(prefix, threads, size):
         scanned = scan(blocks, "ii-", mend, comment="#")
     assert list(map(list, zip(*cells_of(scanned), strict=True))) == rows
     assert mended == short_lines and scanned.comments == 60
+
+
+@pytest.mark.parametrize("separator", [",", "\t", " ", "::"])
+def test_cells_of_every_length_end_at_their_separator(separator):
+    rows = [["a" * k + "\x01:é", "b" * (41 - k)] for k in range(41)]
+    data = "".join(separator.join(row) + "\r\n" for row in rows).encode()
+    columns = cells_of(scan([data], "ii", separator=separator))
+    assert columns == [list(column) for column in zip(*rows, strict=True)]
