@@ -55,7 +55,8 @@ def copy_bandwidth(device: Device, nbytes: int) -> float:
 def stock_walks_per_second(xp: Any, sampler: DeepWalkSampler, config: ResolvedSkipGram) -> float:
     """With the fused engine's size of step, on walks that are already on the device."""
     graph, random = sampler.graph, np.random.default_rng(0)
-    size = batches_per_step(graph.num_nodes, sampler.layout, config) * config.batch_size
+    batch = config.batch_size
+    size = batch * batches_per_step(graph.num_nodes, batch, sampler.layout, config)
     items = np.arange(size * STOCK_STEPS)
     starts = random.choice(np.flatnonzero(graph.outdegree()), len(items)).astype(np.int32)
     tiles = xp.asarray(sampler.tiles(sampler.walk(starts, items, 0), items, 0).nodes)

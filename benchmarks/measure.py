@@ -25,7 +25,7 @@ class Measurement:
     seconds: float
     peak_mb: float  # of the largest process
     output: str
-    own_mb: float = 0.0  # the first process's peak without mapped files, which can be reclaimed
+    own_mb: float = 0.0  # the same without mapped files, which the system can reclaim
 
 
 class ProcessFailed(SystemExit):
@@ -68,13 +68,15 @@ def measure(command: Sequence[object], environment: dict[str, str] | None = None
 
 
 def _peak_own_mb(pid: int, ended: threading.Event) -> float:
-    """Linux keeps no such peak, so it is sampled."""
+    """Of the process or of its largest child. Linux keeps no such peak, so it is sampled."""
     most = 0
     while not ended.wait(0.1):
         with suppress(OSError):
-            status = Path(f"/proc/{pid}/status").read_text()
-            sizes = re.findall(r"(?:RssAnon|RssShmem|VmPTE):\s*(\d+)", status)
-            most = max(most, sum(map(int, sizes)))
+            children = Path(f"/proc/{pid}/task/{pid}/children")
+            for process in [pid, *(children.read_text().split() if children.exists() else [])]:
+                status = Path(f"/proc/{process}/status").read_text()
+                sizes = re.findall(r"(?:RssAnon|RssShmem|VmPTE):\s*(\d+)", status)
+                most = max(most, sum(map(int, sizes)))
     return most / 1024
 
 

@@ -11,12 +11,13 @@ from pgl_dist.devices.choose import choose_device
 from pgl_dist.devices.process import own_process
 from pgl_dist.distributed.group import Group
 from pgl_dist.models.skipgram.engines import make_tables
-from pgl_dist.models.skipgram.feed import TileFeed
+from pgl_dist.models.skipgram.feed import EpochOrder, TileFeed
 from pgl_dist.models.skipgram.keys import SkipGramConfig
 from pgl_dist.models.skipgram.program_step import ProgramStep
 from pgl_dist.models.skipgram.samplers.deepwalk import DeepWalkSampler
 from pgl_dist.models.skipgram.settings import settle
 from pgl_dist.models.skipgram.tables import make_sharding
+from pgl_dist.tables.store import TableStore
 
 BATCH = 512
 
@@ -28,10 +29,11 @@ def main() -> None:
     sampler = DeepWalkSampler(graph, config)
     sharding = make_sharding(config, group)
     (tables,) = make_tables(graph.num_nodes, config, sharding)
+    assert isinstance(tables, TableStore)
     engine = ProgramStep(tables, sampler.layout, config, sharding)
-    feed = TileFeed(sampler, BATCH, 0, group)
+    feed = TileFeed(sampler, EpochOrder(sampler.starts, BATCH, 0), group)
 
-    steps = feed.steps_per_epoch
+    steps = feed.order.steps_per_epoch
     plan = (range(epoch * steps, (epoch + 1) * steps) for epoch in range(20))
     began, fed = time.process_time(), []
     for _, tiles in feed.stream(plan):

@@ -10,12 +10,12 @@ import pgl_dist
 from benchmarks.measure import PGL_DIST, measure, print_table
 from pgl_dist.devices.process import own_process
 from pgl_dist.distributed.group import Group
-from pgl_dist.models.skipgram.engines import make_tables
 from pgl_dist.models.skipgram.keys import SkipGramConfig
 from pgl_dist.models.skipgram.program_step import ProgramStep
 from pgl_dist.models.skipgram.settings import settle
-from pgl_dist.models.skipgram.tables import make_sharding
+from pgl_dist.models.skipgram.tables import make_sharding, make_store, model_parts
 from pgl_dist.sampling.tiles import Tiles, window_layout
+from pgl_dist.tables.host import HostTables
 
 BATCH, STEPS = 512, 12
 
@@ -25,12 +25,9 @@ def step_ms(rows: int, optimizer: str) -> float:
     keys = {"engine": "program", "optimizer": optimizer, "batch_size": BATCH, "threads": 2}
     config = settle(SkipGramConfig.model_validate(keys), group)
     sharding = make_sharding(config, group)
-    (tables,) = make_tables(rows, config, sharding)
-    for view in tables.views_by_block().values():
-        touched = slice(None, None, 8)
-        view.write(
-            touched, view.read(touched) + 0
-        )  # the first touch of a page is not part of a step
+    tables = make_store(HostTables, rows, config, sharding, model_parts(config)[0])
+    for array in tables.arrays.values():
+        array[::8] += 0  # the first touch of a page is not part of a step
     layout = window_layout(40, 10, 16, 5)
     engine = ProgramStep(tables, layout, config, sharding)
     random, seconds = np.random.default_rng(0), []

@@ -11,4 +11,5 @@ optimizer: sgd              # or adagrad, or adam
 learning_rate: 0.025
 schedule: linear            # falls to zero
 batch_size: 512             # walks in a step, over all ranks
+sharding: columns           # or rows, replicated, or auto for the fastest that keeps the quality
 engine: program             # on CPUs, fused takes the same steps much faster

@@ -10,13 +10,13 @@ constexpr int kSgd = 0, kAdagrad = 1;  // and 2 is Adam
 // `claims` is -1 for each row of the node table, and from `context_claims` on for each context row.
 // `columns` gives each position's column of `nodes`, and `masses` its weight by shape.
 PGL_KERNEL(256, 1)
-claim_rows(const int32_t* nodes, const int32_t* shapes, int tile_stride, int node_columns, int uses,
-           int centres, int positions, const int32_t* columns, const float* masses, int32_t* claims,
+claim_rows(const int32_t* nodes, const int32_t* shapes, int node_columns, int uses, int centres,
+           int positions, const int32_t* columns, const float* masses, int32_t* claims,
            int64_t context_claims, int optimizer, int32_t* rows, int32_t* slots,
            uint64_t* slot_masses, uint8_t* buffered) {
   if (thread_number() >= uses) return;
   const int use = static_cast<int>(thread_number()), position = use % positions;
-  const int64_t tile = int64_t{use / positions} * tile_stride;
+  const int64_t tile = use / positions;
   const float mass = masses[int64_t{shapes[tile]} * positions + position];
   if (mass == 0) {
     rows[use] = slots[use] = -1;

@@ -1,4 +1,4 @@
-// Merges the ranks' copies of a table, by the rule of pgl_dist/embedding/replica.py.
+// Merges the ranks' copies of a table, by the rule of pgl_dist/models/skipgram/replica.py.
 #include "cuda/table.cuh"
 
 // Marks the rows in the first `columns` of each tile.

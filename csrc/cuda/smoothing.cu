@@ -1,7 +1,7 @@
 // The kernels of pgl_dist/spectral/cuda_shard.py. None uses atomics, so results repeat exactly.
 #include "cuda/prelude.cuh"
 
-constexpr int kThreads = 256, kWarps = kThreads / kWarp;
+constexpr int kThreads = 256;
 
 // out = diag(row_scales) (S + diagonal I) in, on strips [rows, width] of at most one warp's
 // columns. With `lazy`, out is the mean of that and `in`.
@@ -10,37 +10,39 @@ struct Product {
   const float *values, *row_scales, *in;  // the first two may be null, for ones
   float* out;
   float diagonal;
-  int width, lazy;
+  int width, column, lazy;
 
-  // This lane's column, over every `step`-th entry.
+  // This thread's column, over every `step`-th entry.
   __device__ float sum(int64_t first, int64_t end, int step) const {
     float total = 0;
 #pragma unroll 8
     for (int64_t entry = first; entry < end; entry += step) {
-      total +=
-          (values ? values[entry] : 1.0f) * in[int64_t{indices[entry]} * width + lane_number()];
+      total += (values ? values[entry] : 1.0f) * in[int64_t{indices[entry]} * width + column];
     }
     return total;
   }
 
   __device__ void store(int64_t row, float total) const {
-    const float own = in[row * width + lane_number()];
+    const float own = in[row * width + column];
     const float value = (row_scales ? row_scales[row] : 1.0f) * (total + diagonal * own);
-    out[row * width + lane_number()] = lazy ? 0.5f * (value + own) : value;
+    out[row * width + column] = lazy ? 0.5f * (value + own) : value;
   }
 };
 
-// A warp takes a row. A row of more than `longest` entries would keep one warp busy after all
-// others have ended, so each of those `long_rows` has a whole block, at the start of the grid.
+// A team of `lanes` threads takes a row. It is a power of two, so that a narrow strip still fills
+// the warps. A row of more than `longest` entries would keep one team busy after all others have
+// ended, so each of those `long_rows` has a whole block, at the start of the grid.
 PGL_KERNEL(256, 1)
 multiply_strip(const int64_t* offsets, const int32_t* indices, const float* values,
                const float* row_scales, float diagonal, int64_t rows, const int32_t* long_rows,
-               int long_count, int longest, const float* in, float* out, int width, int lazy) {
-  const Product product{indices, values, row_scales, in, out, diagonal, width, lazy};
-  const int warp = threadIdx.x / kWarp, block = blockIdx.x;
-  const bool has_column = lane_number() < width;
+               int long_count, int longest, const float* in, float* out, int width, int lanes,
+               int lazy) {
+  const int team = threadIdx.x / lanes, column = threadIdx.x % lanes, teams = kThreads / lanes;
+  const Product product{indices, values, row_scales, in, out, diagonal, width, column, lazy};
+  const int block = blockIdx.x;
+  const bool has_column = column < width;
   if (block >= long_count) {
-    const int64_t row = int64_t{block - long_count} * kWarps + warp;
+    const int64_t row = int64_t{block - long_count} * teams + team;
     if (row >= rows || !has_column || offsets[row + 1] - offsets[row] > longest) return;
     product.store(row, product.sum(offsets[row], offsets[row + 1], 1));
     return;
@@ -48,11 +50,11 @@ multiply_strip(const int64_t* offsets, const int32_t* indices, const float* valu
   float* by_thread = reinterpret_cast<float*>(shared_memory);
   const int64_t row = long_rows[block];
   by_thread[threadIdx.x] =
-      has_column ? product.sum(offsets[row] + warp, offsets[row + 1], kWarps) : 0.0f;
+      has_column ? product.sum(offsets[row] + team, offsets[row + 1], teams) : 0.0f;
   __syncthreads();
-  if (warp || !has_column) return;
+  if (team || !has_column) return;
   float total = 0;
-  for (int at = threadIdx.x; at < kThreads; at += kWarp) total += by_thread[at];
+  for (int at = column; at < kThreads; at += lanes) total += by_thread[at];
   product.store(row, total);
 }
 

@@ -1,7 +1,7 @@
 // Draws the tiles of DeepWalk and node2vec, with the code and the keys that the CPU uses.
 // A tile is a row of `nodes`: its walk, then its negatives. Tile t is the item first_item + t.
 #include "cuda/prelude.cuh"
-#include "sampling/walk_steps.h"
+#include "sampling/held_steps.h"
 
 using namespace pgl;
 
@@ -41,6 +41,38 @@ draw_negatives(const void* alias, int64_t size, int64_t first_item, int tiles, i
   random.skip(alias ? kNumbersPerAliasDraw * own : own);
   nodes[tile * node_columns + walk_len + own] = static_cast<int32_t>(
       alias ? draw_alias(static_cast<const AliasEntry*>(alias), size, random) : random.below(size));
+}
+
+// As draw_walks, for walks that record the rows of a hand. `starts` are nodes.
+PGL_KERNEL(128, 1)
+draw_held_walks(const int64_t* offsets, const int32_t* neighbors, const void* alias,
+                const int32_t* slots, int shift, int most_passes, const int32_t* starts,
+                int64_t first_item, int tiles, int walk_len, int node_columns, uint64_t key,
+                int32_t* nodes, int32_t* lengths) {
+  const int64_t tile = thread_number();
+  if (tile >= tiles) return;
+  const FirstOrderStep graph{offsets, neighbors, static_cast<const AliasEntry*>(alias)};
+  const Hand hand{slots, shift};
+  int32_t* rows = nodes + tile * node_columns;
+  HeldWalk walk(hand, starts[tile], most_passes, Random(key, first_item + tile), rows);
+  while (!walk.has_ended(walk_len)) walk.try_arc(graph, hand, walk.choose_arc(graph));
+  walk.pad_to(walk_len);
+  lengths[tile] = walk.length();
+}
+
+// One thread a negative, among the rows of a hand.
+PGL_KERNEL(256, 1)
+draw_held_negatives(const void* slot_alias, const int32_t* chunks, int64_t size,
+                    const void* node_alias, int shift, int64_t first_item, int tiles, int walk_len,
+                    int node_columns, uint64_t key, int32_t* nodes) {
+  const int each = node_columns - walk_len, own = static_cast<int>(thread_number() % each);
+  const int64_t tile = thread_number() / each;
+  if (tile >= tiles) return;
+  const HeldDraw draw{static_cast<const AliasEntry*>(slot_alias), chunks, size,
+                      static_cast<const AliasEntry*>(node_alias), shift};
+  Random random(key, first_item + tile);
+  random.skip(HeldDraw::kNumbers * own);
+  nodes[tile * node_columns + walk_len + own] = draw.row(random);
 }
 
 // One warp a batch: `ends` gets the running sum of the walks' lengths within each batch.

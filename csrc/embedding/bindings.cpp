@@ -180,28 +180,6 @@ py::tuple number_rows(const Array<int32_t>& nodes) {
   return py::make_tuple(Array<int32_t>(index.size(), index.rows().data()), slots);
 }
 
-// Marks the rows in the first `columns` of `nodes`, and returns those that had no mark.
-Array<int32_t> mark_rows(const Array<int32_t>& nodes, int64_t columns, Array<bool> marks) {
-  require_shape(nodes, {kAnySize, kAnySize}, "nodes");
-  require_shape(marks, {kAnySize}, "marks");
-  const int64_t tiles = nodes.shape(0), stride = nodes.shape(1);
-  require(0 <= columns && columns <= stride, "nodes has too few columns");
-  require_range(nodes, -1, marks.size(), "nodes");
-  const int32_t* from = nodes.data();
-  bool* marked = marks.mutable_data();
-  std::vector<int32_t> rows;
-  {
-    py::gil_scoped_release unlocked;
-    for (int64_t tile = 0; tile < tiles; ++tile) {
-      for (int64_t column = 0; column < columns; ++column) {
-        const int32_t row = from[tile * stride + column];
-        if (row >= 0 && !std::exchange(marked[row], true)) rows.push_back(row);
-      }
-    }
-  }
-  return Array<int32_t>(rows.size(), rows.data());
-}
-
 void fill(Array<float> values, int64_t first_row, int first_column, float range, uint64_t key,
           int threads) {
   require_shape(values, {kAnySize, kAnySize}, "values");
@@ -233,8 +211,6 @@ PYBIND11_MODULE(embedding, module) {
       .def("update", &TileKernel::update, py::arg("values").noconvert(), py::arg("rate"),
            py::arg("key"));
   module.def("number_rows", number_rows);
-  module.def("mark_rows", mark_rows, py::arg("nodes"), py::arg("columns"),
-             py::arg("marks").noconvert());
   module.def("fill_uniform", fill, py::arg("values").noconvert(), py::arg("first_row"),
              py::arg("first_column"), py::arg("range"), py::arg("key"), py::arg("threads"));
 }

@@ -30,7 +30,7 @@ struct Model {
   std::vector<TileShape> shapes;
   int64_t values_per_tile = 0;  // of the largest shape
   Optimizer optimizer;
-  float step_cap, free_mass;  // see pgl_dist/embedding/rule.py
+  float step_cap, free_mass;  // see models/skipgram/rule.py
   float beta1, beta2, epsilon;
   const TileMath* math;
   bool half;         // whether the tables are float16

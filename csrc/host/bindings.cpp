@@ -36,6 +36,23 @@ Array<uint8_t> all_gather(Collectives& self, const Array<uint8_t>& own) {
   return all;
 }
 
+std::vector<Collectives::Bytes> messages(const std::vector<Array<uint8_t>>& arrays, int ranks) {
+  require(static_cast<int>(arrays.size()) == ranks, "there must be an array for each rank");
+  std::vector<Collectives::Bytes> result;
+  for (const auto& array : arrays) {
+    result.push_back({reinterpret_cast<char*>(const_cast<uint8_t*>(array.data())), array.size()});
+  }
+  return result;
+}
+
+void all_to_all(Collectives& self, const std::vector<Array<uint8_t>>& outgoing,
+                const std::vector<Array<uint8_t>>& incoming) {
+  for (const auto& array : incoming) require(array.writeable(), "incoming must be writable");
+  const auto sent = messages(outgoing, self.ranks()), received = messages(incoming, self.ranks());
+  py::gil_scoped_release unlocked;
+  self.all_to_all(sent, received);
+}
+
 }  // namespace
 
 PYBIND11_MODULE(host, module) {
@@ -48,6 +65,8 @@ PYBIND11_MODULE(host, module) {
            py::arg("is_alive"), py::keep_alive<1, 2>())
       .def_static("bytes_needed", &Collectives::bytes_needed)
       .def("barrier", &Collectives::barrier, py::call_guard<py::gil_scoped_release>())
+      .def("all_to_all", all_to_all, py::arg("outgoing").noconvert(),
+           py::arg("incoming").noconvert())
       .def("all_gather", all_gather, py::arg("own").noconvert())
       .def("all_reduce", all_reduce<float>, py::arg("values").noconvert())
       .def("all_reduce", all_reduce<double>, py::arg("values").noconvert())

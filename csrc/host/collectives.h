@@ -14,6 +14,7 @@
 #include <stdexcept>
 #include <string>
 #include <thread>
+#include <vector>
 
 namespace pgl {
 
@@ -49,6 +50,31 @@ class Collectives {
     }
   }
 
+  struct Bytes {
+    char* data;
+    int64_t size;
+  };
+
+  // Sends sent[r] to rank r, and fills received[r] from it. A rank's own two entries are not used.
+  void all_to_all(const std::vector<Bytes>& sent, const std::vector<Bytes>& received) {
+    const int64_t longest = longest_message(sent, received);
+    const int64_t room = kSlotBytes / std::max(1, ranks_ - 1);
+    const auto place = [&](int from, int to) { return (to - from - 1 + ranks_) % ranks_ * room; };
+    for (int64_t done = 0; done < longest; done += room) {
+      for (int peer = 0; peer < ranks_; ++peer) {
+        const int64_t size = std::min(room, sent[peer].size - done);
+        if (peer == rank_ || size <= 0) continue;
+        std::memcpy(outgoing<char>() + place(rank_, peer), sent[peer].data + done, size);
+      }
+      meet(call(Kind::kAllToAll, longest));
+      for (int peer = 0; peer < ranks_; ++peer) {
+        const int64_t size = std::min(room, received[peer].size - done);
+        if (peer == rank_ || size <= 0) continue;
+        std::memcpy(received[peer].data + done, incoming<char>(peer) + place(peer, rank_), size);
+      }
+    }
+  }
+
   // Every rank gets the same bytes, since terms are added in the order of the ranks.
   template <class T>
   void all_reduce(T* values, int64_t count) {
@@ -75,7 +101,7 @@ class Collectives {
   }
 
  private:
-  enum class Kind : uint64_t { kBarrier, kGather, kReduce };
+  enum class Kind : uint64_t { kBarrier, kGather, kReduce, kAllToAll };
   struct alignas(128) Notice {
     std::atomic<uint64_t> round;
     uint64_t calls[2];  // by set of slots
@@ -84,6 +110,22 @@ class Collectives {
 
   static uint64_t call(Kind kind, int64_t bytes) {
     return static_cast<uint64_t>(bytes) << 2 | static_cast<uint64_t>(kind);
+  }
+
+  // Between any two ranks. It also checks that this rank expects what the others send.
+  int64_t longest_message(const std::vector<Bytes>& sent, const std::vector<Bytes>& received) {
+    std::vector<int64_t> own(ranks_), all(int64_t{ranks_} * ranks_);
+    for (int peer = 0; peer < ranks_; ++peer) own[peer] = peer == rank_ ? 0 : sent[peer].size;
+    all_gather(reinterpret_cast<const char*>(own.data()), ranks_ * sizeof(int64_t),
+               reinterpret_cast<char*>(all.data()));
+    for (int peer = 0; peer < ranks_; ++peer) {
+      if (peer != rank_ && all[peer * ranks_ + rank_] != received[peer].size) {
+        throw std::invalid_argument("rank " + std::to_string(peer) +
+                                    " sends another size than rank " + std::to_string(rank_) +
+                                    " expects");
+      }
+    }
+    return *std::max_element(all.begin(), all.end());
   }
 
   template <class T>

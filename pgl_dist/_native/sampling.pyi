@@ -12,6 +12,17 @@ class Walker:
     def walk(
         self, starts: np.ndarray, items: np.ndarray, length: int, key: int, /
     ) -> np.ndarray: ...
+    def walk_in_hand(
+        self,
+        starts: np.ndarray,
+        items: np.ndarray,
+        length: int,
+        key: int,
+        slots: np.ndarray,
+        shift: int,
+        most_passes: int,
+        /,
+    ) -> np.ndarray: ...
     def alias(self) -> np.ndarray: ...
 
 class BiasedWalker:
@@ -50,4 +61,11 @@ class Distribution:
     @staticmethod
     def weighted(weights: np.ndarray, /) -> Distribution: ...
     def draw(self, items: np.ndarray, each: int, key: int, /) -> np.ndarray: ...
+    def alias(self) -> np.ndarray: ...
+
+class HeldDistribution:
+    def __init__(self, weights: np.ndarray, shift: int, threads: int, /) -> None: ...
+    def draw(
+        self, by_slot: Distribution, chunks: np.ndarray, items: np.ndarray, each: int, key: int, /
+    ) -> np.ndarray: ...
     def alias(self) -> np.ndarray: ...

@@ -1,4 +1,4 @@
-"""Reads the `cache` key."""
+"""Reads the keys that give a size."""
 
 import re
 
@@ -14,4 +14,13 @@ def rows_in(size: str | int | float, num_rows: int, row_bytes: int) -> int:
     number, unit = min(float(match[1]), 2.0**63), match[2].lower()
     if unit == "%":
         return int(number * num_rows / 100)
-    return min(num_rows, int(number * 1024 ** "bkmgt".index(unit[:1] or "b")) // row_bytes)
+    return min(num_rows, bytes_in(text) // row_bytes)
+
+
+def bytes_in(size: str | int) -> int:
+    """Of a size such as `512MB`, or of whole bytes. Units go by 1,024."""
+    match = _SIZE.fullmatch(str(size).strip())
+    if not match or match[2] == "%":
+        raise ValueError("it should be a size such as 700MB or 16GB")
+    power = "bkmgt".index(match[2][:1].lower() or "b")
+    return int(min(float(match[1]), 2.0**63) * 1024**power)

@@ -37,4 +37,4 @@ def open_device() -> Device:
 
 def peak_bytes() -> int:
     """The most that our own kernels' arrays have taken, or 0 if they never ran."""
-    return open_device().peak_bytes if open_device.cache_info().currsize else 0
+    return open_device().usage.peak if open_device.cache_info().currsize else 0

@@ -1,5 +1,6 @@
 """The real Device. This is the only module that calls CuPy."""
 
+import copy
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -28,21 +29,32 @@ class CupyDevice(Device):
 
     def __init__(self, number: int) -> None:
         facts = runtime.getDeviceProperties(number)
-        self.card = Card(
+        card = Card(
             facts["name"].decode(),
             10 * facts["major"] + facts["minor"],
             facts["multiProcessorCount"],
             facts["sharedMemPerBlockOptin"],
             facts["sharedMemPerMultiprocessor"],
         )
-        self.allocate = self._allocate
+        super().__init__(card, self._allocate)
         self._device = cupy.cuda.Device(number)
         if number:  # or each rank would go back to GPU 0, and so open a context on it
             runtime.setDevice(number)
         self._modules: dict[str, Any] = {}
+        self._open_streams()
+
+    def _open_streams(self) -> None:
         with self._device:
             self._stream = cupy.cuda.Stream(non_blocking=True)
             self._copy_stream = cupy.cuda.Stream(non_blocking=True)
+
+    def second_queue(self) -> Device:
+        self.synchronize()
+        other = copy.copy(self)
+        other._device = cupy.cuda.Device(self._device.id)  # whose context is not for two threads
+        other.allocate = other._allocate
+        other._open_streams()
+        return other
 
     def use_stream(self, address: int) -> None:
         self.synchronize()
@@ -63,7 +75,7 @@ class CupyDevice(Device):
             memory = cupy.cuda.alloc_pinned_memory(max(1, count * np.dtype(dtype).itemsize))
         return np.frombuffer(memory, dtype, count).reshape(shape)
 
-    def free_bytes(self) -> int:
+    def _free_bytes(self) -> int:
         return int(self._device.mem_info[0])
 
     def launcher(self, source: str, kernel: str) -> Launcher:

@@ -9,9 +9,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import DTypeLike
+
+# A copy to pinned memory is several times as fast, but the system has little of it to spare.
+_PINNED_BYTES = range(1 << 20, 1 << 27)
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,13 @@ class DeviceArray:
             address, (max(0, stop - start), *self.shape[1:]), self.dtype, self.memory
         )
 
+    def reshape(self, *shape: int) -> "DeviceArray":
+        """A view of the first values."""
+        view = DeviceArray(self.address, shape, self.dtype, self.memory)
+        if view.nbytes > self.nbytes:
+            raise ValueError(f"an array of the shape {self.shape} has no view of {shape}")
+        return view
+
 
 class Event(Protocol):
     def synchronize(self) -> None:
@@ -68,24 +79,36 @@ Launcher = Callable[[int, int, int, Sequence[np.generic]], None]
 Allocator = Callable[[int], tuple[int, Any]]
 
 
+@dataclass
+class Usage:
+    """The bytes that a card's arrays take, over all its queues."""
+
+    now: int = 0
+    peak: int = 0
+
+    def add(self, nbytes: int) -> None:
+        self.now += nbytes
+        self.peak = max(self.peak, self.now)
+
+
 class Device(ABC):
     """Work runs in the order in which it is queued. A method waits only if it says so."""
 
-    card: Card
-    allocate: Allocator
-    allocated_bytes = peak_bytes = 0
+    def __init__(self, card: Card, allocate: Allocator) -> None:
+        self.card = card
+        self.allocate = allocate
+        self.usage = Usage()
+        self._shared: WeakValueDictionary[tuple[int, int], DeviceArray] = WeakValueDictionary()
+        # Makes the allocator give back what it keeps of freed arrays.
+        self.release: Callable[[], None] = lambda: None
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
         nbytes = max(1, math.prod(shape) * np.dtype(dtype).itemsize)
         address, handle = self.allocate(nbytes)
         memory = Allocation(handle)
-        self._count(nbytes)
-        weakref.finalize(memory, self._count, -nbytes)
+        self.usage.add(nbytes)
+        weakref.finalize(memory, self.usage.add, -nbytes)
         return DeviceArray(address, tuple(shape), np.dtype(dtype), memory)
-
-    def _count(self, nbytes: int) -> None:
-        self.allocated_bytes += nbytes
-        self.peak_bytes = max(self.peak_bytes, self.allocated_bytes)
 
     def zeros(self, shape: tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
         array = self.empty(shape, dtype)
@@ -98,6 +121,15 @@ class Device(ABC):
         self.write(array, values)
         return array
 
+    def upload_once(self, values: np.ndarray) -> DeviceArray:
+        """For an array that never changes, as a graph's. A copy that is still in use serves."""
+        name = values.ctypes.data, values.nbytes
+        array = self._shared.get(name)
+        if array is None:
+            array = self._shared[name] = self.upload(values)
+            weakref.finalize(array, lambda _: None, values)  # so that no other takes its address
+        return array
+
     def write(self, target: DeviceArray, values: np.ndarray) -> None:
         """Copies from any host memory. It waits."""
         source = np.ascontiguousarray(values, target.dtype)
@@ -106,7 +138,8 @@ class Device(ABC):
 
     def download(self, source: DeviceArray) -> np.ndarray:
         """A copy on the host. It waits."""
-        values = np.empty(source.shape, source.dtype)
+        allocate = self.pinned if source.nbytes in _PINNED_BYTES else np.empty
+        values = allocate(source.shape, source.dtype)
         self.receive(values, source)
         self.synchronize()
         return values
@@ -129,6 +162,14 @@ class Device(ABC):
         """Waits for all queued work."""
         self.record().synchronize()
 
+    def free_bytes(self) -> int:
+        self.release()
+        return self._free_bytes()
+
+    @abstractmethod
+    def second_queue(self) -> "Device":
+        """Waits, and gives the same card with a stream of its own, for another thread."""
+
     @abstractmethod
     def use_stream(self, address: int) -> None:
         """Waits, and queues all later work on another library's cudaStream_t."""
@@ -144,7 +185,7 @@ class Device(ABC):
         """Host memory that the device copies to and from without the host's help."""
 
     @abstractmethod
-    def free_bytes(self) -> int: ...
+    def _free_bytes(self) -> int: ...
 
     @abstractmethod
     def launcher(self, source: str, kernel: str) -> Launcher:

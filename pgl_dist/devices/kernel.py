@@ -45,6 +45,7 @@ def kernel_source(file: str) -> str:
     return text_of(f"cuda/{file}")
 
 
+@cache
 def signatures(source: str) -> dict[str, tuple[int, str]]:
     """By kernel: the threads of its blocks, and its parameters as they are written."""
     plain = re.sub(r"//.*", "", source)

@@ -1,17 +1,32 @@
 """Refuses a job that cannot fit in memory before the system kills it."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 from pgl_dist.devices import cgroups
 from pgl_dist.devices.host import placement
 from pgl_dist.errors import UserError
 
+_limits: list[int] = []  # of this process, by `limited_to`
+
 
 def host_memory() -> int:
-    """The bytes of RAM, or the limit of a container or a scheduler if that is lower."""
+    """The bytes of RAM, or the limit of a container, a scheduler or the job if that is lower."""
     installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return min([installed, *cgroups.memory_limits()])
+    return min([installed, *cgroups.memory_limits(), *_limits])
+
+
+@contextmanager
+def limited_to(rank_bytes: int | None) -> Iterator[None]:
+    """Inside it, whatever sizes itself by the host's memory takes the job's limit for that."""
+    before = len(_limits)
+    if rank_bytes:
+        _limits.append(rank_bytes * placement().local_size)
+    try:
+        yield
+    finally:
+        del _limits[before:]
 
 
 def require_memory(

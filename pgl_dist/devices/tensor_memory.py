@@ -13,6 +13,13 @@ def work_in_paddle(device: Device) -> None:
     use_paddle("gpu")
     device.use_stream(current_cuda_stream())
     device.allocate = _allocate_tensor
+    device.release = _empty_pool
+
+
+def _empty_pool() -> None:
+    paddle = import_paddle()
+    if paddle.is_compiled_with_cuda():
+        paddle.device.cuda.empty_cache()
 
 
 def _allocate_tensor(nbytes: int) -> tuple[int, Any]:

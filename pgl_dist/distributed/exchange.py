@@ -3,11 +3,13 @@
 All ranks must make these calls in the same order. Any thread may make them, but only one at a time.
 """
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from pgl_dist.devices.device import Allocation, DeviceArray
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 
@@ -39,14 +41,39 @@ def all_to_all(
         out = np.empty(shape, rows.dtype)
     elif out.shape != shape or out.dtype != rows.dtype or not out.flags.c_contiguous:
         raise ValueError(f"out must be a contiguous {rows.dtype} array of shape {shape}")
-    outgoing = _as_bytes(np.ascontiguousarray(rows), send_counts)
-    incoming = _as_bytes(out, recv_counts)
+    outgoing = np.split(rows, np.cumsum(send_counts)[:-1])
+    incoming = np.split(out, np.cumsum(recv_counts)[:-1])
     incoming[group.rank][:] = outgoing[group.rank]
-    if group.size > 1:
-        gloo_route = _by_scatters if group.size % 2 else _by_pairs
-        route = _through_devices if group.device == "gpu" else gloo_route
-        route(cast("FleetGroup", group), outgoing, incoming)
+    exchange(group, outgoing, incoming)
     return out
+
+
+def exchange(group: Group, outgoing: Sequence[np.ndarray], incoming: Sequence[np.ndarray]) -> None:
+    """Sends `outgoing[r]` to rank r, and fills the contiguous `incoming[r]` from it.
+
+    This rank's own two entries are not used.
+    """
+    if group.size == 1:
+        return
+    sent, received = _as_bytes(outgoing, group.rank), _as_bytes(incoming, group.rank)
+    if group.link:
+        with group.communicating(sum(map(len, sent))):
+            group.link.all_to_all(sent, received)
+        return
+    gloo_route = _by_scatters if group.size % 2 else _by_pairs
+    route = _through_devices if group.device == "gpu" else gloo_route
+    route(cast("FleetGroup", group), sent, received)
+
+
+def exchange_on_device(
+    group: Group, values: DeviceArray, send_counts: np.ndarray, recv_counts: np.ndarray
+) -> DeviceArray:
+    """`all_to_all` for a whole float32 array of `work_in_paddle`. It counts values, not rows."""
+    # An array of no values still has a tensor of one.
+    tensor = values.memory.handle if values.nbytes else import_paddle().empty([0], "float32")
+    got = all_to_all_tensor(group, tensor, send_counts, recv_counts)
+    count = int(np.sum(recv_counts))
+    return DeviceArray(got.data_ptr() if count else 0, (count,), values.dtype, Allocation(got))
 
 
 def all_to_all_tensor(
@@ -66,9 +93,10 @@ def _check_counts(group: Group, counts: np.ndarray, rows: int) -> None:
         raise ValueError(f"The counts {counts} do not share {rows} rows among {group.size} ranks")
 
 
-def _as_bytes(rows: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:
-    """A view for each rank. Bytes travel, because gloo mishandles several other types."""
-    return [run.reshape(-1).view(np.uint8) for run in np.split(rows, np.cumsum(counts)[:-1])]
+def _as_bytes(arrays: Sequence[np.ndarray], own: int) -> list[np.ndarray]:
+    """Bytes travel, because gloo mishandles several other types."""
+    others = [array[:0] if rank == own else array for rank, array in enumerate(arrays)]
+    return [np.ascontiguousarray(array).reshape(-1).view(np.uint8) for array in others]
 
 
 def partner(rank: int, turn: int, size: int) -> int:
@@ -100,7 +128,6 @@ def _by_scatters(
 ) -> None:
     """Each rank scatters in turn, with its messages padded to the longest."""
     collectives = import_paddle().distributed
-    outgoing[group.rank] = outgoing[group.rank][:0]
     longest = group.all_gather(np.array([max(map(len, outgoing))], np.int64))[:, 0].tolist()
     for root, length in enumerate(longest):
         for start in range(0, length, _SCATTER_BYTES):

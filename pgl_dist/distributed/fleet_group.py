@@ -5,7 +5,6 @@ CPU ranks of one host pass NumPy arrays through shared memory instead.
 
 import itertools
 import json
-import math
 import re
 import time
 from collections.abc import Iterator
@@ -18,7 +17,7 @@ from pgl_dist.devices.host import Placement
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_private import tensor_on_array
 from pgl_dist.distributed.group import Group
-from pgl_dist.distributed.host_link import HostLink, link_host
+from pgl_dist.distributed.host_link import link_host
 from pgl_dist.distributed.lifeline import end_with_launcher
 from pgl_dist.distributed.start import start_fleet
 from pgl_dist.distributed.watchdog import HostWatch, watch_hosts
@@ -39,6 +38,8 @@ _rounds = itertools.count()
 
 
 class FleetGroup(Group):
+    is_fleet = True
+
     def __init__(self, device: str, place: Placement) -> None:
         end_with_launcher()
         super().__init__(device, place)
@@ -49,19 +50,17 @@ class FleetGroup(Group):
             if not _BROKEN_LINK.search(str(error)):  # then the fault is this rank's own
                 raise
             raise self._lost_contact(error) from error
-        self._host: HostLink | None = None
         self._watch: HostWatch | None = None
         try:
             self._watch = watch_hosts(self)
         except UserError as refusal:
             self.leave(refusal)
             raise
-        self._host = link_host(self)
-        self.shares_memory = self._host is not None
+        self.link = link_host(self)
 
     def describe(self) -> str:
         backend = "NCCL" if self.device == "gpu" else "gloo"
-        if self._host:
+        if self.link:
             backend += " and shared memory"
         return f"{self.size} ranks on {self.device.upper()} with {backend}"
 
@@ -71,8 +70,8 @@ class FleetGroup(Group):
         if not array.size:
             return
         with self.communicating(self.reduce_cost(array.nbytes)):
-            if self._host:
-                self._host.all_reduce(array)
+            if self.link:
+                self.link.all_reduce(array)
                 return
             tensor = self.tensor(array)
             self._paddle.distributed.all_reduce(tensor)
@@ -85,14 +84,10 @@ class FleetGroup(Group):
         parts: list[Any] = []
         with self.communicating(array.nbytes * (self.size - 1)):
             array = np.ascontiguousarray(array)
-            if self._host:
-                return self._host.all_gather(array)
+            if self.link:
+                return self.link.all_gather(array)
             self._paddle.distributed.all_gather(parts, self.tensor(array))
         return np.stack([part.numpy() for part in parts])
-
-    def shared_floats(self, *shape: int) -> np.ndarray:
-        assert self._host
-        return self._host.allocate(4 * math.prod(shape)).view(np.float32).reshape(shape)
 
     def gather_json(self, value: Any = None) -> list[Any]:
         name = f"pgl-dist/{next(_rounds)}"
@@ -103,9 +98,9 @@ class FleetGroup(Group):
             return [json.loads(self._store.get(f"{name}/{rank}")) for rank in range(self.size)]
 
     def wait(self) -> None:
-        if self._host:
+        if self.link:
             with self.communicating():
-                self._host.barrier()
+                self.link.barrier()
         else:
             super().wait()
 
@@ -123,8 +118,8 @@ class FleetGroup(Group):
             with suppress(*_PADDLE_ERRORS):
                 self._store.set("pgl-dist/failure", f"Rank {self.rank} failed: {kind}{failure}")
                 self._store.add("pgl-dist/failed", 1)
-        if self._host:  # last, so that a rank which notices finds the cause in the store
-            self._host.close()
+        if self.link:  # last, so that a rank which notices finds the cause in the store
+            self.link.close()
         if self._watch:
             self._watch.close(in_good_order=in_good_order)
 
@@ -146,7 +141,7 @@ class FleetGroup(Group):
                 raise
             self._loss_of_contact = self._lost(error)
             raise self._loss_of_contact from error
-        self.bytes_sent += nbytes
+        self.count_traffic(nbytes)
 
     def _lost(self, error: BaseException) -> LostRank:
         with suppress(*_PADDLE_ERRORS):

@@ -2,28 +2,45 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from pgl_dist.devices.host import Placement
 from pgl_dist.errors import LostRank
 
+if TYPE_CHECKING:
+    from pgl_dist.distributed.host_link import HostLink
+
 Result = TypeVar("Result")
 
 
 class Group:
-    """A group of one rank, which needs no Paddle. FleetGroup is the group of several."""
+    """A group of one rank, which needs no Paddle. FleetGroup and HostGroup have several."""
+
+    is_fleet = False
 
     def __init__(self, device: str, place: Placement | None = None) -> None:
         place = place or Placement()
         self.device = device
         self.rank, self.size = place.rank, place.size
         self.local_rank, self.local_size = place.local_rank, place.local_size
+        self.on_one_host = place.local_size == place.size
         self.bytes_sent = 0
+        self.collectives = 0  # the calls that sent them
         self._loss_of_contact: LostRank | None = None
-        self.shares_memory = False  # if so, a collective takes microseconds
+        self.link: HostLink | None = None  # shared memory, where a collective takes microseconds
         self.all_are_leaving = False  # set before an error that all ranks raise at the same point
+
+    @property
+    def chunks_a_call(self) -> float:
+        """How much of a table a rank should move in one collective, in storage's chunks.
+
+        In shared memory a piece is best kept in the cache. Elsewhere it must hide a call's latency.
+        """
+        if self.link:
+            return 1 / 16
+        return 4 if self.device == "gpu" else 1 / 2
 
     def describe(self) -> str:
         return f"1 rank on {self.device.upper()}"
@@ -34,10 +51,6 @@ class Group:
     def all_gather(self, array: np.ndarray) -> np.ndarray:
         """Each rank's array, all of one shape, stacked in the order of the ranks."""
         return array[None]
-
-    def shared_floats(self, *shape: int) -> np.ndarray:
-        """One array that all ranks map, if the group `shares_memory`. `wait` orders its use."""
-        return np.zeros(shape, np.float32)
 
     def gather_json(self, value: Any = None) -> list[Any]:
         """Each rank's small JSON value. Unlike a collective, this waits for as long as it takes."""
@@ -67,8 +80,12 @@ class Group:
 
     @contextmanager
     def communicating(self, nbytes: int = 0) -> Iterator[None]:
-        """Goes around any call to Paddle that sends `nbytes` to other ranks."""
+        """Goes around any call that sends `nbytes` to other ranks."""
         yield
+
+    def count_traffic(self, nbytes: int) -> None:
+        self.bytes_sent += nbytes
+        self.collectives += nbytes > 0
 
     def leave(self, failure: BaseException | None) -> None:
         """Ends this rank's part in a job."""

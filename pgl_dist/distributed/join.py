@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pgl_dist.devices.choose import choose_device
 from pgl_dist.devices.host import placement
 from pgl_dist.distributed.group import Group
+from pgl_dist.distributed.lifeline import own_launcher
 from pgl_dist.errors import UserError
 
 SEPARATE_JOBS = "PGL_DIST_SEPARATE_JOBS"
@@ -19,8 +20,13 @@ def join_group(device: str, engine: str = "program") -> Iterator[Group]:
     if place.local_size == place.size:
         _refuse_copies()
     device = choose_device(device, engine)
+    launcher = own_launcher()
     if place.size == 1:
         group = Group(device)
+    elif launcher and launcher.memory >= 0 and engine != "program":
+        from pgl_dist.distributed.host_group import HostGroup
+
+        group = HostGroup(place, launcher.memory)
     else:
         from pgl_dist.distributed.fleet_group import FleetGroup
 

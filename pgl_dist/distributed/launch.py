@@ -18,6 +18,7 @@ from typing import IO
 
 from pgl_dist.devices.host import paddle_wheels
 from pgl_dist.devices.process import python_command
+from pgl_dist.distributed.host_link import can_share_memory
 from pgl_dist.distributed.lifeline import LAUNCHER, own_launcher
 from pgl_dist.distributed.sockets import LOOPBACK, reserved_port
 from pgl_dist.errors import UserError
@@ -99,27 +100,36 @@ def launch(arguments: Sequence[str], count: int, device: str) -> Failure | None:
         )
     with ExitStack() as stack:
         port = stack.enter_context(reserved_port())
+        memory = -1
+        if count > 1 and can_share_memory(device):
+            memory = os.memfd_create("pgl-dist")
+            stack.callback(os.close, memory)
         ranks = []
         for number in range(count):
             environment = rank_environment(number, count, port, device)
-            ranks.append(_start(number, arguments, environment, stack))
+            ranks.append(_start(number, arguments, environment, memory, stack))
         received = _wait([rank.process for rank in ranks])
         failure = _failure(ranks, received)
         return failure and replace(failure, run_folder=ranks[0].reported().get("run_folder"))
 
 
 def _start(
-    number: int, arguments: Sequence[str], environment: dict[str, str], stack: ExitStack
+    number: int,
+    arguments: Sequence[str],
+    environment: dict[str, str],
+    memory: int,
+    stack: ExitStack,
 ) -> _Rank:
     # These files have no names, so that a killed launcher leaves nothing behind.
     reports = stack.enter_context(tempfile.TemporaryFile("w+"))  # noqa: SIM115
     log = stack.enter_context(tempfile.TemporaryFile("w+", errors="replace"))  # noqa: SIM115
+    launcher = f"{os.getpid()} {reports.fileno()} {memory}"
     process = subprocess.Popen(
         [*python_command("pgl_dist"), *arguments],
-        env={**environment, LAUNCHER: f"{os.getpid()} {reports.fileno()}", "PYTHONUNBUFFERED": "1"},
+        env={**environment, LAUNCHER: launcher, "PYTHONUNBUFFERED": "1"},
         stdout=log if number else None,
         stderr=log if number else None,
-        pass_fds=[reports.fileno()],
+        pass_fds=[file for file in (reports.fileno(), memory) if file >= 0],
         start_new_session=True,  # so that Ctrl-C reaches a rank once, through `_wait`
     )
     stack.enter_context(process)

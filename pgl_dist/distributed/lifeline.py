@@ -10,13 +10,14 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-LAUNCHER = "PGL_DIST_LAUNCHER"  # `--ranks` sets it to a Launcher's two numbers
+LAUNCHER = "PGL_DIST_LAUNCHER"  # `--ranks` sets it to a Launcher's numbers
 _PR_SET_PDEATHSIG = 1
 
 
 class Launcher(NamedTuple):
     process: int
     reports: int  # an inherited file, which the launcher reads when the rank has ended
+    memory: int  # an inherited file that the ranks may share, or -1
 
 
 @cache

@@ -12,3 +12,9 @@ def all_reduce_tensor(group: Group, tensor: Any) -> Any:
         with group.communicating(group.reduce_cost(4 * int(tensor.size))):
             import_paddle().distributed.all_reduce(tensor)
     return tensor
+
+
+def begin_all_reduce(group: Group, tensor: Any) -> Any:
+    """The same beside the work that is queued next. Later work follows the result's `wait()`."""
+    with group.communicating(group.reduce_cost(4 * int(tensor.size))):
+        return import_paddle().distributed.all_reduce(tensor, sync_op=False)

@@ -148,8 +148,15 @@ class NodeIds:
 
     def lines(self) -> Iterator[bytes]:
         """The ids as UTF-8, one a line, in pieces."""
+        if len(self) <= _CHUNK:  # so few are written sooner than pyarrow.compute is imported
+            yield "".join(f"{text}\n" for text in self._strings(0)).encode()
+            return
+        import pyarrow.compute as pc
+
+        nothing, line_break = from_texts(["", "\n"])
         for start in range(0, len(self), _CHUNK):
-            yield ("\n".join(self._strings(start)) + "\n").encode()
+            texts = self.values[start : start + _CHUNK].cast(pa.large_string())
+            yield to_utf8(pc.binary_join_element_wise(texts, nothing, line_break))[1].tobytes()
 
     def _strings(self, start: int) -> Iterable[str]:
         piece = self.values[start : start + _CHUNK]

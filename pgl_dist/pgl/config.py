@@ -17,6 +17,7 @@ _IMPLIED = {
     "schedule": "constant",
     "init_range": 1.0,
     "neg_pool": 64,  # PGL draws negatives for each pair, and a small pool's noise slows Adam
+    "sharding": "columns",
     "deterministic": True,  # Adam's rate is set for whole batches, not for single walks
 }
 _UNUSED = ("cpu_batch_size", "multiclass_learning_rate")

@@ -17,7 +17,7 @@ from pgl_dist.progress import phase
 from pgl_dist.storage.atomic import link_or_copy, remove, sync, write_json
 from pgl_dist.storage.chunks import RowArray
 from pgl_dist.storage.crc import file_checksum
-from pgl_dist.storage.tensor_file import TensorFile, write_tensor
+from pgl_dist.storage.tensor_file import TensorFile, write_tensors
 from pgl_dist.storage.versions import CHECKPOINT_FORMAT, NewerFormat, read_versioned
 
 log = logging.getLogger(__name__)
@@ -77,8 +77,8 @@ def constant_tensors(folder: Path, suffix: str) -> dict[str, np.ndarray]:
 
 
 class Checkpoints:
-    def __init__(self, folder: Path, group: Group) -> None:
-        self._folder, self._group = folder, group
+    def __init__(self, folder: Path, group: Group, threads: int = 1) -> None:
+        self._folder, self._group, self._threads = folder, group, threads
 
     def save(
         self, step: int, tensors: Mapping[str, RowArray], progress: dict[str, Any]
@@ -103,10 +103,8 @@ class Checkpoints:
             self.keep_newest(_KEPT)
 
         self._group.on_first(prepare)
-        with phase("Saving a checkpoint", len(tensors)) as saving:
-            own = {
-                name: write_tensor(draft / name, tensors[name]) for name in saving.counting(tensors)
-            }
+        with phase("Writing the checkpoint", len(tensors)) as saving:
+            own = dict(saving.counting(write_tensors(draft, tensors, self._threads)))
             for name in own:  # once all are written, since the disk then takes them together
                 sync(draft / name)
         checksums = {

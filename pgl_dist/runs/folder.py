@@ -14,11 +14,10 @@ import numpy as np
 from pgl_dist._version import __version__
 from pgl_dist.config.run import RunKeys
 from pgl_dist.config.yaml_text import format_yaml
-from pgl_dist.errors import UserError
+from pgl_dist.distributed.group import Group
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
 from pgl_dist.graph.store import is_store
-from pgl_dist.progress import phase
 from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.runs.contents import (
     AT_END,
@@ -35,6 +34,7 @@ from pgl_dist.runs.contents import (
     is_own,
     refuse_foreign_files,
 )
+from pgl_dist.runs.embeddings_file import Share, write_shares
 from pgl_dist.storage.atomic import (
     DRAFT_SUFFIX,
     draft_of,
@@ -43,7 +43,6 @@ from pgl_dist.storage.atomic import (
     write_text,
 )
 from pgl_dist.storage.checksums import Checksum, checksum_of, verify_all
-from pgl_dist.storage.npy_writer import write_npy
 from pgl_dist.storage.versions import RUN_FORMAT, read_run_marker, write_sealed
 
 # Their content may change, or they have checksums of their own.
@@ -58,6 +57,7 @@ class RunFolder:
         self.home = home or path
         self.holds_run = (path / MARKER).exists() and (path / CONFIG).exists()
         self.finished = self.holds_run and (path / RESULT).exists()
+        self._known: dict[str, Checksum] = {}  # by file, as taken while it was written
 
     def marker(self) -> dict[str, Any]:
         return read_run_marker(self.path)
@@ -169,7 +169,7 @@ class RunFolder:
             return tensors[inner]
         if top in _UNCHECKED or is_store((self.path / name).parent):
             return None
-        return checksum_of(self.path / name)
+        return self._known.get(name) or checksum_of(self.path / name)
 
     def write_nodes(self, ids: NodeIds, labels: Labels | None) -> None:
         with replacing(self.path / "nodes.txt") as draft, draft.open("wb") as file:
@@ -180,18 +180,19 @@ class RunFolder:
 
     def write_embeddings(self, shape: tuple[int, int], pieces: Iterable[np.ndarray]) -> None:
         """`pieces` are runs of whole rows, in order."""
-        with (
-            phase("Saving the vectors", shape[0]) as saving,
-            replacing(self.path / "embeddings.npy") as draft,
-            draft.open("wb") as file,
-        ):
-            write_npy(file, np.float32, shape, map(_finite, saving.counting(pieces, len)))
+        self.write_shares(shape, _numbered(pieces), Group("cpu"))
+
+    def write_shares(self, shape: tuple[int, int], shares: Iterable[Share], group: Group) -> None:
+        """The embeddings, of which each rank has some rows. Call it on every rank."""
+        name = "embeddings.npy"
+        self._known[name] = write_shares(self.path / name, shape, shares, group)
 
 
-def _finite(vectors: np.ndarray) -> np.ndarray:
-    if not np.isfinite(vectors).all():
-        raise UserError("Some vectors are not finite. Lower learning_rate.")
-    return vectors
+def _numbered(pieces: Iterable[np.ndarray]) -> Iterator[Share]:
+    first_row = 0
+    for piece in pieces:
+        yield first_row, piece
+        first_row += len(piece)
 
 
 def _absolute(value: Any) -> Any:

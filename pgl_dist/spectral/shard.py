@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pgl_dist.distributed.column_split import ColumnSplit
 from pgl_dist.spectral.dense import serial_blas
 from pgl_dist.storage.chunks import RowArray
 
@@ -55,12 +56,19 @@ class RowMap:
     matrix: np.ndarray | None = None  # float32 [columns, columns]
     # float32 [nodes]. It then replaces the last column, and the row is scaled to length 1 again.
     last_column: np.ndarray | None = None
+    parts: int = 1  # equal runs of columns, each of which is first scaled to length 1
 
 
 class Shard(ABC):
-    """A subclass is made from a square SparseMatrix, the rank's places and the whole width."""
+    """Products need whole columns, and whitening whole rows. For those, each rank takes its share
+    of the rows from the others. Call each method on every rank."""
 
+    split: ColumnSplit
     pieces: Sequence[tuple[slice, RowArray]]  # columns' place in the whole table, and their values
+
+    @abstractmethod
+    def load(self, sources: Sequence[RowArray]) -> None:
+        """Takes the values of this rank's columns from `sources`, which stand side by side."""
 
     def renumber(self) -> None:  # noqa: B027
         """May make later products faster, now that linked nodes have like rows."""
@@ -72,12 +80,16 @@ class Shard(ABC):
         With `lazy`, the last product is by (matrix + I) / 2.
         """
 
-    @abstractmethod
-    def map_rows(
-        self, run: slice, whole: np.ndarray | None, row_map: RowMap, weights: np.ndarray | None
-    ) -> Moments:
-        """Maps a run of rows, and keeps this rank's columns of the result.
+    def map_rows(self, row_map: RowMap, weights: np.ndarray | None) -> Moments:
+        """Returns the moments of all mapped rows by `weights` (float32 [nodes]), or zeros."""
+        own, group = self._map_own_share(row_map, weights), self.split.group
+        if group.size == 1 or weights is None:
+            return own
+        terms = np.concatenate([[own.weight], own.sums, own.products.ravel()])
+        group.all_reduce(terms)
+        weight, sums, products = np.split(terms, [1, 1 + len(own.sums)])
+        return Moments(float(weight[0]), sums, products.reshape(own.products.shape))
 
-        `whole` holds those rows from all ranks, or is None if this rank has every column. The
-        moments are of the mapped rows, by `weights` (float32 [nodes]), and zero without them.
-        """
+    @abstractmethod
+    def _map_own_share(self, row_map: RowMap, weights: np.ndarray | None) -> Moments:
+        """The moments are of this rank's share of the rows."""

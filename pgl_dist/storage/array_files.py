@@ -1,5 +1,6 @@
 """A .npy file for an array, with a checksum. An array that was opened here is stored by a link."""
 
+import mmap
 import weakref
 from contextlib import suppress
 from pathlib import Path
@@ -39,6 +40,14 @@ def map_array(path: Path, checksum: Checksum | None, *, trusted: bool = False) -
         _origins[identity] = _Origin(path.absolute(), inode, checksum)
         weakref.finalize(mapped, _origins.pop, identity, None)
     return np.asarray(mapped)  # a plain view: np.memmap makes each indexing slower
+
+
+def is_mapped(array: np.ndarray) -> bool:
+    """Whether its values are a file's, whose pages the system can take back."""
+    owner: object = array
+    while isinstance(owner, np.ndarray | memoryview):
+        owner = owner.obj if isinstance(owner, memoryview) else owner.base
+    return isinstance(owner, mmap.mmap)
 
 
 def checksum_of_array(array: np.ndarray) -> Checksum:

@@ -13,7 +13,7 @@ from pgl_dist.storage.crc import crc32, file_checksum
 # A number of bytes, then the CRC-32 of each block of them. Stored files hold these, so the size of
 # a block must never change.
 Checksum = list[int]
-_BLOCK_BYTES = 32 << 20  # threads take a block each
+BLOCK_BYTES = 32 << 20  # threads take a block each
 _THREADS = 8  # more do not read a disk faster
 
 
@@ -32,18 +32,18 @@ class Damaged(UserError):
 def array_checksum(array: np.ndarray) -> Checksum:
     """Of a C-contiguous array's values."""
     data = array.reshape(-1).view(np.uint8)
-    starts = range(0, len(data), _BLOCK_BYTES)
-    return [len(data), *(crc32(data[start : start + _BLOCK_BYTES].data) for start in starts)]
+    starts = range(0, len(data), BLOCK_BYTES)
+    return [len(data), *(crc32(data[start : start + BLOCK_BYTES].data) for start in starts)]
 
 
 def checksum_of(path: Path, skip: int = 0) -> Checksum:
     """Of a file's bytes after the first `skip`. It leaves none of them resident."""
     size = path.stat().st_size
-    starts = range(skip, size, _BLOCK_BYTES)
+    starts = range(skip, size, BLOCK_BYTES)
     if len(starts) <= 1:
-        return [size - skip, *(file_checksum(path, start, _BLOCK_BYTES) for start in starts)]
+        return [size - skip, *(file_checksum(path, start, BLOCK_BYTES) for start in starts)]
     with phase(f"Checking {path}", len(starts)) as checking, ThreadPoolExecutor(_THREADS) as pool:
-        sums = pool.map(lambda start: file_checksum(path, start, _BLOCK_BYTES), starts)
+        sums = pool.map(lambda start: file_checksum(path, start, BLOCK_BYTES), starts)
         return [size - skip, *checking.counting(sums)]
 
 

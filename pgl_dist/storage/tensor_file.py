@@ -6,15 +6,16 @@ TensorDesc, that message (field 1 the type, field 2 each dimension), and the val
 
 import math
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from pgl_dist.errors import UserError
-from pgl_dist.storage.chunks import RowArray, as_run, chunks
-from pgl_dist.storage.crc import crc32
+from pgl_dist.storage.chunks import Columns, RowArray, as_run, chunks
+from pgl_dist.storage.piece_file import PieceFile, joined_crc
 
 _TYPES = {0: "bool", 2: "int32", 3: "int64", 4: "float16", 5: "float32", 6: "float64", 20: "uint8"}
 _CODES = {name: code for code, name in _TYPES.items()}
@@ -28,15 +29,40 @@ def tensor_header(dtype: np.dtype, shape: tuple[int, ...]) -> bytes:
 
 def write_tensor(path: Path, array: RowArray) -> int:
     """Writes any view without copying it whole. Returns its CRC-32. The caller syncs the file."""
-    header = tensor_header(array.dtype, array.shape or (1,))
-    checksum = crc32(header)
-    with path.open("wb") as file:
-        file.write(header)
-        for chunk in chunks(array):
-            piece = np.ascontiguousarray(chunk, array.dtype).reshape(-1).data
-            checksum = crc32(piece, checksum)
-            file.write(piece)
-    return checksum
+    file = _begin(path, array)
+    for chunk in chunks(array):
+        file.write(np.asarray(chunk, array.dtype))
+    return joined_crc(file.written)
+
+
+def write_tensors(
+    folder: Path, tensors: Mapping[str, RowArray], threads: int = 1
+) -> Iterator[tuple[str, int]]:
+    """As `write_tensor`, for a file of each name. Yields each name and CRC-32 as it is done."""
+    by_source: dict[int, dict[str, Columns]] = {}
+    for name, array in tensors.items():
+        if isinstance(array, Columns):
+            by_source.setdefault(id(array.source), {})[name] = array
+        else:
+            yield name, write_tensor(folder / name, array)
+    for blocks in by_source.values():
+        files = [_begin(folder / name, block) for name, block in blocks.items()]
+        _write_blocks(files, list(blocks.values()), threads)
+        yield from zip(blocks, (joined_crc(file.written) for file in files), strict=True)
+
+
+def _begin(path: Path, array: RowArray) -> PieceFile:
+    path.unlink(missing_ok=True)
+    file = PieceFile(path)
+    file.write(tensor_header(array.dtype, array.shape or (1,)))
+    return file
+
+
+def _write_blocks(files: list[PieceFile], blocks: list[Columns], threads: int) -> None:
+    with ThreadPoolExecutor(threads) as pool:
+        for rows in chunks(blocks[0].source):
+            pieces = [rows[:, block.place] for block in blocks]
+            list((pool.map if threads > 1 else map)(PieceFile.write, files, pieces))
 
 
 class TensorFile:

@@ -1,12 +1,15 @@
 """Tables in a CUDA device's memory."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from pgl_dist.devices.device import Device, DeviceArray
-from pgl_dist.devices.half import as_type
+from pgl_dist.devices.device_rows import DeviceRows
 from pgl_dist.devices.kernel import Kernel
+from pgl_dist.distributed.exchange import exchange_on_device
+from pgl_dist.distributed.group import Group
 from pgl_dist.tables.sharding import Sharding
 from pgl_dist.tables.store import ALL, TableSpec, TableStore
 
@@ -21,49 +24,48 @@ class CudaTables(TableStore[DeviceArray]):
 
     def __init__(self, spec: TableSpec, sharding: Sharding, threads: int, device: Device) -> None:
         self.device = device
-        self._move_rows = Kernel(device, "table_rows.cu", "move_rows")
         super().__init__(spec, sharding, threads)
 
+    def rows(self, name: str) -> DeviceRows:
+        return DeviceRows(self.device, self.arrays[name], self.width_of(name))
+
     def read_rows(self, name: str, rows: slice | np.ndarray, columns: slice = ALL) -> np.ndarray:
-        packed = self.device.download(self._move(name, rows, columns, None))
-        return as_type(packed, self.dtype_of(name))  # the kernel packs only float32
+        return self.rows(name).read(rows, columns)
 
     def write_rows(
         self, name: str, rows: slice | np.ndarray, values: np.ndarray, columns: slice = ALL
     ) -> None:
-        self._move(name, rows, columns, values)
+        self.rows(name).write(rows, values, columns)
 
-    def _move(
-        self, name: str, rows: slice | np.ndarray, columns: slice, values: np.ndarray | None
-    ) -> DeviceArray:
-        """Between the table and a packed array: into the table if there are `values`."""
-        table, listed, first_row = self.arrays[name], None, 0
-        if isinstance(rows, slice):
-            span = _consecutive(rows, self.num_rows)
-            first_row, count = span.start, len(span)
-        elif len(rows) and not 0 <= rows.min() <= rows.max() < self.num_rows:
-            raise IndexError(f"a row is outside the {self.num_rows} rows of {name}")
-        else:
-            listed, count = self.device.upload(rows.astype(np.int32)), len(rows)
-        place = _consecutive(columns, self.width_of(name))
-        packed = self.device.empty((count, len(place)), np.float32)
-        if values is not None:
-            self.device.write(packed, np.broadcast_to(values, packed.shape))
-        self._move_rows.for_each(
-            count * len(place),
-            table=table,
-            is_half=table.dtype == np.float16,
-            pitch=table.shape[1],
-            rows=listed,
-            first_row=first_row,
-            count=count,
-            first_column=place.start,
-            width=len(place),
-            packed=packed,
-            into_table=values is not None,
-        )
-        self.device.synchronize()  # before the arrays that it reads are freed
+    def stream(self, name: str, runs: Iterable[slice], columns: slice) -> Iterator[np.ndarray]:
+        return self.rows(name).stream(runs, columns)
+
+    def packed(self, name: str, rows: slice | np.ndarray, columns: slice) -> DeviceRows:
+        packed = self.rows(name).packed(rows, columns)
+        self.device.synchronize()  # since another queue may read it
         return packed
+
+    def is_finite(self) -> bool:
+        return all(self.rows(name).is_finite() for name in self.arrays)
+
+    def swap_rows(self, name: str, rows: np.ndarray, counts: np.ndarray, group: Group) -> None:
+        words = self.rows(name).as_words()
+        sizes = counts * words.shape[1]
+        outgoing = words.packed(rows).array.reshape(int(sizes.sum()))
+        words.unpack(exchange_on_device(group, outgoing, sizes, sizes), rows)
+
+    def send_columns(
+        self, name: str, rows: np.ndarray, places: list[slice], counts: np.ndarray, group: Group
+    ) -> DeviceRows:
+        held = self.rows(name).packed(rows)
+        widths = np.array([place.stop - place.start for place in places])
+        sizes = len(rows) * widths
+        outgoing = self.device.empty((int(sizes.sum()),), np.float32)
+        for place, end, size in zip(places, np.cumsum(sizes), sizes, strict=True):
+            held.pack(outgoing[int(end - size) : int(end)], ALL, place)
+        width = int(widths[group.rank])
+        received = exchange_on_device(group, outgoing, sizes, counts * width)
+        return DeviceRows(self.device, received.reshape(int(counts.sum()), width))
 
     def _zeros(self, columns: int, dtype: np.dtype[Any]) -> DeviceArray:
         return self.device.zeros((self.num_rows, padded(columns)), dtype)
@@ -76,14 +78,8 @@ class CudaTables(TableStore[DeviceArray]):
             pitch=padded(self.width),
             rows=self.num_rows,
             width=self.width,
+            first_row=self.spec.first_row,
             first_column=self.columns.start,
             limit=limit,
             key=key,
         )
-
-
-def _consecutive(part: slice, size: int) -> range:
-    span = range(size)[part]
-    if span.step != 1:
-        raise IndexError("a slice of a table on a GPU takes no step")
-    return span

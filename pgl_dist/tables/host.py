@@ -31,7 +31,8 @@ class HostTables(TableStore[np.ndarray]):
 
     def fill_uniform(self, name: str, limit: float, key: int) -> None:
         if self.dtype == np.float32:  # in place, on all threads
-            fill_uniform(self.arrays[name], 0, self.columns.start, limit, key, self._threads)
+            corner = self.spec.first_row, self.columns.start
+            fill_uniform(self.arrays[name], *corner, limit, key, self._threads)
         else:
             super().fill_uniform(name, limit, key)
 

@@ -1,13 +1,17 @@
 """Whole rows of a table whose columns lie apart: in blocks, in strips or on several ranks."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
-from pgl_dist.devices.half import copy_rows
+from pgl_dist.devices.device_rows import Packable
+from pgl_dist.devices.half import as_type, copy_rows, side_by_side
+from pgl_dist.distributed.column_split import ColumnSplit
+from pgl_dist.distributed.device_split import to_rows
 from pgl_dist.distributed.group import Group
-from pgl_dist.storage.chunks import RowArray, read_rows
+from pgl_dist.storage.chunks import RowArray, chunks, read_rows
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,41 @@ class JoinedRows:
             copy_rows(read_rows(columns, rows), whole[:, place])
         self.group.wait()
         self.group.all_reduce(whole)
+        return self.finished(rows, whole)
+
+    def split(self) -> ColumnSplit:
+        """Call it on every rank."""
+        return ColumnSplit.of(self.shape, [place for place, _ in self.own], self.group)
+
+    def shares(self) -> Iterator[tuple[int, np.ndarray]]:
+        """Call it on every rank. Gives runs of whole rows, each to one rank of rank 0's host.
+
+        A run comes with its first row, and may be overwritten once the next is asked for.
+        """
+        split = replace(self.split(), first_takes_all=not self.group.on_one_host)
+        runs = list(split.runs())
+        for run, whole in zip(runs, self._whole_shares(split, runs), strict=True):
+            share = split.own_share(run)
+            yield share.start, self.finished(share, whole)
+            self.group.wait()  # since another rank may still be writing its share
+
+    def _whole_shares(self, split: ColumnSplit, runs: list[slice]) -> Iterator[np.ndarray]:
+        first = self.own[0][1]
+        may_be_on_gpus = self.group.size > 1 and len(self.own) == 1 and isinstance(first, Packable)
+        streams = [chunks(columns, runs) for _, columns in self.own]
+        for run in runs:
+            packed = cast(Packable, first).packed(run) if may_be_on_gpus else None
+            if packed:
+                yield to_rows(split, run, packed).read(slice(None))
+                continue
+            pieces = [next(stream) for stream in streams]
+            if len(pieces) == 1:
+                yield split.to_rows(run, as_type(pieces[0], np.float32))
+            else:
+                yield split.to_rows(run, side_by_side(pieces, run.stop - run.start))
+
+    def finished(self, rows: slice | np.ndarray, whole: np.ndarray) -> np.ndarray:
+        """A subclass's last changes to those rows. `whole` may be a view of a table."""
         return whole
 
 

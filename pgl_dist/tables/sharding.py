@@ -36,10 +36,6 @@ class Sharding:
         """The steps between merges of the copies, counted from each epoch's start."""
         return steps_per_epoch
 
-    def merged_rows(self, num_rows: int, rows_per_sample: int) -> int:
-        """The most rows of a table that are remembered from one merge to the next."""
-        return 0
-
 
 class ReplicatedSharding(Sharding):
     """A whole copy on each rank. The copies train apart, and are merged now and then."""
@@ -51,6 +47,3 @@ class ReplicatedSharding(Sharding):
 
     def merge_period(self, steps_per_epoch: int) -> int:
         return self._merge_every or steps_per_epoch
-
-    def merged_rows(self, num_rows: int, rows_per_sample: int) -> int:
-        return min(num_rows, self.merge_period(num_rows) * self._whole_batch * rows_per_sample)

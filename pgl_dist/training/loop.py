@@ -6,7 +6,7 @@ import signal
 import time
 from collections.abc import Sequence
 from contextlib import closing, nullcontext
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any, NoReturn
 
 import numpy as np
@@ -18,7 +18,6 @@ from pgl_dist.errors import Stopped, UserError
 from pgl_dist.progress import phase
 from pgl_dist.runs.checkpoints import Checkpoint, Checkpoints
 from pgl_dist.runs.folder import RunFolder
-from pgl_dist.storage.chunks import RowArray, chunks
 from pgl_dist.training.history import History, Tally
 from pgl_dist.training.outcome import refuse_failed_training, refuse_failed_vectors
 from pgl_dist.training.profiling import profiled
@@ -27,6 +26,8 @@ from pgl_dist.training.signals import Signals, catch_signals
 from pgl_dist.training.trainer import StepReport, Trainer
 
 log = logging.getLogger(__name__)
+
+_MOST_WAITING = 64  # reports, so that the log never falls far behind
 
 
 class Loop:
@@ -42,7 +43,9 @@ class Loop:
         self._folder = folder
         self._warnings = warnings
         self._config = trainer.config
-        self._checkpoints = Checkpoints(folder.path / "checkpoint", group)
+        self._checkpoints = Checkpoints(
+            folder.path / "checkpoint", group, self._config.threads or 1
+        )
         self._history = History()
         self._whole = Tally()  # since this process began
         self._last: Checkpoint | None = None
@@ -94,12 +97,18 @@ class Loop:
             self._recorder.training = training
             training.advance(self._history.step)
             began = time.perf_counter()
+            waiting: list[tuple[StepReport, float]] = []  # with their seconds
             for own in reports:
-                report, signal_number, save = self._agree(own)
                 ended = time.perf_counter()
-                self._record(report, ended - began)
+                waiting.append((own, ended - began))
+                began = ended
                 stepped(own.steps)
                 training.advance(own.steps)
+                # Ranks meet only where they could also save. A record waits until then.
+                if self._group.size > 1 and not own.can_save and len(waiting) < _MOST_WAITING:
+                    continue
+                signal_number, save = self._meet(waiting)
+                waiting = []
                 if signal_number:
                     self._save_and_raise(self._stopped(signal_number))
                 if own.can_save:
@@ -108,8 +117,8 @@ class Loop:
                     return
                 if save:
                     self._save()
-                # Where nothing can be saved, a GPU has been taking later steps in the meantime.
-                began = time.perf_counter() if own.can_save else ended
+                if own.can_save:  # elsewhere, a GPU has been taking later steps in the meantime
+                    began = time.perf_counter()
 
     def _between_steps(self) -> None:
         """Evaluates if it is time to, and acts on what the trainer and the callback ask for."""
@@ -125,21 +134,26 @@ class Loop:
             cause = "the callback asked" if recorder.stop_asked else "the score no longer improves"
             log.info("Training ends in epoch %d of %d: %s.", epoch, self._config.epoch, cause)
 
-    def _agree(self, own: StepReport) -> tuple[StepReport, int, bool]:
-        """Sums a report over the ranks, and lets any of them call for a stop or a checkpoint."""
+    def _meet(self, waiting: list[tuple[StepReport, float]]) -> tuple[int, bool]:
+        """Records the reports' sums over the ranks, in one collective.
+
+        Returns a signal to stop for, or 0, and whether to save. Any rank may call for either.
+        """
+        began = time.perf_counter()
         due = time.monotonic() - self._saved_at >= self._config.checkpoint_seconds
         received = self._signals.received
         calls = [signal.SIGINT in received, signal.SIGTERM in received, due]
-        sums = np.hstack([calls, *own.ratios.values(), *own.counts.values()]).astype(np.float64)
+        sums = np.array([*calls, *(term for own, _ in waiting for term in own.terms())], np.float64)
         self._group.all_reduce(sums)
-        sums[: len(calls)] *= own.can_save
-        interrupt, terminate, save, *rest = sums.tolist()
-        values = iter(rest)
-        ratios = {name: (next(values), next(values)) for name in own.ratios}
-        report = replace(own, ratios=ratios, counts=dict(zip(own.counts, values, strict=True)))
+        last = waiting[-1][0]
+        waited = time.perf_counter() - began if last.can_save else 0.0
+        terms = iter(sums[len(calls) :].tolist())
+        for own, seconds in waiting:
+            self._record(own.with_terms(terms), seconds + waited * (own is last))
+        interrupt, terminate, save = sums[: len(calls)] * last.can_save
         if interrupt or terminate:
-            return report, signal.SIGINT if interrupt else signal.SIGTERM, True
-        return report, 0, bool(save)
+            return signal.SIGINT if interrupt else signal.SIGTERM, True
+        return 0, bool(save)
 
     def _record(self, report: StepReport, seconds: float) -> None:
         history, config = self._history, self._config
@@ -185,8 +199,7 @@ class Loop:
         return self._last
 
     def _write_checkpoint(self) -> Checkpoint:
-        tensors = self._trainer.state_dict()
-        if not all(self._group.gather_json(all(map(_is_finite, tensors.values())))):
+        if not all(self._group.gather_json(self._trainer.is_finite())):
             raise UserError(
                 f"The model is not finite at step {self._history.step}, and was not saved. "
                 f"Lower learning_rate, which is {self._config.learning_rate}."
@@ -194,6 +207,7 @@ class Loop:
         self._history.warnings = self._all_warnings()
         if self._group.rank == 0:
             self._history.metrics_size = self._folder.metrics_size()
+        tensors = self._trainer.state_dict()
         return self._checkpoints.save(self._history.step, tensors, asdict(self._history))
 
     def _save_and_raise(self, error: BaseException) -> NoReturn:
@@ -241,6 +255,7 @@ class Loop:
                 "peak_rss_mb": round(peak_rss_mb(), 1),
                 "peak_device_mb": round(peak_device_mb(self._group.device), 1),
                 "bytes_sent": self._group.bytes_sent,
+                "collectives": self._group.collectives,
                 "phase_seconds": {k: round(v, 4) for k, v in self._whole.phases.items()},
             }
         )
@@ -248,6 +263,7 @@ class Loop:
             "world_size": self._group.size,
             "engine": self._trainer.engine,
             "device": self._group.device,
+            "table_layout": self._trainer.table_layout,
             "loss": self._history.loss,
             "epoch_seconds": self._history.epoch_seconds,
             **{name: [rank[name] for rank in by_rank] for name in by_rank[0]},
@@ -261,7 +277,3 @@ class Loop:
         """Those of every rank, after those of the jobs that this one resumes."""
         by_job = [self._history.warnings, *self._group.gather_json(self._warnings)]
         return list(dict.fromkeys(text for texts in by_job for text in texts))
-
-
-def _is_finite(array: RowArray) -> bool:
-    return all(np.isfinite(chunk).all() for chunk in chunks(array))

@@ -17,7 +17,7 @@ from pgl_dist.training.trainer import Inputs, make_trainer
 
 def train_alone(recipe: str, keys: Mapping[str, Any], graph: Graph, scratch: Path) -> Run:
     """Trains a recipe on this rank's CPU, unscored, in the empty folder `scratch`."""
-    fixed = {"dataset": None, "device": "cpu", "eval_every": 0}
+    fixed = {"dataset": None, "device": "cpu", "eval_every": 0, "output": str(scratch)}
     config = check_config({**read_config(recipe), **keys, **fixed}, recipe)
     group = Group("cpu")
     folder = RunFolder(scratch)

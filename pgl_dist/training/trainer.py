@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -25,7 +26,7 @@ from pgl_dist.runs.contents import RESULT, SEEN
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.runs.run import load_run
 from pgl_dist.runs.seen import inherited_seen, read_seen, seen_by, seen_by_export
-from pgl_dist.storage.chunks import RowArray
+from pgl_dist.storage.chunks import RowArray, all_finite
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,15 @@ class StepReport:
     counts: dict[str, float]  # "samples", and any others
     seconds: dict[str, float] = field(default_factory=dict)  # by phase, kept by rank
     can_save: bool = True  # or a checkpoint and a stop wait for a later report
+
+    def terms(self) -> list[float]:
+        """The numbers that are summed over the ranks."""
+        return [*chain(*self.ratios.values()), *self.counts.values()]
+
+    def with_terms(self, terms: Iterator[float]) -> "StepReport":
+        """Takes as many numbers as `terms` gave, in their place."""
+        ratios = {name: (next(terms), next(terms)) for name in self.ratios}
+        return replace(self, ratios=ratios, counts={name: next(terms) for name in self.counts})
 
 
 @dataclass(frozen=True)
@@ -94,6 +104,7 @@ class Trainer(ABC):
     data: Graph | Path  # the whole graph as it was loaded, or the partition folder that holds it
     seen: Seen  # from `Inputs.seen`; the run stores it
     test_edges: np.ndarray | None = None  # the held-out pairs, which a resumed job must share
+    table_layout: dict[str, Any] | None = None  # for result.json, if the trainer chooses one
     steps_per_epoch: int
     sample_unit: str  # what "samples" counts, such as "walks"
     untrained_loss: float | None = None  # the loss before any step, where that is known
@@ -131,6 +142,10 @@ class Trainer(ABC):
     @abstractmethod
     def state_dict(self) -> Mapping[str, RowArray]:
         """This rank's share of a checkpoint. Names and shapes may not depend on the ranks."""
+
+    def is_finite(self) -> bool:
+        """Whether this rank's share of a checkpoint holds no infinity and no NaN."""
+        return all(map(all_finite, self.state_dict().values()))
 
     @abstractmethod
     def load_state_dict(self, checkpoint: Checkpoint) -> None: ...

@@ -4,10 +4,12 @@ New memory holds NaN, and a queued copy to the host arrives only when the host w
 AddressSanitizer each array is an allocation of its exact size.
 """
 
+import copy
 import ctypes
 import hashlib
 import os
 import subprocess
+import threading
 import weakref
 from collections import deque
 from dataclasses import replace
@@ -24,6 +26,7 @@ from tests.support.paths import ROOT
 
 HERE = Path(__file__).parent
 ORDERS = ("forward", "backward", "shuffled")
+_ONE_LAUNCH = threading.Lock()  # the fibers' state is not for two threads
 LIBC = ctypes.CDLL(None)
 SANITIZED = hasattr(LIBC, "__asan_init")
 _CHECKS = ["-O1", "-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
@@ -61,11 +64,18 @@ def _allocate(nbytes):
 
 class EmulatedDevice(Device):
     def __init__(self, order="forward", capability=90, total_bytes=2**33):
-        self.card = replace(CARDS[capability], name=f"emulated {CARDS[capability].name}")
-        self.allocate, self._order, self._total_bytes = _allocate, ORDERS.index(order), total_bytes
+        card = replace(CARDS[capability], name=f"emulated {CARDS[capability].name}")
+        super().__init__(card, _allocate)
+        self._order, self._total_bytes = ORDERS.index(order), total_bytes
         self._fibers = _library((HERE / "fibers.cpp").read_text(), mode=ctypes.RTLD_GLOBAL)
         self._undelivered, self._received = deque(), 0
         self.log = []  # the name of each launch, and "wait" each time that the host waits
+
+    def second_queue(self):
+        self.synchronize()
+        other = copy.copy(self)
+        other._undelivered, other._received = deque(), 0
+        return other
 
     def use_stream(self, address):
         self.synchronize()
@@ -93,8 +103,8 @@ class EmulatedDevice(Device):
         array.view(np.uint8).fill(0xFF)
         return array
 
-    def free_bytes(self):
-        return self._total_bytes - self.allocated_bytes
+    def _free_bytes(self):
+        return self._total_bytes - self.usage.now
 
     def launcher(self, source, kernel):
         exports = "".join(f"\nEMULATED_KERNEL({name})" for name in signatures(source))
@@ -109,9 +119,10 @@ class EmulatedDevice(Device):
             arrays = [np.array(value) for value in values]
             pointers = (ctypes.c_void_p * count)(*(array.ctypes.data for array in arrays))
             self.log.append(kernel)
-            self._fibers.emulated_launch(
-                library[f"call_{kernel}"], pointers, blocks, threads, shared_bytes, self._order
-            )
+            with _ONE_LAUNCH:
+                self._fibers.emulated_launch(
+                    library[f"call_{kernel}"], pointers, blocks, threads, shared_bytes, self._order
+                )
 
         return launch
 

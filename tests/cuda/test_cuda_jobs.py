@@ -8,8 +8,11 @@ import pytest
 
 import pgl_dist
 from pgl_dist.devices import cuda, kernel
+from pgl_dist.devices.device_rows import DeviceRows
 from pgl_dist.graph.node_data import NodeTypes
+from pgl_dist.models.skipgram import trainer
 from pgl_dist.models.skipgram.cuda import engine
+from pgl_dist.models.skipgram.layout import Layout
 from tests.cuda.emulator import EmulatedDevice, plug_in
 from tests.cuda.jobs import SMALL, assert_same_model, train
 from tests.models.skipgram import test_untrained as untrained
@@ -96,22 +99,49 @@ def test_a_graph_that_does_not_fit_is_walked_on_the_host(monkeypatch, caplog):
     assert_same_model("gpu", "cpu")
 
 
-def test_tables_that_do_not_fit_are_refused(monkeypatch):
+def test_tables_that_do_not_fit_and_cannot_be_dealt_are_refused(monkeypatch):
     plug_in(monkeypatch, EmulatedDevice(total_bytes=2**20))
     with pytest.raises(pgl_dist.UserError, match=r"for the tables.*the GPU has 1 MB"):
         train("gpu", "run", embed_size=4096)
 
 
-def test_no_whole_table_is_copied_to_the_host(emulated, monkeypatch):
-    monkeypatch.setattr("pgl_dist.storage.chunks.CHUNK_BYTES", 400)
+@pytest.mark.unsanitized
+def test_a_gpu_that_is_smaller_than_the_tables_takes_their_rows_in_turns(monkeypatch):
+    keys = {"dataset": "generated:nodes=600", "deterministic": False, "optimizer": "adagrad"}
+    keys |= {"embed_size": 64, "epoch": 1, "batch_size": 8}
+    plug_in(monkeypatch, EmulatedDevice(total_bytes=200_000))
+    layout = train("gpu", "gpu", **keys).result["table_layout"]
+    assert (layout["turns"], layout["on_disk"]) == (3, False)
+    on_disk = Layout("rows", turns=3, on_disk=True)
+    monkeypatch.setattr(trainer, "choose_layout", lambda *_: on_disk)
+    train("cpu", "cpu", **keys | {"engine": "program"})
+    assert_same_model("gpu", "cpu")
+
+
+def test_each_table_comes_down_once_in_pieces_through_pinned_memory(emulated, monkeypatch):
+    monkeypatch.setattr("pgl_dist.storage.chunks.CHUNK_BYTES", 800)
     monkeypatch.setattr("pgl_dist.models.skipgram.engines.HostTables", None)
-    sizes, download = [], emulated.download
-    emulated.download = lambda a: (
-        sizes.append(a.nbytes * ("draw_walks" in emulated.log)) or download(a)
-    )
-    run = train("gpu", "run", epoch=1, num_emb_part=1)
-    assert 0 < max(sizes) < run.embeddings.nbytes / 10
-    assert run.result["peak_device_mb"] == [round(emulated.peak_bytes / 2**20, 1)] != [0]
+    buffers, copies, pinned, receive = [], [], emulated.pinned, EmulatedDevice.receive
+
+    def noted_receive(device, target, source):
+        if "draw_walks" in device.log and source.dtype == np.float32 and len(source.shape) == 2:
+            copies.append((source.nbytes, any(np.shares_memory(target, b) for b in buffers)))
+        receive(device, target, source)
+
+    emulated.pinned = lambda *given: buffers.append(pinned(*given)) or buffers[-1]
+    monkeypatch.setattr(EmulatedDevice, "receive", noted_receive)
+    run = train("gpu", "run", epoch=1, smooth_rounds=1)
+    assert sum(size for size, _ in copies) == 3 * run.embeddings.nbytes  # two tables, and vectors
+    assert all(is_pinned and size <= 800 for size, is_pinned in copies)
+    assert run.result["peak_device_mb"] == [round(emulated.usage.peak / 2**20, 1)] != [0]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_a_table_that_is_not_finite_is_found_on_the_device(device, dtype):
+    for value, expected in ((6e4, True), (np.inf, False), (np.nan, False)):
+        values = np.zeros((70, 8), dtype)
+        values[69, 7] = value
+        assert DeviceRows(device, device.upload(values)).is_finite() == expected
 
 
 def test_a_wrong_kernel_stops_the_job(emulated, monkeypatch):

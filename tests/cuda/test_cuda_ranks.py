@@ -1,7 +1,9 @@
 """Real ranks, whose kernels run on emulators in Paddle's CPU tensors, with gloo for NCCL."""
 
+import numpy as np
 import pytest
 
+import pgl_dist
 from tests.cuda.jobs import assert_same_model, train
 from tests.support.ranks import on_ranks
 
@@ -12,6 +14,7 @@ BY_COLUMNS = {
     "adagrad": {"optimizer": "adagrad", "shared_embedding": True},
     "line": {"model": "line", "optimizer": "adam", "learning_rate": 0.0025},
     "smoothed": {"smooth_rounds": 2},
+    "smoothed-line": {"model": "line", "smooth_rounds": 2, "epoch": 1},
     "strips": {"embed_size": 300, "epoch": 1},
     "large-tiles": {"dataset": "generated:nodes=6", "walk_len": 130, "neg_pool": 420, "epoch": 1},
 }
@@ -23,6 +26,12 @@ REPLICATED = {
         ("adam", {"learning_rate": 0.0025, "shared_embedding": True}),
     ]
 }
+# A GPU's step is synchronous, as the program's is.
+ROWS = {
+    "rows": {"smooth_rounds": 2, "optimizer": "adagrad"},
+    "rows-inbatch": {"neg_sample_type": "inbatch", "optimizer": "adam", "learning_rate": 0.0025},
+}
+DEALT = {"sharding": "rows", "deterministic": False}
 AT_ONCE = {"dataset": "generated:nodes=130", "schedule": "constant", "epoch": 1, "log_every": 8}
 
 
@@ -31,6 +40,7 @@ def emulate_this_ranks_gpu():
 
     from pgl_dist.devices import choose, tensor_memory
     from pgl_dist.distributed import fleet_group
+    from pgl_dist.models.skipgram.cuda import step
     from tests.cuda.emulator import EmulatedDevice, plug_in
 
     patch, set_device, start = pytest.MonkeyPatch(), paddle.set_device, fleet_group.start_fleet
@@ -39,6 +49,26 @@ def emulate_this_ranks_gpu():
     patch.setattr(paddle, "set_device", lambda _: set_device("cpu"))
     patch.setattr(fleet_group, "start_fleet", lambda _: start("cpu"))
     patch.setattr(tensor_memory, "current_cuda_stream", lambda: 0)
+    patch.setattr(paddle.distributed, "alltoall_single", alltoall_by_gathers)
+    patch.setattr(step, "PART_TILES", 8)
+
+
+def alltoall_by_gathers(in_tensor, out_tensor, in_split_sizes, out_split_sizes):
+    """gloo has no all-to-all. Here every rank gets all messages, and picks its own."""
+    import paddle
+
+    rank, sizes, messages = paddle.distributed.get_rank(), [], []
+    paddle.distributed.all_gather(sizes, paddle.to_tensor(in_split_sizes))
+    ends = np.cumsum([[0, *own.tolist()] for own in sizes], axis=1)
+    sent = in_tensor.numpy()
+    padded = np.pad(sent, (0, ends.max() - len(sent))).view(np.uint8)
+    paddle.distributed.all_gather(messages, paddle.to_tensor(padded))
+    got = [
+        m.numpy().view(sent.dtype)[e[rank] : e[rank + 1]]
+        for m, e in zip(messages, ends, strict=True)
+    ]
+    assert list(map(len, got)) == out_split_sizes
+    paddle.assign(paddle.to_tensor(np.concatenate(got)), out_tensor)
 
 
 def train_all():
@@ -47,6 +77,10 @@ def train_all():
         train("gpu", f"gpu/{name}", **keys)
     for name, keys in REPLICATED.items():
         train("cpu", f"cpu/{name}", **keys)
+    for name, keys in ROWS.items():
+        train("gpu", f"gpu/{name}", **DEALT, **keys)
+        train("cpu", f"cpu/{name}", engine="program", **DEALT, **keys)
+    train("gpu", "half", table_dtype="float16", **DEALT, **ROWS["rows"])
     for sharding, batch_size in (("columns", 20), ("replicated", 40)):
         keys = {"sharding": sharding, **AT_ONCE}
         train("gpu", f"gpu/{sharding}", deterministic=False, batch_size=10, **keys)
@@ -57,5 +91,7 @@ def test_two_ranks_give_the_cpus_tables():
     on_ranks(2, train_all)
     for name, keys in BY_COLUMNS.items():
         assert train("cpu", f"cpu/{name}", **keys).result["world_size"] == 1
-    for name in [*BY_COLUMNS, *REPLICATED, "columns", "replicated"]:
+    for name in [*BY_COLUMNS, *REPLICATED, *ROWS, "columns", "replicated"]:
         assert_same_model(f"gpu/{name}", f"cpu/{name}")
+    half, single = (pgl_dist.load_run(name).embeddings for name in ("half", "gpu/rows"))
+    np.testing.assert_allclose(half, single, atol=0.05)

@@ -1,8 +1,15 @@
+import threading
+
 import numpy as np
 import pytest
 
-from pgl_dist.spectral import cuda_shard
+from pgl_dist.distributed.column_split import ColumnSplit
+from pgl_dist.distributed.group import Group
+from pgl_dist.runs.checkpoints import Checkpoints
+from pgl_dist.spectral import cuda_product, cuda_shard
+from pgl_dist.spectral.cuda_product import CudaProduct
 from pgl_dist.spectral.cuda_shard import CudaShard
+from pgl_dist.spectral.host_product import HostProduct
 from pgl_dist.spectral.host_shard import HostShard
 from pgl_dist.spectral.means import neighbor_means
 from pgl_dist.spectral.shard import RowMap
@@ -13,42 +20,38 @@ from tests.support.graphs import graph_of
 
 pytestmark = pytest.mark.slow  # the emulator compiles the kernels
 
-NODES, WIDTH = 90, 70
+NODES = 90
 
 
-@pytest.mark.parametrize(
-    ("places", "weighted"),
-    [([slice(0, WIDTH)], False), ([slice(3, 40), slice(50, 50), slice(65, 70)], True)],
-)
+@pytest.mark.parametrize(("width", "weighted"), [(70, False), (38, True)])
 @pytest.mark.parametrize(("dtype", "error"), [("float32", 1e-5), ("float16", 3e-3)])
 def test_a_shard_on_the_device_matches_one_on_the_host(
-    device, places, weighted, dtype, error, monkeypatch
+    device, width, weighted, dtype, error, monkeypatch
 ):
-    monkeypatch.setattr(cuda_shard, "LONGEST_ROW", 9)
+    monkeypatch.setattr(cuda_product, "LONGEST_ROW", 9)
     monkeypatch.setattr(cuda_shard, "PART_ROWS", 50)
-    monkeypatch.setattr(chunks, "CHUNK_BYTES", 4 * WIDTH * 67)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 4 * width * 67 // cuda_shard.CHUNKS_A_SHARE)
     random = np.random.default_rng(0)
     edges = random.integers(1, NODES - 2, size=(300, 3))
     edges[:60, 0] = 0  # a hub
     means = neighbor_means(graph_of(edges[:, : 2 + weighted], nodes=NODES), 0.5)
-    start, matrix = (random.standard_normal((n, WIDTH), np.float32) for n in (NODES, WIDTH))
+    start, matrix = (random.standard_normal((n, width), np.float32) for n in (NODES, width))
     start[5] = 0
     weights, last_column = random.random((2, NODES), np.float32)
-    results = []
+    split, results = ColumnSplit.of(start.shape, [], Group("cpu")), []
     for shard in (
-        CudaShard(means, places, WIDTH, device, dtype),
-        HostShard(means, places, WIDTH, 1, dtype),
+        HostShard(HostProduct(means, 1), split, 1, dtype),
+        CudaShard(means, split, device, dtype),
+        HostShard(CudaProduct(means, device), split, 1, dtype, columns_a_strip=16),
     ):
-        for run in (slice(0, 7), slice(7, NODES)):
-            shard.map_rows(run, start[run].copy(), RowMap(), None)
+        shard.load(np.hsplit(start, [7]))
+        shard.map_rows(RowMap(parts=2), None)
         shard.multiply(3, lazy=True)
-        run, row_map = slice(10, NODES), RowMap(start[0] / 9, matrix, last_column)
-        whole = start[run].copy() if len(places) > 1 else None
-        moments = shard.map_rows(run, whole, row_map, weights)
+        moments = shard.map_rows(RowMap(start[0] / 9, matrix, last_column), weights)
         columns = np.hstack([read_rows(piece, np.arange(NODES)[::-1]) for _, piece in shard.pieces])
         results.append([columns, moments.weight, moments.sums, moments.products])
-    for ours, expected in zip(*results, strict=True):
-        np.testing.assert_allclose(ours, expected, atol=error)
+    for expected, *ours in zip(*results, strict=True):
+        np.testing.assert_allclose(ours, [expected] * 2, atol=error)
 
 
 def test_a_gpu_job_smooths_on_its_device(gpu, monkeypatch):
@@ -58,8 +61,40 @@ def test_a_gpu_job_smooths_on_its_device(gpu, monkeypatch):
     assert_same_model("gpu", "cpu")
 
 
-def test_a_full_gpu_leaves_the_rounds_to_the_cpu_and_says_so(emulated, monkeypatch, caplog):
-    monkeypatch.setattr(cuda_shard, "shard_bytes", lambda *_: emulated.free_bytes() + 1)
+def test_the_checkpoint_is_written_while_the_gpu_smooths(emulated, monkeypatch):
+    smoothing, saved = threading.Event(), threading.Event()
+    multiply, save = CudaShard.multiply, Checkpoints.save
+
+    def multiply_after_the_save(*given, **keys):
+        smoothing.set()
+        assert saved.wait(60)
+        multiply(*given, **keys)
+
+    def save_during_smoothing(*given):
+        assert smoothing.wait(60)
+        checkpoint = save(*given)
+        saved.set()
+        return checkpoint
+
+    train("cpu", "cpu", smooth_rounds=2)
+    monkeypatch.setattr(CudaShard, "multiply", multiply_after_the_save)
+    monkeypatch.setattr(Checkpoints, "save", save_during_smoothing)
+    train("gpu", "gpu", smooth_rounds=2)
+    assert_same_model("gpu", "cpu")
+
+
+def test_a_gpu_with_no_room_for_the_table_multiplies_its_strips(emulated, monkeypatch):
+    monkeypatch.setattr(cuda_shard, "shard_bytes", lambda *_: 2**60)
+    train("cpu", "cpu", smooth_rounds=2, embed_size=40)
+    monkeypatch.setattr(HostProduct, "multiply", None)
+    train("gpu", "gpu", smooth_rounds=2, embed_size=40)
+    assert "multiply_strip" in emulated.log and "transform_rows" not in emulated.log
+    assert_same_model("gpu", "cpu")
+
+
+def test_without_room_for_the_graph_the_cpu_smooths(emulated, monkeypatch, caplog):
+    monkeypatch.setattr(cuda_shard, "shard_bytes", lambda *_: 2**60)
+    monkeypatch.setattr(cuda_product, "product_bytes", lambda *_: 2**60)
     for device in ("cpu", "gpu"):
         train(device, device, smooth_rounds=2)
     assert "so it runs on the CPU" in caplog.text

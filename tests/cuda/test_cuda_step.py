@@ -129,7 +129,8 @@ def test_tables_start_and_move_rows_as_on_the_host(device):
     tables = make_tables(partial(CudaTables, device=device), embed_size=22, optimizer="adagrad")[0]
     rows = np.array([7, 39, 0])
     for store in (on_host, tables):
-        for number, view in enumerate(store.views_by_block().values()):
+        for number, block in enumerate(store.tensors().values()):
+            view = replace(block.source, columns=block.place)
             view.write(rows, 2 * view.read(rows) + number)
             view.write(slice(3, 5), view.read(slice(20, 22)))
     for name, array in on_host.arrays.items():

@@ -3,9 +3,11 @@ import pytest
 
 from pgl_dist.distributed.group import Group
 from pgl_dist.models.skipgram.cuda.sources import DeviceWalks, HostWalks
-from pgl_dist.models.skipgram.feed import TileFeed
+from pgl_dist.models.skipgram.feed import EpochOrder, TileFeed
 from pgl_dist.models.skipgram.keys import SkipGramConfig
+from pgl_dist.models.skipgram.samplers.held import HeldSampler
 from pgl_dist.models.skipgram.settings import make_sampler, settle
+from pgl_dist.tables import deals
 from tests.support.graphs import graph_of
 
 pytestmark = pytest.mark.slow  # the emulator compiles the kernels
@@ -27,7 +29,7 @@ def assert_gives_the_hosts_tiles(device, graph, make_source, **keys):
     keys = {"batch_size": BATCH, "walk_len": 9, "neg_pool": 5, "seed": 3, **keys}
     config = settle(SkipGramConfig(**keys), Group("cpu"))
     sampler = make_sampler(graph, config)
-    feed = TileFeed(sampler, BATCH, config.seed, Group("cpu"))
+    feed = TileFeed(sampler, EpochOrder(sampler.starts, BATCH, config.seed), Group("cpu"))
     source = make_source(sampler, config, feed)
     for tiles, (_, expected) in zip(source.stream(PLAN), feed.stream(PLAN), strict=True):
         assert np.array_equal(device.download(tiles.nodes), expected.nodes)
@@ -48,8 +50,8 @@ def assert_gives_the_hosts_tiles(device, graph, make_source, **keys):
     ids=lambda keys: "-".join(map(str, keys.values())),
 )
 def test_the_device_draws_the_hosts_walks_and_negatives(device, keys, weighted, directed):
-    def make_source(sampler, config, _):
-        return DeviceWalks(device, sampler, config, 150)
+    def make_source(sampler, config, feed):
+        return DeviceWalks(device, sampler, feed.order, config, 150)
 
     assert_gives_the_hosts_tiles(device, awkward_graph(weighted, directed), make_source, **keys)
 
@@ -60,3 +62,23 @@ def test_the_hosts_tiles_reach_the_device_through_two_buffers(device):
 
     graph = awkward_graph(True, False)
     assert_gives_the_hosts_tiles(device, graph, make_source, model="line", walk_len=8)
+
+
+@pytest.mark.parametrize("kind", ["outdegree", "inbatch"])
+@pytest.mark.parametrize("awkward", [False, True])
+def test_the_device_draws_the_hosts_tiles_of_a_hand(device, kind, awkward, monkeypatch):
+    monkeypatch.setattr(deals, "_FEWEST_CHUNKS", 8)
+    config = settle(SkipGramConfig(walk_len=9, neg_pool=5, neg_sample_type=kind), Group("cpu"))
+    plan = deals.DealPlan(150, 3, steps_per_epoch=4)
+    sampler = HeldSampler(make_sampler(awkward_graph(awkward, awkward), config), plan, config, 1)
+    source, feed = (
+        DeviceWalks(device, sampler, sampler, config, 60),
+        TileFeed(sampler, sampler, Group("cpu")),
+    )
+    for sitting in range(2):
+        chunks = np.random.default_rng(sitting).permutation(3 * plan.hand_slots)[: plan.hand_slots]
+        sampler.hold(deals.Hand(plan, sitting, chunks.astype(np.int32)))
+        steps = [plan.steps_of(sitting)[:1], plan.steps_of(sitting)[1:]]
+        for tiles, (_, expected) in zip(source.stream(steps), feed.stream(steps), strict=True):
+            assert np.array_equal(device.download(tiles.nodes), expected.nodes)
+            assert np.array_equal(device.download(tiles.shapes), expected.shapes)

@@ -1,3 +1,4 @@
+import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from itertools import combinations
@@ -10,6 +11,7 @@ from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed import exchange
 from pgl_dist.distributed.exchange import all_to_all, all_to_all_tensor, partner
 from pgl_dist.distributed.group import Group
+from pgl_dist.distributed.host_link import SWITCH
 from pgl_dist.distributed.join import join_group
 from tests.support.ranks import on_ranks
 
@@ -20,7 +22,8 @@ def messages(counts, senders, receivers, dtype="float32"):
     return np.concatenate(runs).reshape(-1, 3).astype(dtype)
 
 
-def check_exchanges(device="cpu"):
+def check_exchanges(device="cpu", shared_memory="0"):
+    os.environ[SWITCH] = shared_memory
     exchange._SCATTER_BYTES = 40  # so that messages go in several pieces
     with join_group(device) as group, ThreadPoolExecutor(1) as thread:
         paddle, rank, ranks = import_paddle(), group.rank, range(group.size)
@@ -42,9 +45,9 @@ def check_exchanges(device="cpu"):
 
 @pytest.mark.slow
 @pytest.mark.older_stack
-@pytest.mark.parametrize("ranks", [3, 4])
-def test_rows_reach_their_ranks(ranks):
-    on_ranks(ranks, check_exchanges)
+@pytest.mark.parametrize(("ranks", "shared_memory"), [(3, "0"), (4, "0"), (3, "1")])
+def test_rows_reach_their_ranks(ranks, shared_memory):
+    on_ranks(ranks, check_exchanges, "cpu", shared_memory)
 
 
 @pytest.mark.parametrize("size", [2, 4, 6, 16])

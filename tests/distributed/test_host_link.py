@@ -70,15 +70,15 @@ def use_each_link():
     for switch in "10":
         os.environ[SWITCH] = switch
         with join_group("cpu") as group:
-            assert group.shares_memory == ("shared memory" in group.describe()) == (switch == "1")
+            assert bool(group.link) == ("shared memory" in group.describe()) == (switch == "1")
             own = np.arange(6, dtype=np.int32).reshape(3, 2) * (group.rank + 1)
             assert group.all_gather(own.T)[:, 1].tolist() == [[1, 3, 5], [2, 6, 10]]
             group.wait()
             group.all_reduce(own)
             assert own.ravel().tolist() == [0, 3, 6, 9, 12, 15]
             assert group.bytes_sent == 48
-            for length in [3, 2000] if group.shares_memory else []:
-                both = group.shared_floats(2, length)
+            for length in [3, 2000] if group.link else []:
+                both = group.link.floats(2, length)
                 both[group.rank] += group.rank + 1
                 group.wait()
                 assert both.sum(axis=1).tolist() == [length, 2 * length]

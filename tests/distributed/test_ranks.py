@@ -94,15 +94,15 @@ def test_two_jobs_at_once_do_not_clash_and_a_ranks_mistake_is_one_message():
 def train_with_a_slow_save():
     import paddle
 
-    from pgl_dist.runs import checkpoints
+    from pgl_dist.storage.piece_file import PieceFile
 
-    write, inside = checkpoints.write_tensor, Path("rank-0-is-in-gloo")
+    write, inside = PieceFile.write, Path("rank-0-is-in-gloo")
 
-    def slow_write(path, array):
-        if path.name == "node_embedding_part7":  # the last rank's
+    def slow_write(file, piece):
+        if file.path.name == "node_embedding_part7":  # the last rank's
             time.sleep(0.5)  # for rank 0 to get as far as it can
             Path("seen").write_text(str(inside.exists()))
-        return write(path, array)
+        return write(file, piece)
 
     def noted(collective):
         def call(*arguments, **options):
@@ -116,7 +116,7 @@ def train_with_a_slow_save():
     if placement().rank == 0:
         for name in ("all_reduce", "all_gather", "barrier", "broadcast"):
             setattr(paddle.distributed, name, noted(getattr(paddle.distributed, name)))
-    checkpoints.write_tensor, os.environ[SWITCH] = slow_write, "0"
+    PieceFile.write, os.environ[SWITCH] = slow_write, "0"
     pgl_dist.train("deepwalk", output="slow", **SMALL)
 
 

@@ -1,4 +1,5 @@
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -6,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import pgl_dist
 from pgl_dist._native.graph import count_loops
 from pgl_dist.graph.adjacency import build_csr
 from pgl_dist.graph.graph import out_weight
@@ -66,3 +68,12 @@ def test_ids_can_be_sliced_and_shown():
     ids = NodeIds.counting(7)
     assert (ids[:2], ids[::-3], ids[9:]) == (["0", "1"], ["6", "3", "0"], [])
     assert repr(ids) == "NodeIds('0', '1', '2', '3', '4', ... 7 in all)"
+
+
+@pytest.mark.parametrize("ids", [["-3", "0", "12", "7", "100"], ["a", "é", "b c", "007", "z"]])
+def test_many_ids_are_written_as_few_are(ids, monkeypatch):
+    node_ids = pgl_dist.load_graph(list(pairwise(ids))).ids
+    expected = "".join(f"{one}\n" for one in node_ids).encode()
+    assert b"".join(node_ids.lines()) == expected
+    monkeypatch.setattr("pgl_dist.graph.ids._CHUNK", 2)
+    assert b"".join(node_ids.lines()) == expected

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import pgl_dist
-from pgl_dist.spectral import host_shard, locality
+from pgl_dist.spectral import host_product, locality
 from pgl_dist.spectral.means import neighbor_means
 from pgl_dist.storage import spool
 from tests.support.graphs import graph_of
@@ -61,7 +61,7 @@ def test_renumbering_changes_no_bit_of_the_vectors(dtype, weighted, monkeypatch,
     def watched(*given):
         return orders.append(locality.renumbering(*given)) or orders[-1]
 
-    monkeypatch.setattr(host_shard, "renumbering", watched)
+    monkeypatch.setattr(host_product, "renumbering", watched)
     renumbered = vectors()
     assert orders[0] and "slower" not in caplog.text
     monkeypatch.setattr(os, "posix_fallocate", full)

@@ -12,6 +12,7 @@ from pgl_dist import JobError, UserError
 from pgl_dist.devices.host import placement
 from pgl_dist.runs import checkpoints
 from pgl_dist.runs.claim import LOCK
+from pgl_dist.storage.piece_file import PieceFile
 from tests.support.jobs import JOBS
 from tests.support.ranks import on_ranks
 from tests.support.stopping import train_until
@@ -98,12 +99,12 @@ def test_without_a_sound_checkpoint_nothing_is_thrown_away():
 def test_a_full_disk_keeps_the_last_checkpoint(monkeypatch):
     train_until(4, RECIPE, **KEYS)
 
-    def write_until_full(path, array):
-        path.write_text("the start of it")
+    def write_until_full(file, piece):
+        file.path.write_text("the start of it")
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patched:
-        patched.setattr(checkpoints, "write_tensor", write_until_full)
+        patched.setattr(PieceFile, "write", write_until_full)
         with pytest.raises(JobError, match="Free some space"):
             resume()
     assert np.array_equal(resume().embeddings, resume(output="unbroken").embeddings)
@@ -129,7 +130,7 @@ def test_a_folder_that_is_busy_or_unwritable_is_refused(write):
 
 def test_a_job_that_cannot_fit_is_refused_with_the_estimate(monkeypatch):
     monkeypatch.setattr("pgl_dist.devices.memory.host_memory", lambda: 100 * 2**20)
-    with pytest.raises(UserError, match=r"needs about 125 MB.*has 100 MB. Each of these"):
+    with pytest.raises(UserError, match=r"needs at least 164 MB.*may take 90 MB"):
         pgl_dist.train("deepwalk", dataset="generated", embed_size=2**13, epoch=0)
 
 

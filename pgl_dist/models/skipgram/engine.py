@@ -12,9 +12,9 @@ from pgl_dist.training.trainer import StepReport
 class Engine(Protocol):
     """Draws walks, and takes steps on this rank's TableStores."""
 
-    # The most walks in one range of the plan: enough to hide the cost of a call from Python, and
-    # few enough to answer a signal soon.
-    tiles_per_call: int
+    # The most in one range of the plan: enough to hide the cost of a call from Python, and few
+    # enough to answer a signal soon.
+    steps_per_call: int
 
     def run(self, plan: Iterable[range]) -> Generator[StepReport, None, None]:
         """Takes each range of steps. The tables may be read after a report that `can_save`."""
@@ -35,7 +35,7 @@ class Step(Protocol):
 def report_steps(
     steps: range, loss: float, pairs: np.ndarray, ranks: int, seconds: dict[str, float], saves: bool
 ) -> StepReport:
-    """`pairs` is by walk. Every rank sees every walk, so each reports an equal part of them."""
+    """`pairs` is by walk. Each of the `ranks` that have seen them reports an equal part."""
     counts = {"samples": len(pairs) / ranks}
     return StepReport(
         len(steps), {"loss": (loss, float(pairs.sum()) / ranks)}, counts, seconds, saves

@@ -1,8 +1,9 @@
-"""Streams a run's tiles: ranks walk from their shares of the start nodes, and gather the walks."""
+"""Streams a run's tiles: ranks that share columns each draw some of the walks, and gather all."""
 
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -23,16 +24,40 @@ class StartNodes:
     nodes: np.ndarray
 
 
-def start_nodes(
-    starts: np.ndarray, batch_size: int, seed: int, plan: Iterable[range]
-) -> Iterator[StartNodes]:
-    ordered_for, order = -1, starts
-    for steps in plan:
-        epoch, step = divmod(steps.start, count_steps(len(starts), batch_size))
-        if epoch != ordered_for:
-            ordered_for, order = epoch, epoch_order(starts, seed, epoch)
-        first = step * batch_size
-        yield StartNodes(steps, epoch, first, order[first : first + len(steps) * batch_size])
+class WalkOrder(Protocol):
+    """Which walks each step takes."""
+
+    batch_size: int  # the most in one step. The last steps of a share may have none.
+    most_walks: int  # in one plan of steps, unless it crosses an epoch's end
+    steps_per_epoch: int
+
+    def start_nodes(self, plan: Iterable[range]) -> Iterator[StartNodes]: ...
+
+
+class EpochOrder:
+    """Each epoch walks once from each of `starts`, in an order of its own.
+
+    Where several `copies` of the model train, each has its share of that order and of each batch.
+    """
+
+    def __init__(
+        self, starts: np.ndarray, batch_size: int, seed: int, own_copy: int = 0, copies: int = 1
+    ) -> None:
+        self._starts, self._seed = starts, seed
+        self._share = even_slice(len(starts), own_copy, copies)
+        self.batch_size = -(-batch_size // copies)
+        self.most_walks = -(-len(starts) // copies)
+        self.steps_per_epoch = count_steps(len(starts), batch_size)
+
+    def start_nodes(self, plan: Iterable[range]) -> Iterator[StartNodes]:
+        ordered_for, order = -1, self._starts
+        for steps in plan:
+            epoch, step = divmod(steps.start, self.steps_per_epoch)
+            if epoch != ordered_for:
+                ordered_for, order = epoch, epoch_order(self._starts, self._seed, epoch)
+            first = self._share.start + step * self.batch_size
+            stop = min(first + len(steps) * self.batch_size, self._share.stop)
+            yield StartNodes(steps, epoch, first, order[first:stop])
 
 
 @dataclass(frozen=True)
@@ -44,10 +69,9 @@ class _Walks:
 
 
 class TileFeed:
-    def __init__(self, sampler: TileSampler, batch_size: int, seed: int, group: Group) -> None:
-        self._sampler, self._batch_size, self._seed, self._group = sampler, batch_size, seed, group
+    def __init__(self, sampler: TileSampler, order: WalkOrder, group: Group) -> None:
+        self._sampler, self.order, self._group = sampler, order, group
         self.layout = sampler.layout
-        self.steps_per_epoch = count_steps(len(sampler.starts), batch_size)
 
     def stream(self, plan: Iterable[range]) -> Generator[tuple[range, Tiles], None, None]:
         """The tiles of each run of steps in `plan`. They do not depend on the number of ranks."""
@@ -58,7 +82,7 @@ class TileFeed:
                 yield from map(self._complete, walks)
 
     def _walks(self, plan: Iterable[range]) -> Iterator[_Walks]:
-        for call in start_nodes(self._sampler.starts, self._batch_size, self._seed, plan):
+        for call in self.order.start_nodes(plan):
             items = call.first_item + np.arange(len(call.nodes))
             own = even_slice(len(items), self._group.rank, self._group.size)
             walks = self._sampler.walk(call.nodes[own], items[own], call.epoch)
@@ -66,6 +90,9 @@ class TileFeed:
 
     def _complete(self, walks: _Walks) -> tuple[range, Tiles]:
         gathered, count, ranks = walks.own, len(walks.items), self._group.size
+        if not count:
+            nodes = np.empty((0, self.layout.walk_len + self.layout.negatives), np.int32)
+            return walks.steps, Tiles(nodes, np.empty(0, np.int32))
         if ranks > 1:
             padded = np.zeros((-(-count // ranks), walks.own.shape[1]), np.int32)
             padded[: len(walks.own)] = walks.own

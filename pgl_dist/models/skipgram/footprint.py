@@ -1,6 +1,6 @@
 """The memory and the disk that a skip-gram job needs. docs/scale.md derives them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,12 +8,18 @@ from pgl_dist.devices import memory
 from pgl_dist.graph.adjacency import SHARE_OF_MEMORY
 from pgl_dist.graph.graph import Graph
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram
+from pgl_dist.models.skipgram.layout import Layout
 from pgl_dist.models.skipgram.tables import model_parts
 from pgl_dist.sampling.tiles import TileLayout
+from pgl_dist.spectral import locality
 from pgl_dist.spectral.host_shard import STRIP_BYTES
+from pgl_dist.storage import spool
+from pgl_dist.storage.array_files import is_mapped
 
 Needs = dict[str, int]  # bytes, by purpose
 
+PROCESS_BYTES = 160 << 20  # Python, its libraries, and the chunks that rows move in
+PADDLE_BYTES = 250 << 20  # more, where Paddle is imported
 # Bytes a node.
 _SAMPLER_BYTES = 16  # the start nodes, an epoch's order and the negatives' alias table
 _SCALE_BYTES = 40  # smoothing's degrees, weights and scales, and the nodes' new numbers
@@ -26,57 +32,65 @@ def sampler_bytes(graph: Graph) -> int:
 
 @dataclass(frozen=True)
 class Footprint:
-    """Of the fullest rank, where `ranks` hold `copies` of the model between them."""
+    """Of the fullest rank."""
 
     graph: Graph
-    layout: TileLayout
+    tiles: TileLayout
     config: ResolvedSkipGram
-    ranks: int = 1
-    copies: int = 1
-    merged_rows: int = 0  # that a copy remembers from one merge to the next
+    layout: Layout
+    imports_paddle: bool = False
 
     def on_host(self) -> dict[str, Needs]:
         """By phase. Each phase frees what the next does not list."""
-        config, nodes = self.config, self.graph.num_nodes
-        training = self._step() if config.device == "cpu" else {}
-        if not config.runs_cuda_kernels:
-            training["the rows as last merged"] = self.merged_rows * self._row_bytes(4)
-        training["the samplers"] = sampler_bytes(self.graph)
+        config, layout = self.config, self.layout
+        always = {"the program": PROCESS_BYTES + PADDLE_BYTES * self.imports_paddle}
+        if not is_mapped(self.graph.neighbors):
+            always["the graph"] = self.graph_bytes()
+        training = {"the samplers": sampler_bytes(self.graph)}
+        if config.device == "cpu":
+            training["a batch"] = self._batch_bytes()
+            if layout.turns > 1 or not layout.on_disk:
+                training |= self._tables(self._working_rows)
+        elif layout.turns > 1 and not layout.on_disk:
+            training |= self._tables(self._own_rows)
+        if layout.copies > 1 and not config.runs_cuda_kernels:
+            training["the rows as last merged"] = self._own_rows * self._row_bytes(
+                self._value_bytes
+            )
         phases = {"training": training}
-        if not config.smooths:
-            return phases
-        columns = -(-config.embed_size // self.ranks)
-        # A directed graph is copied, with each arc as an edge: its source, then both directions.
-        copied = self._arcs * self.graph.directed
-        sources, copy = 4 * copied, (8 + 8 * self.graph.weighted) * copied
-        copy = min(copy, int(memory.host_memory() * SHARE_OF_MEMORY))  # the rest is on the disk
-        row = self._value_bytes * columns
-        vectors = nodes * (row + min(row, STRIP_BYTES) + _SCALE_BYTES)
-        scored = self.graph.labels is not None or config.holds_edges_out
-        kept = training if scored and 0 < (config.eval_every or 0) < config.epoch else {}
-        return phases | {
-            "copying": kept | {"the undirected graph": sources + copy},
-            "smoothing": kept | {"the undirected graph": copy, "the smoothed vectors": vectors},
-        }
+        if config.smooths:
+            phases |= self._smoothing(training)
+        return {phase: always | needs for phase, needs in phases.items()}
 
-    def on_gpu(self) -> dict[str, Needs]:
-        """By phase. The graph and the smoothing go to the GPU only if there is room for them."""
-        needs, nodes = self._step(), self.graph.num_nodes
+    def on_gpu(self) -> Needs:
+        """The graph and the smoothing go to the GPU only if there is room for them."""
+        rows = self._working_rows
+        needs = self._tables(rows) | {"a batch": self._batch_bytes()}
         if self.config.runs_cuda_kernels:
-            needs["the index of a batch's rows"] = nodes * int(4 * self._tables)
-            merged = nodes * self._row_bytes(self._value_bytes)
-            needs["the rows as last merged"] = merged if self.merged_rows else 0
-        return {"training": needs}
+            needs["the index of a batch's rows"] = rows * int(4 * self._num_tables)
+            if self.layout.copies > 1:
+                needs["the rows as last merged"] = rows * self._row_bytes(self._value_bytes)
+        return needs
+
+    def on_disk(self) -> Needs:
+        """Of all ranks, at the fullest moment: once the last checkpoint is written."""
+        layout, values = self.layout, self.graph.num_nodes * self.config.embed_size
+        tables = self.checkpoint_bytes() * layout.copies * layout.on_disk
+        later = {"the vectors": 4 * values}
+        if self.config.smooths:  # which frees the tables before the vectors are written
+            later["smoothing"] = self._value_bytes * values * bool(layout.strip_columns)
+            if tables > sum(later.values()):
+                later = {"the tables": tables}
+        else:
+            later["the tables"] = tables
+        return {"a checkpoint": self.checkpoint_bytes()} | later
 
     def graph_bytes(self) -> int:
         return (4 + 4 * self.graph.weighted) * self._arcs + 8 * self.graph.num_nodes
 
     def checkpoint_bytes(self) -> int:
-        whole = Footprint(self.graph, self.layout, self.config)
+        whole = replace(self, layout=Layout())
         return self.graph.num_nodes * whole._row_bytes(self._value_bytes)
-
-    def output_bytes(self) -> int:
-        return 4 * self.config.embed_size * self.graph.num_nodes
 
     @property
     def _arcs(self) -> int:
@@ -87,43 +101,75 @@ class Footprint:
         return np.dtype(self.config.table_dtype).itemsize
 
     @property
+    def _own_rows(self) -> int:
+        sharers = self.layout.ranks if self.layout.sharding == "rows" else 1
+        return -(-self.graph.num_nodes // sharers)
+
+    @property
+    def _working_rows(self) -> int:
+        return -(-self._own_rows // self.layout.turns)
+
+    @property
     def _blocks(self) -> int:
-        return -(-self.config.num_emb_part // (self.ranks // self.copies))
+        sharers = self.layout.ranks if self.layout.sharding == "columns" else 1
+        return -(-self.config.num_emb_part // sharers)
 
     @property
     def _width(self) -> int:
         return self.config.embed_size * self._blocks // self.config.num_emb_part
 
     @property
-    def _tables(self) -> float:
+    def _num_tables(self) -> float:
         """Of the whole width. LINE's joined orders have three of half the width."""
         return float(np.mean([1 if part.shared else 2 for part in model_parts(self.config)]))
 
     def _row_bytes(self, value_bytes: int) -> int:
         """A node's rows in all tables, with the optimizer's state."""
         state = {"sgd": 0, "adagrad": self._blocks, "adam": 2 * self._width}[self.config.optimizer]
-        return int(self._tables * (value_bytes * self._width + 4 * state))
+        return int(self._num_tables * (value_bytes * self._width + 4 * state))
 
-    def _step(self) -> Needs:
-        nodes, state = self.graph.num_nodes, self._row_bytes(0)
+    def _tables(self, rows: int) -> Needs:
+        state = self._row_bytes(0)
+        values = self._row_bytes(self._value_bytes) - state
+        return {"the tables": rows * values, "the optimizer": rows * state}
+
+    def _smoothing(self, training: Needs) -> dict[str, Needs]:
+        config, graph = self.config, self.graph
+        # A directed graph is copied, with each arc as an edge: its source, then both directions.
+        copied, arc_bytes = self._arcs * graph.directed, 4 + 4 * graph.weighted
+        room = (config.memory_bytes or memory.host_memory()) * SHARE_OF_MEMORY
+        copy = min(2 * arc_bytes * copied, int(room))  # the rest is on the disk
+        if self.layout.strip_columns:
+            row = 2 * self._value_bytes * self.layout.strip_columns
+        else:
+            row = self._value_bytes * -(-config.embed_size // self.layout.ranks)
+            row += min(row, STRIP_BYTES)
+        smoothing = {
+            "the undirected graph": copy,
+            "the smoothed vectors": graph.num_nodes * (row + _SCALE_BYTES),
+        }
+        renumbered = 4 * (self._arcs + copied)  # a larger copy is on the disk
+        if graph.num_nodes >= locality.FEWEST_NODES and renumbered <= spool.MOST_HELD_BYTES:
+            smoothing["the renumbered graph"] = renumbered * arc_bytes // 4
+        scored = graph.labels is not None or config.holds_edges_out
+        kept = training if scored and 0 < (config.eval_every or 0) < config.epoch else {}
         return {
-            "the tables": nodes * (self._row_bytes(self._value_bytes) - state),
-            "the optimizer": nodes * state,
-            "a batch": self._batch_bytes(),
+            "copying": kept | {"the undirected graph": 4 * copied + copy},
+            "smoothing": kept | smoothing,
         }
 
     def _batch_bytes(self) -> int:
-        config, layout, nodes = self.config, self.layout, self.graph.num_nodes
-        walks = min(config.batch_size, nodes) // self.copies
-        contexts = layout.walk_len + layout.negatives
+        config, tiles, rows = self.config, self.tiles, self._working_rows
+        shares_columns = self.layout.sharding == "columns"
+        own_batch = -(-config.batch_size // (1 if shares_columns else self.layout.ranks))
+        walks, contexts = min(own_batch, rows), tiles.walk_len + tiles.negatives
         if config.runs_cuda_kernels:  # a row of directions for each position of each tile
             from pgl_dist.models.skipgram.cuda.tile_plan import batches_per_step, positions_of
 
-            own_batch = -(-config.batch_size // self.copies)
-            tiles = min(nodes, batches_per_step(nodes, layout, config) * own_batch)
-            return tiles * positions_of(layout) * self._width * (8 if config.deterministic else 4)
+            at_once = min(rows, batches_per_step(rows, own_batch, tiles, config) * own_batch)
+            return at_once * positions_of(tiles) * self._width * (8 if config.deterministic else 4)
         if config.engine == "program":  # the vectors and their steps, and four arrays of scores
-            vectors = 8 * (layout.walk_len + contexts) * self._width
-            return walks * (vectors + 16 * layout.walk_len * contexts)
-        synchronous = config.deterministic or self.ranks > self.copies
-        return walks * 4 * layout.walk_len * layout.negatives * synchronous
+            vectors = 8 * (tiles.walk_len + contexts) * self._width
+            return walks * (vectors + 16 * tiles.walk_len * contexts)
+        synchronous = config.deterministic or (shares_columns and self.layout.ranks > 1)
+        return walks * 4 * tiles.walk_len * tiles.negatives * synchronous

@@ -1,5 +1,10 @@
 """The fused step on a CPU: one SIMD kernel, working in the tables' own memory."""
 
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+
 import numpy as np
 
 from pgl_dist._native.embedding import TileKernel
@@ -26,7 +31,8 @@ class FusedStep:
         self.tiles_per_call = 8192 * min(config.threads, 8) if alone else 16384
         self._lock_free = alone and not config.deterministic
         self._logits = np.empty((0, 0, 0), np.float32)  # [parts, tiles, values of a tile]
-        self._kernel = TileKernel(
+        make_kernel = partial(
+            TileKernel,
             tables=[[table.values, *table.states.values()] for table in tables.tables],
             rate_scales=[tables.rate_scales.get(table.name) for table in tables.tables],
             bounds=tables.bounds,
@@ -34,7 +40,6 @@ class FusedStep:
             walk=layout.walk_len,
             negatives=layout.negatives,
             usual=layout.weights(layout.num_shapes - 1),
-            shapes=layout.all_weights(),
             optimizer=tables.optimizer,
             step_cap=STEP_CAP,
             free_mass=FREE_MASS,
@@ -44,6 +49,11 @@ class FusedStep:
             simd=simd or simd_path(),
             threads=config.threads,
         )
+        self._kernel = make_kernel(shapes=layout.all_weights())
+        # A float16 step writes back whole rows, and would undo the one that it overlaps.
+        is_remote = not (alone or self._group.link)
+        overlaps = is_remote and not config.deterministic and tables.dtype == np.float32
+        self._next_kernel = make_kernel(shapes=layout.all_weights()) if overlaps else None
 
     def train(self, tiles: Tiles, rates: np.ndarray, keys: np.ndarray) -> float:
         if self._lock_free:
@@ -53,12 +63,47 @@ class FusedStep:
         group, largest = self._group, min(self._batch_size, len(tiles))
         if largest > self._logits.shape[1]:
             shape = (largest, self._kernel.values_per_tile)
-            if group.shares_memory:
-                self._logits = group.shared_floats(group.size + 1, *shape)
+            if group.link:
+                self._logits = group.link.floats(group.size + 1, *shape)
             else:
-                self._logits = np.empty((1, *shape), np.float32)
-        step = self._step_in_shared_memory if group.shares_memory else self._step
-        return sum(map(step, tiles.batches(self._batch_size), rates, keys.tolist()), 0.0)
+                self._logits = np.empty((2 if self._next_kernel else 1, *shape), np.float32)
+        batches = tiles.batches(self._batch_size)
+        if self._next_kernel:
+            return self._overlapped_steps([self._kernel, self._next_kernel], batches, rates, keys)
+        step = self._step_in_shared_memory if group.link else self._step
+        return sum(map(step, batches, rates, keys.tolist()), 0.0)
+
+    def _overlapped_steps(
+        self,
+        kernels: list[TileKernel],
+        batches: Iterator[Tiles],
+        rates: np.ndarray,
+        keys: np.ndarray,
+    ) -> float:
+        """A batch's scores cross the network while the last batch updates and the next is scored.
+
+        Scores therefore miss the last step's change, as those of threads without locks do.
+        """
+        loss, summing = 0.0, deque[tuple[int, np.ndarray, Future[None]]]()
+
+        def update() -> float:
+            step, values, summed = summing.popleft()
+            summed.result()
+            kernel = kernels[step % 2]
+            own_loss = kernel.weigh(values[None], 0, len(values), values)
+            kernel.update(values, rates[step], int(keys[step]))
+            return own_loss
+
+        with ThreadPoolExecutor(1, "all_reduce") as network:
+            for step, batch in enumerate(batches):
+                values = self._logits[step % 2, : len(batch)]
+                kernels[step % 2].score(batch.nodes, batch.shapes, values)
+                summing.append((step, values, network.submit(self._group.all_reduce, values)))
+                if step:
+                    loss += update()
+            if summing:
+                loss += update()
+        return loss / self._group.size
 
     def _step(self, batch: Tiles, rate: float, key: int) -> float:
         values = self._logits[0, : len(batch)]
@@ -76,6 +121,6 @@ class FusedStep:
         own = even_slice(len(batch), group.rank, group.size)
         loss = self._kernel.weigh(parts, own.start, own.stop, values)
         group.wait()
-        group.bytes_sent += group.reduce_cost(values.nbytes)
+        group.count_traffic(group.reduce_cost(values.nbytes))
         self._kernel.update(values, rate, key)
         return loss

@@ -7,6 +7,7 @@ from pydantic import field_validator, model_validator
 from pgl_dist.config.keys import key
 from pgl_dist.config.links import LinkKeys
 from pgl_dist.config.run import RunKeys
+from pgl_dist.config.sizes import bytes_in
 
 _WALKING = ("deepwalk", "node2vec", "metapath2vec")
 # Any other model takes these keys only at their defaults, which a stored config spells out.
@@ -28,8 +29,8 @@ class SkipGramConfig(LinkKeys, RunKeys):
     epoch: int = key(80, "Walks from every node.", ge=0)
     batch_size: int | None = key(
         None,
-        "Walks in a step, over all ranks. Default: 64, or fewer if plain tables would get under "
-        "80 synchronous steps.",
+        "Walks in a step, over all ranks. Default: 64, and up to 64 a rank on a large graph. Fewer "
+        "if plain tables would get under 80 synchronous steps.",
         ge=1,
         le=2**20,
     )
@@ -112,16 +113,25 @@ class SkipGramConfig(LinkKeys, RunKeys):
         "LINE's two orders.",
         ge=1,
     )
-    sharding: Literal["columns", "replicated"] = key(
-        "columns",
-        "`columns` splits the tables over the ranks, which saves memory. `replicated` gives each "
-        "rank a whole copy and its own walks, which saves traffic.",
+    sharding: Literal["auto", "rows", "columns", "replicated"] = key(
+        "auto",
+        "What a rank holds: its own `rows`, which are dealt anew as training goes, its `columns` "
+        "of all rows, or a `replicated` copy. `auto` takes the fastest that fits and keeps the "
+        "quality.",
+        free=True,
     )
     merge_every: int | None = key(
         None,
-        "With replicated sharding, the most steps between merges of the copies. They also merge "
-        "at each epoch's end. Default: 32,768 walks' worth.",
+        "With replicated sharding, the most steps between merges of the copies. Default: only at "
+        "each epoch's end, where they always merge.",
+        free=True,
         ge=1,
+    )
+    memory: str | int | None = key(
+        None,
+        "The most memory that a rank takes of its own, such as 700MB. Larger tables are kept on "
+        "the disk. Default: its share of what the host or the container allows.",
+        free=True,
     )
     init_from: str | None = key(
         None,
@@ -138,8 +148,8 @@ class SkipGramConfig(LinkKeys, RunKeys):
     )
     deterministic: bool = key(
         False,
-        "Make one fused rank take synchronous batches, as all other jobs do, so that a seed "
-        "gives the same bytes at any thread count.",
+        "Take synchronous batches, sharded by columns, so that a seed gives the same bytes at any "
+        "thread count, and the same values up to rounding on any ranks.",
         free=True,
     )
     sample_workers: int | None = key(
@@ -162,6 +172,17 @@ class SkipGramConfig(LinkKeys, RunKeys):
     @property
     def smooths(self) -> bool:
         return bool(self.smooth_rounds) if self.propagate is None else self.propagate
+
+    @property
+    def memory_bytes(self) -> int | None:
+        return None if self.memory is None else bytes_in(self.memory)
+
+    @field_validator("memory")
+    @classmethod
+    def _memory_is_a_size(cls, value: str | int | None) -> str | int | None:
+        if value is not None and bytes_in(value) < 2**20:
+            raise ValueError("it should be a size with its unit, such as 700MB or 16GB")
+        return value
 
     @field_validator("order", mode="before")
     @classmethod

@@ -1,24 +1,21 @@
 """`sharding: replicated`: each rank trains a whole copy on its own walks, and the copies merge."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
-from pgl_dist._native.embedding import mark_rows
 from pgl_dist.devices.half import as_type
 from pgl_dist.distributed.group import Group
 from pgl_dist.models.skipgram.engine import Step
-from pgl_dist.models.skipgram.tables import context_table
 from pgl_dist.sampling.tiles import TileLayout, Tiles
 from pgl_dist.tables.host import zero_table
-from pgl_dist.tables.sharding import Sharding
 from pgl_dist.tables.store import TableStore
 
 # A merge works in runs of rows. Between local ranks a run stays in the cache; elsewhere it is
 # large enough to hide the latency of a collective.
-_RUN_BYTES, _REMOTE_RUN_BYTES = 2**17, 2**24
+_RUN_BYTES, _REMOTE_RUN_BYTES = 2**18, 2**24
+_NEARLY_ALL = 0.9
 
 
 def merge_rule(name: str) -> Literal["mean", "sum", "combine"]:
@@ -42,71 +39,68 @@ def combine(changes: np.ndarray, group: Group) -> None:
     changes *= np.divide(apart, together, out=np.ones_like(apart), where=together > apart)[:, None]
 
 
-@dataclass
-class _Touched:
-    """The rows of one table that any rank has used since the last merge."""
-
-    columns: int  # the first of a tile's nodes, which are rows of this table
-    marks: np.ndarray  # bool, by row
-    rows: np.ndarray  # in the order of `before`
-    before: dict[str, np.ndarray]  # by array, as at the last merge. Unused room takes no memory.
+def touched_anywhere(marks: np.ndarray, group: Group) -> np.ndarray:
+    """int32: the rows that any rank has marked. Call it on every rank."""
+    group.wait()
+    bits = np.bitwise_or.reduce(group.all_gather(np.packbits(marks)))
+    return np.flatnonzero(np.unpackbits(bits, count=len(marks))).astype(np.int32)
 
 
 class Replica:
-    """Wraps the step of one copy: it gives the step this rank's walks, and merges the copies."""
+    """Wraps the step of one copy: it notes the rows that the step uses, and merges the copies."""
 
     def __init__(
-        self, inner: Step, tables: TableStore[Any], layout: TileLayout, sharding: Sharding
+        self, inner: Step, tables: TableStore[Any], layout: TileLayout, group: Group
     ) -> None:
-        self._inner, self._tables, self._group = inner, tables, sharding.group
-        self._own_batch = sharding.batch_size
-        self.tiles_per_call = 8192 * sharding.copies
-        self._touched: list[_Touched] = []
-        for table in tables.tables:
-            columns = layout.walk_len + (layout.negatives if table is context_table(tables) else 0)
-            before = {name: zero_table(*tables.view(name).shape) for name in table.arrays()}
-            marks = np.zeros(tables.num_rows, bool)
-            self._touched.append(_Touched(columns, marks, np.empty(0, np.int32), before))
+        self._inner, self._tables, self._layout, self._group = inner, tables, layout, group
+        self.tiles_per_call = inner.tiles_per_call
+        # By table. The last mark is that of a walk's padding, which is -1.
+        self._marks = {name: np.zeros(tables.num_rows + 1, bool) for name in tables.spec.names}
+        self._merged = {
+            name: zero_table(*tables.view(name).shape, tables.dtype_of(name))
+            for name in tables.arrays
+        }
+
+    def begin(self) -> None:
+        """Call it before the first step, when all copies are equal."""
+        for name, merged in self._merged.items():
+            for run in self._tables.runs():
+                merged[run] = self._tables.read_rows(name, run)
 
     def train(self, tiles: Tiles, rates: np.ndarray, keys: np.ndarray) -> float:
-        """Every rank is given all tiles, so all know which rows may change."""
-        for touched in self._touched:
-            known = len(touched.rows)
-            new = np.sort(mark_rows(tiles.nodes, touched.columns, touched.marks))
-            touched.rows = np.concatenate([touched.rows, new])
-            for name, before in touched.before.items():
-                for run in self._runs(known, len(touched.rows), before):
-                    before[run] = self._read(name, touched.rows[run])
-        mine = slice(self._group.rank, None, self._group.size)
-        own = Tiles(np.ascontiguousarray(tiles.nodes[mine]), tiles.shapes[mine].copy())
-        steps = -(-len(own) // self._own_batch)
-        return self._inner.train(own, rates[:steps], keys[:steps]) if steps else 0.0
+        names = self._tables.spec.names
+        self._marks[names[0]][tiles.nodes[:, : self._layout.walk_len]] = True
+        self._marks[names[-1]][tiles.nodes] = True
+        return self._inner.train(tiles, rates, keys)
 
     def merge(self) -> None:
-        for touched in self._touched:
-            for name, before in touched.before.items():
-                for run in self._runs(0, len(touched.rows), before):
-                    self._merge_rows(name, touched.rows[run], before[run])
-            touched.marks[touched.rows] = False
-            touched.rows = touched.rows[:0]
+        for table in self._tables.tables:
+            marks = self._marks[table.name]
+            touched = touched_anywhere(marks[:-1], self._group)
+            marks[:] = False
+            for name in table.arrays():
+                for rows in self._pieces(touched, name):
+                    self._merge_rows(name, rows)
 
-    def _merge_rows(self, name: str, rows: np.ndarray, before: np.ndarray) -> None:
-        changes = self._read(name, rows)
-        changes -= before
-        if merge_rule(name) == "mean":
-            self._group.all_reduce(changes)
-            changes /= self._group.size
-        elif merge_rule(name) == "sum":
-            self._group.all_reduce(changes)
-        else:
+    def _merge_rows(self, name: str, rows: slice | np.ndarray) -> None:
+        merged = self._merged[name]
+        before = as_type(merged[rows], np.float32)
+        changes = as_type(self._tables.read_rows(name, rows), np.float32) - before
+        if merge_rule(name) == "combine":
             combine(changes, self._group)
+        else:
+            self._group.all_reduce(changes)
+        if merge_rule(name) == "mean":
+            changes /= self._group.size
         changes += before
-        self._tables.write_rows(name, rows, changes)
+        merged[rows] = values = as_type(changes, merged.dtype)
+        self._tables.write_rows(name, rows, values)
 
-    def _read(self, name: str, rows: np.ndarray) -> np.ndarray:
-        return as_type(self._tables.read_rows(name, rows), np.float32)
-
-    def _runs(self, begin: int, end: int, array: np.ndarray) -> Iterator[slice]:
-        run_bytes = _RUN_BYTES if self._group.shares_memory else _REMOTE_RUN_BYTES
-        length = max(1, run_bytes // array[0].nbytes)
-        return (slice(first, min(first + length, end)) for first in range(begin, end, length))
+    def _pieces(self, touched: np.ndarray, name: str) -> Iterator[slice | np.ndarray]:
+        """Runs of rows cost far less than lists, so if nearly all are touched, all are merged."""
+        rows = self._tables.num_rows
+        run_bytes = _RUN_BYTES if self._group.link else _REMOTE_RUN_BYTES
+        length = max(1, run_bytes // (4 * self._tables.width_of(name)))
+        if len(touched) > _NEARLY_ALL * rows:
+            return (slice(first, min(first + length, rows)) for first in range(0, rows, length))
+        return (touched[first : first + length] for first in range(0, len(touched), length))

@@ -1,103 +1,187 @@
-"""Refuses a skip-gram job that the memory or the disk cannot hold, and says what would fit."""
+"""Chooses the fastest layout that the memory holds. A job that none holds is told what would."""
 
 import logging
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Literal
+
+import numpy as np
 
 from pgl_dist.devices import cuda, memory
 from pgl_dist.devices.memory import require_memory, size_text
 from pgl_dist.devices.paddle_import import import_paddle
+from pgl_dist.distributed.agreement import require_agreement
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
 from pgl_dist.models.skipgram.footprint import Footprint, Needs, sampler_bytes
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram
+from pgl_dist.models.skipgram.layout import Layout, layouts
 from pgl_dist.runs.checkpoints import MOST_AT_ONCE
 from pgl_dist.sampling.tiles import TileLayout
-from pgl_dist.tables.sharding import Sharding
+from pgl_dist.storage.array_files import is_mapped
 
 log = logging.getLogger(__name__)
 
 Keys = dict[str, object]
 
+SHARE_OF_HOST = 0.9  # the rest is the system's
+# Of that, for a job on the disk. The system needs the rest to cache the graph and to read ahead.
+_SHARE_BESIDE_DISK = 0.5
+_STRIP_BYTES = (128, 64, 32, 16)  # of a row of a strip on the disk, fastest first
+_NARROWEST_HALF_STRIP = 16  # columns
+
 
 @dataclass(frozen=True)
-class _Memory:
-    """One kind of memory, and what a job needs of it."""
+class Room:
+    """Bytes, of the rank that has least."""
 
-    holder: Literal["host", "GPU"]
-    phases: Callable[[Footprint], dict[str, Needs]]
-    room: int
-    sharers: int = 1  # the ranks that each need their own part of it
+    host: int  # for one rank
+    beside_disk: int  # what it should keep to, if it can, when it works from the disk
+    gpu: int
+    disk: int | None  # None if the disk does not tell
 
-    def needs(self, job: Footprint) -> Needs:
-        """Of one rank, in its largest phase."""
-        return max(self.phases(job).values(), key=lambda needs: sum(needs.values()))
-
-    def peak(self, job: Footprint) -> int:
-        return sum(self.needs(job).values()) * self.sharers
-
-    def holds(self, job: Footprint) -> bool:
-        return self.peak(job) <= self.room
+    def holds(self, job: Footprint, phases: tuple[str, ...] = ("training",)) -> bool:
+        by_phase = job.on_host()
+        if any(sum(by_phase.get(phase, {}).values()) > self.host for phase in phases):
+            return False
+        return job.config.device == "cpu" or sum(job.on_gpu().values()) <= self.gpu
 
 
 def check_sampler_room(graph: Graph) -> None:
-    """A sampler is made before `check_room` can run, and its alias tables may be too large."""
+    """A sampler is made before a layout is chosen, and its alias tables may be too large."""
     require_memory(
         {"the samplers": sampler_bytes(graph)},
-        f"{'Set weighted=false, or use' if graph.weighted else 'Use'} a larger host.",
+        f"{'Set weighted=false, or use' if graph.weighted else 'Use'} more memory.",
     )
 
 
-def check_room(
-    graph: Graph, layout: TileLayout, config: ResolvedSkipGram, sharding: Sharding
-) -> None:
+def choose_layout(
+    graph: Graph, tiles: TileLayout, config: ResolvedSkipGram, group: Group
+) -> Layout:
     """Call it on every rank, before the tables are made."""
-    group = sharding.group
-    merged = sharding.merged_rows(graph.num_nodes, layout.walk_len + layout.negatives)
-    job = Footprint(graph, layout, config, group.size, sharding.copies, merged)
-    if config.device == "gpu":
-        _check_gpu(job)
-    _check_host(job, group)
-    if config.output:
-        group.on_first(lambda: _check_disk(job, Path(str(config.output))))
+    keys = {f"key {name}": getattr(config, name) for name in ("sharding", "merge_every")}
+    keys["key deterministic"] = config.deterministic
+    require_agreement(group, keys, "Start every host with the same config and keys.")
+    room = _measure_room(config, group)
+    imports_paddle = config.engine == "program" or group.is_fleet
+    job = Footprint(graph, tiles, config, Layout(ranks=group.size), imports_paddle)
+    # Ranks may hold their graphs differently, so one chooses for all.
+    return Layout(**group.on_first(lambda: vars(_choose(job, room))))
 
 
-def _check_gpu(job: Footprint) -> None:
-    if job.config.runs_cuda_kernels:
-        room = cuda.open_device().free_bytes()
-    else:
-        room = import_paddle().device.cuda.get_device_properties().total_memory
-    gpu = _Memory("GPU", Footprint.on_gpu, room)
-    if not gpu.holds(job):
-        require_memory(gpu.needs(job), _advice(job, gpu), room)
+def _measure_room(config: ResolvedSkipGram, group: Group) -> Room:
+    share = int(SHARE_OF_HOST * memory.host_memory() / group.local_size)
+    host = min(share, config.memory_bytes or share)
+    gpu = 0
+    if config.runs_cuda_kernels:
+        gpu = cuda.open_device().free_bytes()
+    elif config.device == "gpu":
+        gpu = import_paddle().device.cuda.get_device_properties().total_memory
+    own = [host, min(host, int(_SHARE_BESIDE_DISK * share)), gpu]
+    host, beside_disk, gpu = np.min(group.gather_json(own), axis=0).tolist()
+    return Room(host, beside_disk, gpu, _free_disk(config) if group.rank == 0 else None)
 
 
-def _check_host(job: Footprint, group: Group) -> None:
-    host = _Memory("host", Footprint.on_host, memory.host_memory(), group.local_size)
-    if not host.holds(job):
-        require_memory(host.needs(job), _advice(job, host))
-    beside_graph = replace(host, room=host.room - job.graph_bytes())
-    if group.rank == 0 and not beside_graph.holds(job):
+def _free_disk(config: ResolvedSkipGram) -> int | None:
+    """A resumed job has written some of its checkpoints already."""
+    folder = Path(str(config.output))
+    usage = shutil.disk_usage(folder)
+    if not usage.total:  # some mounts of remote storage give no sizes
+        log.info("The disk of %s does not tell its size, so its room is not checked.", folder)
+        return None
+    saved = folder.glob("checkpoint/*/*") if config.resume else []
+    return usage.free + sum(file.lstat().st_size for file in saved)
+
+
+def _choose(job: Footprint, room: Room) -> Layout:
+    found = _fastest(job, room)
+    if found is None:
+        raise UserError(f"{_lack_of_memory(job, room)} {_advice(job, room)}")
+    chosen, reason = found
+    if room.disk is not None:
+        _check_disk(chosen, room, room.disk)
+    _explain(chosen, reason, room)
+    return chosen.layout
+
+
+def _fastest(job: Footprint, room: Room) -> tuple[Footprint, str] | None:
+    """With the reason for its layout."""
+    modest = replace(room, host=room.beside_disk)
+    candidates = list(layouts(job.graph, job.config, job.layout.ranks))
+    in_memory = [(layout, why) for layout, why in candidates if not layout.on_disk]
+    on_disk = [(layout, why) for layout, why in candidates if layout.on_disk]
+    for kind, space in ((in_memory, room), (on_disk, modest), (on_disk, room)):
+        for layout, reason in kind:
+            if not space.holds(replace(job, layout=layout)):
+                continue
+            for columns, limit in [(0, space), *_disk_strips(job, modest, room)]:
+                whole = replace(job, layout=replace(layout, strip_columns=columns))
+                if limit.holds(whole, ("copying", "smoothing")):
+                    return whole, reason
+    return None
+
+
+def _disk_strips(job: Footprint, *rooms: Room) -> Iterator[tuple[int, Room]]:
+    """The columns of a strip, widest first, within each room."""
+    value_bytes = np.dtype(job.config.table_dtype).itemsize
+    for room in rooms:
+        for row_bytes in _STRIP_BYTES:
+            columns = row_bytes // value_bytes
+            if value_bytes == 4 or columns >= _NARROWEST_HALF_STRIP:
+                yield columns, room
+
+
+def _explain(job: Footprint, reason: str, room: Room) -> None:
+    layout = job.layout
+    if layout.turns > 1:
+        home = "on the disk" if layout.on_disk else "in the host's memory"
+        log.info("A rank keeps its rows %s, and trains them in %d turns.", home, layout.turns)
+    elif layout.on_disk:
+        log.warning("The tables are in files that are read at random, which is slow: %s.", reason)
+    elif reason:
+        log.info("sharding=auto takes %s: %s.", layout.sharding, reason)
+    if layout.strip_columns:
+        log.info("Smoothing works from the disk, on %d columns at a time.", layout.strip_columns)
+    peak = max(sum(needs.values()) for needs in job.on_host().values())
+    graph = job.graph_bytes() * is_mapped(job.graph.neighbors)
+    if not job.config.memory and peak + graph // layout.ranks > room.host:
         log.warning(
-            "The job and its graph take %s, and the host has %s, so the graph will be read from "
-            "the disk again and again. %s",
-            size_text(host.peak(job) + job.graph_bytes()),
-            size_text(host.room),
-            _advice(job, beside_graph),
+            "The job and its graph take %s, and a rank has %s, so the graph will be read from the "
+            "disk again and again. A lower memory= leaves it more room.",
+            size_text(peak + graph),
+            size_text(room.host),
         )
 
 
-def _advice(job: Footprint, space: _Memory) -> str:
+def _lack_of_memory(job: Footprint, room: Room) -> str:
+    """Of the layout that needs least."""
+    *_, (layout, _) = layouts(job.graph, job.config, job.layout.ranks)
+    *_, (columns, _) = _disk_strips(job, room)
+    least = replace(job, layout=replace(layout, strip_columns=columns))
+    needs = max(least.on_host().values(), key=lambda phase: sum(phase.values()))
+    has = f"a rank may take {size_text(room.host)}"
+    if sum(needs.values()) <= room.host:
+        needs, has = least.on_gpu(), f"the GPU has {size_text(room.gpu)}"
+    return f"This job needs at least {_listed(needs)}, but {has}."
+
+
+def _listed(needs: Needs) -> str:
+    parts = ", ".join(f"{size_text(size)} for {use}" for use, size in needs.items() if size)
+    return f"{size_text(sum(needs.values()))} ({parts})"
+
+
+def _advice(job: Footprint, room: Room) -> str:
     """Each way out that is named has been put through the same estimate."""
-    config, holder = job.config, space.holder
+    config = job.config
 
     def fits(keys: Keys) -> bool:
-        return space.holds(replace(job, config=config.changed(**keys)))
+        found = _fastest(replace(job, config=config.changed(**keys)), room)
+        if found is None:
+            return False
+        return room.disk is None or sum(found[0].on_disk().values()) <= room.disk
 
     savings = _savings(config)
     ways = [{name: value} for name, value in savings.items() if fits({name: value})]
@@ -106,14 +190,10 @@ def _advice(job: Footprint, space: _Memory) -> str:
         ways += islice(filter(fits, together), 1)
     ways += islice(filter(fits, _narrower(config)), 1)
     named = [" with ".join(f"{k}={_as_typed(v)}" for k, v in keys.items()) for keys in ways]
-    models = 2 if config.joins_orders else 1
-    for ranks in range(2, config.num_emb_part // models + 1):
-        if replace(space, sharers=1).holds(Footprint(job.graph, job.layout, config, ranks)):
-            named.append(f"sharding=columns on {ranks} ranks with a {holder} each")
-            break
     if named:
         return f"Each of these would fit: {'; '.join(named)}."
-    return f"No one key makes it fit. Lower embed_size and batch_size, or use a larger {holder}."
+    more = "Raise memory" if config.memory else "Use a larger host"
+    return f"No one key makes it fit. {more}, or lower embed_size and batch_size."
 
 
 def _as_typed(value: object) -> str:
@@ -128,7 +208,7 @@ def _savings(config: ResolvedSkipGram) -> Keys:
     if config.engine == "fused":
         keys["table_dtype"] = "float16"
     keys["optimizer"] = "sgd"
-    if config.model != "line":
+    if config.model != "line" and config.sharding != "rows":
         keys["shared_embedding"] = True
     keys["batch_size"] = min(config.batch_size, 512)
     return {name: value for name, value in keys.items() if getattr(config, name) != value}
@@ -142,24 +222,17 @@ def _narrower(config: ResolvedSkipGram) -> Iterator[Keys]:
     )
 
 
-def _check_disk(job: Footprint, folder: Path) -> None:
-    """A resumed job has written some of its checkpoints already."""
-    usage = shutil.disk_usage(folder)
-    if not usage.total:  # some mounts of remote storage give no sizes
-        log.info("The disk of %s does not tell its size, so its room is not checked.", folder)
-        return
-    free = usage.free
-    if job.config.resume:
-        free += sum(file.lstat().st_size for file in folder.glob("checkpoint/*/*"))
-    checkpoint, vectors = job.checkpoint_bytes(), job.output_bytes()
-    if checkpoint + vectors > free:
+def _check_disk(job: Footprint, room: Room, free: int) -> None:
+    folder, needs = job.config.output, job.on_disk()
+    if sum(needs.values()) > free:
         raise UserError(
-            f"This job writes about {size_text(checkpoint + vectors)} ({size_text(checkpoint)} "
-            f"for a checkpoint, {size_text(vectors)} for the vectors), but the disk of {folder} "
-            f"has {size_text(free)} free. Free some space, set output= to a folder on another "
-            "disk, or lower embed_size."
+            f"This job writes about {_listed(needs)}, but the disk of {folder} has "
+            f"{size_text(free)} free. Free some space, or set output= to a folder on another "
+            f"disk. {_advice(job, room)}"
         )
-    most = (MOST_AT_ONCE - 1) * checkpoint + max(checkpoint, vectors)
+    checkpoint = job.checkpoint_bytes()
+    beside = max(checkpoint * (1 + job.layout.on_disk), sum(needs.values()) - checkpoint)
+    most = (MOST_AT_ONCE - 1) * checkpoint + beside
     if most > free:
         log.warning(
             "If training outlasts checkpoint_seconds, its checkpoints may take %s, and the disk of "

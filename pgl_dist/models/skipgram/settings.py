@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 DEFAULT_ROUNDS = 5
 _DEFAULT_BATCH, _FEWEST_STEPS = 64, 80
+_NODES_A_WHOLE_BATCH = 1 << 17
 
 
 def settle(config: SkipGramConfig, group: Group) -> ResolvedSkipGram:
@@ -42,8 +43,6 @@ def settle(config: SkipGramConfig, group: Group) -> ResolvedSkipGram:
             "table_dtype=float16 needs stochastic rounding, which Paddle's operators lack. Set "
             "engine=fused, which on a GPU needs CuPy, or table_dtype=float32."
         )
-    if config.sharding == "replicated":
-        settled["merge_every"] = config.merge_every or -(-32768 // batch_size)
     if config.model == "node2vec":
         settled |= {"p": config.p or 1.0, "q": config.q or 1.0}
     if config.model == "line":
@@ -66,7 +65,14 @@ def _engine(wanted: str, group: Group) -> str:
 
 def settle_batch_size(config: ResolvedSkipGram, graph: Graph, ranks: int) -> ResolvedSkipGram:
     """A synchronous step moves a row only so far, so a few such steps leave it near its start."""
-    copies = ranks if config.sharding == "replicated" else 1
+    by_columns = config.sharding == "columns" or (
+        config.sharding == "auto" and config.deterministic
+    )
+    copies = 1 if by_columns else ranks
+    # Ranks that train apart each take a whole batch, or they would only share the same calls.
+    apart = min(copies, graph.num_nodes // _NODES_A_WHOLE_BATCH)
+    if apart > 1:
+        return config.changed(batch_size=apart * config.batch_size)
     is_lock_free = (config.engine, config.device) == ("fused", "cpu") and copies == ranks
     if (is_lock_free and not config.deterministic) or config.smooths or config.init_from:
         return config

@@ -4,17 +4,15 @@ Averaging removes the noise that a few walks leave, and whitening keeps the rows
 onto the graph's strongest few directions. docs/embeddings.md gives the steps and their reasons.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from pgl_dist.graph.graph import Graph
-from pgl_dist.spectral.means import both_ways, neighbor_means
-from pgl_dist.spectral.shard import Moments, RowMap, Shard, whitening_matrix
+from pgl_dist.graph.graph import Graph, out_weight
+from pgl_dist.spectral.means import neighbor_means
+from pgl_dist.spectral.shard import RowMap, Shard, whitening_matrix
 from pgl_dist.spectral.sparse import SparseMatrix
-from pgl_dist.storage.chunks import row_runs
-from pgl_dist.tables.joined import JoinedRows
 
 # A node's weight in its own mean, as a share of the lightest edge's. It keeps a lone node's row. A
 # full share would let nodes of low degree echo their own noise, which whitening then amplifies.
@@ -24,52 +22,44 @@ POPULARITY = 0.4  # the usual size of the last column, beside a length of 1 for 
 _NARROWEST_WITH_POPULARITY = 8
 _FEWEST_TO_RENUMBER = 8  # products that are still to come
 
-# From the matrix, this rank's places among the columns, and the whole width.
-MakeShard = Callable[[SparseMatrix, Sequence[slice], int], Shard]
+
+def smoothing_matrix(graph: Graph) -> SparseMatrix:
+    """Of an undirected graph."""
+    return neighbor_means(graph, OWN_SHARE * _lightest_edge(graph))
 
 
 def smooth(
-    vectors: JoinedRows,
+    shard: Shard,
     graph: Graph,
     rounds: int,
     hops: int,
-    make_shard: MakeShard,
+    models: int = 1,
     after_round: Callable[[], None] = lambda: None,
-) -> JoinedRows:
-    """Call it on every rank. `after_round` may raise to end the work."""
-    graph = both_ways(graph)
-    nodes, width = vectors.shape
-    alone = vectors.group.size == 1
-    places = [slice(0, width)] if alone else [place for place, _ in vectors.own]
-    shard = make_shard(neighbor_means(graph, OWN_SHARE * _lightest_edge(graph)), places, width)
-    smoothed = JoinedRows(shard.pieces, vectors.shape, vectors.group)
+) -> None:
+    """Call it on every rank, with a loaded shard of the graph's `smoothing_matrix`.
+
+    The columns are those of so many `models`, which count alike. `after_round` may raise to end
+    the work.
+    """
     degrees = graph.outdegree().astype(np.float32)
-    weights: np.ndarray | None = np.sqrt(degrees)
-
-    def map_rows(source: JoinedRows, row_map: RowMap) -> Moments:
-        if alone and source is smoothed:
-            return shard.map_rows(slice(0, nodes), None, row_map, weights)
-        runs = row_runs(nodes, 4 * width)
-        parts = (shard.map_rows(run, source.read(run), row_map, weights) for run in runs)
-        return sum(parts, Moments.zero(width))
-
+    weights = np.sqrt(degrees)
+    if graph.weighted:  # a node whose edges all weigh 0 has an untrained row
+        weights[out_weight(graph) == 0] = 0
     # Means over neighbours commute with an affine map of the rows. So each whitening waits until
     # the next round's means are taken, and a round goes over whole rows only once.
-    pending = RowMap(map_rows(vectors, RowMap()).mean.astype(np.float32))
+    pending = RowMap(shard.map_rows(RowMap(parts=models), weights).mean.astype(np.float32))
     for left in reversed(range(rounds)):
         if left == rounds - 2 and (left + 1) * hops >= _FEWEST_TO_RENUMBER:
             shard.renumber()
         # The last mean is half the row itself, or a bipartite graph's sides would stay unrelated.
         shard.multiply(hops, lazy=not left)
-        moments = map_rows(smoothed, pending)
+        moments = shard.map_rows(pending, weights)
         matrix = whitening_matrix(moments, 1 if left else LAST_POWER)
         pending = RowMap(moments.mean.astype(np.float32), matrix)
         after_round()
-    if width >= _NARROWEST_WITH_POPULARITY:
+    if shard.split.shape[1] >= _NARROWEST_WITH_POPULARITY:
         pending = replace(pending, last_column=_popularity(degrees))
-    weights = None
-    map_rows(smoothed, pending)
-    return smoothed
+    shard.map_rows(pending, None)
 
 
 def _lightest_edge(graph: Graph) -> float:

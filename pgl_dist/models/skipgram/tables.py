@@ -45,7 +45,8 @@ def model_parts(config: ResolvedSkipGram) -> list[ModelPart]:
 
 
 def make_sharding(config: ResolvedSkipGram, group: Group) -> Sharding:
-    """One rank holds one whole copy, whichever sharding is asked for."""
+    """One rank holds one whole copy, whichever sharding is asked for. Rows that are dealt are
+    saved and smoothed by columns."""
     if config.sharding == "replicated" and group.size > 1:
         return ReplicatedSharding(config.batch_size, config.merge_every, group)
     blocks = len(model_parts(config)[0].blocks)
@@ -66,8 +67,19 @@ def make_store(
     sharding: Sharding,
     part: ModelPart,
 ) -> TableStore[Any]:
+    return started(
+        store_class(table_spec(num_nodes, config, part), sharding, config.threads), config
+    )
+
+
+def started(store: TableStore[Any], config: ResolvedSkipGram) -> TableStore[Any]:
     """Node rows start at random, and context rows at zero."""
-    spec = TableSpec(
+    store.fill_uniform(NODE_TABLE, config.init_range, initial_key(config))
+    return store
+
+
+def table_spec(num_nodes: int, config: ResolvedSkipGram, part: ModelPart) -> TableSpec:
+    return TableSpec(
         names=(NODE_TABLE,) if part.shared else (NODE_TABLE, CONTEXT_TABLE),
         rows=num_nodes,
         width=config.embed_size,
@@ -76,9 +88,6 @@ def make_store(
         dtype=config.table_dtype,
         optimizer=config.optimizer,
     )
-    store = store_class(spec, sharding, config.threads)
-    store.fill_uniform(NODE_TABLE, config.init_range, initial_key(config))
-    return store
 
 
 def initial_key(config: ResolvedSkipGram) -> int:

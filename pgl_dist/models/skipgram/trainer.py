@@ -1,12 +1,13 @@
-"""The skip-gram trainer: a sampler's tiles go through an engine into column-sharded tables."""
+"""The skip-gram trainer: a sampler's tiles go through an engine into sharded tables."""
 
 import logging
 from collections.abc import Generator, Mapping
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from pgl_dist.data.load import load_dataset
+from pgl_dist.devices.memory import limited_to
 from pgl_dist.distributed.group import Group
 from pgl_dist.evaluation import classification
 from pgl_dist.evaluation.classification import class_matrix, classify, scored_rows
@@ -17,7 +18,7 @@ from pgl_dist.models.skipgram.checks import check_keys, check_walks, untrained_l
 from pgl_dist.models.skipgram.engines import make_engine, make_tables
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram, SkipGramConfig
 from pgl_dist.models.skipgram.output_vectors import PlainVectors, Smoother
-from pgl_dist.models.skipgram.room import check_room, check_sampler_room
+from pgl_dist.models.skipgram.room import check_sampler_room, choose_layout
 from pgl_dist.models.skipgram.rule import UpdateRule
 from pgl_dist.models.skipgram.scorers import link_scorer
 from pgl_dist.models.skipgram.settings import (
@@ -30,7 +31,6 @@ from pgl_dist.models.skipgram.settings import (
 from pgl_dist.models.skipgram.tables import (
     CONTEXT_TABLE,
     NODE_TABLE,
-    context_table,
     make_sharding,
     saved_table,
 )
@@ -39,7 +39,8 @@ from pgl_dist.models.skipgram.warm_start import rate_scale_tensors, warm_start
 from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.sampling.steps import count_steps
-from pgl_dist.storage.chunks import RowArray, runs_of
+from pgl_dist.storage.chunks import RowArray
+from pgl_dist.tables.dealt import DealtTables
 from pgl_dist.tables.joined import JoinedRows
 from pgl_dist.tables.store import block_name
 from pgl_dist.training.trainer import Inputs, StepReport, Trainer, step_ranges
@@ -58,7 +59,8 @@ class SkipGramTrainer(Trainer):
             check_keys(config, inputs.typed_keys)
         self.engine = config.engine
         self._group = group
-        whole = group.first_on_each_host(lambda: load_dataset(config, inputs.graph))
+        with limited_to(config.memory_bytes):
+            whole = group.first_on_each_host(lambda: load_dataset(config, inputs.graph))
         log.info("%s", whole)
         self.data = whole
         self.seen = inputs.seen(config, whole)
@@ -69,7 +71,6 @@ class SkipGramTrainer(Trainer):
 
         if keys.batch_size is None:
             config = settle_batch_size(config, graph, group.size)
-        self._sharding = make_sharding(config, group)
         config = settle_metapaths(config, graph)
         check_sampler_room(graph)
         self._sampler = sampler = make_sampler(graph, config)
@@ -81,19 +82,22 @@ class SkipGramTrainer(Trainer):
         self.untrained_loss = None if config.smooths else untrained_loss(config)
         self.steps_per_epoch = count_steps(len(sampler.starts), config.batch_size)
 
-        check_room(graph, sampler.layout, config, self._sharding)
-        self._stores = make_tables(graph.num_nodes, config, self._sharding)
+        layout = choose_layout(graph, sampler.layout, config, group)
+        self.table_layout = asdict(layout)
+        as_chosen = config.changed(sharding=layout.sharding) if group.size > 1 else config
+        self._sharding = make_sharding(as_chosen, group)
+        self._stores = make_tables(graph.num_nodes, config, self._sharding, layout)
         if config.init_from:
             warm_start(self._stores, graph, self._lone, config)
         rule = UpdateRule.of(config, self.steps_per_epoch)
         self._engine = make_engine(self._stores, sampler, rule, config, self._sharding)
-        self._smoother = Smoother(graph, self._lone, config)
+        self._smoother = Smoother(graph, self._lone, config, layout)
         # These two are kept until the next step changes the tables.
         self._vectors: JoinedRows | None = None
         self._scores: dict[str, float] | None = None
 
     def train(self, first_step: int) -> Generator[StepReport, None, None]:
-        longest = max(1, self._engine.tiles_per_call // self.config.batch_size)
+        longest = self._engine.steps_per_call
         period = self._sharding.merge_period(self.steps_per_epoch)
         plan = step_ranges(self.config, self.steps_per_epoch, first_step, longest, period)
         with closing(self._engine.run(plan)) as reports:
@@ -118,21 +122,26 @@ class SkipGramTrainer(Trainer):
     def state_dict(self) -> Mapping[str, RowArray]:
         tensors: dict[str, RowArray] = {}
         for store in self._stores:
-            tensors.update(store.views_by_block(own=True))
+            tensors.update(store.tensors())
         if self._group.rank == 0:
             tensors.update(rate_scale_tensors(self._stores))
         return tensors
 
+    def is_finite(self) -> bool:
+        return all(store.is_finite() for store in self._stores)
+
     def load_state_dict(self, checkpoint: Checkpoint) -> None:
         for store in self._stores:
+            if isinstance(store, DealtTables):
+                store.skip_to(checkpoint.progress["step"])
             store.load(checkpoint.tensor)
 
     def persistables(self) -> Mapping[str, str]:
         """Beside LINE's second order, the first order's nodes are stored as their own contexts."""
         files = {}
-        has_contexts = len(self._stores[-1].tables) > 1
+        has_contexts = len(self._stores[-1].spec.names) > 1
         for store in self._stores:
-            contexts = context_table(store).name
+            contexts = store.spec.names[-1]
             for block in store.spec.blocks:
                 files[block_name(NODE_TABLE, block)] = block_name(NODE_TABLE, block)
                 if has_contexts:
@@ -140,16 +149,13 @@ class SkipGramTrainer(Trainer):
         return files
 
     def finish(self, folder: RunFolder, last: Checkpoint) -> dict[str, Any]:
-        vectors = self._smooth_saved(last) if self.config.smooths else self._read_saved(last)
-        pieces = map(vectors.read, runs_of(vectors))
+        plain = self._last_plain_vectors()
+        self._vectors = vectors = self._smooth_last(plain, last) if self.config.smooths else plain
+        folder.write_shares(vectors.shape, vectors.shares(), self._group)
         if self._group.rank == 0:
-            folder.write_embeddings(vectors.shape, pieces)
             folder.write_nodes(self._graph.ids, self._graph.labels)
             if self._held.test:
                 write_links(folder.path, self._held.test, self._held.known)
-        elif self.config.smooths:
-            for _ in pieces:  # each read is a collective
-                pass
         return {} if self.config.eval_every == 0 else self.evaluate()
 
     def close(self) -> None:
@@ -166,7 +172,7 @@ class SkipGramTrainer(Trainer):
         """The node table and the context table, from all ranks."""
         shape = (self._graph.num_nodes, self.config.embed_size)
         nodes = [store.own_columns(NODE_TABLE) for store in self._stores]
-        contexts = [store.own_columns(context_table(store).name) for store in self._stores]
+        contexts = [store.own_columns(store.spec.names[-1]) for store in self._stores]
         return [JoinedRows(own, shape, self._group) for own in (nodes, contexts)]
 
     def _present_vectors(self) -> JoinedRows:
@@ -185,22 +191,24 @@ class SkipGramTrainer(Trainer):
             )
         return plain
 
-    def _read_saved(self, last: Checkpoint) -> JoinedRows:
-        """The checkpoint has every rank's columns, so nothing need be sent."""
-        self._vectors = plain = self._last_plain_vectors()
-        saved = saved_table(last.path, NODE_TABLE, range(self.config.num_emb_part), plain.shape[0])
-        return replace(plain, own=saved.own, group=saved.group)
+    def _smooth_last(self, plain: PlainVectors, last: Checkpoint) -> JoinedRows:
+        """Smoothing takes the place of the context table, and then that of the node table."""
+        del self._engine, self._sampler
+        if all(len(store.spec.names) > 1 for store in self._stores):
+            self._keep_only([NODE_TABLE])
+        else:  # it needs the node table's place at once, so it reads that from the checkpoint
+            self._keep_only([])
+            blocks = [store.own_blocks for store in self._stores]
+            saved = [saved_table(last.path, NODE_TABLE, own, plain.shape[0]) for own in blocks]
+            places = [place for place, _ in plain.own]
+            plain = replace(plain, own=list(zip(places, saved, strict=True)))
+        vectors = self._vectors or self._smoother.vectors(plain, lambda: self._keep_only([]))
+        self._keep_only([])
+        return vectors
 
-    def _smooth_saved(self, last: Checkpoint) -> JoinedRows:
-        """Smoothing takes over the tables' memory, and reads their values from the checkpoint."""
-        nodes = self._graph.num_nodes
-        places = [store.own_columns(NODE_TABLE)[0] for store in self._stores]
-        saved = [saved_table(last.path, NODE_TABLE, s.own_blocks, nodes) for s in self._stores]
-        plain = replace(self._last_plain_vectors(), own=list(zip(places, saved, strict=True)))
-        del self._engine, self._stores, self._sampler
-        if self._vectors is None:
-            self._vectors = self._smoother.vectors(plain)
-        return self._vectors
+    def _keep_only(self, names: list[str]) -> None:
+        for store in self._stores:
+            store.keep_only(names)
 
     def _classify(self) -> dict[str, float]:
         labels = self._graph.labels

@@ -1,7 +1,6 @@
 """Finds the nodes that training has not reached. Their vectors are zeros, and not noise."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,8 @@ from pgl_dist.models.skipgram.tables import NODE_TABLE, initial_key
 from pgl_dist.sampling.steps import epoch_order
 from pgl_dist.sampling.tiles import TileSampler
 from pgl_dist.storage.chunks import row_runs, runs_of
-from pgl_dist.tables.store import TableStore
+from pgl_dist.tables.dealt import DealtTables
+from pgl_dist.tables.store import Tables
 
 
 def lone_nodes(graph: Graph) -> np.ndarray:
@@ -26,7 +26,7 @@ def lone_nodes(graph: Graph) -> np.ndarray:
 
 
 def untrained_rows(
-    stores: Sequence[TableStore[Any]],
+    stores: Sequence[Tables],
     graph: Graph,
     sampler: TileSampler,
     lone: np.ndarray,
@@ -41,7 +41,9 @@ def untrained_rows(
     # Smoothing gives any linked node a vector, and epoch=0 by itself asks for the starting values.
     if not config.smooths and (config.epoch or config.init_from):
         unsure = ~lone
-        if config.model in ("deepwalk", "node2vec"):  # which walk from each node that has a way out
+        # These walk from each node that has a way out, but in a hand the walk may lead nowhere.
+        is_certain = config.shared_embedding or not isinstance(stores[0], DealtTables)
+        if config.model in ("deepwalk", "node2vec") and is_certain:
             unsure &= out_weight(graph) == 0
         if config.shared_embedding:  # a row also moves when its node is drawn as a negative
             untrained[_never_walked(unsure, sampler, config)] = True
@@ -69,10 +71,10 @@ def _never_walked(unsure: np.ndarray, sampler: TileSampler, config: ResolvedSkip
     return unmet
 
 
-def _has_moved(store: TableStore[Any], config: ResolvedSkipGram) -> np.ndarray:
+def _has_moved(store: Tables, config: ResolvedSkipGram) -> np.ndarray:
     """float32 by row: 1 where this rank's columns differ from their starting values."""
     moved = np.empty(store.num_rows, np.float32)
-    for run in row_runs(store.num_rows, 4 * store.width):
+    for run in store.runs():
         start = store.uniform_rows(run, config.init_range, initial_key(config))
         moved[run] = (store.read_rows(NODE_TABLE, run) != start.astype(store.dtype)).any(axis=1)
     return moved

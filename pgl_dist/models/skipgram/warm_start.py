@@ -3,7 +3,6 @@
 import logging
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -20,11 +19,11 @@ from pgl_dist.runs.word2vec import read_word2vec
 from pgl_dist.sampling.blocks import reverse_graph
 from pgl_dist.storage.chunks import RowArray, chunks, read_rows, row_runs, runs_of
 from pgl_dist.tables.joined import join_blocks
-from pgl_dist.tables.store import TableStore, TableView
+from pgl_dist.tables.store import Tables, TableView
 
 log = logging.getLogger(__name__)
 
-Stores = list[TableStore[Any]]
+Stores = list[Tables]
 # Old rows are already trained. At the full rate, a short run adds more noise than it takes away.
 _OLD_RATE_SCALE = 0.2
 _RATE_SCALE = ".rate_scale"
@@ -55,11 +54,11 @@ def rate_scale_tensors(stores: Stores) -> dict[str, np.ndarray]:
 def _resume_rate_scales(stores: Stores, run: Path) -> bool:
     saved = constant_tensors(run / "checkpoint", _RATE_SCALE)
     for store in stores:
-        for table in store.tables:
-            scales = saved.get(f"{table.name}{_RATE_SCALE}")
+        for table in store.spec.names:
+            scales = saved.get(f"{table}{_RATE_SCALE}")
             # Another length means another graph, which the job refuses by its fingerprint.
             if scales is not None and len(scales) == store.num_rows:
-                store.rate_scales[table.name] = scales
+                store.rate_scales[table] = scales
     return bool(saved)
 
 
@@ -75,10 +74,12 @@ def _start_from_source(
     old_scales = np.where(lone | config.freeze, 0, _OLD_RATE_SCALE).astype(np.float32)
     views = []
     for store in stores:
-        for table, values, copied in zip(store.tables, source.tables, rows_by_table, strict=False):
-            _copy_rows(values, copied, store, table.name)
-            store.rate_scales[table.name] = np.where(_marks(copied, graph), old_scales, 1)
-            views.append(store.view(table.name))
+        for table, values, copied in zip(
+            store.spec.names, source.tables, rows_by_table, strict=False
+        ):
+            _copy_rows(values, copied, store, table)
+            store.rate_scales[table] = np.where(_marks(copied, graph), old_scales, 1)
+            views.append(store.view(table))
         if config.smooths:  # a lone node's row is then given out as it is
             _copy_rows(source.vectors, np.where(lone[rows], rows, -1), store, NODE_TABLE)
     old = _marks(rows_by_table[0], graph)
@@ -131,7 +132,7 @@ def _marks(rows: np.ndarray, graph: Graph) -> np.ndarray:
     return marks
 
 
-def _copy_rows(source: RowArray, rows: np.ndarray, store: TableStore[Any], name: str) -> None:
+def _copy_rows(source: RowArray, rows: np.ndarray, store: Tables, name: str) -> None:
     """`rows` has the store's row for each of the source's, or -1."""
     for run in runs_of(source):
         kept = rows[run] >= 0

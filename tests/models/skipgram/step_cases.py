@@ -56,6 +56,6 @@ def assert_is_reference(tables, loss, tiles, layout=LAYOUT, step=BATCH, **keys):
         for i, batch in enumerate(tiles.batches(step))
     )
     assert loss == pytest.approx(expected_loss, rel=1e-5)
-    views = tables.views_by_block()
-    for name, view in expected.views_by_block().items():
+    views = tables.tensors()
+    for name, view in expected.tensors().items():
         np.testing.assert_allclose(views[name].read(ALL), view.read(ALL), 1e-4, 1e-4, err_msg=name)

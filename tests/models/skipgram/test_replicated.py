@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 
 import pgl_dist
-from pgl_dist._native.embedding import mark_rows
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import Stopped
-from pgl_dist.models.skipgram.replica import Replica, combine
+from pgl_dist.models.skipgram.replica import Replica, combine, touched_anywhere
 from pgl_dist.runs.evaluate import evaluate_stored
 from tests.support.ranks import on_ranks
 
@@ -39,14 +38,12 @@ def test_equal_changes_are_averaged_and_unrelated_ones_added():
     assert changes.tolist() == [[2, 0], [1, 3], [5, 5], [1, 0], [0, 0]]
 
 
-def test_rows_are_marked_once():
-    marks, nodes = np.array([0, 1, 0, 0, 0], bool), np.int32([[3, 1, 4], [-1, 3, 4], [0, 0, 2]])
-    assert mark_rows(nodes, 2, marks).tolist() == [3, 0]
-    assert marks.tolist() == [True, True, False, True, False]
-    with pytest.raises(IndexError):
-        mark_rows(nodes, 3, marks[:4])
-    with pytest.raises(ValueError, match="columns"):
-        mark_rows(nodes, 4, marks)
+def test_a_row_is_merged_if_any_rank_has_touched_it():
+    class TwoRanks(Group):
+        def all_gather(self, array):
+            return np.stack([array, np.packbits(np.arange(11) % 5 == 0)])
+
+    assert touched_anywhere(np.arange(11) % 9 == 0, TwoRanks("cpu")).tolist() == [0, 5, 9, 10]
 
 
 def train_all():

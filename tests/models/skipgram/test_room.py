@@ -11,9 +11,11 @@ import numpy as np
 import pytest
 
 import pgl_dist
+from benchmarks.measure import PGL_DIST, measure
 from pgl_dist.errors import JobError
 from pgl_dist.graph import adjacency
-from pgl_dist.models.skipgram import output_vectors
+from pgl_dist.models.skipgram import footprint, output_vectors, room
+from pgl_dist.models.skipgram.trainer import SkipGramTrainer
 from pgl_dist.spectral.host_shard import HostShard
 from pgl_dist.storage import spool
 from pgl_dist.tables import host as host_tables
@@ -24,6 +26,9 @@ JOB = {"dataset": "generated:nodes=8192", "embed_size": 256, "epoch": 0, "eval_e
 
 
 def with_memory(monkeypatch, megabytes):
+    """All of it is for the job's own arrays."""
+    monkeypatch.setattr(footprint, "PROCESS_BYTES", 0)
+    monkeypatch.setattr(room, "SHARE_OF_HOST", 1)
     monkeypatch.setattr("pgl_dist.devices.memory.host_memory", lambda: int(megabytes * MB))
 
 
@@ -38,34 +43,91 @@ def refusal(recipe, **keys):
     return str(error.value)
 
 
+# The tables take 16 MB, and the graph and the samplers 0.8 MB.
 @pytest.mark.parametrize(
-    ("megabytes", "ways"),
+    ("keys", "megabytes", "turns", "strip_columns"),
     [
-        (12, ["table_dtype=float16", "shared_embedding=true", "embed_size=176"]),
-        (6, ["table_dtype=float16 with shared_embedding=true", "embed_size=80"]),
+        ({}, 18, 1, 0),
+        ({"memory": "12MB"}, 99, 2, 0),
+        ({"memory": "3MB"}, 99, 8, 32),
+        ({}, 6, 8, 32),  # half is left to the system's cache
+        ({"memory": "1.6MB", "table_dtype": "float16"}, 99, 11, 16),
     ],
 )
-@pytest.mark.slow
-def test_a_refusal_names_the_keys_that_then_fit(megabytes, ways, monkeypatch):
+def test_tables_that_do_not_fit_are_trained_in_turns(
+    keys, megabytes, turns, strip_columns, monkeypatch
+):
     with_memory(monkeypatch, megabytes)
-    *named, ranks = refusal("fast").partition("would fit: ")[2].split("; ")
-    assert named == ways
-    assert f"sharding=columns on {2 if megabytes == 12 else 4} ranks" in ranks
-    for way in ways:
-        keys = dict(re.findall(r"(\w+)=(\w+)", way))
-        keys = {k: {"true": True}.get(v, int(v) if v.isdigit() else v) for k, v in keys.items()}
+    layout = pgl_dist.train("fast", **JOB | keys).result["table_layout"]
+    assert (layout["turns"], layout["strip_columns"]) == (turns, strip_columns)
+    assert layout["on_disk"] == (turns > 1)
+
+
+@pytest.mark.parametrize("recipe", ["fast", "deepwalk"])
+def test_a_job_on_the_disk_learns_as_one_in_memory_and_leaves_no_files(recipe, monkeypatch):
+    monkeypatch.setattr(footprint, "PROCESS_BYTES", 0)
+    keys = {"dataset": "generated:nodes=3000", "epoch": 6, "eval_every": 3, "threads": 1}
+    whole, in_turns = (pgl_dist.train(recipe, memory=size, **keys) for size in (None, "1.5MB"))
+    assert in_turns.result["table_layout"]["turns"] > 2
+    assert in_turns.metrics["micro_f1"] > max(0.8, whole.metrics["micro_f1"] - 0.03)
+    names = [{file.relative_to(r.path) for file in r.path.rglob("*")} for r in (whole, in_turns)]
+    assert names[0] == names[1]
+
+
+@pytest.mark.parametrize("keys", [{"model": "line"}, {"smooth_rounds": 2}])
+def test_tables_that_cannot_be_dealt_are_mapped_and_give_the_same_bytes(keys, monkeypatch, caplog):
+    monkeypatch.setattr(footprint, "PROCESS_BYTES", 0)
+    keys = keys | {"dataset": "generated:nodes=3000", "epoch": 1, "deterministic": True}
+    runs = [pgl_dist.train({}, memory=size, eval_every=0, **keys) for size in (None, "1.5MB")]
+    assert "in files that are read at random" in caplog.text
+    assert runs[0].embeddings.tobytes() == runs[1].embeddings.tobytes()
+
+
+@pytest.mark.parametrize(
+    ("memory", "problem"),
+    [
+        (
+            "100MB",
+            r"needs at least 16\d MB \(160 MB for the program.*may take 100 MB.*Raise memory",
+        ),
+        (700, "a size with its unit"),
+        ("50%", "such as 700MB"),
+    ],
+)
+def test_a_memory_that_no_layout_keeps_to_is_refused(memory, problem):
+    assert re.search(problem, refusal("fast", memory=memory))
+
+
+@pytest.mark.slow
+def test_a_process_keeps_to_its_memory():
+    keys = ["dataset=generated:nodes=100000", "embed_size=512", "epoch=1", "smooth_rounds=1"]
+    job = measure([*PGL_DIST, "train", "fast", *keys, "eval_every=0", "memory=250MB"])
+    assert "on the disk" in job.output and 100 < job.own_mb < 250  # its tables take 390 MB
+
+
+def test_a_refusal_names_the_keys_that_then_fit(monkeypatch):
+    usage = shutil.disk_usage(".")
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=28 * MB))
+    with_memory(monkeypatch, 12)
+    message = refusal("fast")
+    assert "16 MB for a checkpoint, 8 MB for the vectors, 8 MB for smoothing" in message
+    ways = message.partition("would fit: ")[2].rstrip(".").split("; ")
+    assert ways == ["table_dtype=float16", "shared_embedding=true", "embed_size=224"]
+    for keys in ({"table_dtype": "float16"}, {"shared_embedding": True}, {"embed_size": 224}):
         assert len(pgl_dist.train("fast", **JOB | keys).embeddings) == 8192
 
 
 def test_every_phase_counts(monkeypatch):
     with_memory(monkeypatch, 20)
-    message = refusal("fast", epoch=2, eval_every=1)
-    assert "for the smoothed vectors" in message and "eval_every=null" in message
+    keys = JOB | {"epoch": 2, "walk_len": 4, "smooth_rounds": 1, "embed_size": 256}
+    monkeypatch.setattr(SkipGramTrainer, "evaluate", lambda _: {})
+    runs = [pgl_dist.train("fast", **keys | {"eval_every": every}) for every in (None, 1)]
+    assert [run.result["table_layout"]["strip_columns"] for run in runs] == [0, 32]
 
 
 def test_a_directed_graph_needs_memory_only_for_the_part_of_its_copy_that_is_held(monkeypatch):
     keys = {"graph": random_graph(2000, 500_000, directed=True), "dataset": None, "embed_size": 8}
-    with_memory(monkeypatch, 4)  # 12 bytes an arc are more, and 4 are less
+    with_memory(monkeypatch, 6)  # beside the graph, 12 bytes an arc are more, and 4 are less
     monkeypatch.setattr(adjacency, "host_memory", lambda: 4 * MB)
     assert len(pgl_dist.train("fast", **JOB | keys).embeddings) == 2000
     with_memory(monkeypatch, 1)
@@ -80,9 +142,11 @@ def test_alias_tables_that_do_not_fit_are_refused_before_they_are_made(monkeypat
 
 
 def test_a_graph_that_does_not_fit_beside_the_tables_is_warned_of(monkeypatch, caplog):
+    graph = pgl_dist.load_graph(JOB["dataset"])
+    graph.save("stored")
     with_memory(monkeypatch, 16.5)
-    pgl_dist.train("fast", **JOB)
-    assert "read from the disk again and again. Each of these would fit" in caplog.text
+    pgl_dist.train("fast", **JOB | {"dataset": "stored"})
+    assert "read from the disk again and again" in caplog.text
 
 
 def test_the_disk_is_checked_before_training(monkeypatch, caplog):

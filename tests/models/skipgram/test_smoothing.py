@@ -1,13 +1,20 @@
+from pathlib import Path
+
 import networkx as nx
 import numpy as np
 import pytest
 
 import pgl_dist
-from pgl_dist.models.skipgram.smoothing import smooth
+from pgl_dist.distributed.column_split import ColumnSplit
+from pgl_dist.distributed.group import Group
+from pgl_dist.graph.graph import out_weight
+from pgl_dist.models.skipgram.smoothing import smooth, smoothing_matrix
 from pgl_dist.spectral import dense
+from pgl_dist.spectral.host_product import HostProduct
 from pgl_dist.spectral.host_shard import HostShard
+from pgl_dist.spectral.means import both_ways
 from pgl_dist.storage.tensor_file import TensorFile
-from pgl_dist.tables.joined import join_blocks
+from pgl_dist.tables.joined import JoinedRows
 from tests.support.graphs import graph_of
 from tests.support.ranks import on_ranks
 
@@ -35,10 +42,12 @@ def unit(rows):
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
-def smoothed(graph, values, rounds=3, hops=2, threads=1):
-    whole = join_blocks([values], len(values))
-    result = smooth(whole, graph, rounds, hops, lambda *given: HostShard(*given, threads))
-    return result.read(slice(None))
+def smoothed(graph, values, rounds=3, hops=2, threads=1, **strips):
+    graph, split = both_ways(graph), ColumnSplit.of(values.shape, [], Group("cpu"))
+    shard = HostShard(HostProduct(smoothing_matrix(graph), threads), split, threads, **strips)
+    shard.load([values])
+    smooth(shard, graph, rounds, hops)
+    return JoinedRows(shard.pieces, values.shape, split.group).read(slice(None))
 
 
 def noise(rows, columns):
@@ -48,7 +57,7 @@ def noise(rows, columns):
 def plain_smoothing(graph, values, rounds, hops):
     """The steps of docs/embeddings.md, in their order."""
     mean, degrees = mean_matrix(graph, 0.02 * lightest(graph)), graph.outdegree()
-    weights = np.sqrt(degrees)
+    weights = np.sqrt(degrees) * (out_weight(graph) > 0)
     rows = unit(values.astype(np.float64))
     rows -= np.average(rows, axis=0, weights=weights)
     for left in reversed(range(rounds)):
@@ -74,6 +83,8 @@ def test_smoothing_matches_its_plain_twin(weighted, hops, monkeypatch):
     result = smoothed(graph, values, hops=hops)
     np.testing.assert_allclose(result, plain_smoothing(graph, values, 3, hops), atol=1e-3)
     assert smoothed(graph, values, hops=hops, threads=3).tobytes() == result.tobytes()
+    on_disk = smoothed(graph, values, hops=hops, columns_a_strip=8, folder=Path())
+    assert on_disk.tobytes() == result.tobytes()
 
 
 def test_direction_and_the_scale_of_weights_do_not_matter():

@@ -16,12 +16,12 @@ from pgl_dist.models.skipgram.cuda.sources import DeviceTiles, DeviceWalks, Host
 from pgl_dist.models.skipgram.cuda.step import CudaStep
 from pgl_dist.models.skipgram.cuda.tile_plan import TilePlan, batches_per_step
 from pgl_dist.models.skipgram.engine import report_steps
-from pgl_dist.models.skipgram.feed import TileFeed
+from pgl_dist.models.skipgram.feed import TileFeed, WalkOrder
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram
 from pgl_dist.models.skipgram.rule import UpdateRule
 from pgl_dist.models.skipgram.samplers.deepwalk import DeepWalkSampler
+from pgl_dist.models.skipgram.samplers.held import HeldSampler
 from pgl_dist.models.skipgram.self_check import TrialStep
-from pgl_dist.sampling.steps import count_steps
 from pgl_dist.sampling.tiles import TileSampler
 from pgl_dist.tables.cuda import CudaTables
 from pgl_dist.tables.sharding import Sharding
@@ -50,33 +50,30 @@ class CudaEngine:
         self,
         stores: Sequence[CudaTables],
         sampler: TileSampler,
+        order: WalkOrder,
         rule: UpdateRule,
         config: ResolvedSkipGram,
         sharding: Sharding,
     ) -> None:
-        device, layout, batch = stores[0].device, sampler.layout, config.batch_size
+        device, layout, batch = stores[0].device, sampler.layout, order.batch_size
         _check_device(device, config, stores[0].width)
         self._device, self._rule, self._sharding, self._batch_size = device, rule, sharding, batch
-        self._steps_per_epoch = count_steps(len(sampler.starts), batch)
+        self._steps_per_epoch = order.steps_per_epoch
         self._pairs = layout.pairs() * len(stores)
-        # Each copy of a replicated model takes its own walks, so together they can take more.
-        self._batches = batches_per_step(stores[0].num_rows, layout, config)
-        if self._batches > 1:
-            self._batches *= sharding.copies
+        self._batches = batches_per_step(stores[0].num_rows, batch, layout, config)
         plan = TilePlan(layout)
-        self.tiles_per_call = max(1, NODES_PER_CALL // plan.node_columns // batch) * batch
-        most_tiles = min(self.tiles_per_call, len(sampler.starts))
-        own_tiles = -(-min(self._batches * batch, most_tiles) // sharding.copies)
+        self.steps_per_call = max(1, NODES_PER_CALL // plan.node_columns // batch)
+        most_tiles = min(self.steps_per_call * batch, order.most_walks)
+        own_tiles = min(self._batches * batch, most_tiles)
 
         group, repeatable = sharding.step_group, config.deterministic
         self._steps = [CudaStep(tables, plan, own_tiles, group, repeatable) for tables in stores]
         replicated = stores if sharding.copies > 1 else []
         self._replicas = [CudaReplica(tables, layout, sharding.group) for tables in replicated]
-        # A copy's losses stay zero for the tiles of the others.
         self._losses = [device.empty((most_tiles,), np.float32) for _ in stores]
         self._host_losses = device.pinned((len(stores), most_tiles), np.float32)
         self._host_shapes = device.pinned((most_tiles,), np.int32)
-        self._source = self._make_source(sampler, config, most_tiles)
+        self._source = self._make_source(sampler, order, config, most_tiles)
         device.synchronize()  # a source's copies do not wait for what has just been queued
         log.info(
             "The %s takes %s walks at once, drawn on the %s.",
@@ -86,19 +83,18 @@ class CudaEngine:
         )
 
     def _make_source(
-        self, sampler: TileSampler, config: ResolvedSkipGram, most_tiles: int
+        self, sampler: TileSampler, order: WalkOrder, config: ResolvedSkipGram, most_tiles: int
     ) -> TileSource:
-        group = self._sharding.group
-        if isinstance(sampler, DeepWalkSampler):
+        group = self._sharding.step_group
+        if isinstance(sampler, DeepWalkSampler | HeldSampler):
             room = self._device.free_bytes() - _SPARE_BYTES
             if all(group.gather_json(DeviceWalks.graph_bytes(sampler) <= room)):
-                return DeviceWalks(self._device, sampler, config, most_tiles)
+                return DeviceWalks(self._device, sampler, order, config, most_tiles)
             log.warning(
                 "The graph does not fit the GPU beside the tables, so the host draws the walks, "
-                "which is slower. Raise sample_workers, or spread the columns over more GPUs."
+                "which is slower. Raise sample_workers, or spread the tables over more GPUs."
             )
-        feed = TileFeed(sampler, config.batch_size, config.seed, group)
-        return HostWalks(self._device, feed, most_tiles)
+        return HostWalks(self._device, TileFeed(sampler, order, group), most_tiles)
 
     def run(self, plan: Iterable[range]) -> Generator[StepReport, None, None]:
         for replica in self._replicas:
@@ -130,7 +126,7 @@ class CudaEngine:
         sharding, per_epoch = self._sharding, self._steps_per_epoch
         call: list[range] = []
         for steps in plan:
-            if call and (steps.stop - call[0].start) * self._batch_size > self.tiles_per_call:
+            if call and steps.stop - call[0].start > self.steps_per_call:
                 yield call
                 call = []
             call.append(steps)
@@ -146,16 +142,15 @@ class CudaEngine:
         span = range(call[0].start, call[-1].stop)
         rates, keys = self._rule.rates(span), self._rule.rounding_keys(span)
         waiting, queued = deque(call), []
-        for replica, losses in zip(self._replicas, self._losses, strict=False):
+        for replica in self._replicas:
             replica.mark(tiles.nodes)
-            self._device.fill_bytes(losses, 0)
         for first in range(0, len(span), self._batches):
             stop = min(first + self._batches, len(span))
-            own = slice(first * batch + sharding.own_copy, min(stop * batch, len(tiles)))
+            own = slice(first * batch, min(stop * batch, len(tiles)))
             taken, rate = tiles[own], float(rates[(first + stop - 1) // 2])
             key = int(keys[first])
             for step, losses in zip(self._steps, self._losses, strict=True):
-                step.queue(taken.nodes, taken.shapes, losses[own], rate, key, sharding.copies)
+                step.queue(taken.nodes, taken.shapes, losses[own], rate, key)
             while waiting and waiting[0].stop <= span.start + stop:
                 queued.append(self._fetch(waiting.popleft(), span.start, tiles))
         if sharding.agree_after(span.stop, self._steps_per_epoch):
@@ -165,7 +160,7 @@ class CudaEngine:
 
     def _fetch(self, steps: range, first_step: int, tiles: DeviceTiles) -> _QueuedSteps:
         begin, end = ((step - first_step) * self._batch_size for step in (steps.start, steps.stop))
-        part = slice(begin, min(end, len(tiles)))
+        part = slice(min(begin, len(tiles)), min(end, len(tiles)))
         for on_host, losses in zip(self._host_losses, self._losses, strict=True):
             self._device.receive(on_host[part], losses[part])
         self._device.receive(self._host_shapes[part], tiles.shapes[part])
@@ -177,8 +172,8 @@ class CudaEngine:
         loss = float(self._host_losses[:, part.tiles].sum(dtype=np.float64))
         pairs = self._pairs[self._host_shapes[part.tiles]]
         saves = is_last and sharding.agree_after(part.steps.stop, self._steps_per_epoch)
-        own_loss = loss / sharding.step_group.size  # each rank of a copy has all of its logits
-        return report_steps(part.steps, own_loss, pairs, sharding.group.size, seconds, saves)
+        ranks = sharding.step_group.size  # each of which has all of the logits
+        return report_steps(part.steps, loss / ranks, pairs, ranks, seconds, saves)
 
 
 def _check_device(device: Device, config: ResolvedSkipGram, width: int) -> None:

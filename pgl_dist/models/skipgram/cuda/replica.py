@@ -6,7 +6,7 @@ from pgl_dist.devices.device import DeviceArray
 from pgl_dist.devices.kernel import WARP, Kernel
 from pgl_dist.distributed.group import Group
 from pgl_dist.distributed.reduce import all_reduce_tensor
-from pgl_dist.models.skipgram.replica import merge_rule
+from pgl_dist.models.skipgram.replica import merge_rule, touched_anywhere
 from pgl_dist.models.skipgram.tables import context_table
 from pgl_dist.sampling.tiles import TileLayout
 from pgl_dist.tables.cuda import CudaTables
@@ -30,7 +30,6 @@ class CudaReplica:
             self._device.copy(merged, self._tables.arrays[name])
 
     def mark(self, nodes: DeviceArray) -> None:
-        """Every rank is given all tiles, so all know which rows may change."""
         tiles, all_columns = nodes.shape
         for table, marks in zip(self._tables.tables, self._marks, strict=True):
             columns = all_columns if table is context_table(self._tables) else self._layout.walk_len
@@ -40,7 +39,7 @@ class CudaReplica:
     def merge(self) -> None:
         """It waits for the device, since the collectives' sizes depend on the marks."""
         for table, marks in zip(self._tables.tables, self._marks, strict=True):
-            touched = np.flatnonzero(self._device.download(marks)).astype(np.int32)
+            touched = touched_anywhere(self._device.download(marks), self._group)
             rows = self._device.upload(touched)
             self._device.fill_bytes(marks, 0)
             for name, array in table.arrays().items():

@@ -8,6 +8,7 @@ import itertools
 from collections.abc import Generator, Iterable
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,9 +16,10 @@ import numpy as np
 from pgl_dist.devices.device import Device, DeviceArray
 from pgl_dist.devices.kernel import WARP, Kernel
 from pgl_dist.graph.graph import out_weight
-from pgl_dist.models.skipgram.feed import TileFeed, start_nodes
+from pgl_dist.models.skipgram.feed import TileFeed, WalkOrder
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram
 from pgl_dist.models.skipgram.samplers.deepwalk import DeepWalkSampler
+from pgl_dist.models.skipgram.samplers.held import HeldSampler
 from pgl_dist.sampling.ahead import ahead
 from pgl_dist.sampling.tiles import TileLayout
 
@@ -68,15 +70,20 @@ class HostWalks:
 
 
 class DeviceWalks:
-    """The tiles that a DeepWalkSampler would give, drawn from a copy of its graph on the device.
+    """The tiles that the sampler would give, drawn from a copy of its graph on the device.
 
-    The host sends only each walk's first node, since an epoch's order is NumPy's permutation.
+    The host sends only each walk's first node, since their order is NumPy's permutation.
     """
 
     def __init__(
-        self, device: Device, sampler: DeepWalkSampler, config: ResolvedSkipGram, most_tiles: int
+        self,
+        device: Device,
+        sampler: DeepWalkSampler | HeldSampler,
+        order: WalkOrder,
+        config: ResolvedSkipGram,
+        most_tiles: int,
     ) -> None:
-        self._device, self._sampler, self._config = device, sampler, config
+        self._device, self._sampler, self._order, self._config = device, sampler, order, config
         self._buffers = [
             (
                 DeviceTiles.empty(device, most_tiles, sampler.layout),
@@ -85,58 +92,78 @@ class DeviceWalks:
             )
             for _ in range(2)
         ]
-        arrays = {
-            name: None if array is None else device.upload(array)
+        graph = {
+            name: None if array is None else device.upload_once(array)
             for name, array in _graph_arrays(sampler).items()
         }
-        size: dict[str, Any] = {"walk_len": config.walk_len}
-        size["node_columns"] = config.walk_len + config.neg_pool
-        self._ends = None
-        if config.neg_sample_type == "inbatch":
-            self._ends = device.empty((most_tiles,), np.int32)
-            by_batch = {"ends": self._ends, "batch_size": config.batch_size}
-            self._count_visits = Kernel(device, "walks.cu", "count_visits", **by_batch)
-            self._draw_negatives = Kernel(device, "walks.cu", "draw_visited", **by_batch, **size)
+        alias = graph.pop("negatives")
+        columns = config.walk_len + config.neg_pool
+        kernel = partial(Kernel, device, "walks.cu", walk_len=config.walk_len, node_columns=columns)
+        if isinstance(sampler, HeldSampler):
+            shift, passes = sampler.plan.shift, sampler.most_passes
+            self._draw_walks = kernel("draw_held_walks", shift=shift, most_passes=passes, **graph)
+            self._draw_negatives = kernel("draw_held_negatives", node_alias=alias, shift=shift)
         else:
-            among = {"alias": arrays["negatives"], "size": len(sampler.starts)}
-            self._draw_negatives = Kernel(device, "walks.cu", "draw_negatives", **among, **size)
-        del arrays["negatives"]
-        bias = {"biased": sampler.biased, "back": 1 / (config.p or 1), "far": 1 / (config.q or 1)}
-        self._draw_walks = Kernel(device, "walks.cu", "draw_walks", **arrays, **bias, **size)
+            back, far = 1 / (config.p or 1), 1 / (config.q or 1)
+            self._draw_walks = kernel(
+                "draw_walks", biased=sampler.biased, back=back, far=far, **graph
+            )
+            self._draw_negatives = kernel("draw_negatives", alias=alias, size=len(sampler.starts))
+        self._count_visits = None
+        if config.neg_sample_type == "inbatch":
+            by_batch = {
+                "ends": device.empty((most_tiles,), np.int32),
+                "batch_size": order.batch_size,
+            }
+            self._count_visits = Kernel(device, "walks.cu", "count_visits", **by_batch)
+            self._draw_negatives = kernel("draw_visited", **by_batch)
 
     @staticmethod
-    def graph_bytes(sampler: DeepWalkSampler) -> int:
+    def graph_bytes(sampler: DeepWalkSampler | HeldSampler) -> int:
         return sum(a.nbytes for a in _graph_arrays(sampler).values() if a is not None)
 
     def stream(self, plan: Iterable[range]) -> Generator[DeviceTiles, None, None]:
-        config, sampler = self._config, self._sampler
-        ordered = start_nodes(sampler.starts, config.batch_size, config.seed, plan)
-        with closing(ahead(ordered)) as calls:
+        for_walks, for_negatives = self._hand()
+        with closing(ahead(self._order.start_nodes(plan))) as calls:
             for call, (room, starts, pinned) in zip(calls, itertools.cycle(self._buffers)):
                 count = len(call.nodes)
                 pinned[:count], tiles = call.nodes, room[:count]
                 self._device.send(starts[:count], pinned[:count])
-                walk_key, negative_key = sampler.keys(call.epoch)
+                walk_key, negative_key = self._sampler.keys(call.epoch)
                 items = {"first_item": call.first_item, "tiles": count, "nodes": tiles.nodes}
                 self._draw_walks.for_each(
-                    count, starts=starts, key=walk_key, lengths=tiles.shapes, **items
+                    count, starts=starts, key=walk_key, lengths=tiles.shapes, **items, **for_walks
                 )
-                if self._ends is not None:
-                    batches = -(-count // config.batch_size)
+                if self._count_visits:
+                    batches = -(-count // self._order.batch_size)
                     self._count_visits.for_each(batches * WARP, lengths=tiles.shapes, tiles=count)
-                self._draw_negatives.for_each(count * config.neg_pool, key=negative_key, **items)
+                negatives = count * self._config.neg_pool
+                self._draw_negatives.for_each(negatives, key=negative_key, **items, **for_negatives)
                 yield tiles
 
+    def _hand(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The arguments that change with each sitting: of the walks, and of the negatives."""
+        sampler, upload = self._sampler, self._device.upload
+        if not isinstance(sampler, HeldSampler):
+            return {}, {}
+        for_walks = {"slots": upload(sampler.hand.slots)}
+        if self._count_visits:
+            return for_walks, {}
+        chunks, alias = upload(sampler.hand.chunks), upload(sampler.by_slot.alias())
+        return for_walks, {"slot_alias": alias, "chunks": chunks, "size": len(chunks)}
 
-def _graph_arrays(sampler: DeepWalkSampler) -> dict[str, np.ndarray | None]:
+
+def _graph_arrays(sampler: DeepWalkSampler | HeldSampler) -> dict[str, np.ndarray | None]:
     """What the device needs of the graph. Only node2vec reads the weights themselves."""
     graph = sampler.graph
-    reads_weights = graph.weighted and sampler.biased
-    return {
+    arrays = {
         "offsets": graph.offsets,
         "neighbors": graph.neighbors,
         "alias": sampler.walker.alias() if graph.weighted else None,
-        "weights": graph.weights if reads_weights else None,
-        "totals": out_weight(graph) if reads_weights else None,
         "negatives": sampler.negatives.alias(),
     }
+    if isinstance(sampler, DeepWalkSampler):
+        reads_weights = graph.weighted and sampler.biased
+        arrays["weights"] = graph.weights if reads_weights else None
+        arrays["totals"] = out_weight(graph) if reads_weights else None
+    return arrays

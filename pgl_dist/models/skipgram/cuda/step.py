@@ -7,7 +7,7 @@ import numpy as np
 from pgl_dist.devices.device import DeviceArray
 from pgl_dist.devices.kernel import Kernel
 from pgl_dist.distributed.group import Group
-from pgl_dist.distributed.reduce import all_reduce_tensor
+from pgl_dist.distributed.reduce import begin_all_reduce
 from pgl_dist.errors import UserError
 from pgl_dist.models.skipgram.cuda.tile_plan import TilePlan, fit_shared_memory
 from pgl_dist.models.skipgram.rule import BETA1, BETA2, EPSILON, FREE_MASS, STEP_CAP
@@ -16,6 +16,8 @@ from pgl_dist.tables.cuda import CudaTables, padded
 
 _OPTIMIZERS = ("sgd", "adagrad", "adam")  # as batch_rows.cu numbers them
 _SCORE, _UPDATE = 1, 2  # the phases of tile_step.cu
+# Ranks that share columns sum a step's scores in parts, each of which must still fill the card.
+PART_TILES, _MOST_PARTS = 1024, 4
 
 
 class CudaStep:
@@ -30,9 +32,12 @@ class CudaStep:
         self._group, self._positions, self._most_tiles = group, plan.positions, most_tiles
         device, pitch, nodes = tables.device, padded(tables.width), tables.num_rows
         self._shared = fit_shared_memory(plan, tables.width, device.card)
-        self._logits = None
+        parts = min(_MOST_PARTS, -(-most_tiles // PART_TILES)) if group.size > 1 else 1
+        self._part_tiles = -(-most_tiles // parts)
+        self._logits: list[DeviceArray] = []  # by part
         if group.size > 1 or not self._shared.holds_scores:
-            self._logits = device.zeros((most_tiles, 16 * plan.blocks), np.float32)
+            shape = (self._part_tiles, 16 * plan.blocks)
+            self._logits = [device.zeros(shape, np.float32) for _ in range(parts)]
 
         claims = device.empty((len(tables.tables) * nodes,), np.int32)
         device.fill_bytes(claims, 0xFF)  # all bits set, which is -1
@@ -83,7 +88,6 @@ class CudaStep:
             weights=device.upload(plan.weights),
             term_starts=device.upload(plan.term_starts),
             terms=device.upload(plan.terms),
-            logits=self._logits,
             **by_use | updated,
         )
         self._apply_rows = Kernel(
@@ -105,27 +109,35 @@ class CudaStep:
         losses: DeviceArray,
         rate: float,
         key: int,
-        stride: int = 1,
     ) -> None:
-        """Steps on every `stride`-th tile, and writes each one's loss to its place in `losses`.
+        """Takes one step, and writes each tile's loss to its place in `losses`.
 
         `key` names the step, for rounding to float16.
         """
-        tiles = -(-len(shapes) // stride)
+        tiles = len(shapes)
         if tiles > self._most_tiles or not len(nodes) == len(shapes) == len(losses):
             raise ValueError(f"a step takes up to {self._most_tiles} tiles, each with its loss")
-        uses, batch = tiles * self._positions, {"shapes": shapes, "tile_stride": stride}
+        uses = tiles * self._positions
         rule = {"rate": rate, "key": key, "cap": max(STEP_CAP, rate * FREE_MASS)}
 
-        def step_tiles(phases: int) -> None:
-            given = {"losses": losses, "phases": phases, **batch, **rule}
-            self._step_tiles.launch(tiles, self._shared.nbytes, **given)
+        def step_tiles(part: int, phases: int) -> None:
+            first = part * self._part_tiles
+            logits = self._logits[part] if self._logits else None
+            given = {"first_tile": first, "logits": logits, "losses": losses, "phases": phases}
+            count = min(self._part_tiles, tiles - first)
+            self._step_tiles.launch(count, self._shared.nbytes, shapes=shapes, **given, **rule)
 
-        self._claim_rows.for_each(uses, nodes=nodes, uses=uses, **batch)
-        if self._logits is not None and self._group.size > 1:
-            step_tiles(_SCORE)
-            all_reduce_tensor(self._group, self._logits.memory.handle)
-            step_tiles(_UPDATE)
+        self._claim_rows.for_each(uses, nodes=nodes, shapes=shapes, uses=uses)
+        if self._group.size == 1:
+            step_tiles(0, _SCORE | _UPDATE)
         else:
-            step_tiles(_SCORE | _UPDATE)
+            # One part's scores travel while the others' are computed. An update changes only rows
+            # that no other tile has, and leaves the rest to `apply_rows`.
+            sums = []
+            for part in range(-(-tiles // self._part_tiles)):
+                step_tiles(part, _SCORE)
+                sums.append(begin_all_reduce(self._group, self._logits[part].memory.handle))
+            for part, summing in enumerate(sums):
+                summing.wait()
+                step_tiles(part, _UPDATE)
         self._apply_rows.for_each(uses, uses=uses, **rule)

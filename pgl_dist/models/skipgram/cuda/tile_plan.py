@@ -12,8 +12,8 @@ from pgl_dist.tables.cuda import padded
 
 _WIDEST_STRIP_SHIFT = 5  # a warp loads 2^5 quads of a row at once
 _RESERVED_SHARED_BYTES = 1024  # by the driver, for each block
-# Enough tiles to fill the largest card ten times over. More only make more rows collide.
-_MOST_TILES_PER_STEP = 4096
+# Enough tiles that the fastest card takes longer over a step than Python does to queue it.
+_MOST_TILES_PER_STEP = 16384
 _MOST_FLOATS_PER_STEP = 2**27
 
 
@@ -90,7 +90,9 @@ def fit_shared_memory(plan: TilePlan, width: int, card: Card) -> SharedMemory:
     )
 
 
-def batches_per_step(num_nodes: int, layout: TileLayout, config: ResolvedSkipGram) -> int:
+def batches_per_step(
+    num_nodes: int, batch_size: int, layout: TileLayout, config: ResolvedSkipGram
+) -> int:
     """How many batches a GPU takes at once, since one of 64 walks would leave it almost idle.
 
     A step damps the rows that it repeats, so its walks together visit no more positions than the
@@ -100,4 +102,4 @@ def batches_per_step(num_nodes: int, layout: TileLayout, config: ResolvedSkipGra
         return 1
     by_memory = _MOST_FLOATS_PER_STEP // (positions_of(layout) * padded(config.embed_size))
     tiles = min(num_nodes // layout.walk_len, _MOST_TILES_PER_STEP, by_memory)
-    return max(1, tiles // config.batch_size)
+    return max(1, tiles // batch_size)

@@ -1,6 +1,7 @@
 """The tiles of DeepWalk and node2vec: one walk from each node."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -35,11 +36,14 @@ class DeepWalkSampler:
             if self.biased
             else Walker(*arrays, config.sample_workers)
         )
-        self.negatives = NegativeSampler(graph, config.neg_sample_type)
         self.starts = graph.nodes
         self.layout = window_layout(
             config.walk_len, config.win_size, config.neg_pool, config.neg_num * config.neg_weight
         )
+
+    @cached_property
+    def negatives(self) -> NegativeSampler:
+        return NegativeSampler(self.graph, self._config.neg_sample_type)
 
     def keys(self, epoch: int) -> tuple[int, int]:
         """The keys of an epoch's walks and of its negatives."""
