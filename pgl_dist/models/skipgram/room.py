@@ -117,7 +117,7 @@ def _fastest(job: Footprint, room: Room) -> tuple[Footprint, str] | None:
         for layout, reason in kind:
             if not space.holds(replace(job, layout=layout)):
                 continue
-            for columns, limit in [(0, space), *_disk_strips(job, modest, room)]:
+            for columns, limit in [(0, room), *_disk_strips(job, modest, room)]:
                 whole = replace(job, layout=replace(layout, strip_columns=columns))
                 if limit.holds(whole, ("copying", "smoothing")):
                     return whole, reason

@@ -110,7 +110,7 @@ def test_a_refusal_names_the_keys_that_then_fit(monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=28 * MB))
     with_memory(monkeypatch, 12)
     message = refusal("fast")
-    assert "16 MB for a checkpoint, 8 MB for the vectors, 8 MB for smoothing" in message
+    assert "16 MB for a checkpoint, 16 MB for the tables" in message
     ways = message.partition("would fit: ")[2].rstrip(".").split("; ")
     assert ways == ["table_dtype=float16", "shared_embedding=true", "embed_size=224"]
     for keys in ({"table_dtype": "float16"}, {"shared_embedding": True}, {"embed_size": 224}):
