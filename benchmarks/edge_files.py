@@ -37,10 +37,10 @@ def write_edges(nodes: int, path: str) -> None:
             pyarrow.csv.write_csv(pa.table({"a": sources, "b": targets}), file, _NO_HEADER)
 
 
-def write_planted(nodes: int, edges: int, folder: str, form: str) -> None:
+def write_planted(nodes: int, edges: int, folder: str, form: str, inside: float = INSIDE) -> None:
     """Part files in edges/, and the communities of a sample in labels.csv.
 
-    Degrees follow a power law. An edge stays in its source's community with the chance INSIDE.
+    Degrees follow a power law. An edge stays in its source's community with the chance `inside`.
     Ids are shuffled and edges come in no order, so the files have no locality.
     """
     ids = np.random.default_rng(0).permutation(nodes).astype(np.int32)
@@ -50,7 +50,7 @@ def write_planted(nodes: int, edges: int, folder: str, form: str) -> None:
     def write_part(start: int) -> None:
         random, count = np.random.default_rng([1, start]), min(_PART_EDGES, edges - start)
         communities = random.integers(COMMUNITIES, size=(2, count), dtype=np.int32)
-        np.copyto(communities[1], communities[0], where=random.random(count, np.float32) < INSIDE)
+        np.copyto(communities[1], communities[0], where=random.random(count, np.float32) < inside)
         ends = [
             ids[(random.random(count) ** 2 * members).astype(np.int32) * COMMUNITIES + own]
             for own in communities

@@ -8,10 +8,10 @@ import time
 from pathlib import Path
 
 import pgl_dist
-from benchmarks.edge_files import FORMATS, apart, write_planted
+from benchmarks.edge_files import FORMATS, INSIDE, apart, write_planted
 from benchmarks.measure import PGL_DIST, measure, print_table
 
-HEADER = ["Nodes", "Edges", "Tables", "Loading, s", "Training, s", "Smoothing and saving, s"]
+HEADER = ["Nodes", "Edges", "Keys", "Loading, s", "Training, s", "Smoothing and saving, s"]
 HEADER += [
     "Whole, s",
     "µs an edge",
@@ -22,9 +22,9 @@ HEADER += [
 ]
 
 
-def train(folder: Path, dtype: str) -> list[object]:
+def train(folder: Path, words: str) -> list[object]:
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        keys = [f"dataset={folder}/edges", f"labels={folder}/labels.csv", f"table_dtype={dtype}"]
+        keys = [f"dataset={folder}/edges", f"labels={folder}/labels.csv", *words.split()]
         began = time.time()
         job = measure(
             [*PGL_DIST, "train", "fast", *keys, f"output={scratch}/run"], {"PGL_DIST_DATA": scratch}
@@ -37,7 +37,7 @@ def train(folder: Path, dtype: str) -> list[object]:
         training, f1 = sum(run.result["epoch_seconds"]), run.metrics["micro_f1"]
     seconds = (loading, training, job.seconds - loading - training, job.seconds)
     return [
-        *(f"{graph.num_nodes:,}", f"{graph.num_edges:,}", dtype),
+        *(f"{graph.num_nodes:,}", f"{graph.num_edges:,}", f"`{words}`"),
         *(f"{one:,.0f}" for one in seconds),
         f"{job.seconds / graph.num_edges * 1e6:.2f}",
         *(f"{mb:,.0f}" for mb in (held / 2**20, job.peak_mb, job.own_mb)),
@@ -49,16 +49,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, nargs="+", default=[200_000, 2_000_000, 20_000_000])
     parser.add_argument("--edges-a-node", type=int, default=50)
-    parser.add_argument("--dtypes", nargs="+", choices=["float16", "float32"], default=["float16"])
+    parser.add_argument("--keys", nargs="+", default=["table_dtype=float16"], help="Of each job.")
+    parser.add_argument(
+        "--inside", type=float, default=INSIDE, help="The share of edges within a community."
+    )
     parser.add_argument("--format", choices=FORMATS, default="csv")
     parser.add_argument("--folder", help="On a disk with 50 bytes free for each edge.")
     options, rows = parser.parse_args(), []
     for nodes in options.nodes:
         with tempfile.TemporaryDirectory(dir=options.folder) as folder:
-            apart(write_planted, nodes, nodes * options.edges_a_node, folder, options.format)
+            edges = nodes * options.edges_a_node
+            apart(write_planted, nodes, edges, folder, options.format, options.inside)
             os.sync()
-            for dtype in options.dtypes:
-                rows.append(train(Path(folder), dtype))
+            for words in options.keys:
+                rows.append(train(Path(folder), words))
                 print(*rows[-1], file=sys.stderr, flush=True)  # the largest job takes long
     print_table(f"`fast` from {options.format} parts, 128 columns", HEADER, rows)
 
