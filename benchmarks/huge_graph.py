@@ -30,7 +30,7 @@ def train(folder: Path, words: str) -> list[object]:
             [*PGL_DIST, "train", "fast", *keys, f"output={scratch}/run"], {"PGL_DIST_DATA": scratch}
         )
         run = pgl_dist.load_run(f"{scratch}/run")
-        loading = (run.path / "run.json").stat().st_mtime - began
+        loading = (run.path / "config.yaml").stat().st_mtime - began
         (store,) = Path(scratch).glob("graphs/[!.]*")
         graph = pgl_dist.load_graph(store)
         held = sum(file.stat().st_size for file in [*store.iterdir(), *run.path.glob("model/*")])

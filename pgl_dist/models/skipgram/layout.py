@@ -18,7 +18,7 @@ _MOST_TURNS = 256
 _FEWEST_NODES_A_HAND = 1024
 _MOST_HANDS_UNSMOOTHED = 2
 _MOST_VALUES_TO_COPY = 1 << 25  # of a table, where rows would do nearly as well
-_DEALS_A_HAND_UNSMOOTHED = 4  # over the whole run
+_DEALS_A_HAND_SMOOTHED, _DEALS_A_HAND_UNSMOOTHED = 3, 4  # over the whole run
 _MOST_DEALS_AN_EPOCH = 8
 _FEWEST_STEPS_A_SITTING = 8
 
@@ -36,11 +36,12 @@ class Layout:
         return self.ranks if self.sharding == "replicated" else 1
 
     def deal_plan(self, nodes: int, config: ResolvedSkipGram) -> DealPlan:
-        steps, per_epoch = count_steps(nodes, config.batch_size), 1
+        steps, hands = count_steps(nodes, config.batch_size), self.ranks * self.turns
+        deals = _DEALS_A_HAND_SMOOTHED * (hands - 1)
         if not config.smooths:
-            wanted = -(-_DEALS_A_HAND_UNSMOOTHED * self.ranks * self.turns // max(1, config.epoch))
-            most = min(_MOST_DEALS_AN_EPOCH, steps // (self.turns * _FEWEST_STEPS_A_SITTING))
-            per_epoch = max(1, min(wanted, most))
+            deals = _DEALS_A_HAND_UNSMOOTHED * hands
+        most = min(_MOST_DEALS_AN_EPOCH, steps // (self.turns * _FEWEST_STEPS_A_SITTING))
+        per_epoch = max(1, min(-(-deals // max(1, config.epoch)), most))
         seed = stream_key(config.seed, "deals")
         return DealPlan(nodes, self.ranks, self.turns, per_epoch, steps, seed)
 
