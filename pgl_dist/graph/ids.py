@@ -14,6 +14,7 @@ from pgl_dist._native.graph import gather, sort_texts
 from pgl_dist.devices.host import default_threads
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import (
+    decoded,
     from_numbers,
     from_texts,
     from_utf8,
@@ -46,7 +47,7 @@ class NodeIds:
     """
 
     def __init__(self, values: pa.Array) -> None:
-        self.values = values
+        self.values = decoded(values)
 
     @classmethod
     def counting(cls, count: int) -> "NodeIds":

@@ -15,7 +15,6 @@ from pgl_dist.data.nodes.label_copies import refuse_label_in_run, without_label_
 from pgl_dist.data.nodes.labels import in_role
 from pgl_dist.data.notes import counted, note, warn
 from pgl_dist.errors import UserError
-from pgl_dist.graph.arrow import decoded
 from pgl_dist.graph.features import (
     LARGEST_FEATURE,
     FeatureColumns,
@@ -145,7 +144,7 @@ def _rows(graph: Graph, part: ByNode, linked: np.ndarray) -> np.ndarray:
         )
     strangers = (rows < 0) | ~linked[rows]
     if missing.any() and strangers.any() and not part.by_position:
-        ids = NodeIds(decoded(part.ids))
+        ids = NodeIds(part.ids)
         theirs = ids.take(np.flatnonzero(strangers)[:_COMPARED_IDS])
         ours = graph.ids.take(np.flatnonzero(missing)[:_COMPARED_IDS])
         if not (graph.ids.are_integers and ids.are_integers):

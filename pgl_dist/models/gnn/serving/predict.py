@@ -23,7 +23,7 @@ from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_runtime import paddle_state_restored
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
-from pgl_dist.graph.arrow import decoded, from_texts, to_numbers
+from pgl_dist.graph.arrow import from_texts, to_numbers
 from pgl_dist.graph.features import Matrix, dense
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.ids import NodeIds
@@ -130,7 +130,7 @@ def _chosen_rows(run: Run, graph: Graph, nodes: object) -> np.ndarray:
         raise UserError(f"nodes takes a list of ids, or a file of them. Give nodes=[{nodes}].")
     source = Path(nodes).expanduser() if isinstance(nodes, str | os.PathLike) else nodes
     keys = DataKeys(encoding=run.config.get("encoding"), exact_ids=not graph.ids.are_integers)
-    wanted = NodeIds(decoded(read_nodes(source, keys)))
+    wanted = NodeIds(read_nodes(source, keys))
     rows = find_rows(graph.ids, wanted)
     if (kind := run.config.get("label_type")) and len(bare := np.flatnonzero(rows < 0)):
         typed = from_texts(f"{kind}:{name}" for name in wanted.take(bare))
