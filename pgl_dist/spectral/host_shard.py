@@ -52,7 +52,11 @@ class _Strip:
 
 class HostShard(Shard):
     """Keeps its columns in narrow strips. With a `folder`, those are files there, of which one at
-    a time is in the memory."""
+    a time is in the memory.
+
+    Of each run of whole rows, a rank maps `blocks_a_share` blocks at once. That must be alike on
+    all ranks, and decides how the moments are rounded.
+    """
 
     def __init__(
         self,
@@ -62,8 +66,10 @@ class HostShard(Shard):
         dtype: DTypeLike = np.float32,
         columns_a_strip: int | None = None,
         folder: Path | None = None,
+        blocks_a_share: int = 1,
     ) -> None:
         self.split, self._product, self._threads = split, product, threads
+        self._chunks_a_share = max(split.group.chunks_a_call, blocks_a_share * _BLOCK_CHUNKS)
         nodes = split.shape[0]
         step = columns_a_strip or strip_columns(nodes, dtype)
         unit = _HALF_COLUMNS if np.dtype(dtype) == np.float16 else 1
@@ -117,7 +123,7 @@ class HostShard(Shard):
             return self._map_blocks(everything, self._own_columns, self._write, row_map, weights)
         split.group.wait()
         moments = Moments.zero(split.shape[1])
-        for run in split.runs(max(split.group.chunks_a_call, self._threads * _BLOCK_CHUNKS)):
+        for run in split.runs(self._chunks_a_share):
             moments += self._map_share_of(run, row_map, weights)
         return moments
 

@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 
 # Of a table on the host. A larger one is smoothed only once it is saved, in the tables' place.
 MOST_BYTES_BESIDE_TABLES = 1 << 27
+_FIXED_BLOCKS = 8  # in place of one for each thread, where threads must not change the result
 _GPU_STRIP_COLUMNS = (32, 16, 8, 4)  # that a GPU multiplies at once for a table on the host
 
 
@@ -158,7 +159,9 @@ class Smoother:
             if on_gpu:
                 return on_gpu
             product, columns = self._strips_on_gpu(matrix, columns) or (product, columns)
-        return HostShard(product, split, config.threads, config.table_dtype, columns, folder)
+        threads = config.threads
+        blocks = _FIXED_BLOCKS if config.deterministic else max(split.group.gather_json(threads))
+        return HostShard(product, split, threads, config.table_dtype, columns, folder, blocks)
 
     def _shard_on_gpu(
         self, matrix: SparseMatrix, split: ColumnSplit, *, beside: bool = False

@@ -97,7 +97,8 @@ class SkipGramTrainer(Trainer):
         self._scores: dict[str, float] | None = None
 
     def train(self, first_step: int) -> Generator[StepReport, None, None]:
-        longest = self._engine.steps_per_call
+        # Hosts may differ in their threads, and all ranks must cut the steps alike.
+        longest = min(self._group.gather_json(self._engine.steps_per_call))
         period = self._sharding.merge_period(self.steps_per_epoch)
         plan = step_ranges(self.config, self.steps_per_epoch, first_step, longest, period)
         with closing(self._engine.run(plan)) as reports:

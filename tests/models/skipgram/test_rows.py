@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import pgl_dist
+from pgl_dist.devices.host import placement
 from pgl_dist.distributed.group import Group
 from pgl_dist.distributed.host_link import SWITCH
 from pgl_dist.errors import UserError
@@ -74,6 +75,27 @@ def test_dealt_rows_learn_as_one_rank_does_and_resume_on_any_ranks():
         assert run.result["loss"][:2] == unbroken.result["loss"][:2]
         assert run.result["loss"][2] == pytest.approx(unbroken.result["loss"][2], rel=0.1)
         assert run.metrics["micro_f1"] > unbroken.metrics["micro_f1"] - 0.03
+
+
+UNEQUAL = {"dataset": "generated:nodes=9000", "embed_size": 32, "walk_len": 4, "epoch": 1}
+UNEQUAL |= {"smooth_rounds": 1, "eval_every": 0, "batch_size": 2}
+
+
+def train_with_unequal_threads():
+    chunks.CHUNK_BYTES = 1 << 17
+    keys = UNEQUAL | {"log_every": 9000, "dataset": "generated:nodes=20000"}
+    threads = 1 + 2 * placement().rank
+    for sharding in ("rows", "replicated"):
+        pgl_dist.train({}, output=sharding, sharding=sharding, threads=threads, **keys)
+    for threads in (1, 3):
+        pgl_dist.train({}, output=f"on-{threads}", deterministic=True, threads=threads, **UNEQUAL)
+
+
+@pytest.mark.slow
+def test_threads_decide_neither_where_ranks_meet_nor_a_deterministic_result():
+    on_ranks(2, train_with_unequal_threads)
+    one, three = (pgl_dist.load_run(name).embeddings for name in ("on-1", "on-3"))
+    assert one.tobytes() == three.tobytes()
 
 
 def save_the_start():
