@@ -167,7 +167,8 @@ class Loop:
             )
         for tally in (history.since_log, history.this_epoch, self._whole):
             tally.add(report, seconds)
-        if history.step % config.log_every == 0:
+        # The last steps of a share may have no samples, and so no loss.
+        if history.step % config.log_every == 0 and history.since_log.counts["samples"]:
             self._recorder.record("step", history.step, history.since_log.summary())
             history.since_log = Tally()
         if history.step % self._trainer.steps_per_epoch == 0:

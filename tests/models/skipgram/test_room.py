@@ -74,6 +74,14 @@ def test_a_job_on_the_disk_learns_as_one_in_memory_and_leaves_no_files(recipe, m
     assert names[0] == names[1]
 
 
+def test_steps_without_walks_are_not_recorded_as_a_loss_of_zero(monkeypatch):
+    with_memory(monkeypatch, 3)
+    run = pgl_dist.train("fast", **JOB | {"epoch": 1, "batch_size": 50, "log_every": 1})
+    steps = [record for record in run.history if record["kind"] == "step"]
+    assert len(steps) < run.history[-1]["step"] and all(record["loss"] for record in steps)
+    assert sum(record["samples"] for record in steps) == 8192
+
+
 @pytest.mark.parametrize("keys", [{"model": "line"}, {"smooth_rounds": 2}])
 def test_tables_that_cannot_be_dealt_are_mapped_and_give_the_same_bytes(keys, monkeypatch, caplog):
     monkeypatch.setattr(footprint, "PROCESS_BYTES", 0)
