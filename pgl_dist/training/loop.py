@@ -144,8 +144,10 @@ class Loop:
         received = self._signals.received
         calls = [signal.SIGINT in received, signal.SIGTERM in received, due]
         sums = np.array([*calls, *(term for own, _ in waiting for term in own.terms())], np.float64)
-        self._group.all_reduce(sums)
         last = waiting[-1][0]
+        if len(waiting) == _MOST_WAITING:  # a slower host may by now be minutes behind
+            self._group.wait()
+        self._group.all_reduce(sums)
         waited = time.perf_counter() - began if last.can_save else 0.0
         terms = iter(sums[len(calls) :].tolist())
         for own, seconds in waiting:

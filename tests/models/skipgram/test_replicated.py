@@ -1,14 +1,17 @@
 import os
 import signal
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
 import pgl_dist
+from pgl_dist.distributed.fleet_group import FleetGroup
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import Stopped
 from pgl_dist.models.skipgram.replica import Replica, combine, touched_anywhere
 from pgl_dist.runs.evaluate import evaluate_stored
+from pgl_dist.training import loop
 from tests.support.ranks import on_ranks
 
 SMALL = {"dataset": "generated:nodes=385", "epoch": 8, "embed_size": 16, "sharding": "replicated"}
@@ -77,3 +80,19 @@ def test_replicas_learn_as_one_rank_does():
         assert evaluate_stored(many.path, None)["micro_f1"] == many.metrics["micro_f1"], name
         assert many.metrics["micro_f1"] > max(0.8, one.metrics["micro_f1"] - 0.05), name
         assert many.result["loss"][-1] == pytest.approx(one.result["loss"][-1], rel=0.05), name
+
+
+def train_far_apart():
+    loop._MOST_WAITING = 2
+    calls = []
+    wait, all_reduce = FleetGroup.wait, FleetGroup.all_reduce
+    FleetGroup.wait = lambda group: calls.append("wait") or wait(group)
+    FleetGroup.all_reduce = lambda group, sums: calls.append(sums.dtype) or all_reduce(group, sums)
+    pgl_dist.train("deepwalk", **SMALL | {"epoch": 1, "batch_size": 64}, log_every=1, eval_every=0)
+    before_reports = [before for before, call in pairwise(calls) if call == np.float64]
+    assert before_reports[:3] == ["wait"] * 3
+
+
+@pytest.mark.slow
+def test_ranks_that_have_long_worked_apart_wait_before_a_collective_that_could_time_out():
+    on_ranks(2, train_far_apart)
