@@ -12,6 +12,7 @@ from pgl_dist.devices.device_rows import DeviceRows
 from pgl_dist.graph.node_data import NodeTypes
 from pgl_dist.models.skipgram import trainer
 from pgl_dist.models.skipgram.cuda import engine
+from pgl_dist.models.skipgram.footprint import Footprint
 from pgl_dist.models.skipgram.layout import Layout
 from tests.cuda.emulator import EmulatedDevice, plug_in
 from tests.cuda.jobs import SMALL, assert_same_model, train
@@ -116,6 +117,13 @@ def test_a_gpu_that_is_smaller_than_the_tables_takes_their_rows_in_turns(monkeyp
     monkeypatch.setattr(trainer, "choose_layout", lambda *_: on_disk)
     train("cpu", "cpu", **keys | {"engine": "program"})
     assert_same_model("gpu", "cpu")
+
+
+def test_tables_do_not_fill_the_gpu_to_its_last_byte(monkeypatch):
+    plug_in(monkeypatch, EmulatedDevice(total_bytes=2**24))
+    monkeypatch.setattr(Footprint, "on_gpu", lambda job: {"": (2**24 - 9999) // job.layout.turns})
+    run = train("gpu", "run", dataset="generated:nodes=600", deterministic=False, epoch=0)
+    assert run.result["table_layout"]["turns"] == 2
 
 
 def test_each_table_comes_down_once_in_pieces_through_pinned_memory(emulated, monkeypatch):

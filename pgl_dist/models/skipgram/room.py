@@ -30,6 +30,7 @@ Keys = dict[str, object]
 SHARE_OF_HOST = 0.9  # the rest is the system's
 # Of that, for a job on the disk. The system needs the rest to cache the graph and to read ahead.
 _SHARE_BESIDE_DISK = 0.5
+_MOST_GPU_SPARE_BYTES = 1 << 30  # for drawn tiles, rows on their way, and NCCL's buffers
 _STRIP_BYTES = (128, 64, 32, 16)  # of a row of a strip on the disk, fastest first
 _NARROWEST_HALF_STRIP = 16  # columns
 
@@ -80,6 +81,7 @@ def _measure_room(config: ResolvedSkipGram, group: Group) -> Room:
         gpu = cuda.open_device().free_bytes()
     elif config.device == "gpu":
         gpu = import_paddle().device.cuda.get_device_properties().total_memory
+    gpu -= min(gpu // 32, _MOST_GPU_SPARE_BYTES)
     own = [host, min(host, int(_SHARE_BESIDE_DISK * share)), gpu]
     host, beside_disk, gpu = np.min(group.gather_json(own), axis=0).tolist()
     return Room(host, beside_disk, gpu, _free_disk(config) if group.rank == 0 else None)
