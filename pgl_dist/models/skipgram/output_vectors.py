@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pgl_dist.devices import cuda
+from pgl_dist.devices import cuda, memory
 from pgl_dist.devices.memory import limited_to, size_text
 from pgl_dist.distributed.column_split import ColumnSplit
 from pgl_dist.graph.graph import Graph
@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 
 # Of a table on the host. A larger one is smoothed only once it is saved, in the tables' place.
 MOST_BYTES_BESIDE_TABLES = 1 << 27
+_SHARE_BESIDE_TABLES = 1 / 32  # of the host's memory, at most
 _FIXED_BLOCKS = 8  # in place of one for each thread, where threads must not change the result
 _GPU_STRIP_COLUMNS = (32, 16, 8, 4)  # that a GPU multiplies at once for a table on the host
 
@@ -88,7 +89,8 @@ class Smoother:
         config, (nodes, width) = self._config, plain.shape
         if self._layout != Layout() or not config.smooth_rounds:
             return
-        is_small = 4 * nodes * width <= MOST_BYTES_BESIDE_TABLES and not config.memory
+        most_bytes = min(MOST_BYTES_BESIDE_TABLES, _SHARE_BESIDE_TABLES * memory.host_memory())
+        is_small = 4 * nodes * width <= most_bytes and not config.memory
         if not (config.runs_cuda_kernels or is_small):
             return
         with self._within_limits():

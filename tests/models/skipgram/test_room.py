@@ -6,6 +6,7 @@ import re
 import shutil
 import tempfile
 import weakref
+from threading import current_thread
 
 import numpy as np
 import pytest
@@ -131,6 +132,15 @@ def test_every_phase_counts(monkeypatch):
     monkeypatch.setattr(SkipGramTrainer, "evaluate", lambda _: {})
     runs = [pgl_dist.train("fast", **keys | {"eval_every": every}) for every in (None, 1)]
     assert [run.result["table_layout"]["strip_columns"] for run in runs] == [0, 32]
+
+
+@pytest.mark.parametrize(("megabytes", "beside"), [(18, False), (999, True)])
+def test_a_small_host_does_not_smooth_beside_the_tables(megabytes, beside, monkeypatch):
+    with_memory(monkeypatch, megabytes)
+    threads = []
+    monkeypatch.setattr(output_vectors, "smooth", lambda *_: threads.append(current_thread()))
+    pgl_dist.train("fast", **JOB | {"epoch": 1})
+    assert (threads != [current_thread()]) == beside
 
 
 def test_a_directed_graph_needs_memory_only_for_the_part_of_its_copy_that_is_held(monkeypatch):
