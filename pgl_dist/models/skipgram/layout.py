@@ -16,7 +16,7 @@ _MOST_TURNS = 256
 # A walk keeps to one hand, so two nodes meet only in the deals that bring them together. Smoothing
 # makes up for that. docs/distributed.md has the scores behind these numbers.
 _FEWEST_NODES_A_HAND = 1024
-_MOST_HANDS_UNSMOOTHED = 2
+MOST_HANDS_UNSMOOTHED = 2
 _MOST_VALUES_TO_COPY = 1 << 25  # of a table, where rows would do nearly as well
 _DEALS_A_HAND_SMOOTHED, _DEALS_A_HAND_UNSMOOTHED = 3, 4  # over the whole run
 _MOST_DEALS_AN_EPOCH = 8
@@ -103,7 +103,7 @@ def _automatic(graph: Graph, config: ResolvedSkipGram, ranks: int) -> list[tuple
     if config.smooths:
         return [(rows, "they are the fastest, and keep the quality of smoothed vectors")]
     harm = "dealing rows would harm tables that are not smoothed"
-    if ranks > _MOST_HANDS_UNSMOOTHED:
+    if ranks > MOST_HANDS_UNSMOOTHED:
         return [(copies, harm), (columns, f"whole copies do not fit, and {harm}")]
     dealt = (rows, f"copies of such tables are costly, and {ranks} ranks lose little by rows")
     is_small = graph.num_nodes * config.embed_size <= _MOST_VALUES_TO_COPY

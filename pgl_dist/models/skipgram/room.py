@@ -18,7 +18,7 @@ from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
 from pgl_dist.models.skipgram.footprint import Footprint, Needs, sampler_bytes
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram
-from pgl_dist.models.skipgram.layout import Layout, layouts
+from pgl_dist.models.skipgram.layout import MOST_HANDS_UNSMOOTHED, Layout, layouts
 from pgl_dist.runs.checkpoints import MOST_AT_ONCE
 from pgl_dist.sampling.tiles import TileLayout
 from pgl_dist.storage.array_files import is_mapped
@@ -141,6 +141,11 @@ def _explain(job: Footprint, reason: str, room: Room) -> None:
     if layout.turns > 1:
         home = "on the disk" if layout.on_disk else "in the host's memory"
         log.info("A rank keeps its rows %s, and trains them in %d turns.", home, layout.turns)
+        if not job.config.smooths and layout.ranks * layout.turns > MOST_HANDS_UNSMOOTHED:
+            log.warning(
+                "Tables that are trained in turns lose some quality unless they are smoothed. Set "
+                "propagate=true, or give the job more memory."
+            )
     elif layout.on_disk:
         log.warning("The tables are in files that are read at random, which is slow: %s.", reason)
     elif reason:

@@ -70,6 +70,7 @@ def test_a_job_on_the_disk_learns_as_one_in_memory_and_leaves_no_files(recipe, m
     keys = {"dataset": "generated:nodes=3000", "epoch": 6, "eval_every": 3, "threads": 1}
     whole, in_turns = (pgl_dist.train(recipe, memory=size, **keys) for size in (None, "1.5MB"))
     assert in_turns.result["table_layout"]["turns"] > 2
+    assert ("lose some quality" in str(in_turns.result["warnings"])) == (recipe == "deepwalk")
     assert in_turns.metrics["micro_f1"] > max(0.8, whole.metrics["micro_f1"] - 0.03)
     names = [{file.relative_to(r.path) for file in r.path.rglob("*")} for r in (whole, in_turns)]
     assert names[0] == names[1]
