@@ -177,10 +177,10 @@ class SkipGramConfig(LinkKeys, RunKeys):
     def memory_bytes(self) -> int | None:
         return None if self.memory is None else bytes_in(self.memory)
 
-    @field_validator("memory")
+    @field_validator("memory", mode="before")
     @classmethod
-    def _memory_is_a_size(cls, value: str | int | None) -> str | int | None:
-        if value is not None and bytes_in(value) < 2**20:
+    def _memory_is_a_size(cls, value: object) -> object:
+        if value is not None and (not isinstance(value, str | int) or bytes_in(value) < 2**20):
             raise ValueError("it should be a size with its unit, such as 700MB or 16GB")
         return value
 

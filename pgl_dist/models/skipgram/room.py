@@ -101,7 +101,9 @@ def _free_disk(config: ResolvedSkipGram) -> int | None:
 def _choose(job: Footprint, room: Room) -> Layout:
     found = _fastest(job, room)
     if found is None:
-        raise UserError(f"{_lack_of_memory(job, room)} {_advice(job, room)}")
+        more = "Raise memory" if job.config.memory else "Use a larger host"
+        last_resort = f"No one key makes it fit. {more}, or lower embed_size and batch_size."
+        raise UserError(f"{_lack_of_memory(job, room)} {_advice(job, room) or last_resort}")
     chosen, reason = found
     if room.disk is not None:
         _check_disk(chosen, room, room.disk)
@@ -181,7 +183,7 @@ def _listed(needs: Needs) -> str:
 
 
 def _advice(job: Footprint, room: Room) -> str:
-    """Each way out that is named has been put through the same estimate."""
+    """Each way out that is named has been put through the same estimate. There may be none."""
     config = job.config
 
     def fits(keys: Keys) -> bool:
@@ -197,10 +199,7 @@ def _advice(job: Footprint, room: Room) -> str:
         ways += islice(filter(fits, together), 1)
     ways += islice(filter(fits, _narrower(config)), 1)
     named = [" with ".join(f"{k}={_as_typed(v)}" for k, v in keys.items()) for keys in ways]
-    if named:
-        return f"Each of these would fit: {'; '.join(named)}."
-    more = "Raise memory" if config.memory else "Use a larger host"
-    return f"No one key makes it fit. {more}, or lower embed_size and batch_size."
+    return f"Each of these would fit: {'; '.join(named)}." if named else ""
 
 
 def _as_typed(value: object) -> str:
@@ -235,7 +234,7 @@ def _check_disk(job: Footprint, room: Room, free: int) -> None:
         raise UserError(
             f"This job writes about {_listed(needs)}, but the disk of {folder} has "
             f"{size_text(free)} free. Free some space, or set output= to a folder on another "
-            f"disk. {_advice(job, room)}"
+            f"disk. {_advice(job, room)}".rstrip()
         )
     checkpoint = job.checkpoint_bytes()
     beside = max(checkpoint * (1 + job.layout.on_disk), sum(needs.values()) - checkpoint)

@@ -101,6 +101,7 @@ def test_tables_that_cannot_be_dealt_are_mapped_and_give_the_same_bytes(keys, mo
             r"needs at least 16\d MB \(160 MB for the program.*may take 100 MB.*Raise memory",
         ),
         (700, "a size with its unit"),
+        (1.5, "a size with its unit"),
         ("50%", "such as 700MB"),
     ],
 )
@@ -176,6 +177,8 @@ def test_the_disk_is_checked_before_training(monkeypatch, caplog):
 
     with_disk(23)
     assert re.search(r"writes about 24 MB \(16 MB for a checkpoint.*23 MB free", refusal("fast"))
+    with_disk(0)
+    assert refusal("fast").endswith("on another disk.")
     with_disk(25)
     run = pgl_dist.train("fast", output="run", **JOB)
     assert "its checkpoints may take 48 MB" in caplog.text
