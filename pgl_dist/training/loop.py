@@ -64,7 +64,7 @@ class Loop:
     def run(self, callback: Callback | None = None, *, save_first: bool = False) -> None:
         self._group.on_first(lambda: self._folder.cut_metrics(self._history.metrics_size))
         self._recorder = Recorder(self._trainer, self._group, self._folder, callback)
-        with closing(self._recorder), catch_signals() as self._signals:
+        with closing(self._recorder), catch_signals() as self._signals, closing(self._signals):
             if save_first:
                 self._save()
             self._between_steps()

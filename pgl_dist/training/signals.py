@@ -34,6 +34,10 @@ class Signals:
         if error:
             raise error(number)
 
+    def close(self) -> None:
+        """`error` refers to the job, whose tables would otherwise stay until a collection."""
+        self._error = None
+
 
 @contextmanager
 def catch_signals() -> Iterator[Signals]:

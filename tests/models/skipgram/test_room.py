@@ -1,6 +1,7 @@
 """The memory and the disk that a job is said to need, and the memory that it gives back."""
 
 import errno
+import gc
 import os
 import re
 import shutil
@@ -19,6 +20,7 @@ from pgl_dist.models.skipgram import footprint, output_vectors, room
 from pgl_dist.models.skipgram.trainer import SkipGramTrainer
 from pgl_dist.spectral.host_shard import HostShard
 from pgl_dist.storage import spool
+from pgl_dist.storage.disk_rows import DiskRows
 from pgl_dist.tables import host as host_tables
 
 MB = 2**20
@@ -74,6 +76,18 @@ def test_a_job_on_the_disk_learns_as_one_in_memory_and_leaves_no_files(recipe, m
     assert in_turns.metrics["micro_f1"] > max(0.8, whole.metrics["micro_f1"] - 0.03)
     names = [{file.relative_to(r.path) for file in r.path.rglob("*")} for r in (whole, in_turns)]
     assert names[0] == names[1]
+
+
+@pytest.mark.parametrize("recipe", ["fast", "deepwalk"])
+def test_a_job_gives_its_disk_back_when_it_returns(recipe, monkeypatch):
+    with_memory(monkeypatch, 3)
+    gc.collect()
+    gc.disable()
+    try:
+        pgl_dist.train(recipe, **JOB | {"epoch": 1, "walk_len": 4})
+        assert not any(type(held) is DiskRows for held in gc.get_objects())
+    finally:
+        gc.enable()
 
 
 def test_steps_without_walks_are_not_recorded_as_a_loss_of_zero(monkeypatch):
