@@ -217,7 +217,7 @@ def test_ids_in_another_spelling_do_not_become_lone_nodes(write, edges, ids):
 def test_numbered_labels_may_have_a_stranger_and_leave_nodes_out(write):
     graph = load_graph([(1, 2), (2, 3), (3, 4)], labels=write("y.csv", "1,a\n2,b\n9,a\n3,b\n"))
     assert list(graph.ids) == ["1", "2", "3", "4", "9"]
-    assert graph.labels.rows.tolist() == [0, 1, 2, 4]
+    assert graph.labels.values.tolist() == [0, 1, 1, -1, 0]
 
 
 def test_whole_ids_with_a_decimal_point_match(write):
