@@ -20,8 +20,8 @@ def test_a_lone_rank_counts_the_traffic_of_its_rows(device, capsys):
     nodes, ranks = 8192, 4
     lone_rank.print_costs(f"generated:nodes={nodes}", ranks, {"device": device, "smooth_rounds": 1})
     moved = nodes / ranks * 512 * (ranks - 1) / ranks  # when a table changes hands once
-    # 5 in deals, 3 to columns, 6 in three maps of smoothing, and 1 to the writers.
-    assert json.loads(capsys.readouterr().out)["sent"] == pytest.approx(15 * moved, rel=0.1)
+    # 17 in nine deals, 3 to columns, 6 in three maps of smoothing, and 1 to the writers.
+    assert json.loads(capsys.readouterr().out)["sent"] == pytest.approx(27 * moved, rel=0.1)
 
 
 def test_traffic_costs_its_bytes_and_its_calls():

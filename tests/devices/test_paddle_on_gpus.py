@@ -1,5 +1,6 @@
 """Our ways round Paddle's faults on GPUs, as far as a CPU can show them, and then on real cards."""
 
+import os
 from unittest.mock import Mock
 
 import numpy as np
@@ -10,6 +11,7 @@ from pgl_dist.devices import paddle_private, paddle_runtime
 from pgl_dist.devices.driver import visible_gpus
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed import exchange
+from pgl_dist.distributed.host_link import SWITCH
 from pgl_dist.models.gnn.neighbor_sum import Arcs
 from pgl_dist.models.gnn.ops.interface import Activation, Dropout
 from tests.support.jobs import JOBS
@@ -125,21 +127,19 @@ def train_by_both_routes():
     def alltoall_single(in_tensor, out_tensor, in_split_sizes, out_split_sizes):
         assert min(in_split_sizes + out_split_sizes) > 0, "Paddle 2.6 raises on an empty share"
         out = np.empty(out_tensor.shape, in_tensor.numpy().dtype)
-        outgoing = exchange._as_bytes(in_tensor.numpy(), in_split_sizes)
-        incoming, group = exchange._as_bytes(out, out_split_sizes), groups[-1]
+        outgoing = np.split(in_tensor.numpy(), np.cumsum(in_split_sizes)[:-1])
+        incoming, group = np.split(out, np.cumsum(out_split_sizes)[:-1]), groups[-1]
         incoming[group.rank][:] = outgoing[group.rank]
-        by_pairs(group, outgoing, incoming)
+        by_pairs(group, *(exchange._as_bytes(side, group.rank) for side in (outgoing, incoming)))
         out_tensor.copy_(paddle.to_tensor(out), True)
 
     def noting_group(route):
         return lambda group, *more: groups.append(group) or route(group, *more)
 
+    os.environ[SWITCH] = "0"
     train_jobs("program", "cpu", "gloo")
     paddle.distributed.alltoall_single = alltoall_single
     exchange._by_pairs = noting_group(exchange._through_devices)
-    exchange._exchange_tensor = lambda tensor, group, *counts: (
-        groups.append(group) or exchange._by_alltoall(group, tensor, *counts)
-    )
     train_jobs("program", "cpu", "nccl")
     assert groups
 
