@@ -247,7 +247,7 @@ __device__ __forceinline__ void step_tile(const Tile<Quad>& tile, const Scores& 
 }
 
 // One rank takes both `phases` in one launch. Ranks that share the columns score into `logits`, add
-// those up, and then update. Block b takes the tile first_tile + b.
+// those up, and then update. Block b takes the tile b.
 PGL_KERNEL(256, 3)
 step_tiles(void* node_table, void* context_table, int is_half, int first_column, uint64_t key,
            const float* node_scales, const float* context_scales, int row_quads, int centres,
@@ -255,17 +255,15 @@ step_tiles(void* node_table, void* context_table, int is_half, int first_column,
            int scores_in_shared, const float* weights, const int32_t* term_starts,
            const int32_t* terms, const int32_t* rows, const int32_t* slots,
            const uint64_t* slot_masses, const uint8_t* buffered, void* directions, int fixed_point,
-           float* logits, const int32_t* shapes, int first_tile, float* losses, int phases,
-           float rate, float cap) {
+           float* logits, const int32_t* shapes, float* losses, int phases, float rate, float cap) {
   // Shared memory: the strip, the scores if they fit, the positions, and a loss for each warp.
   float4* shared_scores = shared_memory + positions / 4 * ((4 << strip_shift) + 1);
   Position* at = reinterpret_cast<Position*>(shared_scores + (scores_in_shared ? 4 * blocks : 0));
   float* warp_losses = reinterpret_cast<float*>(at + positions);
 
-  // `logits` has room for this launch's tiles, and the other arrays for the whole step's.
-  const int64_t number = int64_t{first_tile} + blockIdx.x;
+  const int number = blockIdx.x;  // as an int64_t, it makes sm_90 spill a register
   for (int position = threadIdx.x; position < positions; position += kThreads) {
-    const int64_t use = number * positions + position;
+    const int64_t use = int64_t{number} * positions + position;
     Position own{rows[use], 0, {0}};
     if (own.row >= 0 && buffered[slots[use]]) {
       own.rate = -1, own.slot = slots[use];

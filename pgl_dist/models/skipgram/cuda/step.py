@@ -49,6 +49,7 @@ class CudaStep:
             "slot_masses": device.zeros((uses,), np.uint64),
             "buffered": device.zeros((uses,), np.uint8),
         }
+        self._read_by_use = {name: by_use[name] for name in ("rows", "slots", "slot_masses")}
         by_row = {
             "claims": claims,
             "context_claims": len(claims) - nodes,
@@ -121,11 +122,18 @@ class CudaStep:
         rule = {"rate": rate, "key": key, "cap": max(STEP_CAP, rate * FREE_MASS)}
 
         def step_tiles(part: int, phases: int) -> None:
-            first = part * self._part_tiles
-            logits = self._logits[part] if self._logits else None
-            given = {"first_tile": first, "logits": logits, "losses": losses, "phases": phases}
-            count = min(self._part_tiles, tiles - first)
-            self._step_tiles.launch(count, self._shared.nbytes, shapes=shapes, **given, **rule)
+            own = slice(part * self._part_tiles, (part + 1) * self._part_tiles)
+            first_use = own.start * self._positions
+            self._step_tiles.launch(
+                len(shapes[own]),
+                self._shared.nbytes,
+                shapes=shapes[own],
+                losses=losses[own],
+                logits=self._logits[part] if self._logits else None,
+                phases=phases,
+                **{name: array[first_use:] for name, array in self._read_by_use.items()},
+                **rule,
+            )
 
         self._claim_rows.for_each(uses, nodes=nodes, shapes=shapes, uses=uses)
         if self._group.size == 1:
