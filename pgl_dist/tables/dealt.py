@@ -40,7 +40,7 @@ class DealtTables(Tables):
         self._chunks = np.arange(plan.ranks * plan.rank_slots, dtype=np.int32)
         self._slots = self._chunks.copy()
         self._deals = 0  # that have been made
-        self._hand: Hand | None = None  # that `working` has
+        self._hand_slots = np.empty(0, np.int64)  # of `home`, whose rows `working` has
         self._is_ahead_of_home = False
         self._is_new = True  # while all arrays but the first are zeros
 
@@ -52,20 +52,17 @@ class DealtTables(Tables):
     def take_hand(self, sitting: int) -> Hand:
         """Call it on every rank. `working` then has the hand's rows."""
         plan = self.plan
-        if self._hand and self._hand.sitting == sitting:
-            return self._hand
         self._write_home()
         while self._deals <= sitting // plan.turns:
             self._swap(self._deal())
-        slots = plan.slots_of(sitting)
-        chunks = self._chunks[self._group.rank * plan.rank_slots + slots]
-        self._hand = Hand(plan, sitting, chunks)
+        self._hand_slots = plan.slots_of(sitting)
         if plan.turns > 1:
             for name, run, rows in self._pieces_of_hand():
                 self.working.write_rows(name, run, self._home.read_rows(name, rows))
             self._home.read_ahead(plan.rows_of(plan.slots_of(sitting + 1)))
         self._group.wait()
-        return self._hand
+        chunks = self._chunks[self._group.rank * plan.rank_slots + self._hand_slots]
+        return Hand(plan, sitting, chunks)
 
     def note_steps(self) -> None:
         """Says that the engine has changed `working`."""
@@ -94,7 +91,7 @@ class DealtTables(Tables):
         if columns != ALL:
             raise ValueError("dealt rows are written with all of a rank's columns")
         self._write_home()
-        self._hand, self._is_new = None, False
+        self._is_new = False
         holders, home_rows = self._find(rows)
         group, places = self._group, self._places(name)
         outgoing = [np.asarray(values[holders == rank], np.float32) for rank in range(group.size)]
@@ -120,7 +117,7 @@ class DealtTables(Tables):
     def keep_only(self, names: Collection[str]) -> None:
         self._write_home()
         self._home.keep_only(names)
-        self.working, self._hand = self._home, None
+        self.working = self._home
 
     def _deal(self) -> np.ndarray:
         """Notes where the next deal puts each chunk, and returns its pairs."""
@@ -154,8 +151,7 @@ class DealtTables(Tables):
 
     def _pieces_of_hand(self) -> list[tuple[str, slice, np.ndarray]]:
         """Each is an array's name, a run of `working`, and those rows in `home`."""
-        assert self._hand
-        rows = self.plan.rows_of(self.plan.slots_of(self._hand.sitting))
+        rows = self.plan.rows_of(self._hand_slots)
         return [(name, run, rows[run]) for name in self.array_names for run in self.working.runs()]
 
     def _gather(self, name: str, rows: slice | np.ndarray) -> np.ndarray | DeviceRows:

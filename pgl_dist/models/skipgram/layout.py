@@ -14,7 +14,7 @@ from pgl_dist.tables.deals import DealPlan
 
 _MOST_TURNS = 256
 # A walk keeps to one hand, so two nodes meet only in the deals that bring them together. Smoothing
-# makes up for that. docs/distributed.md has the scores behind these numbers.
+# makes up for that. docs/benchmarks.md has the scores on 2 and 8 ranks.
 _FEWEST_NODES_A_HAND = 1024
 MOST_HANDS_UNSMOOTHED = 2
 _MOST_VALUES_TO_COPY = 1 << 25  # of a table, where rows would do nearly as well
