@@ -110,6 +110,7 @@ def free_gpu() -> Iterator[None]:
         patch("pgl_dist.devices.tensor_memory.work_in_paddle"),
         patch("pgl_dist.models.skipgram.cuda.engine._check_device"),
         patch("pgl_dist.tables.cuda.exchange_on_device", exchange),
+        patch("pgl_dist.distributed.joint_upload.exchange_on_device", exchange),
         patch("pgl_dist.distributed.device_split.exchange_on_device", exchange),
     ):
         yield

@@ -31,7 +31,7 @@ def main() -> None:
     (tables,) = make_tables(graph.num_nodes, config, sharding)
     assert isinstance(tables, TableStore)
     engine = ProgramStep(tables, sampler.layout, config, sharding)
-    feed = TileFeed(sampler, EpochOrder(sampler.starts, BATCH, 0), group)
+    feed = TileFeed(sampler, EpochOrder(sampler.starts, 0, sharding), group)
 
     steps = feed.order.steps_per_epoch
     plan = (range(epoch * steps, (epoch + 1) * steps) for epoch in range(20))

@@ -81,7 +81,7 @@ class NodeIds:
 
     def __iter__(self) -> Iterator[str]:
         for start in range(0, len(self), _CHUNK):
-            yield from self._strings(start)
+            yield from self._strings(self.values[start : start + _CHUNK])
 
     @property
     def are_integers(self) -> bool:
@@ -147,20 +147,20 @@ class NodeIds:
 
         return to_numbers(pc.index_in(wanted, value_set=known))
 
-    def lines(self) -> Iterator[bytes]:
-        """The ids as UTF-8, one a line, in pieces."""
+    def lines(self, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
+        """The ids from the row `start` to before `stop`, as UTF-8, one a line, in pieces."""
+        values = self.values[start:stop]
         if len(self) <= _CHUNK:  # so few are written sooner than pyarrow.compute is imported
-            yield "".join(f"{text}\n" for text in self._strings(0)).encode()
+            yield "".join(f"{text}\n" for text in self._strings(values)).encode()
             return
         import pyarrow.compute as pc
 
         nothing, line_break = from_texts(["", "\n"])
-        for start in range(0, len(self), _CHUNK):
-            texts = self.values[start : start + _CHUNK].cast(pa.large_string())
+        for first in range(0, len(values), _CHUNK):
+            texts = values[first : first + _CHUNK].cast(pa.large_string())
             yield to_utf8(pc.binary_join_element_wise(texts, nothing, line_break))[1].tobytes()
 
-    def _strings(self, start: int) -> Iterable[str]:
-        piece = self.values[start : start + _CHUNK]
+    def _strings(self, piece: pa.Array) -> Iterable[str]:
         return map(str, to_numbers(piece).tolist()) if self.are_integers else piece.to_pylist()
 
 

@@ -1,4 +1,4 @@
-"""Writes a run folder. Only rank 0 calls the methods that write."""
+"""Writes a run folder. Only rank 0 calls the methods that write, unless they take a group."""
 
 import glob
 import json
@@ -34,7 +34,7 @@ from pgl_dist.runs.contents import (
     is_own,
     refuse_foreign_files,
 )
-from pgl_dist.runs.embeddings_file import Share, write_shares
+from pgl_dist.runs.joint_files import Share, write_ids, write_shares
 from pgl_dist.storage.atomic import (
     DRAFT_SUFFIX,
     draft_of,
@@ -171,10 +171,11 @@ class RunFolder:
             return None
         return self._known.get(name) or checksum_of(self.path / name)
 
-    def write_nodes(self, ids: NodeIds, labels: Labels | None) -> None:
-        with replacing(self.path / "nodes.txt") as draft, draft.open("wb") as file:
-            file.writelines(ids.lines())
-        if labels is not None:
+    def write_nodes(self, ids: NodeIds, labels: Labels | None, group: Group | None = None) -> None:
+        """With a `group`, call it on every rank."""
+        group, name = group or Group("cpu"), "nodes.txt"
+        self._known[name] = write_ids(self.path / name, ids, group)
+        if labels is not None and group.rank == 0:
             with replacing(self.path / "labels.npz") as draft, draft.open("wb") as file:
                 np.savez(file, values=labels.values, classes=np.array(labels.classes))
 

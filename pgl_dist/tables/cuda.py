@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from pgl_dist.devices.device import Device, DeviceArray
-from pgl_dist.devices.device_rows import DeviceRows
+from pgl_dist.devices.device_rows import ALL, DeviceRows
 from pgl_dist.devices.kernel import Kernel
 from pgl_dist.distributed.exchange import exchange_on_device
 from pgl_dist.distributed.group import Group
 from pgl_dist.tables.sharding import Sharding
-from pgl_dist.tables.store import ALL, TableSpec, TableStore
+from pgl_dist.tables.store import TableSpec, TableStore
 
 
 def padded(columns: int) -> int:
@@ -48,11 +48,15 @@ class CudaTables(TableStore[DeviceArray]):
     def is_finite(self) -> bool:
         return all(self.rows(name).is_finite() for name in self.arrays)
 
-    def swap_rows(self, name: str, rows: np.ndarray, counts: np.ndarray, group: Group) -> None:
+    def swap_chunks(
+        self, name: str, chunks: np.ndarray, size: int, counts: np.ndarray, group: Group
+    ) -> None:
+        """Each chunk moves as one long row, so the host lists no rows."""
         words = self.rows(name).as_words()
-        sizes = counts * words.shape[1]
-        outgoing = words.packed(rows).array.reshape(int(sizes.sum()))
-        words.unpack(exchange_on_device(group, outgoing, sizes, sizes), rows)
+        by_chunk = words.reshape(self.num_rows // size, size * words.shape[1])
+        sizes = counts * by_chunk.shape[1]
+        outgoing = by_chunk.packed(chunks).array.reshape(int(sizes.sum()))
+        by_chunk.unpack(exchange_on_device(group, outgoing, sizes, sizes), chunks)
 
     def send_columns(
         self, name: str, rows: np.ndarray, places: list[slice], counts: np.ndarray, group: Group

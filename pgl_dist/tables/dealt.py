@@ -1,19 +1,17 @@
 """Tables whose rows are dealt to hands, as deals.py plans it."""
 
 from collections.abc import Collection, Iterator
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from pgl_dist.devices.device import DeviceArray
-from pgl_dist.devices.device_rows import DeviceRows
-from pgl_dist.distributed.even_split import even_slice
+from pgl_dist.devices.device_rows import ALL, DeviceRows
 from pgl_dist.distributed.exchange import exchange
 from pgl_dist.storage.chunks import row_runs
 from pgl_dist.tables.deals import DealPlan, Hand
 from pgl_dist.tables.sharding import Sharding
-from pgl_dist.tables.store import ALL, Tables, TableSpec, TableStore
+from pgl_dist.tables.store import Tables, TableSpec, TableStore
 
 
 class DealtTables(Tables):
@@ -36,6 +34,7 @@ class DealtTables(Tables):
         super().__init__(spec, sharding, threads)
         self.plan, self.working = plan, working
         self._home, self._group = home, sharding.group
+        self._blocks_by_rank = sharding.saved_blocks(range(len(spec.blocks)))
         # By slot of all ranks, and the reverse. At first a rank has consecutive chunks.
         self._chunks = np.arange(plan.ranks * plan.rank_slots, dtype=np.int32)
         self._slots = self._chunks.copy()
@@ -138,10 +137,10 @@ class DealtTables(Tables):
             own_pairs, own_sides = np.nonzero(ranks == group.rank)
             partners = ranks[own_pairs, 1 - own_sides]
             by_partner = np.argsort(partners, kind="stable")
-            rows = plan.rows_of(slots[own_pairs, own_sides][by_partner])
-            counts = np.bincount(partners, minlength=group.size) << plan.shift
+            own_slots = slots[own_pairs, own_sides][by_partner]
+            counts = np.bincount(partners, minlength=group.size)
             for name in names:
-                self._home.swap_rows(name, rows, counts, group)
+                self._home.swap_chunks(name, own_slots, 1 << plan.shift, counts, group)
 
     def _write_home(self) -> None:
         if self._is_ahead_of_home:
@@ -193,6 +192,5 @@ class DealtTables(Tables):
 
     def _places(self, name: str) -> list[slice]:
         """By rank, its columns of an array of `home`."""
-        bounds, ranks = self._home.bounds_of(name), self._group.size
-        firsts = [even_slice(len(bounds) - 1, rank, ranks).start for rank in range(ranks + 1)]
-        return [slice(bounds[begin], bounds[end]) for begin, end in pairwise(firsts)]
+        bounds = self._home.bounds_of(name)
+        return [slice(bounds[own.start], bounds[own.stop]) for own in self._blocks_by_rank]

@@ -7,22 +7,27 @@ from pgl_dist.distributed.group import Group
 class Sharding:
     """One copy of the model, whose columns are divided among the ranks."""
 
-    copies = 1  # each trains on every `copies`-th sample
-    own_copy = 0
+    copies = 1  # each trains on its share of the samples
+    _own_copy = 0
 
     def __init__(self, batch_size: int, group: Group) -> None:
-        self._whole_batch = batch_size
+        self.whole_batch = batch_size  # of all copies together
         self.group = group
         self.step_group = group  # the ranks of this rank's copy, which add up their partial scores
 
     @property
     def batch_size(self) -> int:
         """The samples that one copy takes in a step."""
-        return -(-self._whole_batch // self.copies)
+        return -(-self.whole_batch // self.copies)
 
-    def own_blocks(self, blocks: range) -> range:
-        """The column blocks that this rank saves. Each block is saved by one rank."""
-        return blocks[even_slice(len(blocks), self.group.rank, self.group.size)]
+    def own_samples(self, count: int) -> slice:
+        """The places in an epoch's order that this rank's copy trains on."""
+        return even_slice(count, self._own_copy, self.copies)
+
+    def saved_blocks(self, blocks: range) -> list[range]:
+        """By rank, the column blocks that it saves. Each block is saved by one rank."""
+        ranks = self.group.size
+        return [blocks[even_slice(len(blocks), rank, ranks)] for rank in range(ranks)]
 
     def held_blocks(self, blocks: range) -> range:
         """The column blocks that this rank trains."""
@@ -43,7 +48,7 @@ class ReplicatedSharding(Sharding):
     def __init__(self, batch_size: int, merge_every: int | None, group: Group) -> None:
         super().__init__(batch_size, group)
         self._merge_every = merge_every
-        self.copies, self.own_copy, self.step_group = group.size, group.rank, Group(group.device)
+        self.copies, self._own_copy, self.step_group = group.size, group.rank, Group(group.device)
 
     def merge_period(self, steps_per_epoch: int) -> int:
         return self._merge_every or steps_per_epoch

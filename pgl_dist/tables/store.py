@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from pgl_dist._native.embedding import fill_uniform
-from pgl_dist.devices.device_rows import DeviceRows
+from pgl_dist.devices.device_rows import ALL, DeviceRows
 from pgl_dist.devices.half import side_by_side
 from pgl_dist.distributed.exchange import all_to_all, exchange
 from pgl_dist.distributed.group import Group
@@ -18,7 +18,6 @@ from pgl_dist.storage.tensor_file import TensorFile
 from pgl_dist.tables.sharding import Sharding
 
 _STATES = {"sgd": (), "adagrad": ("adagrad",), "adam": ("adam_mean", "adam_square")}
-ALL = slice(None)
 
 Array = TypeVar("Array")
 
@@ -64,7 +63,7 @@ class Tables(ABC):
         self.optimizer = spec.optimizer
         self.dtype = np.dtype(spec.dtype)
         self._threads = threads
-        self.own_blocks = sharding.own_blocks(spec.blocks)
+        self.own_blocks = sharding.saved_blocks(spec.blocks)[sharding.group.rank]
         self.blocks = sharding.held_blocks(spec.blocks)
         edges = range(self.blocks.start, self.blocks.stop + 1)
         starts = [spec.width * block // spec.num_blocks for block in edges]
@@ -192,9 +191,15 @@ class TableStore(Tables, Generic[Array]):
     def read_ahead(self, rows: np.ndarray) -> None:
         """Says that those rows of all arrays will be read soon."""
 
-    def swap_rows(self, name: str, rows: np.ndarray, counts: np.ndarray, group: Group) -> None:
-        """Call it on every rank. `rows` are grouped by the rank to swap with, `counts` for each."""
-        self.write_rows(name, rows, all_to_all(group, self.read_rows(name, rows), counts, counts))
+    def swap_chunks(
+        self, name: str, chunks: np.ndarray, size: int, counts: np.ndarray, group: Group
+    ) -> None:
+        """Call it on every rank. Chunk c is the `size` rows from c * size on.
+
+        `chunks` are grouped by the rank to swap with, `counts` for each.
+        """
+        rows, sizes = (size * chunks[:, None] + np.arange(size)).ravel(), size * counts
+        self.write_rows(name, rows, all_to_all(group, self.read_rows(name, rows), sizes, sizes))
 
     def send_columns(
         self, name: str, rows: np.ndarray, places: list[slice], counts: np.ndarray, group: Group

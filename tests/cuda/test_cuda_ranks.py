@@ -5,6 +5,7 @@ import pytest
 
 import pgl_dist
 from tests.cuda.jobs import assert_same_model, train
+from tests.support.graphs import graph_of
 from tests.support.ranks import on_ranks
 
 pytestmark = [pytest.mark.unsanitized, pytest.mark.slow]
@@ -26,9 +27,11 @@ REPLICATED = {
         ("adam", {"learning_rate": 0.0025, "shared_embedding": True}),
     ]
 }
+WEIGHTED_EDGES = np.random.default_rng(0).integers(101, size=(300, 3))
 # A GPU's step is synchronous, as the program's is.
 ROWS = {
     "rows": {"smooth_rounds": 2, "optimizer": "adagrad"},
+    "rows-weighted": {"graph": graph_of(WEIGHTED_EDGES, nodes=101), "epoch": 1},
     "rows-inbatch": {"neg_sample_type": "inbatch", "optimizer": "adam", "learning_rate": 0.0025},
 }
 DEALT = {"sharding": "rows", "deterministic": False}
@@ -39,7 +42,7 @@ def emulate_this_ranks_gpu():
     import paddle
 
     from pgl_dist.devices import choose, tensor_memory
-    from pgl_dist.distributed import fleet_group
+    from pgl_dist.distributed import fleet_group, joint_upload
     from pgl_dist.models.skipgram.cuda import step
     from tests.cuda.emulator import EmulatedDevice, plug_in
 
@@ -51,6 +54,7 @@ def emulate_this_ranks_gpu():
     patch.setattr(tensor_memory, "current_cuda_stream", lambda: 0)
     patch.setattr(paddle.distributed, "alltoall_single", alltoall_by_gathers)
     patch.setattr(step, "PART_TILES", 8)
+    patch.setattr(joint_upload, "_CHUNKS_A_CALL", 2**-14)  # 128 values of each rank
 
 
 def alltoall_by_gathers(in_tensor, out_tensor, in_split_sizes, out_split_sizes):

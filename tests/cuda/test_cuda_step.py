@@ -4,6 +4,7 @@ from functools import partial
 import numpy as np
 import pytest
 
+from pgl_dist.devices.device_rows import ALL
 from pgl_dist.devices.kernel import Kernel
 from pgl_dist.errors import UserError
 from pgl_dist.models.skipgram.cuda.step import CudaStep
@@ -12,7 +13,6 @@ from pgl_dist.models.skipgram.fused_step import FusedStep
 from pgl_dist.models.skipgram.tables import node_table
 from pgl_dist.sampling.tiles import Tiles, window_layout
 from pgl_dist.tables.cuda import CudaTables
-from pgl_dist.tables.store import ALL
 from tests.cuda.cards import CARDS
 from tests.cuda.emulator import EmulatedDevice
 from tests.models.skipgram.step_cases import (

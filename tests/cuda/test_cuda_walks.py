@@ -8,6 +8,7 @@ from pgl_dist.models.skipgram.keys import SkipGramConfig
 from pgl_dist.models.skipgram.samplers.held import HeldSampler
 from pgl_dist.models.skipgram.settings import make_sampler, settle
 from pgl_dist.tables import deals
+from pgl_dist.tables.sharding import Sharding
 from tests.support.graphs import graph_of
 
 pytestmark = pytest.mark.slow  # the emulator compiles the kernels
@@ -29,7 +30,8 @@ def assert_gives_the_hosts_tiles(device, graph, make_source, **keys):
     keys = {"batch_size": BATCH, "walk_len": 9, "neg_pool": 5, "seed": 3, **keys}
     config = settle(SkipGramConfig(**keys), Group("cpu"))
     sampler = make_sampler(graph, config)
-    feed = TileFeed(sampler, EpochOrder(sampler.starts, BATCH, config.seed), Group("cpu"))
+    order = EpochOrder(sampler.starts, config.seed, Sharding(BATCH, Group("cpu")))
+    feed = TileFeed(sampler, order, Group("cpu"))
     source = make_source(sampler, config, feed)
     for tiles, (_, expected) in zip(source.stream(PLAN), feed.stream(PLAN), strict=True):
         assert np.array_equal(device.download(tiles.nodes), expected.nodes)
@@ -70,7 +72,8 @@ def test_the_device_draws_the_hosts_tiles_of_a_hand(device, kind, awkward, monke
     monkeypatch.setattr(deals, "_FEWEST_CHUNKS", 8)
     config = settle(SkipGramConfig(walk_len=9, neg_pool=5, neg_sample_type=kind), Group("cpu"))
     plan = deals.DealPlan(150, 3, steps_per_epoch=4)
-    sampler = HeldSampler(make_sampler(awkward_graph(awkward, awkward), config), plan, config, 1)
+    whole = make_sampler(awkward_graph(awkward, awkward), config)
+    sampler = HeldSampler(whole, plan, config, Group("cpu"))
     source, feed = (
         DeviceWalks(device, sampler, sampler, config, 60),
         TileFeed(sampler, sampler, Group("cpu")),
@@ -82,3 +85,13 @@ def test_the_device_draws_the_hosts_tiles_of_a_hand(device, kind, awkward, monke
         for tiles, (_, expected) in zip(source.stream(steps), feed.stream(steps), strict=True):
             assert np.array_equal(device.download(tiles.nodes), expected.nodes)
             assert np.array_equal(device.download(tiles.shapes), expected.shapes)
+
+
+@pytest.mark.parametrize("neighbor", [-1, 150])
+def test_an_arc_to_no_node_never_reaches_the_device(emulated, neighbor):
+    config, graph = settle(SkipGramConfig(), Group("cpu")), awkward_graph(False, False)
+    graph.neighbors[-1] = neighbor
+    plan = deals.DealPlan(150, 3, steps_per_epoch=4)
+    sampler = HeldSampler(make_sampler(graph, config), plan, config, Group("cpu"))
+    with pytest.raises(IndexError, match="not a row"):
+        DeviceWalks(emulated, sampler, sampler, config, 60)

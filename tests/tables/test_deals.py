@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from pgl_dist.devices.device_rows import ALL
 from pgl_dist.distributed.group import Group
 from pgl_dist.tables import deals
 from pgl_dist.tables.deals import DealPlan, Hand
@@ -8,7 +9,7 @@ from pgl_dist.tables.dealt import DealtTables
 from pgl_dist.tables.disk import DiskTables
 from pgl_dist.tables.host import HostTables
 from pgl_dist.tables.sharding import Sharding
-from pgl_dist.tables.store import ALL, TableSpec
+from pgl_dist.tables.store import TableSpec
 
 
 def hands_by_sitting(plan, sittings):

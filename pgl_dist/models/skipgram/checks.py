@@ -91,6 +91,8 @@ def check_walks(
 def _check_edges(graph: Graph) -> None:
     if graph.weights is not None and not graph.weights.any():
         raise UserError("Every edge has weight 0. Set weighted=false to ignore weights.")
+    if len(graph.neighbors) > graph.num_nodes:  # then some are no loops
+        return
     degrees = graph.outdegree()
     if degrees.max() == 1 and np.array_equal(graph.neighbors, np.flatnonzero(degrees)):
         raise UserError(

@@ -104,12 +104,10 @@ def make_engine(
     """Call it once the tables hold their starting values."""
     dealt = tables[0]
     if not isinstance(dealt, DealtTables):
-        order = EpochOrder(
-            sampler.starts, config.batch_size, config.seed, sharding.own_copy, sharding.copies
-        )
+        order = EpochOrder(sampler.starts, config.seed, sharding)
         return _engine_on(tables, sampler, order, rule, config, sharding)
     assert isinstance(sampler, DeepWalkSampler)
-    held = HeldSampler(sampler, dealt.plan, config, sharding.group.rank)
+    held = HeldSampler(sampler, dealt.plan, config, sharding.group)
     inner = _engine_on([dealt.working], held, held, rule, config, _alone(dealt.plan, config))
     return RowEngine(inner, dealt, held)
 

@@ -12,6 +12,7 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.sampling.ahead import ahead
 from pgl_dist.sampling.steps import count_steps, epoch_order
 from pgl_dist.sampling.tiles import Tiles, TileSampler
+from pgl_dist.tables.sharding import Sharding
 
 
 @dataclass(frozen=True)
@@ -37,17 +38,15 @@ class WalkOrder(Protocol):
 class EpochOrder:
     """Each epoch walks once from each of `starts`, in an order of its own.
 
-    Where several `copies` of the model train, each has its share of that order and of each batch.
+    Where several copies of the model train, each has its share of that order and of each batch.
     """
 
-    def __init__(
-        self, starts: np.ndarray, batch_size: int, seed: int, own_copy: int = 0, copies: int = 1
-    ) -> None:
+    def __init__(self, starts: np.ndarray, seed: int, sharding: Sharding) -> None:
         self._starts, self._seed = starts, seed
-        self._share = even_slice(len(starts), own_copy, copies)
-        self.batch_size = -(-batch_size // copies)
-        self.most_walks = -(-len(starts) // copies)
-        self.steps_per_epoch = count_steps(len(starts), batch_size)
+        self._share = sharding.own_samples(len(starts))
+        self.batch_size = sharding.batch_size
+        self.most_walks = -(-len(starts) // sharding.copies)
+        self.steps_per_epoch = count_steps(len(starts), sharding.whole_batch)
 
     def start_nodes(self, plan: Iterable[range]) -> Iterator[StartNodes]:
         ordered_for, order = -1, self._starts

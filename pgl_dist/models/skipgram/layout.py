@@ -7,7 +7,7 @@ from typing import Literal
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram
-from pgl_dist.models.skipgram.tables import model_parts
+from pgl_dist.models.skipgram.tables import most_ranks
 from pgl_dist.sampling.keys import stream_key
 from pgl_dist.sampling.steps import count_steps
 from pgl_dist.tables.deals import DealPlan
@@ -73,11 +73,9 @@ def layouts(graph: Graph, config: ResolvedSkipGram, ranks: int) -> Iterator[tupl
     yield from in_memory
 
     last = in_memory[-1][0]
-    can_deal = (
-        not obstacle and _has_blocks(config, ranks) and (ranks == 1 or wanted in ("auto", "rows"))
-    )
+    may_deal = ranks == 1 or wanted in ("auto", "rows")
     too_large = "the tables do not fit"
-    if can_deal:
+    if may_deal and not obstacle and ranks <= most_ranks(config):
         most_turns = min(_MOST_TURNS, count_steps(graph.num_nodes, config.batch_size))
         for on_disk in (False, True) if config.device == "gpu" else (True,):
             for turns in range(2, most_turns + 1):
@@ -94,7 +92,7 @@ def _automatic(graph: Graph, config: ResolvedSkipGram, ranks: int) -> list[tuple
     obstacle = row_obstacle(graph, config)
     if config.deterministic:
         return [(columns, str(obstacle))]
-    if not _has_blocks(config, ranks):
+    if ranks > most_ranks(config):
         return [(copies, "num_emb_part is too low to share")]
     if not obstacle and graph.num_nodes < ranks * _FEWEST_NODES_A_HAND:
         obstacle = "the graph is too small to deal"
@@ -108,8 +106,3 @@ def _automatic(graph: Graph, config: ResolvedSkipGram, ranks: int) -> list[tuple
     dealt = (rows, f"copies of such tables are costly, and {ranks} ranks lose little by rows")
     is_small = graph.num_nodes * config.embed_size <= _MOST_VALUES_TO_COPY
     return [(copies, "copies of such small tables are cheap"), dealt] if is_small else [dealt]
-
-
-def _has_blocks(config: ResolvedSkipGram, ranks: int) -> bool:
-    """Whether each rank can have some columns, which dealt rows too are saved by."""
-    return len(model_parts(config)[0].blocks) >= ranks

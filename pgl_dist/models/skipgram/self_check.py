@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from pgl_dist.devices.device_rows import ALL
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.models.skipgram.fused_step import FusedStep
@@ -17,7 +18,7 @@ from pgl_dist.models.skipgram.tables import ModelPart, StoreClass, context_table
 from pgl_dist.sampling.tiles import Tiles, window_layout
 from pgl_dist.tables.host import HostTables
 from pgl_dist.tables.sharding import Sharding
-from pgl_dist.tables.store import ALL, TableStore
+from pgl_dist.tables.store import TableStore
 
 _NODES, _TILES, _WALK, _POOL = 96, 6, 13, 7
 _WIDEST = 272  # more columns take no other path through any kernel

@@ -44,12 +44,17 @@ def model_parts(config: ResolvedSkipGram) -> list[ModelPart]:
     return [ModelPart(blocks, config.shared_embedding or config.order == "first")]
 
 
+def most_ranks(config: ResolvedSkipGram) -> int:
+    """That can share one copy. Each needs a block of columns, which dealt rows too are saved by."""
+    return len(model_parts(config)[0].blocks)
+
+
 def make_sharding(config: ResolvedSkipGram, group: Group) -> Sharding:
     """One rank holds one whole copy, whichever sharding is asked for. Rows that are dealt are
     saved and smoothed by columns."""
     if config.sharding == "replicated" and group.size > 1:
         return ReplicatedSharding(config.batch_size, config.merge_every, group)
-    blocks = len(model_parts(config)[0].blocks)
+    blocks = most_ranks(config)
     if blocks < group.size:
         each = " an order" if config.joins_orders else ""
         raise UserError(

@@ -6,6 +6,8 @@ from contextlib import closing
 from dataclasses import asdict, replace
 from typing import Any
 
+import numpy as np
+
 from pgl_dist.data.load import load_dataset
 from pgl_dist.devices.memory import limited_to
 from pgl_dist.distributed.group import Group
@@ -153,10 +155,9 @@ class SkipGramTrainer(Trainer):
         plain = self._last_plain_vectors()
         self._vectors = vectors = self._smooth_last(plain, last) if self.config.smooths else plain
         folder.write_shares(vectors.shape, vectors.shares(), self._group)
-        if self._group.rank == 0:
-            folder.write_nodes(self._graph.ids, self._graph.labels)
-            if self._held.test:
-                write_links(folder.path, self._held.test, self._held.known)
+        folder.write_nodes(self._graph.ids, self._graph.labels, self._group)
+        if self._held.test and self._group.rank == 0:
+            write_links(folder.path, self._held.test, self._held.known)
         return {} if self.config.eval_every == 0 else self.evaluate()
 
     def close(self) -> None:
@@ -183,7 +184,7 @@ class SkipGramTrainer(Trainer):
 
     def _last_plain_vectors(self) -> PlainVectors:
         plain = self._plain_vectors()
-        count = int(plain.untrained.all(axis=1).sum())
+        count = np.count_nonzero(plain.untrained.all(axis=1))
         if count and self._group.rank == 0:
             log.warning(
                 "No walk reached %s of the %s nodes, so their vectors are zeros.",

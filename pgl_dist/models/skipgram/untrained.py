@@ -17,7 +17,7 @@ from pgl_dist.tables.store import Tables
 
 def lone_nodes(graph: Graph) -> np.ndarray:
     """bool by row: whether it has no edge of a weight above 0, in or out."""
-    lone = out_weight(graph) == 0
+    lone = out_weight(graph) == 0 if graph.weighted else graph.offsets[1:] == graph.offsets[:-1]
     if graph.directed and lone.any():
         for run in runs_of(graph.neighbors):
             targets = graph.neighbors[run]
@@ -37,7 +37,7 @@ def untrained_rows(
 
     Whether a walk reached a node is read from the tables, since a checkpoint has nothing else.
     """
-    untrained = np.repeat(lone[:, None], len(stores), axis=1)
+    untrained = np.column_stack([lone] * len(stores))
     # Smoothing gives any linked node a vector, and epoch=0 by itself asks for the starting values.
     if not config.smooths and (config.epoch or config.init_from):
         unsure = ~lone

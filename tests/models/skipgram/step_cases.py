@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from pgl_dist.devices.device_rows import ALL
 from pgl_dist.distributed.group import Group
 from pgl_dist.models.skipgram.keys import SkipGramConfig
 from pgl_dist.models.skipgram.settings import settle
@@ -14,7 +15,6 @@ from pgl_dist.models.skipgram.tables import (
 )
 from pgl_dist.sampling.tiles import Tiles, window_layout
 from pgl_dist.tables.host import HostTables
-from pgl_dist.tables.store import ALL
 from tests.models.skipgram.reference_step import reference_step
 
 LAYOUT = window_layout(walk_len=11, win_size=3, pool=6, negative_weight=5)

@@ -15,6 +15,7 @@ from pgl_dist.models.skipgram.cuda.replica import CudaReplica
 from pgl_dist.models.skipgram.cuda.sources import DeviceTiles, DeviceWalks, HostWalks, TileSource
 from pgl_dist.models.skipgram.cuda.step import CudaStep
 from pgl_dist.models.skipgram.cuda.tile_plan import TilePlan, batches_per_step
+from pgl_dist.models.skipgram.cuda.walk_graph import graph_bytes
 from pgl_dist.models.skipgram.engine import report_steps
 from pgl_dist.models.skipgram.feed import TileFeed, WalkOrder
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram
@@ -88,7 +89,8 @@ class CudaEngine:
         group = self._sharding.step_group
         if isinstance(sampler, DeepWalkSampler | HeldSampler):
             room = self._device.free_bytes() - _SPARE_BYTES
-            if all(group.gather_json(DeviceWalks.graph_bytes(sampler) <= room)):
+            together = sampler.sharers if isinstance(sampler, HeldSampler) else group
+            if all(together.gather_json(graph_bytes(sampler) <= room)):
                 return DeviceWalks(self._device, sampler, order, config, most_tiles)
             log.warning(
                 "The graph does not fit the GPU beside the tables, so the host draws the walks, "

@@ -15,7 +15,7 @@ import numpy as np
 
 from pgl_dist.devices.device import Device, DeviceArray
 from pgl_dist.devices.kernel import WARP, Kernel
-from pgl_dist.graph.graph import out_weight
+from pgl_dist.models.skipgram.cuda.walk_graph import upload_graph
 from pgl_dist.models.skipgram.feed import TileFeed, WalkOrder
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram
 from pgl_dist.models.skipgram.samplers.deepwalk import DeepWalkSampler
@@ -92,10 +92,7 @@ class DeviceWalks:
             )
             for _ in range(2)
         ]
-        graph = {
-            name: None if array is None else device.upload_once(array)
-            for name, array in _graph_arrays(sampler).items()
-        }
+        graph = upload_graph(device, sampler, config.sample_workers)
         alias = graph.pop("negatives")
         columns = config.walk_len + config.neg_pool
         kernel = partial(Kernel, device, "walks.cu", walk_len=config.walk_len, node_columns=columns)
@@ -117,10 +114,6 @@ class DeviceWalks:
             }
             self._count_visits = Kernel(device, "walks.cu", "count_visits", **by_batch)
             self._draw_negatives = kernel("draw_visited", **by_batch)
-
-    @staticmethod
-    def graph_bytes(sampler: DeepWalkSampler | HeldSampler) -> int:
-        return sum(a.nbytes for a in _graph_arrays(sampler).values() if a is not None)
 
     def stream(self, plan: Iterable[range]) -> Generator[DeviceTiles, None, None]:
         for_walks, for_negatives = self._hand()
@@ -151,19 +144,3 @@ class DeviceWalks:
             return for_walks, {}
         chunks, alias = upload(sampler.hand.chunks), upload(sampler.by_slot.alias())
         return for_walks, {"slot_alias": alias, "chunks": chunks, "size": len(chunks)}
-
-
-def _graph_arrays(sampler: DeepWalkSampler | HeldSampler) -> dict[str, np.ndarray | None]:
-    """What the device needs of the graph. Only node2vec reads the weights themselves."""
-    graph = sampler.graph
-    arrays = {
-        "offsets": graph.offsets,
-        "neighbors": graph.neighbors,
-        "alias": sampler.walker.alias() if graph.weighted else None,
-        "negatives": sampler.negatives.alias(),
-    }
-    if isinstance(sampler, DeepWalkSampler):
-        reads_weights = graph.weighted and sampler.biased
-        arrays["weights"] = graph.weights if reads_weights else None
-        arrays["totals"] = out_weight(graph) if reads_weights else None
-    return arrays

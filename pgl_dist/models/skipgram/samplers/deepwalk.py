@@ -28,18 +28,20 @@ def default_pool(config: SkipGramConfig) -> int:
 class DeepWalkSampler:
     def __init__(self, graph: Graph, config: ResolvedSkipGram) -> None:
         self.graph, self._config = graph, config
-        arrays = (graph.offsets, graph.neighbors, graph.weights)
-        p, q = config.p or 1, config.q or 1
-        self.biased = not p == q == 1
-        self.walker = (
-            BiasedWalker(*arrays, p, q, config.sample_workers)
-            if self.biased
-            else Walker(*arrays, config.sample_workers)
-        )
+        self.biased = not (config.p or 1) == (config.q or 1) == 1
         self.starts = graph.nodes
         self.layout = window_layout(
             config.walk_len, config.win_size, config.neg_pool, config.neg_num * config.neg_weight
         )
+
+    @cached_property
+    def walker(self) -> Walker | BiasedWalker:
+        """Making it reads the whole graph, which GPUs that share their uploads never need."""
+        graph, config = self.graph, self._config
+        arrays = (graph.offsets, graph.neighbors, graph.weights)
+        if self.biased:
+            return BiasedWalker(*arrays, config.p or 1, config.q or 1, config.sample_workers)
+        return Walker(*arrays, config.sample_workers)
 
     @cached_property
     def negatives(self) -> NegativeSampler:

@@ -1,10 +1,14 @@
 """DeepWalk's tiles for one hand of the rows. csrc/sampling/held_steps.h has the walk."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 import numpy as np
 
 from pgl_dist._native.sampling import Distribution, HeldDistribution, Walker
+from pgl_dist.distributed.even_split import even_slice
+from pgl_dist.distributed.group import Group
+from pgl_dist.distributed.joint_upload import uploaders
 from pgl_dist.models.skipgram.feed import StartNodes
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram
 from pgl_dist.models.skipgram.samplers.deepwalk import DeepWalkSampler
@@ -15,37 +19,42 @@ from pgl_dist.tables.deals import DealPlan, Hand
 
 # A walk ends after this many nodes in a row of other hands, for each hand that there is.
 _PASSES_A_HAND = 8
-_LEAST_WEIGHT = 1e-12  # of the heaviest node's, so that a hand of lone nodes has some to draw
+_LEAST_WEIGHT = 1e-12  # where the heaviest is 1 or more, so that a hand of lone nodes can draw
 
 
 class HeldSampler:
-    """A TileSampler whose tiles are rows of the hand, and the WalkOrder of this rank's walks."""
+    """A TileSampler whose tiles are rows of the hand, and the WalkOrder of this rank's walks.
+
+    Make it on every rank. Each of the `sharers` prepares a share of what their GPUs draw from.
+    """
 
     hand: Hand  # these three are set by `hold`
     by_slot: Distribution
     starts: np.ndarray
 
     def __init__(
-        self, whole: DeepWalkSampler, plan: DealPlan, config: ResolvedSkipGram, rank: int
+        self, whole: DeepWalkSampler, plan: DealPlan, config: ResolvedSkipGram, group: Group
     ) -> None:
-        assert isinstance(whole.walker, Walker)
         self.graph, self.layout, self.keys = whole.graph, whole.layout, whole.keys
-        self.walker = whole.walker
-        self.plan, self._config, self._rank = plan, config, rank
+        self.whole, self.plan, self._config, self._rank = whole, plan, config, group.rank
+        self.sharers = uploaders(group) if config.runs_cuda_kernels else Group(config.device)
         self.batch_size, self.steps_per_epoch = plan.batch_size, plan.steps_per_epoch
         self.most_walks = plan.hand_rows // plan.per_epoch
         self.most_passes = _PASSES_A_HAND * plan.hands
-        weights = np.zeros(plan.hands * plan.hand_rows, np.float32)
-        weights[: plan.rows] = 1
-        if config.neg_sample_type == "outdegree":
-            weights[: plan.rows] = node_weights(self.graph, DEGREE_POWER) ** DEGREE_POWER
-        weights = (weights / (weights.max() or 1)).clip(min=_LEAST_WEIGHT)
-        by_chunk = weights.reshape(-1, 1 << plan.shift)
-        self.negatives = HeldDistribution(by_chunk, plan.shift, config.threads)
-        self._chunk_weights = by_chunk.sum(axis=1)
+        by_chunk = self._negative_weights(self.sharers.rank, self.sharers.size)
+        self.own_negatives = HeldDistribution(by_chunk, plan.shift, config.threads)
+        self.sharers.wait()
+        self._chunk_weights = self.sharers.all_gather(by_chunk.sum(axis=1)).ravel()
         self._in_batch = None
         if config.neg_sample_type == "inbatch":
             self._in_batch = NegativeSampler(self.graph, "inbatch", range(plan.hand_rows))
+
+    @cached_property
+    def negatives(self) -> HeldDistribution:
+        """Of all chunks, for draws on the host."""
+        if self.sharers.size == 1:
+            return self.own_negatives
+        return HeldDistribution(self._negative_weights(0, 1), self.plan.shift, self._config.threads)
 
     def hold(self, hand: Hand) -> None:
         """Call it before each sitting, while no walks are being drawn."""
@@ -67,7 +76,9 @@ class HeldSampler:
     def walk(self, starts: np.ndarray, items: np.ndarray, epoch: int) -> np.ndarray:
         key, _ = self.keys(epoch)
         length, slots, shift = self.layout.walk_len, self.hand.slots, self.plan.shift
-        return self.walker.walk_in_hand(starts, items, length, key, slots, shift, self.most_passes)
+        walker = self.whole.walker
+        assert isinstance(walker, Walker)
+        return walker.walk_in_hand(starts, items, length, key, slots, shift, self.most_passes)
 
     def tiles(self, walks: np.ndarray, items: np.ndarray, epoch: int) -> Tiles:
         _, key = self.keys(epoch)
@@ -77,3 +88,19 @@ class HeldSampler:
         else:
             negatives = self.negatives.draw(self.by_slot, self.hand.chunks, items, each, key)
         return Tiles(np.concatenate([walks, negatives], axis=1), walk_lengths(walks))
+
+    def _negative_weights(self, share: int, shares: int) -> np.ndarray:
+        """float32 [chunks, rows of a chunk], for one of some equal shares of all chunks."""
+        graph, plan = self.graph, self.plan
+        rows = even_slice(plan.hands * plan.hand_rows, share, shares)
+        nodes = range(plan.rows)[rows]  # without the padding
+        weights = np.zeros(rows.stop - rows.start, np.float32)
+        if self._config.neg_sample_type != "outdegree":
+            weights[: len(nodes)] = 1
+        elif graph.weighted:  # the cap and the scale follow from all nodes
+            sums = node_weights(graph, DEGREE_POWER)
+            weights[: len(nodes)] = (sums[rows] / (sums.max() or 1)) ** DEGREE_POWER
+        else:
+            weights[: len(nodes)] = np.diff(graph.offsets[nodes.start : nodes.stop + 1])
+            weights **= DEGREE_POWER
+        return weights.clip(min=_LEAST_WEIGHT, out=weights).reshape(-1, 1 << plan.shift)
