@@ -37,7 +37,7 @@ def main() -> None:
     plan = (range(epoch * steps, (epoch + 1) * steps) for epoch in range(20))
     began, fed = time.process_time(), []
     for _, tiles in feed.stream(plan):
-        feeds = (engine.feed(batch, 0.0) or {} for batch in tiles.batches(BATCH))
+        feeds = (engine.program.feed(batch, 0.0) or {} for batch in tiles.batches(BATCH))
         fed += [sum(array.nbytes for array in arrays.values()) for arrays in feeds]
     sampled = 20 * graph.num_nodes / (time.process_time() - began)
 

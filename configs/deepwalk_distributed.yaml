@@ -12,4 +12,4 @@ learning_rate: 0.025
 schedule: linear            # falls to zero
 batch_size: 512             # walks in a step, over all ranks
 sharding: columns           # or rows, replicated, or auto for the fastest that keeps the quality
-engine: program             # on CPUs, fused takes the same steps much faster
+engine: program             # fused takes the same steps faster

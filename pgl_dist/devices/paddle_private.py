@@ -5,6 +5,8 @@ then add it to TESTED_VERSIONS and to setup.py.
 """
 
 import ctypes
+import math
+import weakref
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -16,6 +18,8 @@ from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.errors import UserError
 
 TESTED_VERSIONS = ("2.6", "3.3")
+# Paddle 3 calls a Python operator's functions by their addresses, and does not keep them alive.
+_operator_functions: list[dict[str, Callable[..., Any]]] = []
 
 
 @cache
@@ -69,6 +73,26 @@ def tensor_on_array(array: np.ndarray) -> Any:
     )
 
 
+def feed_on_array(array: np.ndarray) -> Any:
+    """A feed in the array's own memory, where the Executor would copy the array itself."""
+    paddle = _paddle()
+    tensor = paddle.base.Tensor()
+    tensor.set(array, paddle.CPUPlace(), True)
+    return tensor
+
+
+def address_of(tensor: Any) -> int:
+    """Of an input of a Python operator, whose class depends on the version."""
+    return int(tensor.data_ptr() if hasattr(tensor, "data_ptr") else tensor._ptr())
+
+
+def array_on_tensor(tensor: Any, dtype: type[np.float32 | np.int32]) -> np.ndarray:
+    """The memory of an input of a Python operator, which lasts only until that returns."""
+    shape = tuple(tensor.shape() if callable(tensor.shape) else tensor.shape)
+    memory = (ctypes.c_int32 * math.prod(shape)).from_address(address_of(tensor))
+    return np.ndarray(shape, dtype, memory)
+
+
 def pinned_tensor(array: np.ndarray, gpu: int) -> Any:
     """A copy in pinned host memory, which that GPU reads in place. Paddle never frees it."""
     pin = getattr(_paddle().base.core.eager, "to_uva_tensor", None)
@@ -103,6 +127,46 @@ def append_index_add(target: Any, rows: Any, values: Any) -> None:
             outputs={"Out": target},
             attrs={"axis": 0},
         )
+
+
+def append_python_operator(
+    name: str, method: Callable[..., None], inputs: list[Any], failures: list[BaseException]
+) -> Any:
+    """Appends an operator that calls `method` with the CPU tensors of `inputs`, to change in place.
+
+    Its output is its first input, of float32: what takes that output runs after it. Paddle would
+    print an error and raise another, so it goes to `failures`, and later operators do nothing.
+    """
+    paddle = _paddle()
+    # Paddle never forgets an operator, which must not keep a finished job's tables alive.
+    weak_method: Any = weakref.WeakMethod(method)
+
+    def run(*tensors: Any) -> Any:
+        try:
+            if not failures:
+                weak_method()(*tensors)
+        except BaseException as failure:
+            failures.append(failure)
+        return tensors[0]
+
+    shape = list(inputs[0].shape)
+    if not paddle.framework.in_pir_mode():
+        output = inputs[0].block.create_var(shape=shape, dtype="float32")
+        return paddle.static.py_func(run, inputs, output)
+
+    # paddle.static.register_op switches to dynamic mode in each call, and an `inplace_map` crashes.
+    def describe_output(*_: Any) -> Any:
+        return paddle.static.MetaTensor(shape=shape, dtype=paddle.float32)
+
+    _operator_functions.append({"fn_ptr": run, "infer_meta_fn_ptr": describe_output})
+    return paddle._C_ops._run_python_op(
+        *inputs,
+        name=f"{name}_{len(_operator_functions)}",  # a name keeps its first functions
+        input_names=[f"x{number}" for number in range(len(inputs))],
+        output_names=["out"],
+        attrs=_operator_functions[-1],
+        inplace_map={},
+    )[0]
 
 
 def append_all_reduce(value: Any) -> Any:

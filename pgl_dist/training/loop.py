@@ -265,6 +265,7 @@ class Loop:
         return {
             "world_size": self._group.size,
             "engine": self._trainer.engine,
+            "operators": self._trainer.operators,
             "device": self._group.device,
             "table_layout": self._trainer.table_layout,
             "loss": self._history.loss,

@@ -101,6 +101,7 @@ class Trainer(ABC):
 
     config: RunKeys  # with every default settled
     engine: str
+    operators: str | None = None  # for result.json, if the engine has a choice of them
     data: Graph | Path  # the whole graph as it was loaded, or the partition folder that holds it
     seen: Seen  # from `Inputs.seen`; the run stores it
     test_edges: np.ndarray | None = None  # the held-out pairs, which a resumed job must share

@@ -57,10 +57,11 @@ def test_graph_operators_take_wide_indices(monkeypatch):
 
 @pytest.mark.parametrize("optimizer", ["sgd", "adagrad", "adam"])
 def test_the_program_takes_wide_indices(monkeypatch, optimizer):
-    from pgl_dist.models.skipgram import program
+    from pgl_dist.models.skipgram import stock_program as program
 
     recipe, keys = JOBS["skipgram"]
     keys = keys | {"engine": "program", "optimizer": optimizer, "epoch": 1, "eval_every": 0}
+    keys["stock_operators"] = True
     narrow, types, add = pgl_dist.train(recipe, **keys), [], program.append_index_add
 
     def note_type(target, rows, values):

@@ -19,8 +19,12 @@ pytestmark = pytest.mark.slow
 SMALL = {"dataset": "generated:nodes=301,directed=true,edges=500", "epoch": 1, "batch_size": 100}
 SMALL |= {"embed_size": 20, "walk_len": 12, "deterministic": True, "init_range": 0.1}
 JOBS = {
-    f"{engine}-{optimizer}": {"engine": engine, "optimizer": optimizer, **more}
-    for engine in ("fused", "program")
+    f"{name}-{optimizer}": {"optimizer": optimizer, **engine, **more}
+    for name, engine in [
+        ("fused", {"engine": "fused"}),
+        ("program", {"engine": "program"}),
+        ("stock", {"engine": "program", "stock_operators": True}),
+    ]
     for optimizer, more in [
         ("sgd", {"neg_sample_type": "inbatch"}),
         ("adagrad", {"shared_embedding": True}),
@@ -64,6 +68,8 @@ def test_ranks_give_one_ranks_tables(ranks):
         assert many["world_size"] == len(many["peak_rss_mb"]) == ranks
         assert many["loss"] == pytest.approx(one["loss"], rel=1e-4)
         assert min(many["bytes_sent"]) > 0
+        routes = {"fused": None, "program": "fused", "stock": "stock"}
+        assert many["operators"] == routes[name.partition("-")[0]]
 
 
 @pytest.mark.older_stack

@@ -42,6 +42,8 @@ def train_on_copies_that_differ():
                 pgl_dist.train(recipe, other if rank else graph, epoch=1, output="run")
     with pytest.raises(UserError, match="same key seed: rank 0 has 0, and rank 1 has 1"):
         pgl_dist.train("deepwalk", graph, seed=rank, output="run")
+    with pytest.raises(UserError, match="same key stock_operators"):
+        pgl_dist.train("deepwalk", graph, engine="program", stock_operators=rank == 1, output="run")
     assert pgl_dist.train("deepwalk", graph, epoch=1, output="run").result["world_size"] == 2
 
 

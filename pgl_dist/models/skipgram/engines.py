@@ -129,7 +129,7 @@ def _engine_on(
         from pgl_dist.models.skipgram.program_step import ProgramStep
 
         make_step = ProgramStep
-    else:
+    if config.operators != "stock":
         check_vector_path(simd_path(), config.optimizer, stores[0].width, config.table_dtype)
     steps = []
     for tables in stores:

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
 
 import numpy as np
 
@@ -15,6 +14,29 @@ from pgl_dist.models.skipgram.rule import BETA1, BETA2, EPSILON, FREE_MASS, STEP
 from pgl_dist.sampling.tiles import TileLayout, Tiles
 from pgl_dist.tables.host import HostTables
 from pgl_dist.tables.sharding import Sharding
+
+
+def tile_kernel(
+    tables: HostTables, layout: TileLayout, threads: int, simd: str | None = None
+) -> TileKernel:
+    return TileKernel(
+        tables=[[table.values, *table.states.values()] for table in tables.tables],
+        rate_scales=[tables.rate_scales.get(table.name) for table in tables.tables],
+        bounds=tables.bounds,
+        first_column=tables.columns.start,
+        walk=layout.walk_len,
+        negatives=layout.negatives,
+        usual=layout.weights(layout.num_shapes - 1),
+        shapes=layout.all_weights(),
+        optimizer=tables.optimizer,
+        step_cap=STEP_CAP,
+        free_mass=FREE_MASS,
+        beta1=BETA1,
+        beta2=BETA2,
+        epsilon=EPSILON,
+        simd=simd or simd_path(),
+        threads=threads,
+    )
 
 
 class FusedStep:
@@ -31,29 +53,11 @@ class FusedStep:
         self.tiles_per_call = 8192 * min(config.threads, 8) if alone else 16384
         self._lock_free = alone and not config.deterministic
         self._logits = np.empty((0, 0, 0), np.float32)  # [parts, tiles, values of a tile]
-        make_kernel = partial(
-            TileKernel,
-            tables=[[table.values, *table.states.values()] for table in tables.tables],
-            rate_scales=[tables.rate_scales.get(table.name) for table in tables.tables],
-            bounds=tables.bounds,
-            first_column=tables.columns.start,
-            walk=layout.walk_len,
-            negatives=layout.negatives,
-            usual=layout.weights(layout.num_shapes - 1),
-            optimizer=tables.optimizer,
-            step_cap=STEP_CAP,
-            free_mass=FREE_MASS,
-            beta1=BETA1,
-            beta2=BETA2,
-            epsilon=EPSILON,
-            simd=simd or simd_path(),
-            threads=config.threads,
-        )
-        self._kernel = make_kernel(shapes=layout.all_weights())
+        self._kernel = tile_kernel(tables, layout, config.threads, simd)
         # A float16 step writes back whole rows, and would undo the one that it overlaps.
         is_remote = not (alone or self._group.link)
         overlaps = is_remote and not config.deterministic and tables.dtype == np.float32
-        self._next_kernel = make_kernel(shapes=layout.all_weights()) if overlaps else None
+        self._next_kernel = tile_kernel(tables, layout, config.threads, simd) if overlaps else None
 
     def train(self, tiles: Tiles, rates: np.ndarray, keys: np.ndarray) -> float:
         if self._lock_free:

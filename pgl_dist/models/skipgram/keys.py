@@ -146,6 +146,12 @@ class SkipGramConfig(LinkKeys, RunKeys):
         "`auto` takes `fused`, except on a GPU without CuPy.",
         free=True,
     )
+    stock_operators: bool = key(
+        False,
+        "With `engine=program` on a CPU, use only Paddle's own operators, as a GPU always does. "
+        "They take the same step as the fused ones, several times as slowly.",
+        free=True,
+    )
     deterministic: bool = key(
         False,
         "Take synchronous batches, sharded by columns, so that a seed gives the same bytes at any "
@@ -235,6 +241,8 @@ class SkipGramConfig(LinkKeys, RunKeys):
             raise ValueError("freeze=true keeps old rows fixed, so it needs init_from=.")
         if self.smooth_hops and self.propagate is None and self.smooth_rounds is None:
             raise ValueError("smooth_hops applies only to smoothing. Set propagate=true.")
+        if self.stock_operators and self.engine != "program":
+            raise ValueError("stock_operators applies only with engine=program.")
         if self.merge_every and self.sharding != "replicated":
             raise ValueError("merge_every applies only with sharding=replicated.")
         return self
@@ -267,3 +275,10 @@ class ResolvedSkipGram(SkipGramConfig):
     @property
     def runs_cuda_kernels(self) -> bool:
         return (self.engine, self.device) == ("fused", "gpu")
+
+    @property
+    def operators(self) -> Literal["stock", "fused"] | None:
+        """Those of the program. The fused engine has none."""
+        if self.engine != "program":
+            return None
+        return "stock" if self.stock_operators or self.device == "gpu" else "fused"

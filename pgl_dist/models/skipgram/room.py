@@ -63,8 +63,8 @@ def choose_layout(
     graph: Graph, tiles: TileLayout, config: ResolvedSkipGram, group: Group
 ) -> Layout:
     """Call it on every rank, before the tables are made."""
-    keys = {f"key {name}": getattr(config, name) for name in ("sharding", "merge_every")}
-    keys["key deterministic"] = config.deterministic
+    names = ("sharding", "merge_every", "deterministic", "engine", "stock_operators")
+    keys = {f"key {name}": getattr(config, name) for name in names}
     require_agreement(group, keys, "Start every host with the same config and keys.")
     room = _measure_room(config, group)
     imports_paddle = config.engine == "program" or group.is_fleet

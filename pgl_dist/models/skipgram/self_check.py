@@ -86,6 +86,6 @@ def check_vector_path(simd: str, optimizer: str, width: int, table_dtype: str) -
         trial.require_portable_result(
             tables,
             loss,
-            f"The {simd} kernel is wrong on this CPU: set engine=program, or run with "
-            "PGL_DIST_SIMD=portable.",
+            f"The {simd} kernel is wrong on this CPU: run with PGL_DIST_SIMD=portable, or set "
+            "engine=program stock_operators=true.",
         )

@@ -59,7 +59,7 @@ class SkipGramTrainer(Trainer):
         config = settle(keys, group)
         if not config.resume:  # a run that has begun goes on as it began
             check_keys(config, inputs.typed_keys)
-        self.engine = config.engine
+        self.engine, self.operators = config.engine, config.operators
         self._group = group
         with limited_to(config.memory_bytes):
             whole = group.first_on_each_host(lambda: load_dataset(config, inputs.graph))

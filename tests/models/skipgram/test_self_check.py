@@ -31,5 +31,9 @@ def test_a_wrong_vector_path_stops_the_job(monkeypatch, path, error):
     monkeypatch.setenv("PGL_DIST_SIMD", path)
     monkeypatch.setattr(self_check, "FusedStep", WrongRate)
     self_check.check_vector_path.cache_clear()
-    with pytest.raises(pgl_dist.UserError, match=f"The {path} kernel is wrong.*engine=program"):
-        pgl_dist.train("deepwalk", dataset="generated:nodes=50", device="cpu")
+    keys = {"dataset": "generated:nodes=50", "device": "cpu", "epoch": 1, "eval_every": 0}
+    for engine in ("fused", "program"):
+        with pytest.raises(pgl_dist.UserError, match=f"{path} kernel is wrong.*stock_operators"):
+            pgl_dist.train("deepwalk", engine=engine, **keys)
+    run = pgl_dist.train("deepwalk", engine="program", stock_operators=True, **keys)
+    assert run.result["operators"] == "stock"

@@ -1,3 +1,6 @@
+import gc
+import weakref
+
 import numpy as np
 import pytest
 
@@ -39,6 +42,7 @@ def make(engine, layout=LAYOUT, **keys):
 
 def assert_equals_reference(engine, layout=LAYOUT, step=BATCH, **keys):
     tables, made = make(engine, layout, **keys)
+    keys.pop("stock_operators", None)
     loss = made.train(some_tiles(), RATES, KEYS)
     assert_is_reference(tables, loss, some_tiles(), layout, step, **keys)
 
@@ -46,8 +50,48 @@ def assert_equals_reference(engine, layout=LAYOUT, step=BATCH, **keys):
 @pytest.mark.older_stack
 @pytest.mark.parametrize("shared", [False, True])
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)
-def test_the_program_equals_numpy(optimizer, shared):
-    assert_equals_reference("program", optimizer=optimizer, shared_embedding=shared)
+@pytest.mark.parametrize("stock", [False, True])
+def test_the_program_equals_numpy(stock, optimizer, shared):
+    keys = {"stock_operators": stock, "optimizer": optimizer, "shared_embedding": shared}
+    assert_equals_reference("program", **keys)
+
+
+@pytest.mark.older_stack
+def test_the_fused_program_is_two_operators_that_the_executor_runs():
+    tables, step = make("program")
+    block = step.program.main.global_block()
+    kinds = [op.type if hasattr(block, "vars") else op.name() for op in block.ops]
+    working = [kind for kind in kinds if kind not in ("pd_op.data", "builtin.parameter")]
+    assert [kind[:3] for kind in working] == ["py_", "py_"]
+    before = node_table(tables).values.copy()
+    step.train(some_tiles(), RATES, KEYS)
+    persistable = np.array(step._tensor(node_table(tables).name))
+    assert np.array_equal(persistable, node_table(tables).values)
+    assert not np.array_equal(persistable, before)
+
+
+@pytest.mark.older_stack
+def test_fused_programs_keep_to_their_own_tables_and_let_go_of_them():
+    (first, first_step), (second, second_step) = make("program"), make("program", embed_size=8)
+    second_loss = second_step.train(some_tiles(), RATES, KEYS)
+    assert_is_reference(first, first_step.train(some_tiles(), RATES, KEYS), some_tiles())
+    assert_is_reference(second, second_loss, some_tiles(), embed_size=8)
+    table = weakref.ref(node_table(first).values)
+    del first, first_step
+    gc.collect()
+    assert table() is None
+
+
+@pytest.mark.older_stack
+def test_an_error_in_a_fused_operator_comes_out_as_itself_and_ends_the_step():
+    (tables, step), tiles = make("program"), some_tiles()
+    tiles.nodes[0, 0] = NODES
+    with pytest.raises(IndexError, match="not a row"):
+        step.train(tiles, RATES, KEYS)
+    assert_is_reference(tables, step.train(some_tiles(), RATES, KEYS), some_tiles())
+    step._set(node_table(tables).name, node_table(tables).values.copy())
+    with pytest.raises(RuntimeError, match="left the memory"):
+        step.train(some_tiles(), RATES, KEYS)
 
 
 @pytest.mark.older_stack
@@ -56,7 +100,8 @@ def test_the_program_equals_numpy(optimizer, shared):
 def test_the_program_steps_on_tables_in_paddles_own_memory(device, optimizer):
     from pgl_dist.tables.paddle_tensors import PaddleTables
 
-    assert_equals_reference("program", store=PaddleTables, device=device, optimizer=optimizer)
+    keys = {"stock_operators": True, "device": device, "optimizer": optimizer}
+    assert_equals_reference("program", store=PaddleTables, **keys)
 
 
 @pytest.mark.older_stack
@@ -65,7 +110,7 @@ def test_rows_written_between_steps_reach_the_program():
 
     rows, results = np.int32([7, 3, 30]), []
     for store in (HostTables, PaddleTables):
-        tables, step = make("program", store=store)
+        tables, step = make("program", store=store, stock_operators=True)
         view = tables.view(node_table(tables).name)
         step.train(some_tiles(), RATES, KEYS)
         tables.write_rows(view.name, rows, 2 * view.read(rows)[:, 2:9], slice(2, 9))
@@ -120,7 +165,7 @@ def test_lock_free_sgd_gives_the_bytes_of_batches_of_one_walk(monkeypatch, embed
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)
 def test_the_program_makes_nothing_as_large_as_a_table(optimizer):
     rows = 10_007
-    main = make("program", nodes=rows, optimizer=optimizer)[1].program.main
+    main = make("program", nodes=rows, optimizer=optimizer, stock_operators=True)[1].program.main
     block = main.global_block()
     if hasattr(block, "vars"):  # Paddle 2.6
         large = [v for v in block.vars.values() if rows in v.shape and not v.persistable]
@@ -158,6 +203,12 @@ def test_the_kernel_refuses_logits_outside_the_batch(parts, begin, end):
     kernel.score(tiles.nodes, tiles.shapes, values)
     with pytest.raises(ValueError, match="batch"):
         kernel.weigh(np.zeros((*parts, kernel.values_per_tile), np.float32), begin, end, values)
+
+
+@pytest.mark.parametrize("engine", ["auto", "fused"])
+def test_stock_operators_need_the_program(engine):
+    with pytest.raises(ValueError, match="only with engine=program"):
+        SkipGramConfig(engine=engine, stock_operators=True)
 
 
 def test_the_rate_falls_linearly_or_stays():

@@ -23,6 +23,7 @@ def assert_stable(run):
         {"optimizer": "adam", "learning_rate": 0.01},
         {"shared_embedding": True},
         {"engine": "program"},
+        {"engine": "program", "stock_operators": True},
         {"walk_len": 120, "neg_num": 20},
     ],
     ids=str,
