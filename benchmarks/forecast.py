@@ -6,6 +6,8 @@ nodes. The links' speeds and the GPU's kernels are assumptions, which stand belo
 
 import argparse
 import json
+import os
+import statistics
 import sys
 from typing import Any
 
@@ -22,6 +24,7 @@ DISK_BYTES_A_SECOND = 16e9  # of a host's NVMe disks together
 WIDTH, ARCS, WALKS, ROWS_A_WALK, STEPS_A_WALK, PRODUCTS, MAPS = 128, 20, 3, 48, 20, 36, 8
 TRIES_A_STEP = 9  # of a walk that keeps to one of 8 hands
 SECTOR = 32  # the bytes that a GPU reads for one number
+GPU_ROUNDS = 3  # since the host of a GPU takes about a second, and its noise grows with the nodes
 HEADER = ["Machine", "Host, s", "Kernels, s", "Link, s", "Whole, s", "Speed-up"]
 
 
@@ -38,8 +41,11 @@ def kernel_seconds(nodes: float, ranks: int) -> float:
 
 def lone_rank(dataset: str, ranks: int, **keys: Any) -> tuple[float, Traffic]:
     code = f"from benchmarks.lone_rank import *; print_costs({dataset!r}, {ranks}, {keys!r})"
-    costs = json.loads(measure([sys.executable, "-c", code]).output.splitlines()[-1])
-    return costs["seconds"], Traffic(costs["sent"], costs["calls"])
+    rounds = GPU_ROUNDS if keys["device"] == "gpu" else 1
+    outputs = (measure([sys.executable, "-c", code]).output for _ in range(rounds))
+    runs = [json.loads(output.splitlines()[-1]) for output in outputs]
+    seconds = statistics.median(run["seconds"] for run in runs)
+    return seconds, Traffic(runs[0]["sent"], runs[0]["calls"])
 
 
 def grown(nodes: float, sizes: list[int], ranks: int, **keys: Any) -> tuple[float, Traffic]:
@@ -73,6 +79,7 @@ def main() -> None:
     options, rows = parser.parse_args(), []
     for size in {*options.gpu_sizes, *options.host_sizes}:
         measure([*PGL_DIST, "info", f"generated:nodes={size}"])  # fills the cache
+    os.sync()  # or the first job would wait for the disk to take it
     machines = [("H100s", on_gpus, options.gpu_sizes), ("Hosts", on_hosts, options.host_sizes)]
     for name, forecast, sizes in machines:
         parts = {ranks: forecast(options.nodes, sizes, ranks) for ranks in (1, RANKS)}

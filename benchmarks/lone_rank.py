@@ -16,6 +16,8 @@ import numpy as np
 import pgl_dist
 from benchmarks.free_device import free_gpu
 from pgl_dist.devices.host import Placement
+from pgl_dist.distributed.column_split import ColumnSplit
+from pgl_dist.distributed.even_split import even_slice
 from pgl_dist.distributed.group import Group
 
 
@@ -46,6 +48,12 @@ def _exchange(group: Group, sent: Sequence[np.ndarray], received: Sequence[np.nd
         incoming[common:] = 0
 
 
+def _even_split(shape: tuple[int, int], own: Sequence[slice], group: Group) -> ColumnSplit:
+    """If all ranks seemed to have rank 0's columns, the others would never be filled."""
+    places = [[even_slice(shape[1], rank, group.size)] for rank in range(group.size)]
+    return ColumnSplit(shape, places, group)
+
+
 def print_costs(dataset: str, ranks: int, keys: dict[str, Any]) -> None:
     """As JSON: the seconds of `fast` apart from loading, and its traffic.
 
@@ -64,6 +72,7 @@ def print_costs(dataset: str, ranks: int, keys: dict[str, Any]) -> None:
         stack.enter_context(free_gpu() if on_gpu else nullcontext())
         stack.enter_context(patch("pgl_dist.job.join_group", return_value=nullcontext(group)))
         stack.enter_context(patch("pgl_dist.distributed.exchange._by_pairs", _exchange))
+        stack.enter_context(patch.object(ColumnSplit, "of", _even_split))
         stack.enter_context(patch("pgl_dist.runs.folder.RunFolder.write_model"))
         stack.enter_context(patch("pgl_dist.training.loop.Loop._result", stop))
         began = time.perf_counter()

@@ -18,14 +18,13 @@ from pgl_dist.progress import phase
 from pgl_dist.storage.atomic import replacing
 from pgl_dist.storage.checksums import Checksum
 from pgl_dist.storage.chunks import row_runs
+from pgl_dist.storage.direct_file import PIECE_BYTES, DirectFile, reserve
 from pgl_dist.storage.npy_writer import write_npy
 from pgl_dist.storage.piece_file import PieceFile, checksum_of_pieces
 
 Share = tuple[int, np.ndarray]  # a first row, and the whole rows from it on
 
 _LINE_BYTES = 32  # a guess, which only sets how many ids a rank has as text at once
-# Vectors stay in the CPU's cache from their test to their checksum, and the disk starts on them.
-_CHUNKS_A_WRITE = 1 / 4
 
 
 def write_shares(
@@ -37,14 +36,24 @@ def write_shares(
     def write_own(file: PieceFile) -> None:
         for first_row, vectors in shares:
             file.position = header.tell() + row_bytes * first_row
-            for run in row_runs(len(vectors), row_bytes, _CHUNKS_A_WRITE):
-                if not np.isfinite(vectors[run]).all():
+            for piece in _pieces(vectors, file.position):
+                if not np.isfinite(piece).all():
                     raise UserError("Some vectors are not finite. Lower learning_rate.")
-                file.write(np.asarray(vectors[run], np.float32))
+                file.write(piece)
             saving.done = first_row + len(vectors)
 
+    # Only GPUs make vectors faster than the system's cache takes them.
+    on_gpus = group.device == "gpu" and group.on_one_host
+    size = header.tell() + row_bytes * shape[0] if on_gpus else None
     with phase("Saving the vectors", shape[0]) as saving:
-        return _write_jointly(path, header.getvalue(), write_own, group)
+        return _write_jointly(path, header.getvalue(), write_own, group, size)
+
+
+def _pieces(vectors: np.ndarray, position: int) -> list[np.ndarray]:
+    """They fit the CPU's cache, and are cut where a block of the file ends."""
+    values = np.ascontiguousarray(vectors, np.float32).reshape(-1)
+    cuts = range(-position % PIECE_BYTES // 4, len(values), PIECE_BYTES // 4)
+    return [piece for piece in np.split(values, cuts) if len(piece)]
 
 
 def write_ids(path: Path, ids: NodeIds, group: Group) -> Checksum:
@@ -67,13 +76,21 @@ def write_ids(path: Path, ids: NodeIds, group: Group) -> Checksum:
 
 
 def _write_jointly(
-    path: Path, header: bytes, write_own: Callable[[PieceFile], None], group: Group
+    path: Path,
+    header: bytes,
+    write_own: Callable[[PieceFile], None],
+    group: Group,
+    direct_size: int | None = None,
 ) -> Checksum:
+    """With the file's size as `direct_size`, ranks write past the system's cache if they can."""
     with ExitStack() as stack:
-        draft = group.on_first(lambda: str(stack.enter_context(replacing(path))))
-        file = PieceFile(Path(draft))
+        draft = Path(group.on_first(lambda: str(stack.enter_context(replacing(path)))))
+        is_direct = direct_size and group.on_first(lambda: reserve(draft, direct_size))
+        file = DirectFile(draft) if is_direct else PieceFile(draft)
         if group.rank == 0:
             file.write(header)
         write_own(file)
+        group.wait()
+        file.finish()
         by_rank = group.gather_json(file.written)
     return checksum_of_pieces([piece for written in by_rank for piece in written])

@@ -27,8 +27,19 @@ class PieceFile:
     def write(self, piece: bytes | np.ndarray) -> None:
         """At `position`, which then moves on. The file is open only meanwhile."""
         data = memoryview(piece if isinstance(piece, bytes) else _bytes_of(piece).data)
+        self._put(data, self.position)
+        while len(data):
+            size = min(len(data), BLOCK_BYTES - self.position % BLOCK_BYTES)
+            self.written.append((self.position, size, crc32(data[:size])))
+            self.position += size
+            data = data[size:]
+
+    def finish(self) -> None:
+        """Call it once no process has more pieces."""
+
+    def _put(self, data: memoryview, position: int) -> None:
         with os.fdopen(os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
-            file.seek(self.position)
+            file.seek(position)
             file.write(data)
             self._unflushed += len(data)
             if self._unflushed >= _BYTES_BETWEEN_FLUSHES and hasattr(os, "posix_fadvise"):
@@ -36,11 +47,6 @@ class PieceFile:
                 # taken leave the system's cache, where they would push out the graph.
                 os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
                 self._unflushed = 0
-        while len(data):
-            size = min(len(data), BLOCK_BYTES - self.position % BLOCK_BYTES)
-            self.written.append((self.position, size, crc32(data[:size])))
-            self.position += size
-            data = data[size:]
 
 
 def joined_crc(written: Iterable[Written]) -> int:
