@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import pgl_dist
+from pgl_dist.devices.host import placement
 from tests.cuda.jobs import assert_same_model, train
 from tests.support.graphs import graph_of
 from tests.support.ranks import on_ranks
@@ -89,6 +90,16 @@ def train_all():
         keys = {"sharding": sharding, **AT_ONCE}
         train("gpu", f"gpu/{sharding}", deterministic=False, batch_size=10, **keys)
         train("cpu", f"cpu/{sharding}", batch_size=batch_size, **keys)
+    train_with_one_full_gpu()
+
+
+def train_with_one_full_gpu():
+    """Where the graph does not fit one card, the hosts draw the walks of both."""
+    from pgl_dist.models.skipgram.cuda import engine
+
+    if placement().rank == 1:
+        engine._SPARE_BYTES = 2**60
+    train("gpu", "walked-on-hosts", **DEALT, **ROWS["rows"])
 
 
 def test_two_ranks_give_the_cpus_tables():
@@ -97,5 +108,6 @@ def test_two_ranks_give_the_cpus_tables():
         assert train("cpu", f"cpu/{name}", **keys).result["world_size"] == 1
     for name in [*BY_COLUMNS, *REPLICATED, *ROWS, "columns", "replicated"]:
         assert_same_model(f"gpu/{name}", f"cpu/{name}")
+    assert_same_model("walked-on-hosts", "cpu/rows")
     half, single = (pgl_dist.load_run(name).embeddings for name in ("half", "gpu/rows"))
     np.testing.assert_allclose(half, single, atol=0.05)

@@ -37,6 +37,21 @@ def test_sums_and_gathers_equal_numpys(size, dtype):
     in_threads(size, work)
 
 
+@pytest.mark.parametrize("size", [2, 3])
+def test_long_and_uneven_messages_reach_their_ranks(size):
+    random, longest = np.random.default_rng(0), Collectives.bytes_needed(size) + 1
+    lengths = np.resize([0, longest, 5, 0, 0, longest // 3, 1], (size, size)) * (1 - np.eye(size))
+    sent = [[np.frombuffer(random.bytes(int(n)), np.uint8) for n in own] for own in lengths]
+
+    def work(collectives, rank):
+        received = [np.zeros(int(n), np.uint8) for n in lengths[:, rank]]
+        collectives.all_to_all(sent[rank], received)
+        return received
+
+    for rank, received in enumerate(in_threads(size, work)):
+        assert all(np.array_equal(got, own[rank]) for got, own in zip(received, sent, strict=True))
+
+
 def test_a_late_peer_is_awaited_and_a_dead_one_is_named():
     asked = []
 
