@@ -40,13 +40,13 @@ class PieceFile:
     def _put(self, data: memoryview, position: int) -> None:
         with os.fdopen(os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
             file.seek(position)
-            file.write(data)
-            self._unflushed += len(data)
-            if self._unflushed >= _BYTES_BETWEEN_FLUSHES and hasattr(os, "posix_fadvise"):
-                # The disk starts on the new pages now, and not at the sync. Those that it has
-                # taken leave the system's cache, where they would push out the graph.
-                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-                self._unflushed = 0
+            for start in range(0, len(data), _BYTES_BETWEEN_FLUSHES):
+                self._unflushed += file.write(data[start : start + _BYTES_BETWEEN_FLUSHES])
+                if self._unflushed >= _BYTES_BETWEEN_FLUSHES and hasattr(os, "posix_fadvise"):
+                    # The disk starts on the new pages now, and not at the sync. Those that it has
+                    # taken leave the system's cache, where they would push out the graph.
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+                    self._unflushed = 0
 
 
 def joined_crc(written: Iterable[Written]) -> int:
