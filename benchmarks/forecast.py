@@ -24,7 +24,7 @@ DISK_BYTES_A_SECOND = 16e9  # of a host's NVMe disks together
 WIDTH, ARCS, WALKS, ROWS_A_WALK, STEPS_A_WALK, PRODUCTS, MAPS = 128, 20, 3, 48, 20, 36, 8
 TRIES_A_STEP = 9  # of a walk that keeps to one of 8 hands
 SECTOR = 32  # the bytes that a GPU reads for one number
-GPU_ROUNDS = 3  # since the host of a GPU takes about a second, and its noise grows with the nodes
+GPU_ROUNDS = 5  # since the host of a GPU takes about a second, and its noise grows with the nodes
 HEADER = ["Machine", "Host, s", "Kernels, s", "Link, s", "Whole, s", "Speed-up"]
 
 
