@@ -9,7 +9,7 @@
 
 namespace pgl {
 
-constexpr int64_t kTileGrain = 4, kRowGrain = 256, kLockFreeGrain = 32;
+constexpr int64_t kTileGrain = 4, kAimGrain = 16, kRowGrain = 256, kLockFreeGrain = 32;
 constexpr int64_t kRowsAhead = 8;
 
 TileStep::TileStep(const Model& model)
@@ -25,22 +25,20 @@ TileStep::TileStep(const Model& model)
   rows_[1].stepped_in_copy = model.half && model.optimizer == Optimizer::kSgd;
 }
 
-void TileStep::index_rows(const Tiles& tiles) {
+void TileStep::index_rows(const Tiles& tiles, int table) {
   const int positions = model_.size.positions(), columns = model_.size.columns();
-  for (size_t table = 0; table < model_.tables.size(); ++table) {
-    const int64_t most = std::min(model_.rows, tiles.count * columns);
-    rows_[table].index.reset(most);
-    rows_[table].mass.assign(most, 0.0f);
-  }
-  shapes_.resize(tiles.count);
-  slots_.resize(tiles.count * positions);
+  const int64_t most = std::min(model_.rows, tiles.count * columns);
+  Rows& rows = rows_[table];
+  rows.index.reset(most);
+  rows.mass.assign(most, 0.0f);
+  rows.slots.resize(tiles.count * positions);
   for (int64_t tile = 0; tile < tiles.count; ++tile) {
-    shapes_[tile] = &model_.shapes[tiles.shapes[tile]];
+    const int32_t* nodes = tiles.nodes + tile * columns;
+    int32_t* slots = &rows.slots[tile * positions];
     for (int side = 0; side < 2; ++side) {
-      Rows& rows = rows_[model_.table_of(side)];
+      if (model_.table_of(side) != table) continue;
       for (const auto& use : shapes_[tile]->sides[side].uses) {
-        const int32_t slot = rows.index.slot_of(tiles.nodes[tile * columns + use.column]);
-        slots_[tile * positions + use.position] = slot;
+        const int32_t slot = slots[use.position] = rows.index.slot_of(nodes[use.column]);
         rows.mass[slot] += use.mass;
       }
     }
@@ -87,25 +85,36 @@ void TileStep::copy_rows(int table, int threads) {
   });
 }
 
-void TileStep::score(const Tiles& tiles, const Tiles& next, int threads, float* values) {
-  const int positions = model_.size.positions(), columns = model_.size.columns();
-  index_rows(tiles);
-  for (size_t table = 0; table < model_.tables.size(); ++table) {
-    if (rows_[table].copied) copy_rows(static_cast<int>(table), threads);
-  }
-  sources_.assign(tiles.count * positions, zeros_.data());
-  for (int64_t tile = 0; tile < tiles.count; ++tile) {
-    for (int side = 0; side < 2; ++side) {
-      const Rows& rows = rows_[model_.table_of(side)];
-      const float* first = rows.copied ? rows.copies.data() : model_.row(model_.table_of(side), 0);
-      for (const auto& use : shapes_[tile]->sides[side].uses) {
-        const int64_t at = tile * positions + use.position;
-        sources_[at] =
-            first +
-            int64_t{rows.copied ? slots_[at] : tiles.nodes[tile * columns + use.column]} * stride_;
-      }
+void TileStep::aim_sources(const Tiles& tiles, int64_t tile) {
+  const int positions = model_.size.positions();
+  const int32_t* nodes = tiles.nodes + tile * model_.size.columns();
+  const float** sources = &sources_[tile * positions];
+  std::fill_n(sources, positions, zeros_.data());
+  for (int side = 0; side < 2; ++side) {
+    const Rows& rows = rows_[model_.table_of(side)];
+    const int32_t* slots = &rows.slots[tile * positions];
+    const float* first = rows.copied ? rows.copies.data() : model_.row(model_.table_of(side), 0);
+    for (const auto& use : shapes_[tile]->sides[side].uses) {
+      const int64_t row = rows.copied ? slots[use.position] : nodes[use.column];
+      sources[use.position] = first + row * stride_;
     }
   }
+}
+
+void TileStep::score(const Tiles& tiles, const Tiles& next, int threads, float* values) {
+  const int positions = model_.size.positions(), tables = static_cast<int>(model_.tables.size());
+  shapes_.resize(tiles.count);
+  for (int64_t tile = 0; tile < tiles.count; ++tile)
+    shapes_[tile] = &model_.shapes[tiles.shapes[tile]];
+  parallel_for(tables, 1, tiles.count > kAimGrain ? threads : 1,
+               [&](int64_t table, int64_t, int) { index_rows(tiles, static_cast<int>(table)); });
+  for (int table = 0; table < tables; ++table) {
+    if (rows_[table].copied) copy_rows(table, threads);
+  }
+  sources_.resize(tiles.count * positions);
+  parallel_for(tiles.count, kAimGrain, threads, [&](int64_t begin, int64_t end, int) {
+    for (int64_t tile = begin; tile < end; ++tile) aim_sources(tiles, tile);
+  });
 
   after_ = list_rows(next);
   parallel_for(tiles.count, kTileGrain, threads, [&](int64_t begin, int64_t end, int) {
@@ -119,31 +128,29 @@ void TileStep::score(const Tiles& tiles, const Tiles& next, int threads, float* 
   });
 }
 
-void TileStep::aim_sinks(float rate) {
+void TileStep::clear_directions(int table, int threads) {
+  float* directions = rows_[table].directions.reserve(rows_[table].index.size() * stride_);
+  parallel_for(rows_[table].index.size(), kRowGrain, threads, [&](int64_t begin, int64_t end, int) {
+    std::fill(directions + begin * stride_, directions + end * stride_, 0.0f);
+  });
+}
+
+void TileStep::aim_sinks(int64_t tile, float rate) {
   const int positions = model_.size.positions();
-  if (!direct_) {
-    for (size_t table = 0; table < model_.tables.size(); ++table) {
-      if (rows_[table].stepped_in_copy) continue;
-      const int64_t size = rows_[table].index.size() * stride_;
-      std::fill_n(rows_[table].directions.reserve(size), size, 0.0f);
-    }
-  }
-  sinks_.assign(shapes_.size() * positions, Sink{nullptr, 0.0f});
-  for (size_t tile = 0; tile < shapes_.size(); ++tile) {
-    for (int side = 0; side < 2; ++side) {
-      Rows& rows = rows_[model_.table_of(side)];
-      const Table& table = model_.tables[model_.table_of(side)];
-      for (const auto& use : shapes_[tile]->sides[side].uses) {
-        const int64_t slot = slots_[tile * positions + use.position];
-        const int64_t row = rows.index.rows()[slot];
-        Sink& sink = sinks_[tile * positions + use.position];
-        if (direct_ || rows.stepped_in_copy) {
-          sink = {direct_ ? model_.row(model_.table_of(side), row)
-                          : rows.copies.data() + slot * stride_,
-                  table.rate_scale(row) * model_.damped(rate, rows.mass[slot])};
-        } else {
-          sink = {rows.directions.data() + slot * stride_, 1.0f};
-        }
+  Sink* sinks = &sinks_[tile * positions];
+  std::fill_n(sinks, positions, Sink{nullptr, 0.0f});
+  for (int side = 0; side < 2; ++side) {
+    const int table = model_.table_of(side);
+    Rows& rows = rows_[table];
+    const int32_t* slots = &rows.slots[tile * positions];
+    for (const auto& use : shapes_[tile]->sides[side].uses) {
+      const int64_t slot = slots[use.position], row = rows.index.rows()[slot];
+      if (direct_ || rows.stepped_in_copy) {
+        sinks[use.position] = {
+            direct_ ? model_.row(table, row) : rows.copies.data() + slot * stride_,
+            model_.tables[table].rate_scale(row) * model_.damped(rate, rows.mass[slot])};
+      } else {
+        sinks[use.position] = {rows.directions.data() + slot * stride_, 1.0f};
       }
     }
   }
@@ -199,7 +206,13 @@ double TileStep::weigh(Logits logits, int64_t begin, int64_t end, int threads, f
 void TileStep::update(const float* values, float rate, uint64_t key, int threads) {
   const auto count = static_cast<int64_t>(shapes_.size());
   const int positions = model_.size.positions(), tables = static_cast<int>(model_.tables.size());
-  aim_sinks(rate);
+  for (int table = 0; table < tables && !direct_; ++table) {
+    if (!rows_[table].stepped_in_copy) clear_directions(table, threads);
+  }
+  sinks_.resize(count * positions);
+  parallel_for(count, kAimGrain, threads, [&](int64_t begin, int64_t end, int) {
+    for (int64_t tile = begin; tile < end; ++tile) aim_sinks(tile, rate);
+  });
 
   // Threads split the columns, not the tiles. Each float is then summed by one thread in the order
   // of the batch, whatever their number. All centres come first, while the contexts are unchanged.

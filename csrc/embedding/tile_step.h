@@ -80,17 +80,20 @@ class TileStep {
   // The distinct rows that the batch uses from one table.
   struct Rows {
     RowIndex index;
-    std::vector<float> mass;
+    std::vector<int32_t> slots;  // by tile and position
+    std::vector<float> mass;     // by slot
     AlignedFloats copies, directions;
     bool copied = false;           // or read in place
     bool stepped_in_copy = false;  // or through `directions`
   };
 
-  void index_rows(const Tiles& tiles);
+  void index_rows(const Tiles& tiles, int table);
   void copy_rows(int table, int threads);
   Upcoming list_rows(const Tiles& tiles);
   Upcoming sources_of(int64_t tile, int begin, int end) const;
-  void aim_sinks(float rate);
+  void aim_sources(const Tiles& tiles, int64_t tile);
+  void clear_directions(int table, int threads);
+  void aim_sinks(int64_t tile, float rate);
   void apply_directions(int table, int64_t begin, int64_t end, float rate, uint64_t key);
 
   const Model& model_;
@@ -101,7 +104,6 @@ class TileStep {
   AlignedFloats zeros_;
   std::vector<const TileShape*> shapes_;  // by tile
   std::vector<float> losses_;             // by tile
-  std::vector<int32_t> slots_;            // by tile and position
   std::vector<const float*> sources_;     // by tile and position
   std::vector<Sink> sinks_;               // by tile and position
   std::vector<const float*> upcoming_;

@@ -73,7 +73,7 @@ class ProgramStep:
                 if feed is None:
                     continue
                 with group.communicating(group.reduce_cost(len(batch) * program.logit_bytes)):
-                    self._executor.run(program.main, feed, scope=self._scope)
+                    self._executor.run(program.main, feed, scope=self._scope, return_numpy=False)
                 program.raise_failure()
         return float(np.array(self._tensor(LOSS))[0])
 
