@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,11 @@ from pgl_dist.tables.store import TableStore
 BATCH = 512
 
 
+def copied_bytes(feed: dict[str, Any]) -> int:
+    """The Executor copies arrays, and takes a tensor as it is."""
+    return sum(value.nbytes for value in feed.values() if isinstance(value, np.ndarray))
+
+
 def main() -> None:
     own_process()  # so that malloc is tuned as under the command line
     graph, group = pgl_dist.load_graph("BlogCatalog"), Group(choose_device("auto"))
@@ -38,7 +44,7 @@ def main() -> None:
     began, fed = time.process_time(), []
     for _, tiles in feed.stream(plan):
         feeds = (engine.program.feed(batch, 0.0) or {} for batch in tiles.batches(BATCH))
-        fed += [sum(array.nbytes for array in arrays.values()) for arrays in feeds]
+        fed += map(copied_bytes, feeds)
     sampled = 20 * graph.num_nodes / (time.process_time() - began)
 
     with tempfile.TemporaryDirectory() as folder:
@@ -47,7 +53,10 @@ def main() -> None:
         trained = graph.num_nodes / np.median(run.result["epoch_seconds"])
         score = run.metrics["micro_f1"]
     rows: list[list[object]] = [
-        ["Operators in a step, constants included", len(engine.program.main.global_block().ops)],
+        [
+            "Operators in a step, feeds and constants included",
+            len(engine.program.main.global_block().ops),
+        ],
         ["Bytes fed in a step", f"{np.median(fed):,.0f}"],
         ["Walks a second that one core samples and makes into feeds", f"{sampled:,.0f}"],
         [

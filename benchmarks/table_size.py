@@ -20,7 +20,8 @@ from pgl_dist.tables.host import HostTables
 BATCH, STEPS = 512, 12
 
 
-def step_ms(rows: int, optimizer: str) -> float:
+def step_ms(rows: int, optimizer: str) -> list[float]:
+    """With the fused operators, and with the stock ones."""
     group = Group("cpu")
     keys = {"engine": "program", "optimizer": optimizer, "batch_size": BATCH, "threads": 2}
     config = settle(SkipGramConfig.model_validate(keys), group)
@@ -29,7 +30,11 @@ def step_ms(rows: int, optimizer: str) -> float:
     for array in tables.arrays.values():
         array[::8] += 0  # the first touch of a page is not part of a step
     layout = window_layout(40, 10, 16, 5)
-    engine = ProgramStep(tables, layout, config, sharding)
+    configs = (config.changed(stock_operators=stock) for stock in (False, True))
+    return [median_ms(ProgramStep(tables, layout, each, sharding), rows) for each in configs]
+
+
+def median_ms(engine: ProgramStep, rows: int) -> float:
     random, seconds = np.random.default_rng(0), []
     for _ in range(STEPS):
         nodes = random.integers(rows, size=(BATCH, 56), dtype=np.int32)
@@ -54,9 +59,11 @@ def main() -> None:
     sizes = (200_000, 2_000_000)
     rows = []
     for optimizer in ("sgd", "adagrad", "adam"):
-        small, large = (step_ms(size, optimizer) for size in sizes)
-        rows.append([optimizer, f"{small:.0f}", f"{large:.0f}", f"{large / small:.2f}"])
-    header = ["Optimizer", "ms at 200k rows", "ms at 2M rows", "Ratio"]
+        by_size = [step_ms(size, optimizer) for size in sizes]
+        for operators, small, large in zip(("fused", "stock"), *by_size, strict=True):
+            figures = [f"{small:.1f}", f"{large:.1f}", f"{large / small:.2f}"]
+            rows.append([optimizer, operators, *figures])
+    header = ["Optimizer", "Operators", "ms at 200k rows", "ms at 2M rows", "Ratio"]
     print_table(f"A step of the program on {BATCH} walks", header, rows)
 
     rows = []

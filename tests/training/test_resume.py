@@ -177,5 +177,5 @@ def test_profile_writes_a_call_tree_and_a_trace(cli, engine):
     assert Path("run/profile/calls-0.html").stat().st_size
     assert "Duration" in err
     if engine == "program":
-        assert "score_tiles" in out
+        assert "step_tiles" in out
         assert json.loads(Path("run/profile/trace-0.json").read_text())["traceEvents"]

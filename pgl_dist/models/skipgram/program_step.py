@@ -45,7 +45,8 @@ class ProgramStep:
     ) -> None:
         self._group = group = sharding.step_group
         self._on_gpu = group.device == "gpu"
-        self.tiles_per_call = 32768 if self._on_gpu else 4096
+        on_cpu = 4096 if config.operators == "stock" else 16384
+        self.tiles_per_call = 32768 if self._on_gpu else on_cpu
         self._batch_size = sharding.batch_size
         self._place = use_paddle(group.device, config.threads)
         if not self._on_gpu:

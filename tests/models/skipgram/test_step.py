@@ -57,12 +57,12 @@ def test_the_program_equals_numpy(stock, optimizer, shared):
 
 
 @pytest.mark.older_stack
-def test_the_fused_program_is_two_operators_that_the_executor_runs():
+def test_the_fused_program_is_one_operator_that_the_executor_runs():
     tables, step = make("program")
     block = step.program.main.global_block()
     kinds = [op.type if hasattr(block, "vars") else op.name() for op in block.ops]
     working = [kind for kind in kinds if kind not in ("pd_op.data", "builtin.parameter")]
-    assert [kind[:3] for kind in working] == ["py_", "py_"]
+    assert [kind[:3] for kind in working] == ["py_"]
     before = node_table(tables).values.copy()
     step.train(some_tiles(), RATES, KEYS)
     persistable = np.array(step._tensor(node_table(tables).name))
