@@ -21,6 +21,7 @@ JOBS = {
     "adagrad": {"optimizer": "adagrad", "learning_rate": 0.2},
     "adam": {
         "engine": "program",
+        "stock_operators": True,
         "optimizer": "adam",
         "learning_rate": 0.05,
         "epoch": 16,
