@@ -7,7 +7,6 @@ nodes. The links' speeds and the GPU's kernels are assumptions, which stand belo
 import argparse
 import json
 import os
-import statistics
 import sys
 from typing import Any
 
@@ -44,7 +43,7 @@ def lone_rank(dataset: str, ranks: int, **keys: Any) -> tuple[float, Traffic]:
     rounds = GPU_ROUNDS if keys["device"] == "gpu" else 1
     outputs = (measure([sys.executable, "-c", code]).output for _ in range(rounds))
     runs = [json.loads(output.splitlines()[-1]) for output in outputs]
-    seconds = statistics.median(run["seconds"] for run in runs)
+    seconds = min(run["seconds"] for run in runs)  # since noise only ever adds
     return seconds, Traffic(runs[0]["sent"], runs[0]["calls"])
 
 

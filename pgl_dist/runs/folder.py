@@ -171,11 +171,17 @@ class RunFolder:
             return None
         return self._known.get(name) or checksum_of(self.path / name)
 
-    def write_nodes(self, ids: NodeIds, labels: Labels | None, group: Group | None = None) -> None:
-        """With a `group`, call it on every rank."""
-        group, name = group or Group("cpu"), "nodes.txt"
+    def write_nodes(self, ids: NodeIds, labels: Labels | None) -> None:
+        self.write_ids(ids, Group("cpu"))
+        self.write_labels(labels)
+
+    def write_ids(self, ids: NodeIds, group: Group) -> None:
+        """Call it on every rank."""
+        name = "nodes.txt"
         self._known[name] = write_ids(self.path / name, ids, group)
-        if labels is not None and group.rank == 0:
+
+    def write_labels(self, labels: Labels | None) -> None:
+        if labels is not None:
             with replacing(self.path / "labels.npz") as draft, draft.open("wb") as file:
                 np.savez(file, values=labels.values, classes=np.array(labels.classes))
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Generator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import asdict, replace
 from typing import Any
@@ -152,10 +153,14 @@ class SkipGramTrainer(Trainer):
         return files
 
     def finish(self, folder: RunFolder, last: Checkpoint) -> dict[str, Any]:
-        plain = self._last_plain_vectors()
-        self._vectors = vectors = self._smooth_last(plain, last) if self.config.smooths else plain
-        folder.write_shares(vectors.shape, vectors.shares(), self._group)
-        folder.write_nodes(self._graph.ids, self._graph.labels, self._group)
+        plain, labels = self._last_plain_vectors(), self._graph.labels
+        with ThreadPoolExecutor(1) as beside:  # so that no rank waits for rank 0's labels
+            writing = beside.submit(folder.write_labels, None if self._group.rank else labels)
+            vectors = self._smooth_last(plain, last) if self.config.smooths else plain
+            self._vectors = vectors
+            folder.write_shares(vectors.shape, vectors.shares(), self._group)
+            folder.write_ids(self._graph.ids, self._group)
+            writing.result()
         if self._held.test and self._group.rank == 0:
             write_links(folder.path, self._held.test, self._held.known)
         return {} if self.config.eval_every == 0 else self.evaluate()
