@@ -41,7 +41,8 @@ def main() -> None:
 
     steps = feed.order.steps_per_epoch
     plan = (range(epoch * steps, (epoch + 1) * steps) for epoch in range(20))
-    began, fed = time.process_time(), []
+    fed: list[int] = []
+    began = time.process_time()
     for _, tiles in feed.stream(plan):
         feeds = (engine.program.feed(batch, 0.0) or {} for batch in tiles.batches(BATCH))
         fed += map(copied_bytes, feeds)
