@@ -1,10 +1,12 @@
-"""The recipe `recommend` beside a tuned ALS, from the file to every user's list."""
+"""The recipe `recommend` beside a tuned ALS, from the file to every user's list, and for one."""
 
 import argparse
 import csv
 import json
+import sys
 import tempfile
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from benchmarks.peers import PeerFailed, run_peer
 
 # Users, items, a user's mean number of items, and how much taste counts against chance.
 GENERATED = {"dense": (943, 1682, 100, 0.8), "sparse": (8000, 6000, 6, 1.3)}
+TIMED_USERS = 500
 
 
 def generated_log(users: int, items: int, mean: int, sharpness: float) -> np.ndarray:
@@ -63,6 +66,15 @@ def scored(name: str, lists: Path, test: Path, *steps: Measurement) -> list[str]
     return [name, *(f"{v:.4f}" for v in np.mean(scores, axis=0)), f"{seconds:.1f}", f"{peak:.0f}"]
 
 
+def one_user_cells(train: Path, serve: Callable[[str], Measurement]) -> list[str]:
+    """A list's median time in a process that stays open, and a whole process that makes one."""
+    ids = pgl_dist.load_graph(train, node_types=["user", "item"]).ids
+    users = [node for node in ids if node.startswith("user:")]
+    users = np.random.default_rng(0).permutation(users)[:TIMED_USERS].tolist()
+    median = float(serve(f"--users={users}").output.rpartition("median_ms=")[2].split()[0])
+    return [f"{median:.2f}", f"{serve(f'--users={users[:1]}').seconds:.2f}"]
+
+
 def recipe_row(recipe: str, train: Path, test: Path, threads: int, folder: Path) -> list[str]:
     run, lists = folder / recipe, folder / f"{recipe}.csv"
     keys = [f"dataset={train}", "node_types=[user,item]", f"threads={threads}", f"output={run}"]
@@ -70,20 +82,23 @@ def recipe_row(recipe: str, train: Path, test: Path, threads: int, folder: Path)
     listed = measure(
         [*PGL_DIST, "recommend", run, "--top=20", f"--threads={threads}", "--output", lists]
     )
-    return scored(f"`{recipe}`", lists, test, trained, listed)
+    driver = [sys.executable, "-m", "benchmarks.drivers.latency", f"--model={run}"]
+    one = one_user_cells(train, lambda users: measure([*driver, users]))
+    return scored(f"`{recipe}`", lists, test, trained, listed) + one
 
 
 def als_row(given: str | None, train: Path, test: Path, threads: int, folder: Path) -> list[str]:
-    def run(settings: str, search: bool) -> Measurement:
-        keys = {"train": train, "als": settings, "search": search, "threads": threads}
-        words = [f"--{k}={v}" for k, v in {**keys, "output": folder / "als"}.items()]
-        return run_peer("implicit", "benchmarks.drivers.implicit_als", words, threads)
+    def run(*words: str) -> Measurement:
+        keys = {"train": train, "threads": threads, "model": folder, "output": folder / "als"}
+        arguments = [*(f"--{k}={v}" for k, v in keys.items()), *words]
+        return run_peer("implicit", "benchmarks.drivers.implicit_als", arguments, threads)
 
     try:
         if given is None:
-            run("64,32,8", search=True)
+            run("--als=64,32,8", "--search=True")
             given = ",".join(f"{value:g}" for value in json.loads((folder / "als").read_text()))
-        return scored(f"ALS ({given})", folder / "als", test, run(given, search=False))
+        whole = run(f"--als={given}", "--search=False")
+        return scored(f"ALS ({given})", folder / "als", test, whole) + one_user_cells(train, run)
     except PeerFailed as failure:
         return ["ALS", str(failure)]
 
@@ -109,7 +124,15 @@ def main() -> None:
             job = train, test, options.threads, Path(name)
             rows = [recipe_row(recipe, *job) for recipe in options.recipes]
             rows.append(als_row(options.als, *job))
-        header = ["", "Recall@20", "NDCG@20", "Seconds", "Peak MB"]
+        header = [
+            "",
+            "Recall@20",
+            "NDCG@20",
+            "Seconds",
+            "Peak MB",
+            "One list, ms",
+            "A process for one list, s",
+        ]
         print_table(f"{data}, {options.threads} threads", header, rows)
 
 

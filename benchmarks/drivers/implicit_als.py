@@ -1,4 +1,7 @@
-"""ALS from `implicit`: searches its settings on a validation split, or writes every user's list."""
+"""ALS from `implicit`: searches its settings on a validation split, or writes every user's list.
+
+It can also save its model, and time single users' lists from a saved one.
+"""
 
 import csv
 import gzip
@@ -12,18 +15,35 @@ from implicit.cpu.als import AlternatingLeastSquares
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
+from benchmarks.drivers.latency import print_median_ms
 from benchmarks.drivers.vectors import read_keys
 
 Settings = tuple[int, float, float]  # factors, regularization, alpha
 
 
-def top_lists(matrix: Any, users: np.ndarray, settings: Settings, threads: int) -> np.ndarray:
+def fit(matrix: Any, settings: Settings, threads: int) -> Any:
     factors, regularization, alpha = settings
     model = AlternatingLeastSquares(
         factors, regularization, alpha, iterations=15, num_threads=threads, random_state=0
     )
     model.fit(matrix, show_progress=False)
+    return model
+
+
+def top_lists(model: Any, matrix: Any, users: np.ndarray) -> np.ndarray:
     return np.asarray(model.recommend(users, matrix[users], N=20)[0])
+
+
+def serve(folder: Path, names: list[str]) -> None:
+    model = AlternatingLeastSquares.load(folder / "als.npz")
+    matrix, ids = sparse.load_npz(folder / "matrix.npz"), np.load(folder / "ids.npz")
+    users, items = ids["users"], ids["items"]
+
+    def list_of(name: str) -> list[str]:
+        user = int(np.searchsorted(users, int(name.removeprefix("user:"))))
+        return [f"item:{item}" for item in items[model.recommend(user, matrix[user], N=20)[0]]]
+
+    print_median_ms(list_of, names)
 
 
 def search(matrix: Any, start: Settings, threads: int) -> Settings:
@@ -38,7 +58,7 @@ def search(matrix: Any, start: Settings, threads: int) -> Settings:
 
     @cache
     def ndcg(settings: Settings) -> float:
-        hits = held[users[:, None], top_lists(kept, users, settings, threads)].toarray()
+        hits = held[users[:, None], top_lists(fit(kept, settings, threads), kept, users)].toarray()
         print(settings, value := float((hits @ gains / ideal).mean()), flush=True)
         return value
 
@@ -54,6 +74,9 @@ def search(matrix: Any, start: Settings, threads: int) -> Settings:
 
 def main() -> None:
     keys = read_keys()
+    if "users" in keys:  # a list is one product, which its BLAS may share among the threads
+        serve(Path(keys["model"]), keys["users"])
+        return
     threadpool_limits(1, "blas")  # as implicit asks, since it has threads of its own
     with (gzip.open if keys["train"].endswith(".gz") else open)(keys["train"], "rt") as file:
         pairs = np.loadtxt(file, np.int64, delimiter=",", skiprows=1)
@@ -62,7 +85,12 @@ def main() -> None:
     if keys["search"]:
         Path(keys["output"]).write_text(json.dumps(search(matrix, keys["als"], keys["threads"])))
         return
-    lists = top_lists(matrix, np.arange(len(users)), keys["als"], keys["threads"])
+    model, folder = fit(matrix, keys["als"], keys["threads"]), Path(keys["model"])
+    model.save(folder / "als.npz")
+    sparse.save_npz(folder / "matrix.npz", matrix, compressed=False)
+    np.savez(folder / "ids.npz", users=users, items=items)
+    threadpool_limits(keys["threads"], "blas")  # which makes the lists sooner
+    lists = top_lists(model, matrix, np.arange(len(users)))
     with Path(keys["output"]).open("w", newline="") as output:
         writer = csv.writer(output)
         writer.writerow(["id", "rank", "target"])

@@ -1,7 +1,5 @@
 #include "ranking/top_lists.h"
 
-#include <memory>
-
 #include "base/parallel.h"
 
 #define PGL_SIMD_KERNEL "ranking/products.inc"
@@ -17,67 +15,66 @@ TopLists::TopLists(int64_t top, std::vector<int64_t> offsets, std::vector<int32_
     : top_(top),
       offsets_(std::move(offsets)),
       excluded_(std::move(excluded)),
-      heaps_((offsets_.size() - 1) * top, Entry{kLowest, -1}),
-      bars_(offsets_.size() - 1, kLowest) {}
+      passed_(offsets_.begin(), offsets_.end() - 1),
+      entries_(passed_.size() * 2 * top),
+      counts_(passed_.size()),
+      bars_(passed_.size(), kLowest) {}
 
 void TopLists::insert(int64_t list, int32_t target, float score) {
-  const int32_t* excluded = excluded_.data();
-  if (std::binary_search(excluded + offsets_[list], excluded + offsets_[list + 1], target)) return;
-  Entry* heap = heaps_.data() + list * top_;
-  std::pop_heap(heap, heap + top_);
-  heap[top_ - 1] = {score, target};
-  std::push_heap(heap, heap + top_);
-  bars_[list] = heap[0].score;
+  const int64_t end = offsets_[list + 1];
+  int64_t& next = passed_[list];
+  while (next < end && excluded_[next] < target) ++next;
+  if (next < end && excluded_[next] == target) return;
+  Entry* entries = entries_.data() + list * 2 * top_;
+  entries[counts_[list]++] = {score, target};
+  if (counts_[list] < 2 * top_) return;
+  std::nth_element(entries, entries + top_ - 1, entries + 2 * top_);
+  counts_[list] = top_;
+  bars_[list] = entries[top_ - 1].score;
 }
 
 void TopLists::write(int32_t* targets, float* scores) const {
-  std::vector<Entry> sorted(top_);
+  std::vector<Entry> sorted;
   for (int64_t list = 0; list < size(); ++list) {
-    std::copy_n(heaps_.data() + list * top_, top_, sorted.data());
+    const Entry* entries = entries_.data() + list * 2 * top_;
+    sorted.assign(entries, entries + counts_[list]);
     std::sort(sorted.begin(), sorted.end());
+    sorted.resize(top_, Entry{kLowest, -1});
     for (const Entry& entry : sorted) *targets++ = entry.target, *scores++ = entry.score;
   }
 }
 
-void offer_products(TopLists& lists, const Products& job, const std::string& simd_path,
-                    int threads) {
+Panels::Panels(const float* targets, const float* bias, int64_t count, int64_t columns,
+               std::string path, int threads)
+    : count(count), columns(columns), simd_path(std::move(path)) {
   const int64_t width = PGL_SIMD_PICK(simd_path, kPanel);
-  const auto multiply = PGL_SIMD_PICK(simd_path, offer_panels);
-
-  // A panel holds `width` targets by column, and then their biases. Padding scores -infinity.
-  const int64_t panels = (job.count + width - 1) / width, floats = (job.columns + 1) * width;
+  const int64_t panels = (count + width - 1) / width, floats = (columns + 1) * width;
   size_t room = (panels * floats + kMaxLanes) * sizeof(float);
-  const std::unique_ptr<float[]> memory(new float[room / sizeof(float)]);
+  memory.reset(new float[room / sizeof(float)]);
   void* start = memory.get();
-  auto* packed = static_cast<float*>(
+  values = static_cast<float*>(
       std::align(kMaxLanes * sizeof(float), panels * floats * sizeof(float), start, room));
   parallel_for(panels * width, 16 * width, threads, [&](int64_t begin, int64_t end, int) {
     for (int64_t target = begin; target < end; ++target) {
-      float* to = packed + target / width * floats + target % width;
-      const bool real = target < job.count;
-      for (int64_t c = 0; c < job.columns; ++c)
-        to[c * width] = real ? job.targets[target * job.columns + c] : 0;
-      to[job.columns * width] = real ? job.bias[target] : kLowest;
+      float* to = values + target / width * floats + target % width;
+      const bool real = target < count;
+      for (int64_t c = 0; c < columns; ++c)
+        to[c * width] = real ? targets[target * columns + c] : 0;
+      to[columns * width] = real ? bias[target] : kLowest;
     }
-  });
-
-  constexpr int64_t kListsAtOnce = 96;  // their vectors stay in cache while the panels pass
-  parallel_for(lists.size(), kListsAtOnce, threads, [&](int64_t begin, int64_t end, int) {
-    std::vector<float> scratch(kListsAtOnce * job.columns);
-    multiply(lists, job, packed, begin, end, scratch.data());
   });
 }
 
-void offer_scores(TopLists& lists, const float* scores, int64_t count, int32_t first) {
-  const int64_t size = lists.size();
-  const float* bars = lists.bars();
-  for (int64_t target = 0; target < count; ++target, scores += size) {
-    int any = 0;
-    for (int64_t list = 0; list < size; ++list) any |= scores[list] > bars[list];
-    if (!any) continue;
-    for (int64_t list = 0; list < size; ++list)
-      lists.offer(list, static_cast<int32_t>(first + target), scores[list]);
-  }
+void offer_products(TopLists& lists, const Products& job, int threads) {
+  const auto multiply = PGL_SIMD_PICK(job.targets.simd_path, offer_panels);
+  constexpr int64_t kListsAtOnce = 96;  // their vectors stay in cache while the panels pass
+  parallel_for(lists.size(), kListsAtOnce, threads, [&](int64_t begin, int64_t end, int) {
+    std::vector<float> tiles(kListsAtOnce * job.targets.columns);
+    int64_t next_extra[kListsAtOnce] = {};
+    for (int64_t list = begin; job.extra && list < end; ++list)
+      next_extra[list - begin] = job.extra->find(list, job.first);
+    multiply(lists, job, begin, end, tiles.data(), next_extra);
+  });
 }
 
 }  // namespace pgl

@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from pgl_dist._native.ranking import Panels
 from pgl_dist.devices.host import simd_path
 from pgl_dist.ranking.lists import Lists, RowSets
 
@@ -43,9 +44,13 @@ class DotScorer:
     ) -> Lists:
         lists, vectors = excluded.empty_lists(top), _floats(self.read_sources(sources))
         for rows in runs_of_rows(targets, _FLOATS_A_PIECE // max(vectors.shape[1], 8)):
-            piece = _floats(self.read_targets(rows))
-            lists.offer_products(vectors, piece, self.bias_of(rows), rows[0], simd_path(), threads)
+            lists.offer_products(vectors, self.panels(rows, threads), rows[0], None, threads)
         return Lists(*lists.best())
+
+    def panels(self, targets: np.ndarray, threads: int) -> Panels:
+        """The targets' vectors and biases, as the kernel reads them."""
+        vectors = _floats(self.read_targets(targets))
+        return Panels(vectors, self.bias_of(targets), simd_path(), threads)
 
     def pairs(self, sources: np.ndarray, targets: np.ndarray, threads: int = 1) -> np.ndarray:
         scores = self.bias_of(targets)

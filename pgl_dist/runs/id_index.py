@@ -2,25 +2,46 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
+from pgl_dist.graph.arrow import to_numbers
 from pgl_dist.graph.ids import NodeIds
 
 
 class IdIndex:
     def __init__(self, ids: NodeIds) -> None:
-        import pyarrow.compute as pc  # slow to import, and every job opens its run
-
         self._ids = ids
-        self._order = np.asarray(pc.sort_indices(ids.values))
+        # NodeIds hashes all its ids at each call, which pays only for a longer list than this.
+        self._few = len(ids) // 200 + 8
 
     def rows_of(self, names: Sequence[str]) -> np.ndarray:
         """The row of each id, or -1 for an id that is not here."""
-        # NodeIds hashes all its ids at each call, which pays only for a long list.
-        if len(names) > len(self._ids) // 200 + 8:
+        if len(names) > self._few:
             return self._ids.rows_of(names)
-        return np.array([self._row_of(name) for name in names], np.int64)
+        rows = {name: self._row_of(name) for name in set(names)}
+        return np.array([rows[name] for name in names], np.int64)
+
+    def rows_of_typed(self, names: pa.Array, node_type: str | None) -> np.ndarray:
+        """As `rows_of`, but a name without a type stands for `node_type`:name."""
+        if len(names) > self._few:
+            from pgl_dist.data.pairs import rows_of_typed  # it brings in all the readers
+
+            return rows_of_typed(self._ids, names, node_type)
+        texts = [str(name) for name in names.to_pylist()]
+        rows = self.rows_of(texts)
+        if node_type is not None:
+            bare = np.flatnonzero(rows < 0)
+            rows[bare] = self.rows_of([f"{node_type}:{texts[place]}" for place in bare])
+        return rows.astype(np.int32)
+
+    @cached_property
+    def _order(self) -> np.ndarray:
+        import pyarrow.compute as pc  # slow to import, and every job opens its run
+
+        return to_numbers(pc.sort_indices(self._ids.values).view(pa.int64()))
 
     def _row_of(self, name: str) -> int:
         values = self._ids.values

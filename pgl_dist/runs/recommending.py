@@ -1,4 +1,7 @@
-"""Recommends and scores with a stored run, in the user's ids."""
+"""Recommends and scores with a stored run, in the user's ids.
+
+The readers of files are imported where they are used, since they take longer than a list does.
+"""
 
 import logging
 import os
@@ -9,19 +12,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from pgl_dist.config.data import DataKeys
-from pgl_dist.data.nodes.files import read_nodes
-from pgl_dist.data.pairs import read_rows, rows_of_typed
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.link_folder import LINKS
 from pgl_dist.evaluation.links import warn_if_below_popularity
 from pgl_dist.graph.arrow import decoded, from_numbers, from_texts
 from pgl_dist.graph.graph import Graph
-from pgl_dist.partition.load import load_uncut
 from pgl_dist.progress import phase
 from pgl_dist.ranking.relation import choose_relation, within
 from pgl_dist.runs.answers import Answers, Piece, id_column
 from pgl_dist.runs.contents import CONFIG
+from pgl_dist.runs.id_index import IdIndex
 from pgl_dist.runs.search import Search, thread_count
 
 if TYPE_CHECKING:
@@ -39,6 +39,8 @@ class Recommending:
     def __init__(self, run: "Run", relation: str | None, graph: Graph | None) -> None:
         self._run = run
         self._fitted = run.fitted
+        self._index = IdIndex(run.ids)
+        self._cores = thread_count(None)  # counted once, since that takes a fifth of a list's time
         links = run.document(f"{LINKS}/links.json") or {}
         tested = links.get("relation")
         ranked_in = graph or run.training_graph
@@ -70,10 +72,13 @@ class Recommending:
             sources = self._rows(_node_names(nodes), 0, where)
             self._require_type(sources, 0, where)
             sources = sources[np.sort(np.unique(sources, return_index=True)[1])]
+        threads = self._cores if threads is None else threads
         search = Search(self._scorer, sources, relation.targets, relation.seen, top, threads)
         return search.answers(ids, ids, approximate)
 
     def scores(self, pairs: Any, keys: Mapping[str, Any], threads: int | None) -> Answers:
+        from pgl_dist.data.pairs import read_rows
+
         where = os.fspath(pairs) if isinstance(pairs, str | os.PathLike) else "pairs"
         count = thread_count(threads)
         rows = read_rows(pairs, self.relation.graph.spec, keys, self._types)
@@ -109,7 +114,7 @@ class Recommending:
 
     def _rows(self, names: pa.Array, end: int, where: str) -> np.ndarray:
         """`end` is 0 for sources and 1 for targets."""
-        rows = rows_of_typed(self._run.ids, names, self._types[end])
+        rows = self._index.rows_of_typed(names, self._types[end])
         missing = np.flatnonzero(rows < 0)
         if len(missing):
             more = f", nor {len(missing) - 1:,} more of those given" if len(missing) > 1 else ""
@@ -139,6 +144,9 @@ def graph_of_same_nodes(run: "Run", given: Graph | str | os.PathLike[str]) -> Gr
     """A path is read by the run's keys."""
     graph = given
     if not isinstance(graph, Graph):
+        from pgl_dist.config.data import DataKeys
+        from pgl_dist.partition.load import load_uncut
+
         values = {**run.config, "dataset": os.fspath(graph)}
         graph = load_uncut(DataKeys.among(values, str(run.path / CONFIG)))
     if not graph.ids.text().equals(run.ids.text()):
@@ -151,6 +159,9 @@ def graph_of_same_nodes(run: "Run", given: Graph | str | os.PathLike[str]) -> Gr
 
 def _node_names(nodes: Any) -> pa.Array:
     if isinstance(nodes, os.PathLike):
+        from pgl_dist.config.data import DataKeys
+        from pgl_dist.data.nodes.files import read_nodes
+
         return decoded(read_nodes(Path(nodes).expanduser(), DataKeys()))
     if isinstance(nodes, str) or not np.iterable(nodes):
         raise UserError(f"nodes takes a list of ids, such as [{nodes!r}], or a pathlib.Path.")

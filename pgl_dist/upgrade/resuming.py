@@ -20,6 +20,7 @@ from pgl_dist.storage.versions import RUN_FORMAT, read_run_marker, write_sealed
 from pgl_dist.training.resuming import refuse_changed_keys
 from pgl_dist.training.trainer import Inputs
 from pgl_dist.upgrade.earlier import Earlier
+from pgl_dist.upgrade.recommender import upgrade_recommender, with_earlier_epochs
 
 
 def earlier_keys(
@@ -37,6 +38,8 @@ def earlier_keys(
         run = output
     elif path.name == CONFIG and is_earlier(path.parent):
         run = path.parent
+    elif job.get("resume") and (source in recipes() or "epoch" not in given):
+        return with_earlier_epochs(given, read_marker(output))
     else:
         return None
     from pgl_dist.upgrade.keys import todays_keys
@@ -60,8 +63,13 @@ def is_finished_earlier(config: RunKeys, run: Path) -> bool:
 
 def upgrade_in_place(run: Path) -> None:
     """Rewrites an unfinished run's keys and documents. A kill half way loses nothing."""
-    if not is_earlier(run):
-        return
+    if is_earlier(run):
+        _upgrade_run(run)
+    if not (run / RESULT).exists():
+        upgrade_recommender(run / "checkpoint")
+
+
+def _upgrade_run(run: Path) -> None:
     from pgl_dist.upgrade.keys import todays_keys
     from pgl_dist.upgrade.node_data import todays_schema
 

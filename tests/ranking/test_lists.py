@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
-from pgl_dist._native.ranking import TopLists
+from pgl_dist._native.ranking import Panels, TopLists
 from pgl_dist.devices.host import default_threads
 from pgl_dist.evaluation.links import ranking_metrics
 from pgl_dist.ranking import scorers
@@ -36,18 +36,15 @@ def test_lists_equal_a_plain_ranking(monkeypatch, path, columns, top, threads):
             assert found[found >= 0].tolist() == expected
             assert np.array_equal(values[found >= 0], scores[row, expected])
 
-    lists = excluded.take(np.arange(200)).empty_lists(min(top, len(targets)))
-    lists.offer_scores(scores[:200, 11:250].T, 11)
-    assert np.array_equal(lists.best()[0], blocks[0][1].targets)
-
 
 def test_the_kernel_refuses_arrays_that_do_not_fit():
     for offsets, excluded in (([0, 3], [1, 2]), ([0, 2], [2, 1]), ([], [])):
         with pytest.raises(ValueError, match="must"):
             TopLists(2, np.array(offsets, np.int64), np.array(excluded, np.int32))
     lists = TopLists(2, np.array([0, 0]), np.empty(0, np.int32))
+    panels = Panels(np.zeros((3, 2), np.float32), np.zeros(3, np.float32), "portable", 1)
     with pytest.raises(ValueError, match="wrong shape"):
-        lists.offer_scores(np.zeros((3, 2), np.float32), 0)
+        lists.offer_products(np.zeros((1, 3), np.float32), panels, 0, None, 1)
 
 
 def test_metrics_equal_a_plain_reference():

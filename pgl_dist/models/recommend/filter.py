@@ -1,33 +1,31 @@
-"""A linear filter from a user's history to a score for every item.
+"""A filter from a user's history to a score for every item.
 
 With R the user-item matrix and N = R scaled by powers of the degrees on both sides, the score is a
 weighted sum of three kinds of terms, each applied to every view of the history:
 
-- one, two and three hops by N'N, which find the items of users with the same items;
+- hops by N'N over the users who are most like the history, which find their items;
 - projections on bands of N's singular vectors, which find broad tastes;
 - popularity.
 
-GF-CF (Shen et al., CIKM 2021) is the case of one hop and one band.
+GF-CF (Shen et al., CIKM 2021) is the case of one hop over all users, and one band.
 """
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
+from pgl_dist._native.ranking import Neighborhoods
 from pgl_dist.models.recommend.histories import Histories, Interactions
-from pgl_dist.ranking.lists import Lists, RowSets
-from pgl_dist.spectral.dense import aligned_empty, serial_blas
 from pgl_dist.spectral.sparse import SparseMatrix
 from pgl_dist.spectral.svd import truncated_svd
 
-HOPS = 3
-_MOST_USERS_AT_ONCE, _SCORES_AT_ONCE = 64, 1 << 24
-
-Result = TypeVar("Result")
+# The columns of `Constants.neighbors` are one, two and three hops, and then these.
+HALF_HOP = 3  # N alone, if users are items
+NEAR_HOP = 4  # one hop, in which a neighbour counts by how near it is
+HOP_TERMS = 5
+_COLD_ITERATIONS, _WARM_ITERATIONS = 5, 2  # of the SVD, from a random start and from a like basis
 
 
 class Scaling(NamedTuple):
@@ -37,9 +35,23 @@ class Scaling(NamedTuple):
     item_power: float
     padding: float  # added to each degree first, so that small components do not lead
 
+    def factors(self, interactions: Interactions) -> tuple[np.ndarray, np.ndarray]:
+        """float32, by user and by item."""
+        by_user = (interactions.items.sizes + self.padding).clip(min=1) ** -self.user_power
+        by_item = (interactions.item_degrees + self.padding).clip(min=1) ** -self.item_power
+        return by_user.astype(np.float32), by_item.astype(np.float32)
+
+
+class Reach(NamedTuple):
+    """The most that one history's hops may touch, however large the log and its hubs are."""
+
+    users: int = 256  # that are its neighbours
+    edges: int = 24_000  # that they have between them
+    visits: int = 16_000  # from items to their users, in the search for them
+
 
 class Constants(NamedTuple):
-    hops: np.ndarray  # [views, HOPS + 1]; the last is for the half hop N, if users are items
+    neighbors: np.ndarray  # [views, HOP_TERMS]: of the hops over them
     bands: np.ndarray  # [views, bands]
     popularity: np.ndarray  # [1]
     degree_powers: np.ndarray  # [2]: of an item's degree, as factors on the hops and on the bands
@@ -51,6 +63,7 @@ class Filter:
     scaling: Scaling
     basis: np.ndarray  # float32 [items, rank]: N's right singular vectors
     strongest: float  # N's largest singular value
+    reach: Reach
 
     @classmethod
     def fit(
@@ -58,13 +71,19 @@ class Filter:
         interactions: Interactions,
         scaling: Scaling,
         rank: int,
-        random: np.random.Generator,
+        start: np.random.Generator | np.ndarray,
         threads: int,
     ) -> "Filter":
-        svd = truncated_svd(_scaled(interactions, scaling), rank, random, threads=threads)
-        basis = np.zeros((interactions.num_items, rank), np.float32)
-        basis[:, : svd.right.shape[1]] = svd.right
-        return cls(interactions, scaling, basis, float(svd.values[0]))
+        """`start` may be the basis of a like filter, such as one of fewer edges."""
+        items, (by_user, by_item) = interactions.items, scaling.factors(interactions)
+        values = by_user[items.owners] * by_item[items.rows]
+        matrix = SparseMatrix(items.offsets, items.rows, values, interactions.num_items)
+        iterations = _WARM_ITERATIONS if isinstance(start, np.ndarray) else _COLD_ITERATIONS
+        svd = truncated_svd(matrix, rank, start, iterations=iterations, threads=threads)
+        basis = svd.right
+        if basis.shape[1] < rank:
+            basis = np.pad(basis, [(0, 0), (0, rank - basis.shape[1])])
+        return cls(interactions, scaling, basis, float(svd.values[0]), Reach())
 
     @cached_property
     def band_shapes(self) -> np.ndarray:
@@ -92,141 +111,41 @@ class Filter:
     def users_are_items(self) -> bool:
         return self.interactions.relation.sources == self.interactions.relation.targets
 
-    def scores(self, histories: Histories, constants: Constants) -> np.ndarray:
-        """float32 [items, users]. A user with no history gets popularity."""
-        items, users = histories.items.rows, histories.items.owners
-        inputs = histories.strengths @ constants.hops.astype(np.float32)
-        total = self._zeros(histories)
-        if constants.hops.any():
-            for hop in reversed(range(HOPS)):  # Horner's rule
-                total[items, users] += inputs[:, hop]
-                total = self._hop(total)
-            if self.users_are_items:
-                total += self._matrix.multiply(self._dense(histories, inputs[:, HOPS]))
-            total *= np.exp(np.float32(constants.degree_powers[0]) * self.log_degrees)[:, None]
-        broad = self.basis @ self.tastes(histories, constants).T
-        broad *= self.band_scales(constants)[:, None]
-        total += broad
-        sizes = histories.items.sizes
-        shares = np.where(sizes > 0, constants.popularity * sizes, 1).astype(np.float32)
-        total += np.multiply(self.popularity[:, None], shares, out=broad)
-        return total
+    @cached_property
+    def neighborhoods(self) -> Neighborhoods:
+        """Of N with 1 as its largest singular value."""
+        items, (by_user, by_item) = self.interactions.items, self.scaling.factors(self.interactions)
+        by_user /= np.float32(self.strongest)
+        return Neighborhoods(
+            items.offsets, items.rows, by_user, by_item, self.users_are_items, self.reach
+        )
+
+    def degree_factors(self, power: float) -> np.ndarray:
+        """float32 by item."""
+        return np.asarray(np.exp(np.float32(power) * self.log_degrees))
 
     def tastes(self, histories: Histories, constants: Constants) -> np.ndarray:
-        """float32 [users, rank]. The bands' score is tastes . basis[item] * band_scales[item]."""
+        """float32 [users, rank]. The bands' score is tastes . basis[item] * the degree's factor."""
         gains = (constants.bands @ self.band_shapes).astype(np.float32)
         return np.einsum("vuk,vk->uk", self._projections(histories), gains)
 
-    def band_scales(self, constants: Constants) -> np.ndarray:
-        return np.asarray(np.exp(np.float32(constants.degree_powers[1]) * self.log_degrees))
-
     def terms(self, histories: Histories, items: np.ndarray, *, with_hops: bool) -> np.ndarray:
-        """float32 [users, n, weights]: what each weight multiplies, for `items` [users, n].
+        """float32 [users, weights, n]: what each weight multiplies, for `items` [users, n].
 
         The weights are in the order of Constants, and the powers of the degree are not applied.
         """
-        users, views = np.arange(len(items))[:, None], histories.strengths.shape[1]
-        hops = np.zeros((*items.shape, views, HOPS + 1), np.float32)
-        for view in range(views if with_hops else 0):
-            spread = self._dense(histories, histories.strengths[:, view])
-            if self.users_are_items:
-                hops[:, :, view, HOPS] = self._matrix.multiply(spread)[items, users]
-            for hop in range(HOPS):
-                spread = self._hop(spread)
-                hops[:, :, view, hop] = spread[items, users]
-        banded = np.einsum("vuk,bk->ukvb", self._projections(histories), self.band_shapes)
-        bands = self.basis[items] @ banded.reshape(*banded.shape[:2], -1)
+        users, width = items.shape
+        if with_hops:
+            hops = self.neighborhoods.terms(*histories.arrays, items)
+        else:
+            hops = np.zeros((users, histories.strengths.shape[1] * HOP_TERMS, width), np.float32)
+        banded = self._projections(histories).transpose(1, 0, 2)[:, :, None] * self.band_shapes
+        banded = banded.reshape(users, -1, self.basis.shape[1])
+        bands = [self.basis[own] @ shapes.T for own, shapes in zip(items, banded, strict=True)]
         popular = self.popularity[items] * histories.items.sizes[:, None].astype(np.float32)
-        return np.dstack([hops.reshape(*items.shape, -1), bands, popular * with_hops])
-
-    def in_blocks(
-        self, action: Callable[[np.ndarray], Result], count: int, threads: int
-    ) -> Iterator[Result]:
-        """The results of `action` on runs of 0 ... count - 1 that are short enough to score."""
-        longest = max(self._matrix.shape)
-        step = min(_MOST_USERS_AT_ONCE, max(8, _SCORES_AT_ONCE // longest // 8 * 8))
-        runs = (np.arange(start, min(start + step, count)) for start in range(0, count, step))
-        with serial_blas(), ThreadPoolExecutor(threads) as pool:
-            yield from pool.map(action, runs)
-
-    @cached_property
-    def _matrix(self) -> SparseMatrix:
-        """N, with 1 as its largest singular value."""
-        matrix = _scaled(self.interactions, self.scaling)
-        return replace(matrix, values=np.asarray(matrix.values) / np.float32(self.strongest))
-
-    @cached_property
-    def _transposed(self) -> SparseMatrix:
-        return self._matrix.transposed()
-
-    def _hop(self, by_item: np.ndarray) -> np.ndarray:
-        """Overwrites its argument."""
-        return self._transposed.multiply(self._matrix.multiply(by_item), out=by_item)
+        return np.hstack([hops, np.transpose(bands, (0, 2, 1)), popular[:, None] * with_hops])
 
     def _projections(self, histories: Histories) -> np.ndarray:
         """float32 [views, users, rank]."""
         views = (histories.matrix(view, len(self.basis)) for view in histories.strengths.T)
-        return np.stack([view @ self.basis for view in views])
-
-    def _zeros(self, histories: Histories) -> np.ndarray:
-        zeros = aligned_empty(len(self.basis), len(histories.items))
-        zeros.fill(0)
-        return zeros
-
-    def _dense(self, histories: Histories, values: np.ndarray) -> np.ndarray:
-        dense = self._zeros(histories)
-        dense[histories.items.rows, histories.items.owners] = values
-        return dense
-
-
-@dataclass(frozen=True)
-class FilterScorer:
-    """Ranks and scores in rows of the graph. Its targets are always the relation's own."""
-
-    filter: Filter
-    constants: Constants
-    histories: Histories
-    first_source: int  # the row that the first of `histories` stands for
-
-    @classmethod
-    def of(cls, filter: Filter, constants: Constants) -> "FilterScorer":
-        """For the users of the graph."""
-        interactions = filter.interactions
-        return cls(filter, constants, interactions.histories, interactions.relation.sources.start)
-
-    def best(
-        self, sources: np.ndarray, targets: range, excluded: RowSets, top: int, threads: int
-    ) -> Lists:
-        def lists_of(run: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            lists = excluded.take(run).empty_lists(top)
-            lists.offer_scores(self._scores(sources[run]), targets.start)
-            return lists.best()
-
-        parts = self.filter.in_blocks(lists_of, len(sources), threads)
-        return Lists(*map(np.concatenate, zip(*parts, strict=True)))
-
-    def pairs(self, sources: np.ndarray, targets: np.ndarray, threads: int) -> np.ndarray:
-        distinct, owners = np.unique(sources, return_inverse=True)
-        by_source = RowSets.of_pairs(owners, np.arange(len(sources)), len(distinct))
-        items = targets - self.filter.interactions.relation.targets.start
-        scores = np.empty(len(sources), np.float32)
-
-        def fill(run: np.ndarray) -> None:
-            pairs = by_source.take(run)
-            scores[pairs.rows] = self._scores(distinct[run])[items[pairs.rows], pairs.owners]
-
-        list(self.filter.in_blocks(fill, len(distinct), threads))
-        return scores
-
-    def _scores(self, sources: np.ndarray) -> np.ndarray:
-        return self.filter.scores(self.histories.take(sources - self.first_source), self.constants)
-
-
-def _scaled(interactions: Interactions, scaling: Scaling) -> SparseMatrix:
-    items = interactions.histories.items
-    by_user = (items.sizes[items.owners] + scaling.padding) ** -scaling.user_power
-    by_item = (interactions.item_degrees[items.rows] + scaling.padding) ** -scaling.item_power
-    values = by_user * by_item
-    return SparseMatrix(
-        items.offsets, items.rows, values.astype(np.float32), interactions.num_items
-    )
+        return np.stack([view.multiply(self.basis) for view in views])

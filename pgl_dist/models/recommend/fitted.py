@@ -2,21 +2,25 @@
 
 import logging
 from collections.abc import Mapping
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pgl_dist.data.pairs import Rows, read_rows, rows_of_typed
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import from_texts
 from pgl_dist.graph.ids import NodeIds
-from pgl_dist.models.recommend.filter import FilterScorer
 from pgl_dist.models.recommend.histories import Events
 from pgl_dist.models.recommend.model import Model, load_model
+from pgl_dist.models.recommend.scorer import FilterScorer
 from pgl_dist.ranking.lists import RowSets
 from pgl_dist.ranking.relation import Relation, within
 from pgl_dist.ranking.scorers import Scorer
 from pgl_dist.runs.fitted import FittedModel, NewSources
+from pgl_dist.runs.id_index import IdIndex
+
+if TYPE_CHECKING:
+    from pgl_dist.data.pairs import Rows
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +33,9 @@ class FittedRecommender(FittedModel):
         return self._model(relation).scorer()
 
     def new_sources(self, relation: Relation, history: Any, keys: Mapping[str, Any]) -> NewSources:
-        model, ids = self._model(relation), self.run.ids
+        from pgl_dist.data.pairs import read_rows  # slow to import, and other lists do without
+
+        model = self._model(relation)
         if isinstance(history, Mapping):
             users, rows = from_texts(map(str, history)), _rows_of_mapping(history)
         else:
@@ -38,14 +44,14 @@ class FittedRecommender(FittedModel):
             users = rows.sources.unique()
         names = NodeIds(users)
         owners = names.rows_of(rows.sources).astype(np.int64)
-        items = rows_of_typed(ids, rows.targets, relation.target_type)
+        items = self._index.rows_of_typed(rows.targets, relation.target_type)
         known = self._known_items(rows, items, relation)
         times = None if rows.times is None else rows.times[known]
         weights = None if rows.weights is None else rows.weights[known]
         owners, items = owners[known], items[known]
         own, liked = rows.in_relation[known], rows.liked[known]
 
-        sources = rows_of_typed(ids, users, relation.source_type)
+        sources = self._index.rows_of_typed(users, relation.source_type)
         returns = within(sources, relation.sources)
         histories = model.filter.interactions.given_histories(
             Events(owners, items - relation.targets.start, times, own, liked, weights),
@@ -54,10 +60,10 @@ class FittedRecommender(FittedModel):
         unlisted, had = own | ~liked, relation.seen(sources[returns])
         seen = RowSets.of_pairs(owners[unlisted], items[unlisted], len(users))
         seen = seen.with_more(np.flatnonzero(returns)[had.owners], had.rows)
-        scorer = FilterScorer(model.filter, model.constants, histories, 0)
+        scorer = FilterScorer(model.tuned, histories.take)
         return NewSources(names, scorer, seen, model.user_vectors(histories))
 
-    def _known_items(self, rows: Rows, items: np.ndarray, relation: Relation) -> np.ndarray:
+    def _known_items(self, rows: "Rows", items: np.ndarray, relation: Relation) -> np.ndarray:
         known = within(items, relation.targets)
         if known.all():
             return known
@@ -74,13 +80,19 @@ class FittedRecommender(FittedModel):
         )
         return known
 
+    @cached_property
+    def _index(self) -> IdIndex:
+        return IdIndex(self.run.ids)
+
     def _model(self, relation: Relation) -> Model:
         if self._loaded is None:
             self._loaded = load_model(self.run.file("model"), relation)
         return self._loaded
 
 
-def _rows_of_mapping(history: Mapping[Any, Any]) -> Rows:
+def _rows_of_mapping(history: Mapping[Any, Any]) -> "Rows":
+    from pgl_dist.data.pairs import Rows
+
     if any(isinstance(items, str) or not np.iterable(items) for items in history.values()):
         raise UserError("A history is a list of ids, as in {'ann': ['item:1', 'item:5']}.")
     pairs = [(str(user), str(item)) for user, items in history.items() for item in items]

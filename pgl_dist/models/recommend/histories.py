@@ -5,13 +5,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from pgl_dist.graph.edge_records import EdgeRecords
 from pgl_dist.graph.graph import Graph
 from pgl_dist.ranking.lists import RowSets
 from pgl_dist.ranking.relation import Relation, within
 from pgl_dist.sampling.blocks import arcs_into, offsets_of
+from pgl_dist.spectral.sparse import SparseMatrix
 
 _FADING = 0.85  # in the view `recent`, an item counts this share of the next one
 
@@ -27,10 +27,14 @@ class Histories:
         offsets, places = arcs_into(self.items.offsets, users)
         return Histories(RowSets(offsets, self.items.rows[places]), self.strengths[places])
 
-    def matrix(self, values: np.ndarray, num_items: int) -> sparse.csr_matrix:
+    @property
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.items.offsets, self.items.rows, self.strengths
+
+    def matrix(self, values: np.ndarray, num_items: int) -> SparseMatrix:
         """[users, items], with a value for each entry."""
-        arrays = (values, self.items.rows, self.items.offsets)
-        return sparse.csr_matrix(arrays, (len(self.items), num_items))
+        values = np.ascontiguousarray(values)
+        return SparseMatrix(self.items.offsets, self.items.rows, values, num_items)
 
 
 class Facts(NamedTuple):
@@ -57,8 +61,8 @@ class Interactions:
 
     def __init__(self, relation: Relation) -> None:
         self.relation, self.num_items = relation, len(relation.targets)
-        self._items, self._weights = self._entries(relation.graph)
-        self.item_degrees = np.bincount(self._items.rows, minlength=self.num_items)
+        self.items, self._weights = self._entries(relation.graph)
+        self.item_degrees = np.bincount(self.items.rows, minlength=self.num_items)
         records = relation.graph.records
         self._timed = records if records is not None and records.times is not None else None
         # `all` counts each item once, `rare` prefers items of few users, `weight` heavy edges,
@@ -68,10 +72,11 @@ class Interactions:
         self.views += ["recent"] * (self._timed is not None)
         self.views += ["label"] * (relation.label is not None)
 
-    @cached_property
-    def histories(self) -> Histories:
-        """Of all users."""
-        return self._viewed(self._items, self._facts)
+    def histories(self, users: np.ndarray) -> Histories:
+        """Of users of the graph, who are numbered from 0."""
+        offsets, places = arcs_into(self.items.offsets, users)
+        facts = Facts(*(column[places] for column in self._facts))
+        return self._viewed(RowSets(offsets, self.items.rows[places]), facts)
 
     def interest(self, weights: np.ndarray) -> np.ndarray:
         """How much edges of these weights count. One of the typical weight counts 1."""
@@ -84,9 +89,9 @@ class Interactions:
         it is liked, and its given weights replace the graph's.
         """
         returning = np.flatnonzero(known >= 0)
-        offsets, places = arcs_into(self._items.offsets, known[returning])
+        offsets, places = arcs_into(self.items.offsets, known[returning])
         users = np.concatenate([np.repeat(returning, np.diff(offsets)), events.users])
-        items = np.concatenate([self._items.rows[places], events.items])
+        items = np.concatenate([self.items.rows[places], events.items])
         stored = Facts(*(column[places] for column in self._facts))
         times = events.times
         if times is None:
@@ -110,19 +115,19 @@ class Interactions:
 
     @cached_property
     def _facts(self) -> Facts:
-        count = len(self._items.rows)
-        facts = Facts(np.ones(count), np.zeros(count), np.ones(count, bool))
+        count = len(self.items.rows)
+        facts = Facts(*(np.broadcast_to(value, count) for value in (1.0, 0.0, True)))
         if self._weights is not None:
             facts = facts._replace(interest=self.interest(self._weights))
         if self._timed is not None:
             facts = facts._replace(times=self._times(self._timed))
         if self.relation.label is not None:
             own = self._entries(self.relation.own_graph)[0]
-            facts = facts._replace(own=np.isin(_keys(self._items), _keys(own)))
+            facts = facts._replace(own=np.isin(_keys(self.items), _keys(own)))
         return facts
 
     def _viewed(self, items: RowSets, facts: Facts) -> Histories:
-        typical = max(1.0, len(self._items.rows) / self.num_items)
+        typical = max(1.0, len(self.items.rows) / self.num_items)
         rarity = np.sqrt(typical / self.item_degrees[items.rows].clip(min=1))
         views = {"weight": facts.interest, "label": facts.own}
         if "recent" in self.views:
@@ -136,13 +141,15 @@ class Interactions:
         offsets = graph.offsets[sources.start : sources.stop + 1]
         arcs = slice(offsets[0], offsets[-1])
         kept = within(graph.neighbors[arcs], targets)
-        kept_offsets = offsets_of(kept)[offsets - offsets[0]]
+        kept_offsets = offsets - offsets[0]
+        if not kept.all():
+            kept_offsets = offsets_of(kept)[kept_offsets]
         items = RowSets(kept_offsets, graph.neighbors[arcs][kept] - np.int32(targets.start))
         return items, None if graph.weights is None else graph.weights[arcs][kept]
 
     def _times(self, records: EdgeRecords) -> np.ndarray:
         """By entry, the time of its last record."""
-        relation, keys = self.relation, _keys(self._items)
+        relation, keys = self.relation, _keys(self.items)
         ends = [(records.sources, records.targets), (records.targets, records.sources)]
         times = np.full(len(keys), -np.inf)
         for sources, targets in ends[: 1 if relation.graph.directed else 2]:

@@ -19,11 +19,14 @@ class RecommenderConfig(LinkKeys, RunKeys):
     model: Literal["recommend"] = key("recommend", "A spectral filter on each user's history.")
     trainer: Literal["recommender"] = key("recommender", "How to train the model.")
     epoch: int = key(
-        3,
-        "How many scalings by degree to try on edges held out of the training data. 0: use "
+        6,
+        "The most scalings by degree to try on edges held out of the training data. 0: use "
         "untuned constants.",
         ge=0,
         le=6,
+    )
+    patience: int = key(
+        2, "Stop once this many scalings in a row have raised the held-out NDCG by under 1%.", ge=1
     )
     embed_size: int = key(256, "Singular vectors, and the columns of a vector.", ge=1, le=2**12)
     device: Literal["cpu"] = key("cpu", "It runs on the CPU.", free=True)

@@ -4,14 +4,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 
 from pgl_dist.errors import UserError
-from pgl_dist.models.recommend.filter import Constants, Filter, FilterScorer, Scaling
+from pgl_dist.models.recommend.filter import Constants, Filter, Reach, Scaling
 from pgl_dist.models.recommend.histories import Histories, Interactions
+from pgl_dist.models.recommend.scorer import FilterScorer, TunedFilter
 from pgl_dist.ranking.relation import Relation, within
 from pgl_dist.storage.tensor_file import TensorFile
+from pgl_dist.storage.versions import NewerFormat
+
+MODEL_FORMAT = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,8 +25,12 @@ class Model:
     constants: Constants  # of the lists
     vector_constants: Constants  # of the vectors, which have bands alone
 
+    @cached_property
+    def tuned(self) -> TunedFilter:
+        return TunedFilter(self.filter, self.constants)
+
     def scorer(self) -> FilterScorer:
-        return FilterScorer.of(self.filter, self.constants)
+        return FilterScorer.of(self.tuned)
 
     def user_vectors(self, histories: Histories) -> np.ndarray:
         return self.filter.tastes(histories, self.vector_constants) / self._balance
@@ -34,13 +43,15 @@ class Model:
         is_user, items = within(rows, sources) & ~is_item, rows[is_item] - targets.start
         vectors[is_item] = basis[items] * self._item_scales[items, None] * self._balance
         users = rows[is_user] - sources.start
-        vectors[is_user] = self.user_vectors(interactions.histories.take(users))
+        vectors[is_user] = self.user_vectors(interactions.histories(users))
         return vectors
 
     def tensors(self) -> dict[str, np.ndarray]:
         filter = self.filter
         return {
+            "format": np.array([MODEL_FORMAT]),
             "basis": filter.basis,
+            "reach": np.array(filter.reach),
             "scaling": np.array([*filter.scaling, filter.strongest]),
             **{f"lists_{k}": values for k, values in self.constants._asdict().items()},
             **{f"vectors_{k}": values for k, values in self.vector_constants._asdict().items()},
@@ -48,16 +59,23 @@ class Model:
 
     @classmethod
     def of_tensors(cls, read: Callable[[str], np.ndarray], interactions: Interactions) -> "Model":
+        if (stored := int(read("format")[0])) > MODEL_FORMAT:
+            raise NewerFormat(
+                f"The recommender's model has format {stored}, and this release reads up to "
+                f"{MODEL_FORMAT}. Upgrade pgl-dist."
+            )
         *powers, strongest = read("scaling").tolist()
         lists, vectors = (
             Constants(*(read(f"{use}_{name}") for name in Constants._fields))
             for use in ("lists", "vectors")
         )
-        return cls(Filter(interactions, Scaling(*powers), read("basis"), strongest), lists, vectors)
+        reach = Reach(*read("reach").tolist())
+        filter = Filter(interactions, Scaling(*powers), read("basis"), strongest, reach)
+        return cls(filter, lists, vectors)
 
     @cached_property
     def _item_scales(self) -> np.ndarray:
-        return self.filter.band_scales(self.vector_constants)
+        return self.filter.degree_factors(self.vector_constants.degree_powers[1])
 
     @cached_property
     def _balance(self) -> np.ndarray:
@@ -68,8 +86,15 @@ class Model:
 
 def load_model(folder: Path, relation: Relation) -> Model:
     interactions = Interactions(relation)
-    model = Model.of_tensors(lambda name: TensorFile(folder / name).read(), interactions)
-    stored = len(model.filter.basis), len(model.constants.hops)
+
+    def read(name: str) -> np.ndarray:
+        return TensorFile(folder / name).read()
+
+    if not (folder / "format").exists():
+        # The upgrade step knows every family, so it lies above this module.
+        read = resolve_name("pgl_dist.upgrade.recommender:todays_reader")(folder)
+    model = Model.of_tensors(read, interactions)
+    stored = len(model.filter.basis), len(model.constants.neighbors)
     if stored != (interactions.num_items, len(interactions.views)):
         raise UserError(f"{folder} does not fit the run's links/ folder. Restore both from a copy.")
     return model

@@ -16,7 +16,7 @@ from pgl_dist.errors import UserError
 from pgl_dist.evaluation.holdout import hold_out
 from pgl_dist.evaluation.link_folder import write_links
 from pgl_dist.evaluation.links import link_metrics, warn_if_below_popularity
-from pgl_dist.models.recommend.filter import Constants, Filter
+from pgl_dist.models.recommend.filter import Filter, Scaling
 from pgl_dist.models.recommend.histories import Interactions
 from pgl_dist.models.recommend.keys import RecommenderConfig
 from pgl_dist.models.recommend.model import Model
@@ -31,6 +31,8 @@ from pgl_dist.storage.chunks import RowArray
 from pgl_dist.training.trainer import Inputs, StepReport, Trainer
 
 log = logging.getLogger(__name__)
+
+_LEAST_GAIN = 1.01  # in NDCG, for a scaling to show that trying more may pay
 
 
 class RecommenderTrainer(Trainer):
@@ -67,6 +69,7 @@ class RecommenderTrainer(Trainer):
         self._interactions = Interactions(relation)
         self._scaling = SCALINGS[0]  # of the best trial so far
         self._best: Trial | None = None  # after a resume it has no filters
+        self._stalled = 0  # scalings in a row that have gained too little
         self._model: Model | None = None
 
     def protocol(self) -> dict[str, str]:
@@ -74,14 +77,18 @@ class RecommenderTrainer(Trainer):
 
     def train(self, first_step: int) -> Generator[StepReport, None, None]:
         for scaling in SCALINGS[first_step : self.config.epoch]:
+            before = self._best.ndcg if self._best else -1.0
             if self._tuner.users:
                 with phase("Tuning"):
-                    trial = self._tuner.tune(self._tuner.filters(scaling), with_hops=True)
-                if self._best is None or trial.ndcg > self._best.ndcg:
-                    self._scaling, self._best, self._model = scaling, trial, None
+                    self._try(scaling)
             ndcg = self._best.ndcg if self._best else 0.0
+            self._stalled = 0 if ndcg > _LEAST_GAIN * before else self._stalled + 1
             ratios = {"loss": (1 - ndcg, 1.0), "valid_ndcg@20": (ndcg, 1.0)}
             yield StepReport(1, ratios, {"samples": self._tuner.users})
+
+    @property
+    def should_stop(self) -> bool:
+        return self._stalled >= self.config.patience
 
     def evaluate(self) -> dict[str, Any]:
         if self._test is None:
@@ -93,7 +100,11 @@ class RecommenderTrainer(Trainer):
 
     def state_dict(self) -> Mapping[str, RowArray]:
         tuned = np.array([self._best.ndcg if self._best else -1.0])
-        return {**self._fitted().tensors(), "valid_ndcg": tuned}
+        return {
+            **self._fitted().tensors(),
+            "valid_ndcg": tuned,
+            "stalled": np.array([self._stalled]),
+        }
 
     def load_state_dict(self, checkpoint: Checkpoint) -> None:
         def read(name: str) -> np.ndarray:
@@ -101,6 +112,7 @@ class RecommenderTrainer(Trainer):
 
         self._model = Model.of_tensors(read, self._interactions)
         self._scaling = self._model.filter.scaling
+        self._stalled = int(read("stalled")[0])
         ndcg = float(read("valid_ndcg")[0])
         if ndcg >= 0:
             self._best = Trial([], self._model.constants, ndcg, [])
@@ -129,23 +141,42 @@ class RecommenderTrainer(Trainer):
             log.warning("There are too few edges to hold any out, so no constants are tuned.")
         return Tuner(folds, config.embed_size, config.seed, self._threads)
 
+    def _try(self, scaling: Scaling) -> None:
+        """Keeps the scaling if it is the best so far."""
+        filters = self._tuner.filters(scaling)
+        if self._best is None:
+            trial = self._tuner.tune(filters, with_hops=True)
+        else:
+            if not self._best.filters:  # the job has resumed
+                own = self._tuner.filters(self._scaling)
+                self._best = self._tuner.trial(own, self._best.constants)
+            start = first_constants(filters[0], with_hops=True)
+            trial = self._tuner.challenge(self._best, filters, start)
+        if trial is not self._best:
+            self._scaling, self._best, self._model = scaling, trial, None
+
     def _fitted(self) -> Model:
         """The best constants so far, on all the training edges."""
         if self._model is None:
-            random, rank = generator(self.config.seed, "svd"), self.config.embed_size
             with phase("Fitting the filter and the vectors"):
-                filter = Filter.fit(self._interactions, self._scaling, rank, random, self._threads)
-                self._model = Model(filter, *self._constants(filter))
+                self._model = self._tuned_model(self._best) if self._best else self._plain_model()
         return self._model
 
-    def _constants(self, filter: Filter) -> tuple[Constants, Constants]:
-        if self._best is None:
-            return first_constants(filter, with_hops=True), first_constants(filter, with_hops=False)
-        filters = self._best.filters or self._tuner.filters(self._scaling)
-        vectors = self._tuner.tune(filters, with_hops=False)
+    def _plain_model(self) -> Model:
+        filter = self._filter(generator(self.config.seed, "svd"))
+        lists, vectors = (first_constants(filter, with_hops=hops) for hops in (True, False))
+        return Model(filter, lists, vectors)
+
+    def _tuned_model(self, best: Trial) -> Model:
+        vectors = self._tuner.tune(best.filters, with_hops=False)
         log.info(
             "NDCG@20 on edges held out of the training data: %.4f, and %.4f by the vectors alone.",
-            self._best.ndcg,
+            best.ndcg,
             vectors.ndcg,
         )
-        return self._best.constants, vectors.constants
+        # A fold has nine tenths of the edges, so its singular vectors are nearly the final ones.
+        return Model(self._filter(best.filters[0].basis), best.constants, vectors.constants)
+
+    def _filter(self, start: np.random.Generator | np.ndarray) -> Filter:
+        rank = self.config.embed_size
+        return Filter.fit(self._interactions, self._scaling, rank, start, self._threads)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,9 @@ from scipy import sparse
 
 from pgl_dist.evaluation.holdout import latest_edges, random_edges, without
 from pgl_dist.evaluation.links import NDCG, ideal_dcg, recall_and_ndcg
-from pgl_dist.models.recommend.filter import HOPS, Constants, Filter, FilterScorer, Scaling
+from pgl_dist.models.recommend.filter import HALF_HOP, HOP_TERMS, Constants, Filter, Scaling
 from pgl_dist.models.recommend.histories import Interactions
+from pgl_dist.models.recommend.scorer import FilterScorer, TunedFilter, in_blocks
 from pgl_dist.models.recommend.smooth_ndcg import Shortlists, fit_constants
 from pgl_dist.ranking.relation import Relation
 from pgl_dist.sampling.keys import generator, stream_key
@@ -25,9 +27,8 @@ SCALINGS = (
     Scaling(0.15, 0.15, 0),
 )
 SHARE = 0.1  # of the training edges, in each fold
-_USERS, _EDGES, _MOST_FOLDS = 4000, 20_000, 5  # folds are added until there are that many of either
-_SHORTLIST, _TRIES = 100, 3
-_FEW_EDGES = 300_000  # below this, constants are fitted twice
+_USERS, _EDGES, _MOST_FOLDS = 4000, 15_000, 5  # folds are added until there are that many of either
+_SHORTLIST, _TRIES = 96, 3
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def make_folds(relation: Relation, seed: int, *, by_time: bool) -> list[Fold]:
             break
         interactions = Interactions(without(relation, choice))
         users = np.unique(held[:, 0])
-        users = users[interactions.histories.items.sizes[users - relation.sources.start] > 0]
+        users = users[interactions.items.sizes[users - relation.sources.start] > 0]
         room = _USERS - sum(len(fold.users) for fold in folds)
         users = np.sort(random.permutation(users)[:room])
         if len(users):
@@ -91,9 +92,9 @@ def _interest(
 def first_constants(filter: Filter, *, with_hops: bool) -> Constants:
     """Near GF-CF's, with bands that fade so that no choice of rank is far wrong."""
     views, bands = len(filter.interactions.views), len(filter.band_shapes)
-    hops, gains = np.zeros((views, HOPS + 1)), np.zeros((views, bands))
+    hops, gains = np.zeros((views, HOP_TERMS)), np.zeros((views, bands))
     hops[:2, 0] = 0.5 * with_hops
-    hops[:2, HOPS] = 0.5 * (with_hops and filter.users_are_items)
+    hops[:2, HALF_HOP] = 0.5 * (with_hops and filter.users_are_items)
     gains[1] = np.linspace(0.4, 0.1, bands)
     if "weight" in filter.interactions.views:
         weight = filter.interactions.views.index("weight")
@@ -110,55 +111,66 @@ class Tuner:
         self.users = sum(len(fold.users) for fold in folds)
 
     def filters(self, scaling: Scaling) -> list[Filter]:
+        """By fold. Each starts from its own fold's first, since another's has seen its test."""
+        if scaling == SCALINGS[0]:
+            return self._first_filters
         return [
-            Filter.fit(
-                f.interactions, scaling, self._rank, generator(self._seed, "svd"), self._threads
-            )
-            for f in self._folds
+            Filter.fit(first.interactions, scaling, self._rank, first.basis, self._threads)
+            for first in self._first_filters
         ]
 
     def tune(self, filters: Sequence[Filter], *, with_hops: bool) -> Trial:
-        best = self.trial(filters, first_constants(filters[0], with_hops=with_hops))
-        for _ in range(2 if len(filters[0].interactions.histories.items.rows) < _FEW_EDGES else 1):
-            better = self.improved(best)
-            if better is best:
-                break
-            best = better
-        return best
+        start = first_constants(filters[0], with_hops=with_hops)
+        return self.challenge(self.trial(filters, start), filters, start)
 
-    def improved(self, trial: Trial) -> Trial:
-        """Fits constants to the trial's shortlists, and keeps them if all items rank better."""
+    def challenge(self, best: Trial, filters: Sequence[Filter], start: Constants) -> Trial:
+        """Fits constants for `filters` to the shortlists of `best`. Returns the better trial."""
         parts = [
-            self._shortlists(*of_fold, with_hops=bool(trial.constants.hops.any()))
-            for of_fold in zip(self._folds, trial.filters, trial.shortlists, strict=True)
+            self._shortlists(*of_fold, with_hops=bool(start.neighbors.any()))
+            for of_fold in zip(self._folds, filters, best.shortlists, strict=True)
         ]
         blocks = [block for part in parts for block in part]
         if not blocks:
-            return trial
+            return best
         lists = Shortlists(*map(np.concatenate, zip(*blocks, strict=True)))
-        constants = fit_constants(lists, trial.constants)
+        constants = fit_constants(lists, start, self._threads)
         if "weight" in self._folds[0].interactions.views:  # more weight is never less interest
             weight = self._folds[0].interactions.views.index("weight")
-            for values in (constants.hops, constants.bands):
+            for values in (constants.neighbors, constants.bands):
                 values[weight] = values[weight].clip(min=0)
         for _ in range(_TRIES):
-            fitted = self.trial(trial.filters, constants)
-            if fitted.ndcg > trial.ndcg:
-                return fitted
-            # The new constants may favour items outside the shortlists, so halve the change.
-            pairs = zip(constants, trial.constants, strict=True)
+            # Constants that lose on the shortlists are not worth a ranking of all items.
+            if lists.ndcg(constants) > best.ndcg * self.users:
+                fitted = self.trial(filters, constants)
+                if fitted.ndcg > best.ndcg:
+                    return fitted
+            # They may favour items outside the shortlists, or be clipped, so halve the change.
+            pairs = zip(constants, start, strict=True)
             constants = Constants(*((new + old) / 2 for new, old in pairs))
-        return trial
+        return best
 
     def trial(self, filters: Sequence[Filter], constants: Constants) -> Trial:
         shortlists, values = [], []
         for fold, filter in zip(self._folds, filters, strict=True):
-            relation, scorer = fold.interactions.relation, FilterScorer.of(filter, constants)
-            seen, top = relation.seen(fold.users), min(_SHORTLIST, len(relation.targets))
-            rows = scorer.best(fold.users, relation.targets, seen, top, self._threads).targets
+            relation, scorer = (
+                fold.interactions.relation,
+                FilterScorer.of(TunedFilter(filter, constants)),
+            )
+            seen = relation.seen(fold.users)
+            rows = scorer.best(
+                fold.users, relation.targets, seen, _SHORTLIST, self._threads
+            ).targets
             shortlists.append(rows)
             values.append(recall_and_ndcg(fold.gains(rows), fold.wanted.getnnz(axis=1))[NDCG])
         return Trial(filters, constants, float(np.concatenate(values).mean()), shortlists)
+
+    @cached_property
+    def _first_filters(self) -> list[Filter]:
+        random = generator(self._seed, "svd")
+        return [
+            Filter.fit(fold.interactions, SCALINGS[0], self._rank, random, self._threads)
+            for fold in self._folds
+        ]
 
     def _shortlists(
         self, fold: Fold, filter: Filter, rows: np.ndarray, *, with_hops: bool
@@ -170,9 +182,10 @@ class Tuner:
 
         def block(run: np.ndarray) -> tuple[np.ndarray, ...]:
             lines = useful[run]
-            histories = fold.interactions.histories.take(fold.users[lines] - relation.sources.start)
-            filled, items = rows[lines] >= 0, (rows[lines] - relation.targets.start).clip(min=0)
-            terms = filter.terms(histories, items, with_hops=with_hops) * filled[:, :, None]
+            histories = fold.interactions.histories(fold.users[lines] - relation.sources.start)
+            filled = (rows[lines] >= 0).astype(np.float32)
+            items = (rows[lines] - relation.targets.start).clip(min=0)
+            terms = filter.terms(histories, items, with_hops=with_hops) * filled[:, None]
             return terms, filter.log_degrees[items] * filled, filled, gains[lines]
 
-        return list(filter.in_blocks(block, len(useful), self._threads))
+        return in_blocks(block, len(useful), self._threads)

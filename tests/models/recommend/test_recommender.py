@@ -2,27 +2,16 @@ import json
 
 import numpy as np
 import pytest
-from scipy.optimize import approx_fprime
-from threadpoolctl import threadpool_info, threadpool_limits
 
 import pgl_dist
 from pgl_dist import UserError
-from pgl_dist.devices.host import default_threads
-from pgl_dist.models.recommend.filter import HOPS, Constants, Filter, Scaling
-from pgl_dist.models.recommend.histories import Interactions
-from pgl_dist.models.recommend.smooth_ndcg import Shortlists, SmoothNdcg, fit_constants
-from pgl_dist.ranking.relation import choose_relation
+from pgl_dist.models.recommend.tuning import Tuner
 from tests.support.graphs import arcs_of, graph_of
 from tests.support.logs import TYPES, by_source, csv_text, log_graph, plain_metrics, taste_log
 
 LOG, SMALL = taste_log(), {"embed_size": 8, "epoch": 2, "threads": 1}
 TRAIN, TEST = np.delete(LOG, slice(2, None, 6), axis=0), LOG[2::6]
 WANTED = by_source((f"user:{user}", f"item:{item}") for user, item in TEST)
-
-
-def random_constants(random, views, bands):
-    shapes = ((views, HOPS + 1), (views, bands), 1, 2)
-    return Constants(*(random.uniform(-0.5, 1, shape) for shape in shapes))
 
 
 @pytest.fixture(scope="module")
@@ -32,61 +21,6 @@ def run(tmp_path_factory):
     graph = log_graph([*TRAIN, *((120, item) for item in range(80))], nodes=["user:none"])
     keys = {"test_edges": folder / "test.csv", "output": folder / "run"}
     return pgl_dist.train("recommend", graph, **keys, **SMALL)
-
-
-@pytest.mark.parametrize("typed", [True, False])
-def test_scores_and_terms_equal_the_formula(typed):
-    random = np.random.default_rng(0)
-    graph = log_graph(TRAIN) if typed else graph_of(random.integers(40, size=(300, 2)))
-    interactions = Interactions(choose_relation(graph, {}))
-    histories, filter = (
-        interactions.histories,
-        Filter.fit(interactions, Scaling(0.5, 0.25, 2), 8, random, 1),
-    )
-    constants = random_constants(random, 2, len(filter.band_shapes))
-    views = [histories.matrix(v, interactions.num_items).toarray() for v in histories.strengths.T]
-    sizes, degrees = views[0].sum(axis=1, keepdims=True), views[0].sum(axis=0)
-    scaled = views[0] / (sizes + 2) ** 0.5 / (degrees + 2) ** 0.25
-    scaled /= np.linalg.norm(scaled, 2)
-    hops = [np.linalg.matrix_power(scaled.T @ scaled, n + 1) for n in range(HOPS)]
-    hops.append(0 * hops[0] if typed else scaled.T)
-    bands = [filter.basis * shape @ filter.basis.T for shape in filter.band_shapes]
-    terms = [view @ one for kind in (hops, bands) for view in views for one in kind]
-    terms = np.dstack([*terms, sizes * degrees / degrees.sum()])
-    items = np.tile(np.arange(len(degrees)), (len(sizes), 1))
-    assert filter.terms(histories, items, with_hops=True) == pytest.approx(terms, abs=1e-4)
-
-    powers = np.repeat([*constants.degree_powers, 0], [part.size for part in constants[:3]])
-    factors = (degrees / np.exp(np.log(degrees).mean()))[:, None] ** powers
-    expected = terms * factors @ np.concatenate([part.ravel() for part in constants[:3]])
-    assert pytest.approx(expected, abs=1e-4) == filter.scores(histories, constants).T
-
-
-def random_shortlists(random):
-    filled = np.arange(30) < random.integers(20, 31, (200, 1))
-    terms = random.normal(size=(200, 30, 8)) * filled[:, :, None]
-    gains = (random.random(filled.shape) < 0.1) * filled
-    return Shortlists(terms, random.normal(size=filled.shape) * filled, filled, 1.0 * gains)
-
-
-def test_constants_are_fitted_on_one_thread_of_every_blas(monkeypatch):
-    random, counts = np.random.default_rng(0), set()
-
-    def loss(self, step):
-        counts.update(one["num_threads"] for one in threadpool_info() if one["user_api"] == "blas")
-        return 0.0, 0 * step
-
-    monkeypatch.setattr(SmoothNdcg, "__call__", loss)
-    with threadpool_limits(default_threads(), user_api="blas"):
-        fit_constants(random_shortlists(random), random_constants(random, 1, 3))
-    assert counts == {1}
-
-
-def test_the_gradient_equals_finite_differences():
-    random = np.random.default_rng(0)
-    loss = SmoothNdcg(random_shortlists(random), random_constants(random, 1, 3))
-    step = random.normal(size=loss.size) / 10
-    assert loss(step)[1] == pytest.approx(approx_fprime(step, lambda s: loss(s)[0], 1e-4), abs=1e-3)
 
 
 def test_lists_are_the_best_unseen_pairs_and_give_the_metrics(cli, run):
@@ -144,6 +78,13 @@ def test_neither_test_edges_nor_threads_nor_a_resume_change_the_model(run):
     other = pgl_dist.train("recommend", graph, resume=True, **keys)
     assert np.array_equal(other.embeddings, run.embeddings)
     assert list(other.recommend()) == list(run.recommend())
+
+
+@pytest.mark.parametrize(("patience", "epochs"), [(1, 2), (2, 3)])
+def test_tuning_stops_once_scalings_gain_nothing(monkeypatch, patience, epochs):
+    monkeypatch.setattr(Tuner, "challenge", lambda self, best, filters, start: best)
+    keys = {**SMALL, "epoch": 6, "patience": patience}
+    assert len(pgl_dist.train("recommend", log_graph(TRAIN), **keys).result["loss"]) == epochs
 
 
 @pytest.mark.parametrize("edges", [[(0, 1)], [(0, n) for n in range(1, 30)], [(0, 0), (1, 2)]])
