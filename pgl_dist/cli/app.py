@@ -10,7 +10,7 @@ import typer
 
 from pgl_dist._version import __version__
 from pgl_dist.cli.messages import Overrides, user_facing
-from pgl_dist.devices.process import own_process
+from pgl_dist.devices.process import own_process, run_and_exit
 
 # Each command's module in commands/.
 COMMANDS = {
@@ -50,6 +50,12 @@ def main(arguments: list[str] | None = None) -> None:
     """The `pgl-dist` command. Given `arguments`, it is a guest in its caller's process."""
     if arguments is None:
         own_process()
+        run_and_exit(_run_command)
+    else:
+        _run_command(arguments)
+
+
+def _run_command(arguments: list[str] | None = None) -> None:
     app = typer.Typer(no_args_is_help=True, callback=_root, **_PLAIN)
     words = sys.argv[1:] if arguments is None else arguments
     # Building a command's parser takes time, so only help and mistakes get all of them.

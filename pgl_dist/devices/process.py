@@ -4,18 +4,60 @@ import atexit
 import gc
 import os
 import sys
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 _owned = False
+# A library reads its variable once, as it is loaded. The user's own value comes first.
+_VARIABLES = {
+    "GLOG_minloglevel": "2",  # only the errors of Paddle's C++ log
+    # An idle thread spins for 2^20 cycles. By default it holds a core for a tenth of a second.
+    "OPENBLAS_THREAD_TIMEOUT": "20",
+    "PYDANTIC_DISABLE_PLUGINS": "1",  # or it would search every installed package for them
+}
 
 
 def own_process() -> None:
     """Declares that this process exists for one command, and has no caller to disturb."""
     global _owned
     _owned = True
-    os.environ.setdefault("GLOG_minloglevel", "2")  # only the errors of Paddle's C++ log
+    for name, value in _VARIABLES.items():
+        os.environ.setdefault(name, value)
     gc.set_threshold(100_000)  # imports make many objects, and none of them is garbage
     atexit.register(gc.freeze)  # or Python would search all its modules for garbage as it exits
+
+
+def run_and_exit(command: Callable[[], object]) -> None:
+    """Runs the one command of an owned process, which ends by raising SystemExit.
+
+    After a success Python does not take the time to dismantle its modules. It still waits for all
+    threads, and runs the exit handlers that the command has registered.
+    """
+    statuses: list[object] = []
+    atexit.register(_leave, statuses)  # the first to be registered is the last to run
+
+    def run() -> None:
+        command()
+
+    # CPython keeps frames in chunks of 16 KB, and maps and unmaps one at each call that crosses a
+    # chunk's end, which nested imports may do thousands of times. A huge frame gets a chunk of
+    # twice its size, whose other half then holds all deeper frames.
+    run.__code__ = run.__code__.replace(co_stacksize=1 << 16)
+    try:
+        run()
+    except SystemExit as end:
+        statuses.append(end.code)
+        raise
+
+
+def _leave(statuses: list[object]) -> None:
+    # These two hold devices and peers. A user's model, which needs Paddle, may hold open files.
+    if statuses == [0] and not sys.modules.keys() & {"paddle", "cupy"}:
+        with suppress(OSError, ValueError, AttributeError):  # a broken stream is left to Python
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(0)
 
 
 def is_own_process() -> bool:

@@ -92,13 +92,30 @@ def test_only_the_command_line_tunes_malloc(monkeypatch, arguments):
     libc = Mock()
     monkeypatch.setattr(process, "_owned", False)
     monkeypatch.setattr(process, "atexit", Mock())
-    monkeypatch.setenv("GLOG_minloglevel", "2")
+    monkeypatch.setattr(os, "environ", dict(os.environ))
     monkeypatch.setattr(sys, "argv", ["pgl-dist", "--version"])
     with pytest.raises(SystemExit):
         main(arguments)
     monkeypatch.setattr(ctypes, "CDLL", lambda name: libc)
     host.keep_freed_memory()
     assert libc.mallopt.called == (arguments is None)
+
+
+@pytest.mark.parametrize("status", [0, 3])
+def test_a_quick_exit_keeps_the_status_the_output_the_threads_and_the_handlers(status):
+    code = f"""
+import atexit, sys, threading
+from pgl_dist.devices.process import run_and_exit
+
+def command():
+    atexit.register(print, "handler")
+    threading.Thread(target=lambda: (threading.main_thread().join(), print("thread"))).start()
+    sys.exit({status})
+
+run_and_exit(command)
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.returncode, done.stdout.split()) == (status, ["thread", "handler"])
 
 
 def private_names(source):
