@@ -15,7 +15,7 @@ from pgl_dist.data.raw import RawGraph, as_dictionary, coded
 from pgl_dist.data.tabular.opening import is_parquet
 from pgl_dist.data.tabular.source import code_page_of
 from pgl_dist.errors import UserError
-from pgl_dist.graph.arrow import from_texts, held_values, to_flags, to_numbers, to_utf8
+from pgl_dist.graph.arrow import from_texts, held_values, matches, to_flags, to_numbers, to_utf8
 from pgl_dist.graph.ids import NodeIds
 
 BLANK = "<blank>"  # what a table gives for an empty cell
@@ -35,7 +35,7 @@ def may_be_respelled(raw: RawGraph, keys: DataKeys) -> bool:
     if pools[0].equals(pools[1]):
         pools.pop()
     texts = [pool for pool in pools if not pa.types.is_integer(pool.type)]
-    odd = any(_matches(pool, f"{_NO_NODE}|{_DECIMAL}|-1").any() for pool in texts)
+    odd = any(matches(pool, f"{_NO_NODE}|{_DECIMAL}|-1").any() for pool in texts)
     numbers = [to_numbers(pool) for pool in pools if pa.types.is_signed_integer(pool.type)]
     has_minus_one = any(some.min(initial=0) == -1 for some in numbers)
     return odd or has_minus_one or keys.missing_ids is not None
@@ -48,17 +48,17 @@ def without_node(column: pa.Array, other: pa.Array, keys: DataKeys, where: str) 
     if keys.missing_ids is not None or keys.exact_ids:
         listed = from_texts([BLANK, *(keys.missing_ids or "").split(",")])
         return _among(ids, listed)[codes]
-    marks = _matches(ids, _NO_NODE)
-    have_digits = _matches(ids, r".*\d.*")[~marks]
+    marks = matches(ids, _NO_NODE)
+    have_digits = matches(ids, r".*\d.*")[~marks]
     are_codes = len(have_digits) >= 10 and have_digits.mean() >= 0.9
     uses = np.bincount(codes, minlength=len(ids))
     is_hub = uses >= max(5, uses.max())
-    if are_codes or (len(have_digits) and _matches(ids, _WHOLE)[~marks].all()):
-        doubted = _matches(ids, "-1") & is_hub & (_matches(ids, r"-\d+").sum() == 1)
+    if are_codes or (len(have_digits) and matches(ids, _WHOLE)[~marks].all()):
+        doubted = matches(ids, "-1") & is_hub & (matches(ids, r"-\d+").sum() == 1)
     else:  # among words NA may be Namibia. It is in doubt if it behaves unlike the other ids.
         one_sided = ~_among(ids, as_dictionary(other).dictionary)
-        doubted = _matches(ids, _NULLS) & (is_hub | (one_sided & (uses > 1)))
-        marks = _matches(ids, _NEVER_IDS)
+        doubted = matches(ids, _NULLS) & (is_hub | (one_sided & (uses > 1)))
+        marks = matches(ids, _NEVER_IDS)
     for place in np.flatnonzero(doubted):
         raise UserError(
             f"{where}: {uses[place]:,} rows have '{ids[place]}' as an end. Set "
@@ -72,7 +72,7 @@ def with_whole_ends(raw: RawGraph, where: str) -> RawGraph:
     """Where some ids have real decimals, as 0704.0001 or 1.5 has, all stay as they are typed."""
     ends = [as_dictionary(raw.sources), as_dictionary(raw.targets)]
     for end in ends:
-        if _matches(end.dictionary, _DECIMAL).any() and not _are_whole(end.dictionary):
+        if matches(end.dictionary, _DECIMAL).any() and not _are_whole(end.dictionary):
             return replace(raw, spec={**raw.spec, "exact_ids": True})
     return replace(raw, sources=whole_ids(ends[0], where), targets=whole_ids(ends[1], where))
 
@@ -80,7 +80,7 @@ def with_whole_ends(raw: RawGraph, where: str) -> RawGraph:
 def whole_ids(column: pa.Array, where: str = "the ids") -> pa.Array:
     """765 for 765.0 and 100000 for 1e+05, if the column holds only whole numbers."""
     values = held_values(column)
-    if pa.types.is_integer(values.type) or not _matches(values, _DECIMAL).any():
+    if pa.types.is_integer(values.type) or not matches(values, _DECIMAL).any():
         return column
     import pyarrow.compute as pc
 
@@ -88,7 +88,7 @@ def whole_ids(column: pa.Array, where: str = "the ids") -> pa.Array:
     ids = column.dictionary
     if not _are_whole(ids):
         return column
-    if _matches(ids, _SCIENTIFIC).any():
+    if matches(ids, _SCIENTIFIC).any():
         ids = from_texts(_written_out(one, where) for one in ids.to_pylist())
     merged = pc.replace_substring_regex(ids, r"\.0+$", "").dictionary_encode()
     return coded(to_numbers(merged.indices)[to_numbers(column.indices)], merged.dictionary)
@@ -130,13 +130,7 @@ def _written_out(text: str, where: str) -> str:
 
 
 def _are_whole(ids: pa.Array) -> bool:
-    return bool(_matches(ids, _WHOLE).all())
-
-
-def _matches(ids: pa.Array, pattern: str) -> np.ndarray:
-    import pyarrow.compute as pc
-
-    return to_flags(pc.match_substring_regex(ids.cast(pa.large_string()), f"^({pattern})$"))
+    return bool(matches(ids, _WHOLE).all())
 
 
 def _among(ids: pa.Array, others: pa.Array) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.probe import Probe, fit_probe
 from pgl_dist.evaluation.seen import Seen
-from pgl_dist.graph.ids import NodeIds
+from pgl_dist.graph.ids import NodeIds, in_text_order
 from pgl_dist.graph.node_data import Labels
 from pgl_dist.progress import phase
 from pgl_dist.storage.chunks import row_runs
@@ -31,12 +31,10 @@ def scored_rows(ids: NodeIds, labels: Labels, seen: Seen | None = None) -> np.nd
 
     They are ordered by id, so that any tool's vectors for a graph meet the same splits.
     """
-    import pyarrow.compute as pc  # slow to import, and a job without labels has no use for it
-
     rows = labels.labelled_rows()
     if seen:
         rows = rows[~seen.labels(ids)[rows]]
-    rows = rows[np.asarray(pc.sort_indices(ids.take(rows).text()))]
+    rows = in_text_order(ids, rows)
     if len(rows) > MOST_NODES:
         rows = np.random.default_rng(0).choice(rows, MOST_NODES, replace=False)
     return rows

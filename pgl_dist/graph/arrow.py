@@ -1,13 +1,16 @@
 """NumPy arrays as Arrow arrays and back, without copies.
 
 pyarrow's own conversions import pandas where it is installed, which costs more time and memory
-than loading a small graph does.
+than loading a small graph does. So does pyarrow.compute, which Python stands in for on few values.
 """
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
+
+FEW = 50_000  # Python goes through so many texts sooner than pyarrow.compute is imported
 
 
 def from_numbers(values: np.ndarray) -> pa.Array:
@@ -44,7 +47,7 @@ def from_utf8(offsets: np.ndarray, data: np.ndarray | bytes) -> pa.Array:
 
 
 def to_utf8(array: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    _, offsets, data = array.cast(pa.large_string()).buffers()
+    _, offsets, data = as_type(array, pa.large_string()).buffers()
     ends = np.frombuffer(offsets, np.int64, len(array) + 1, array.offset * 8)
     return ends - ends[0], np.frombuffer(data or b"", np.uint8)[ends[0] : ends[-1]]
 
@@ -52,6 +55,22 @@ def to_utf8(array: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 def from_texts(texts: Iterable[str]) -> pa.Array:
     encoded = [text.encode() for text in texts]
     return from_utf8(np.cumsum([0, *map(len, encoded)], dtype=np.int64), b"".join(encoded))
+
+
+def as_type(array: pa.Array, kind: pa.DataType) -> pa.Array:
+    """A cast imports pyarrow.compute even if it has nothing to do."""
+    return array if array.type == kind else array.cast(kind)
+
+
+def matches(array: pa.Array, pattern: str) -> np.ndarray:
+    """Whether each value, as text, is all of `pattern`. Its classes, as `\\d`, are ASCII."""
+    texts = as_type(array, pa.large_string())
+    if len(texts) <= FEW and not texts.null_count:
+        fullmatch = re.compile(pattern, re.ASCII).fullmatch
+        return np.array([fullmatch(text) is not None for text in texts.to_pylist()], bool)
+    import pyarrow.compute as pc
+
+    return to_flags(pc.match_substring_regex(texts, f"^({pattern})$"))
 
 
 def held_values(column: pa.Array) -> pa.Array:

@@ -1,6 +1,6 @@
 """The ids that users gave their nodes, in row order.
 
-pyarrow.compute is imported where it is used, since a graph of integer ids never needs it.
+pyarrow.compute is imported where it is used, since most graphs never need it.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,11 +14,14 @@ from pgl_dist._native.graph import gather, sort_texts
 from pgl_dist.devices.host import default_threads
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import (
+    FEW,
+    as_type,
     decoded,
     from_numbers,
     from_texts,
     from_utf8,
     held_values,
+    matches,
     to_numbers,
     to_utf8,
 )
@@ -28,7 +31,7 @@ from pgl_dist.storage.spool import spooled
 MAX_NODES = 2**31 - 1
 MAX_ID_BYTES = 4096
 _CHUNK = 1 << 18
-_PLAIN_INTEGER = r"^(0|-?[1-9][0-9]{0,18})$"
+_PLAIN_INTEGER = "0|-?[1-9][0-9]{0,18}"
 
 
 class NodeIds:
@@ -190,6 +193,16 @@ def number_nodes(columns: Sequence[pa.Array]) -> tuple[NodeIds, list[np.ndarray]
     ]
 
 
+def in_text_order(ids: NodeIds, rows: np.ndarray) -> np.ndarray:
+    """The rows, sorted by their ids as text, in which "10" comes before "9"."""
+    if len(ids) <= FEW:
+        texts = list(ids)
+        return np.array(sorted(rows.tolist(), key=texts.__getitem__), rows.dtype)
+    import pyarrow.compute as pc
+
+    return rows[to_numbers(pc.sort_indices(ids.take(rows).text()))]
+
+
 def gathered(table: np.ndarray, places: np.ndarray, first: int = 0) -> np.ndarray:
     """table[places - first] for an int32 table, piece by piece."""
     is_identity = not first and np.array_equal(table, np.arange(len(table), dtype=np.int32))
@@ -231,10 +244,9 @@ def _compact(columns: Sequence[pa.Array]) -> list[pa.Array]:
     """All columns as int64 if that loses nothing (007 is not 7), or else all as text."""
     if all(column.type == pa.int64() for column in columns):
         return list(columns)
-    import pyarrow.compute as pc
 
     def plain(column: pa.Array) -> bool:
-        return pc.all(pc.match_substring_regex(column, _PLAIN_INTEGER)).as_py() is not False
+        return bool(matches(column, _PLAIN_INTEGER).sum() == len(column) - column.null_count)
 
     texts = [column for column in columns if not pa.types.is_integer(column.type)]
     if all(plain(column[:100]) for column in texts) and all(map(plain, texts)):
@@ -242,4 +254,4 @@ def _compact(columns: Sequence[pa.Array]) -> list[pa.Array]:
             return [column.cast(pa.int64()) for column in columns]
         except pa.ArrowInvalid:  # beyond 64 bits
             pass
-    return [column.cast(pa.large_string()) for column in columns]
+    return [as_type(column, pa.large_string()) for column in columns]

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 import pgl_dist
 from pgl_dist._native.graph import count_loops
 from pgl_dist.graph.adjacency import build_csr
+from pgl_dist.graph.arrow import from_texts, matches
 from pgl_dist.graph.graph import out_weight
-from pgl_dist.graph.ids import NodeIds, number_nodes
+from pgl_dist.graph.ids import NodeIds, in_text_order, number_nodes
 from pgl_dist.graph.store import fingerprint
 from tests.support.graphs import arcs_of, graph_of
 
@@ -77,3 +78,13 @@ def test_many_ids_are_written_as_few_are(ids, monkeypatch):
     assert b"".join(node_ids.lines()) == expected
     monkeypatch.setattr("pgl_dist.graph.ids._CHUNK", 2)
     assert b"".join(node_ids.lines()) == expected
+
+
+@pytest.mark.parametrize("few", [0, 100])
+def test_python_and_arrow_match_and_order_ids_alike(monkeypatch, few):
+    monkeypatch.setattr("pgl_dist.graph.arrow.FEW", few)
+    monkeypatch.setattr("pgl_dist.graph.ids.FEW", few)
+    texts = from_texts(["12", "a", "\u0663", "1a", "NULL", "\U0001f600", "\uffe5"])
+    assert np.flatnonzero(matches(texts, r"\d+|(?i:null)")).tolist() == [0, 4]
+    assert in_text_order(NodeIds(texts), np.arange(7)).tolist() == [0, 3, 4, 1, 2, 6, 5]
+    assert in_text_order(NodeIds.counting(12), np.array([2, 9, 10])).tolist() == [10, 2, 9]
