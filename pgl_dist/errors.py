@@ -1,6 +1,5 @@
 """The errors that reach a user as one message, without a traceback."""
 
-import difflib
 from collections.abc import Iterable
 
 
@@ -42,6 +41,8 @@ class Stopped(KeyboardInterrupt):
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """' Did you mean ...?' if the word looks like a slip for one choice, and otherwise nothing."""
+    import difflib
+
     word, by_lower = word.lower(), {choice.lower(): choice for choice in choices}
     found = difflib.get_close_matches(word, by_lower, n=1, cutoff=0.75)
     found = found or [choice for choice in by_lower if sorted(choice) == sorted(word)]

@@ -14,11 +14,10 @@ from pgl_dist.devices.paddle_runtime import paddle_state_restored
 from pgl_dist.distributed.agreement import require_same_data
 from pgl_dist.distributed.group import Group
 from pgl_dist.distributed.join import join_group
-from pgl_dist.distributed.launch import report_run_folder
+from pgl_dist.distributed.lifeline import report_run_folder
 from pgl_dist.errors import JobError, UserError
 from pgl_dist.graph.graph import Graph
 from pgl_dist.job_config import ConfigSource, build_config
-from pgl_dist.partition.folder import PartitionFolder
 from pgl_dist.progress import phase
 from pgl_dist.runs.claim import claim_folder, private_files
 from pgl_dist.runs.contents import DATA
@@ -167,6 +166,8 @@ def _run(
             log.info("Resuming at step %d.", step)
         group.on_first(lambda: _begin(folder, trainer, present, resuming))
         if isinstance(trainer.data, Path):  # a host may hold only its own ranks' parts
+            from pgl_dist.partition.folder import PartitionFolder
+
             PartitionFolder.open(trainer.data).keep_as(folder.path / DATA, group)
         group.on_first(folder.record_start)
         # A warm start is saved at once, so that resuming never needs its source.

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from pgl_dist.data.by_node import NodeData
-from pgl_dist.data.nodes.join import attach
 from pgl_dist.data.notes import counted, note, warn_of_lookalikes
 from pgl_dist.data.raw import RawGraph
 from pgl_dist.data.typed import node_types
@@ -44,7 +43,10 @@ def assemble(raw: RawGraph, where: str) -> Graph:
     linked = graph.outdegree() > 0
     if graph.directed and not linked.all():
         linked[graph.neighbors] = True
-    graph = attach(graph, data, linked)
+    if data.features or data.labels or data.split:
+        from pgl_dist.data.nodes.join import attach
+
+        graph = attach(graph, data, linked)
     if len(lone := np.flatnonzero(~linked)):
         count = "1 node has" if len(lone) == 1 else f"{len(lone):,} nodes have"
         note(f"{where}: {count} no edges, such as '{ids[lone[0]]}'.")

@@ -1,4 +1,7 @@
-"""From the data keys to a Graph."""
+"""From the data keys to a Graph.
+
+Each kind of source imports its own readers, so that a job on one edge file starts soon.
+"""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -9,19 +12,12 @@ from typing import Any
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.config.keys import check_keys
-from pgl_dist.data.datasets.generated import generate_graph, generator_keys, is_generated, is_large
-from pgl_dist.data.datasets.large.layouts import large_layout
-from pgl_dist.data.datasets.named import NAMED
-from pgl_dist.data.nodes.join import normalized, settled
+from pgl_dist.data.nodes.settling import normalized, settled
 from pgl_dist.data.notes import counted, note
 from pgl_dist.data.parts import concatenate
 from pgl_dist.data.raw import RawGraph, repeated
-from pgl_dist.data.readers import folders, objects
-from pgl_dist.data.readers.dgl_csv import dgl_keys
 from pgl_dist.data.readers.edge_list import read_edge_list, read_parts
-from pgl_dist.data.readers.folders import read_split_arrays
 from pgl_dist.data.readers.formats import ATTRIBUTE_KEYS, TABLE_KEYS, format_of
-from pgl_dist.data.readers.objects import read_array_parts, read_edge_array
 from pgl_dist.data.request import EDGE_KEYS, NODE_KEYS, Request
 from pgl_dist.data.spelling import refuse_misread_ids
 from pgl_dist.data.typed import typed_edges
@@ -91,7 +87,7 @@ def _load(source: object, request: Request) -> Graph:
         graph = _from_relations(keys.relations, request)
     elif not keys.dataset:
         raise UserError("No graph was given. Set dataset= to a dataset's name, a file or a folder.")
-    elif is_generated(keys.dataset) and not os.path.exists(keys.dataset):  # noqa: PTH110
+    elif _is_generated(keys.dataset):
         graph = _generated(keys.dataset, request)
     elif (paths := _locate(keys.dataset))[0].is_dir():
         graph = _from_folder(paths[0], request)
@@ -100,9 +96,21 @@ def _load(source: object, request: Request) -> Graph:
     return settled(graph, keys)
 
 
+def _is_generated(dataset: str) -> bool:
+    if os.path.exists(dataset):  # noqa: PTH110
+        return False
+    from pgl_dist.data.datasets.generated import is_generated
+
+    return is_generated(dataset)
+
+
 def _is_named(dataset: str | None) -> bool:
     """Whether it is one of the named datasets, each of which has one kind of node."""
-    return dataset is not None and dataset.lower() in NAMED and not Path(dataset).exists()
+    if dataset is None or os.path.exists(dataset):  # noqa: PTH110
+        return False
+    from pgl_dist.data.datasets.named import NAMED
+
+    return dataset.lower() in NAMED
 
 
 def _locate(dataset: str) -> list[Path]:
@@ -110,6 +118,9 @@ def _locate(dataset: str) -> list[Path]:
     path = Path(dataset).expanduser()
     if os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
         return [path]
+    from pgl_dist.data.datasets.named import NAMED
+    from pgl_dist.data.readers import folders
+
     if dataset.lower() in NAMED:
         return [NAMED[dataset.lower()]()]
     if set(dataset) & set("*?["):
@@ -123,6 +134,10 @@ def _locate(dataset: str) -> list[Path]:
 
 def edge_file(dataset: str) -> Path | None:
     """The first file of a dataset's edges. None for a layout or a store, whose rows are settled."""
+    from pgl_dist.data.datasets.generated import is_generated
+    from pgl_dist.data.datasets.large.layouts import large_layout
+    from pgl_dist.data.readers import folders
+
     if is_generated(dataset) or _is_named(dataset):
         return None
     path = _locate(dataset)[0]
@@ -143,6 +158,8 @@ def _names_in(folder: Path) -> list[str]:
 
 
 def _from_object(source: object, request: Request) -> Graph:
+    from pgl_dist.data.readers import objects
+
     where = f"the {type(source).__name__}"
     extra: tuple[str, ...] = TABLE_KEYS if objects.is_table(source) else ()
     extra = ATTRIBUTE_KEYS if objects.is_networkx(source) else extra
@@ -151,6 +168,8 @@ def _from_object(source: object, request: Request) -> Graph:
 
 
 def _generated(dataset: str, request: Request) -> Graph:
+    from pgl_dist.data.datasets.generated import generate_graph, generator_keys, is_large
+
     request.refuse_unused("a generated graph", "directed")
     spec = generator_keys(dataset, request.keys.directed)
 
@@ -161,6 +180,10 @@ def _generated(dataset: str, request: Request) -> Graph:
 
 
 def _from_folder(folder: Path, request: Request) -> Graph:
+    from pgl_dist.data.datasets.large.layouts import large_layout
+    from pgl_dist.data.readers import folders
+    from pgl_dist.data.readers.dgl_csv import dgl_keys
+
     name = str(folder.resolve())
     if is_store(folder):
         stored = open_graph(folder)
@@ -210,6 +233,8 @@ def _from_files(paths: list[Path], request: Request, split_arrays: Sequence[Path
     def read() -> Graph:
         raw = _read(paths, request)
         if split_arrays:
+            from pgl_dist.data.readers.folders import read_split_arrays
+
             note(f"{where}: split from {', '.join(path.name for path in split_arrays)}.")
             raw = replace(raw, split=read_split_arrays(split_arrays))
         graph = request.build(raw, where)
@@ -270,6 +295,8 @@ def _read(paths: list[Path], request: Request) -> RawGraph:
     note(f"{keys.dataset}: {counted(len(paths), 'part')} of one graph.")
     if form.read is read_edge_list:
         return read_parts(paths, keys)
+    from pgl_dist.data.readers.objects import read_array_parts, read_edge_array
+
     if form.read is read_edge_array:
         return read_array_parts(paths, keys)
     with phase("Reading the parts", len(paths)) as progress:

@@ -1,6 +1,9 @@
-"""The data keys of one load, with the node data that they name."""
+"""The data keys of one load, with the node data that they name.
 
-from collections.abc import Callable
+The readers of node data are imported only if there is some.
+"""
+
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -8,11 +11,8 @@ from typing import Any
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.assemble import assemble
 from pgl_dist.data.cache.graphs import cached_graph
-from pgl_dist.data.nodes.files import keys_in_use, read_node_data, read_nodes, source_files
-from pgl_dist.data.nodes.join import attach
 from pgl_dist.data.ratings import without_dislikes
 from pgl_dist.data.raw import RawGraph
-from pgl_dist.data.readers.markup import spelled_as
 from pgl_dist.data.spec import edge_spec
 from pgl_dist.data.typed import check_typed, settle_types, typed_edges
 from pgl_dist.errors import UserError
@@ -46,7 +46,7 @@ class Request:
 
     def refuse_unused(self, what: str, *used: str, graph: Graph | None = None) -> None:
         """Refuses every key that is neither `used` nor of use to the node data."""
-        allowed = {"dataset"} | keys_in_use(self.sources)
+        allowed = {"dataset"} | _keys_in_use(self.sources)
         if self.keys.time_column:
             allowed.add("date_order")
         # A key may state what is so already.
@@ -66,7 +66,11 @@ class Request:
         # Shares, their seed and the scaling are applied afterwards.
         request["split"] = isinstance(self.keys.split, list)
         request |= {"split_seed": None, "normalize_features": None}
-        files = {name: source_files(source) for name, source in self.sources.items()}
+        files = {}
+        if self.sources:
+            from pgl_dist.data.nodes.files import source_files
+
+            files = {name: source_files(source) for name, source in self.sources.items()}
         request["files"] = {name: [str(p.resolve()) for p in some] for name, some in files.items()}
         request |= {name: None for name in files if isinstance(request[name], str)}
         return cached_graph(request, [*inputs, *(p for some in files.values() for p in some)], read)
@@ -80,21 +84,45 @@ class Request:
             raw = replace(raw, directed=keys.directed)
         raw = without_dislikes(raw, keys, where)
         raw = replace(raw, spec=edge_spec(raw, keys, types))
+        # `label_type` without node data is refused there.
+        if self.sources or keys.label_type or raw.other_ids:
+            raw = self._with_node_data(raw, where)
+        return assemble(raw, where)
+
+    def _with_node_data(self, raw: RawGraph, where: str) -> RawGraph:
+        from pgl_dist.data.nodes.files import read_node_data, read_nodes
+        from pgl_dist.data.readers.markup import spelled_as
+
+        keys = self.keys
         listed = [read_nodes(self.sources["nodes"], keys)] if "nodes" in self.sources else []
         if listed and raw.types:
             check_typed(listed[0], raw.types, keys.nodes or "nodes")
         data = read_node_data(self.sources, keys, raw.types)
         raw = spelled_as(raw, [*listed, *(part.ids for part in vars(data).values() if part)], where)
-        raw = replace(
+        return replace(
             raw,
             nodes=[*raw.nodes, *listed],
             features=data.features or raw.features,
             labels=data.labels or raw.labels,
             split=data.split or raw.split,
         )
-        return assemble(raw, where)
 
     def describe(self, graph: Graph) -> Graph:
         """Applies the node data to a graph whose rows are settled."""
+        from pgl_dist.data.nodes.files import read_node_data
+        from pgl_dist.data.nodes.join import attach
+
         types = graph.types.names if graph.types else ()
         return attach(graph, read_node_data(self.sources, self.keys, types))
+
+
+def _keys_in_use(sources: Mapping[str, Any]) -> set[str]:
+    """The keys that have an effect on these `sources` of node data."""
+    used = {"features", "labels", "split", "split_seed", "label_type", "normalize_features", "task"}
+    if sources:
+        used |= {"id_column", "comment", "encoding", "decimal"}
+    if "features" in sources:
+        used |= {"feature_columns", "category_columns", "missing_features", "date_order"}
+    if "labels" in sources:
+        used |= {"label_column", "exact_classes"}
+    return used

@@ -71,6 +71,8 @@ def _obstacle(engine: str, ranks: int) -> str | None:
         return paddle_obstacle()
     if ranks > 1:
         return _for_nccl(paddle_obstacle())
+    if not has_nvidia_driver():
+        return _no_gpu()
     for_cupy = cuda.obstacle()
     for_paddle = for_cupy and paddle_obstacle()
     if for_paddle:

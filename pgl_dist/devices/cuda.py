@@ -2,9 +2,12 @@
 
 from functools import cache
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
-from pgl_dist.devices.device import Device
 from pgl_dist.devices.host import has_nvidia_driver, home_with, own_gpu
+
+if TYPE_CHECKING:
+    from pgl_dist.devices.device import Device
 
 OLDEST_CARD = 75
 _TRIAL_SOURCE = 'extern "C" __global__ void trial() {}'
@@ -28,7 +31,7 @@ def obstacle() -> str | None:
 
 
 @cache
-def open_device() -> Device:
+def open_device() -> "Device":
     with home_with(".cupy/kernel_cache"):  # which CuPy's import finds and makes
         from pgl_dist.devices.cupy_device import CupyDevice
 

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from pgl_dist.devices.device import Allocation, DeviceArray
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
+
+if TYPE_CHECKING:
+    from pgl_dist.devices.device import DeviceArray
 
 if TYPE_CHECKING:
     from pgl_dist.distributed.fleet_group import FleetGroup
@@ -66,9 +68,11 @@ def exchange(group: Group, outgoing: Sequence[np.ndarray], incoming: Sequence[np
 
 
 def exchange_on_device(
-    group: Group, values: DeviceArray, send_counts: np.ndarray, recv_counts: np.ndarray
-) -> DeviceArray:
+    group: Group, values: "DeviceArray", send_counts: np.ndarray, recv_counts: np.ndarray
+) -> "DeviceArray":
     """`all_to_all` for a whole float32 array of `work_in_paddle`. It counts values, not rows."""
+    from pgl_dist.devices.device import Allocation, DeviceArray
+
     # An array of no values still has a tensor of one.
     tensor = values.memory.handle if values.nbytes else import_paddle().empty([0], "float32")
     got = all_to_all_tensor(group, tensor, send_counts, recv_counts)

@@ -13,13 +13,12 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from typing import IO
 
 from pgl_dist.devices.host import paddle_wheels
 from pgl_dist.devices.process import python_command
 from pgl_dist.distributed.host_link import can_share_memory
-from pgl_dist.distributed.lifeline import LAUNCHER, own_launcher
+from pgl_dist.distributed.lifeline import LAUNCHER, tell_launcher
 from pgl_dist.distributed.sockets import LOOPBACK, reserved_port
 from pgl_dist.errors import UserError
 
@@ -48,23 +47,7 @@ class _Rank:
 
 def report_to_launcher(failure: Failure) -> bool:
     """In a rank of `launch`, hands over the failure, so that it is shown once and not N times."""
-    return _report(failure=asdict(failure))
-
-
-def report_run_folder(path: Path) -> None:
-    """In a rank of `launch`, says that a run has begun, so that a restart can resume it."""
-    _report(run_folder=str(path))
-
-
-def _report(**facts: object) -> bool:
-    launcher = own_launcher()
-    if launcher is None:
-        return False
-    line = f"{json.dumps(facts)}\n".encode()
-    try:
-        return os.write(launcher.reports, line) == len(line)
-    except OSError:  # a full disk
-        return False
+    return tell_launcher(failure=asdict(failure))
 
 
 def rank_environment(rank: int, ranks: int, port: int, device: str) -> dict[str, str]:

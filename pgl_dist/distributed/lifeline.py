@@ -1,6 +1,10 @@
-"""Ends a rank when its launcher is gone. Left alone, it would outlive a SIGKILL to the launcher."""
+"""A rank's tie to its launcher: it reports there, and ends when the launcher is gone.
+
+Left alone, it would outlive a SIGKILL to the launcher.
+"""
 
 import ctypes
+import json
 import os
 import signal
 import sys
@@ -25,6 +29,23 @@ def own_launcher() -> Launcher | None:
     """None unless `--ranks` started this very process. Its own children are not told."""
     numbers = os.environ.pop(LAUNCHER, "").split()
     return Launcher(*map(int, numbers)) if numbers else None
+
+
+def report_run_folder(path: Path) -> None:
+    """In a rank of `launch`, says that a run has begun, so that a restart can resume it."""
+    tell_launcher(run_folder=str(path))
+
+
+def tell_launcher(**facts: object) -> bool:
+    """False if there is none, or if it could not be told."""
+    launcher = own_launcher()
+    if launcher is None:
+        return False
+    line = f"{json.dumps(facts)}\n".encode()
+    try:
+        return os.write(launcher.reports, line) == len(line)
+    except OSError:  # a full disk
+        return False
 
 
 def end_with_parent() -> None:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from pgl_dist.config.links import LinkKeys
 from pgl_dist.data.pairs import dialect_keys, read_rows, rows_of_typed
 from pgl_dist.errors import UserError
+from pgl_dist.evaluation.held_out import HeldOut
 from pgl_dist.evaluation.links import (
     CANDIDATES,
     MOST_EDGES,
@@ -36,15 +37,6 @@ _HOW = {
     "from after that one cut-off",
     "latest": "the latest share of {holdout} of each source's edges",
 }
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    known: Graph  # without the test edges
-    trained_on: Graph  # without the validation edges too
-    test: LinkTest | None = None
-    valid: LinkTest | None = None
-    protocol: dict[str, str] = field(default_factory=dict)  # for `Trainer.protocol`
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.load import load_dataset
-from pgl_dist.data.nodes.join import DEFAULT_SHARES, with_drawn_split
+from pgl_dist.data.nodes.settling import DEFAULT_SHARES, with_drawn_split
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph

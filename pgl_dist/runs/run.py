@@ -3,7 +3,6 @@
 Every job opens its run, so what a method needs is imported only when it is called.
 """
 
-import html
 import json
 import os
 import zipfile
@@ -459,6 +458,8 @@ class Run:
             "epochs": len(self.result["loss"]),
             **{k: f"{v:.4f}" if isinstance(v, float) else v for k, v in self.metrics.items()},
         }
+        import html
+
         rows = (f"<tr><th>{html.escape(k)}<td>{html.escape(str(v))}" for k, v in facts.items())
         return f"<table>{''.join(rows)}</table>"
 

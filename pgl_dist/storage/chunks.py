@@ -8,6 +8,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 CHUNK_BYTES = 1 << 24
+ALL = slice(None)
 
 
 class Rows(Protocol):

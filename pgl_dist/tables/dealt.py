@@ -1,17 +1,18 @@
 """Tables whose rows are dealt to hands, as deals.py plans it."""
 
 from collections.abc import Collection, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pgl_dist.devices.device import DeviceArray
-from pgl_dist.devices.device_rows import ALL, DeviceRows
 from pgl_dist.distributed.exchange import exchange
-from pgl_dist.storage.chunks import row_runs
+from pgl_dist.storage.chunks import ALL, row_runs
 from pgl_dist.tables.deals import DealPlan, Hand
 from pgl_dist.tables.sharding import Sharding
 from pgl_dist.tables.store import Tables, TableSpec, TableStore
+
+if TYPE_CHECKING:
+    from pgl_dist.devices.device_rows import DeviceRows
 
 
 class DealtTables(Tables):
@@ -73,15 +74,17 @@ class DealtTables(Tables):
             self._write_home()
             return self._home.read_rows(name, self._checked(rows), columns)
         gathered = self._gather(name, rows)
-        if isinstance(gathered, DeviceRows):
+        if not isinstance(gathered, np.ndarray):
             return gathered.read(ALL, columns, self.dtype_of(name))
         return gathered[:, columns]
 
-    def packed(self, name: str, rows: slice | np.ndarray, columns: slice) -> DeviceRows | None:
+    def packed(self, name: str, rows: slice | np.ndarray, columns: slice) -> "DeviceRows | None":
+        from pgl_dist.devices.device import DeviceArray
+
         if self._group.size == 1 or not isinstance(self._home.arrays[name], DeviceArray):
             return None
         gathered = self._gather(name, rows)
-        assert isinstance(gathered, DeviceRows)
+        assert not isinstance(gathered, np.ndarray)
         return gathered.packed(ALL, columns)
 
     def write_rows(
@@ -153,7 +156,7 @@ class DealtTables(Tables):
         rows = self.plan.rows_of(self._hand_slots)
         return [(name, run, rows[run]) for name in self.array_names for run in self.working.runs()]
 
-    def _gather(self, name: str, rows: slice | np.ndarray) -> np.ndarray | DeviceRows:
+    def _gather(self, name: str, rows: slice | np.ndarray) -> "np.ndarray | DeviceRows":
         """This rank's columns of the rows. A run goes as whole chunks, each as one long row."""
         self._write_home()
         group, rows = self._group, self._checked(rows)
@@ -174,6 +177,8 @@ class DealtTables(Tables):
         by_chunk = received.reshape(len(order), size * width)
         if isinstance(by_chunk, np.ndarray):
             return by_chunk[order].reshape(count, width)[wanted]
+        from pgl_dist.devices.device_rows import DeviceRows
+
         return DeviceRows(
             by_chunk.device, by_chunk.packed(order).array.reshape(count, width)[wanted]
         )

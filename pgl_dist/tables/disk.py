@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from pgl_dist.devices.device_rows import ALL
 from pgl_dist.devices.half import as_type
+from pgl_dist.storage.chunks import ALL
 from pgl_dist.storage.disk_rows import DiskRows, scratch_file
 from pgl_dist.tables.host import HostTables
 from pgl_dist.tables.sharding import Sharding

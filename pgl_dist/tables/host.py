@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from pgl_dist._native.embedding import fill_uniform
-from pgl_dist.devices.device_rows import ALL
 from pgl_dist.devices.half import as_type
+from pgl_dist.storage.chunks import ALL
 from pgl_dist.tables.store import TableStore
 
 

@@ -2,14 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import cast
 
 import numpy as np
 
-from pgl_dist.devices.device_rows import Packable
 from pgl_dist.devices.half import as_type, copy_rows, side_by_side
 from pgl_dist.distributed.column_split import ColumnSplit
-from pgl_dist.distributed.device_split import to_rows
 from pgl_dist.distributed.group import Group
 from pgl_dist.storage.chunks import RowArray, chunks, read_rows
 
@@ -49,19 +46,26 @@ class JoinedRows:
             self.group.wait()  # since another rank may still be writing its share
 
     def _whole_shares(self, split: ColumnSplit, runs: list[slice]) -> Iterator[np.ndarray]:
-        first = self.own[0][1]
-        may_be_on_gpus = self.group.size > 1 and len(self.own) == 1 and isinstance(first, Packable)
         streams = [chunks(columns, runs) for _, columns in self.own]
         for run in runs:
-            packed = cast(Packable, first).packed(run) if may_be_on_gpus else None
-            if packed:
-                yield to_rows(split, run, packed).read(slice(None))
+            whole = self._joined_on_gpus(split, run) if self.group.size > 1 else None
+            if whole is not None:
+                yield whole
                 continue
             pieces = [next(stream) for stream in streams]
             if len(pieces) == 1:
                 yield split.to_rows(run, as_type(pieces[0], np.float32))
             else:
                 yield split.to_rows(run, side_by_side(pieces, run.stop - run.start))
+
+    def _joined_on_gpus(self, split: ColumnSplit, run: slice) -> np.ndarray | None:
+        """None if the columns are not on a GPU."""
+        from pgl_dist.devices.device_rows import Packable
+        from pgl_dist.distributed.device_split import to_rows
+
+        first = self.own[0][1]
+        packed = first.packed(run) if len(self.own) == 1 and isinstance(first, Packable) else None
+        return to_rows(split, run, packed).read(slice(None)) if packed else None
 
     def finished(self, rows: slice | np.ndarray, whole: np.ndarray) -> np.ndarray:
         """A subclass's last changes to those rows. `whole` may be a view of a table."""

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from pgl_dist.devices.device_rows import ALL
 from pgl_dist.devices.paddle_import import import_paddle
+from pgl_dist.storage.chunks import ALL
 from pgl_dist.tables.store import TableStore
 
 paddle = import_paddle()

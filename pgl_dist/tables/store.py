@@ -4,18 +4,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
 from pgl_dist._native.embedding import fill_uniform
-from pgl_dist.devices.device_rows import ALL, DeviceRows
 from pgl_dist.devices.half import side_by_side
 from pgl_dist.distributed.exchange import all_to_all, exchange
 from pgl_dist.distributed.group import Group
-from pgl_dist.storage.chunks import Columns, all_finite, row_runs
+from pgl_dist.storage.chunks import ALL, Columns, all_finite, row_runs
 from pgl_dist.storage.tensor_file import TensorFile
 from pgl_dist.tables.sharding import Sharding
+
+if TYPE_CHECKING:
+    from pgl_dist.devices.device_rows import DeviceRows
 
 _STATES = {"sgd": (), "adagrad": ("adagrad",), "adam": ("adam_mean", "adam_square")}
 
@@ -97,7 +99,7 @@ class Tables(ABC):
         """As `read_rows` for each run. It may be overwritten once the next is asked for."""
         return (self.read_rows(name, run, columns) for run in runs)
 
-    def packed(self, name: str, rows: slice | np.ndarray, columns: slice) -> DeviceRows | None:
+    def packed(self, name: str, rows: slice | np.ndarray, columns: slice) -> "DeviceRows | None":
         """As `read_rows`, but float32 and in a GPU's memory. None unless they are there."""
         return None
 
@@ -203,7 +205,7 @@ class TableStore(Tables, Generic[Array]):
 
     def send_columns(
         self, name: str, rows: np.ndarray, places: list[slice], counts: np.ndarray, group: Group
-    ) -> np.ndarray | DeviceRows:
+    ) -> "np.ndarray | DeviceRows":
         """Call it on every rank. Gives each rank its `places` of the rows that all ranks list.
 
         `counts` are the rows of each rank, and the result has them in the order of the ranks.
@@ -243,5 +245,5 @@ class TableView:
     def stream(self, runs: Iterable[slice] | None = None) -> Iterator[np.ndarray]:
         return self.tables.stream(self.name, runs or self.tables.runs(), self.columns)
 
-    def packed(self, rows: slice | np.ndarray) -> DeviceRows | None:
+    def packed(self, rows: slice | np.ndarray) -> "DeviceRows | None":
         return self.tables.packed(self.name, rows, self.columns)

@@ -10,7 +10,6 @@ from pgl_dist.distributed.agreement import require_agreement
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.graph.store import fingerprint
-from pgl_dist.partition.folder import PartitionFolder
 from pgl_dist.training.trainer import Trainer
 
 _MEETING_KEYS = {"log_every", "eval_every", "profile", "resume"}  # they decide when ranks meet
@@ -44,6 +43,8 @@ def require_same_keys(config: RunKeys, group: Group) -> None:
 def fingerprints(trainer: Trainer) -> dict[str, str]:
     """Of what a job trains on and is tested on, by the names in `_CHANGED`."""
     if isinstance(trainer.data, Path):
+        from pgl_dist.partition.folder import PartitionFolder
+
         data = PartitionFolder.open(trainer.data).marker["graph"]
     else:
         data = fingerprint(trainer.data)

@@ -1,7 +1,7 @@
 """What the shared loop asks of a trainer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -13,14 +13,12 @@ import numpy as np
 from pgl_dist.config.families import trainers
 from pgl_dist.config.run import RunKeys
 from pgl_dist.config.user_models import Factory
-from pgl_dist.data.cache.exports import is_export_record
 from pgl_dist.distributed.group import Group
-from pgl_dist.evaluation.holdout import HeldOut
+from pgl_dist.evaluation.held_out import HeldOut
 from pgl_dist.evaluation.seen import Seen, SeenByRun
 from pgl_dist.graph.arrays import SourceRun
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.run_vectors import source_run
-from pgl_dist.partition.folder import PartitionFolder, read_whole
 from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.runs.contents import RESULT, SEEN
 from pgl_dist.runs.folder import RunFolder
@@ -75,13 +73,23 @@ class Inputs:
         if start:
             path = Path(start).expanduser()
             found.append(seen_by(load_run(path)) if path.is_dir() else seen_by_export(path))
-        holder = data if isinstance(data, Graph) else PartitionFolder.open(data)
-        found += [_seen_by_source(source, data) for source in holder.source_runs]
+        found += [_seen_by_source(source, data) for source in _source_runs(data)]
         return Seen(tuple(one for seen in found for one in seen.by_run))
+
+
+def _source_runs(data: Graph | Path) -> Sequence[SourceRun]:
+    if isinstance(data, Graph):
+        return data.source_runs
+    from pgl_dist.partition.folder import PartitionFolder
+
+    return PartitionFolder.open(data).source_runs
 
 
 def _seen_by_source(source: SourceRun, data: Graph | Path) -> Seen:
     """By a run whose vectors `data` holds. If it is gone, it may have seen anything of `data`."""
+    from pgl_dist.data.cache.exports import is_export_record
+    from pgl_dist.partition.folder import read_whole
+
     path = Path(source.path)
     if is_export_record(path):
         return read_seen(path)

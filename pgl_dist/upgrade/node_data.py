@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pgl_dist.config.data import DataKeys
-from pgl_dist.data.nodes.join import DEFAULT_SHARES
+from pgl_dist.data.nodes.settling import DEFAULT_SHARES
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.graph.features import Matrix, columns_of, is_sparse, row_normalized, stack_rows

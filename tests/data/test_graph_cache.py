@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from pgl_dist import load_graph
-from pgl_dist.data import load, request
+from pgl_dist.data import request
 from pgl_dist.data.cache import eviction
 
 
@@ -91,7 +91,7 @@ def test_only_large_generated_graphs_are_cached(entries, monkeypatch):
     load_graph("generated:nodes=100")
     assert not entries()
     first = load_graph("generated:nodes=1000,features=1000")
-    monkeypatch.delattr(load, "generate_graph")
+    monkeypatch.setattr("pgl_dist.data.datasets.generated.generate_graph", None)
     assert is_mapped(first.features)
     np.testing.assert_array_equal(
         load_graph("generated:features=1000,nodes=1000").features, first.features

@@ -1,6 +1,7 @@
 """Keeps what the cache can make again, loaded graphs and their partitions, within a budget."""
 
 import os
+import re
 import shutil
 import time
 from contextlib import suppress
@@ -13,8 +14,11 @@ MAX_ENTRIES = 64  # of each kind
 DEFAULT_GB = 32.0
 _ABANDONED_SECONDS = 24 * 3600  # the draft of a process that was killed
 # PGL_DIST_DATA may be a folder that has a user's own graphs/ in it. Only these names are removed.
-_HEX = "[0-9a-f]"
-_ENTRY_NAMES = {"graphs": f"{_HEX * 20}-{_HEX * 20}", "partitions": _HEX * 32, "exports": _HEX * 32}
+_ENTRY_NAMES = {
+    "graphs": "[0-9a-f]{20}-[0-9a-f]{20}",
+    "partitions": "[0-9a-f]{32}",
+    "exports": "[0-9a-f]{32}",
+}
 
 
 def budget_bytes() -> float:
@@ -40,10 +44,10 @@ def evict() -> None:
     with suppress(FileNotFoundError):  # another process is evicting too
         for kind, name in _ENTRY_NAMES.items():
             folder = cache_folder() / kind
-            for draft in folder.glob(f".{name}.*.partial"):
+            for draft in _named(folder, rf"\.{name}\..*\.partial"):
                 if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
                     shutil.rmtree(draft, ignore_errors=True)
-            entries = sorted(folder.glob(name), key=_last_use, reverse=True)
+            entries = sorted(_named(folder, name), key=_last_use, reverse=True)
             budget -= sum(map(_size, entries[:1]))
             older += entries[1:MAX_ENTRIES]
             for entry in entries[MAX_ENTRIES:]:
@@ -53,6 +57,10 @@ def evict() -> None:
                 _remove(entry)
             else:
                 budget -= size
+
+
+def _named(folder: Path, pattern: str) -> list[Path]:
+    return [path for path in folder.glob("*") if re.fullmatch(pattern, path.name)]
 
 
 def _last_use(entry: Path) -> int:

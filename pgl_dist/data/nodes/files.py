@@ -50,18 +50,6 @@ _FEATURE_KEYS = (
 )
 
 
-def keys_in_use(sources: Mapping[str, Any]) -> set[str]:
-    """The keys that have an effect on these `sources` of node data."""
-    used = {"features", "labels", "split", "split_seed", "label_type", "normalize_features", "task"}
-    if sources:
-        used |= {"id_column", "comment", "encoding", "decimal"}
-    if "features" in sources:
-        used |= {"feature_columns", "category_columns", "missing_features", "date_order"}
-    if "labels" in sources:
-        used |= {"label_column", "exact_classes"}
-    return used
-
-
 def read_node_data(sources: Mapping[str, Any], keys: DataKeys, types: tuple[str, ...]) -> NodeData:
     """`sources` has a path or an object for each key."""
     features: Any = sources.get("features")

@@ -13,7 +13,6 @@ from pgl_dist.data.matrices import with_weights
 from pgl_dist.data.raw import RawGraph, coded, coded_texts, compacted
 from pgl_dist.data.readers.cell_lists import edges_of_lists, find_lists, read_lists
 from pgl_dist.data.readers.edge_columns import EdgeColumns
-from pgl_dist.data.readers.objects import from_networkx
 from pgl_dist.data.tabular import names
 from pgl_dist.data.tabular.opening import edge_hints
 from pgl_dist.data.tabular.source import read_text
@@ -55,6 +54,8 @@ def read_multiline(path: Path, keys: DataKeys) -> RawGraph:
     lines = iter(read_text(path, keys.encoding).splitlines())
     with reading(path, "a multiline adjacency list", SyntaxError):
         graph = nx.parse_multiline_adjlist(lines, create_using=nx.MultiDiGraph)
+    from pgl_dist.data.readers.objects import from_networkx
+
     return replace(from_networkx(graph, str(path), keys), directed=False)  # it does not say
 
 

@@ -4,33 +4,24 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from pkgutil import resolve_name
 
 from pgl_dist.config.data import DataKeys
-from pgl_dist.data.matrices import read_mat, read_npz
 from pgl_dist.data.raw import RawGraph
 from pgl_dist.data.readers.adjacency import (
     MULTILINE,
     looks_like_metis,
-    read_adjacency_list,
-    read_metis,
-    read_multiline,
-    read_sif,
 )
 from pgl_dist.data.readers.bannered import (
     DIMACS,
     KONECT,
     MATRIX_MARKET,
-    read_dimacs,
-    read_konect,
-    read_matrix_market,
 )
-from pgl_dist.data.readers.edge_list import read_edge_list
-from pgl_dist.data.readers.markup import read_gexf, read_gml, read_graphml
-from pgl_dist.data.readers.objects import read_edge_array
-from pgl_dist.data.readers.text_matrix import read_matrix
 from pgl_dist.data.tabular.opening import is_parquet
 from pgl_dist.data.tabular.source import FIRST_BYTES, first_bytes, inner_suffix
 from pgl_dist.errors import UserError
+
+Reader = Callable[[Path, DataKeys], RawGraph]
 
 _TEXT = ("header", "separator", "skip_lines", "comment", "encoding")
 _COLUMNS = ("columns", "relation_column", "time_column", "rating_column")
@@ -42,28 +33,41 @@ _MARKUP = (*ATTRIBUTE_KEYS, "id_attribute")
 @dataclass(frozen=True)
 class Format:
     title: str
-    read: Callable[[Path, DataKeys], RawGraph]
+    reader_name: str  # MODULE:FUNCTION inside pgl_dist.data, so that a job imports only its own
     keys: tuple[str, ...]
+
+    @property
+    def read(self) -> Reader:
+        reader: Reader = resolve_name(f"pgl_dist.data.{self.reader_name}")
+        return reader
 
 
 FORMATS = {
-    "edgelist": Format("an edge list", read_edge_list, (*_TEXT, "decimal", *TABLE_KEYS)),
-    "parquet": Format("Parquet", read_edge_list, TABLE_KEYS),
-    "adjlist": Format("an adjacency list", read_adjacency_list, (*_TEXT, "list_separator")),
-    "matrix": Format("an adjacency matrix", read_matrix, (*_TEXT, "decimal", "weighted")),
-    "metis": Format("METIS", read_metis, ("encoding", "weighted")),
-    "sif": Format("SIF", read_sif, ("encoding",)),
-    "konect": Format("KONECT", read_konect, ("encoding", "weighted")),
-    "dimacs": Format("DIMACS", read_dimacs, ("encoding", "weighted")),
-    "mtx": Format("Matrix Market", read_matrix_market, ("encoding", "weighted")),
-    "mat": Format("a MATLAB file", read_mat, ("weighted",)),
-    "npz": Format("a .npz file", read_npz, ("weighted",)),
-    "npy": Format("a NumPy array of edges", read_edge_array, TABLE_KEYS),
-    "graphml": Format("GraphML", read_graphml, _MARKUP),
-    "gexf": Format("GEXF", read_gexf, _MARKUP),
-    "gml": Format("GML", read_gml, (*_MARKUP, "encoding")),
+    "edgelist": Format(
+        "an edge list", "readers.edge_list:read_edge_list", (*_TEXT, "decimal", *TABLE_KEYS)
+    ),
+    "parquet": Format("Parquet", "readers.edge_list:read_edge_list", TABLE_KEYS),
+    "adjlist": Format(
+        "an adjacency list", "readers.adjacency:read_adjacency_list", (*_TEXT, "list_separator")
+    ),
+    "matrix": Format(
+        "an adjacency matrix", "readers.text_matrix:read_matrix", (*_TEXT, "decimal", "weighted")
+    ),
+    "metis": Format("METIS", "readers.adjacency:read_metis", ("encoding", "weighted")),
+    "sif": Format("SIF", "readers.adjacency:read_sif", ("encoding",)),
+    "konect": Format("KONECT", "readers.bannered:read_konect", ("encoding", "weighted")),
+    "dimacs": Format("DIMACS", "readers.bannered:read_dimacs", ("encoding", "weighted")),
+    "mtx": Format("Matrix Market", "readers.bannered:read_matrix_market", ("encoding", "weighted")),
+    "mat": Format("a MATLAB file", "matrices:read_mat", ("weighted",)),
+    "npz": Format("a .npz file", "matrices:read_npz", ("weighted",)),
+    "npy": Format("a NumPy array of edges", "readers.objects:read_edge_array", TABLE_KEYS),
+    "graphml": Format("GraphML", "readers.markup:read_graphml", _MARKUP),
+    "gexf": Format("GEXF", "readers.markup:read_gexf", _MARKUP),
+    "gml": Format("GML", "readers.markup:read_gml", (*_MARKUP, "encoding")),
 }
-_MULTILINE = Format("a multiline adjacency list", read_multiline, ("encoding", "weighted"))
+_MULTILINE = Format(
+    "a multiline adjacency list", "readers.adjacency:read_multiline", ("encoding", "weighted")
+)
 
 
 def format_of(path: Path, stated: str | None) -> Format:

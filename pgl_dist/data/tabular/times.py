@@ -199,8 +199,6 @@ def _full_year(year: int) -> int:
 
 def _midnight(text: str, order: str | None) -> float:
     """NaN if the text is no date. With no `order`, all that fit must give the same day."""
-    from dateutil import parser  # ISO dates and numbers never need it
-
     if fields := _FIELDS.search(text):
         days = (_day(fields, one) for one in ([order] if order else _ORDERS))
         day = next(filter(None, days), None)
@@ -209,6 +207,8 @@ def _midnight(text: str, order: str | None) -> float:
         text = text.replace(fields[0], day.isoformat())
     elif not (_MONTH.search(text) or _OTHER_ISO.fullmatch(text)):
         return math.nan
+    from dateutil import parser  # ISO dates and numbers never need it
+
     try:
         moment = parser.parse(text, default=datetime(4, 1, 1), tzinfos=_zone_offset)
         if moment.year < 1000:  # the text has no year

@@ -6,7 +6,8 @@ from pathlib import Path
 from pgl_dist.data.load import load_dataset
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
-from pgl_dist.evaluation.holdout import HeldOut, hold_out
+from pgl_dist.evaluation.held_out import HeldOut
+from pgl_dist.evaluation.holdout import hold_out
 from pgl_dist.evaluation.seen import Seen
 from pgl_dist.graph.graph import Graph
 from pgl_dist.models.gnn.keys import GnnKeys

@@ -18,10 +18,8 @@ from pgl_dist.models.skipgram.fused_step import FusedStep
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram
 from pgl_dist.models.skipgram.layout import Layout
 from pgl_dist.models.skipgram.replica import Replica
-from pgl_dist.models.skipgram.row_engine import RowEngine
 from pgl_dist.models.skipgram.rule import UpdateRule
 from pgl_dist.models.skipgram.samplers.deepwalk import DeepWalkSampler
-from pgl_dist.models.skipgram.samplers.held import HeldSampler
 from pgl_dist.models.skipgram.self_check import check_vector_path
 from pgl_dist.models.skipgram.tables import StoreClass, make_store, model_parts, started, table_spec
 from pgl_dist.sampling.steps import count_steps
@@ -106,6 +104,9 @@ def make_engine(
     if not isinstance(dealt, DealtTables):
         order = EpochOrder(sampler.starts, config.seed, sharding)
         return _engine_on(tables, sampler, order, rule, config, sharding)
+    from pgl_dist.models.skipgram.row_engine import RowEngine
+    from pgl_dist.models.skipgram.samplers.held import HeldSampler
+
     assert isinstance(sampler, DeepWalkSampler)
     held = HeldSampler(sampler, dealt.plan, config, sharding.group)
     inner = _engine_on([dealt.working], held, held, rule, config, _alone(dealt.plan, config))

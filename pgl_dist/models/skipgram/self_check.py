@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from pgl_dist.devices.device_rows import ALL
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.models.skipgram.fused_step import FusedStep
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram
 from pgl_dist.models.skipgram.tables import ModelPart, StoreClass, context_table, make_store
 from pgl_dist.sampling.tiles import Tiles, window_layout
+from pgl_dist.storage.chunks import ALL
 from pgl_dist.tables.host import HostTables
 from pgl_dist.tables.sharding import Sharding
 from pgl_dist.tables.store import TableStore

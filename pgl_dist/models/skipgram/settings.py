@@ -10,9 +10,6 @@ from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram, SkipGramConfig
 from pgl_dist.models.skipgram.samplers.deepwalk import DeepWalkSampler, default_pool
-from pgl_dist.models.skipgram.samplers.line import LineSampler
-from pgl_dist.models.skipgram.samplers.metapath import MetapathSampler
-from pgl_dist.sampling.metapaths import MetapathSchema
 from pgl_dist.sampling.steps import count_steps
 from pgl_dist.sampling.tiles import TileSampler
 
@@ -85,6 +82,8 @@ def settle_batch_size(config: ResolvedSkipGram, graph: Graph, ranks: int) -> Res
 def settle_metapaths(config: ResolvedSkipGram, graph: Graph) -> ResolvedSkipGram:
     if config.model != "metapath2vec" or config.metapaths:
         return config
+    from pgl_dist.sampling.metapaths import MetapathSchema
+
     return config.changed(metapaths=MetapathSchema(graph).default_metapaths())
 
 
@@ -104,7 +103,11 @@ def settle_smoothing(config: ResolvedSkipGram, graph: Graph) -> ResolvedSkipGram
 
 def make_sampler(graph: Graph, config: ResolvedSkipGram) -> TileSampler:
     if config.model == "line":
+        from pgl_dist.models.skipgram.samplers.line import LineSampler
+
         return LineSampler(graph, config)
     if config.model == "metapath2vec":
+        from pgl_dist.models.skipgram.samplers.metapath import MetapathSampler
+
         return MetapathSampler(graph, config)
     return DeepWalkSampler(graph, config)

@@ -5,7 +5,7 @@ from collections.abc import Generator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import asdict, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,16 +14,13 @@ from pgl_dist.devices.memory import limited_to
 from pgl_dist.distributed.group import Group
 from pgl_dist.evaluation import classification
 from pgl_dist.evaluation.classification import class_matrix, classify, scored_rows
-from pgl_dist.evaluation.holdout import hold_out
-from pgl_dist.evaluation.link_folder import write_links
-from pgl_dist.evaluation.links import LinkTest, link_metrics, warn_if_below_popularity
+from pgl_dist.evaluation.held_out import HeldOut
 from pgl_dist.models.skipgram.checks import check_keys, check_walks, untrained_loss
 from pgl_dist.models.skipgram.engines import make_engine, make_tables
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram, SkipGramConfig
 from pgl_dist.models.skipgram.output_vectors import PlainVectors, Smoother
 from pgl_dist.models.skipgram.room import check_sampler_room, choose_layout
 from pgl_dist.models.skipgram.rule import UpdateRule
-from pgl_dist.models.skipgram.scorers import link_scorer
 from pgl_dist.models.skipgram.settings import (
     make_sampler,
     settle,
@@ -48,6 +45,9 @@ from pgl_dist.tables.joined import JoinedRows
 from pgl_dist.tables.store import block_name
 from pgl_dist.training.trainer import Inputs, StepReport, Trainer, step_ranges
 
+if TYPE_CHECKING:
+    from pgl_dist.evaluation.links import LinkTest
+
 log = logging.getLogger(__name__)
 
 
@@ -67,7 +67,11 @@ class SkipGramTrainer(Trainer):
         log.info("%s", whole)
         self.data = whole
         self.seen = inputs.seen(config, whole)
-        self._held = hold_out(whole, config, self.seen, inputs.held_out)
+        self._held = inputs.held_out or HeldOut(whole, whole)
+        if config.holds_edges_out or config.target_relation:
+            from pgl_dist.evaluation.holdout import hold_out
+
+            self._held = hold_out(whole, config, self.seen, inputs.held_out)
         self.test_edges = self._held.test.wanted if self._held.test else None
         self._graph = graph = self._held.trained_on
         self._lone = lone_nodes(graph)
@@ -162,6 +166,8 @@ class SkipGramTrainer(Trainer):
             folder.write_ids(self._graph.ids, self._group)
             writing.result()
         if self._held.test and self._group.rank == 0:
+            from pgl_dist.evaluation.link_folder import write_links
+
             write_links(folder.path, self._held.test, self._held.known)
         return {} if self.config.eval_every == 0 else self.evaluate()
 
@@ -227,7 +233,10 @@ class SkipGramTrainer(Trainer):
         vectors = self._present_vectors().read(rows)
         return dict(self._group.on_first(lambda: classify(vectors, class_matrix(labels, rows))))
 
-    def _score_links(self, test: LinkTest) -> dict[str, float]:
+    def _score_links(self, test: "LinkTest") -> dict[str, float]:
+        from pgl_dist.evaluation.links import link_metrics, warn_if_below_popularity
+        from pgl_dist.models.skipgram.scorers import link_scorer
+
         graph, vectors = self._graph, self._present_vectors()
         scorer = link_scorer(self.config.model_dump(), graph, vectors, self._tables)
         scores = link_metrics(test, graph, vectors.read, scorer, self.config.threads)

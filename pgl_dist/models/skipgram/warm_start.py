@@ -9,14 +9,10 @@ import numpy as np
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.ids import NodeIds
-from pgl_dist.graph.neighbor_means import neighbor_means
-from pgl_dist.models.skipgram.fitted import FittedSkipGram
 from pgl_dist.models.skipgram.keys import SkipGramConfig
 from pgl_dist.models.skipgram.tables import NODE_TABLE
 from pgl_dist.runs.checkpoints import constant_tensors
 from pgl_dist.runs.run import load_run
-from pgl_dist.runs.word2vec import read_word2vec
-from pgl_dist.sampling.blocks import reverse_graph
 from pgl_dist.storage.chunks import RowArray, chunks, read_rows, row_runs, runs_of
 from pgl_dist.tables.joined import join_blocks
 from pgl_dist.tables.store import Tables, TableView
@@ -96,8 +92,12 @@ def _start_from_source(
 
 def _open(path: Path, config: SkipGramConfig) -> _Source:
     if not path.is_dir():
+        from pgl_dist.runs.word2vec import read_word2vec
+
         ids, vectors = read_word2vec(path)
         return _Source(ids, vectors, [vectors])
+    from pgl_dist.models.skipgram.fitted import FittedSkipGram
+
     run = load_run(path)
     if not isinstance(run.fitted, FittedSkipGram):
         return _Source(run.ids, run.vector_file, [run.vector_file])
@@ -146,6 +146,9 @@ def _start_from_neighbours(
     """Gives `new` rows the mean of their placed neighbours, either way. Returns how many."""
     if not new.any():
         return 0
+    from pgl_dist.graph.neighbor_means import neighbor_means
+    from pgl_dist.sampling.blocks import reverse_graph
+
     sides = [graph, reverse_graph(graph)] if graph.directed else [graph]
     placed = old.copy()
     for _ in range(_ROUNDS):

@@ -12,8 +12,8 @@ import numpy as np
 from pgl_dist.config.data import DataKeys
 from pgl_dist.config.keys import check_keys
 from pgl_dist.data.load import load_graph
-from pgl_dist.data.nodes.join import normalized
 from pgl_dist.data.nodes.layout import is_label_name
+from pgl_dist.data.nodes.settling import normalized
 from pgl_dist.data.pairs import later_keys
 from pgl_dist.data.tabular.source import inner_suffix
 from pgl_dist.errors import UserError

@@ -4,7 +4,7 @@ import numpy as np
 
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
-from pgl_dist.evaluation.holdout import HeldOut
+from pgl_dist.evaluation.held_out import HeldOut
 from pgl_dist.models.gnn.keys import GnnKeys, SampledConfig
 from pgl_dist.models.gnn.tasks.classification import Classification
 from pgl_dist.models.gnn.tasks.link import LinkScoring, PairTask

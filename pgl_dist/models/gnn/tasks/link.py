@@ -14,7 +14,7 @@ from pgl_dist._native.neighbors import pair_loss
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
-from pgl_dist.evaluation.holdout import HeldOut
+from pgl_dist.evaluation.held_out import HeldOut
 from pgl_dist.evaluation.links import (
     cosine_metrics,
     list_metrics,
