@@ -71,9 +71,9 @@ def _obstacle(engine: str, ranks: int) -> str | None:
         return paddle_obstacle()
     if ranks > 1:
         return _for_nccl(paddle_obstacle())
-    if not has_nvidia_driver():
-        return _no_gpu()
     for_cupy = cuda.obstacle()
+    if for_cupy and not has_nvidia_driver():  # which spares the search for Paddle's wheels
+        return _no_gpu()
     for_paddle = for_cupy and paddle_obstacle()
     if for_paddle:
         return f"{for_cupy}, and {for_paddle}" if visible_gpus() else _no_gpu()
