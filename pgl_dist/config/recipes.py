@@ -24,7 +24,9 @@ def read_config(recipe_or_path: str) -> dict[str, Any]:
 
 
 def is_demo_graph(dataset: object, recipe_or_path: str) -> bool:
-    """Whether a recipe has that dataset, or a copy has kept it with the recipe's first line."""
+    """Whether a config's `dataset` is a recipe's, or a copy has kept it with the first line."""
+    if recipe_or_path in recipes():
+        return bool(dataset)
     path = find_config(recipe_or_path)
     if not (dataset and path.is_file()):  # a pipe can be read only once
         return False

@@ -154,7 +154,7 @@ class NodeIds:
         """The ids from the row `start` to before `stop`, as UTF-8, one a line, in pieces."""
         values = self.values[start:stop]
         if len(self) <= _CHUNK:  # so few are written sooner than pyarrow.compute is imported
-            yield "".join(f"{text}\n" for text in self._strings(values)).encode()
+            yield "\n".join([*self._strings(values), ""]).encode()
             return
         import pyarrow.compute as pc
 
