@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
 SPLITS = 3
-MOST_NODES = 50_000
+MOST_NODES, SAMPLED_NODES = 30_000, 20_000
 PROTOCOL = (
     "A linear probe on the vectors is fitted on half of the labelled nodes, and gives each other "
     f"node as many classes as it has. The F1 scores are means over {SPLITS} such splits. Nodes "
@@ -36,7 +36,7 @@ def scored_rows(ids: NodeIds, labels: Labels, seen: Seen | None = None) -> np.nd
         rows = rows[~seen.labels(ids)[rows]]
     rows = in_text_order(ids, rows)
     if len(rows) > MOST_NODES:
-        rows = np.random.default_rng(0).choice(rows, MOST_NODES, replace=False)
+        rows = np.random.default_rng(0).choice(rows, SAMPLED_NODES, replace=False)
     return rows
 
 

@@ -7,15 +7,19 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from pgl_dist.devices.host import default_threads
+from pgl_dist.evaluation.logistic import Design, fit_logistic
 from pgl_dist.progress import Phase, phase
+from pgl_dist.spectral.dense import serial_blas
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_matrix, csr_matrix
 
 log = logging.getLogger(__name__)
 
-# Beyond so many classes, or pairs of a node and a class, logistic regressions would take minutes.
-MOST_CLASSES, MOST_PAIRS = 1000, 10_000_000
+# Beyond so many classes, or pairs of a node and a class, logistic regressions would take too long.
+MOST_CLASSES, MOST_PAIRS = 1000, 30_000_000
+COST = 10  # of a node's loss beside the penalty: scikit-learn's C
+_CLASSES_A_THREAD = 10  # at a time. It is fixed, so that threads do not change the result.
 _CERTAIN = 1e9  # the logit of a class that all training nodes have, or minus that if none has it
 
 
@@ -52,45 +56,56 @@ def fit_probe(
 
 def fit_numeric_probe(vectors: np.ndarray, targets: np.ndarray) -> Probe:
     """A ridge regression, as strongly regularised as the logistic ones."""
-    from sklearn.linear_model import Ridge
-
-    ridge = Ridge(alpha=0.1).fit(_unit(vectors), targets)
-    return Probe(np.vstack([np.atleast_2d(ridge.coef_).T, ridge.intercept_]))
+    rows = _unit(vectors).astype(np.float64)
+    targets = targets.reshape(len(rows), -1).astype(np.float64)
+    centre, mean = rows.mean(axis=0), targets.mean(axis=0)
+    rows -= centre
+    penalty = np.eye(rows.shape[1]) / COST
+    weights = np.linalg.solve(rows.T @ rows + penalty, rows.T @ (targets - mean))
+    return Probe(np.vstack([weights, mean - centre @ weights]))
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
-    vectors = vectors.astype(np.float64)
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12))
+    """float32. The lengths are float64, in which no square overflows."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64)).clip(min=1e-12)
+    return np.multiply(vectors, 1 / lengths[:, None], out=np.empty(vectors.shape, np.float32))
 
 
 def _fit_logistic(
     train: np.ndarray, known: "csc_matrix", class_weight: str | None, work: Phase | None
 ) -> Probe:
     """One logistic regression a class."""
-    from sklearn.linear_model import LogisticRegression
+    nodes, sizes = len(train), known.getnnz(axis=0)
+    weights = np.zeros((train.shape[1] + 1, len(sizes)), np.float32)
+    weights[-1] = np.where(sizes, _CERTAIN, -_CERTAIN)
+    # Classes of like size take about as many iterations.
+    uncertain = np.flatnonzero((sizes > 0) & (sizes < nodes))
+    uncertain = uncertain[np.argsort(-sizes[uncertain], kind="stable")]
+    groups = np.split(uncertain, range(_CLASSES_A_THREAD, len(uncertain), _CLASSES_A_THREAD))
 
-    def fit(column: int) -> np.ndarray:
-        members = known[:, column].toarray().ravel()
-        if members.all() or not members.any() or (work and work.cancelled):
-            return np.append(np.zeros(train.shape[1]), _CERTAIN if members.all() else -_CERTAIN)
-        model = LogisticRegression(
-            C=10, solver="liblinear", random_state=0, class_weight=class_weight
-        )
-        model.fit(train, members)
-        return np.append(model.coef_, model.intercept_)
+    def fit(classes: np.ndarray) -> int:
+        if not len(classes) or (work and work.cancelled):
+            return 0
+        members = known[:, classes].T.toarray().astype(bool)
+        costs = np.array(COST)
+        if class_weight == "balanced":
+            own = sizes[classes, None]
+            costs = COST * nodes / 2 / np.where(members, own, nodes - own)
+        weights[:, classes] = fit_logistic(design, members, costs.astype(np.float32)).T
+        return len(classes)
 
-    fits = []
     with (
-        phase("Fitting the probe", known.shape[1]) as progress,
+        phase("Fitting the probe", len(uncertain)) as progress,
+        serial_blas(),
         ThreadPoolExecutor(default_threads()) as pool,
     ):
+        design = Design(train)
         try:
-            for one in pool.map(fit, range(known.shape[1])):
-                fits.append(one)
-                progress.advance(1)
+            for count in pool.map(fit, groups):
+                progress.advance(count)
         finally:
             pool.shutdown(cancel_futures=True)  # or an interrupt would wait for every class
-    return Probe(np.column_stack(fits))
+    return Probe(weights)
 
 
 def _fit_class_means(train: np.ndarray, known: "csc_matrix") -> Probe:
