@@ -13,7 +13,7 @@ import pgl_dist
 from benchmarks.edge_files import EDGES_A_NODE, apart, write_edges
 from benchmarks.measure import PGL_DIST, measure, print_table
 from pgl_dist.spectral.dense import aligned_empty
-from pgl_dist.spectral.host_shard import strip_columns
+from pgl_dist.spectral.host_shard import STRIP_BYTES
 from pgl_dist.spectral.means import neighbor_means
 
 _READ_BYTES = 1 << 30  # far more than any cache holds
@@ -38,7 +38,7 @@ def read_bandwidth(threads: int) -> float:
 def product_bandwidth(edges: str, threads: int) -> float:
     """Bytes a second: a row and an index for each entry, and each node's row read and written."""
     means = neighbor_means(pgl_dist.load_graph(edges), 1.0)
-    nodes, width = means.columns, strip_columns(means.columns)
+    nodes, width = means.columns, STRIP_BYTES // 4
     strip, out = aligned_empty(nodes, width), aligned_empty(nodes, width)
     strip[:] = 1
     moved = len(means.indices) * (4 * width + 4) + nodes * (8 * width + 12)

@@ -1,13 +1,12 @@
-# The best vectors we know how to make: more and longer walks, then whitened smoothing.
+# The best vectors we know how to make: long windows at a low rate, then whitened smoothing.
 model: deepwalk
 dataset: BlogCatalog        # a name, an edge file or a folder
-epoch: 40                   # walks from every node
+epoch: 14                   # walks from every node
 walk_len: 40
-win_size: 10                # a wide window classifies sparse graphs better
-neg_num: 5
-neg_pool: 24
+win_size: 25                # a wide window classifies sparse graphs better
+neg_num: 3
+neg_pool: 16
 embed_size: 128
-learning_rate: 0.015        # a higher rate harms graphs whose linked nodes differ in kind
+learning_rate: 0.018        # a higher rate harms graphs whose linked nodes differ in kind
 init_range: 0.02
-smooth_rounds: 5            # propagate=false gives the plain tables
-smooth_hops: 2              # well-trained rows need a short reach, on a graph of any size
+smooth_rounds: 7            # for plain tables, take the recipe deepwalk

@@ -114,7 +114,7 @@ transform_rows(const float* in, const float* shift, const float* matrix, float* 
       });
 }
 
-// Scales each row to length 1, as RowMap says. A warp takes a row.
+// Scales each row to length 1, with RowMap's `last_column` or null. A warp takes a row.
 PGL_KERNEL(256, 1)
 scale_rows(float* table, const float* last_column, int rows, int width) {
   const int64_t number = thread_number() / kWarp;
@@ -129,35 +129,4 @@ scale_rows(float* table, const float* last_column, int rows, int width) {
   const float scale = square > 0 ? 1 / sqrtf(square * whole) : 0.0f;
   for (int at = lane_number(); at < kept; at += kWarp) row[at] *= scale;
   if (last_column && lane_number() == 0) row[kept] = whole > 0 ? last / sqrtf(whole) : 0.0f;
-}
-
-// For each part of `part_rows` rows, [width + 1, width]: the weighted products of the columns, and
-// below them the columns' weighted sums. A block takes a tile of one part.
-PGL_KERNEL(256, 1)
-moments_by_part(const float* table, const float* weights, int rows, int width, int part_rows,
-                float* parts) {
-  const int across = tiles_over(width), tiles = tiles_over(width + 1) * across;
-  const int part = blockIdx.x / tiles, first = part * part_rows;
-  const int top = blockIdx.x % tiles / across * kTile, side = blockIdx.x % across * kTile;
-  const float* in = table + first * width;
-  float* out = parts + int64_t{part} * (width + 1) * width;
-  multiply_tile(
-      min(part_rows, rows - first),
-      [=](int i, int k) {
-        return weights[first + k] * (top + i < width ? in[k * width + top + i] : 1.0f);
-      },
-      [=](int k, int j) { return side + j < width ? in[k * width + side + j] : 0.0f; },
-      [=](int i, int j, float sum) {
-        if (top + i <= width && side + j < width) out[int64_t{top + i} * width + side + j] = sum;
-      });
-}
-
-// Adds the `count` arrays of `size` floats to `totals`, in their order.
-PGL_KERNEL(256, 1)
-add_parts(const float* parts, int count, int64_t size, double* totals) {
-  const int64_t at = thread_number();
-  if (at >= size) return;
-  double total = totals[at];
-  for (int part = 0; part < count; ++part) total += parts[part * size + at];
-  totals[at] = total;
 }

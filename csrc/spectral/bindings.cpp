@@ -5,6 +5,7 @@
 #include "base/simd.h"
 #include "base/strided.h"
 #include "spectral/product.h"
+#include "spectral/row_map.h"
 
 using namespace pgl;
 
@@ -82,6 +83,32 @@ class Csr {
   CsrView view_;
 };
 
+RowMap make_row_map(const Array<float>& shift, const std::optional<Array<float>>& matrix, int parts,
+                    bool to_unit) {
+  require_shape(shift, {kAnySize}, "shift");
+  const int width = static_cast<int>(shift.size());
+  if (matrix) require_shape(*matrix, {width, width}, "matrix");
+  require(parts > 0 && width > 0 && width % parts == 0, "the parts must have equal columns");
+  return RowMap(width, parts, shift.data(), matrix ? matrix->data() : nullptr, to_unit);
+}
+
+void apply_row_map(const RowMap& map, std::vector<Strided<float>> arrays,
+                   const std::optional<Array<float>>& last_column, const std::string& simd) {
+  require(!arrays.empty(), "there must be a strip");
+  const int64_t rows = arrays[0].shape(0);
+  if (last_column) require_shape(*last_column, {rows}, "last_column");
+  std::vector<Strip> strips;
+  int64_t width = 0;
+  for (auto& array : arrays) {
+    const int64_t columns = array.shape(1), stride = row_stride(array, rows, columns, "a strip");
+    strips.push_back({{array.mutable_data(), stride}, static_cast<int>(columns)});
+    width += columns;
+  }
+  require(width == map.width, "the strips must have the map's columns");
+  py::gil_scoped_release unlocked;
+  map.apply(strips, rows, last_column ? last_column->data() : nullptr, simd);
+}
+
 template <class Value>
 void bind_multiply(py::class_<Csr>& csr) {
   csr.def("multiply", &Csr::multiply<Value>, py::arg("dense"), py::arg("out").noconvert(),
@@ -99,4 +126,8 @@ PYBIND11_MODULE(spectral, module) {
           py::arg("values").noconvert(), py::arg("threads"));
   bind_multiply<float>(csr);
   bind_multiply<Half>(csr);
+  py::class_<RowMap>(module, "RowMapper")
+      .def(py::init(&make_row_map))
+      .def("apply", &apply_row_map, py::arg("strips").noconvert(), py::arg("last_column"),
+           py::arg("simd"));
 }

@@ -24,3 +24,12 @@ class Csr:
         simd: str,
         threads: int,
     ) -> None: ...
+
+class RowMapper:
+    def __init__(
+        self, shift: np.ndarray, matrix: np.ndarray | None, parts: int, to_unit: bool, /
+    ) -> None: ...
+    # In place, on float32 strips that stand side by side.
+    def apply(
+        self, strips: list[np.ndarray], last_column: np.ndarray | None, simd: str
+    ) -> None: ...

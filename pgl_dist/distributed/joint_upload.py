@@ -3,6 +3,7 @@
 import numpy as np
 
 from pgl_dist.devices.device import Device, DeviceArray
+from pgl_dist.distributed.even_split import even_slice
 from pgl_dist.distributed.exchange import exchange_on_device
 from pgl_dist.distributed.group import Group
 from pgl_dist.storage.chunks import row_runs
@@ -13,6 +14,12 @@ _CHUNKS_A_CALL = 8  # that a card sends, over all ranks, and as many that it rec
 def uploaders(group: Group) -> Group:
     """The ranks to share with. Between hosts, the network would be slower than an upload."""
     return group if group.on_one_host else Group(group.device)
+
+
+def upload_jointly(device: Device, values: np.ndarray, group: Group) -> DeviceArray:
+    """Call it on every rank, with the same vector, which never changes."""
+    group = uploaders(group)
+    return upload_shares(device, values[even_slice(len(values), group.rank, group.size)], group)
 
 
 def upload_shares(device: Device, own: np.ndarray, group: Group) -> DeviceArray:

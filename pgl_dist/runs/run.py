@@ -518,5 +518,5 @@ def load_run(path: str | os.PathLike[str]) -> Run:
     if read_run_marker(folder)["format"] == RUN_FORMAT:
         return Run(folder)
     # The upgrade step knows every family, so it lies above this module.
-    earlier: Run = resolve_name("pgl_dist.upgrade.finished:EarlierRun")(folder)
+    earlier: Run = resolve_name("pgl_dist.upgrade.finished:open_earlier")(folder)
     return earlier

@@ -1,12 +1,16 @@
 """The products of smoothing on a CUDA device, one strip of columns at a time."""
 
+from functools import partial
+
 import numpy as np
 
 from pgl_dist.devices.device import Device
 from pgl_dist.devices.device_rows import ALL, DeviceRows
 from pgl_dist.devices.kernel import WARP, Kernel
+from pgl_dist.distributed.group import Group
+from pgl_dist.distributed.joint_upload import upload_jointly
 from pgl_dist.spectral.locality import ReadRows
-from pgl_dist.spectral.sparse import SparseMatrix
+from pgl_dist.spectral.sparse import SparseMatrix, row_lengths
 
 LONGEST_ROW = 512  # entries that one team of threads sums alone
 
@@ -20,10 +24,11 @@ def product_bytes(matrix: SparseMatrix, columns: int) -> int:
 class CudaProduct:
     """Works between two float32 strips of at most a warp's columns."""
 
-    def __init__(self, matrix: SparseMatrix, device: Device) -> None:
+    def __init__(self, matrix: SparseMatrix, device: Device, group: Group | None = None) -> None:
+        """With a `group`, make it on every rank."""
         self._device, self._nodes = device, matrix.columns
-        upload = device.upload_once  # the walks may have the graph there already
-        long_rows = np.flatnonzero(np.diff(matrix.offsets) > LONGEST_ROW).astype(np.int32)
+        upload = partial(upload_jointly, device, group=group or Group("gpu"))
+        long_rows = np.flatnonzero(row_lengths(matrix.offsets) > LONGEST_ROW).astype(np.int32)
         self._long_rows = len(long_rows)
         self._multiply = Kernel(
             device,

@@ -12,12 +12,11 @@ from pgl_dist.devices.kernel import WARP, Kernel
 from pgl_dist.distributed.column_split import ColumnSplit, side_by_side_places
 from pgl_dist.distributed.device_split import to_columns, to_rows
 from pgl_dist.spectral.cuda_product import CudaProduct, product_bytes
-from pgl_dist.spectral.shard import Moments, RowMap, Shard
+from pgl_dist.spectral.shard import RowMap, Shard
 from pgl_dist.spectral.sparse import SparseMatrix
 from pgl_dist.storage import chunks
 from pgl_dist.storage.chunks import RowArray, read_rows
 
-PART_ROWS = 512  # whose moments are summed in float32
 CHUNKS_A_SHARE = 8  # of the rows that are mapped at once: enough that Python keeps ahead
 _FILE = "smoothing.cu"
 _TILE, _TILE_BYTES = 64, 2 * 16 * 64 * 4  # as in that file
@@ -25,10 +24,9 @@ _TILE, _TILE_BYTES = 64, 2 * 16 * 64 * 4  # as in that file
 
 def shard_bytes(matrix: SparseMatrix, own_columns: int, width: int, dtype: DTypeLike) -> int:
     """The most that a CudaShard takes of the device's memory."""
-    table = (np.dtype(dtype).itemsize * own_columns + 8) * matrix.columns
+    table = (np.dtype(dtype).itemsize * own_columns + 4) * matrix.columns
     share = min(CHUNKS_A_SHARE * chunks.CHUNK_BYTES, 4 * width * matrix.columns)
-    parts = -(-share // (4 * width * PART_ROWS))
-    mapping = 7 * share + 4 * (parts + 3) * (width + 1) ** 2
+    mapping = 7 * share + 4 * (width + 1) ** 2
     return table + product_bytes(matrix, own_columns) + mapping
 
 
@@ -43,16 +41,13 @@ class CudaShard(Shard):
         dtype: DTypeLike = np.float32,
     ) -> None:
         self.split, self._device = split, device
-        self._product = CudaProduct(matrix, device)
+        self._product = CudaProduct(matrix, device, split.group)
         nodes, width = split.shape
         self._table = DeviceRows.empty(device, nodes, split.width_of(split.group.rank), dtype)
         places = zip(split.own, side_by_side_places(split.own), strict=True)
         self.pieces = [(place, _DeviceColumns(self._table, own)) for place, own in places]
         self._transform = Kernel(device, _FILE, "transform_rows", width=width)
         self._scale = Kernel(device, _FILE, "scale_rows")
-        self._moments = Kernel(device, _FILE, "moments_by_part", width=width, part_rows=PART_ROWS)
-        self._add_parts = Kernel(device, _FILE, "add_parts", size=(width + 1) * width)
-        self._weights: tuple[np.ndarray, DeviceArray] | None = None
 
     def load(self, sources: Sequence[RowArray]) -> None:
         places = side_by_side_places([slice(0, source.shape[1]) for source in sources])
@@ -68,18 +63,15 @@ class CudaShard(Shard):
     def multiply(self, times: int, *, lazy: bool = False) -> None:
         self._product.multiply_table(self._table, times, lazy)
 
-    def _map_own_share(self, row_map: RowMap, weights: np.ndarray | None) -> Moments:
+    def map_rows(self, row_map: RowMap) -> None:
         device, split, width = self._device, self.split, self.split.shape[1]
-        shift = np.zeros(width, np.float32) if row_map.shift is None else row_map.shift
         matrix = np.eye(width, dtype=np.float32) if row_map.matrix is None else row_map.matrix
-        affine = {"shift": device.upload(shift), "matrix": device.upload(matrix)}
-        last_column = None if row_map.last_column is None else device.upload(row_map.last_column)
+        affine = {"shift": device.upload(row_map.shift), "matrix": device.upload(matrix)}
         runs = list(split.runs(CHUNKS_A_SHARE))
         longest = -(-runs[0].stop // split.group.size)
         alone = split.group.size == 1
         whole, mapped = (DeviceRows.empty(device, longest, width) for _ in range(2))
-        parts = device.empty((-(-longest // PART_ROWS), width + 1, width), np.float32)
-        totals, weight = device.zeros((width + 1, width), np.float64), 0.0
+        last_column = None if row_map.last_column is None else device.upload(row_map.last_column)
         for run in runs:
             share = split.own_share(run)
             rows = share.stop - share.start
@@ -87,26 +79,15 @@ class CudaShard(Shard):
                 self._table.pack(whole.array, run)
             else:
                 whole = to_rows(split, run, self._table.packed(run))
+            self._scale_rows(whole, rows * row_map.parts, width // row_map.parts, None)
             given = {"in": whole.array, "out": mapped.array, "rows": rows}
             self._transform.launch(_tiles(rows, width), _TILE_BYTES, **given, **affine)
-            if row_map.parts > 1:
-                self._scale_rows(mapped, rows * row_map.parts, width // row_map.parts, None)
-            self._scale_rows(
-                mapped, rows, width, None if last_column is None else last_column[share]
-            )
-            if weights is not None:
-                self._add_moments(mapped, self._uploaded(weights)[share], parts, totals)
-                weight += weights[share].sum(dtype=np.float64)
+            if row_map.to_unit:
+                last = None if last_column is None else last_column[share]
+                self._scale_rows(mapped, rows, width, last)
             back = mapped.array if alone else to_columns(split, run, mapped.reshape(rows, width))
             self._table.unpack(back, run)
-        sums = device.download(totals)
-        return Moments(weight, sums[-1], sums[:-1])
-
-    def _uploaded(self, weights: np.ndarray) -> DeviceArray:
-        """All rounds have the same."""
-        if self._weights is None or self._weights[0] is not weights:
-            self._weights = weights, self._device.upload(weights)
-        return self._weights[1]
+        device.synchronize()  # before the arrays are freed
 
     def _scale_rows(
         self, table: DeviceRows, rows: int, width: int, last: DeviceArray | None
@@ -114,15 +95,6 @@ class CudaShard(Shard):
         self._scale.for_each(
             rows * WARP, table=table.array, rows=rows, width=width, last_column=last
         )
-
-    def _add_moments(
-        self, table: DeviceRows, weights: DeviceArray, parts: DeviceArray, totals: DeviceArray
-    ) -> None:
-        rows, width = len(weights), table.shape[1]
-        count = -(-rows // PART_ROWS)
-        given = {"table": table.array, "weights": weights, "rows": rows, "parts": parts}
-        self._moments.launch(count * _tiles(width + 1, width), _TILE_BYTES, **given)
-        self._add_parts.for_each((width + 1) * width, parts=parts, count=count, totals=totals)
 
 
 class _DeviceColumns:

@@ -30,10 +30,11 @@ def aligned_empty(rows: int, columns: int, dtype: DTypeLike = np.float32) -> np.
     return memory[first : first + size].view(dtype).reshape(rows, columns)
 
 
-def scale_to_unit(rows: np.ndarray) -> None:
-    """Gives each row the length 1, in place. A row of zeros stays as it is."""
+def scale_to_unit(rows: np.ndarray, length: float | np.ndarray = 1) -> np.ndarray:
+    """Gives each row that length in place, and returns those they had. Zeros stay as they are."""
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-    rows *= (1 / np.where(lengths > 0, lengths, 1))[:, None]
+    rows *= (length / np.where(lengths > 0, lengths, 1))[:, None]
+    return np.asarray(lengths)
 
 
 @cache
@@ -53,14 +54,18 @@ def map_blocks(action: Callable[[slice], Result], rows: int, threads: int) -> It
         yield from (pool.map if threads > 1 else map)(action, blocks)
 
 
+def for_blocks(action: Callable[[slice], object], rows: int, threads: int) -> None:
+    for _ in map_blocks(action, rows, threads):
+        pass
+
+
 def take_rows(source: np.ndarray, rows: np.ndarray, out: np.ndarray, threads: int) -> None:
     """out[:] = source[rows]."""
 
     def take(block: slice) -> None:
         source.take(rows[block], axis=0, out=out[block], mode="clip")  # "raise" would copy `out`
 
-    for _ in map_blocks(take, len(rows), threads):
-        pass
+    for_blocks(take, len(rows), threads)
 
 
 def gram(tall: np.ndarray, threads: int = 1) -> np.ndarray:
@@ -76,8 +81,7 @@ def gram(tall: np.ndarray, threads: int = 1) -> np.ndarray:
 def transform(tall: np.ndarray, small: np.ndarray, threads: int = 1) -> np.ndarray:
     """tall @ small, in float32."""
     out, small = aligned_empty(len(tall), small.shape[1]), np.asarray(small, np.float32)
-    for _ in map_blocks(lambda at: np.matmul(tall[at], small, out=out[at]), len(tall), threads):
-        pass
+    for_blocks(lambda at: np.matmul(tall[at], small, out=out[at]), len(tall), threads)
     return out
 
 

@@ -1,30 +1,27 @@
 """A shard in the host's memory, or on its disk."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from pgl_dist._native.spectral import RowMapper
 from pgl_dist.devices.half import copy_rows, side_by_side
+from pgl_dist.devices.host import simd_path
 from pgl_dist.distributed.column_split import ColumnSplit, side_by_side_places
-from pgl_dist.spectral.dense import aligned_empty, map_blocks, scale_to_unit
+from pgl_dist.spectral.dense import aligned_empty, for_blocks
 from pgl_dist.spectral.host_product import Product
-from pgl_dist.spectral.shard import Moments, RowMap, Shard
+from pgl_dist.spectral.shard import RowMap, Shard
 from pgl_dist.storage.chunks import Columns, RowArray, chunks, read_rows
 from pgl_dist.storage.disk_rows import DiskRows
 
-STRIP_BYTES = 128  # of a row, at most
-_CACHE_BYTES = 1 << 24
+# Of a row, at most. A product reads rows at random, and two cache lines cost little more than one.
+STRIP_BYTES = 128
 _BLOCK_CHUNKS = 1 / 16  # about one of the blocks that a thread maps
 _HALF_COLUMNS = 16  # a float16 strip is padded to a multiple of them
-
-
-def strip_columns(nodes: int, dtype: DTypeLike = np.float32) -> int:
-    """A product reads its rows at random, which is fastest if the whole strip fits the cache."""
-    halved = _CACHE_BYTES // STRIP_BYTES < nodes <= 2 * _CACHE_BYTES // STRIP_BYTES
-    return STRIP_BYTES // np.dtype(dtype).itemsize // (2 if halved else 1)
 
 
 @dataclass(frozen=True)
@@ -55,7 +52,7 @@ class HostShard(Shard):
     a time is in the memory.
 
     Of each run of whole rows, a rank maps `blocks_a_share` blocks at once. That must be alike on
-    all ranks, and decides how the moments are rounded.
+    all ranks.
     """
 
     def __init__(
@@ -71,7 +68,7 @@ class HostShard(Shard):
         self.split, self._product, self._threads = split, product, threads
         self._chunks_a_share = max(split.group.chunks_a_call, blocks_a_share * _BLOCK_CHUNKS)
         nodes = split.shape[0]
-        step = columns_a_strip or strip_columns(nodes, dtype)
+        step = columns_a_strip or STRIP_BYTES // np.dtype(dtype).itemsize
         unit = _HALF_COLUMNS if np.dtype(dtype) == np.float16 else 1
         self._strips: list[_Strip] = []
         for place, own_place in zip(split.own, side_by_side_places(split.own), strict=True):
@@ -90,10 +87,13 @@ class HostShard(Shard):
         self.pieces = [(strip.place, strip.values) for strip in self._strips]
 
     def load(self, sources: Sequence[RowArray]) -> None:
+        def write(first: int, own: np.ndarray, block: slice) -> None:
+            self._write(slice(first + block.start, first + block.stop), own[block])
+
         runs = list(self.split.runs())
         for run, *pieces in zip(runs, *(chunks(own, runs) for own in sources), strict=True):
             own = pieces[0] if len(pieces) == 1 else side_by_side(pieces, run.stop - run.start)
-            self._write(run, own)
+            for_blocks(partial(write, run.start, own), len(own), self._threads)
 
     def renumber(self) -> None:
         self._product.renumber(self._own_columns)
@@ -116,53 +116,37 @@ class HostShard(Shard):
             self._product.multiply(values, strip.place.start, times, lazy)
             padded.write(slice(None), values)
 
-    def _map_own_share(self, row_map: RowMap, weights: np.ndarray | None) -> Moments:
-        split = self.split
-        if split.group.size == 1:  # then each block goes from the strips and back by itself
-            everything = slice(0, split.shape[0])
-            return self._map_blocks(everything, self._own_columns, self._write, row_map, weights)
-        split.group.wait()
-        moments = Moments.zero(split.shape[1])
-        for run in split.runs(self._chunks_a_share):
-            moments += self._map_share_of(run, row_map, weights)
-        return moments
+    def map_rows(self, row_map: RowMap) -> None:
+        split, last = self.split, row_map.last_column
+        mapper = RowMapper(row_map.shift, row_map.matrix, row_map.parts, row_map.to_unit)
+        simd = simd_path()
 
-    def _map_share_of(self, run: slice, row_map: RowMap, weights: np.ndarray | None) -> Moments:
-        share = self.split.own_share(run)
-        whole = self.split.to_rows(run, self._own_columns(run))
+        def apply(strips: list[np.ndarray], at: slice) -> None:
+            mapper.apply(strips, None if last is None else last[at], simd)
 
-        def read(at: slice) -> np.ndarray:
-            return whole[at.start - share.start : at.stop - share.start]
+        def map_copy(at: slice) -> None:
+            rows = self._own_columns(at)
+            apply([rows], at)
+            self._write(at, rows)
 
-        def write(at: slice, rows: np.ndarray) -> None:
-            read(at)[:] = rows
+        def map_share(whole: np.ndarray, first: int) -> None:
+            def map_block(block: slice) -> None:
+                apply([whole[block]], slice(first + block.start, first + block.stop))
 
-        moments = self._map_blocks(share, lambda at: read(at).copy(), write, row_map, weights)
-        self._write(run, self.split.to_columns(run, whole))
-        return moments
+            for_blocks(map_block, len(whole), self._threads)
 
-    def _map_blocks(
-        self,
-        run: slice,
-        read: Callable[[slice], np.ndarray],
-        write: Callable[[slice, np.ndarray], None],
-        row_map: RowMap,
-        weights: np.ndarray | None,
-    ) -> Moments:
-        """`read` gives a copy of whole rows, and `write` takes them back."""
-
-        def map_block(block: slice) -> Moments:
-            at = slice(run.start + block.start, run.start + block.stop)
-            rows = _mapped(read(at), at, row_map)
-            write(at, rows)
-            if weights is None:
-                return zero
-            roots = np.sqrt(weights[at])
-            rows *= roots[:, None]
-            return Moments(weights[at].sum(dtype=np.float64), roots @ rows, rows.T @ rows)
-
-        zero = Moments.zero(self.split.shape[1])
-        return sum(map_blocks(map_block, run.stop - run.start, self._threads), zero)
+        if split.group.size > 1:
+            split.group.wait()
+            for run in split.runs(self._chunks_a_share):
+                whole = split.to_rows(run, self._own_columns(run))
+                map_share(whole, split.own_share(run).start)
+                self._write(run, split.to_columns(run, whole))
+            return
+        arrays = [values for _, values in self.pieces if isinstance(values, np.ndarray)]
+        if arrays and arrays[0].dtype == np.float32:
+            for_blocks(lambda at: apply([a[at] for a in arrays], at), split.shape[0], self._threads)
+        else:
+            for_blocks(map_copy, split.shape[0], self._threads)
 
     def _own_columns(self, at: slice | np.ndarray) -> np.ndarray:
         """float32: a copy of this rank's columns, side by side."""
@@ -172,18 +156,3 @@ class HostShard(Shard):
     def _write(self, run: slice, own_columns: np.ndarray) -> None:
         for strip in self._strips:
             strip.write(run, own_columns[:, strip.own_place])
-
-
-def _mapped(rows: np.ndarray, at: slice, row_map: RowMap) -> np.ndarray:
-    """It changes `rows`."""
-    if row_map.shift is not None:
-        rows -= row_map.shift
-    if row_map.matrix is not None:
-        rows = rows @ row_map.matrix
-    if row_map.parts > 1:
-        scale_to_unit(rows.reshape(len(rows) * row_map.parts, -1))
-    if row_map.last_column is not None:
-        scale_to_unit(rows[:, :-1])
-        rows[:, -1] = row_map.last_column[at]
-    scale_to_unit(rows)
-    return rows

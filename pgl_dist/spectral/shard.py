@@ -7,56 +7,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from pgl_dist.distributed.column_split import ColumnSplit
-from pgl_dist.spectral.dense import serial_blas
 from pgl_dist.storage.chunks import RowArray
-
-# Of the strongest direction's variance. Weaker ones are mostly rounding, and are raised less.
-_WEAKEST_VARIANCE = 1e-5
-
-
-@dataclass(frozen=True)
-class Moments:
-    """Weighted sums over rows. Those of separate rows add up."""
-
-    weight: float
-    sums: np.ndarray  # float64 [columns]
-    products: np.ndarray  # float64 [columns, columns]
-
-    @classmethod
-    def zero(cls, columns: int) -> "Moments":
-        return cls(0.0, np.zeros(columns), np.zeros((columns, columns)))
-
-    def __add__(self, other: "Moments") -> "Moments":
-        return Moments(
-            self.weight + other.weight, self.sums + other.sums, self.products + other.products
-        )
-
-    @property
-    def mean(self) -> np.ndarray:
-        return self.sums / (self.weight or 1)
-
-
-def whitening_matrix(moments: Moments, power: float = 1.0) -> np.ndarray:
-    """float32: the covariance to the power -`power` / 2, up to a factor.
-
-    Power 1 whitens centred rows, and a lower one leaves the strong directions some of their lead.
-    The matrix is symmetric, so it does not depend on how rounding turns the eigenvectors.
-    """
-    with serial_blas():
-        variances, axes = np.linalg.eigh(moments.products - np.outer(moments.sums, moments.mean))
-        relative = (variances / (variances[-1] or 1)).clip(min=0) + _WEAKEST_VARIANCE
-        return np.asarray(axes * relative ** (-power / 2) @ axes.T, np.float32)
 
 
 @dataclass(frozen=True)
 class RowMap:
-    """Takes a whole row to (row - shift) @ matrix, and scales that to length 1."""
+    """Scales a whole row to length 1, and takes that to (row - shift) @ matrix."""
 
-    shift: np.ndarray | None = None  # float32 [columns]
+    shift: np.ndarray  # float32 [columns]
     matrix: np.ndarray | None = None  # float32 [columns, columns]
-    # float32 [nodes]. It then replaces the last column, and the row is scaled to length 1 again.
+    parts: int = 1  # equal runs of columns, each of which gets the length 1
+    to_unit: bool = False  # whether the result is scaled to length 1 too
+    # float32 [nodes]. Before that, it replaces the last column, and the others get the length 1.
     last_column: np.ndarray | None = None
-    parts: int = 1  # equal runs of columns, each of which is first scaled to length 1
 
 
 class Shard(ABC):
@@ -80,16 +43,5 @@ class Shard(ABC):
         With `lazy`, the last product is by (matrix + I) / 2.
         """
 
-    def map_rows(self, row_map: RowMap, weights: np.ndarray | None) -> Moments:
-        """Returns the moments of all mapped rows by `weights` (float32 [nodes]), or zeros."""
-        own, group = self._map_own_share(row_map, weights), self.split.group
-        if group.size == 1 or weights is None:
-            return own
-        terms = np.concatenate([[own.weight], own.sums, own.products.ravel()])
-        group.all_reduce(terms)
-        weight, sums, products = np.split(terms, [1, 1 + len(own.sums)])
-        return Moments(float(weight[0]), sums, products.reshape(own.products.shape))
-
     @abstractmethod
-    def _map_own_share(self, row_map: RowMap, weights: np.ndarray | None) -> Moments:
-        """The moments are of this rank's share of the rows."""
+    def map_rows(self, row_map: RowMap) -> None: ...

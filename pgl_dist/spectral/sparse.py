@@ -15,6 +15,13 @@ if TYPE_CHECKING:
     from scipy.sparse import spmatrix
 
 
+def row_lengths(offsets: np.ndarray) -> np.ndarray:
+    """float32, in one pass, since every rank does this for all rows."""
+    lengths = np.empty(len(offsets) - 1, np.float32)
+    np.subtract(offsets[1:], offsets[:-1], out=lengths)
+    return lengths
+
+
 @dataclass(frozen=True, eq=False)
 class SparseMatrix:
     """diag(row_scales) (S + diagonal I), where S is given in CSR form and need not be square."""
@@ -69,11 +76,13 @@ class SparseMatrix:
     def row_means(self) -> "SparseMatrix":
         """With each row scaled to sum to 1, so that a product takes means. Empty rows stay zero."""
         if self.values is None:
-            sums = np.diff(self.offsets).astype(np.float32) + np.float32(self.diagonal)
+            sums = row_lengths(self.offsets)
+            sums += np.float32(self.diagonal)
         else:
             plain = replace(self, row_scales=None)
             sums = plain.multiply(np.ones((self.columns, 1), np.float32))[:, 0]
-        return replace(self, row_scales=1 / np.where(sums != 0, sums, 1))
+        sums[sums == 0] = 1
+        return replace(self, row_scales=np.divide(1, sums, out=sums))
 
     def multiply(
         self,

@@ -10,7 +10,7 @@ from pgl_dist.errors import UserError
 from pgl_dist.storage.atomic import write_json
 from pgl_dist.storage.checksums import Damaged
 
-RUN_MARKER, RUN_FORMAT = "run.json", 3
+RUN_MARKER, RUN_FORMAT = "run.json", 4
 CHECKPOINT_FORMAT = 2
 _SEALED_SINCE = 3  # the format of runs, graphs and partitions alike
 

@@ -1,4 +1,4 @@
-"""A run of format 1 or 2 as its own release stored it, and the hash that names its data."""
+"""A run of an earlier format as its own release stored it, and the hash that names its data."""
 
 import hashlib
 import json
@@ -32,10 +32,19 @@ class Earlier:
     def open(cls, folder: Path) -> "Earlier":
         """The run may have been resumed since. Its run.json then keeps what it began with."""
         marker = read_run_marker(folder)
-        if "began" in marker:
-            return cls(folder, **marker["began"])
-        keys = read_mapping(folder / "config.yaml")
+        return cls(folder, **marker["began"]) if "began" in marker else cls.as_stored(folder)
+
+    @classmethod
+    def as_stored(cls, folder: Path) -> "Earlier":
+        """As the last release that wrote to it left it."""
+        marker = read_run_marker(folder)
+        keys = marker.get("keys") or read_mapping(folder / "config.yaml")
         return cls(folder, marker["format"], keys, marker.get("graph", ""))
+
+    @property
+    def stands_alone(self) -> bool:
+        """From format 3 on, a run holds its data and splits, and only some of its keys differ."""
+        return self.format >= 3
 
     @property
     def is_gnn(self) -> bool:

@@ -20,14 +20,23 @@ from pgl_dist.upgrade.keys import todays_keys
 from pgl_dist.upgrade.node_data import todays_schema, with_earlier_split
 
 
+def open_earlier(path: Path) -> Run:
+    earlier = Earlier.as_stored(path)
+    return EarlierRun(earlier) if earlier.stands_alone else RunWithoutData(earlier)
+
+
 class EarlierRun(Run):
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        self._earlier = Earlier.open(path)
+    def __init__(self, earlier: Earlier) -> None:
+        super().__init__(earlier.path)
+        self._earlier = earlier
 
     @cached_property
     def config(self) -> EasyDict:
         return EasyDict(todays_keys(self._earlier))
+
+
+class RunWithoutData(EarlierRun):
+    """Of format 1 or 2."""
 
     @cached_property
     def result(self) -> dict[str, Any]:

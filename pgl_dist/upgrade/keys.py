@@ -21,7 +21,6 @@ from pgl_dist.data.tabular.patterns import Pattern
 from pgl_dist.data.tabular.table import EdgeTable, Table
 from pgl_dist.errors import UserError
 from pgl_dist.models.recommend.keys import UNUSED_KEYS
-from pgl_dist.models.skipgram.settings import DEFAULT_ROUNDS
 from pgl_dist.partition.folder import is_partition_folder
 from pgl_dist.upgrade.earlier import Earlier
 
@@ -32,6 +31,14 @@ _GROUP = Pattern("(node )?(category|group|community)( id| name)?")  # were taken
 def todays_keys(earlier: Earlier) -> dict[str, Any]:
     """Keys that today mean what the stored ones meant."""
     keys: dict[str, Any] = json.loads(json.dumps(earlier.keys))
+    if not earlier.stands_alone:
+        keys = _keys_of_format_3(earlier, keys)
+    if keys.get("smooth_rounds"):
+        keys["link_score"] = "dot"
+    return keys
+
+
+def _keys_of_format_3(earlier: Earlier, keys: dict[str, Any]) -> dict[str, Any]:
     pin_edge_keys(keys)
     pin_node_keys(earlier, keys)
     if keys.get("holdout_by") == "time":
@@ -144,7 +151,7 @@ def _pin_smoothing(earlier: Earlier, keys: dict[str, Any]) -> None:
         # Its vectors are not its tables, and without rounds its links are scored by those.
         keys.update(smooth_rounds=0, smooth_hops=None)
     elif not keys.get("smooth_rounds"):
-        keys["smooth_rounds"] = DEFAULT_ROUNDS
+        keys["smooth_rounds"] = "auto"
         keys.pop("smooth_hops", None)  # which the resumed job chooses
 
 

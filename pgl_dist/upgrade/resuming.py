@@ -73,10 +73,13 @@ def _upgrade_run(run: Path) -> None:
     from pgl_dist.upgrade.keys import todays_keys
     from pgl_dist.upgrade.node_data import todays_schema
 
-    earlier = Earlier.open(run)
+    earlier, stored = Earlier.open(run), Earlier.as_stored(run)
     marker = read_run_marker(run)
-    keys = todays_keys(earlier)
+    keys = todays_keys(stored if stored.stands_alone else earlier)
     began = {"format": earlier.format, "keys": earlier.keys, "fingerprint": earlier.fingerprint}
+    if stored.stands_alone:
+        write_sealed(run / MARKER, {**marker, "format": RUN_FORMAT, "began": began, "keys": keys})
+        return
     write_json(run / MARKER, {**marker, "began": began})
     write_text(run / CONFIG, format_yaml(keys))
     if schema := todays_schema(earlier, earlier.schema):
@@ -95,6 +98,8 @@ def resume_as_begun(config: RunKeys, inputs: Inputs, group: Group) -> tuple[RunK
     from pgl_dist.upgrade.node_data import resumed_gnn_keys
 
     earlier = Earlier.open(inputs.folder.path)
+    if earlier.stands_alone:
+        return config, inputs
     # A job that read the run it replaced kept that run here.
     replaced = earlier.path / "replaced-run"
     for name in ("features", "init_from"):

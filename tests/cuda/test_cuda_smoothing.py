@@ -29,7 +29,6 @@ def test_a_shard_on_the_device_matches_one_on_the_host(
     device, width, weighted, dtype, error, monkeypatch
 ):
     monkeypatch.setattr(cuda_product, "LONGEST_ROW", 9)
-    monkeypatch.setattr(cuda_shard, "PART_ROWS", 50)
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 4 * width * 67 // cuda_shard.CHUNKS_A_SHARE)
     random = np.random.default_rng(0)
     edges = random.integers(1, NODES - 2, size=(300, 3))
@@ -37,7 +36,7 @@ def test_a_shard_on_the_device_matches_one_on_the_host(
     means = neighbor_means(graph_of(edges[:, : 2 + weighted], nodes=NODES), 0.5)
     start, matrix = (random.standard_normal((n, width), np.float32) for n in (NODES, width))
     start[5] = 0
-    weights, last_column = random.random((2, NODES), np.float32)
+    last_column = random.random(NODES, np.float32)
     split, results = ColumnSplit.of(start.shape, [], Group("cpu")), []
     for shard in (
         HostShard(HostProduct(means, 1), split, 1, dtype),
@@ -45,13 +44,12 @@ def test_a_shard_on_the_device_matches_one_on_the_host(
         HostShard(CudaProduct(means, device), split, 1, dtype, columns_a_strip=16),
     ):
         shard.load(np.hsplit(start, [7]))
-        shard.map_rows(RowMap(parts=2), None)
+        shard.map_rows(RowMap(start[1] / 9, parts=2))
         shard.multiply(3, lazy=True)
-        moments = shard.map_rows(RowMap(start[0] / 9, matrix, last_column), weights)
-        columns = np.hstack([read_rows(piece, np.arange(NODES)[::-1]) for _, piece in shard.pieces])
-        results.append([columns, moments.weight, moments.sums, moments.products])
-    for expected, *ours in zip(*results, strict=True):
-        np.testing.assert_allclose(ours, [expected] * 2, atol=error)
+        shard.map_rows(RowMap(start[0] / 9, matrix, to_unit=True, last_column=last_column))
+        backwards = np.arange(NODES)[::-1]
+        results.append(np.hstack([read_rows(piece, backwards) for _, piece in shard.pieces]))
+    np.testing.assert_allclose(results[1:], [results[0]] * 2, atol=error)
 
 
 def test_a_gpu_job_smooths_on_its_device(gpu, monkeypatch):

@@ -92,3 +92,22 @@ def test_a_run_in_format_3_predicts_without_its_dataset_and_resumes():
     shutil.copytree(stored / "stopped", "run")
     run = pgl_dist.train("run/config.yaml", dataset=FIXTURES / "graph_format_3", resume=True)
     np.testing.assert_allclose(run.embeddings, finished.embeddings, atol=1e-4)
+
+
+@pytest.mark.parametrize(("number", "link_score"), [(3, "dot"), (4, "fitted")])
+def test_a_smoothed_run_scores_links_as_it_did_and_resumes_by_its_recipe(number, link_score):
+    stored = FIXTURES / f"smoothed_run_format_{number}"
+    finished = pgl_dist.load_run(stored / "finished")
+    assert finished.config.link_score == link_score
+    scores = [score for *_, score in finished.recommend(top=3)]
+    np.testing.assert_allclose(scores, np.load(stored / "scores.npy"), atol=1e-3)
+
+    shutil.copytree(stored / "stopped", "run")
+    keys = {"dataset": FIXTURES / "graph_format_3", "output": "run", "resume": True}
+    keys |= {"embed_size": 8, "num_emb_part": 1, "batch_size": 8, "deterministic": True}
+    with pytest.raises(ZeroDivisionError):
+        pgl_dist.train("fast", log_every=1, callback=lambda _: 1 / 0, **keys)
+    run = pgl_dist.train("fast", **keys)
+    assert (run.config.epoch, run.config.link_score) == (finished.config.epoch, link_score)
+    tables = [TensorFile(r.file("model") / "node_embedding_part0").read() for r in (run, finished)]
+    np.testing.assert_allclose(*tables, atol=1e-4)

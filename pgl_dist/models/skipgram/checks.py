@@ -41,8 +41,9 @@ def check_keys(config: ResolvedSkipGram, typed_keys: Collection[str]) -> None:
                 f"{name} has no effect on model={config.model}, which learns from the edges alone. "
                 "Remove it, or train a GNN. The vectors are scored by labels= and holdout=."
             )
-    for name in ("smooth_rounds", "smooth_hops"):
-        if name in typed_keys and getattr(config, name) and not config.smooths:
+    for name in ("smooth_rounds", "smooth_hops", "link_score"):
+        is_given = name in typed_keys and config.is_set(name) and getattr(config, name)
+        if is_given and not config.smooths:
             raise UserError(f"{name} has no effect, since smoothing is turned off. Remove it.")
     if config.time_column and not config.uses_times:
         raise UserError(
@@ -73,7 +74,7 @@ def check_walks(
         if config.propagate is False or config.smooth_rounds == 0:
             raise UserError(
                 f"{problem}, so the plain tables would learn little. Set directed=false, or "
-                "propagate=true smooth_rounds=5."
+                "propagate=true smooth_rounds=auto."
             )
         log.info("%s, so the vectors are smoothed, with edges counting both ways.", problem)
         return config.changed(propagate=True)

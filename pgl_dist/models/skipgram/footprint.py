@@ -9,6 +9,7 @@ from pgl_dist.graph.adjacency import SHARE_OF_MEMORY
 from pgl_dist.graph.graph import Graph
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram
 from pgl_dist.models.skipgram.layout import Layout
+from pgl_dist.models.skipgram.smoothing import sampled_rows
 from pgl_dist.models.skipgram.tables import model_parts
 from pgl_dist.sampling.tiles import TileLayout
 from pgl_dist.spectral import locality
@@ -144,9 +145,11 @@ class Footprint:
         else:
             row = self._value_bytes * -(-config.embed_size // self.layout.ranks)
             row += min(row, STRIP_BYTES)
+        sampled = min(graph.num_nodes, sampled_rows(config.embed_size))
         smoothing = {
             "the undirected graph": copy,
             "the smoothed vectors": graph.num_nodes * (row + _SCALE_BYTES),
+            "a sample of them": 8 * config.embed_size * sampled,
         }
         renumbered = 4 * (self._arcs + copied)  # a larger copy is on the disk
         if graph.num_nodes >= locality.FEWEST_NODES and renumbered <= spool.MOST_HELD_BYTES:

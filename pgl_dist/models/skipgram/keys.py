@@ -1,8 +1,8 @@
 """Keys of the skip-gram trainer."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from pgl_dist.config.keys import key
 from pgl_dist.config.links import LinkKeys
@@ -45,7 +45,11 @@ class SkipGramConfig(LinkKeys, RunKeys):
     walk_len: int = key(
         40, "Nodes in a walk. A walk of `line` is half as many separate edges.", ge=2, le=512
     )
-    win_size: int = key(10, "The greatest distance between the nodes of a pair.", ge=1)
+    win_size: Annotated[int, Field(ge=1)] | Literal["auto"] = key(
+        10,
+        "The greatest distance between the nodes of a pair. `auto` is the whole walk if the "
+        "vectors are smoothed, and 5 for plain tables.",
+    )
     p: float | None = key(
         None, "node2vec weighs a step back by 1 / p. Default: 1.", ge=1e-9, le=1e9
     )
@@ -72,18 +76,21 @@ class SkipGramConfig(LinkKeys, RunKeys):
         "End by smoothing the vectors over the graph. `false` gives the plain tables. Default: "
         "only with `smooth_rounds`, or if directed edges end most walks at once.",
     )
-    smooth_rounds: int | None = key(
+    smooth_rounds: Annotated[int, Field(ge=0, le=1000)] | Literal["auto"] | None = key(
         None,
-        "Rounds of averaging over neighbours and whitening. 0 gives the plain tables. Default: 5 "
-        "with `propagate=true`.",
-        ge=0,
-        le=1000,
+        "Rounds of averaging over neighbours and whitening. 0 gives the plain tables. `auto`, the "
+        "default with `propagate=true`, takes up to 9, and fewer if the graph mixes fast.",
     )
     smooth_hops: int | None = key(
         None,
-        "Averages over neighbours in one round. Default: 2 to 6, more on a larger graph.",
+        "Averages over neighbours in one round. Default: 2, or up to 6 if the graph mixes slowly.",
         ge=1,
         le=1000,
+    )
+    link_score: Literal["fitted", "dot"] = key(
+        "fitted",
+        "How smoothed vectors score a link: by a form that is `fitted` to the training edges, or "
+        "by their `dot` product, as an outside index would.",
     )
     neg_num: int = key(5, "Negatives for each pair.", ge=1, le=1024)
     neg_sample_type: Literal["average", "outdegree", "inbatch"] = key(
@@ -230,7 +237,7 @@ class SkipGramConfig(LinkKeys, RunKeys):
         if self.propagate and self.smooth_rounds == 0:
             raise ValueError(
                 "propagate=true smooths the vectors, and smooth_rounds=0 does not. Set "
-                "smooth_rounds=5, or propagate=false."
+                "smooth_rounds=auto, or propagate=false."
             )
         if self.freeze and self.smooths:
             raise ValueError(
@@ -271,6 +278,7 @@ class ResolvedSkipGram(SkipGramConfig):
     num_emb_part: int
     init_range: float
     neg_pool: int
+    win_size: int = 10
 
     @property
     def runs_cuda_kernels(self) -> bool:

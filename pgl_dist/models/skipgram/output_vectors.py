@@ -15,7 +15,7 @@ from pgl_dist.distributed.column_split import ColumnSplit
 from pgl_dist.graph.graph import Graph
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram
 from pgl_dist.models.skipgram.layout import Layout
-from pgl_dist.models.skipgram.smoothing import smooth, smoothing_matrix
+from pgl_dist.models.skipgram.smoothing import Schedule, smooth, smoothing_matrix
 from pgl_dist.progress import phase
 from pgl_dist.spectral.host_product import HostProduct, Product
 from pgl_dist.spectral.host_shard import HostShard
@@ -30,7 +30,6 @@ log = logging.getLogger(__name__)
 # Of a table on the host. A larger one is smoothed only once it is saved, in the tables' place.
 MOST_BYTES_BESIDE_TABLES = 1 << 27
 _SHARE_BESIDE_TABLES = 1 / 32  # of the host's memory, at most
-_FIXED_BLOCKS = 8  # in place of one for each thread, where threads must not change the result
 _GPU_STRIP_COLUMNS = (32, 16, 8, 4)  # that a GPU multiplies at once for a table on the host
 
 
@@ -141,15 +140,17 @@ class Smoother:
 
     def _smooth(self, shard: Shard, graph: Graph, vectors: SmoothedVectors) -> JoinedRows:
         config = self._config
-        rounds, hops = config.smooth_rounds or 0, config.smooth_hops or 0
-        with phase("Smoothing", rounds) as progress, spilling_to(self._folder):
+        rounds = config.smooth_rounds
+        schedule = Schedule(None if rounds == "auto" else rounds, config.smooth_hops)
+        models = 2 if config.joins_orders else 1
+        with phase("Smoothing", schedule.most_rounds) as progress, spilling_to(self._folder):
 
             def after_round() -> None:
                 progress.advance()
                 if self._closed:
                     raise CancelledError
 
-            smooth(shard, graph, rounds, hops, 2 if config.joins_orders else 1, after_round)
+            smooth(shard, graph, schedule, config.threads, models, after_round)
         return vectors
 
     def _shard(self, matrix: SparseMatrix, split: ColumnSplit) -> Shard:
@@ -162,7 +163,7 @@ class Smoother:
                 return on_gpu
             product, columns = self._strips_on_gpu(matrix, columns) or (product, columns)
         threads = config.threads
-        blocks = _FIXED_BLOCKS if config.deterministic else max(split.group.gather_json(threads))
+        blocks = max(split.group.gather_json(threads))
         return HostShard(product, split, threads, config.table_dtype, columns, folder, blocks)
 
     def _shard_on_gpu(

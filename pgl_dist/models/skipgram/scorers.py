@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pgl_dist.graph.graph import Graph
+from pgl_dist.models.skipgram.link_fit import fitted_scorer
 from pgl_dist.ranking.scorers import DotScorer
 from pgl_dist.sampling.negatives import DEGREE_POWER, node_weights
 from pgl_dist.storage.chunks import Rows
@@ -24,6 +25,8 @@ def link_scorer(
     Otherwise training has fitted node . context to log(P(target | source) / P(negative)), which
     prefers rare targets unless log P(negative) is added (Levy and Goldberg, NIPS 2014).
     """
+    if keys["smooth_rounds"] and keys["link_score"] == "fitted" and len(graph.neighbors):
+        return fitted_scorer(vectors, graph, _log_degrees(graph, 1))
     if keys["smooth_rounds"]:
         return DotScorer(vectors.read, vectors.read, _log_degrees(graph, _DEGREE_BESIDE_COSINE))
     trained = tables()

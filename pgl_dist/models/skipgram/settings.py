@@ -15,9 +15,9 @@ from pgl_dist.sampling.tiles import TileSampler
 
 log = logging.getLogger(__name__)
 
-DEFAULT_ROUNDS = 5
 _DEFAULT_BATCH, _FEWEST_STEPS = 64, 80
 _NODES_A_WHOLE_BATCH = 1 << 17
+_PLAIN_WINDOW = 5  # on a dense graph, far pairs are noise that only smoothing removes
 
 
 def settle(config: SkipGramConfig, group: Group) -> ResolvedSkipGram:
@@ -25,6 +25,9 @@ def settle(config: SkipGramConfig, group: Group) -> ResolvedSkipGram:
     threads = config.threads or default_threads()
     batch_size = config.batch_size or _DEFAULT_BATCH
     models = 2 if config.joins_orders else 1
+    window = config.win_size
+    if window == "auto":
+        window = config.walk_len if config.smooths else _PLAIN_WINDOW
     settled: dict[str, Any] = {
         "device": group.device,
         "threads": threads,
@@ -32,7 +35,8 @@ def settle(config: SkipGramConfig, group: Group) -> ResolvedSkipGram:
         "engine": _engine(config.engine, group),
         "num_emb_part": config.num_emb_part or min(config.embed_size, models * max(8, group.size)),
         "init_range": config.init_range or 0.5 / config.embed_size,
-        "neg_pool": config.neg_pool or default_pool(config),
+        "neg_pool": config.neg_pool or default_pool(config, window),
+        "win_size": window,
         "sample_workers": config.sample_workers or -(-threads // 8),
     }
     if (settled["engine"], config.table_dtype) == ("program", "float16"):
@@ -87,18 +91,12 @@ def settle_metapaths(config: ResolvedSkipGram, graph: Graph) -> ResolvedSkipGram
     return config.changed(metapaths=MetapathSchema(graph).default_metapaths())
 
 
-def settle_smoothing(config: ResolvedSkipGram, graph: Graph) -> ResolvedSkipGram:
-    """A run's config has rounds and hops only if it smooths."""
+def settle_smoothing(config: ResolvedSkipGram) -> ResolvedSkipGram:
+    """A run's config has rounds only if it smooths."""
     if not config.smooths:
         rounds = 0 if config.smooth_rounds == 0 else None
         return config.changed(propagate=False, smooth_rounds=rounds, smooth_hops=None)
-    # On a larger graph each direction has to stand for more nodes, so a round reaches further.
-    hops = min(max(2, round((graph.num_nodes / 4000) ** 0.5)), 6)
-    return config.changed(
-        propagate=True,
-        smooth_rounds=config.smooth_rounds or DEFAULT_ROUNDS,
-        smooth_hops=config.smooth_hops or hops,
-    )
+    return config.changed(propagate=True, smooth_rounds=config.smooth_rounds or "auto")
 
 
 def make_sampler(graph: Graph, config: ResolvedSkipGram) -> TileSampler:

@@ -4,23 +4,67 @@ Averaging removes the noise that a few walks leave, and whitening keeps the rows
 onto the graph's strongest few directions. docs/embeddings.md gives the steps and their reasons.
 """
 
+import logging
+import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from pgl_dist.graph.graph import Graph, out_weight
+from pgl_dist.spectral.dense import scale_to_unit
 from pgl_dist.spectral.means import neighbor_means
-from pgl_dist.spectral.shard import RowMap, Shard, whitening_matrix
-from pgl_dist.spectral.sparse import SparseMatrix
+from pgl_dist.spectral.shard import RowMap, Shard
+from pgl_dist.spectral.sparse import SparseMatrix, row_lengths
+from pgl_dist.spectral.whitening import moments_of, whitening_matrix
+from pgl_dist.tables.joined import JoinedRows
+
+log = logging.getLogger(__name__)
 
 # A node's weight in its own mean, as a share of the lightest edge's. It keeps a lone node's row. A
 # full share would let nodes of low degree echo their own noise, which whitening then amplifies.
 OWN_SHARE = 0.02
-LAST_POWER = 0.3  # of the last whitening, which leaves the strong directions most of their lead
+SPREAD, LAST_SPREAD = 0.4, 0.8  # that whitening leaves, between rounds and at the end
 POPULARITY = 0.4  # the usual size of the last column, beside a length of 1 for the others
-_NARROWEST_WITH_POPULARITY = 8
+MOST_ROUNDS = 9
+SAMPLED_ROWS = 1 << 13  # that whitening is fitted to
+_SAMPLED_ROWS_A_COLUMN = 16  # at least
+NARROWEST_WITH_POPULARITY = 8
 _FEWEST_TO_RENUMBER = 8  # products that are still to come
+# A round's *mixing* is minus the log of the share of their length that rows keep in its hops.
+_ENOUGH_MIXING = 9.0  # in all: no trace is then left of where the rows began
+_LEAST_MIXING = 0.1  # of a round, for which it takes more hops
+_HOPS = (2, 4, 6)  # an odd number would keep less of a node's own kind, where links join two kinds
+
+
+@dataclass
+class Schedule:
+    """The rounds and their hops. What is None is chosen by how fast the graph mixes."""
+
+    rounds: int | None = None
+    hops: int | None = None
+    taken: list[int] = field(default_factory=list)  # the hops of each round so far
+    _mixing: list[float] = field(default_factory=list)
+
+    @property
+    def most_rounds(self) -> int:
+        return self.rounds or MOST_ROUNDS
+
+    def next_is_last(self) -> bool:
+        has_mixed = self.rounds is None and sum(self._mixing) >= _ENOUGH_MIXING
+        return has_mixed or len(self.taken) + 1 == self.most_rounds
+
+    def next_hops(self) -> int:
+        if self.hops or not self._mixing:
+            return self.hops or _HOPS[0]
+        a_hop = self._mixing[-1] / self.taken[-1]
+        return next((hops for hops in _HOPS if hops * a_hop >= _LEAST_MIXING), _HOPS[-1])
+
+    def record(self, hops: int, square_length: float) -> None:
+        """Of rows that began the round with a mean square length of 1."""
+        if self.taken and square_length > 0:  # the first round's rows were not whitened
+            self._mixing.append(-math.log(square_length) / 2)
+        self.taken.append(hops)
 
 
 def smoothing_matrix(graph: Graph) -> SparseMatrix:
@@ -31,8 +75,8 @@ def smoothing_matrix(graph: Graph) -> SparseMatrix:
 def smooth(
     shard: Shard,
     graph: Graph,
-    rounds: int,
-    hops: int,
+    schedule: Schedule,
+    threads: int = 1,
     models: int = 1,
     after_round: Callable[[], None] = lambda: None,
 ) -> None:
@@ -41,25 +85,58 @@ def smooth(
     The columns are those of so many `models`, which count alike. `after_round` may raise to end
     the work.
     """
-    degrees = graph.outdegree().astype(np.float32)
-    weights = np.sqrt(degrees)
-    if graph.weighted:  # a node whose edges all weigh 0 has an untrained row
-        weights[out_weight(graph) == 0] = 0
-    # Means over neighbours commute with an affine map of the rows. So each whitening waits until
-    # the next round's means are taken, and a round goes over whole rows only once.
-    pending = RowMap(shard.map_rows(RowMap(parts=models), weights).mean.astype(np.float32))
-    for left in reversed(range(rounds)):
-        if left == rounds - 2 and (left + 1) * hops >= _FEWEST_TO_RENUMBER:
+    group, width = shard.split.group, shard.split.shape[1]
+    table = JoinedRows(shard.pieces, shard.split.shape, group)
+    sample, weights = _weighted_sample(graph, sampled_rows(width))
+    start = table.read(sample)
+    scale_to_unit(start.reshape(len(sample) * models, -1))
+    shard.map_rows(RowMap(np.einsum("i,ij->j", weights, start), parts=models))
+    del start
+    is_last = False
+    while not is_last:
+        is_last, hops = schedule.next_is_last(), schedule.next_hops()
+        if len(schedule.taken) == 1 and (schedule.most_rounds - 1) * hops >= _FEWEST_TO_RENUMBER:
             shard.renumber()
         # The last mean is half the row itself, or a bipartite graph's sides would stay unrelated.
-        shard.multiply(hops, lazy=not left)
-        moments = shard.map_rows(pending, weights)
-        matrix = whitening_matrix(moments, 1 if left else LAST_POWER)
-        pending = RowMap(moments.mean.astype(np.float32), matrix)
+        shard.multiply(hops, lazy=is_last)
+        moments = moments_of(table.read(sample), weights, threads)
+        # Ranks on other CPUs may round otherwise, and all must choose alike.
+        schedule.record(hops, group.gather_json(moments.square_length)[0])
+        matrix = whitening_matrix(moments.covariance, LAST_SPREAD if is_last else SPREAD)
+        has_popularity = is_last and width >= NARROWEST_WITH_POPULARITY
+        popularity = _popularity(graph) if has_popularity else None
+        shard.map_rows(RowMap(moments.mean, matrix, to_unit=is_last, last_column=popularity))
         after_round()
-    if shard.split.shape[1] >= _NARROWEST_WITH_POPULARITY:
-        pending = replace(pending, last_column=_popularity(degrees))
-    shard.map_rows(pending, None)
+    log.info(
+        "Smoothed in %d round(s), of %d hops in all.", len(schedule.taken), sum(schedule.taken)
+    )
+
+
+def sampled_rows(width: int) -> int:
+    return max(SAMPLED_ROWS, _SAMPLED_ROWS_A_COLUMN * width)
+
+
+def sampled_arcs(graph: Graph, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Sources and places of all arcs, or of one in each of `count` equal stretches of them."""
+    total = len(graph.neighbors)
+    arcs = np.arange(min(count, total))
+    if total > count:
+        places = (arcs + np.random.default_rng(0).random(count)) * (total / count)
+        arcs = places.astype(np.int64).clip(max=total - 1)
+    return np.searchsorted(graph.offsets, arcs, "right") - 1, arcs
+
+
+def _weighted_sample(graph: Graph, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Rows, and weights by which they stand for all rows, each weighed by its degree's root."""
+    if graph.num_nodes <= count or not len(graph.neighbors):
+        rows = graph.nodes[:count]
+        weights = np.sqrt(graph.offsets[rows + 1] - graph.offsets[rows])
+    else:  # by arcs, so that lone nodes take no place in it
+        rows, draws = np.unique(sampled_arcs(graph, count)[0], return_counts=True)
+        weights = draws / np.sqrt(graph.offsets[rows + 1] - graph.offsets[rows])
+    if graph.weighted:  # a node whose edges all weigh 0 has an untrained row
+        weights[out_weight(graph)[rows] == 0] = 0
+    return rows, (weights / (weights.sum() or 1)).astype(np.float32)
 
 
 def _lightest_edge(graph: Graph) -> float:
@@ -68,7 +145,9 @@ def _lightest_edge(graph: Graph) -> float:
     return float(graph.weights.min(where=graph.weights > 0, initial=np.inf))
 
 
-def _popularity(degrees: np.ndarray) -> np.ndarray:
+def _popularity(graph: Graph) -> np.ndarray:
     """Whitening removes what all rows share, and with it the fact that hubs are likelier links."""
-    logs = np.log1p(degrees)
-    return logs * np.float32(POPULARITY / (np.sqrt(np.mean(logs**2, dtype=np.float64)) or 1))
+    logs = np.log1p(row_lengths(graph.offsets))
+    mean_square = np.einsum("i,i", logs, logs, dtype=np.float64) / len(logs)
+    logs *= np.float32(POPULARITY / (np.sqrt(mean_square) or 1))
+    return logs

@@ -83,7 +83,7 @@ class SkipGramTrainer(Trainer):
         self._sampler = sampler = make_sampler(graph, config)
         if config.epoch and not config.resume:
             config = check_walks(graph, sampler, config, inputs.typed_keys)
-        self.config = config = settle_smoothing(config, graph)
+        self.config = config = settle_smoothing(config)
         group.wait()
         # Smoothing makes good vectors even from tables whose loss has barely moved.
         self.untrained_loss = None if config.smooths else untrained_loss(config)

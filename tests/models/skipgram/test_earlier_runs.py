@@ -38,5 +38,5 @@ def test_a_finished_one_scores_by_its_tables_and_starts_others_from_its_vectors(
 def test_an_unfinished_one_resumes_and_ends_by_smoothing():
     propagated("stopped")
     run = pgl_dist.train("run/config.yaml", output="run", resume=True)
-    assert (run.config.smooth_rounds, len(run.result["loss"])) == (5, run.config.epoch)
+    assert (run.config.smooth_rounds, len(run.result["loss"])) == ("auto", run.config.epoch)
     np.testing.assert_allclose(np.linalg.norm(run.embeddings, axis=1), 1, atol=1e-5)

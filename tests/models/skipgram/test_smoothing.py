@@ -5,10 +5,12 @@ import numpy as np
 import pytest
 
 import pgl_dist
+from pgl_dist._native.graph import simd_paths
 from pgl_dist.distributed.column_split import ColumnSplit
 from pgl_dist.distributed.group import Group
 from pgl_dist.graph.graph import out_weight
-from pgl_dist.models.skipgram.smoothing import smooth, smoothing_matrix
+from pgl_dist.models.skipgram import smoothing
+from pgl_dist.models.skipgram.smoothing import Schedule, smooth, smoothing_matrix
 from pgl_dist.spectral import dense
 from pgl_dist.spectral.host_product import HostProduct
 from pgl_dist.spectral.host_shard import HostShard
@@ -42,11 +44,11 @@ def unit(rows):
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
-def smoothed(graph, values, rounds=3, hops=2, threads=1, **strips):
+def smoothed(graph, values, rounds=3, hops=2, threads=1, schedule=None, **strips):
     graph, split = both_ways(graph), ColumnSplit.of(values.shape, [], Group("cpu"))
     shard = HostShard(HostProduct(smoothing_matrix(graph), threads), split, threads, **strips)
     shard.load([values])
-    smooth(shard, graph, rounds, hops)
+    smooth(shard, graph, schedule or Schedule(rounds, hops), threads)
     return JoinedRows(shard.pieces, values.shape, split.group).read(slice(None))
 
 
@@ -65,9 +67,9 @@ def plain_smoothing(graph, values, rounds, hops):
         rows = unit(last @ np.linalg.matrix_power(mean, hops - 1) @ rows)
         rows -= np.average(rows, axis=0, weights=weights)
         variances, axes = np.linalg.eigh(np.cov(rows.T, aweights=weights))
-        rows = (
-            rows @ axes * (variances / variances[-1] + 1e-5) ** (-0.5 if left else -0.15) @ axes.T
-        )
+        logs = np.log(variances / variances[-1] + 1e-5)
+        power = max(0, 1 - (0.4 if left else 0.8) / logs.std())
+        rows = rows @ axes * np.exp(-power / 2 * logs) @ axes.T
     logs = np.log1p(degrees)
     return unit(np.column_stack([unit(rows[:, :-1]), 0.4 * logs / np.sqrt(np.mean(logs**2))]))
 
@@ -76,8 +78,10 @@ def lightest(graph):
     return graph.weights[graph.weights > 0].min() if graph.weighted else 1
 
 
+@pytest.mark.parametrize("simd", simd_paths())
 @pytest.mark.parametrize(("weighted", "hops"), [(False, 1), (False, 2), (True, 3)])
-def test_smoothing_matches_its_plain_twin(weighted, hops, monkeypatch):
+def test_smoothing_matches_its_plain_twin(weighted, hops, simd, monkeypatch):
+    monkeypatch.setenv("PGL_DIST_SIMD", simd)
     monkeypatch.setattr(dense, "BLOCK_ROWS", 16)
     graph, values = random_graph(weighted), noise(63, 37)
     result = smoothed(graph, values, hops=hops)
@@ -85,6 +89,35 @@ def test_smoothing_matches_its_plain_twin(weighted, hops, monkeypatch):
     assert smoothed(graph, values, hops=hops, threads=3).tobytes() == result.tobytes()
     on_disk = smoothed(graph, values, hops=hops, columns_a_strip=8, folder=Path())
     assert on_disk.tobytes() == result.tobytes()
+
+
+def test_a_sample_of_the_rows_stands_for_all(monkeypatch):
+    edges = np.array(nx.powerlaw_cluster_graph(3000, 2, 0.5, seed=0).edges)
+    graph, values = graph_of(edges, nodes=30_000), noise(30_000, 8)  # most nodes are lone
+    monkeypatch.setattr(smoothing, "SAMPLED_ROWS", 30_000)
+    by_all = smoothed(graph, values)[:3000]
+    monkeypatch.setattr(smoothing, "SAMPLED_ROWS", 1500)
+    by_sample = smoothed(graph, values)[:3000]
+    assert 0.99 < (by_all * by_sample).sum(axis=1).mean() < 1 - 1e-5
+
+
+def schedule_on(network, **given):
+    graph = graph_of(np.array(nx.convert_node_labels_to_integers(network).edges))
+    schedule = Schedule(**given)
+    smoothed(graph, noise(graph.num_nodes, 16), schedule=schedule)
+    return schedule.taken
+
+
+def test_rounds_and_hops_follow_how_fast_the_graph_mixes():
+    quick = schedule_on(nx.gnm_random_graph(500, 20_000, seed=0))
+    assert len(quick) < 7 and set(quick) == {2}
+    slow = schedule_on(nx.cycle_graph(3000))
+    assert len(slow) == smoothing.MOST_ROUNDS and slow[-1] == 6
+
+
+def test_rounds_and_hops_that_are_given_are_taken():
+    assert schedule_on(nx.gnm_random_graph(500, 20_000, seed=0), rounds=12) == [2] * 12
+    assert set(schedule_on(nx.grid_2d_graph(60, 60), hops=3)) == {3}
 
 
 def test_direction_and_the_scale_of_weights_do_not_matter():
@@ -129,11 +162,13 @@ def test_either_key_turns_smoothing_on():
     keys = {**JOB, "epoch": 1, "embed_size": 16, "batch_size": 64}
     plain, graph = pgl_dist.train({}, **keys), pgl_dist.load_graph(JOB["dataset"])
     assert (plain.config.propagate, plain.config.smooth_rounds) == (False, None)
-    for switch, rounds in (({"smooth_rounds": 2}, 2), ({"propagate": True}, 5)):
+    for switch, rounds in (({"smooth_rounds": 2}, 2), ({"propagate": True}, "auto")):
         run = pgl_dist.train({}, **switch, **keys)
         assert run.config.propagate
-        assert (run.config.smooth_rounds, run.config.smooth_hops) == (rounds, 2)
-        assert np.array_equal(run.embeddings, smoothed(graph, np.array(plain.embeddings), rounds))
+        assert run.config.smooth_rounds == rounds
+        given = None if rounds == "auto" else rounds
+        expected = smoothed(graph, np.array(plain.embeddings), given, hops=None)
+        assert np.array_equal(run.embeddings, expected)
 
 
 @pytest.mark.parametrize("off", [{"propagate": False}, {"smooth_rounds": 0}], ids=str)
@@ -148,11 +183,19 @@ def test_either_key_turns_smoothing_off_and_changes_no_other(recipe, off):
         assert run.config[name] == pgl_dist.load_config(recipe)[name]
 
 
+def test_the_window_auto_is_wide_only_for_smoothing():
+    graph = graph_of([(node, (node + 1) % 40) for node in range(40)])
+    assert pgl_dist.train("fast", graph, walk_len=12).config.win_size == 12
+    assert pgl_dist.train("fast", graph, propagate=False).config.win_size == 5
+
+
 @pytest.mark.parametrize(
     ("keys", "advice"),
     [
         ({"smooth_hops": 3}, "Set propagate=true"),
-        ({"propagate": True, "smooth_rounds": 0}, "Set smooth_rounds=5"),
+        ({"propagate": True, "smooth_rounds": 0}, "Set smooth_rounds=auto"),
+        ({"link_score": "dot"}, "smoothing is turned off"),
+        ({"smooth_rounds": "many"}, "it should be 'auto'"),
     ],
 )
 def test_keys_of_smoothing_that_would_have_no_effect_are_refused(keys, advice):

@@ -17,8 +17,8 @@ _HEAVIEST_NEGATIVE = 64
 _SMALLEST_POOL, _LARGEST_POOL = 16, 128
 
 
-def default_pool(config: SkipGramConfig) -> int:
-    pairs = window_weights(config.walk_len, config.win_size).sum()
+def default_pool(config: SkipGramConfig, window: int) -> int:
+    pairs = window_weights(config.walk_len, window).sum()
     if config.model == "line":
         pairs = config.walk_len
     needed = pairs * config.neg_num * config.neg_weight / _HEAVIEST_NEGATIVE

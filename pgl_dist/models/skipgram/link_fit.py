@@ -1,0 +1,71 @@
+"""A score of links that is fitted to smoothed vectors and a sample of the training arcs.
+
+Smoothing leaves the broad directions strong. They tell classes apart, but drown the fine ones that
+tell which nodes of a class are linked. And along some directions, linked nodes are opposites. So
+the vectors are whitened, and each direction counts by how an arc's two ends correlate along it.
+"""
+
+import numpy as np
+
+from pgl_dist._native.spectral import RowMapper
+from pgl_dist.devices.host import simd_path
+from pgl_dist.graph.graph import Graph
+from pgl_dist.models.skipgram.smoothing import NARROWEST_WITH_POPULARITY, sampled_arcs, sampled_rows
+from pgl_dist.ranking.scorers import DotScorer
+from pgl_dist.spectral.dense import serial_blas
+from pgl_dist.spectral.whitening import moments_of
+from pgl_dist.storage.chunks import Rows
+
+# Times the columns a node, this share of the mean variance is added to each. A graph with few nodes
+# would otherwise be whitened until no two of them were alike.
+_RIDGE = 5
+# The factor of each end's log degree is the first, plus the second times the mean correlation.
+_DEGREE_FACTORS = (0.025, 0.055)
+
+
+def fitted_scorer(vectors: Rows, graph: Graph, log_degrees: np.ndarray) -> DotScorer:
+    width = vectors.shape[1]
+    kept = width - (width >= NARROWEST_WITH_POPULARITY)  # the degrees have their own term
+    sources, arcs = sampled_arcs(graph, 2 * sampled_rows(width))
+    rows, places = np.unique([sources, graph.neighbors[arcs]], return_inverse=True)
+    ends = np.array(vectors.read(rows)[:, :kept], np.float32)[places.ravel()]
+    share, ridge = 1 / len(ends), _RIDGE * kept / len(rows)
+    moments = moments_of(ends.copy(), np.full(len(ends), share, np.float32), 1)
+    with serial_blas():
+        mapper = RowMapper(moments.mean, _inverse_root(moments.covariance, ridge), 1, True)
+        mapper.apply([ends], None, simd_path())
+        firsts, seconds = np.split(ends, 2)
+        crossed = firsts.T @ seconds * share
+        root = _inverse_root(ends.T @ ends * share, ridge)
+        correlations = root @ (crossed + crossed.T) @ root
+        strength = np.abs(np.linalg.eigvalsh(correlations)).mean()
+    least, more = _DEGREE_FACTORS
+    by_degree = log_degrees * np.float32(least + more * strength)
+
+    def read_whitened(rows: np.ndarray) -> np.ndarray:
+        """With one more column, through which a source's degree reaches its scores."""
+        values = np.ones((len(rows), kept + 1), np.float32)
+        whitened = values[:, :kept]
+        whitened[:] = vectors.read(rows)[:, :kept]
+        lacks_vector = ~whitened.any(axis=1)
+        mapper.apply([whitened], None, simd_path())
+        whitened[lacks_vector] = 0
+        return values
+
+    def read_sources(rows: np.ndarray) -> np.ndarray:
+        values = read_whitened(rows)
+        with serial_blas():
+            values[:, :kept] = values[:, :kept] @ correlations
+        values[:, kept] = by_degree[rows]
+        return values
+
+    return DotScorer(read_sources, read_whitened, by_degree)
+
+
+def _inverse_root(covariance: np.ndarray, ridge: float) -> np.ndarray:
+    """It leaves the columns a mean variance of 1."""
+    variances, axes = np.linalg.eigh(covariance)
+    variances = variances.clip(min=0)
+    gains = 1 / (variances + ridge * (variances.mean() or 1))
+    gains /= np.mean(gains * variances) or 1
+    return np.asarray(axes * np.sqrt(gains) @ axes.T, np.float32)
