@@ -2,20 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pgl_dist.errors import UserError
-from pgl_dist.evaluation.probe import Probe, fit_probe
+from pgl_dist.evaluation.probe import Probe, count_marks, fit_probe, has_few_classes
 from pgl_dist.evaluation.seen import Seen
+from pgl_dist.graph.features import Matrix
 from pgl_dist.graph.ids import NodeIds, in_text_order
 from pgl_dist.graph.node_data import Labels
 from pgl_dist.progress import phase
 from pgl_dist.storage.chunks import row_runs
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_matrix
 
 SPLITS = 3
 MOST_NODES, SAMPLED_NODES = 30_000, 20_000
@@ -40,8 +37,10 @@ def scored_rows(ids: NodeIds, labels: Labels, seen: Seen | None = None) -> np.nd
     return rows
 
 
-def class_matrix(labels: Labels, rows: np.ndarray) -> "csr_matrix":
-    """`labels.indicators(rows)` as a sparse matrix, whose size does not grow with the classes."""
+def class_matrix(labels: Labels, rows: np.ndarray) -> Matrix:
+    """`labels.indicators(rows)`, which is sparse if there are very many classes."""
+    if has_few_classes(len(rows), len(labels.classes)):
+        return labels.indicators(rows)  # SciPy is slow to import
     from scipy.sparse import csr_matrix
 
     if labels.values.ndim == 2:
@@ -50,7 +49,7 @@ def class_matrix(labels: Labels, rows: np.ndarray) -> "csr_matrix":
     return csr_matrix(marks, (len(rows), len(labels.classes)))
 
 
-def classify(vectors: np.ndarray, truth: "csr_matrix") -> dict[str, float]:
+def classify(vectors: np.ndarray, truth: Matrix) -> dict[str, float]:
     """Mean F1 over fixed splits in half. `truth` is bool [nodes, classes], dense or sparse.
 
     Empty if a signal is about to stop the job.
@@ -63,7 +62,7 @@ def classify(vectors: np.ndarray, truth: "csr_matrix") -> dict[str, float]:
 
 
 def classify_by_fraction(
-    vectors: np.ndarray, truth: "csr_matrix", fractions: Sequence[float], splits: int
+    vectors: np.ndarray, truth: Matrix, fractions: Sequence[float], splits: int
 ) -> list[dict[str, float]]:
     """For each share of training nodes, the mean F1 and its sample standard deviation."""
     table = []
@@ -77,12 +76,8 @@ def classify_by_fraction(
     return table
 
 
-def _f1_by_split(
-    vectors: np.ndarray, truth: "csr_matrix", fraction: float, splits: int
-) -> np.ndarray:
+def _f1_by_split(vectors: np.ndarray, truth: Matrix, fraction: float, splits: int) -> np.ndarray:
     """[splits, 2]. Split number s is the same permutation at every fraction."""
-    from scipy.sparse import csr_matrix
-
     if len(vectors) < 2:
         raise UserError("Scoring needs at least 2 labelled nodes. Check the label file's ids.")
     fitted = math.ceil(round(len(vectors) * fraction, 6))
@@ -91,7 +86,7 @@ def _f1_by_split(
             f"A training fraction of {fraction} of {len(vectors)} labelled nodes leaves none to "
             f"{'test' if fitted else 'fit'} on. Change the fraction."
         )
-    truth, by_split = csr_matrix(truth), []
+    by_split = []
     with phase("Scoring the vectors", splits * len(vectors)) as progress:
         for split in range(splits):
             order = np.random.default_rng(split).permutation(len(vectors))
@@ -99,29 +94,30 @@ def _f1_by_split(
             probe = fit_probe(vectors[train], truth[train], len(vectors), work=progress)
             if progress.cancelled:
                 return np.empty((0, 2))
-            chosen = _top_classes(vectors[test], probe, truth[test].getnnz(axis=1))
-            by_split.append(_f1(truth[test], chosen))
+            chosen = _top_classes(vectors[test], probe, count_marks(truth[test], 1))
+            by_split.append(_f1(truth[test], *chosen))
             progress.advance(len(vectors))
     return np.array(by_split)
 
 
-def _top_classes(test: np.ndarray, probe: Probe, counts: np.ndarray) -> "csr_matrix":
-    """Gives each node as many classes as it truly has, as a sparse [nodes, classes]."""
-    from scipy.sparse import csr_matrix
-
-    shape, chosen = (len(test), probe.weights.shape[1]), []
-    for run in row_runs(shape[0], 8 * shape[1]):
+def _top_classes(
+    test: np.ndarray, probe: Probe, counts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Gives each node as many classes as it truly has. Returns the pairs' nodes and classes."""
+    chosen = []
+    for run in row_runs(len(test), 8 * probe.weights.shape[1]):
         scores, most = probe.outputs(test[run]), counts[run].max()
         if most == 1:
             best = scores.argmax(axis=1)[:, None]
         else:
             best = np.argsort(-scores, axis=1, kind="stable")[:, :most]
         chosen.append(best[np.arange(most) < counts[run, None]])
-    columns = np.concatenate(chosen)
-    return csr_matrix((np.ones(len(columns), bool), columns, np.r_[0, counts.cumsum()]), shape)
+    return np.repeat(np.arange(len(test)), counts), np.concatenate(chosen)
 
 
-def _f1(truth: "csr_matrix", chosen: "csr_matrix") -> tuple[float, float]:
-    hits = truth.multiply(chosen).getnnz(axis=0)
-    sizes = truth.getnnz(axis=0) + chosen.getnnz(axis=0)
+def _f1(truth: Matrix, nodes: np.ndarray, classes: np.ndarray) -> tuple[float, float]:
+    """Of giving each of the `nodes` the class beside it."""
+    is_right = np.asarray(truth[nodes, classes], bool).ravel()
+    hits = np.bincount(classes[is_right], minlength=truth.shape[1])
+    sizes = count_marks(truth, 0) + np.bincount(classes, minlength=truth.shape[1])
     return 2 * hits.sum() / sizes.sum(), (2 * hits / sizes.clip(min=1)).mean()

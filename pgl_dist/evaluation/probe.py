@@ -2,17 +2,15 @@
 
 import logging
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pgl_dist.devices.host import default_threads
 from pgl_dist.evaluation.logistic import Design, fit_logistic
+from pgl_dist.graph.features import Matrix, dense
 from pgl_dist.progress import Phase, phase
 from pgl_dist.spectral.dense import serial_blas
-
-if TYPE_CHECKING:
-    from scipy.sparse import csc_matrix, csr_matrix
 
 log = logging.getLogger(__name__)
 
@@ -32,26 +30,36 @@ class Probe(NamedTuple):
         return np.asarray(_unit(vectors) @ self.weights[:-1] + self.weights[-1])
 
 
+def has_few_classes(nodes: int, classes: int) -> bool:
+    return classes <= MOST_CLASSES and classes * nodes <= MOST_PAIRS
+
+
+def count_marks(truth: Matrix, axis: int) -> np.ndarray:
+    """Each class's nodes along axis 0, or each node's classes along axis 1."""
+    return np.asarray(truth.sum(axis=axis)).ravel()
+
+
 def fit_probe(
     vectors: np.ndarray,
-    truth: "csr_matrix",
+    truth: Matrix,
     nodes: int,
     class_weight: str | None = None,
     work: Phase | None = None,
 ) -> Probe:
-    """`truth` is bool [vectors, classes]. The size of the task, `nodes`, chooses the method.
+    """`truth` is bool [vectors, classes], dense or sparse.
 
-    If the `work` that it is part of is cancelled, the fit is cut short and of no use.
+    The size of the task, `nodes`, chooses the method. If the `work` that it is part of is
+    cancelled, the fit is cut short and of no use.
     """
     classes = truth.shape[1]
-    if classes <= MOST_CLASSES and classes * nodes <= MOST_PAIRS:
-        return _fit_logistic(_unit(vectors), truth.tocsc(), class_weight, work)
+    if has_few_classes(nodes, classes):
+        return _fit_logistic(_unit(vectors), dense(truth), class_weight, work)
     log.info(
         "%s classes are too many for a logistic regression each, so each node is given the class "
         "with the nearest mean. Compare the scores only with others on these labels.",
         f"{classes:,}",
     )
-    return _fit_class_means(_unit(vectors), truth.tocsc())
+    return _fit_class_means(_unit(vectors), truth)
 
 
 def fit_numeric_probe(vectors: np.ndarray, targets: np.ndarray) -> Probe:
@@ -72,10 +80,10 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
 
 
 def _fit_logistic(
-    train: np.ndarray, known: "csc_matrix", class_weight: str | None, work: Phase | None
+    train: np.ndarray, known: np.ndarray, class_weight: str | None, work: Phase | None
 ) -> Probe:
     """One logistic regression a class."""
-    nodes, sizes = len(train), known.getnnz(axis=0)
+    nodes, sizes = len(train), count_marks(known, 0)
     weights = np.zeros((train.shape[1] + 1, len(sizes)), np.float32)
     weights[-1] = np.where(sizes, _CERTAIN, -_CERTAIN)
     # Classes of like size take about as many iterations.
@@ -86,7 +94,7 @@ def _fit_logistic(
     def fit(classes: np.ndarray) -> int:
         if not len(classes) or (work and work.cancelled):
             return 0
-        members = known[:, classes].T.toarray().astype(bool)
+        members = np.ascontiguousarray(known[:, classes].T, bool)
         costs = np.array(COST)
         if class_weight == "balanced":
             own = sizes[classes, None]
@@ -108,10 +116,10 @@ def _fit_logistic(
     return Probe(weights)
 
 
-def _fit_class_means(train: np.ndarray, known: "csc_matrix") -> Probe:
+def _fit_class_means(train: np.ndarray, known: Matrix) -> Probe:
     """Scores a class by the cosine to its mean, seen from the mean of all nodes."""
     centre = train.mean(axis=0)
     weights = (known.T @ (train - centre)).T
     weights /= np.linalg.norm(weights, axis=0).clip(min=1e-12)
-    bias = np.where(known.getnnz(axis=0), -centre @ weights, -_CERTAIN)
+    bias = np.where(count_marks(known, 0), -centre @ weights, -_CERTAIN)
     return Probe(np.vstack([weights, bias]))

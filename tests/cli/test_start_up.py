@@ -46,6 +46,15 @@ def test_fast_imports_no_other_command_trainer_reader_or_heavy_library(write, te
     assert not modules & {*others, *own, *LIBRARIES, "scipy"}
 
 
+@pytest.mark.slow
+def test_scoring_labels_imports_no_heavy_library(write):
+    edges = write("edges.txt", "1 2\n2 3\n3 1\n3 4\n")
+    labels = write("labels.txt", "1 x\n2 x\n3 y\n4 y\n")
+    modules = modules_of_fast(f"dataset={edges}", f"labels={labels}")
+    assert "pgl_dist.evaluation.probe" in modules
+    assert not modules & {*LIBRARIES, "scipy"}
+
+
 @pytest.mark.parametrize("words", [["--help"], ["--help", "train"]])
 def test_the_help_still_lists_every_command(cli, words):
     assert {"train", "evaluate", "walks"} <= set(cli(*words)[1].split())

@@ -14,7 +14,8 @@ from pgl_dist.graph.node_data import Labels
 def test_f1_is_scikit_learns():
     truth, chosen = np.random.default_rng(0).random((2, 50, 6)) < [0.5, 0.3, 0.1, 0.02, 0, 1]
     expected = [f1_score(truth, chosen, average=a, zero_division=0) for a in ("micro", "macro")]
-    assert _f1(csr_matrix(truth), csr_matrix(chosen)) == pytest.approx(expected)
+    for marks in (truth, csr_matrix(truth)):
+        assert _f1(marks, *chosen.nonzero()) == pytest.approx(expected)
 
 
 def test_telling_vectors_score_one_and_noise_scores_chance():
