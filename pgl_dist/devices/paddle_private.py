@@ -90,7 +90,7 @@ def array_on_tensor(tensor: Any, dtype: type[np.float32 | np.int32]) -> np.ndarr
     """The memory of an input of a Python operator, which lasts only until that returns."""
     shape = tuple(tensor.shape() if callable(tensor.shape) else tensor.shape)
     memory = (ctypes.c_int32 * math.prod(shape)).from_address(address_of(tensor))
-    return np.ndarray(shape, dtype, memory)
+    return np.ndarray(shape, dtype, memoryview(memory))
 
 
 def pinned_tensor(array: np.ndarray, gpu: int) -> Any:

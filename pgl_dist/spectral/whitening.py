@@ -8,6 +8,7 @@ from pgl_dist.spectral.dense import map_blocks, scale_to_unit, serial_blas
 
 # Of the strongest direction's variance. Weaker ones are mostly rounding, and are raised less.
 _WEAKEST_VARIANCE = 1e-5
+_STRONGEST_VARIANCE = 2  # times the mean, which the strongest directions approach
 
 
 @dataclass(frozen=True)
@@ -30,21 +31,24 @@ def moments_of(rows: np.ndarray, weights: np.ndarray, threads: int) -> Moments:
     squares, sums, products = zip(*map_blocks(of_block, len(rows), threads), strict=True)
     mean = np.sum(sums, axis=0, dtype=np.float64)
     covariance = np.sum(products, axis=0, dtype=np.float64) - np.outer(mean, mean)
-    return Moments(float(sum(squares)), mean.astype(np.float32), covariance)
+    return Moments(float(sum(squares)), np.asarray(mean, np.float32), covariance)
 
 
 def whitening_matrix(covariance: np.ndarray, spread: float) -> np.ndarray:
-    """float32: the least power of the covariance that brings its spread down to `spread`.
+    """float32. It first levels off the strongest variances along the principal axes. It then takes
+    them all to the highest power that leaves their logs a standard deviation of at most `spread`.
 
-    The spread is the standard deviation of the logs of the variances along the principal axes.
     Centred rows then have a mean square length of 1. The matrix is symmetric, so it does not depend
     on how rounding turns the axes.
     """
     with serial_blas():
         variances, axes = np.linalg.eigh(covariance)
-        strongest = max(variances[-1], _WEAKEST_VARIANCE)
-        variances = variances.clip(min=0) + _WEAKEST_VARIANCE * strongest
-        power = 1 - spread / max(np.log(variances).std(), spread)
-        gains = variances**-power
-        gains /= gains @ variances
-        return np.asarray(axes * np.sqrt(gains) @ axes.T, np.float32)
+        weakest = _WEAKEST_VARIANCE * max(variances[-1], _WEAKEST_VARIANCE)
+        # A graph with fewer nodes than columns leaves some directions empty.
+        filled = max(1, np.count_nonzero(variances > weakest))
+        variances = variances.clip(min=0) + weakest
+        wanted = 1 / (1 / variances + filled / (_STRONGEST_VARIANCE * variances.sum()))
+        deviation = np.log(wanted).std()
+        if deviation > spread:
+            wanted **= spread / deviation
+        return np.asarray(axes * np.sqrt(wanted / wanted.sum() / variances) @ axes.T, np.float32)

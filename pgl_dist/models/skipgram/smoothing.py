@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 # A node's weight in its own mean, as a share of the lightest edge's. It keeps a lone node's row. A
 # full share would let nodes of low degree echo their own noise, which whitening then amplifies.
 OWN_SHARE = 0.02
-SPREAD, LAST_SPREAD = 0.4, 0.8  # that whitening leaves, between rounds and at the end
+SPREAD = 0.8  # that whitening leaves between rounds
 POPULARITY = 0.4  # the usual size of the last column, beside a length of 1 for the others
 MOST_ROUNDS = 9
 SAMPLED_ROWS = 1 << 13  # that whitening is fitted to
@@ -102,7 +102,7 @@ def smooth(
         moments = moments_of(table.read(sample), weights, threads)
         # Ranks on other CPUs may round otherwise, and all must choose alike.
         schedule.record(hops, group.gather_json(moments.square_length)[0])
-        matrix = whitening_matrix(moments.covariance, LAST_SPREAD if is_last else SPREAD)
+        matrix = whitening_matrix(moments.covariance, math.inf if is_last else SPREAD)
         has_popularity = is_last and width >= NARROWEST_WITH_POPULARITY
         popularity = _popularity(graph) if has_popularity else None
         shard.map_rows(RowMap(moments.mean, matrix, to_unit=is_last, last_column=popularity))

@@ -43,4 +43,6 @@ def test_a_small_graph_finds_its_links_better_than_by_the_dot_product():
     fitted = pgl_dist.train("fast", graph, **keys)
     dot = pgl_dist.train("fast", graph, link_score="dot", **keys)
     assert fitted.metrics["mrr"] > dot.metrics["mrr"] > 0.15
-    assert evaluate_stored(fitted.path)["mrr"] == pytest.approx(fitted.metrics["mrr"], abs=1e-3)
+    assert evaluate_stored(fitted.path, None)["mrr"] == pytest.approx(
+        fitted.metrics["mrr"], abs=1e-3
+    )

@@ -67,9 +67,11 @@ def plain_smoothing(graph, values, rounds, hops):
         rows = unit(last @ np.linalg.matrix_power(mean, hops - 1) @ rows)
         rows -= np.average(rows, axis=0, weights=weights)
         variances, axes = np.linalg.eigh(np.cov(rows.T, aweights=weights))
-        logs = np.log(variances / variances[-1] + 1e-5)
-        power = max(0, 1 - (0.4 if left else 0.8) / logs.std())
-        rows = rows @ axes * np.exp(-power / 2 * logs) @ axes.T
+        variances += 1e-5 * variances[-1]
+        wanted = 1 / (1 / variances + 1 / (2 * variances.mean()))
+        if left:
+            wanted **= min(1, 0.8 / np.log(wanted).std())
+        rows = rows @ axes * np.sqrt(wanted / variances) @ axes.T
     logs = np.log1p(degrees)
     return unit(np.column_stack([unit(rows[:, :-1]), 0.4 * logs / np.sqrt(np.mean(logs**2))]))
 
