@@ -20,7 +20,7 @@ GPU_BYTES_A_SECOND = 1.3e12  # 40% of an H100's memory, for rows that are read a
 PCIE_BYTES_A_SECOND = 25e9
 DISK_BYTES_A_SECOND = 16e9  # of a host's NVMe disks together
 # `fast`, with 10 edges a node. With float16, one 80 GB GPU holds 100M nodes.
-WIDTH, ARCS, WALKS, ROWS_A_WALK, STEPS_A_WALK, PRODUCTS, MAPS = 128, 20, 3, 48, 20, 36, 8
+WIDTH, ARCS, WALKS, ROWS_A_WALK, STEPS_A_WALK, PRODUCTS, MAPS = 128, 20, 1, 52, 24, 18, 10
 TRIES_A_STEP = 9  # of a walk that keeps to one of 8 hands
 SECTOR = 32  # the bytes that a GPU reads for one number
 GPU_ROUNDS = 5  # since the host of a GPU takes about a second, and its noise grows with the nodes

@@ -15,8 +15,8 @@ log = logging.getLogger(__name__)
 
 _SAMPLED_ROWS = 256
 _HUGE = 1e3  # trained tables hold values of about 0.01 to 100
-# Times the loss at the start. The loss of a first epoch is noisy, so it gets more room.
-_DIVERGED_FROM_UNTRAINED, _DIVERGED_FROM_FIRST_EPOCH = 1.5, 3.0
+# Times the loss at the start. A loss that need not fall gets more room.
+_DIVERGED_STRICTLY, _DIVERGED = 1.5, 3.0
 _STUCK, _FEWEST_STEPS = 1e-4, 20  # the loss fell by less than this share in at least so many steps
 # A sound job's loss is flat at first, so a few epochs at a usual rate are a trial, and no failure.
 _TRIAL_EPOCHS, _LOWEST_TRIAL_RATE = 5, 1e-3
@@ -26,14 +26,13 @@ def refuse_failed_training(trainer: Trainer, losses: Sequence[float]) -> None:
     """`losses` are by epoch."""
     if not losses:
         return
-    untrained = trainer.untrained_loss
-    start = untrained or losses[0]
+    start = trainer.untrained_loss or losses[0]
     last = losses[-1]
-    limit = _DIVERGED_FROM_UNTRAINED if untrained else _DIVERGED_FROM_FIRST_EPOCH
+    limit = _DIVERGED_STRICTLY if trainer.loss_must_fall else _DIVERGED
     if last > max(limit * start, 1):
         _refuse(trainer, f"Training diverged: the loss rose from {start:.3g} to {last:.3g}. Lower")
     steps = len(losses) * trainer.steps_per_epoch
-    if not untrained or steps < _FEWEST_STEPS or abs(start - last) >= _STUCK * start:
+    if not trainer.loss_must_fall or steps < _FEWEST_STEPS or abs(start - last) >= _STUCK * start:
         return
     if len(losses) > _TRIAL_EPOCHS or trainer.config.learning_rate < _LOWEST_TRIAL_RATE:
         _refuse(trainer, f"The loss never left {start:.4f}, so nothing was learned. Raise epoch,")

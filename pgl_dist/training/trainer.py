@@ -117,6 +117,7 @@ class Trainer(ABC):
     steps_per_epoch: int
     sample_unit: str  # what "samples" counts, such as "walks"
     untrained_loss: float | None = None  # the loss before any step, where that is known
+    loss_must_fall = False  # below `untrained_loss`, or the model has learned nothing
     # Whether `evaluate` changes nothing that is saved. The last evaluation is then left to
     # `finish`, which writes the vectors before it scores them.
     scores_last = False

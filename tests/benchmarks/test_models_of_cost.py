@@ -20,8 +20,10 @@ def test_a_lone_rank_counts_the_traffic_of_its_rows(device, capsys):
     nodes, ranks = 8192, 4
     lone_rank.print_costs(f"generated:nodes={nodes}", ranks, {"device": device, "smooth_rounds": 1})
     moved = nodes / ranks * 512 * (ranks - 1) / ranks  # when a table changes hands once
-    # 17 in nine deals, 3 to columns, 6 in three maps of smoothing, and 1 to the writers.
-    assert json.loads(capsys.readouterr().out)["sent"] == pytest.approx(27 * moved, rel=0.1)
+    # 15 in eight deals, 3 to columns, 4 in two maps of smoothing, and 1 to the writers.
+    samples = 2 * 2 * ranks * moved  # smoothing reads two, which have all rows of so small a graph
+    sent = json.loads(capsys.readouterr().out)["sent"]
+    assert sent == pytest.approx(23 * moved + samples, rel=0.1)
 
 
 def test_traffic_costs_its_bytes_and_its_calls():

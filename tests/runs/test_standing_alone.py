@@ -65,7 +65,7 @@ def test_a_flipped_bit_in_a_gnn_is_named(name):
     ("name", "text", "flipped"),
     [
         ("run.json", '"files"', '"filer"'),
-        ("run.json", '"format": 3', '"format": 2'),
+        ("run.json", '"format": 4', '"format": 0'),
         ("run.json", '"checksum"', '"checksul"'),
         ("result.json", '"world_size": 1', '"world_size": 3'),
         ("metrics.jsonl", '"epoch": 1', '"epoch": 3'),

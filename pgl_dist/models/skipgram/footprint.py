@@ -20,6 +20,7 @@ from pgl_dist.storage.array_files import is_mapped
 Needs = dict[str, int]  # bytes, by purpose
 
 PROCESS_BYTES = 160 << 20  # Python, its libraries, and the chunks that rows move in
+_LARGEST_CHUNK = 16 << 20  # that those bytes have room for
 PADDLE_BYTES = 250 << 20  # more, where Paddle is imported
 # Bytes a node.
 _SAMPLER_BYTES = 16  # the start nodes, an epoch's order and the negatives' alias table
@@ -145,12 +146,13 @@ class Footprint:
         else:
             row = self._value_bytes * -(-config.embed_size // self.layout.ranks)
             row += min(row, STRIP_BYTES)
-        sampled = min(graph.num_nodes, sampled_rows(config.embed_size))
         smoothing = {
             "the undirected graph": copy,
             "the smoothed vectors": graph.num_nodes * (row + _SCALE_BYTES),
-            "a sample of them": 8 * config.embed_size * sampled,
         }
+        sample = 4 * config.embed_size * min(graph.num_nodes, sampled_rows(config.embed_size))
+        if sample > _LARGEST_CHUNK:
+            smoothing["a sample of them"] = 2 * sample
         renumbered = 4 * (self._arcs + copied)  # a larger copy is on the disk
         if graph.num_nodes >= locality.FEWEST_NODES and renumbered <= spool.MOST_HELD_BYTES:
             smoothing["the renumbered graph"] = renumbered * arc_bytes // 4

@@ -85,8 +85,9 @@ class SkipGramTrainer(Trainer):
             config = check_walks(graph, sampler, config, inputs.typed_keys)
         self.config = config = settle_smoothing(config)
         group.wait()
+        self.untrained_loss = untrained_loss(config)
         # Smoothing makes good vectors even from tables whose loss has barely moved.
-        self.untrained_loss = None if config.smooths else untrained_loss(config)
+        self.loss_must_fall = not config.smooths
         self.steps_per_epoch = count_steps(len(sampler.starts), config.batch_size)
 
         layout = choose_layout(graph, sampler.layout, config, group)

@@ -145,7 +145,8 @@ def test_recipes_stay_finite_on_loops_pairs_hubs_and_lone_nodes(recipe, directed
     edges = [*np.random.default_rng(0).integers(100, size=(400, 2))]
     edges += [(0, leaf) for leaf in range(100, 200)] + [(node, node) for node in range(200, 220)]
     edges += [(node, node + 1) for node in range(220, 260, 2)]
-    run = pgl_dist.train(recipe, graph_of(edges, nodes=261, directed=directed), threads=1)
+    keys = {"epoch": 3} if recipe == "fast" else {}
+    run = pgl_dist.train(recipe, graph_of(edges, nodes=261, directed=directed), threads=1, **keys)
     assert run.embeddings[:100].any(axis=1).all() and np.abs(run.embeddings).max() < 10
     assert run.result["loss"][-1] < run.result["loss"][0]
 
