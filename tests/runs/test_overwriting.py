@@ -31,7 +31,7 @@ def test_a_job_that_fails_leaves_the_run_that_it_was_to_replace():
     train()
     before = files_of("run")
     with pytest.raises(UserError, match="learning_rate"):
-        train(overwrite=True, learning_rate=50, optimizer="adam")
+        train(overwrite=True, learning_rate=50, optimizer="adam", epoch=3)
     assert before.items() <= files_of("run").items()
     assert train(overwrite=True, seed=1).config.seed == 1
     assert not Path("run", SUCCESSOR).exists()
