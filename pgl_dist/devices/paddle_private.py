@@ -20,6 +20,7 @@ from pgl_dist.errors import UserError
 TESTED_VERSIONS = ("2.6", "3.3")
 # Paddle 3 calls a Python operator's functions by their addresses, and does not keep them alive.
 _operator_functions: list[dict[str, Callable[..., Any]]] = []
+_IDLE = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: None)  # a C++ kernel that does nothing
 
 
 @cache
@@ -112,6 +113,12 @@ def lend_to_scope(tensor: Any, scope: Any, name: str) -> None:
     scope.var(name).get_tensor()._share_data_with(tensor.get_tensor())
 
 
+def empty_scope(scope: Any, persistables: list[str]) -> None:
+    """Its children go too, where an in-place operator's output holds a persistable's memory."""
+    scope.drop_kids()
+    scope.erase(persistables)
+
+
 def append_index_add(target: Any, rows: Any, values: Any) -> None:
     """Appends `target[rows] += values` to the static program that is being built.
 
@@ -159,14 +166,42 @@ def append_python_operator(
         return paddle.static.MetaTensor(shape=shape, dtype=paddle.float32)
 
     _operator_functions.append({"fn_ptr": run, "infer_meta_fn_ptr": describe_output})
-    return paddle._C_ops._run_python_op(
+    name = f"{name}_{len(_operator_functions)}"  # a name keeps its first functions
+    (output,) = paddle._C_ops._run_python_op(
         *inputs,
-        name=f"{name}_{len(_operator_functions)}",  # a name keeps its first functions
+        name=name,
         input_names=[f"x{number}" for number in range(len(inputs))],
         output_names=["out"],
         attrs=_operator_functions[-1],
         inplace_map={},
-    )[0]
+    )
+    _pass_for_custom_operator(name)
+    return output
+
+
+def _pass_for_custom_operator(name: str) -> None:
+    """Keeps a Python operator from aborting the process when a Predictor is made.
+
+    Paddle 3 lists it for good among the custom C++ operators, all of which a Predictor registers.
+    That fails on its attributes, two addresses that no run reads, and on its lack of a kernel.
+    Only C++ can change the entry, so this calls `OpMetaInfoMap::Instance()[name][0].Attrs({})`, and
+    then `SetKernelFn` with a kernel that nothing runs.
+    """
+    library = ctypes.CDLL(_paddle().base.libpaddle.__file__)
+    address = ctypes.c_void_p
+
+    def call(symbol: str, *arguments: Any) -> Any:
+        function = library[f"_ZN6paddle{symbol}"]
+        function.restype = ctypes.POINTER(address)
+        return function(*arguments)
+
+    string = "NSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
+    characters = ctypes.create_string_buffer(name.encode())
+    key = (address * 4)(ctypes.addressof(characters), len(name), len(name))  # a std::string
+    entries = call(f"13OpMetaInfoMapixERK{string}", call("13OpMetaInfoMap8InstanceEv"), key)
+    entry = address(entries[0])  # a std::vector begins with the address of its first item
+    call(f"10OpMetaInfo5AttrsEOSt6vectorI{string}SaIS7_EE", entry, (address * 3)())
+    call("10OpMetaInfo11SetKernelFnEOPFvPNS_21CustomOpKernelContextEE", entry, ctypes.byref(_IDLE))
 
 
 def append_all_reduce(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """Keys of the skip-gram trainer."""
 
+import sys
 from typing import Annotated, Literal
 
 from pydantic import Field, field_validator, model_validator
@@ -289,4 +290,5 @@ class ResolvedSkipGram(SkipGramConfig):
         """Those of the program. The fused engine has none."""
         if self.engine != "program":
             return None
-        return "stock" if self.stock_operators or self.device == "gpu" else "fused"
+        can_fuse = self.device != "gpu" and sys.platform == "linux"  # it needs libstdc++'s layouts
+        return "fused" if can_fuse and not self.stock_operators else "stock"

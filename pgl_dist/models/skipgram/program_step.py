@@ -9,7 +9,7 @@ import numpy as np
 
 from pgl_dist.devices.host import keep_freed_memory
 from pgl_dist.devices.paddle_import import import_paddle
-from pgl_dist.devices.paddle_private import lend_to_scope, one_program_executor
+from pgl_dist.devices.paddle_private import empty_scope, lend_to_scope, one_program_executor
 from pgl_dist.devices.paddle_runtime import operators_in_turn, static_mode, use_paddle
 from pgl_dist.errors import UserError
 from pgl_dist.models.skipgram.fused_program import FusedProgram
@@ -63,7 +63,7 @@ class ProgramStep:
         for name, array in self.program.arrays.items():
             self._set(name, array)
         # Paddle never frees a scope, which would keep the tables of a finished job.
-        weakref.finalize(self, self._scope.erase, list(self.program.arrays)).atexit = False
+        weakref.finalize(self, empty_scope, self._scope, list(self.program.arrays)).atexit = False
 
     def train(self, tiles: Tiles, rates: np.ndarray, keys: np.ndarray) -> float:
         group, program = self._group, self.program

@@ -71,8 +71,30 @@ def test_the_fused_program_is_one_operator_that_the_executor_runs():
 
 
 @pytest.mark.older_stack
-def test_fused_programs_keep_to_their_own_tables_and_let_go_of_them():
-    (first, first_step), (second, second_step) = make("program"), make("program", embed_size=8)
+@pytest.mark.filterwarnings("ignore:no variable in your model")
+def test_a_predictor_can_be_made_beside_a_fused_program(tmp_path):
+    import paddle
+
+    from pgl_dist.devices.paddle_runtime import static_mode
+
+    tables, step = make("program")
+    with static_mode(), paddle.static.program_guard(paddle.static.Program()):
+        values, executor = paddle.static.data("x", [2]), paddle.static.Executor(paddle.CPUPlace())
+        paddle.static.save_inference_model(str(tmp_path / "model"), values, 2 * values, executor)
+    (model,) = (path for path in tmp_path.iterdir() if path.suffix in (".json", ".pdmodel"))
+    predictor = paddle.inference.create_predictor(paddle.inference.Config(str(model), ""))
+    predictor.get_input_handle("x").copy_from_cpu(np.float32([1, 3]))
+    predictor.run()
+    doubled = predictor.get_output_handle(predictor.get_output_names()[0]).copy_to_cpu()
+    assert doubled.tolist() == [2, 6]
+    assert_is_reference(tables, step.train(some_tiles(), RATES, KEYS), some_tiles())
+
+
+@pytest.mark.older_stack
+@pytest.mark.parametrize("stock", [False, True])
+def test_programs_keep_to_their_own_tables_and_let_go_of_them(stock):
+    first, first_step = make("program", stock_operators=stock)
+    second, second_step = make("program", stock_operators=stock, embed_size=8)
     second_loss = second_step.train(some_tiles(), RATES, KEYS)
     assert_is_reference(first, first_step.train(some_tiles(), RATES, KEYS), some_tiles())
     assert_is_reference(second, second_loss, some_tiles(), embed_size=8)
