@@ -148,6 +148,7 @@ def _lightest_edge(graph: Graph) -> float:
 def _popularity(graph: Graph) -> np.ndarray:
     """Whitening removes what all rows share, and with it the fact that hubs are likelier links."""
     logs = np.log1p(row_lengths(graph.offsets))
-    mean_square = np.einsum("i,i", logs, logs, dtype=np.float64) / len(logs)
+    linked = np.count_nonzero(logs) or 1  # lone nodes would make the others' column too large
+    mean_square = np.einsum("i,i", logs, logs, dtype=np.float64) / linked
     logs *= np.float32(POPULARITY / (np.sqrt(mean_square) or 1))
     return logs

@@ -73,7 +73,8 @@ def plain_smoothing(graph, values, rounds, hops):
             wanted **= min(1, 0.8 / np.log(wanted).std())
         rows = rows @ axes * np.sqrt(wanted / variances) @ axes.T
     logs = np.log1p(degrees)
-    return unit(np.column_stack([unit(rows[:, :-1]), 0.4 * logs / np.sqrt(np.mean(logs**2))]))
+    usual = np.sqrt(np.mean(logs[degrees > 0] ** 2))
+    return unit(np.column_stack([unit(rows[:, :-1]), 0.4 * logs / usual]))
 
 
 def lightest(graph):
@@ -101,6 +102,12 @@ def test_a_sample_of_the_rows_stands_for_all(monkeypatch):
     monkeypatch.setattr(smoothing, "SAMPLED_ROWS", 1500)
     by_sample = smoothed(graph, values)[:3000]
     assert 0.99 < (by_all * by_sample).sum(axis=1).mean() < 1 - 1e-5
+
+
+def test_lone_nodes_do_not_change_the_others():
+    edges, values = np.array(nx.gnm_random_graph(60, 400, seed=0).edges), noise(3000, 8)
+    among_lone = smoothed(graph_of(edges, nodes=3000), values)[:60]
+    np.testing.assert_allclose(among_lone, smoothed(graph_of(edges), values[:60]), atol=1e-3)
 
 
 def schedule_on(network, **given):
