@@ -23,7 +23,9 @@ _RIDGE = 5
 _DEGREE_FACTORS = (0.025, 0.055)
 
 
-def fitted_scorer(vectors: Rows, graph: Graph, log_degrees: np.ndarray) -> DotScorer:
+def fitted_scorer(
+    vectors: Rows, graph: Graph, log_outdegrees: np.ndarray, log_indegrees: np.ndarray
+) -> DotScorer:
     width = vectors.shape[1]
     kept = width - (width >= NARROWEST_WITH_POPULARITY)  # the degrees have their own term
     sources, arcs = sampled_arcs(graph, 2 * sampled_rows(width))
@@ -40,7 +42,7 @@ def fitted_scorer(vectors: Rows, graph: Graph, log_degrees: np.ndarray) -> DotSc
         correlations = root @ (crossed + crossed.T) @ root
         strength = np.abs(np.linalg.eigvalsh(correlations)).mean()
     least, more = _DEGREE_FACTORS
-    by_degree = log_degrees * np.float32(least + more * strength)
+    degree_factor = np.float32(least + more * strength)
 
     def read_whitened(rows: np.ndarray) -> np.ndarray:
         """With one more column, through which a source's degree reaches its scores."""
@@ -56,10 +58,10 @@ def fitted_scorer(vectors: Rows, graph: Graph, log_degrees: np.ndarray) -> DotSc
         values = read_whitened(rows)
         with serial_blas():
             values[:, :kept] = values[:, :kept] @ correlations
-        values[:, kept] = by_degree[rows]
+        values[:, kept] = degree_factor * log_outdegrees[rows]
         return values
 
-    return DotScorer(read_sources, read_whitened, by_degree)
+    return DotScorer(read_sources, read_whitened, degree_factor * log_indegrees)
 
 
 def _inverse_root(covariance: np.ndarray, ridge: float) -> np.ndarray:

@@ -3,15 +3,15 @@ import numpy as np
 import pytest
 
 import pgl_dist
-from pgl_dist.models.skipgram.link_fit import fitted_scorer
+from pgl_dist.models.skipgram.scorers import link_scorer
 from pgl_dist.runs.evaluate import evaluate_stored
 from pgl_dist.tables.joined import join_blocks
 from tests.support.graphs import graph_of
 
 
 def scorer_of(graph, vectors):
-    log_degrees = np.log(graph.outdegree().clip(min=0.5)).astype(np.float32)
-    return fitted_scorer(join_blocks([vectors], len(vectors)), graph, log_degrees)
+    keys = {"smooth_rounds": "auto", "link_score": "fitted"}
+    return link_scorer(keys, graph, join_blocks([vectors], len(vectors)), list)
 
 
 def test_a_direction_counts_by_how_linked_nodes_correlate_along_it():
@@ -35,6 +35,15 @@ def test_flat_vectors_and_zeros_score_by_degree_alone(columns):
         scorer = scorer_of(graph, np.full((5, columns), value, np.float32))
         scores = scorer.pairs(np.full(4, 2), np.array([0, 1, 3, 4]))
         assert (np.diff(scores) < 0).all()
+
+
+@pytest.mark.parametrize("weights", [[], [2]])
+def test_a_source_counts_by_its_arcs_out_and_a_target_by_its_arcs_in(weights):
+    arcs = [(0, 3), (0, 4), (0, 5), (1, 3), (1, 4), (2, 3)]
+    graph = graph_of([[*arc, *weights] for arc in arcs], directed=True)
+    scorer = scorer_of(graph, np.ones((6, 8), np.float32))
+    assert (np.diff(scorer.pairs(np.full(4, 2), np.array([3, 4, 5, 0]))) < 0).all()
+    assert (np.diff(scorer.pairs(np.array([0, 1, 2, 3]), np.full(4, 5))) < 0).all()
 
 
 def test_a_small_graph_finds_its_links_better_than_by_the_dot_product():
