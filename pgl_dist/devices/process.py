@@ -32,10 +32,8 @@ def run_and_exit(command: Callable[[], object]) -> None:
     """Runs the one command of an owned process, which ends by raising SystemExit.
 
     After a success Python does not take the time to dismantle its modules. It still waits for all
-    threads, and runs the exit handlers that the command has registered.
+    threads, and runs all exit handlers.
     """
-    statuses: list[object] = []
-    atexit.register(_leave, statuses)  # the first to be registered is the last to run
 
     def run() -> None:
         command()
@@ -47,17 +45,26 @@ def run_and_exit(command: Callable[[], object]) -> None:
     try:
         run()
     except SystemExit as end:
-        statuses.append(end.code)
+        # These two hold devices and peers. A user's model, which needs Paddle, may hold open files.
+        holds_more = sys.modules.keys() & {"paddle", "cupy"}
+        if end.code == 0 and _was_started_directly() and not holds_more:
+            atexit.register(_leave)  # the last to be registered is the first to run
         raise
 
 
-def _leave(statuses: list[object]) -> None:
-    # These two hold devices and peers. A user's model, which needs Paddle, may hold open files.
-    if statuses == [0] and not sys.modules.keys() & {"paddle", "cupy"}:
-        with suppress(OSError, ValueError, AttributeError):  # a broken stream is left to Python
-            sys.stdout.flush()
-            sys.stderr.flush()
-            os._exit(0)
+def _was_started_directly() -> bool:
+    """Any other program, such as a profiler, may go on and end with a status of its own."""
+    words = sys.orig_argv[1:3]
+    return words == ["-m", "pgl_dist"] or (bool(words) and Path(words[0]).name == "pgl-dist")
+
+
+def _leave() -> None:
+    atexit.unregister(_leave)
+    atexit._run_exitfuncs()
+    with suppress(OSError, ValueError, AttributeError):  # a broken stream is left to Python
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(0)
 
 
 def is_own_process() -> bool:

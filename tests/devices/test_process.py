@@ -101,21 +101,37 @@ def test_only_the_command_line_tunes_malloc(monkeypatch, arguments):
     assert libc.mallopt.called == (arguments is None)
 
 
-@pytest.mark.parametrize("status", [0, 3])
-def test_a_quick_exit_keeps_the_status_the_output_the_threads_and_the_handlers(status):
-    code = f"""
-import atexit, sys, threading
+QUICK_EXIT = """
+import atexit, os, sys, threading
 from pgl_dist.devices.process import run_and_exit
 
-def command():
-    atexit.register(print, "handler")
-    threading.Thread(target=lambda: (threading.main_thread().join(), print("thread"))).start()
-    sys.exit({status})
+class Global:
+    def __del__(self, write=os.write):
+        write(1, b"dismantled")
 
-run_and_exit(command)
+def command():
+    atexit.register(print, "later")
+    threading.Thread(target=lambda: (threading.main_thread().join(), print("thread"))).start()
+    sys.exit(int(sys.argv[1]))
+
+kept = Global()
+atexit.register(print, "earlier")
+try:
+    run_and_exit(command)
+except SystemExit as end:
+    sys.exit(7 if sys.argv[0].endswith("wrapper") else end.code)
 """
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert (done.returncode, done.stdout.split()) == (status, ["thread", "handler"])
+
+
+@pytest.mark.older_stack
+@pytest.mark.parametrize(
+    ("program", "own", "status"), [("pgl-dist", 0, 0), ("pgl-dist", 3, 3), ("wrapper", 0, 7)]
+)
+def test_a_quick_exit_keeps_the_status_the_threads_and_the_handlers(tmp_path, program, own, status):
+    (tmp_path / program).write_text(QUICK_EXIT)
+    done = subprocess.run([sys.executable, tmp_path / program, str(own)], capture_output=True)
+    printed = b"thread\nlater\nearlier\n" + (b"dismantled" if status else b"")
+    assert (done.returncode, done.stdout, done.stderr) == (status, printed, b"")
 
 
 def private_names(source):
