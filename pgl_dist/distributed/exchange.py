@@ -14,8 +14,6 @@ from pgl_dist.distributed.group import Group
 
 if TYPE_CHECKING:
     from pgl_dist.devices.device import DeviceArray
-
-if TYPE_CHECKING:
     from pgl_dist.distributed.fleet_group import FleetGroup
 
 # A scatter copies what it sends, so a large one goes in pieces of this many bytes for each rank.

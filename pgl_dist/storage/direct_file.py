@@ -5,6 +5,7 @@ that is set aside run side by side.
 """
 
 import ctypes
+import errno
 import mmap
 import os
 import sys
@@ -56,5 +57,9 @@ class DirectFile(PieceFile):
                 size = min(stop - start, PIECE_BYTES)
                 self._aligned[:size] = data[start : start + size]
                 start += os.pwrite(file, self._aligned[:size], position + start)
+        except OSError as error:
+            if error.errno != errno.EINVAL:  # as from a file system that only pretends to allow it
+                raise
+            super()._put(data[start:stop], position + start)
         finally:
             os.close(file)

@@ -1,5 +1,8 @@
+import errno
+import os
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -47,10 +50,12 @@ def test_ranks_write_the_ids_in_order(tmp_path, monkeypatch, ranks_a_host, count
     assert checksums == [checksum_of(path)] * RANKS
 
 
-@pytest.mark.parametrize("may_be_direct", [True, False])
-def test_ranks_write_shares_that_begin_anywhere_in_a_block(tmp_path, monkeypatch, may_be_direct):
+@pytest.mark.parametrize("direct", ["allowed", "not opened", "not written"])
+def test_ranks_write_shares_that_begin_anywhere_in_a_block(tmp_path, monkeypatch, direct):
     monkeypatch.setattr(joint_files, "PIECE_BYTES", 1 << 17)
-    if not may_be_direct:
+    if direct == "not written":
+        monkeypatch.setattr(os, "pwrite", Mock(side_effect=OSError(errno.EINVAL, "refused")))
+    if direct == "not opened":
         monkeypatch.setattr(joint_files, "reserve", lambda path, size: False)
     vectors = np.random.default_rng(0).random((30_000, 7), np.float32)
     firsts = [0, 3, 3, 2336, 17_000, 17_001, 23_000]

@@ -8,10 +8,7 @@ import numpy as np
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.by_node import ByNode
 from pgl_dist.errors import UserError
-from pgl_dist.graph.features import (
-    columns_of,
-    row_normalized,
-)
+from pgl_dist.graph.features import columns_of, row_normalized
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.id_hashes import draws, id_hashes
 from pgl_dist.graph.node_data import Labels, Split

@@ -8,15 +8,8 @@ from pkgutil import resolve_name
 
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.raw import RawGraph
-from pgl_dist.data.readers.adjacency import (
-    MULTILINE,
-    looks_like_metis,
-)
-from pgl_dist.data.readers.bannered import (
-    DIMACS,
-    KONECT,
-    MATRIX_MARKET,
-)
+from pgl_dist.data.readers.adjacency import MULTILINE, looks_like_metis
+from pgl_dist.data.readers.bannered import DIMACS, KONECT, MATRIX_MARKET
 from pgl_dist.data.tabular.opening import is_parquet
 from pgl_dist.data.tabular.source import FIRST_BYTES, first_bytes, inner_suffix
 from pgl_dist.errors import UserError
