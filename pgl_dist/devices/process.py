@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 _owned = False
+_SET_PATH = "import sys; sys.path[:] = "  # how the code of a `python_command` begins
 # A library reads its variable once, as it is loaded. The user's own value comes first.
 _VARIABLES = {
     "GLOG_minloglevel": "2",  # only the errors of Paddle's C++ log
@@ -54,8 +55,10 @@ def run_and_exit(command: Callable[[], object]) -> None:
 
 def _was_started_directly() -> bool:
     """Any other program, such as a profiler, may go on and end with a status of its own."""
-    words = sys.orig_argv[1:3]
-    return words == ["-m", "pgl_dist"] or (bool(words) and Path(words[0]).name == "pgl-dist")
+    first, second, *_ = [*sys.orig_argv[1:], "", ""]
+    if first == "-c":
+        return second.startswith(_SET_PATH)
+    return (first, second) == ("-m", "pgl_dist") or Path(first).name == "pgl-dist"
 
 
 def _leave() -> None:
@@ -76,4 +79,4 @@ def python_command(module: str) -> list[str]:
     paths = [path for path in sys.path if path]
     paths.append(str(Path(__file__).parents[2]))  # in case this package was found through ""
     run = f"runpy.run_module({module!r}, run_name='__main__', alter_sys=True)"
-    return [sys.executable, "-c", f"import sys; sys.path[:] = {paths!r}; import runpy; {run}"]
+    return [sys.executable, "-c", f"{_SET_PATH}{paths!r}; import runpy; {run}"]

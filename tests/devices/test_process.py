@@ -134,6 +134,13 @@ def test_a_quick_exit_keeps_the_status_the_threads_and_the_handlers(tmp_path, pr
     assert (done.returncode, done.stdout, done.stderr) == (status, printed, b"")
 
 
+def test_our_own_ways_to_start_python_may_exit_quickly(monkeypatch):
+    ours = [process.python_command("pgl_dist"), ["python", "-m", "pgl_dist", "doctor"]]
+    for words in [*ours, ["python"], ["python", "-c", "import a"], ["python", "-m", "cProfile"]]:
+        monkeypatch.setattr(sys, "orig_argv", words)
+        assert process._was_started_directly() == (words in ours)
+
+
 def private_names(source):
     """Paddle's private modules, underscore names reached from `paddle`, and private methods."""
     modules = {"base", "core", "fluid", "framework", "libpaddle", "pir", "collective"}
