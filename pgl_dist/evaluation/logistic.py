@@ -6,6 +6,8 @@ take two matrix products an iteration, by nonlinear conjugate gradients (Polak a
 
 import numpy as np
 
+from pgl_dist.storage.chunks import row_runs
+
 _MOST_ITERATIONS = 500
 # A fit ends once a Newton step would gain less than this share of what the penalty is.
 _TOLERANCE = 1e-5
@@ -26,7 +28,9 @@ class Design:
         energies, axes = np.linalg.eigh((with_ones.T @ with_ones).astype(np.float64))
         self.energies = energies.clip(min=0).astype(np.float32)
         self.axes = axes.astype(np.float32)
-        self.rows = with_ones @ self.axes
+        for run in row_runs(len(rows), with_ones[0].nbytes):  # in place, to spare a copy
+            with_ones[run] = with_ones[run] @ self.axes
+        self.rows = with_ones
 
 
 def fit_logistic(design: Design, members: np.ndarray, costs: np.ndarray) -> np.ndarray:

@@ -79,11 +79,8 @@ class SmoothNdcg:
 
     def __call__(self, step: np.ndarray) -> tuple[float, np.ndarray]:
         values = (self._origin + self._axes @ step).astype(np.float32)
-        hops, bands, users = (
-            self._start.neighbors.size,
-            self._start.bands.size,
-            len(self._lists.gains),
-        )
+        hops, bands = self._start.neighbors.size, self._start.bands.size
+        users = len(self._lists.gains)
         sums = smooth_ndcg(
             *self._lists, values, hops, bands, _SOFTNESS, _CUT, simd_path(), self._threads
         )

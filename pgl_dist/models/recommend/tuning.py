@@ -152,14 +152,10 @@ class Tuner:
     def trial(self, filters: Sequence[Filter], constants: Constants) -> Trial:
         shortlists, values = [], []
         for fold, filter in zip(self._folds, filters, strict=True):
-            relation, scorer = (
-                fold.interactions.relation,
-                FilterScorer.of(TunedFilter(filter, constants)),
-            )
+            relation = fold.interactions.relation
+            scorer = FilterScorer.of(TunedFilter(filter, constants))
             seen = relation.seen(fold.users)
-            rows = scorer.best(
-                fold.users, relation.targets, seen, _SHORTLIST, self._threads
-            ).targets
+            rows, _ = scorer.best(fold.users, relation.targets, seen, _SHORTLIST, self._threads)
             shortlists.append(rows)
             values.append(recall_and_ndcg(fold.gains(rows), fold.wanted.getnnz(axis=1))[NDCG])
         return Trial(filters, constants, float(np.concatenate(values).mean()), shortlists)

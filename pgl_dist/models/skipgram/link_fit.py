@@ -16,8 +16,8 @@ from pgl_dist.spectral.dense import serial_blas
 from pgl_dist.spectral.whitening import moments_of
 from pgl_dist.storage.chunks import Rows
 
-# Times the columns a node, this share of the mean variance is added to each. A graph with few nodes
-# would otherwise be whitened until no two of them were alike.
+# Each variance is raised by _RIDGE * columns / nodes of their mean. A graph with few nodes would
+# otherwise be whitened until no two of them were alike.
 _RIDGE = 5
 # The factor of each end's log degree is the first, plus the second times the mean correlation.
 _DEGREE_FACTORS = (0.025, 0.055)
@@ -34,6 +34,7 @@ def fitted_scorer(
     share, ridge = 1 / len(ends), _RIDGE * kept / len(rows)
     moments = moments_of(ends.copy(), np.full(len(ends), share, np.float32), 1)
     with serial_blas():
+        # It whitens rows of length 1, and gives them that length again.
         mapper = RowMapper(moments.mean, _inverse_root(moments.covariance, ridge), 1, True)
         mapper.apply([ends], None, simd_path())
         firsts, seconds = np.split(ends, 2)
