@@ -1,17 +1,14 @@
 """Runs embedding jobs, ours and the peers', and compares their times at equal quality."""
 
 import compileall
-import random
 import tempfile
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 import pgl_dist
-from benchmarks.drivers.vectors import write_vectors
 from benchmarks.embedders import embed, keys_of, suffix_of, title_of
 from benchmarks.measure import PGL_DIST, Measurement, measure, print_table
 from benchmarks.peers import PeerFailed
@@ -19,7 +16,6 @@ from pgl_dist.errors import UserError
 from pgl_dist.storage.atomic import remove
 
 TOLERANCE = 0.005  # of Micro-F1, in the peer's favour: about twice the noise of a run
-MOST_SCORED = 20_000  # labelled nodes
 
 
 class Result(NamedTuple):
@@ -48,44 +44,42 @@ def compare(
 ) -> list[Result]:
     """Prints the table. `data` holds edges.csv and group-edges.csv.
 
-    Each job is run `runs` times, and its median time counts.
+    The jobs take turns `runs` times, and each one's median time counts. A job of ours is timed
+    without scoring, unless it has the word `scored`.
     """
     compileall.compile_dir(Path(pgl_dist.__file__).parent, quiet=2)  # as pip does for the peers
-    edges, finished, results, failures = data / "edges.csv", [], [], []
+    edges, labels = data / "edges.csv", data / "group-edges.csv"
+    results, failures = [], {}
     with tempfile.TemporaryDirectory() as folder:
-        for number, job in enumerate(peers):
-            output = Path(folder, f"{number}{suffix_of(job)}")
+        names = [f"{number}{suffix_of(job)}" for number, job in enumerate(peers)]
+        names += [f"run-{number}" for number in range(len(jobs))]
+        outputs = {
+            job: Path(folder, name) for job, name in zip([*peers, *jobs], names, strict=True)
+        }
+        costs: dict[str, list[Measurement]] = {job: [] for job in outputs}
+        for _ in range(runs):
+            for job in [job for job in peers if job not in failures]:
+                try:
+                    costs[job].append(embed(job, edges, outputs[job], threads, delimiter))
+                except PeerFailed as failure:
+                    failures[job] = str(failure)
+            for job in jobs:
+                costs[job].append(_train(job, edges, labels, outputs[job], threads))
+        for job in [job for job in outputs if job not in failures]:
+            ours, cost = job in jobs, _median(costs[job])
             try:
-                cost = _median([embed(job, edges, output, threads, delimiter) for _ in range(runs)])
-                finished.append((title_of(job), False, output, cost))
-            except PeerFailed as failure:
-                failures.append([title_of(job), str(failure)])
-        for number, job in enumerate(jobs):
-            output = Path(folder, str(number))
-            keys = [f"dataset={edges}", f"threads={threads}", "eval_every=0", f"output={output}"]
-            words = [*PGL_DIST, "train", *job.split(), *keys]
-            costs = []
-            for run in range(runs):
-                remove(output)
-                # An empty cache, so that we parse the file each time, as the peers do.
-                costs.append(measure(words, {"PGL_DIST_DATA": f"{output}-cache-{run}"}))
-            cost = _median(costs)
-            finished.append((f"`{job}`", True, output, cost))
-
-        labels = Path(folder, "labels.csv")
-        nodes = _sample_labels(data / "group-edges.csv", labels)
-        with ThreadPoolExecutor(threads) as pool:
-            scoring = [pool.submit(_f1, output, labels, nodes) for _, _, output, _ in finished]
-        for (name, ours, _, cost), scores in zip(finished, scoring, strict=True):
-            try:
-                results.append(Result(name, ours, cost.seconds, cost.peak_mb, *scores.result()))
+                scores = _f1(outputs[job], edges, labels)
             except UserError as error:
                 if ours:
                     raise
-                failures.append([name, f"Gave no usable vectors: {error}"])
+                failures[job] = f"Gave no usable vectors: {error}"
+                continue
+            name = f"`{job}`" if ours else title_of(job)
+            results.append(Result(name, ours, cost.seconds, cost.peak_mb, *scores))
     header = ["Job", "Seconds", "Over the first", "Peak MB", "Micro-F1", "Macro-F1"]
     header.append("Over the fastest peer of equal quality")
-    print_table(title, header, [*(_row(result, results) for result in results), *failures])
+    rows = [_row(result, results) for result in results]
+    print_table(title, header, [*rows, *([title_of(job), why] for job, why in failures.items())])
     print("", *(f"- {title_of(job)}: `{' '.join(keys_of(job))}`" for job in peers), sep="\n")
     return results
 
@@ -94,25 +88,31 @@ def _median(costs: list[Measurement]) -> Measurement:
     return sorted(costs, key=lambda cost: cost.seconds)[len(costs) // 2]
 
 
-def _sample_labels(source: Path, target: Path) -> list[str]:
-    """Copies the `node,label` lines of a fixed sample of the nodes, and returns those nodes."""
-    lines = [(line.partition(",")[0], line) for line in source.read_text().splitlines()]
-    nodes = sorted({node for node, _ in lines})
-    kept = set(random.Random(0).sample(nodes, min(len(nodes), MOST_SCORED)))
-    target.write_text("".join(f"{line}\n" for node, line in lines if node in kept))
-    return sorted(kept)
+def _train(job: str, edges: Path, labels: Path, output: Path, threads: int) -> Measurement:
+    words = [word for word in job.split() if word != "scored"]
+    words.append(f"labels={labels}" if "scored" in job.split() else "eval_every=0")
+    words += [f"dataset={edges}", f"threads={threads}", f"output={output}"]
+    remove(output)
+    # An empty cache, so that we parse the file each time, as the peers do.
+    with tempfile.TemporaryDirectory(dir=output.parent) as cache:
+        return measure([*PGL_DIST, "train", *words], {"PGL_DIST_DATA": cache})
 
 
-def _f1(output: Path, labels: Path, nodes: Sequence[str]) -> tuple[float, float]:
+def _f1(output: Path, edges: Path, labels: Path) -> tuple[float, float]:
     # Imported late: a child's peak memory starts from its parent's.
+    from pgl_dist.evaluation.classification import class_matrix, classify, scored_rows
     from pgl_dist.runs.evaluate import evaluate_stored
 
     if output.suffix == ".npz" and output.exists():
+        graph = pgl_dist.load_graph(edges, labels=labels)
+        assert graph.labels is not None
         with np.load(output) as arrays:
-            ids, vectors = arrays["ids"], arrays["vectors"]
-        scored, output = np.isin(ids, nodes), output.with_suffix(".txt")
-        write_vectors(str(output), ids[scored], [vectors[scored]], 0)
-    scores = evaluate_stored(output, labels)
+            vectors = np.zeros((graph.num_nodes, arrays["vectors"].shape[1]), np.float32)
+            vectors[graph.ids.rows_of(arrays["ids"].tolist())] = arrays["vectors"]
+        rows = scored_rows(graph.ids, graph.labels)
+        scores = classify(vectors[rows], class_matrix(graph.labels, rows))
+    else:
+        scores = evaluate_stored(output, labels)
     return scores["micro_f1"], scores["macro_f1"]
 
 

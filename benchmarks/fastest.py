@@ -38,7 +38,10 @@ def main() -> None:
     )
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument(
-        "--jobs", nargs="*", default=["fast", "best"], help="Each a recipe and keys, in quotes."
+        "--jobs",
+        nargs="*",
+        default=["fast", "fast scored", "best"],
+        help="Each a recipe and keys, in quotes. With the word `scored`, it scores the labels too.",
     )
     parser.add_argument(
         "--peers",
@@ -58,7 +61,8 @@ def main() -> None:
             results = compare(
                 title, Path(data), options.peers, options.jobs, options.threads, " ", options.runs
             )
-        panels[title] = {job.name: (job.seconds, job.micro_f1) for job in results}
+        drawn = [job for job in results if "scored" not in job.name]
+        panels[title] = {job.name: (job.seconds, job.micro_f1) for job in drawn}
     if options.chart:
         draw(panels, options.chart)
 
