@@ -126,19 +126,26 @@ def _promote_successor(home: Path) -> None:
 
 def _default_path(config: RunKeys) -> Path:
     """The first unused runs/MODEL-DATASET[-N], or the last used one to resume."""
-    dataset = Path(config.dataset or "graph").name
-    stem = f"{config.model}-{re.split(r'[.:*?]', dataset)[0].lower() or 'graph'}"
+    if config.resume and (last := last_default_path(config.model, config.dataset)):
+        return last
     Path("runs").mkdir(exist_ok=True)
-    last = None
-    for number in itertools.count(1):
-        path = Path("runs", stem if number == 1 else f"{stem}-{number}")
-        if last and not path.exists() and config.resume:
-            return last
+    for path in _default_paths(config.model, config.dataset):
         with suppress(FileExistsError):
             path.mkdir()
             break
-        last = path
     return path
+
+
+def last_default_path(model: str, dataset: str | os.PathLike[str] | None) -> Path | None:
+    used = list(itertools.takewhile(os.path.exists, _default_paths(model, dataset)))
+    return used[-1] if used else None
+
+
+def _default_paths(model: str, dataset: str | os.PathLike[str] | None) -> Iterator[Path]:
+    name = Path(dataset or "graph").name
+    stem = f"{model}-{re.split(r'[.:*?]', name)[0].lower() or 'graph'}"
+    for number in itertools.count(1):
+        yield Path("runs", stem if number == 1 else f"{stem}-{number}")
 
 
 def _remove_if_unused(home: Path) -> None:

@@ -1,6 +1,7 @@
 """What an earlier run's keys meant, in today's keys."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,33 @@ from pgl_dist.upgrade.earlier import Earlier
 
 _READING_KEYS = ("format", "header", "separator", "skip_lines", "comment", "encoding")
 _GROUP = Pattern("(node )?(category|group|community)( id| name)?")  # were taken for labels
+# The recipes that have changed since format 3, as they were.
+_SMOOTHED = {"model": "deepwalk", "embed_size": 128, "init_range": 0.02}
+_RECIPES_OF_FORMAT_3: dict[str | None, dict[str, Any]] = {
+    "fast": {
+        **_SMOOTHED,
+        "epoch": 3,
+        "walk_len": 20,
+        "win_size": 5,
+        "neg_num": 1,
+        "neg_pool": 8,
+        "learning_rate": 0.2,
+        "smooth_rounds": 6,
+    },
+    "best": {
+        **_SMOOTHED,
+        "epoch": 40,
+        "walk_len": 40,
+        "win_size": 10,
+        "neg_num": 5,
+        "neg_pool": 24,
+        "learning_rate": 0.015,
+        "smooth_rounds": 5,
+        "smooth_hops": 2,
+    },
+    "recommend": {"model": "recommend", "embed_size": 256},
+}
+_RECOMMENDER_EPOCHS = 3  # the default until format 4
 
 
 def todays_keys(earlier: Earlier) -> dict[str, Any]:
@@ -33,7 +61,33 @@ def todays_keys(earlier: Earlier) -> dict[str, Any]:
     keys: dict[str, Any] = json.loads(json.dumps(earlier.keys))
     if not earlier.stands_alone:
         keys = _keys_of_format_3(earlier, keys)
-    if keys.get("smooth_rounds"):
+    if keys.get("propagate"):
+        keys["link_score"] = "dot"
+    return keys
+
+
+def keys_that_train(earlier: Earlier, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Today's keys for a file that has `given`, and that described the run or has been edited."""
+    keys = todays_keys(earlier)
+    if keys.get("propagate") and keys.get("smooth_rounds") == 0:  # it ended by ProNE
+        del keys["smooth_rounds"]
+    edits = {name: value for name, value in given.items() if value != earlier.keys.get(name)}
+    return keys | {name: value for name, value in edits.items() if value is not None}
+
+
+def keys_that_resume(
+    earlier: Earlier, recipe: str | None, given: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Today's keys for a job that resumes the run from a recipe, or else from a file."""
+    if not earlier.stands_alone:
+        return keys_that_train(earlier, {} if recipe else given)
+    # Nothing more is taken from the run, so that another job is refused as it is today.
+    keys = dict(given)
+    if recipe in _RECIPES_OF_FORMAT_3:
+        keys = {"dataset": given.get("dataset"), **_RECIPES_OF_FORMAT_3[recipe]}
+    if earlier.keys["trainer"] == "recommender":
+        keys.setdefault("epoch", _RECOMMENDER_EPOCHS)
+    if earlier.keys.get("propagate"):
         keys["link_score"] = "dot"
     return keys
 
@@ -151,8 +205,9 @@ def _pin_smoothing(earlier: Earlier, keys: dict[str, Any]) -> None:
         # Its vectors are not its tables, and without rounds its links are scored by those.
         keys.update(smooth_rounds=0, smooth_hops=None)
     elif not keys.get("smooth_rounds"):
-        keys["smooth_rounds"] = "auto"
-        keys.pop("smooth_hops", None)  # which the resumed job chooses
+        # The first job that resumes it chooses both, and later ones inherit them.
+        keys.pop("smooth_rounds", None)
+        keys.pop("smooth_hops", None)
 
 
 def _ended_by_prone(earlier: Earlier) -> bool:

@@ -1,8 +1,7 @@
 """A recommender's model of format 1, whose hops ran over all users and favoured none."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -10,8 +9,6 @@ from pgl_dist.errors import UserError
 from pgl_dist.runs.checkpoints import read_manifest, write_manifest
 from pgl_dist.storage.atomic import sync
 from pgl_dist.storage.tensor_file import TensorFile, write_tensor
-
-_EARLIER_EPOCHS = 3
 
 
 def todays_reader(folder: Path) -> Callable[[str], np.ndarray]:
@@ -35,16 +32,6 @@ def upgrade_recommender(folder: Path) -> None:
             tensors[name] = write_tensor(path / name, values)
             sync(path / name)
         write_manifest(path, tensors, manifest["progress"])
-
-
-def with_earlier_epochs(
-    given: Mapping[str, Any], marker: Mapping[str, Any] | None
-) -> dict[str, Any] | None:
-    """The keys that resume a recommender which began with the earlier default, if it is one."""
-    stored = (marker or {}).get("keys") or {}
-    if stored.get("trainer") != "recommender" or stored.get("epoch") != _EARLIER_EPOCHS:
-        return None
-    return {**given, "epoch": _EARLIER_EPOCHS}
 
 
 def _added_tensors(folder: Path) -> dict[str, np.ndarray]:

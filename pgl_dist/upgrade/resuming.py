@@ -12,7 +12,9 @@ from pgl_dist.config.yaml_text import format_yaml
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.runs.checkpoints import read_manifest, write_manifest
+from pgl_dist.runs.claim import SUCCESSOR, last_default_path
 from pgl_dist.runs.contents import CONFIG, CONTENTS, MARKER, RESULT, read_marker
+from pgl_dist.runs.folder import RunFolder
 from pgl_dist.runs.run import load_run
 from pgl_dist.storage.atomic import sync, write_json, write_text
 from pgl_dist.storage.tensor_file import write_tensor
@@ -20,7 +22,6 @@ from pgl_dist.storage.versions import RUN_FORMAT, read_run_marker, write_sealed
 from pgl_dist.training.resuming import refuse_changed_keys
 from pgl_dist.training.trainer import Inputs
 from pgl_dist.upgrade.earlier import Earlier
-from pgl_dist.upgrade.recommender import upgrade_recommender, with_earlier_epochs
 
 
 def earlier_keys(
@@ -33,46 +34,52 @@ def earlier_keys(
     """
     path = Path(source).expanduser()
     job = {**given, **overrides}
-    output = Path(str(job.get("output"))).expanduser()
-    if job.get("resume") and _began_earlier(output):
-        run = output
-    elif path.name == CONFIG and is_earlier(path.parent):
-        run = path.parent
-    elif job.get("resume") and (source in recipes() or "epoch" not in given):
-        return with_earlier_epochs(given, read_marker(output))
-    else:
-        return None
-    from pgl_dist.upgrade.keys import todays_keys
+    home = _home_to_resume(job) if job.get("resume") else None
+    run = home / SUCCESSOR if home and RunFolder(home / SUCCESSOR).holds_run else home
+    if run and _began_earlier(run):
+        from pgl_dist.upgrade.keys import keys_that_resume
 
-    earlier = Earlier.open(run)
-    keys = todays_keys(earlier)
-    if source in recipes():
-        return keys
-    others = {name: value for name, value in given.items() if value != earlier.keys.get(name)}
-    return keys | {name: value for name, value in others.items() if value is not None}
+        recipe = source if source in recipes() else None
+        return keys_that_resume(Earlier.open(run), recipe, given) | {"output": str(home)}
+    if path.name == CONFIG and is_earlier(path.parent):
+        from pgl_dist.upgrade.keys import keys_that_train
+
+        return keys_that_train(Earlier.open(path.parent), given)
+    return None
+
+
+def _home_to_resume(job: Mapping[str, Any]) -> Path | None:
+    """The keys have not been checked yet, so they may be of any type."""
+    if job.get("output"):
+        return Path(str(job["output"])).expanduser()
+    return last_default_path(str(job.get("model")), str(job.get("dataset") or ""))
 
 
 def is_finished_earlier(config: RunKeys, run: Path) -> bool:
-    """Such a run is never rewritten, so only the keys that the user typed are compared with it."""
+    """Whether it is a finished run of format 1 or 2.
+
+    Such a run is never rewritten, so only the keys that the user typed are compared with it.
+    """
     if not (is_earlier(run) and (run / RESULT).exists()):
         return False
-    stored = load_run(run).config
-    refuse_changed_keys(config, {name: stored.get(name) for name in config.typed_keys})
+    earlier = Earlier.as_stored(run)
+    if earlier.stands_alone:
+        return False
+    today = load_run(run).config
+    changed = [n for n in config.typed_keys if getattr(config, n) != earlier.keys.get(n)]
+    refuse_changed_keys(config, {name: today.get(name) for name in changed})
     return True
 
 
 def upgrade_in_place(run: Path) -> None:
     """Rewrites an unfinished run's keys and documents. A kill half way loses nothing."""
-    if is_earlier(run):
-        _upgrade_run(run)
-    if not (run / RESULT).exists():
-        upgrade_recommender(run / "checkpoint")
-
-
-def _upgrade_run(run: Path) -> None:
+    if not is_earlier(run) or (run / RESULT).exists():
+        return
     from pgl_dist.upgrade.keys import todays_keys
     from pgl_dist.upgrade.node_data import todays_schema
+    from pgl_dist.upgrade.recommender import upgrade_recommender
 
+    upgrade_recommender(run / "checkpoint")
     earlier, stored = Earlier.open(run), Earlier.as_stored(run)
     marker = read_run_marker(run)
     keys = todays_keys(stored if stored.stands_alone else earlier)
