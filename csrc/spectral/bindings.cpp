@@ -4,6 +4,7 @@
 #include "base/binding.h"
 #include "base/simd.h"
 #include "base/strided.h"
+#include "spectral/components.h"
 #include "spectral/product.h"
 #include "spectral/row_map.h"
 
@@ -109,6 +110,19 @@ void apply_row_map(const RowMap& map, std::vector<Strided<float>> arrays,
   map.apply(strips, rows, last_column ? last_column->data() : nullptr, simd);
 }
 
+Array<bool> in_tiny_components(const Array<int64_t>& offsets, const Array<int32_t>& neighbors,
+                               const Array<int64_t>& rows, size_t most) {
+  const CsrView graph{offsets.data(), neighbors.data(), nullptr, offsets.size() - 1,
+                      neighbors.size()};
+  require_range(rows, 0, graph.nodes, "rows");
+  Array<bool> tiny(rows.size());
+  std::vector<int32_t> found;
+  for (int64_t at = 0; at < rows.size(); ++at)
+    tiny.mutable_data()[at] =
+        reaches_few(graph, static_cast<int32_t>(rows.data()[at]), most, found);
+  return tiny;
+}
+
 template <class Value>
 void bind_multiply(py::class_<Csr>& csr) {
   csr.def("multiply", &Csr::multiply<Value>, py::arg("dense"), py::arg("out").noconvert(),
@@ -126,6 +140,7 @@ PYBIND11_MODULE(spectral, module) {
           py::arg("values").noconvert(), py::arg("threads"));
   bind_multiply<float>(csr);
   bind_multiply<Half>(csr);
+  module.def("in_tiny_components", &in_tiny_components);
   py::class_<RowMap>(module, "RowMapper")
       .def(py::init(&make_row_map))
       .def("apply", &apply_row_map, py::arg("strips").noconvert(), py::arg("last_column"),

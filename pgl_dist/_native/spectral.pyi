@@ -33,3 +33,7 @@ class RowMapper:
     def apply(
         self, strips: list[np.ndarray], last_column: np.ndarray | None, simd: str
     ) -> None: ...
+
+def in_tiny_components(
+    offsets: np.ndarray, neighbors: np.ndarray, rows: np.ndarray, most_nodes: int, /
+) -> np.ndarray: ...

@@ -20,7 +20,7 @@ from pgl_dist.storage.chunks import Rows
 # otherwise be whitened until no two of them were alike.
 _RIDGE = 5
 # The factor of each end's log degree is the first, plus the second times the mean correlation.
-_DEGREE_FACTORS = (0.025, 0.055)
+_DEGREE_FACTORS = (0.035, 0.06)
 
 
 def fitted_scorer(

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from pgl_dist._native.spectral import in_tiny_components
 from pgl_dist.graph.graph import Graph, out_weight
 from pgl_dist.spectral.dense import scale_to_unit
 from pgl_dist.spectral.means import neighbor_means
@@ -29,11 +30,16 @@ POPULARITY = 0.4  # the usual size of the last column, beside a length of 1 for 
 MOST_ROUNDS = 9
 SAMPLED_ROWS = 1 << 13  # that whitening is fitted to
 _SAMPLED_ROWS_A_COLUMN = 16  # at least
+# The rows of a tiny component are soon all alike, and then never change. At their full weight, many
+# of them would hide from whitening that the rest of the graph is falling onto one direction. Where
+# the rest mixes slowly it is in no such danger, and they count in full.
+_TINY_NODES, _TINY_WEIGHT = 32, 1e-4
 NARROWEST_WITH_POPULARITY = 8
 _FEWEST_TO_RENUMBER = 8  # products that are still to come
 # A round's *mixing* is minus the log of the share of their length that rows keep in its hops.
 _ENOUGH_MIXING = 9.0  # in all: no trace is then left of where the rows began
 _LEAST_MIXING = 0.1  # of a round, for which it takes more hops
+_SLOW_MIXING = 0.08  # of a hop
 _HOPS = (2, 4, 6)  # an odd number would keep less of a node's own kind, where links join two kinds
 
 
@@ -57,14 +63,20 @@ class Schedule:
     def next_hops(self) -> int:
         if self.hops or not self._mixing:
             return self.hops or _HOPS[0]
-        a_hop = self._mixing[-1] / self.taken[-1]
-        return next((hops for hops in _HOPS if hops * a_hop >= _LEAST_MIXING), _HOPS[-1])
+        enough = (hops for hops in _HOPS if hops * self._mixing_of_a_hop() >= _LEAST_MIXING)
+        return next(enough, _HOPS[-1])
+
+    def mixes_slowly(self) -> bool:
+        return bool(self._mixing) and self._mixing_of_a_hop() < _SLOW_MIXING
 
     def record(self, hops: int, square_length: float) -> None:
         """Of rows that began the round with a mean square length of 1."""
         if self.taken and square_length > 0:  # the first round's rows were not whitened
             self._mixing.append(-math.log(square_length) / 2)
         self.taken.append(hops)
+
+    def _mixing_of_a_hop(self) -> float:
+        return self._mixing[-1] / self.taken[-1]
 
 
 def smoothing_matrix(graph: Graph) -> SparseMatrix:
@@ -87,7 +99,9 @@ def smooth(
     """
     group, width = shard.split.group, shard.split.shape[1]
     table = JoinedRows(shard.pieces, shard.split.shape, group)
-    sample, weights = _weighted_sample(graph, sampled_rows(width))
+    sample, full_weights = _weighted_sample(graph, sampled_rows(width))
+    is_tiny = in_tiny_components(graph.offsets, graph.neighbors, sample, _TINY_NODES)
+    weights = _as_shares(full_weights * np.where(is_tiny, _TINY_WEIGHT, 1))
     start = table.read(sample)
     scale_to_unit(start.reshape(len(sample) * models, -1))
     shard.map_rows(RowMap(np.einsum("i,ij->j", weights, start), parts=models))
@@ -106,6 +120,8 @@ def smooth(
         has_popularity = is_last and width >= NARROWEST_WITH_POPULARITY
         popularity = _popularity(graph) if has_popularity else None
         shard.map_rows(RowMap(moments.mean, matrix, to_unit=is_last, last_column=popularity))
+        if schedule.mixes_slowly():
+            weights = full_weights
         after_round()
     log.info(
         "Smoothed in %d round(s), of %d hops in all.", len(schedule.taken), sum(schedule.taken)
@@ -136,7 +152,11 @@ def _weighted_sample(graph: Graph, count: int) -> tuple[np.ndarray, np.ndarray]:
         weights = draws / np.sqrt(graph.offsets[rows + 1] - graph.offsets[rows])
     if graph.weighted:  # a node whose edges all weigh 0 has an untrained row
         weights[out_weight(graph)[rows] == 0] = 0
-    return rows, (weights / (weights.sum() or 1)).astype(np.float32)
+    return rows, _as_shares(weights)
+
+
+def _as_shares(weights: np.ndarray) -> np.ndarray:
+    return np.asarray(weights / (weights.sum() or 1), np.float32)
 
 
 def _lightest_edge(graph: Graph) -> float:

@@ -6,6 +6,7 @@ import pytest
 
 import pgl_dist
 from pgl_dist._native.graph import simd_paths
+from pgl_dist._native.spectral import in_tiny_components
 from pgl_dist.distributed.column_split import ColumnSplit
 from pgl_dist.distributed.group import Group
 from pgl_dist.graph.graph import out_weight
@@ -158,6 +159,21 @@ def test_the_sides_of_a_bipartite_graph_share_one_space():
     vectors = pgl_dist.train("fast", graph, embed_size=32, threads=1).embeddings
     nearest_items = (vectors[:400] @ vectors[400:].T).argmax(axis=1)
     assert np.mean(nearest_items // 20 == np.arange(400) // 20) > 0.95
+
+
+def test_many_tiny_components_do_not_hide_the_classes_of_a_dense_core():
+    core = np.array(nx.planted_partition_graph(10, 40, 0.5, 0.1, seed=0).edges)
+    pairs = 400 + np.arange(6000).reshape(-1, 2)
+    vectors = smoothed(graph_of(np.vstack([core, pairs])), noise(6400, 16), None, None)[:400]
+    cosines, same = vectors @ vectors.T, np.equal.outer(*[np.arange(400) // 40] * 2)
+    assert cosines[same].mean() > cosines[~same].mean() + 0.4
+
+
+def test_tiny_components_are_those_of_few_nodes():
+    network = nx.gnm_random_graph(300, 170, seed=0)
+    graph = graph_of(np.array(network.edges), nodes=300)
+    expected = [len(nx.node_connected_component(network, node)) <= 4 for node in range(300)]
+    assert in_tiny_components(graph.offsets, graph.neighbors, graph.nodes, 4).tolist() == expected
 
 
 def test_a_graph_smaller_than_the_width_keeps_its_communities():
