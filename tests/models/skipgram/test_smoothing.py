@@ -164,7 +164,8 @@ def test_the_sides_of_a_bipartite_graph_share_one_space():
 def test_many_tiny_components_do_not_hide_the_classes_of_a_dense_core():
     core = np.array(nx.planted_partition_graph(10, 40, 0.5, 0.1, seed=0).edges)
     pairs = 400 + np.arange(6000).reshape(-1, 2)
-    vectors = smoothed(graph_of(np.vstack([core, pairs])), noise(6400, 16), None, None)[:400]
+    vectors = smoothed(graph_of(np.vstack([core, pairs])), noise(6400, 16), None, None)
+    vectors = unit(vectors[:400, :-1])  # without the degrees
     cosines, same = vectors @ vectors.T, np.equal.outer(*[np.arange(400) // 40] * 2)
     assert cosines[same].mean() > cosines[~same].mean() + 0.4
 
