@@ -19,7 +19,7 @@ from pgl_dist.devices.host import Placement
 from pgl_dist.distributed.column_split import ColumnSplit
 from pgl_dist.distributed.even_split import even_slice
 from pgl_dist.distributed.group import Group
-from pgl_dist.models.skipgram.smoothing import MOST_ROUNDS
+from pgl_dist.models.skipgram.schedule import USUAL_ROUNDS
 
 
 class LoneRank(Group):
@@ -61,7 +61,7 @@ def print_costs(dataset: str, ranks: int, keys: dict[str, Any]) -> None:
     GPUs share one host. CPU ranks are each a host, so rank 0 writes all the vectors.
     """
     # Its rows mean nothing, so they cannot choose. These are what `fast` takes on generated graphs.
-    keys = {"smooth_rounds": MOST_ROUNDS, "smooth_hops": 2} | keys
+    keys = {"smooth_rounds": USUAL_ROUNDS, "smooth_hops": 2} | keys
     on_gpu = keys["device"] == "gpu"
     group = LoneRank(keys["device"], Placement(0, ranks, 0, ranks if on_gpu else 1))
     graph, marks = pgl_dist.load_graph(dataset), []

@@ -80,7 +80,7 @@ class SkipGramConfig(LinkKeys, RunKeys):
     smooth_rounds: Annotated[int, Field(ge=0, le=1000)] | Literal["auto"] | None = key(
         None,
         "Rounds of averaging over neighbours and whitening. 0 gives the plain tables. `auto`, the "
-        "default with `propagate=true`, takes up to 9, and fewer if the graph mixes fast.",
+        "default with `propagate=true`, takes about 9, by how the graph mixes.",
     )
     smooth_hops: int | None = key(
         None,

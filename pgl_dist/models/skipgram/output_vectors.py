@@ -15,7 +15,8 @@ from pgl_dist.distributed.column_split import ColumnSplit
 from pgl_dist.graph.graph import Graph
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram
 from pgl_dist.models.skipgram.layout import Layout
-from pgl_dist.models.skipgram.smoothing import Schedule, smooth, smoothing_matrix
+from pgl_dist.models.skipgram.schedule import Schedule
+from pgl_dist.models.skipgram.smoothing import smooth, smoothing_matrix
 from pgl_dist.progress import phase
 from pgl_dist.spectral.host_product import HostProduct, Product
 from pgl_dist.spectral.host_shard import HostShard
@@ -143,10 +144,11 @@ class Smoother:
         rounds = config.smooth_rounds
         schedule = Schedule(None if rounds == "auto" else rounds, config.smooth_hops)
         models = 2 if config.joins_orders else 1
-        with phase("Smoothing", schedule.most_rounds) as progress, spilling_to(self._folder):
+        with phase("Smoothing", schedule.expected_rounds) as progress, spilling_to(self._folder):
 
             def after_round() -> None:
-                progress.advance()
+                if len(schedule.taken) <= schedule.expected_rounds:
+                    progress.advance()
                 if self._closed:
                     raise CancelledError
 

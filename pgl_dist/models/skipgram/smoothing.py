@@ -7,12 +7,12 @@ onto the graph's strongest few directions. docs/embeddings.md gives the steps an
 import logging
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from pgl_dist._native.spectral import in_tiny_components
 from pgl_dist.graph.graph import Graph, out_weight
+from pgl_dist.models.skipgram.schedule import Schedule
 from pgl_dist.spectral.dense import scale_to_unit
 from pgl_dist.spectral.means import neighbor_means
 from pgl_dist.spectral.shard import RowMap, Shard
@@ -27,7 +27,6 @@ log = logging.getLogger(__name__)
 OWN_SHARE = 0.02
 SPREAD = 0.8  # that whitening leaves between rounds
 POPULARITY = 0.4  # the usual size of the last column, beside a length of 1 for the others
-MOST_ROUNDS = 9
 SAMPLED_ROWS = 1 << 13  # that whitening is fitted to
 _SAMPLED_ROWS_A_COLUMN = 16  # at least
 # The rows of a tiny component are soon all alike, and then never change. At their full weight, many
@@ -36,47 +35,6 @@ _SAMPLED_ROWS_A_COLUMN = 16  # at least
 _TINY_NODES, _TINY_WEIGHT = 32, 1e-4
 NARROWEST_WITH_POPULARITY = 8
 _FEWEST_TO_RENUMBER = 8  # products that are still to come
-# A round's *mixing* is minus the log of the share of their length that rows keep in its hops.
-_ENOUGH_MIXING = 9.0  # in all: no trace is then left of where the rows began
-_LEAST_MIXING = 0.1  # of a round, for which it takes more hops
-_SLOW_MIXING = 0.08  # of a hop
-_HOPS = (2, 4, 6)  # an odd number would keep less of a node's own kind, where links join two kinds
-
-
-@dataclass
-class Schedule:
-    """The rounds and their hops. What is None is chosen by how fast the graph mixes."""
-
-    rounds: int | None = None
-    hops: int | None = None
-    taken: list[int] = field(default_factory=list)  # the hops of each round so far
-    _mixing: list[float] = field(default_factory=list)
-
-    @property
-    def most_rounds(self) -> int:
-        return self.rounds or MOST_ROUNDS
-
-    def next_is_last(self) -> bool:
-        has_mixed = self.rounds is None and sum(self._mixing) >= _ENOUGH_MIXING
-        return has_mixed or len(self.taken) + 1 == self.most_rounds
-
-    def next_hops(self) -> int:
-        if self.hops or not self._mixing:
-            return self.hops or _HOPS[0]
-        enough = (hops for hops in _HOPS if hops * self._mixing_of_a_hop() >= _LEAST_MIXING)
-        return next(enough, _HOPS[-1])
-
-    def mixes_slowly(self) -> bool:
-        return bool(self._mixing) and self._mixing_of_a_hop() < _SLOW_MIXING
-
-    def record(self, hops: int, square_length: float) -> None:
-        """Of rows that began the round with a mean square length of 1."""
-        if self.taken and square_length > 0:  # the first round's rows were not whitened
-            self._mixing.append(-math.log(square_length) / 2)
-        self.taken.append(hops)
-
-    def _mixing_of_a_hop(self) -> float:
-        return self._mixing[-1] / self.taken[-1]
 
 
 def smoothing_matrix(graph: Graph) -> SparseMatrix:
@@ -109,7 +67,10 @@ def smooth(
     is_last = False
     while not is_last:
         is_last, hops = schedule.next_is_last(), schedule.next_hops()
-        if len(schedule.taken) == 1 and (schedule.most_rounds - 1) * hops >= _FEWEST_TO_RENUMBER:
+        if (
+            len(schedule.taken) == 1
+            and (schedule.expected_rounds - 1) * hops >= _FEWEST_TO_RENUMBER
+        ):
             shard.renumber()
         # The last mean is half the row itself, or a bipartite graph's sides would stay unrelated.
         shard.multiply(hops, lazy=is_last)

@@ -11,7 +11,8 @@ from pgl_dist.distributed.column_split import ColumnSplit
 from pgl_dist.distributed.group import Group
 from pgl_dist.graph.graph import out_weight
 from pgl_dist.models.skipgram import smoothing
-from pgl_dist.models.skipgram.smoothing import Schedule, smooth, smoothing_matrix
+from pgl_dist.models.skipgram.schedule import USUAL_ROUNDS, Schedule
+from pgl_dist.models.skipgram.smoothing import smooth, smoothing_matrix
 from pgl_dist.spectral import dense
 from pgl_dist.spectral.host_product import HostProduct
 from pgl_dist.spectral.host_shard import HostShard
@@ -119,10 +120,26 @@ def schedule_on(network, **given):
 
 
 def test_rounds_and_hops_follow_how_fast_the_graph_mixes():
-    quick = schedule_on(nx.gnm_random_graph(500, 20_000, seed=0))
-    assert len(quick) < 7 and set(quick) == {2}
+    quick = schedule_on(nx.planted_partition_graph(20, 25, 0.9, 0.02, seed=0))
+    assert len(quick) <= USUAL_ROUNDS and set(quick) == {2}
     slow = schedule_on(nx.cycle_graph(3000))
-    assert len(slow) == smoothing.MOST_ROUNDS and slow[-1] == 6
+    assert len(slow) >= USUAL_ROUNDS and slow[-1] == 6
+
+
+@pytest.mark.parametrize(
+    ("mixing", "rounds"),
+    [
+        (lambda _: 1.0, 7),
+        (lambda _: 0.1, 9),
+        (lambda number: 1 - 0.01 * min(number, 12), 15),
+        (lambda number: 1 - 0.01 * number, 24),
+    ],
+)
+def test_rounds_go_on_while_the_mixing_falls(mixing, rounds):
+    schedule = Schedule()
+    while not schedule.next_is_last():
+        schedule.record(2, np.exp(-4 * mixing(len(schedule.taken))))
+    assert len(schedule.taken) + 1 == rounds
 
 
 def test_rounds_and_hops_that_are_given_are_taken():
