@@ -39,8 +39,9 @@ def main() -> None:
             run = pgl_dist.train(
                 {**pgl_dist.load_config("deepwalk"), **keys}, graph, output=f"{folder}/{number}"
             )
-            now = run.embeddings[run.ids.rows_of(old.ids)]
-            cosine = (unit(now) * unit(old.embeddings)).sum(axis=1).mean()
+            had_vector = old.embeddings.any(axis=1)
+            now = run.embeddings[run.ids.rows_of(old.ids)[had_vector]]
+            cosine = (unit(now) * unit(old.embeddings[had_vector])).sum(axis=1).mean()
             rows.append([name, run.metrics["micro_f1"], f"{cosine:.3f}"])
     print_table("BlogCatalog", ["Job", "Micro-F1", "Mean cosine to the old vectors"], rows)
 
