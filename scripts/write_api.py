@@ -20,7 +20,7 @@ PAGE = ROOT / "docs" / "api.md"
 RETURNED = (Answers, NodeIds)  # users are handed these, and never import them
 # Members that other modules call, but that are no part of the public interface.
 INTERNAL = {
-    "Run": {"document", "file", "fitted", "link_test", "training_graph", "vector_file"},
+    "Run": {"document", "file", "fitted", "id_index", "link_test", "training_graph", "vector_file"},
     "TensorBlock": {"in_units"},
 }
 # The code also reads what launchers set for their ranks.

@@ -21,7 +21,6 @@ from pgl_dist.progress import phase
 from pgl_dist.ranking.relation import choose_relation, within
 from pgl_dist.runs.answers import Answers, Piece, id_column
 from pgl_dist.runs.contents import CONFIG
-from pgl_dist.runs.id_index import IdIndex
 from pgl_dist.runs.search import Search, thread_count
 
 if TYPE_CHECKING:
@@ -39,7 +38,6 @@ class Recommending:
     def __init__(self, run: "Run", relation: str | None, graph: Graph | None) -> None:
         self._run = run
         self._fitted = run.fitted
-        self._index = IdIndex(run.ids)
         self._cores = thread_count(None)  # counted once, since that takes a fifth of a list's time
         links = run.document(f"{LINKS}/links.json") or {}
         tested = links.get("relation")
@@ -114,7 +112,7 @@ class Recommending:
 
     def _rows(self, names: pa.Array, end: int, where: str) -> np.ndarray:
         """`end` is 0 for sources and 1 for targets."""
-        rows = self._index.rows_of_typed(names, self._types[end])
+        rows = self._run.id_index.rows_of_typed(names, self._types[end])
         missing = np.flatnonzero(rows < 0)
         if len(missing):
             more = f", nor {len(missing) - 1:,} more of those given" if len(missing) > 1 else ""

@@ -436,7 +436,7 @@ class Run:
         return write_report(self, Path(path or self.path / "report.html").expanduser())
 
     def __contains__(self, node: object) -> bool:
-        return bool(self._index.rows_of([str(node)])[0] >= 0)
+        return bool(self.id_index.rows_of([str(node)])[0] >= 0)
 
     def __fspath__(self) -> str:
         """So a run serves wherever its folder does."""
@@ -464,14 +464,15 @@ class Run:
         return f"<table>{''.join(rows)}</table>"
 
     @cached_property
-    def _index(self) -> IdIndex:
+    def id_index(self) -> IdIndex:
+        """It sorts the ids at its first use, so all that look them up share it."""
         return IdIndex(self.ids)
 
     def _rows(self, nodes: Iterable[NodeId]) -> np.ndarray:
         if isinstance(nodes, str | Integral):
             raise UserError(f"vectors takes a list of ids. For one node, call vector({nodes!r}).")
         names = [str(node) for node in nodes]
-        rows = self._index.rows_of(names)
+        rows = self.id_index.rows_of(names)
         missing = np.flatnonzero(rows < 0)
         if len(missing):
             more = f", nor {len(missing) - 1:,} more of those given" if len(missing) > 1 else ""

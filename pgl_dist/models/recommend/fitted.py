@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,7 +16,6 @@ from pgl_dist.ranking.lists import RowSets
 from pgl_dist.ranking.relation import Relation, within
 from pgl_dist.ranking.scorers import Scorer
 from pgl_dist.runs.fitted import FittedModel, NewSources
-from pgl_dist.runs.id_index import IdIndex
 
 if TYPE_CHECKING:
     from pgl_dist.data.pairs import Rows
@@ -44,14 +42,14 @@ class FittedRecommender(FittedModel):
             users = rows.sources.unique()
         names = NodeIds(users)
         owners = names.rows_of(rows.sources).astype(np.int64)
-        items = self._index.rows_of_typed(rows.targets, relation.target_type)
+        items = self.run.id_index.rows_of_typed(rows.targets, relation.target_type)
         known = self._known_items(rows, items, relation)
         times = None if rows.times is None else rows.times[known]
         weights = None if rows.weights is None else rows.weights[known]
         owners, items = owners[known], items[known]
         own, liked = rows.in_relation[known], rows.liked[known]
 
-        sources = self._index.rows_of_typed(users, relation.source_type)
+        sources = self.run.id_index.rows_of_typed(users, relation.source_type)
         returns = within(sources, relation.sources)
         histories = model.filter.interactions.given_histories(
             Events(owners, items - relation.targets.start, times, own, liked, weights),
@@ -79,10 +77,6 @@ class FittedRecommender(FittedModel):
             example,
         )
         return known
-
-    @cached_property
-    def _index(self) -> IdIndex:
-        return IdIndex(self.run.ids)
 
     def _model(self, relation: Relation) -> Model:
         if self._loaded is None:
