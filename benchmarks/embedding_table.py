@@ -13,6 +13,8 @@ from benchmarks.embedders import embed, keys_of, suffix_of, title_of
 from benchmarks.measure import PGL_DIST, Measurement, measure, print_table
 from benchmarks.peers import PeerFailed
 from pgl_dist.errors import UserError
+from pgl_dist.graph.arrow import from_texts
+from pgl_dist.graph.ids import NodeIds
 from pgl_dist.storage.atomic import remove
 
 TOLERANCE = 0.005  # of Micro-F1, in the peer's favour: about twice the noise of a run
@@ -107,10 +109,12 @@ def _f1(output: Path, edges: Path, labels: Path) -> tuple[float, float]:
         graph = pgl_dist.load_graph(edges, labels=labels)
         assert graph.labels is not None
         with np.load(output) as arrays:
-            vectors = np.zeros((graph.num_nodes, arrays["vectors"].shape[1]), np.float32)
-            vectors[graph.ids.rows_of(arrays["ids"].tolist())] = arrays["vectors"]
+            ids, vectors = NodeIds(from_texts(arrays["ids"].tolist())), arrays["vectors"]
         rows = scored_rows(graph.ids, graph.labels)
-        scores = classify(vectors[rows], class_matrix(graph.labels, rows))
+        places = ids.rows_of(graph.ids.take(rows).text())
+        if (places < 0).any():
+            raise UserError(f"{(places < 0).sum():,} labelled nodes have no vector.")
+        scores = classify(vectors[places], class_matrix(graph.labels, rows))
     else:
         scores = evaluate_stored(output, labels)
     return scores["micro_f1"], scores["macro_f1"]
