@@ -16,11 +16,11 @@ from pgl_dist.spectral import locality
 from pgl_dist.spectral.host_shard import STRIP_BYTES
 from pgl_dist.storage import spool
 from pgl_dist.storage.array_files import is_mapped
+from pgl_dist.storage.chunks import CHUNK_BYTES
 
 Needs = dict[str, int]  # bytes, by purpose
 
 PROCESS_BYTES = 160 << 20  # Python, its libraries, and the chunks that rows move in
-_LARGEST_CHUNK = 16 << 20  # that those bytes have room for
 PADDLE_BYTES = 250 << 20  # more, where Paddle is imported
 # Bytes a node.
 _SAMPLER_BYTES = 16  # the start nodes, an epoch's order and the negatives' alias table
@@ -151,7 +151,7 @@ class Footprint:
             "the smoothed vectors": graph.num_nodes * (row + _SCALE_BYTES),
         }
         sample = 4 * config.embed_size * min(graph.num_nodes, sampled_rows(config.embed_size))
-        if sample > _LARGEST_CHUNK:
+        if sample > CHUNK_BYTES:  # for which PROCESS_BYTES has room
             smoothing["a sample of them"] = 2 * sample
         renumbered = 4 * (self._arcs + copied)  # a larger copy is on the disk
         if graph.num_nodes >= locality.FEWEST_NODES and renumbered <= spool.MOST_HELD_BYTES:

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy import sparse
 
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.probe import Probe, fit_numeric_probe, fit_probe
@@ -61,5 +60,5 @@ class ProbeScoring(Scoring):
         labels = Labels(targets, tuple(self._task.names))
         if labels.numeric:
             return fit_numeric_probe(vectors, targets)
-        truth = sparse.csr_matrix(labels.indicators(np.arange(len(targets))))
+        truth = labels.indicators(np.arange(len(targets)))
         return fit_probe(vectors, truth, len(vectors), self._class_weight)
