@@ -139,8 +139,11 @@ def test_each_table_comes_down_once_in_pieces_through_pinned_memory(emulated, mo
     emulated.pinned = lambda *given: buffers.append(pinned(*given)) or buffers[-1]
     monkeypatch.setattr(EmulatedDevice, "receive", noted_receive)
     run = train("gpu", "run", epoch=1, smooth_rounds=1)
-    # Two tables, the vectors, and two samples for whitening, which here have every row.
-    assert sum(size for size, _ in copies) == 5 * run.embeddings.nbytes
+    # Whitening reads two samples, each in one copy. Of so small a graph they have every row.
+    samples = [copy for copy in copies if copy[0] == run.embeddings.nbytes]
+    copies = [copy for copy in copies if copy not in samples]
+    assert len(samples) == 2
+    assert sum(size for size, _ in copies) == 3 * run.embeddings.nbytes  # two tables, and vectors
     assert all(is_pinned and size <= 800 for size, is_pinned in copies)
     assert run.result["peak_device_mb"] == [round(emulated.usage.peak / 2**20, 1)] != [0]
 
