@@ -16,9 +16,11 @@ from pgl_dist.devices.process import own_process, run_and_exit
 COMMANDS = {
     **dict.fromkeys(("config", "train"), "train"),
     **dict.fromkeys(("info", "partition", "walks"), "graphs"),
-    **dict.fromkeys(("evaluate", "export", "neighbors", "predict"), "runs"),
-    **dict.fromkeys(("recommend", "report", "score"), "runs"),
+    **dict.fromkeys(("export", "neighbors", "report", "score"), "runs"),
     "doctor": "doctor",
+    "evaluate": "evaluate",
+    "predict": "predict",
+    "recommend": "recommend",
 }
 _PLAIN: dict[str, Any] = {
     "add_completion": False,
