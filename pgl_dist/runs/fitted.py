@@ -60,6 +60,15 @@ class FittedModel:
         """See `Run.predict`."""
         raise self._only_vectors()
 
+    def predict_rows(
+        self, rows: Any, tables: Any, keys: Mapping[str, Any], device: str
+    ) -> Predictions:
+        """See `Run.predict`. `tables` take the place of the stored ones."""
+        raise UserError(
+            f"The run {self.run.path} was not trained on related tables, so it has no rows to "
+            "predict for. The recipe `relational` does that."
+        )
+
     def export_inference(self, folder: Path, model: ModelSource | None) -> None:
         """Makes `folder`, with a Paddle program that computes the model on any graph."""
         raise self._only_vectors()

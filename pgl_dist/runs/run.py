@@ -345,6 +345,7 @@ class Run:
         graph: Any = None,
         nodes: Any = None,
         *,
+        rows: Any = None,
         model: ModelSource | None = None,
         device: str = "auto",
         **keys: Any,
@@ -355,6 +356,8 @@ class Run:
             graph: A Graph, or anything that `load_graph` takes. Default: the training data.
             nodes: The ids to score, or a file of them. They are scored from their k-hop
                 neighbourhoods alone. Default: all nodes.
+            rows: For the recipe `relational`, a file or a table of the keys and times to predict
+                for. `graph` is then a folder of newer tables, or a dict of them by name.
             model: Your own model's class, factory or "MODULE:CLASS", if the run trained one.
             device: "auto", "cpu" or "gpu".
             **keys: Data keys for the graph, such as `features`.
@@ -365,6 +368,10 @@ class Run:
         Example:
             >>> run.predict("today.csv", nodes=["alice"], features="people.csv").labels
         """
+        if rows is not None:
+            if nodes is not None or model is not None:
+                raise UserError("rows takes neither nodes nor model. Leave them out.")
+            return self.fitted.predict_rows(rows, graph, keys, device)
         return self.fitted.predict(graph, nodes, keys, device, model)
 
     def to_pandas(self) -> "pd.DataFrame":
