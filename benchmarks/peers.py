@@ -17,6 +17,7 @@ class Peer(NamedTuple):
     conda: Sequence[str] = ()  # what pip cannot install
 
 
+_TORCH = ("python=3.11", "pip", "pytorch=2.7.1=cpu*")
 PEERS = {
     "pecanpy": Peer(
         "PecanPy", ["pecanpy==2.0.9", "numpy<2", "numba<0.62", "scipy<1.14", "setuptools<80"]
@@ -31,8 +32,11 @@ PEERS = {
     "pyg": Peer(
         "PyG",
         ["torch-geometric==2.7.0"],
-        ["python=3.11", "pip", "pytorch=2.7.1=cpu*", "pyg-lib=0.4.0=cpu*"],
+        [*_TORCH, "pyg-lib=0.4.0=cpu*"],
     ),
+    "lightgbm": Peer("LightGBM", ["lightgbm==4.6.0", "pandas", "scikit-learn"]),
+    "pykeen": Peer("PyKEEN", ["pykeen==1.11.1"], _TORCH),
+    "torchbiggraph": Peer("PyTorch-BigGraph", ["torchbiggraph==1.0.0", "setuptools<80"], _TORCH),
 }
 
 
