@@ -21,9 +21,9 @@ from pgl_dist.job_config import ConfigSource, build_config
 from pgl_dist.progress import phase
 from pgl_dist.runs.claim import claim_folder, private_files
 from pgl_dist.runs.contents import DATA
-from pgl_dist.runs.folder import RunFolder
 from pgl_dist.runs.run import Run, load_run
-from pgl_dist.runs.seen import write_seen
+from pgl_dist.runs.warning_log import keeping_warnings
+from pgl_dist.training.beginning import begin_run
 from pgl_dist.training.loop import Loop
 from pgl_dist.training.recorder import Callback, require_tensorboard
 from pgl_dist.training.resuming import (
@@ -33,8 +33,7 @@ from pgl_dist.training.resuming import (
     refuse_changed_keys,
     require_same_keys,
 )
-from pgl_dist.training.trainer import Inputs, Trainer, make_trainer
-from pgl_dist.training.warning_log import keeping_warnings
+from pgl_dist.training.trainer import Inputs, make_trainer
 from pgl_dist.upgrade.resuming import is_finished_earlier, resume_as_begun, upgrade_in_place
 
 log = logging.getLogger(__name__)
@@ -164,7 +163,8 @@ def _run(
         step = loop.resume() if resuming else 0
         if step:
             log.info("Resuming at step %d.", step)
-        group.on_first(lambda: _begin(folder, trainer, present, resuming))
+        group.on_first(lambda: begin_run(folder, trainer, trainer.config, present))
+        group.on_first(lambda: report_run_folder(folder.home))
         if isinstance(trainer.data, Path):  # a host may hold only its own ranks' parts
             from pgl_dist.partition.folder import PartitionFolder
 
@@ -172,14 +172,3 @@ def _run(
         group.on_first(folder.record_start)
         # A warm start is saved at once, so that resuming never needs its source.
         loop.run(callback, save_first=bool(getattr(config, "init_from", None)))
-
-
-def _begin(folder: RunFolder, trainer: Trainer, prints: Mapping[str, str], resuming: bool) -> None:
-    """Stores all that the run needs to stand without its inputs."""
-    folder.begin(trainer.config, prints, keep=resuming)
-    if isinstance(trainer.data, Graph) and not (folder.path / DATA).exists():
-        trainer.data.save(folder.path / DATA)
-    if trainer.seen:
-        write_seen(folder.path, trainer.seen)
-    trainer.begin(folder)
-    report_run_folder(folder.home)

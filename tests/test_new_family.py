@@ -21,10 +21,13 @@ import numpy as np
 
 from pgl_dist.config.keys import key
 from pgl_dist.config.run import RunKeys
-from pgl_dist.data.load import load_dataset
+from pgl_dist.data.load import load_dataset, load_graph
+from pgl_dist.graph.arrow import from_texts
 from pgl_dist.ranking.scorers import fixed_scorer
 from pgl_dist.runs.fitted import FittedModel
-from pgl_dist.training.trainer import StepReport, Trainer
+from pgl_dist.runs.update_job import Change
+from pgl_dist.training.beginning import train_update
+from pgl_dist.training.trainer import Inputs, StepReport, Trainer
 
 
 class DegreeKeys(RunKeys):
@@ -65,6 +68,15 @@ class DegreeTrainer(Trainer):
 class FittedDegree(FittedModel):
     def scorer(self, relation):
         return fixed_scorer(np.array(self.run.embeddings[:, 0]))
+
+    def update(self, job):
+        job.take_rows([from_texts(column) for column in zip(*job.rows)])
+        old = self.run.graph
+        ends = np.repeat(old.nodes, old.outdegree()), old.neighbors
+        graph = load_graph([*zip(*map(old.ids.take, ends)), *job.rows])
+        config = DegreeKeys(**{**self.run.config, "dataset": None})
+        train_update(job, DegreeTrainer(config, Inputs(job.folder, graph), None), config)
+        return Change(graph.num_nodes - old.num_nodes, old.num_edges, len(job.rows))
 """,
 }
 
@@ -89,3 +101,17 @@ def test_a_new_family_trains_resumes_answers_and_exports(degree_family, write, c
     assert run.vector("hub") == np.float32(3 * 2 * 3)
     assert [target for _, _, target, _ in run.recommend(["far"], top=1)] == ["hub"]
     assert run.export("vectors.parquet").exists()
+
+
+def test_a_new_family_updates_through_the_shared_loop(degree_family, write):
+    write("edges.txt", "hub a\nhub b\nhub c\nc far\n")
+    run = pgl_dist.train({"model": "degree", "dataset": "edges.txt", "epoch": 1})
+    new = run.update([("hub", "d"), ("a", "b")], "second")
+    assert (new.vector("hub"), run.vector("hub")) == (4, 3)
+    [record] = new.updates
+    assert (record["parent"], record["new_nodes"], record["drift"]) == (str(run.path), 1, 0)
+    assert not record["full_run_due"]
+    with pytest.raises(pgl_dist.UserError, match="has these rows already"):
+        new.update([("a", "b"), ("hub", "d")], "third")
+    third = new.update([("hub", name) for name in "efg"], "third")
+    assert third.updates[-1]["full_run_due"] and "A full run is due" in third.warnings[0]

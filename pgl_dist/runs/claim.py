@@ -141,6 +141,10 @@ def last_default_path(model: str, dataset: str | os.PathLike[str] | None) -> Pat
     return used[-1] if used else None
 
 
+def unused_default_path(model: str, dataset: str) -> Path:
+    return next(path for path in _default_paths(model, dataset) if not path.exists())
+
+
 def _default_paths(model: str, dataset: str | os.PathLike[str] | None) -> Iterator[Path]:
     name = Path(dataset or "graph").name
     stem = f"{model}-{re.split(r'[.:*?]', name)[0].lower() or 'graph'}"
@@ -167,14 +171,21 @@ def private_files(config: RunKeys, graph: Graph | None, home: Path, group: Group
     withheld = group.on_first(lambda: withheld_rights(config.input_paths(), home))
     if graph is not None:
         withheld |= graph.spec.get(WITHHELD, 0)
-    if not withheld:
-        yield
-        return
     # A folder that has other files of the user's keeps its own mode.
     if group.rank == 0 and {path.name for path in home.glob("[!.]*")} <= {*CONTENTS, CURVES}:
         withhold(home, withheld)
-    before = os.umask(withheld)
-    os.umask(before | withheld)
+    with withholding(withheld):
+        yield
+
+
+@contextmanager
+def withholding(rights: int) -> Iterator[None]:
+    """Files that are made inside lack those rights."""
+    if not rights:
+        yield
+        return
+    before = os.umask(rights)
+    os.umask(before | rights)
     try:
         yield
     finally:

@@ -14,11 +14,12 @@ MARKER, RESULT, REPORT = RUN_MARKER, "result.json", "report.html"
 CONFIG = "config.yaml"  # the user's copy of the keys, to train from again
 DATA = "input-graph"  # as it was loaded: a graph store or a partition folder
 SEEN = "seen-by-inputs"  # what the runs that this one builds on have learned from
+UPDATES, UPDATES_FORMAT = "updates.json", 1  # those that led here from the last full run
 # All that a run may hold, by when it is written. The first marks a run, the last a finished one.
 AT_START = (MARKER, CONFIG, DATA, SEEN, "split.json", "schema.json", "input_vectors.npy")
 IN_TRAINING = ("metrics.jsonl", "profile", "checkpoint")
 AT_END = ("model", "embeddings.npy", "nodes.txt", "labels.npz", "links", "scores.json")
-CONTENTS = (*AT_START, *IN_TRAINING, *AT_END, REPORT, RESULT)
+CONTENTS = (*AT_START, *IN_TRAINING, *AT_END, UPDATES, REPORT, RESULT)
 # The names that we give to files in those folders.
 _INNER_NAMES = re.compile(
     r"checkpoint/(step-\d+(\.earlier)?|partial|discarded)/[^/]+"

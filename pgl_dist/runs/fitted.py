@@ -17,6 +17,7 @@ from pgl_dist.runs.predictions import Predictions
 
 if TYPE_CHECKING:
     from pgl_dist.runs.run import Run
+    from pgl_dist.runs.update_job import Change, UpdateJob
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,17 @@ class FittedModel:
         raise UserError(
             f"The run {self.run.path} trained {self.run.config.model}, which knows only the "
             "nodes that it trained on. The recipe `recommend` serves new users."
+        )
+
+    def update(self, job: "UpdateJob") -> "Change":
+        """Writes a finished run in `job.folder`, from this one and `job.rows`.
+
+        It reads the rows and passes them to `job.take_rows` before any long work. It never writes
+        to this run. A family that goes on training ends with `training.beginning.train_update`.
+        """
+        raise UserError(
+            f"The run {self.run.path} trained {self.run.config.model}, which takes no update. Its "
+            "model applies to a newer graph as it is: use `pgl-dist predict` with --dataset."
         )
 
     def predict(

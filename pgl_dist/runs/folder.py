@@ -40,6 +40,7 @@ from pgl_dist.storage.atomic import (
     draft_of,
     remove,
     replacing,
+    write_json,
     write_text,
 )
 from pgl_dist.storage.checksums import Checksum, checksum_of, verify_all
@@ -155,6 +156,16 @@ class RunFolder:
         files[RESULT] = zlib.crc32(text.encode())
         write_sealed(self.path / MARKER, {**self.marker(), "files": files, "writing": []})
         write_text(self.path / RESULT, text)
+
+    def add_to_finished(self, name: str, content: Any, warnings: Iterable[str]) -> None:
+        """One more JSON file, and more warnings, for a run that nobody else can see yet."""
+        write_json(self.path / name, content)
+        result = json.loads((self.path / RESULT).read_bytes())
+        result["warnings"] = list(dict.fromkeys([*result["warnings"], *warnings]))
+        write_json(self.path / RESULT, result)
+        marker = self.marker()
+        marker["files"] |= {one: checksum_of(self.path / one) for one in (name, RESULT)}
+        write_sealed(self.path / MARKER, marker)
 
     def _checksums(
         self, names: Iterable[str], tensors: Mapping[str, int]

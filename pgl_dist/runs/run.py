@@ -31,11 +31,11 @@ from pgl_dist.graph.run_vectors import (
     run_ids,
     source_run,
 )
-from pgl_dist.runs.contents import DATA, RESULT
+from pgl_dist.runs.contents import DATA, RESULT, UPDATES, UPDATES_FORMAT
 from pgl_dist.runs.id_index import IdIndex
 from pgl_dist.storage.checksums import Damaged
 from pgl_dist.storage.vector_file import VectorFile
-from pgl_dist.storage.versions import RUN_FORMAT, read_run_marker
+from pgl_dist.storage.versions import RUN_FORMAT, read_run_marker, read_versioned
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -106,6 +106,17 @@ class Run:
     def warnings(self) -> list[str]:
         """What the job warned of. Each is a fact about the data or the machine."""
         return list(self.result["warnings"])
+
+    @property
+    def updates(self) -> list[dict[str, Any]]:
+        """A record of each `update` since the last full run, oldest first.
+
+        It has the `parent` run, `new_nodes`, `new_edges`, the `drift`, which is 1 - the mean cosine
+        of the parent's vectors with their new ones, and `full_run_due`.
+        """
+        if not run_has(self.path, UPDATES):
+            return []
+        return list(read_versioned(self.file(UPDATES), UPDATES_FORMAT)["updates"])
 
     @cached_property
     def history(self) -> list[dict[str, Any]]:
@@ -373,6 +384,32 @@ class Run:
                 raise UserError("rows takes neither nodes nor model. Leave them out.")
             return self.fitted.predict_rows(rows, graph, keys, device)
         return self.fitted.predict(graph, nodes, keys, device, model)
+
+    def update(
+        self,
+        edges: Any,
+        output: str | os.PathLike[str] | None = None,
+        *,
+        threads: int | None = None,
+        **keys: Any,
+    ) -> "Run":
+        """Makes a new run from this one and new rows. This one stays as it is.
+
+        Args:
+            edges: A file or a table of only the new rows. It is read as the run's dataset was.
+            output: A new folder. Default: one under ./runs.
+            threads: Default: one for each core.
+            **keys: How to read the rows, such as `columns` and `header`.
+
+        Returns:
+            The new run. The last of its `updates` says what has changed.
+
+        Example:
+            >>> run.update([(7, "newcomer")]).updates[-1]["new_nodes"]
+        """
+        from pgl_dist.runs.updating import update_run
+
+        return load_run(update_run(self, edges, output, threads, keys))
 
     def to_pandas(self) -> "pd.DataFrame":
         """Returns a copy of all the vectors, indexed by id. It needs pandas.
