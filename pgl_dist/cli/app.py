@@ -21,6 +21,7 @@ COMMANDS = {
     "evaluate": "evaluate",
     "predict": "predict",
     "recommend": "recommend",
+    "update": "update",
 }
 _PLAIN: dict[str, Any] = {
     "add_completion": False,
