@@ -73,6 +73,22 @@ class Kernels {
     });
   }
 
+  void summarize(const Array<int64_t>& offsets, const Array<float>& weights, float decay,
+                 float epsilon, const py::array& x, const py::array& out) const {
+    const Summary job = summary(offsets, weights, decay, epsilon, x, out);
+    each(job.out.rows, 32, [&](int64_t begin, int64_t end) { math_.summarize(job, begin, end); });
+  }
+
+  void summarize_back(const Array<int64_t>& offsets, const Array<float>& weights, float decay,
+                      float epsilon, const py::array& x, const py::array& out,
+                      const py::array& gradient, const py::array& to_x) const {
+    const Summary job = summary(offsets, weights, decay, epsilon, x, out);
+    const Matrix g = input(gradient, job.out.rows, job.out.columns, "gradient");
+    const Matrix to = output(to_x, job.x.rows, job.x.columns, "to_x");
+    each(g.rows, 32,
+         [&](int64_t begin, int64_t end) { math_.summarize_back(job, g, to, begin, end); });
+  }
+
   void product(const py::array& a, const py::array& b, bool transposed,
                const Maybe<py::array>& addend, const Maybe<Array<float>>& bias, bool relu,
                const DropoutArgument& dropout, const py::array& out) const {
@@ -277,6 +293,21 @@ class Kernels {
             dropout_of(dropout, sources)};
   }
 
+  static Summary summary(const Array<int64_t>& offsets, const Array<float>& weights, float decay,
+                         float epsilon, const py::array& x, const py::array& out) {
+    require_shape(offsets, {kAnySize}, "offsets");
+    require_shape(weights, {kAnySize}, "weights");
+    const int64_t* ends = offsets.data();
+    const int64_t runs = offsets.size() - 1;
+    require(runs >= 0 && ends[0] == 0 && ends[runs] == weights.size() &&
+                std::is_sorted(ends, ends + runs + 1),
+            "offsets must rise from 0 to the number of rows");
+    require(decay > 0 && decay < 1 && epsilon > 0, "decay or epsilon is out of range");
+    const Matrix in = input(x, weights.size(), kAnySize, "x");
+    const Matrix to = output(out, runs, kStatistics * in.columns, "out");
+    return {ends, weights.data(), decay, epsilon, in, to};
+  }
+
   static LayerNorm layer_norm(Matrix x, const Array<float>& gain, const py::array& normal,
                               Array<float>& inverse_std) {
     require_shape(gain, {x.columns}, "gain");
@@ -303,6 +334,8 @@ PYBIND11_MODULE(gnn, module) {
       .def("sum", &Kernels::sum)
       .def("maximum", &Kernels::maximum)
       .def("maximum_back", &Kernels::maximum_back)
+      .def("summarize", &Kernels::summarize)
+      .def("summarize_back", &Kernels::summarize_back)
       .def("product", &Kernels::product)
       .def("outer_sum", &Kernels::outer_sum)
       .def("activate", &Kernels::activate)

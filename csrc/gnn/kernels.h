@@ -82,6 +82,17 @@ struct LayerNorm {
   const float* gain;
 };
 
+// For each run of rows of `x`, side by side in `out`: the weighted mean, a mean in which each row
+// counts `decay` times as much as the one before it, the root of the weighted variance plus
+// `epsilon`, the largest value, and the weighted sum. An empty run gives zeros.
+constexpr int kStatistics = 5;
+struct Summary {
+  const int64_t* offsets;
+  const float* weights;  // by row
+  float decay, epsilon;
+  Matrix x, out;
+};
+
 struct AdamStep {
   float rate, decay, beta1, beta2, first_correction, second_correction, epsilon;
 };
@@ -113,6 +124,8 @@ struct GnnKernels {
                         double* totals, int64_t begin, int64_t end);
   void (*adam)(AdamStep, const float* gradient, float* value, float* mean, float* square,
                int64_t count);
+  void (*summarize)(const Summary&, int64_t begin, int64_t end);
+  void (*summarize_back)(const Summary&, Matrix gradient, Matrix to_x, int64_t begin, int64_t end);
 };
 
 // The rows that outer_sum takes at a time.

@@ -38,6 +38,28 @@ class Kernels:
     def maximum_back(
         self, adjacency: Adjacency, winners: np.ndarray, gradient: np.ndarray, out: np.ndarray, /
     ) -> None: ...
+    def summarize(
+        self,
+        offsets: np.ndarray,
+        weights: np.ndarray,
+        decay: float,
+        epsilon: float,
+        x: np.ndarray,
+        out: np.ndarray,
+        /,
+    ) -> None: ...
+    def summarize_back(
+        self,
+        offsets: np.ndarray,
+        weights: np.ndarray,
+        decay: float,
+        epsilon: float,
+        x: np.ndarray,
+        out: np.ndarray,
+        gradient: np.ndarray,
+        to_x: np.ndarray,
+        /,
+    ) -> None: ...
     def product(
         self,
         a: np.ndarray,

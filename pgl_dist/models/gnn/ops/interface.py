@@ -27,6 +27,18 @@ class Activation:
 IDENTITY = Activation()
 
 
+class Runs(NamedTuple):
+    """Consecutive runs of a matrix's rows."""
+
+    offsets: np.ndarray  # int64 [runs + 1]
+    weights: np.ndarray  # float32 [rows], positive
+
+
+STATISTICS = 5  # of `Ops.summarize`
+DECAY = 0.85  # in its recent mean, a row counts this much of the one before it
+LEAST_VARIANCE = 0.01  # keeps the slope of the root finite
+
+
 class AdamStep(NamedTuple):
     rate: float
     decay: float
@@ -65,6 +77,12 @@ class Ops(Protocol):
 
     def neighbor_max(self, x: Tensor, arcs: Arcs) -> Tensor:
         """The largest of weight * x[source] in each column, or 0 where there are no arcs."""
+
+    def summarize(self, x: Tensor, runs: Runs) -> Tensor:
+        """Side by side: each run's mean, recent mean, deviation, maximum and log(1 + sum).
+
+        `x` may not be negative. An empty run gives zeros.
+        """
 
     def attend(self, values: Tensor, scores: Tensor, arcs: Arcs, dropout: Dropout | None) -> Tensor:
         """`scores` has a node's score as a source for each head, and then as a destination."""

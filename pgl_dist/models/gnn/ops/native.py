@@ -11,7 +11,17 @@ from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_private import tensor_on_array
 from pgl_dist.models.gnn.buffers import empty_floats
 from pgl_dist.models.gnn.neighbor_sum import Arcs, NeighborSum
-from pgl_dist.models.gnn.ops.interface import IDENTITY, Activation, AdamStep, Dropout, Tensor
+from pgl_dist.models.gnn.ops.interface import (
+    DECAY,
+    IDENTITY,
+    LEAST_VARIANCE,
+    STATISTICS,
+    Activation,
+    AdamStep,
+    Dropout,
+    Runs,
+    Tensor,
+)
 
 paddle = import_paddle()
 
@@ -147,6 +157,25 @@ class NativeOps:
             def backward(gradient: np.ndarray, _: list[bool]) -> Gradients:
                 to_x = empty_floats(arcs.num_sources, gradient.shape[1])
                 self._kernels.maximum_back(arcs.adjacency, winners, gradient, to_x)
+                return (to_x,)
+
+            return out, backward
+
+        return _OnArrays.apply(forward, x)
+
+    def summarize(self, x: Tensor, runs: Runs) -> Tensor:
+        def forward(x: np.ndarray) -> Result:
+            out = empty_floats(len(runs.offsets) - 1, STATISTICS * x.shape[1])
+            job = (*runs, DECAY, LEAST_VARIANCE, x, out)
+            self._kernels.summarize(*job)
+            sums = np.s_[:, -x.shape[1] :]
+            raised = out[sums] + 1
+            out[sums] = np.log(raised)
+
+            def backward(gradient: np.ndarray, _: list[bool]) -> Gradients:
+                gradient, to_x = gradient.copy(), empty_floats(*x.shape)
+                gradient[sums] /= raised
+                self._kernels.summarize_back(*job, gradient, to_x)
                 return (to_x,)
 
             return out, backward

@@ -8,7 +8,17 @@ import numpy as np
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_runtime import index_dtype, seeded
 from pgl_dist.models.gnn.neighbor_sum import Arcs, NeighborSum
-from pgl_dist.models.gnn.ops.interface import IDENTITY, Activation, AdamStep, Dropout, Tensor
+from pgl_dist.models.gnn.ops.interface import (
+    DECAY,
+    IDENTITY,
+    LEAST_VARIANCE,
+    STATISTICS,
+    Activation,
+    AdamStep,
+    Dropout,
+    Runs,
+    Tensor,
+)
 
 paddle = import_paddle()
 functional, geometric = paddle.nn.functional, paddle.geometric
@@ -80,6 +90,27 @@ class PaddleOps:
 
     def neighbor_max(self, x: Tensor, arcs: Arcs) -> Tensor:
         return self._gather(x, arcs, "max")
+
+    def summarize(self, x: Tensor, runs: Runs) -> Tensor:
+        sizes, count = np.diff(runs.offsets), len(runs.offsets) - 1
+        if not x.shape[0]:
+            return _Zeros.apply((count, STATISTICS * x.shape[1]), x)
+        rows, owners = np.arange(x.shape[0]), np.repeat(np.arange(count), sizes)
+        ends = paddle.to_tensor(rows), paddle.to_tensor(owners)
+
+        def reduce(values: Tensor, how: str = "sum") -> Tensor:
+            return geometric.send_u_recv(values, *ends, how, out_size=count)
+
+        def mean_by(weights: np.ndarray, values: Tensor) -> Tensor:
+            shares = weights / np.bincount(owners, weights)[owners]
+            return reduce(values * self.tensor(shares[:, None]))
+
+        mean = mean_by(runs.weights, x)
+        recent = mean_by(DECAY ** (rows - runs.offsets[owners]), x)
+        variance = mean_by(runs.weights, (x - paddle.gather(mean, ends[1])).square())
+        deviation = paddle.sqrt(variance + LEAST_VARIANCE) * self.tensor(sizes[:, None] > 0)
+        sums = reduce(x * self.tensor(runs.weights[:, None]))
+        return paddle.concat([mean, recent, deviation, reduce(x, "max"), sums.log1p()], axis=1)
 
     def attend(self, values: Tensor, scores: Tensor, arcs: Arcs, dropout: Dropout | None) -> Tensor:
         count = arcs.num_destinations
