@@ -22,13 +22,15 @@ TITLES = {
     "LinkKeys": "Held-out edges",
     "SkipGramConfig": "Skip-gram",
     "RecommenderConfig": "Recommender",
-    "GnnKeys": "Every GNN",
+    "LearnerKeys": "Every GNN",
+    "GnnKeys": "A GNN on a graph",
     "FeatureKeys": "A GNN's features",
     "SamplingKeys": "Neighbour sampling",
     "SampledConfig": "Sampled training",
     "UnsupervisedConfig": "Unsupervised training",
     "PartitionKeys": "Partitions",
     "FullGraphConfig": "Full-graph training",
+    "RelationalConfig": "Related tables",
 }
 TYPES = {bool: "boolean", int: "integer", float: "number", str: "text", dict: "mapping"}
 BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}

@@ -22,6 +22,7 @@ COMMANDS = {
     "predict": "predict",
     "recommend": "recommend",
     "update": "update",
+    "tables": "tables",
 }
 _PLAIN: dict[str, Any] = {
     "add_completion": False,

@@ -9,6 +9,7 @@ from pgl_dist.graph.edge_records import EdgeRecords
 from pgl_dist.graph.features import FeatureColumns, Matrix
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels, NodeTypes, Split
+from pgl_dist.graph.sets import Sets
 
 
 class SourceRun(NamedTuple):
@@ -35,3 +36,4 @@ class GraphArrays:
     # run are read by it.
     spec: dict[str, Any] = field(default_factory=dict)
     source_runs: tuple[SourceRun, ...] = ()  # the runs whose vectors are among the features
+    sets: Sets | None = None  # related tables, whose targets are this graph's nodes

@@ -13,12 +13,13 @@ from pgl_dist.graph.edge_records import EdgeRecords
 from pgl_dist.graph.features import feature_arrays, feature_facts, stored_features
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels, NodeTypes, Split
+from pgl_dist.graph.sets import Sets
 from pgl_dist.progress import phase
 from pgl_dist.storage.array_files import checksum_of_array, map_array, store_array
 from pgl_dist.storage.atomic import replacing, sync
 from pgl_dist.storage.checksums import Checksum, Damaged
 from pgl_dist.storage.privacy import WITHHELD, withhold
-from pgl_dist.storage.versions import digest, read_sealed, write_sealed
+from pgl_dist.storage.versions import NewerFormat, digest, read_sealed, write_sealed
 
 GRAPH_FORMAT = 3
 MARKER = "graph.json"
@@ -92,9 +93,10 @@ def read_store(folder: Path, trusted: bool) -> tuple[GraphArrays, int]:
             dislikes=arrays.get("dislikes"),
             spec=facts.get("spec", {}),
             source_runs=tuple(SourceRun(*run) for run in facts.get("source_runs", ())),
+            sets=Sets.from_arrays(arrays, facts["sets"]) if "sets" in facts else None,
         )
         return graph, facts["edges"]
-    except Damaged:
+    except (Damaged, NewerFormat):
         raise
     except (OSError, ValueError, LookupError, TypeError, EOFError) as error:
         raise UserError(f"The graph in {folder} is damaged ({error}). Save it again.") from None
@@ -111,6 +113,7 @@ def _arrays(graph: GraphArrays) -> dict[str, np.ndarray]:
         "types": None if graph.types is None else graph.types.values,
         **(vars(graph.split) if graph.split else {}),
         **(graph.records.to_arrays() if graph.records else {}),
+        **(graph.sets.to_arrays() if graph.sets else {}),
     }
     if graph.ids.are_integers:
         arrays["ids"] = to_numbers(graph.ids.values)
@@ -130,6 +133,7 @@ def _content(
         "features": feature_facts(graph.feature_matrix, graph.feature_columns),
         "arrays": {name: [array.dtype.str, *array.shape] for name, array in arrays.items()},
         "checksums": checksums,
+        **({"sets": graph.sets.facts()} if graph.sets else {}),
     }
 
 

@@ -1,7 +1,7 @@
 """What a GNN says of some nodes."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -28,6 +28,8 @@ class Predictions:
             their own units, or an embedding.
         kind: `class` if a node has one class, `classes` if several, `targets` or `embedding`.
         names: The class or the target of each column of `values`. An embedding has none.
+        rows: For related tables, the key and time columns that were asked about, as text. A file
+            or a DataFrame has them in the place of the ids.
 
     Example:
         >>> dict(zip(predictions.ids, predictions.labels))
@@ -37,6 +39,7 @@ class Predictions:
     values: np.ndarray
     kind: Kind
     names: tuple[str, ...]
+    rows: dict[str, pa.Array] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -51,9 +54,10 @@ class Predictions:
     def to_pandas(self) -> "pd.DataFrame":
         """The columns of `save`, indexed by id, as in `p.to_pandas().label`. It needs pandas."""
         try:
-            return pa.table(dict(self._piece(slice(0, len(self))))).to_pandas().set_index("id")
+            frame = pa.table(dict(self._piece(slice(0, len(self))))).to_pandas()
         except ModuleNotFoundError:
             raise UserError("to_pandas needs pandas: pip install pandas") from None
+        return frame if self.rows else frame.set_index("id")
 
     def save(self, path: str | os.PathLike[str], *, raw_ids: bool = False) -> None:
         """Writes the table of `pgl-dist predict`, as in `predictions.save("scores.csv")`.
@@ -75,14 +79,17 @@ class Predictions:
 
     def _piece(self, rows: slice) -> dict[str, Any]:
         values = self.values[rows]
-        piece: dict[str, Any] = {"id": self.ids.text(rows.start, rows.stop)}
+        piece: dict[str, Any] = {}
         titles = [f"p_{name}" for name in self.names]
         if self.kind == "class":
             piece |= {"label": self._labels(rows), "probability": values.max(axis=1)}
         elif self.kind == "classes":
             piece["labels"] = list(map("|".join, self._labels(rows)))
         elif self.kind == "targets":
-            titles = ["predicted_id" if name == "id" else name for name in self.names]
+            titles = list(self.names)
         else:
             titles = [f"v{number}" for number in range(values.shape[1])]
-        return piece | dict(zip(titles, values.T.copy(), strict=True))
+        piece |= dict(zip(titles, values.T.copy(), strict=True))
+        asked = {name: column[rows] for name, column in self.rows.items()}
+        asked = asked or {"id": self.ids.text(rows.start, rows.stop)}
+        return asked | {f"predicted_{n}" if n in asked else n: piece[n] for n in piece}

@@ -16,10 +16,14 @@ def predict(
     output: Output,
     keys: Overrides = None,
     dataset: Annotated[
-        str | None, typer.Option(help="A name, a file or a folder. Default: the training graph.")
+        str | None, typer.Option(help="A name, a file or a folder. Default: the training data.")
     ] = None,
     nodes: Annotated[
         Path | None, typer.Option(help="A file of ids to score, one a line. Default: all nodes.")
+    ] = None,
+    rows: Annotated[
+        Path | None,
+        typer.Option(help="For related tables: a file of the keys and times to predict for."),
     ] = None,
     device: Annotated[str, typer.Option(help="auto, cpu or gpu.")] = "auto",
     model: OwnModel = None,
@@ -27,11 +31,17 @@ def predict(
         bool, typer.Option("--raw-ids", help="Do not guard text that a spreadsheet would run.")
     ] = False,
 ) -> None:
-    """Apply a trained GNN to the nodes of a graph. Keys are data keys, such as features=FILE."""
+    """Apply a trained GNN to nodes, or to rows. Keys are data keys, such as features=FILE."""
     values = parsed_keys(keys)
     if dataset and "dataset" in values:
         raise UserError("Both --dataset and dataset= were given. Give one of them.")
     device, model = values.pop("device", device), values.pop("model", model)
-    predictions = pgl_dist.load_run(run).fitted.predict(dataset, nodes, values, device, model)
+    fitted = pgl_dist.load_run(run).fitted
+    if rows is None:
+        predictions = fitted.predict(dataset, nodes, values, device, model)
+    elif nodes or model:
+        raise UserError("--rows takes neither --nodes nor --model. Leave them out.")
+    else:
+        predictions = fitted.predict_rows(rows, dataset, values, device)
     predictions.save(output, raw_ids=raw_ids)
     print(f"Wrote {output}")

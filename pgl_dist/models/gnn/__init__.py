@@ -1,4 +1,4 @@
-"""Graph neural networks, on sampled neighbourhoods or on the whole graph."""
+"""Graph neural networks, on sampled neighbourhoods, on the whole graph, or on related tables."""
 
 from pgl_dist.config.families import Family, TrainerSpec
 
@@ -14,7 +14,11 @@ FAMILY = Family(
             f"{__name__}.keys:FullGraphConfig",
             f"{__name__}.full_graph.trainer:FullGraphTrainer",
         ),
+        "relational": TrainerSpec(
+            f"{__name__}.relational.keys:RelationalConfig",
+            f"{__name__}.relational.trainer:RelationalTrainer",
+        ),
     },
-    fitted_name=f"{__name__}.fitted:FittedGnn",
+    fitted_name=f"{__name__}.fitted:fitted_model",
     takes_user_models=True,
 )

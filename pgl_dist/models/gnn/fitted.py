@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pgl_dist.config.user_models import ModelSource
+from pgl_dist.errors import UserError
 from pgl_dist.ranking.relation import Relation
 from pgl_dist.ranking.scorers import DotScorer, Scorer
 from pgl_dist.runs.fitted import FittedModel
@@ -50,3 +51,40 @@ class FittedGnn(FittedModel):
     def export_weights(self, folder: Path) -> None:
         shutil.copytree(self.run.file("model"), folder / "persistables")
         shutil.copyfile(self.run.path / "config.yaml", folder / "config.yaml")
+
+
+class FittedRelational(FittedModel):
+    trained_on_labels = True
+
+    def predict(
+        self,
+        graph: Any,
+        nodes: Any,
+        keys: Mapping[str, Any],
+        device: str,
+        model: ModelSource | None,
+    ) -> Predictions:
+        raise UserError(
+            f"The run {self.run.path} predicts for rows at a time. Give a file of their keys and "
+            "times as --rows, or rows= in Python."
+        )
+
+    def predict_rows(
+        self, rows: Any, tables: Any, keys: Mapping[str, Any], device: str
+    ) -> Predictions:
+        from pgl_dist.models.gnn.relational.predict import predict_rows
+
+        return predict_rows(self.run, rows, tables, keys, device)
+
+    def export_inference(self, folder: Path, model: ModelSource | None) -> None:
+        raise UserError(
+            f"The model of {self.run.path} samples its tables by time, which an exported program "
+            "cannot do. Serve it with `pgl-dist predict --rows`, or Run.predict."
+        )
+
+    def export_weights(self, folder: Path) -> None:
+        FittedGnn(self.run).export_weights(folder)
+
+
+def fitted_model(run: Run) -> FittedModel:
+    return FittedRelational(run) if run.config.trainer == "relational" else FittedGnn(run)

@@ -47,12 +47,9 @@ class FeatureKeys(Keys):
         return ("standard" if value else "none") if isinstance(value, bool) else value
 
 
-class GnnKeys(FeatureKeys, LinkKeys, RunKeys, PartitionKeys):
-    model: str = key("sage", "`gcn`, `sage`, `gat`, or your own model as MODULE:CLASS.")
-    task: Literal["classification", "regression", "link"] = key(
-        "classification",
-        "Predict nodes' classes, their numeric targets, or their links.",
-    )
+class LearnerKeys(RunKeys):
+    """Of any network that the GNN family trains, on a graph or on related tables."""
+
     metric: Metric = key(
         "auto",
         "The score that chooses the best model. `auto` is `auc` for two classes and for links, "
@@ -68,6 +65,38 @@ class GnnKeys(FeatureKeys, LinkKeys, RunKeys, PartitionKeys):
         "defaults to 1. Default: take all epochs.",
         ge=1,
     )
+    hidden_size: int = key(64, "Columns of a hidden layer, over all of its heads.", ge=1, le=2**16)
+    dropout: float = key(0.5, "The share of values dropped between layers.", ge=0, le=0.999)
+    weight_decay: float = key(0.0, "The L2 penalty that Adam adds to every gradient.", ge=0)
+
+    @property
+    def built_in(self) -> bool:
+        return not names_user_model(self.model)
+
+    @property
+    def predicts_numbers(self) -> bool:
+        return self.task == "regression"
+
+    @field_validator("metric", mode="before")
+    @classmethod
+    def _unset_metric(cls, name: object) -> object:
+        return "auto" if name is None else name
+
+    @model_validator(mode="after")
+    def _patience_fits(self) -> "LearnerKeys":
+        if self.patience and self.eval_every == 0:
+            raise ValueError(
+                "patience counts evaluations, and eval_every=0 turns them off. Set patience=null."
+            )
+        return self
+
+
+class GnnKeys(FeatureKeys, LinkKeys, LearnerKeys, PartitionKeys):
+    model: str = key("sage", "`gcn`, `sage`, `gat`, or your own model as MODULE:CLASS.")
+    task: Literal["classification", "regression", "link"] = key(
+        "classification",
+        "Predict nodes' classes, their numeric targets, or their links.",
+    )
     valid_holdout: float = key(
         0.05,
         "With task=link: the share of the training edges, and at most 20,000, that is held out to "
@@ -76,15 +105,12 @@ class GnnKeys(FeatureKeys, LinkKeys, RunKeys, PartitionKeys):
         lt=1,
     )
     neg_num: int = key(1, "Negative pairs for each arc, where a model learns from edges.", ge=1)
-    hidden_size: int = key(64, "Columns of a hidden layer, over all of its heads.", ge=1, le=2**16)
     num_layers: int = key(2, "All layers, with the output layer and the plain ones.", ge=1, le=256)
     num_linear: int = key(0, "How many of the last layers are plain, and use no edges.", ge=0)
-    dropout: float = key(0.5, "The share of values dropped between layers.", ge=0, le=0.999)
     input_dropout: float = key(0.0, "Dropout on the features, as a multiple of `dropout`.", ge=0)
     attention_dropout: float = key(
         0.0, "GAT: dropout on the attention, as a multiple of `dropout`.", ge=0
     )
-    weight_decay: float = key(0.0, "The L2 penalty that Adam adds to every gradient.", ge=0)
     heads: int | None = key(
         None,
         "GAT: attention heads. They share `hidden_size`, and the output layer takes their mean. "
@@ -139,10 +165,6 @@ class GnnKeys(FeatureKeys, LinkKeys, RunKeys, PartitionKeys):
         return "mean_with_self" if self.aggregator == "gcn" else "mean"
 
     @property
-    def built_in(self) -> bool:
-        return self.model in FAMILY.models
-
-    @property
     def unit(self) -> float:
         """`weight_unit` as a number. A job replaces `auto` before it builds its model."""
         return 1.0 if self.weight_unit == "auto" else self.weight_unit
@@ -176,11 +198,6 @@ class GnnKeys(FeatureKeys, LinkKeys, RunKeys, PartitionKeys):
             raise ValueError("it should be 'gcn', 'sage', 'gat' or MODULE:CLASS")
         return name
 
-    @field_validator("metric", mode="before")
-    @classmethod
-    def _unset_metric(cls, name: object) -> object:
-        return "auto" if name is None else name
-
     @field_validator("weight_unit")
     @classmethod
     def _positive_unit(cls, unit: float | str) -> float | str:
@@ -200,10 +217,6 @@ class GnnKeys(FeatureKeys, LinkKeys, RunKeys, PartitionKeys):
             raise ValueError(
                 "preprocess=true would put the edges that a step is to predict into its inputs. "
                 "Set preprocess=false."
-            )
-        if self.patience and self.eval_every == 0:
-            raise ValueError(
-                "patience counts evaluations, and eval_every=0 turns them off. Set patience=null."
             )
         return self
 

@@ -1,7 +1,8 @@
 """What every GNN trainer keeps: the model, its optimizer, and the best weights so far."""
 
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from pgl_dist.distributed.reduce import all_reduce_tensor
 from pgl_dist.errors import UserError
 from pgl_dist.models.gnn.keys import GnnKeys
 from pgl_dist.models.gnn.model import BuiltInModel
-from pgl_dist.models.gnn.network import Network
+from pgl_dist.models.gnn.network import Model, Network
 from pgl_dist.models.gnn.ops.interface import Ops, Tensor
 from pgl_dist.models.gnn.ops.native import NativeOps
 from pgl_dist.models.gnn.ops.stock import PaddleOps
@@ -30,6 +31,7 @@ from pgl_dist.training.trainer import Inputs
 
 paddle = import_paddle()
 
+Learned = TypeVar("Learned", bound=Model)
 _SIZES = "sizes"  # the tensor of model/ that holds the columns of the input and of the output
 # A model's weights mean something else if one of these differs, even where their shapes do not.
 _SHAPE_KEYS = (
@@ -45,20 +47,13 @@ _SHAPE_KEYS = (
 )
 
 
-class Learner:
+class Learner(Generic[Learned]):
     """A step is `loss.backward()`, `reduce()` and `update()`. All ranks hold the same state."""
 
-    def __init__(
-        self, config: GnnKeys, in_size: int, task: Task, inputs: Inputs, group: Group
-    ) -> None:
-        self._config, self._group = config, group
-        typed = () if config.resume else inputs.typed_keys
-        factory = None if config.built_in else import_factory(inputs.model or config.model)
-        self.model = _make_model(config, in_size, task.out_size, group, factory, typed)
+    def __init__(self, model: Learned, group: Group, typed: Collection[str] = ()) -> None:
+        """`typed` are the keys that the user set."""
+        self.model, self._config, self._group = model, model.config, group
         keep_freed_memory()
-        task.prepare(self.model)
-        if config.init_from is not None and not resumes_from_checkpoint(config):
-            _start_from(load_run(config.init_from), self.model)
         self._weights = [w for w in self.model.parameters() if not w.stop_gradient]
         self._optimizer = optimizer_for(self.model, self._weights, typed)
         self._gradient: Tensor | None = None
@@ -99,12 +94,15 @@ class Learner:
             self._best, self.best_score = _read(self.model), score
         return better
 
-    @contextmanager
-    def best(self) -> Iterator[None]:
+    def best(self) -> AbstractContextManager[None]:
         """Inside, the model has the best weights, or the present ones if none were kept."""
         self.share_statistics()
+        return self._holding(self._best)
+
+    @contextmanager
+    def _holding(self, weights: Mapping[str, np.ndarray] | None) -> Iterator[None]:
         present = _read(self.model)
-        _write(self.model, self._best or present)
+        _write(self.model, weights or present)
         try:
             yield
         finally:
@@ -137,6 +135,55 @@ class Learner:
         return {_SIZES: _SIZES, **{name: f"best.{name}" for name in self.model.tensors()}}
 
 
+class AveragingLearner(Learner[Learned]):
+    """Evaluates and keeps a moving average of the weights, which is steadier than the last ones."""
+
+    def __init__(self, model: Learned, group: Group, horizon: int) -> None:
+        """The average reaches about `horizon` steps back."""
+        super().__init__(model, group)
+        self._horizon, self._steps = horizon, 0
+        self._average = _read(model)
+
+    def update(self) -> None:
+        super().update()
+        self._steps += 1
+        share = max(1 / self._horizon, 4 / (self._steps + 3))  # the random start is soon forgotten
+        for name, tensor in self.model.tensors().items():
+            self._average[name] += share * (self.model.ops.array(tensor) - self._average[name])
+
+    def averaged(self) -> AbstractContextManager[None]:
+        return self._holding(self._average)
+
+    def best(self) -> AbstractContextManager[None]:
+        return self._holding(self._best or self._average)
+
+    def state_dict(self) -> Mapping[str, np.ndarray]:
+        if self._group.rank:
+            return {}
+        best = {f"best.{name}": values for name, values in (self._best or self._average).items()}
+        average = {f"average.{name}": values for name, values in self._average.items()}
+        steps = {"average_steps": np.array([self._steps], np.int64)}
+        return {**super().state_dict(), **best, **average, **steps}
+
+    def load_state_dict(self, checkpoint: Checkpoint) -> None:
+        super().load_state_dict(checkpoint)
+        for name, values in self._average.items():
+            values[:] = checkpoint.tensor(f"average.{name}").read()
+        self._steps = int(checkpoint.tensor("average_steps").read()[0])
+
+
+def graph_learner(
+    config: GnnKeys, in_size: int, task: Task, inputs: Inputs, group: Group
+) -> Learner[Network]:
+    typed = () if config.resume else inputs.typed_keys
+    factory = None if config.built_in else import_factory(inputs.model or config.model)
+    model = _make_model(config, in_size, task.out_size, group, factory, typed)
+    task.prepare(model)
+    if config.init_from is not None and not resumes_from_checkpoint(config):
+        _start_from(load_run(config.init_from), model)
+    return Learner(model, group, typed)
+
+
 def load_model(
     run: Run,
     device: str = "cpu",
@@ -155,7 +202,7 @@ def load_model(
         )
     make = None if factory is None else import_factory(factory)
     model = _make_model(config.changed(threads=threads), in_size, out_size, Group(device), make, ())
-    _load_weights(run, model)
+    load_weights(run, model)
     return model
 
 
@@ -206,10 +253,10 @@ def _start_from(run: Run, model: Network) -> None:
             f"init_from={run.path} holds a model of another shape: {'; '.join(changes)}. "
             "Match it, or remove init_from."
         )
-    _load_weights(run, model)
+    load_weights(run, model)
 
 
-def _load_weights(run: Run, model: Network) -> None:
+def load_weights(run: Run, model: Model) -> None:
     folder = run.file("model")
     stored = {path.name: TensorFile(path) for path in folder.iterdir() if path.name != _SIZES}
     tensors = model.tensors()
@@ -232,10 +279,10 @@ def _gradient_of(weight: Tensor) -> Tensor:
     return paddle.zeros_like(weight) if gradient is None else gradient
 
 
-def _read(model: Network) -> dict[str, np.ndarray]:
+def _read(model: Model) -> dict[str, np.ndarray]:
     return {name: np.array(tensor.numpy()) for name, tensor in model.tensors().items()}
 
 
-def _write(model: Network, weights: Mapping[str, np.ndarray]) -> None:
+def _write(model: Model, weights: Mapping[str, np.ndarray]) -> None:
     for name, tensor in model.tensors().items():
         tensor.set_value(weights[name].reshape(tensor.shape))

@@ -13,7 +13,7 @@ from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_runtime import seeded
 from pgl_dist.errors import UserError
 from pgl_dist.models.gnn.blocks import Blocks, Exchange, KernelBlock, TensorBlock
-from pgl_dist.models.gnn.keys import GnnKeys
+from pgl_dist.models.gnn.keys import GnnKeys, LearnerKeys
 from pgl_dist.models.gnn.neighbor_sum import in_units
 from pgl_dist.models.gnn.ops.interface import Ops, Tensor
 from pgl_dist.models.gnn.sparse_rows import SparseRows
@@ -34,21 +34,19 @@ class Outputs(Generic[Values]):
     embeddings: Values
 
 
-class Network(paddle.nn.Layer):  # type: ignore[name-defined]
-    """`net` has `forward(blocks, x)`, and may have the methods `layer`, `loss` and `optimizer`."""
+class Model(paddle.nn.Layer):  # type: ignore[name-defined]
+    """What a learner and a task need of a network, whatever its input is."""
 
     def __init__(
-        self, net: Any, config: GnnKeys, in_size: int, out_size: int, ops: Ops, rank: int = 0
+        self, net: Any, config: LearnerKeys, in_size: int, out_size: int, ops: Ops
     ) -> None:
         super().__init__()
         self.net = net
-        self.config, self.ops, self._rank = config, ops, rank
+        self.config, self.ops = config, ops
         self.in_size, self.out_size = in_size, out_size
         if config.predicts_numbers:  # the layers learn standardised targets
             self.register_buffer("target_mean", paddle.zeros([out_size], "float32"))
             self.register_buffer("target_scale", paddle.ones([out_size], "float32"))
-        self.layer_wise = self.hook("layer") is not None
-        self.widths = self._try_out()  # the columns of each layer's output, if it is `layer_wise`
 
     def hook(self, name: str) -> Callable[..., Any] | None:
         """One of the optional methods."""
@@ -59,6 +57,25 @@ class Network(paddle.nn.Layer):  # type: ignore[name-defined]
         """The weights and the statistics, by the names that a run stores them under."""
         prefix = "net." if self.config.built_in else ""
         return {name.removeprefix(prefix): tensor for name, tensor in self.state_dict().items()}
+
+    def _in_target_units(self, x: Tensor) -> Tensor:
+        if not self.config.predicts_numbers or not x.shape[0]:
+            return x
+        return x * self.target_scale + self.target_mean
+
+
+class Network(Model):
+    """`net` has `forward(blocks, x)`, and may have the methods `layer`, `loss` and `optimizer`."""
+
+    config: GnnKeys
+
+    def __init__(
+        self, net: Any, config: GnnKeys, in_size: int, out_size: int, ops: Ops, rank: int = 0
+    ) -> None:
+        super().__init__(net, config, in_size, out_size, ops)
+        self._rank = rank
+        self.layer_wise = self.hook("layer") is not None
+        self.widths = self._try_out()  # the columns of each layer's output, if it is `layer_wise`
 
     def in_training(
         self,
@@ -126,11 +143,6 @@ class Network(paddle.nn.Layer):  # type: ignore[name-defined]
 
     def _tensor(self, x: Features) -> Tensor | SparseRows:
         return self.ops.tensor(x) if isinstance(x, np.ndarray) else x
-
-    def _in_target_units(self, x: Tensor) -> Tensor:
-        if not self.config.predicts_numbers or not x.shape[0]:
-            return x
-        return x * self.target_scale + self.target_mean
 
     def _try_out(self) -> list[int]:
         """Runs the model on a path, which shows its widths and any mistake in its shapes."""

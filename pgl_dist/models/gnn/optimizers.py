@@ -7,7 +7,7 @@ import numpy as np
 
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.errors import UserError
-from pgl_dist.models.gnn.network import Network
+from pgl_dist.models.gnn.network import Model
 from pgl_dist.models.gnn.ops.interface import AdamStep, Tensor
 from pgl_dist.models.gnn.user_model import call_with_keys
 from pgl_dist.runs.checkpoints import Checkpoint
@@ -19,7 +19,7 @@ _SCHEDULE = "LR_Scheduler"  # its name in a Paddle optimizer's state
 
 
 def optimizer_for(
-    model: Network, weights: list[Tensor], typed: Collection[str]
+    model: Model, weights: list[Tensor], typed: Collection[str]
 ) -> "Adam | OwnOptimizer":
     """Its `step` takes a flat gradient, in the order of `weights`. The user set `typed`."""
     make = model.hook("optimizer")
@@ -33,7 +33,7 @@ def optimizer_for(
 class Adam:
     """One pass over all weights, with the L2 penalty added to the gradient."""
 
-    def __init__(self, model: Network, weights: list[Tensor]) -> None:
+    def __init__(self, model: Model, weights: list[Tensor]) -> None:
         self._config, self._ops, self._weights = model.config, model.ops, weights
         size = sum(int(weight.size) for weight in weights)
         self._moments = {name: paddle.zeros([size], "float32") for name in ("mean", "square")}

@@ -16,8 +16,9 @@ from pgl_dist.evaluation.link_folder import write_links
 from pgl_dist.models.gnn.buffers import BufferPool
 from pgl_dist.models.gnn.features.job import JobFeatures
 from pgl_dist.models.gnn.job_data import JobData
-from pgl_dist.models.gnn.keys import GnnKeys
-from pgl_dist.models.gnn.learner import Learner
+from pgl_dist.models.gnn.keys import GnnKeys, LearnerKeys
+from pgl_dist.models.gnn.learner import Learner, graph_learner
+from pgl_dist.models.gnn.network import Network
 from pgl_dist.models.gnn.tasks.choose import Task
 from pgl_dist.models.gnn.tasks.task import ROLE_NAMES, VALID, Scores, Scoring
 from pgl_dist.runs.checkpoints import Checkpoint
@@ -99,38 +100,19 @@ def _typical_weight(weights: np.ndarray | None, group: Group) -> float:
     return float(f"{np.exp(logs / max(count, 1)):.6g}")  # rounded, to be alike on any ranks
 
 
-class GnnTrainer(Trainer):
-    config: GnnKeys
+class ScoredTrainer(Trainer):
+    """Keeps the weights that score best, and stores the final scores."""
 
-    def __init__(
-        self,
-        data: JobData,
-        features: JobFeatures,
-        task: Task,
-        scoring: Scoring,
-        in_size: int,
-        weights: np.ndarray | None,
-        inputs: Inputs,
-        group: Group,
-    ) -> None:
-        """A subclass sets `config` first. `weights` are of this rank's share of the arcs."""
-        config = self.config
-        if config.patience and not scoring.can_validate:
+    config: LearnerKeys
+
+    def __init__(self, learner: Learner[Any], scoring: Scoring, group: Group) -> None:
+        if self.config.patience and not scoring.can_validate:
             raise UserError(
                 "patience watches the validation score, and this job has nothing to validate on. "
                 "Set patience=null, or give it a validation set."
             )
-        unit = _typical_weight(weights, group) if config.weight_unit == "auto" else config.unit
-        self.config = config.changed(metric=scoring.metric, weight_unit=unit)
-        validates = scoring.can_validate and config.eval_every != 0
-        self.data, self.seen, self._held = data.loaded, data.seen, data.held
-        if data.held and data.held.test:
-            self.test_edges = data.held.test.wanted
-        self.task, self.scoring, self.group, self._features = task, scoring, group, features
-        self.learns_labels = not data.held and (not config.learns_from_edges or validates)
-        self.sample_unit = "arcs" if config.learns_from_edges else "nodes"
-        self.learner = Learner(self.config, in_size, task, inputs, group)
-        self.engine = self.learner.model.ops.engine
+        self.learner, self.scoring, self.group = learner, scoring, group
+        self.engine = learner.model.ops.engine
         self.buffers = BufferPool()  # of the steps; cleared for inference, which needs the memory
 
     @property
@@ -139,9 +121,6 @@ class GnnTrainer(Trainer):
 
     def protocol(self) -> dict[str, str]:
         return {} if self.config.eval_every == 0 else self.scoring.protocol()
-
-    def begin(self, folder: RunFolder) -> None:
-        self._features.save()
 
     def state_dict(self) -> Mapping[str, np.ndarray]:
         return self.learner.state_dict()
@@ -171,9 +150,6 @@ class GnnTrainer(Trainer):
 
     def conclude(self, folder: RunFolder, scores: Mapping[int, Scores]) -> dict[str, Any]:
         """Stores the final scores with their baselines, and returns the run's metrics."""
-        held = self._held
-        if held and held.test:
-            self.group.on_first(partial(write_links, folder.path, held.test, held.known))
         metric = self.scoring.metric
         named = {ROLE_NAMES[role]: each for role, each in scores.items()}
         if not named or metric is None:
@@ -214,6 +190,44 @@ class GnnTrainer(Trainer):
                 names += f" and {len(missed) - _NAMED_CLASSES} more"
             advice = "" if self.config.class_weight else _RARE_ADVICE
             log.warning("The model finds none of the %s nodes of class %s.%s", role, names, advice)
+
+
+class GnnTrainer(ScoredTrainer):
+    config: GnnKeys
+    learner: Learner[Network]
+
+    def __init__(
+        self,
+        data: JobData,
+        features: JobFeatures,
+        task: Task,
+        scoring: Scoring,
+        in_size: int,
+        weights: np.ndarray | None,
+        inputs: Inputs,
+        group: Group,
+    ) -> None:
+        """A subclass sets `config` first. `weights` are of this rank's share of the arcs."""
+        config = self.config
+        unit = _typical_weight(weights, group) if config.weight_unit == "auto" else config.unit
+        self.config = config.changed(metric=scoring.metric, weight_unit=unit)
+        validates = scoring.can_validate and config.eval_every != 0
+        self.data, self.seen, self._held = data.loaded, data.seen, data.held
+        if data.held and data.held.test:
+            self.test_edges = data.held.test.wanted
+        self.task, self._features = task, features
+        self.learns_labels = not data.held and (not config.learns_from_edges or validates)
+        self.sample_unit = "arcs" if config.learns_from_edges else "nodes"
+        super().__init__(graph_learner(self.config, in_size, task, inputs, group), scoring, group)
+
+    def begin(self, folder: RunFolder) -> None:
+        self._features.save()
+
+    def conclude(self, folder: RunFolder, scores: Mapping[int, Scores]) -> dict[str, Any]:
+        held = self._held
+        if held and held.test:
+            self.group.on_first(partial(write_links, folder.path, held.test, held.known))
+        return super().conclude(folder, scores)
 
 
 class Phases:

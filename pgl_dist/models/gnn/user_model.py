@@ -9,7 +9,7 @@ from pgl_dist.config.user_models import Factory
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_runtime import seeded
 from pgl_dist.errors import UserError
-from pgl_dist.models.gnn.keys import GnnKeys
+from pgl_dist.models.gnn.keys import GnnKeys, LearnerKeys
 from pgl_dist.sampling.keys import stream_key
 
 log = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ def build_user_model(
 
 def call_with_keys(
     function: Callable[..., Any],
-    config: GnnKeys,
+    config: LearnerKeys,
     expected: Collection[str],
     typed: Collection[str],
     sizes: Sequence[int],

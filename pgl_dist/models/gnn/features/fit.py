@@ -153,7 +153,7 @@ def _with_scales(schema: TableSchema, numbers: np.ndarray, scaling: str) -> Tabl
         values = numbers[:, column].astype(np.float64)
         values = values[~np.isnan(values)]
         if scaling == "quantile" or not np.ptp(values):
-            curves.append((column, *_normal_scores(values)))
+            curves.append((column, *normal_scores(values)))
             scales[column] = 1
         else:
             shifts[column], scales[column] = values.mean(), values.std()
@@ -162,7 +162,7 @@ def _with_scales(schema: TableSchema, numbers: np.ndarray, scaling: str) -> Tabl
     )
 
 
-def _normal_scores(values: np.ndarray) -> tuple[list[float], list[float]]:
+def normal_scores(values: np.ndarray) -> tuple[list[float], list[float]]:
     """Quantiles, and the normal distribution's at the same ranks. Ties take their middle rank."""
     ordered = np.sort(values)
     knots = np.unique(np.quantile(ordered, np.linspace(0, 1, _QUANTILES), method="nearest"))

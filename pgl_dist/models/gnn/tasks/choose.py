@@ -5,7 +5,7 @@ import numpy as np
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.held_out import HeldOut
-from pgl_dist.models.gnn.keys import GnnKeys, SampledConfig
+from pgl_dist.models.gnn.keys import GnnKeys, LearnerKeys, SampledConfig
 from pgl_dist.models.gnn.tasks.classification import Classification
 from pgl_dist.models.gnn.tasks.link import LinkScoring, PairTask
 from pgl_dist.models.gnn.tasks.probe import ProbeScoring
@@ -43,7 +43,7 @@ def choose_task(
     return pairs, Scoring()
 
 
-def node_task(config: GnnKeys, labels: OwnLabels, group: Group) -> NodeTask:
+def node_task(config: LearnerKeys, labels: OwnLabels, group: Group) -> NodeTask:
     numeric = labels.train.dtype.kind == "f"
     if numeric and config.task != "regression":
         raise UserError(

@@ -9,8 +9,8 @@ from scipy.special import softmax
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
-from pgl_dist.models.gnn.keys import GnnKeys
-from pgl_dist.models.gnn.network import Network
+from pgl_dist.models.gnn.keys import LearnerKeys
+from pgl_dist.models.gnn.network import Model
 from pgl_dist.models.gnn.ops.interface import Tensor
 from pgl_dist.models.gnn.tasks.task import (
     LabelledNodes,
@@ -96,7 +96,7 @@ def _has_rare_class(sizes: np.ndarray) -> bool:
 
 
 class Classification(NodeTask):
-    def __init__(self, config: GnnKeys, labels: OwnLabels, group: Group) -> None:
+    def __init__(self, config: LearnerKeys, labels: OwnLabels, group: Group) -> None:
         super().__init__(labels, group)
         names, nodes, valid_nodes = self.names, self.num_train, self.num_valid
         self.multi_label = labels.train.ndim == 2
@@ -131,7 +131,7 @@ class Classification(NodeTask):
 
     def loss(
         self,
-        model: Network,
+        model: Model,
         outputs: Tensor,
         targets: np.ndarray,
         total: int,

@@ -8,8 +8,8 @@ import numpy as np
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
-from pgl_dist.models.gnn.keys import GnnKeys
-from pgl_dist.models.gnn.network import Network
+from pgl_dist.models.gnn.keys import LearnerKeys
+from pgl_dist.models.gnn.network import Model
 from pgl_dist.models.gnn.ops.interface import Tensor
 from pgl_dist.models.gnn.tasks.task import LabelledNodes, NodeTask, OwnLabels, Scores, chosen_metric
 
@@ -23,13 +23,13 @@ class Regression(NodeTask):
 
     baseline = "always guessing the mean"
 
-    def __init__(self, config: GnnKeys, labels: OwnLabels, group: Group) -> None:
+    def __init__(self, config: LearnerKeys, labels: OwnLabels, group: Group) -> None:
         super().__init__(labels, group)
         self.metric = chosen_metric(config.metric, ("r2", "rmse"), "regression")
         _, self._mean, variance = self._moments(labels.train.astype(np.float64))
         self._scale = np.where(variance > 0, np.sqrt(variance), 1).astype(np.float32)
 
-    def prepare(self, model: Network) -> None:
+    def prepare(self, model: Model) -> None:
         model.target_mean.set_value(self._mean.astype(np.float32))
         model.target_scale.set_value(self._scale)
 

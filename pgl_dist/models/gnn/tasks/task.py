@@ -10,7 +10,7 @@ import numpy as np
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
-from pgl_dist.models.gnn.network import Network
+from pgl_dist.models.gnn.network import Model
 from pgl_dist.models.gnn.ops.interface import Tensor
 from pgl_dist.training.part_outputs import to_first
 
@@ -118,7 +118,7 @@ class NodeTask(Scoring, ABC):
         if not self.num_train:
             raise UserError("No training node has a label. Check that split= and labels= match.")
 
-    def prepare(self, model: Network) -> None:
+    def prepare(self, model: Model) -> None:
         """Gives a new model what it must know of the targets."""
 
     def protocol(self) -> dict[str, str]:
@@ -148,7 +148,7 @@ class NodeTask(Scoring, ABC):
 
     def loss(
         self,
-        model: Network,
+        model: Model,
         outputs: Tensor,
         targets: np.ndarray,
         total: int,
@@ -188,6 +188,6 @@ class NodeTask(Scoring, ABC):
         return np.asarray(np.sum(self.group.gather_json(values.tolist()), axis=0))
 
 
-def no_loss(model: Network, outputs: Tensor) -> Tensor:
+def no_loss(model: Model, outputs: Tensor) -> Tensor:
     """Zero. Its backward pass still runs, since the other ranks wait for this one's part in it."""
     return model.ops.cross_entropy(outputs, np.full(outputs.shape[0], -1, np.int32), 1.0)[0]
