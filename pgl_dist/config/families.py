@@ -26,6 +26,7 @@ class TrainerSpec:
 
     schema_name: str  # a RunKeys
     class_name: str  # a Trainer
+    implied_by: str | None = None  # a key that no other trainer has, and that this one needs
 
     @property
     def schema(self) -> type[RunKeys]:
@@ -91,6 +92,9 @@ def check_config(values: Mapping[str, Any], where: str) -> RunKeys:
 def _trainer_of(values: Mapping[str, Any], where: str) -> str:
     if values.get("trainer") is not None:
         return _chosen("trainer", values["trainer"], {name: name for name in trainers()}, where)
+    for name, spec in trainers().items():
+        if values.get(spec.implied_by or "") and values.get("model", name) == name:
+            return name
     by_model = {}
     for family in families():
         default_trainer = next(iter(family.trainers))

@@ -17,6 +17,7 @@ FAMILY = Family(
         "relational": TrainerSpec(
             f"{__name__}.relational.keys:RelationalConfig",
             f"{__name__}.relational.trainer:RelationalTrainer",
+            implied_by="tables",
         ),
     },
     fitted_name=f"{__name__}.fitted:fitted_model",

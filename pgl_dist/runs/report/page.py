@@ -180,6 +180,14 @@ def task_scores(metrics: Record, scores: Record) -> str:
         table(["set", "metric", "model", scores["baseline"]], rows),
         note(f"The model was chosen by {scores['metric']}."),
     ]
+    own = [
+        [_SETS[n], metrics[n], metrics[f"own_table_{n}"]]
+        for n in _SETS
+        if f"own_table_{n}" in metrics
+    ]
+    if own:
+        parts.append(table(["set", f"{scores['metric']} with the links", "own table alone"], own))
+        parts.append(note("The last column is that of boosted trees on each target's own row."))
     if "classes" in detail:
         parts.append(_by_class(detail, _SETS[detail["role"]]))
     if "confusion" in detail:
