@@ -104,6 +104,7 @@ def _f1(output: Path, edges: Path, labels: Path) -> tuple[float, float]:
     # Imported late: a child's peak memory starts from its parent's.
     from pgl_dist.evaluation.classification import class_matrix, classify, scored_rows
     from pgl_dist.runs.evaluate import evaluate_stored
+    from pgl_dist.runs.run import load_run
 
     if output.suffix == ".npz" and output.exists():
         graph = pgl_dist.load_graph(edges, labels=labels)
@@ -116,7 +117,7 @@ def _f1(output: Path, edges: Path, labels: Path) -> tuple[float, float]:
             raise UserError(f"{(places < 0).sum():,} labelled nodes have no vector.")
         scores = classify(vectors[places], class_matrix(graph.labels, rows))
     else:
-        scores = evaluate_stored(output, labels)
+        scores = evaluate_stored(load_run(output) if output.is_dir() else output, labels)
     return scores["micro_f1"], scores["macro_f1"]
 
 

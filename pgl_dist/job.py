@@ -9,6 +9,7 @@ from typing import Any
 
 from pgl_dist.config.run import RunKeys
 from pgl_dist.config.user_models import Factory, name_of, names_user_model
+from pgl_dist.data.tabular.frames import as_arrow
 from pgl_dist.devices.host import default_threads, using_threads
 from pgl_dist.devices.paddle_runtime import paddle_state_restored
 from pgl_dist.distributed.agreement import require_same_data
@@ -16,7 +17,6 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.distributed.join import join_group
 from pgl_dist.distributed.lifeline import report_run_folder
 from pgl_dist.errors import JobError, UserError
-from pgl_dist.graph.graph import Graph
 from pgl_dist.job_config import ConfigSource, build_config
 from pgl_dist.progress import phase
 from pgl_dist.runs.claim import claim_folder, private_files
@@ -24,6 +24,7 @@ from pgl_dist.runs.contents import DATA
 from pgl_dist.runs.run import Run, load_run
 from pgl_dist.runs.warning_log import keeping_warnings
 from pgl_dist.training.beginning import begin_run
+from pgl_dist.training.given_objects import set_aside, with_loaded_graph
 from pgl_dist.training.loop import Loop
 from pgl_dist.training.recorder import Callback, require_tensorboard
 from pgl_dist.training.resuming import (
@@ -41,7 +42,7 @@ log = logging.getLogger(__name__)
 
 def train(
     config_or_recipe: ConfigSource,
-    graph: Graph | None = None,
+    graph: Any = None,
     *,
     callback: Callback | None = None,
     **keys: Any,
@@ -50,11 +51,12 @@ def train(
 
     Args:
         config_or_recipe: A recipe's name, a YAML file or a mapping of keys.
-        graph: Takes the place of the config's dataset.
+        graph: Takes the place of the config's dataset. It is whatever `load_graph` takes.
         callback: Rank 0 calls it with each record of metrics.jsonl, as a dict. If it returns
             True, training ends there and the run is finished as usual. If it raises, a
             checkpoint is saved and the error goes on to the caller.
-        **keys: Keys that override the config's. `model` may be the class of your own GNN, or a
+        **keys: Keys that override the config's. One that names a file also takes a pandas, Polars
+            or Arrow table, and `init_from` a Run. `model` may be the class of your own GNN, or a
             function of `(in_size, out_size)` that builds it.
 
     Returns:
@@ -67,19 +69,20 @@ def train(
     if callback is not None and not callable(callback):
         raise UserError(f"callback is a {type(callback).__name__}. Give a function of a record.")
     if graph is not None:
-        if not isinstance(graph, Graph):
-            kind = f"{type(graph).__module__.partition('.')[0]}.{type(graph).__name__}"
-            raise UserError(f"graph is a {kind}. Pass it through pgl_dist.load_graph first.")
         if keys.get("dataset") is not None:
             raise UserError("Both graph and dataset were given. Give one of them.")
-        keys["dataset"] = None
+        keys["dataset"] = graph
     given = config_or_recipe if isinstance(config_or_recipe, Mapping) else {}
+    keys, objects = set_aside(as_arrow(keys))
+    if given:
+        config_or_recipe, others = set_aside(as_arrow(given))
+        objects |= {name: value for name, value in others.items() if name not in keys}
     model = keys.get("model", given.get("model"))
     factory = model if callable(model) else None
     if factory:
         keys["model"] = name_of(factory)
     config = build_config(config_or_recipe, keys)
-    run = run_job(config, graph, callback, factory)
+    run = run_job(config, objects, callback, factory)
     if names_user_model(config.model):
         run.own_model = factory or config.model
     return run
@@ -88,28 +91,32 @@ def train(
 @paddle_state_restored()
 def run_job(
     config: RunKeys,
-    graph: Graph | None = None,
+    objects: Mapping[str, Any] | None = None,
     callback: Callback | None = None,
     model: Factory | None = None,
 ) -> Run:
+    """`objects` are those of `set_aside`."""
     if config.tensorboard:
         require_tensorboard()
-    with (
-        keeping_warnings() as warnings,
-        using_threads(config.threads),
-        join_group(config.device, config.gpu_engine) as group,
-        claim_folder(config, group) as folder,
-        private_files(config, graph, folder.home, group),
-    ):
-        try:
-            _run(config, Inputs(folder, graph, model, config.typed_keys), group, callback, warnings)
-        except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                raise
-            raise JobError(
-                f"There is no room to write {error.filename or folder.path}: {error.strerror}. "
-                "Earlier checkpoints are intact. Free some space, then set resume=true."
-            ) from None
+    with keeping_warnings() as warnings, using_threads(config.threads):
+        graph = None
+        if objects and config.reads_graph:
+            config, graph, objects = with_loaded_graph(config, objects)
+        with (
+            join_group(config.device, config.gpu_engine) as group,
+            claim_folder(config, group) as folder,
+            private_files(config, graph, folder.home, group),
+        ):
+            inputs = Inputs(folder, graph, model, config.typed_keys, objects=objects or {})
+            try:
+                _run(config, inputs, group, callback, warnings)
+            except OSError as error:
+                if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                    raise
+                raise JobError(
+                    f"There is no room to write {error.filename or folder.path}: {error.strerror}. "
+                    "Earlier checkpoints are intact. Free some space, then set resume=true."
+                ) from None
     return load_run(folder.home)
 
 

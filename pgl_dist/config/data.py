@@ -28,6 +28,7 @@ Format = Literal[
     "gexf",
     "gml",
 ]
+IN_PYTHON = "(given in Python)"  # what a config has in the place of a table
 _TYPE = r"[^-:\s]+"
 _TYPE_RULE = "The name of a type or a relation holds no -, no : and no space"
 
@@ -181,7 +182,9 @@ class EdgeKeys(Keys):
         # A file outside the dataset's folder is made absolute, so that a stored config finds it.
         folder = Path(info.data.get("dataset") or os.devnull).expanduser()
         return {
-            name: file if (folder / file).exists() else str(Path(file).expanduser().absolute())
+            name: file
+            if file == IN_PYTHON or (folder / file).exists()
+            else str(Path(file).expanduser().absolute())
             for name, file in files.items()
         }
 
@@ -278,8 +281,7 @@ class NodeKeys(Keys):
         paths = by_type and all(isinstance(file, str) for file in by_type.values())
         if not (paths or isinstance(value, str | int | float | None)):
             raise ValueError(
-                "it should be a path. In Python, give an array, a table, a dict or a run to "
-                "load_graph, and its graph to train"
+                "it should be a path. Only train and load_graph take an array, a table or a dict"
             )
         return value
 

@@ -1,7 +1,7 @@
 """Keys that every trainer has."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import PrivateAttr, model_validator
 
@@ -11,6 +11,9 @@ from pgl_dist.config.keys import key
 
 class RunKeys(DataKeys):
     """A trainer's schema narrows `model` and `trainer`, and may restate a default."""
+
+    # If not, the trainer reads its own data, and finds what Python gave in `Inputs.objects`.
+    reads_graph: ClassVar[bool] = True
 
     model: str = key(..., "What to train.")
     trainer: str = key(..., "How to train it.")

@@ -25,7 +25,7 @@ def assemble(raw: RawGraph, where: str) -> Graph:
     num_edges = graph.num_edges
     graph = replace(graph, spec={"edges": raw.spec})
     if raw.dislikes:
-        graph = replace(graph, dislikes=_pairs_without_edge(graph, others[0], others[1]))
+        graph = replace(graph, dislikes=pairs_without_edge(graph, others[0], others[1]))
     if raw.types:
         graph = replace(graph, types=node_types(ids, raw.types))
     if raw.relations is not None or raw.times is not None:
@@ -53,7 +53,7 @@ def assemble(raw: RawGraph, where: str) -> Graph:
     return with_num_edges(graph, num_edges)
 
 
-def _pairs_without_edge(graph: Graph, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def pairs_without_edge(graph: Graph, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """int32 [n, 2], sorted and distinct. A dislike that was taken back is an edge, and not here."""
     pairs = np.unique(pair_keys(sources, targets)[~has_arcs(graph, sources, targets)])
     return np.column_stack([pairs >> 32, pairs & 0xFFFFFFFF]).astype(np.int32)

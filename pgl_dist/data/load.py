@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pgl_dist.config.data import DataKeys
+from pgl_dist.config.data import IN_PYTHON, DataKeys
 from pgl_dist.config.keys import check_keys
 from pgl_dist.data.nodes.settling import normalized, settled
 from pgl_dist.data.notes import counted, note
@@ -20,6 +20,7 @@ from pgl_dist.data.readers.edge_list import read_edge_list, read_parts
 from pgl_dist.data.readers.formats import ATTRIBUTE_KEYS, TABLE_KEYS, format_of
 from pgl_dist.data.request import EDGE_KEYS, NODE_KEYS, Request
 from pgl_dist.data.spelling import refuse_misread_ids
+from pgl_dist.data.tabular.frames import as_arrow, holds_frame
 from pgl_dist.data.typed import typed_edges
 from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.graph import Graph, open_graph
@@ -33,10 +34,11 @@ def load_graph(source: Any = None, **keys: Any) -> Graph:
 
     Args:
         source: A dataset's name, a file, a folder or a pattern of part files; or an array or a
-            list of edges, a SciPy matrix, a pandas or Arrow table, a NetworkX graph, a
-            `pgl.Graph` or a Graph. Leave it out if `relations` names the files.
+            list of edges, a SciPy matrix, a pandas, Polars or Arrow table, a `pgl.Graph`, a Graph,
+            or a NetworkX graph, whose node attributes become features. Leave it out if
+            `relations` names the files.
         **keys: The data keys, such as `directed` and `labels`. Besides files, `features`,
-            `labels`, `split` and `nodes` take arrays, tables and dicts.
+            `labels`, `split` and `nodes` take arrays, tables and dicts, and `relations` tables.
 
     Returns:
         The graph. `graph.ids` has the source's own ids, row by row.
@@ -48,28 +50,52 @@ def load_graph(source: Any = None, **keys: Any) -> Graph:
         >>> pgl_dist.load_graph([("ann", "bob"), ("bob", "cy")], directed=True)
         Graph(nodes=3, edges=2, directed=True, weighted=False)
     """
-    given = {name: keys.pop(name) for name in NODE_KEYS if _is_object(name, keys.get(name))}
-    if isinstance(keys.get("relations"), Mapping):
-        files = keys["relations"].items()
-        keys["relations"] = {k: str(v) if isinstance(v, os.PathLike) else v for k, v in files}
+    keys = as_arrow(keys)
+    given = {name: keys.pop(name) for name in NODE_KEYS if is_object(name, keys.get(name))}
+    if is_object("relations", keys.get("relations")):
+        given["relations"] = keys["relations"]
+        keys["relations"] = dict.fromkeys(keys["relations"], IN_PYTHON)
+    if source is None and is_object("dataset", keys.get("dataset")):
+        source = keys.pop("dataset")
     if source is not None and keys.get("dataset") is not None:
         raise UserError("Both a source and the key 'dataset' were given. Give one of them.")
     if isinstance(source, str | os.PathLike):
         keys["dataset"], source = source, None
     checked = check_keys(DataKeys, keys, "data keys")
-    graph = _load(source, Request(checked, given))
-    withheld = withheld_rights(checked.input_paths(), Path.cwd())
-    if withheld:
-        graph = replace(graph, spec={**graph.spec, WITHHELD: withheld})
+    graph = with_rights_of(load_dataset(checked, source, given), checked, given)
     return normalized(graph) if checked.normalize_features else graph
 
 
-def load_dataset(keys: DataKeys, given: Graph | None = None) -> Graph:
-    """The graph of a job: the one `given` in Python, or else the one that the keys name."""
-    return _load(given, Request(keys))
+def load_dataset(
+    keys: DataKeys, given: Any = None, objects: Mapping[str, Any] | None = None
+) -> Graph:
+    """The graph of a job: the one `given` in Python, or else the one that the keys name.
+
+    `objects` stand for the files of node data and of `relations`.
+    """
+    objects = dict(objects or {})
+    relations = objects.pop("relations", None)
+    return _load(as_arrow(given), Request(keys, objects, relations))
 
 
-def _is_object(name: str, value: object) -> bool:
+def with_rights_of(graph: Graph, keys: DataKeys, objects: Mapping[str, Any]) -> Graph:
+    """It records who may not read its files, so that no run or copy of it is more open."""
+    inner = [
+        one
+        for given in objects.values()
+        if holds_frame(given) and isinstance(given, Mapping)
+        for one in given.values()
+    ]
+    paths = [Path(one).expanduser() for one in inner if isinstance(one, str | os.PathLike)]
+    withheld = withheld_rights([*keys.input_paths(), *paths], Path.cwd())
+    return replace(graph, spec={**graph.spec, WITHHELD: withheld}) if withheld else graph
+
+
+def is_object(name: str, value: object) -> bool:
+    """Whether the value of a key that names a file holds the data itself."""
+    if name == "relations":
+        files = value.values() if isinstance(value, Mapping) else ()
+        return any(is_object("dataset", file) for file in files)
     fractions = name == "split" and isinstance(value, list | tuple)
     return not (fractions or value is None or isinstance(value, str | os.PathLike | int | float))
 
@@ -163,8 +189,25 @@ def _from_object(source: object, request: Request) -> Graph:
     where = f"the {type(source).__name__}"
     extra: tuple[str, ...] = TABLE_KEYS if objects.is_table(source) else ()
     extra = ATTRIBUTE_KEYS if objects.is_networkx(source) else extra
-    request.refuse_unused(where, *EDGE_KEYS, "weighted", *extra)
-    return request.build(objects.from_object(source, where, request.edge_keys), where)
+
+    def build(request: Request) -> Graph:
+        request.refuse_unused(where, *EDGE_KEYS, "weighted", *extra)
+        return request.build(objects.from_object(source, where, request.edge_keys), where)
+
+    keys = request.keys
+    if not objects.is_networkx(source) or "features" in request.sources or keys.node_types:
+        return build(request)
+    attributes = objects.node_attributes(source, keys)
+    if attributes is None:
+        return build(request)
+    try:
+        return build(replace(request, objects={**request.objects, "features": attributes}))
+    except UserError as error:
+        if keys.feature_columns or keys.category_columns:
+            raise
+        graph = build(request)
+        note(f"{where}: its node attributes give no features. {error}")
+        return graph
 
 
 def _generated(dataset: str, request: Request) -> Graph:
@@ -252,10 +295,14 @@ def _from_relations(relations: dict[str, str], request: Request) -> Graph:
             f"relations names the edge files, so dataset must be their folder, and '{folder}' is "
             "not a folder. Set dataset= to that folder, or to null."
         )
-    files = {name: folder / file for name, file in relations.items()}
+    given = request.relations or relations
+    sources = {
+        name: one if is_object("dataset", one) else folder / one for name, one in given.items()
+    }
+    files = {name: one for name, one in sources.items() if isinstance(one, Path)}
 
     def read() -> Graph:
-        parts = {name: _read_relation(name, path, request) for name, path in files.items()}
+        parts = {name: _read_relation(name, one, request) for name, one in sources.items()}
         spec = {"files": {name: raw.spec for name, raw in parts.items()}}
         named = any(k.count("-") == 2 or raw.relations is not None for k, raw in parts.items())
         for name, raw in parts.items():
@@ -263,23 +310,29 @@ def _from_relations(relations: dict[str, str], request: Request) -> Graph:
             if relation or (named and raw.relations is None):
                 raw = replace(raw, relations=repeated((relation or [name])[0], len(raw.sources)))
             parts[name] = typed_edges(raw, source, target)
-        types = tuple(dict.fromkeys(name.split("-")[end] for name in files for end in (0, -1)))
+        types = tuple(dict.fromkeys(name.split("-")[end] for name in sources for end in (0, -1)))
         raw = replace(concatenate(parts.values()), types=types, spec=spec)
-        graph = request.build(raw, ", ".join(files))
+        graph = request.build(raw, ", ".join(sources))
         refuse_misread_ids(graph.ids, list(files.values()), request.keys)
         return graph
 
     return request.cached([str(path.resolve()) for path in files.values()], [*files.values()], read)
 
 
-def _read_relation(name: str, path: Path, request: Request) -> RawGraph:
+def _read_relation(name: str, source: object, request: Request) -> RawGraph:
     """The types in the relation's name tell a table's columns apart, as `node_types` does."""
-    if format_of(path, request.keys.format).read is read_edge_list:
-        words = name.split("-")
-        types = [words[0], words[-1]]
-        keys = request.keys.changed(dataset=str(path), relations=None, node_types=types)
-        request = replace(request, keys=keys)
-    return _read([path], request)
+    words = name.split("-")
+    typed = request.keys.changed(relations=None, node_types=[words[0], words[-1]])
+    if not isinstance(source, Path):
+        from pgl_dist.data.readers.objects import from_object
+
+        where = f"the table of {name}"
+        if all(is_object("dataset", one) for one in (request.relations or {}).values()):
+            request.refuse_unused(where, *EDGE_KEYS, "relations", *TABLE_KEYS)
+        return from_object(source, where, replace(request, keys=typed).edge_keys)
+    if format_of(source, request.keys.format).read is read_edge_list:
+        request = replace(request, keys=typed.changed(dataset=str(source)))
+    return _read([source], request)
 
 
 def _read(paths: list[Path], request: Request) -> RawGraph:

@@ -18,17 +18,17 @@ from pgl_dist.data.readers.edge_columns import ROLE_KEYS
 from pgl_dist.data.readers.edge_list import edges_of, open_edges, read_edge_list
 from pgl_dist.data.readers.formats import format_of
 from pgl_dist.data.readers.objects import from_object, is_networkx, is_table
-from pgl_dist.data.spec import CELL_KEYS, Spec, layout_for, table_keys
+from pgl_dist.data.spec import CELL_KEYS, DIALECT_KEYS, Spec, layout_for, table_keys
+from pgl_dist.data.tabular.frames import as_arrow
 from pgl_dist.data.tabular.table import plain_name
 from pgl_dist.data.typed import prefixed
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import decoded, to_numbers
 from pgl_dist.graph.ids import NodeIds
 
-_DIALECT_KEYS = ("separator", "skip_lines", "comment", "encoding", "format")
 _LAYOUT_KEYS = ("columns", "header", "weighted", *ROLE_KEYS.values(), *CELL_KEYS)
 # The data keys that can say how to read a file of pairs.
-PAIR_KEYS = (*_LAYOUT_KEYS, *_DIALECT_KEYS)
+PAIR_KEYS = (*_LAYOUT_KEYS, *DIALECT_KEYS)
 
 
 def checked_keys(given: Mapping[str, Any]) -> DataKeys:
@@ -39,11 +39,6 @@ def checked_keys(given: Mapping[str, Any]) -> DataKeys:
                 f"{', '.join(PAIR_KEYS)}."
             )
     return check_keys(DataKeys, given, "keys")
-
-
-def dialect_keys(keys: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of a job's `keys` that say how its text files are written."""
-    return {name: keys[name] for name in _DIALECT_KEYS if keys.get(name) is not None}
 
 
 class Rows(NamedTuple):
@@ -69,19 +64,22 @@ def read_rows(
     The `given` keys come before the spec. `label` names the relation that is asked for.
     """
     checked_keys(given)
+    source = as_arrow(source)
     layout = layout_for(spec.get("edges", {}), types, label)
     if isinstance(source, str | os.PathLike):
         source = Path(source).expanduser()
         if not source.is_file():
             raise UserError(f"{source} is not a file. Give a table of `source, target` rows.")
     where = str(source) if isinstance(source, Path) else "the pairs"
-    values = _keys_for_table(layout, source, given) or dict(given)
+    values = keys_for_table(layout, source, given) or dict(given)
     if len(values.get("columns") or ()) < 3:
         values.setdefault("weighted", False)
     typed = all(types) and not is_networkx(source)
     values["node_types"] = list(types) if typed else []
+    if isinstance(source, Path):
+        values["directed"] = True  # whatever the file says of itself, each row is one pair
     keys = check_keys(DataKeys, values, "keys")
-    raw = _read(source, keys)
+    raw = read_raw(source, where, keys)
     in_relation = np.ones(len(raw.sources), bool)
     if label is not None and raw.relations is not None:
         own = [str(name) == label for name in raw.relations.dictionary.to_pylist()]
@@ -95,14 +93,14 @@ def read_rows(
     return Rows(sources, targets, raw.times, in_relation, liked, raw.weights)
 
 
-def _read(source: object, keys: DataKeys) -> RawGraph:
+def read_raw(source: object, where: str, keys: DataKeys) -> RawGraph:
     if not isinstance(source, Path):
-        return from_object(source, "the pairs", keys)
+        return from_object(source, where, keys)
     form = format_of(source, keys.format)
     if form.read is not read_edge_list:
         return form.read(source, keys)
     # A few pairs are too few to doubt their first row, or to look like a matrix.
-    return edges_of(open_edges(source, keys), keys.changed(directed=True))
+    return edges_of(open_edges(source, keys), keys)
 
 
 def later_keys(spec: Spec, source: object, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -111,9 +109,10 @@ def later_keys(spec: Spec, source: object, given: Mapping[str, Any]) -> dict[str
     `source` is what `load_graph` takes, and the `given` keys come before the spec.
     """
     layout = spec.get("edges", {})
+    source = as_arrow(source)
     if isinstance(source, str | os.PathLike):
         source = None if given.get("relations") else edge_file(os.fspath(source))
-    keys = _keys_for_table(layout, source, given)
+    keys = keys_for_table(layout, source, given)
     if keys is not None:
         if keys.get("rating_column") not in (None, "none"):
             keys.setdefault("min_rating", layout.get("min_rating"))
@@ -121,7 +120,8 @@ def later_keys(spec: Spec, source: object, given: Mapping[str, Any]) -> dict[str
             keys.setdefault("weighted", False)
         if layout.get("dislike_relations") and "dislike_relations" not in keys:
             # The key may name only relations that this table has.
-            raw = _read(source, checked_keys({k: v for k, v in keys.items() if k in PAIR_KEYS}))
+            reading = checked_keys({k: v for k, v in keys.items() if k in PAIR_KEYS})
+            raw = read_raw(source, "the edges", reading)
             keys["dislike_relations"] = dislike_relations(raw, layout["dislike_relations"])
     keys = keys or dict(given)
     if layout.get("dislike_relations") == []:
@@ -134,7 +134,7 @@ def later_keys(spec: Spec, source: object, given: Mapping[str, Any]) -> dict[str
     return keys
 
 
-def _keys_for_table(layout: Spec, source: Any, given: Mapping[str, Any]) -> dict[str, Any] | None:
+def keys_for_table(layout: Spec, source: Any, given: Mapping[str, Any]) -> dict[str, Any] | None:
     """The `given` keys over those of the spec. None if the source is not a table."""
     keys = {}
     if isinstance(source, Path):

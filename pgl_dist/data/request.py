@@ -3,7 +3,7 @@
 The readers of node data are imported only if there is some.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,7 @@ EDGE_KEYS = ("directed", "nodes", "node_types", "dislike_relations")
 class Request:
     keys: DataKeys
     objects: dict[str, Any] = field(default_factory=dict)  # node data that Python code passed
+    relations: Mapping[str, Any] | None = None  # in place of the key's, if some are tables
 
     @property
     def sources(self) -> dict[str, Any]:
@@ -59,7 +60,7 @@ class Request:
                 raise UserError(f"The key '{name}' does not apply to {what}.")
 
     def cached(self, source: object, inputs: list[Path], read: Callable[[], Graph]) -> Graph:
-        if self.objects:
+        if self.objects or self.relations:
             return read()
         request = {name: getattr(self.keys, name) for name in DataKeys.model_fields}
         request |= {"dataset": source, "needs_kinds": self.keys.needs_kinds}
@@ -97,7 +98,7 @@ class Request:
         listed = [read_nodes(self.sources["nodes"], keys)] if "nodes" in self.sources else []
         if listed and raw.types:
             check_typed(listed[0], raw.types, keys.nodes or "nodes")
-        data = read_node_data(self.sources, keys, raw.types)
+        data = read_node_data(self.sources, self._node_keys(raw.types), raw.types)
         raw = spelled_as(raw, [*listed, *(part.ids for part in vars(data).values() if part)], where)
         return replace(
             raw,
@@ -113,7 +114,16 @@ class Request:
         from pgl_dist.data.nodes.join import attach
 
         types = graph.types.names if graph.types else ()
-        return attach(graph, read_node_data(self.sources, self.keys, types))
+        keys = self._node_keys(graph.spec.get("edges", {}).get("node_types") or ())
+        return attach(graph, read_node_data(self.sources, keys, types))
+
+    def _node_keys(self, ends: Sequence[str]) -> DataKeys:
+        """A recommender's features are its items'. `ends` are the types of the edges' two ends."""
+        keys, features = self.keys, self.sources.get("features")
+        if not keys.needs_kinds or len(ends) != 2 or features is None:
+            return keys
+        is_by_type = isinstance(features, Mapping) and set(features) <= set(ends)
+        return keys if is_by_type or keys.label_type else keys.changed(label_type=ends[1])
 
 
 def _keys_in_use(sources: Mapping[str, Any]) -> set[str]:

@@ -5,11 +5,15 @@ It is JSON, and holds no path. Later files of a run are read by it.
 - `places` and `names` give the column of each role, by its number from 1 and by its name in the
   header. `width` counts the columns. A graph of `relations` has these for each of its `files`.
 - `kinds` are the two kinds of thing that the header names, and `triples` says that rows are facts.
+- `integer_ids` says of each end whether it came as integers. A text file does not say.
+- `dialect` has the keys that say how text is written, and `file_names` those of `relations`, if the
+  run's config does not.
 - `ignores_ratings` stands for rating_column=none.
 - The other entries are data keys, with the values that applied.
 """
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from pgl_dist.config.data import DataKeys
@@ -21,12 +25,30 @@ Spec = Mapping[str, Any]
 
 # Keys that hold for a later table as they are.
 CELL_KEYS = ("date_order", "exact_ids", "missing_ids", "list_separator")
+DIALECT_KEYS = ("separator", "skip_lines", "comment", "encoding", "decimal", "format")
 
 
 def edge_spec(raw: RawGraph, keys: DataKeys, types: list[str]) -> dict[str, Any]:
     stated = {name: getattr(keys, name) for name in CELL_KEYS if getattr(keys, name) is not None}
     facts = {"node_types": types, "directed": raw.directed, "weighted": raw.weights is not None}
     return raw.spec | stated | facts | {"ignores_ratings": keys.rating_column == "none"}
+
+
+def with_file_keys(spec: Spec, keys: Mapping[str, Any]) -> dict[str, Any]:
+    """A whole `Graph.spec` that has taken in a job's `keys`, for a run whose config lacks them."""
+    edges, dialect = dict(spec.get("edges", {})), dialect_keys(keys)
+    if dialect.get("format") not in (None, "adjlist", "sif"):  # the others show in a file
+        del dialect["format"]
+    if dialect:
+        edges["dialect"] = dialect
+    if keys.get("relations"):
+        edges["file_names"] = {name: Path(file).name for name, file in keys["relations"].items()}
+    return {**spec, "edges": edges}
+
+
+def dialect_keys(keys: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a job's `keys` that say how its text files are written."""
+    return {name: keys[name] for name in DIALECT_KEYS if keys.get(name) is not None}
 
 
 def layout_for(spec: Spec, types: Sequence[str | None], relation: str | None) -> Spec:

@@ -16,3 +16,4 @@ class HeldOut:
     test: "LinkTest | None" = None
     valid: "LinkTest | None" = None
     protocol: dict[str, str] = field(default_factory=dict)  # for `Trainer.protocol`
+    is_later: bool = True  # than all of training: the test, or without one the days to come

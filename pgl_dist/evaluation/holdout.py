@@ -1,32 +1,31 @@
 """The one hold-out of all trainers: which pairs are tested, and what training keeps of them."""
 
 import logging
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from pgl_dist.config.data import IN_PYTHON
 from pgl_dist.config.links import LinkKeys
-from pgl_dist.data.pairs import dialect_keys, read_rows, rows_of_typed
+from pgl_dist.data.pairs import read_rows, rows_of_typed
+from pgl_dist.data.spec import dialect_keys
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.held_out import HeldOut
 from pgl_dist.evaluation.links import (
     CANDIDATES,
     MOST_EDGES,
     LinkTest,
-    arc_sources,
     draw_test,
-    link_keys,
 )
 from pgl_dist.evaluation.seen import Seen
 from pgl_dist.graph.edge_records import EdgeRecords
-from pgl_dist.graph.graph import Graph, pair_keys
+from pgl_dist.graph.graph import Graph, arc_sources, link_keys, pair_keys, with_arcs
 from pgl_dist.graph.id_hashes import draws, id_hashes, pair_hashes
 from pgl_dist.graph.relations import with_records
 from pgl_dist.ranking.relation import Relation, choose_relation, within
-from pgl_dist.sampling.blocks import offsets_of
 from pgl_dist.sampling.keys import generator, stream_key
 
 log = logging.getLogger(__name__)
@@ -61,10 +60,12 @@ def hold_out(
     seen: Seen,
     begun: HeldOut | None = None,
     valid_share: float = 0.0,
+    table: Any = None,
 ) -> HeldOut:
     """Splits `graph` as a whole run's `config` says. Nothing that `seen` marks is scored.
 
-    `begun` is `Inputs.held_out`. `valid_share` is of the edges that the test leaves.
+    `begun` is `Inputs.held_out`. `valid_share` is of the edges that the test leaves. `table`
+    stands for the file `test_edges`.
     """
     if begun:
         return begun
@@ -79,7 +80,7 @@ def hold_out(
     left_out = 0
     if config.holds_edges_out:
         if config.test_edges:
-            chosen = listed_edges(relation, keys)
+            chosen = listed_edges(relation, keys, table)
         else:
             chosen = _choose(relation, keys, "holdout", config.holdout)
         test = _unseen(chosen, graph, seen)
@@ -112,7 +113,18 @@ def hold_out(
         drawn(test, "holdout", known),
         drawn(valid, "valid_holdout", trained_on),
         protocol,
+        is_later=test is None or _is_later(test, known, config),
     )
+
+
+def _is_later(test: Choice, known: Relation, config: LinkKeys) -> bool:
+    """Whether the test follows all of training. Listed edges without times are taken to."""
+    records = known.graph.records
+    if config.holdout:
+        return config.holdout_by == "time"
+    if test.times is None or records is None or records.times is None:
+        return True
+    return bool(np.median(test.times) >= np.quantile(records.times, 0.99))
 
 
 def random_edges(
@@ -165,13 +177,6 @@ def without(relation: Relation, choice: Choice) -> Relation:
     return replace(relation, graph=graph)
 
 
-def with_arcs(graph: Graph, kept: np.ndarray) -> Graph:
-    """`kept` is a mask of the arcs of a graph that has no records."""
-    offsets = offsets_of(kept)[graph.offsets]
-    weights = None if graph.weights is None else graph.weights[kept]
-    return replace(graph, offsets=offsets, neighbors=graph.neighbors[kept], weights=weights)
-
-
 def _are_earlier(records: EdgeRecords, choice: Choice, relation: Relation) -> np.ndarray:
     """Which of the held pairs' records come before the held-out edge, if its time is known."""
     directed = relation.graph.directed
@@ -201,14 +206,14 @@ def _choose(relation: Relation, keys: Mapping[str, Any], name: str, share: float
         choice = latest_edges(relation, share)
         cause = "no source has two targets"
     else:
-        choice = _last_edges(relation, share)
+        choice = last_edges(relation, share)
         cause = "all have the same time"
     if not len(choice.arcs):
         raise UserError(f"{name}: no edges can be held out, since {cause}. Set {name}=0.")
     return choice
 
 
-def _last_edges(relation: Relation, share: float) -> Choice:
+def last_edges(relation: Relation, share: float) -> Choice:
     """The pairs from one cut-off on. It lies between two times, as near to the share as it can."""
     edges, times = _first_events(relation)
     cuts = np.flatnonzero(np.diff(times)) + 1
@@ -285,11 +290,23 @@ def _protocol(test: Choice, keys: Mapping[str, Any], seen: Seen, left_out: int) 
     return text
 
 
-def listed_edges(relation: Relation, keys: Mapping[str, Any]) -> Choice:
-    """The rows of `test_edges` that show interest in the relation, without repeats."""
-    path, graph = Path(keys["test_edges"]).expanduser(), relation.graph
+def listed_edges(
+    relation: Relation,
+    keys: Mapping[str, Any],
+    table: Any = None,
+    reading: Mapping[str, Any] | None = None,
+) -> Choice:
+    """The rows of `test_edges`, or of `table`, that show interest in the relation, without repeats.
+
+    `reading` has keys that describe them, which come before the job's.
+    """
+    source, graph = keys["test_edges"] if table is None else table, relation.graph
+    if table is None and source == IN_PYTHON:
+        raise UserError("test_edges was a table in Python, which no config holds. Give it again.")
+    path = os.fspath(source) if isinstance(source, str | os.PathLike) else "test_edges"
     ids, types = graph.ids, (relation.source_type, relation.target_type)
-    rows = read_rows(path, graph.spec, dialect_keys(keys), types, relation.label)
+    dialect = graph.spec.get("edges", {}).get("dialect", {}) | dialect_keys(keys)
+    rows = read_rows(source, graph.spec, dialect | dict(reading or {}), types, relation.label)
     sources = rows_of_typed(ids, rows.sources, relation.source_type)
     targets = rows_of_typed(ids, rows.targets, relation.target_type)
     wanted = rows.in_relation & rows.liked

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from pgl_dist.errors import UserError
-from pgl_dist.graph.graph import Graph, pair_keys
+from pgl_dist.graph.graph import Graph, arc_sources, link_keys
 from pgl_dist.ranking.lists import RowSets
+from pgl_dist.ranking.popularity import has_times, recent_popularity
 from pgl_dist.ranking.relation import Relation, choose_relation
 from pgl_dist.ranking.scorers import Reader, Scorer, cosine_scorer, fixed_scorer, ranked_blocks
 from pgl_dist.sampling.keys import generator
@@ -125,17 +126,6 @@ def pair_metrics(score: PairScore, test: LinkTest) -> dict[str, float]:
     return {name: round(float(value), 4) for name, value in scores.items()}
 
 
-def arc_sources(graph: Graph) -> np.ndarray:
-    return np.repeat(graph.nodes, graph.outdegree())
-
-
-def link_keys(first: np.ndarray, second: np.ndarray, *, ordered: bool = False) -> np.ndarray:
-    """`pair_keys`, which unless the rows are `ordered` are the same either way round."""
-    if ordered:
-        return pair_keys(first, second)
-    return pair_keys(np.minimum(first, second), np.maximum(first, second))
-
-
 class _NonEdges:
     def __init__(
         self, graph: Graph, pairs: np.ndarray, is_new: np.ndarray, random: np.random.Generator
@@ -171,7 +161,7 @@ class _NonEdges:
 def ranking_metrics(
     scorer: Scorer, relation: Relation, wanted: np.ndarray, threads: int
 ) -> dict[str, float]:
-    """The scorer's figures, and beside them those of ranking by popularity.
+    """The scorer's figures, beside those of popularity and, with times, of recent popularity.
 
     These are recall and NDCG of each source's list, in which all of its unseen targets compete.
     `relation` holds the training edges, and `wanted` [n, 2] the test edges, as in LinkTest.
@@ -183,7 +173,10 @@ def ranking_metrics(
     counts, known = np.bincount(wanted[:, 0]), wanted[wanted[:, 1] >= 0]
     found = RowSets.of_pairs(known[:, 0], known[:, 1], len(counts))
     metrics = {}
-    for prefix, one in (("", scorer), ("popularity_", fixed_scorer(relation.popularity))):
+    scorers = {"": scorer, "popularity_": fixed_scorer(relation.popularity)}
+    if has_times(relation):
+        scorers["recent_popularity_"] = fixed_scorer(recent_popularity(relation))
+    for prefix, one in scorers.items():
         blocks = ranked_blocks(one, sources, relation.targets, relation.seen, TOP, threads)
         hits = np.concatenate([found.take(rows).contains(best.targets) for rows, best in blocks])
         for name, values in recall_and_ndcg(hits, counts[sources]).items():
@@ -205,7 +198,8 @@ def ideal_dcg(counts: np.ndarray) -> np.ndarray:
 
 def popularity_warning(metrics: Mapping[str, Any], trainer: str) -> str | None:
     """What to tell the user of a run whose lists are worse than popularity's."""
-    own, popular = metrics.get(RECALL, 0), metrics.get(f"popularity_{RECALL}", 0)
+    own, always = metrics.get(RECALL, 0), metrics.get(f"popularity_{RECALL}", 0)
+    popular = max(always, metrics.get(f"recent_popularity_{RECALL}", 0))
     if own >= popular:
         return None
     advice = "The recipe `recommend` is made for this: pgl-dist train recommend, on the same data."
@@ -213,7 +207,8 @@ def popularity_warning(metrics: Mapping[str, Any], trainer: str) -> str | None:
         advice = "These edges say too little of what each source prefers: list the most popular."
     return (
         f"This run recommends worse than popularity does: {RECALL} is {own:.4f}, and "
-        f"{popular:.4f} if every source is given the most popular targets. {advice}"
+        f"{popular:.4f} if every source is given the most popular targets"
+        f"{' of late' if popular > always else ''}. {advice}"
     )
 
 

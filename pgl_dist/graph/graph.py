@@ -1,7 +1,7 @@
 """The graph that every job starts from."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -190,19 +190,46 @@ def pair_keys(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
     return sources.astype(np.int64) << 32 | targets
 
 
+def link_keys(first: np.ndarray, second: np.ndarray, *, ordered: bool = False) -> np.ndarray:
+    """`pair_keys`, which unless the rows are `ordered` are the same either way round."""
+    if ordered:
+        return pair_keys(first, second)
+    return pair_keys(np.minimum(first, second), np.maximum(first, second))
+
+
+def arc_sources(graph: Graph) -> np.ndarray:
+    return np.repeat(graph.nodes, graph.outdegree())
+
+
+def with_arcs(graph: Graph, kept: np.ndarray) -> Graph:
+    """`kept` is a mask of the arcs. The graph's records stay as they are."""
+    offsets = np.concatenate([[0], np.cumsum(kept)]).astype(np.int64)[graph.offsets]
+    weights = None if graph.weights is None else graph.weights[kept]
+    return replace(graph, offsets=offsets, neighbors=graph.neighbors[kept], weights=weights)
+
+
 def has_arcs(graph: Graph, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """A mask of the pairs of rows that an arc joins.
+    """A mask of the pairs of rows that an arc joins."""
+    return arc_places(graph, sources, targets)[1]
+
+
+def arc_places(
+    graph: Graph, sources: np.ndarray, targets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where in `neighbors` each pair's arc is or would be, and whether it is there.
 
     It bisects all the sources' lists at once, so memory follows the pairs and not the graph.
     """
+    places, ends = graph.offsets[sources], graph.offsets[sources + 1]
     if not len(graph.neighbors):
-        return np.zeros(len(sources), bool)
-    low = graph.offsets[sources]
-    end = graph.offsets[sources + 1]
-    high = end
-    while (low < high).any():
-        middle = (low + high) // 2
-        goes_right = (low < high) & (graph.neighbors.take(middle, mode="clip") < targets)
-        high = np.where(goes_right, high, middle)
-        low = np.where(goes_right, middle + 1, low)
-    return np.asarray((low < end) & (graph.neighbors.take(low, mode="clip") == targets))
+        return places, np.zeros(len(sources), bool)
+    sought = np.flatnonzero(places < ends)
+    low, high = places[sought], ends[sought]
+    while len(sought):
+        middle = (low + high) >> 1
+        goes_right = graph.neighbors[middle] < targets[sought]
+        low, high = np.where(goes_right, middle + 1, low), np.where(goes_right, high, middle)
+        places[sought] = low
+        is_open = low < high
+        sought, low, high = sought[is_open], low[is_open], high[is_open]
+    return places, (places < ends) & (graph.neighbors.take(places, mode="clip") == targets)

@@ -15,6 +15,7 @@ from pgl_dist.storage.vector_file import VectorFile
 from pgl_dist.storage.versions import RUN_MARKER, read_run_marker
 
 FRAME_SOURCE = "pgl_dist_run"  # among a DataFrame's `attrs`, which pandas hands on to its copies
+FRAME_KIND = "kind"  # its column of node types, if its ids are without them
 
 
 def finished_run(path: str | os.PathLike[str]) -> Path:

@@ -126,9 +126,11 @@ def _first_relation(graph: Graph, keys: Mapping[str, Any]) -> str | None:
     """The two types of the first edge that was listed, whatever its label."""
     if graph.types is None:
         return None
-    listed = keys.get("node_types") or next(iter(keys.get("relations") or {}), "").split("-")
+    spec = graph.spec.get("edges", {})
+    files = keys.get("relations") or spec.get("files") or {}
+    listed = keys.get("node_types") or next(iter(files), "").split("-")
     if len(listed) < 2:
-        listed = graph.spec.get("edges", {}).get("node_types")
+        listed = spec.get("node_types")
     if listed:
         return f"{listed[0]}-{listed[-1]}"
     if graph.records is not None:

@@ -18,14 +18,19 @@ _FLOATS_A_PIECE = 1 << 18  # of the targets that are multiplied at once
 _ENTRIES_A_BLOCK = 1 << 20  # of all the lists that are made at once
 
 
-class Scorer(Protocol):
+class Ranker(Protocol):
     def best(
         self, sources: np.ndarray, targets: range, excluded: RowSets, top: int, threads: int
     ) -> Lists:
         """For each source, the `top` of all `targets` that are not in its set of `excluded`."""
 
+
+class Scorer(Ranker, Protocol):
     def pairs(self, sources: np.ndarray, targets: np.ndarray, threads: int) -> np.ndarray:
         """float32: the score of each source with the target beside it."""
+
+    def among(self, rows: np.ndarray) -> "Scorer":
+        """The same scores, with lists that hold no other targets than these, which ascend."""
 
 
 @dataclass(frozen=True)
@@ -59,8 +64,38 @@ class DotScorer:
             scores[at] += np.einsum("ij,ij->i", left, _read_once(self.read_targets, targets[at]))
         return scores
 
+    def among(self, rows: np.ndarray) -> "Among":
+        return Among(self, rows)
+
     def bias_of(self, targets: np.ndarray) -> np.ndarray:
         return _floats(np.zeros(len(targets)) if self.bias is None else self.bias[targets])
+
+
+@dataclass(frozen=True)
+class Among:
+    """Lists only some `rows`, which ascend and are all targets, and reads no others."""
+
+    scorer: DotScorer
+    rows: np.ndarray
+
+    def best(
+        self, sources: np.ndarray, targets: range, excluded: RowSets, top: int, threads: int
+    ) -> Lists:
+        scorer, rows = self.scorer, self.rows
+        is_listed = np.isin(excluded.rows, rows)
+        places = np.searchsorted(rows, excluded.rows[is_listed])
+        excluded = RowSets.of_pairs(excluded.owners[is_listed], places, len(excluded))
+        by_place = DotScorer(
+            scorer.read_sources, lambda at: scorer.read_targets(rows[at]), scorer.bias_of(rows)
+        )
+        places, scores = by_place.best(sources, range(len(rows)), excluded, top, threads)
+        return Lists(np.append(rows, -1).astype(np.int32)[places], scores)
+
+    def pairs(self, sources: np.ndarray, targets: np.ndarray, threads: int) -> np.ndarray:
+        return self.scorer.pairs(sources, targets, threads)
+
+    def among(self, rows: np.ndarray) -> "Among":
+        return Among(self.scorer, np.intersect1d(self.rows, rows))
 
 
 def cosine_scorer(read: Reader) -> DotScorer:
@@ -84,7 +119,7 @@ def fixed_scorer(scores: np.ndarray) -> DotScorer:
 
 
 def ranked_blocks(
-    scorer: Scorer,
+    scorer: Ranker,
     sources: np.ndarray,
     targets: range,
     excluded: Excluded,

@@ -9,11 +9,15 @@ import numpy as np
 import pyarrow as pa
 
 from pgl_dist.graph.ids import NodeIds
+from pgl_dist.runs.frame_ids import IdForm, Ids
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Piece = dict[str, pa.Array]
+
+_MARK = "listed_by"
+_KIND_COLUMNS = {"id": "kind", "source": "source_kind", "target": "target_kind"}
 
 
 class Answers:
@@ -24,18 +28,29 @@ class Answers:
     Attributes:
         recall: For an approximate search, the share of the exact lists that it found on a sample
             of nodes. Otherwise None.
+        unknown: The ids that were asked for and that the run does not know. They come last, with
+            what is popular lately. If there are any, tables and files mark each row in one more
+            column, `listed_by`, as `model` or `popularity`. Tuples stay without it.
 
     Example:
         >>> for node, rank, target, score in run.recommend(["user:7"], top=3):
         ...     print(rank, target)
     """
 
-    def __init__(self, pieces: Callable[[], Iterator[Piece]], recall: float | None = None) -> None:
-        self._pieces, self.recall = pieces, recall
+    def __init__(
+        self,
+        pieces: Callable[[], Iterator[Piece]],
+        recall: float | None = None,
+        *,
+        form: IdForm | None = None,
+    ) -> None:
+        self._pieces, self.recall, self._form = pieces, recall, form or IdForm()
+        self.unknown: list[str] = []
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
         for piece in self._pieces():
-            yield from zip(*(column.to_pylist() for column in piece.values()), strict=True)
+            columns = (column.to_pylist() for name, column in piece.items() if name != _MARK)
+            yield from zip(*columns, strict=True)
 
     def write(self, path: str | os.PathLike[str], *, raw_ids: bool = False) -> Path:
         """Writes a new file, whole or not at all.
@@ -64,13 +79,35 @@ class Answers:
         """
         return pa.concat_tables(map(pa.table, self._pieces()))
 
-    def to_pandas(self) -> "pd.DataFrame":
+    def to_pandas(self, ids: Ids = "auto") -> "pd.DataFrame":
         """Returns all the rows as a DataFrame. It needs pandas.
+
+        Args:
+            ids: As in `Run.to_pandas`. The nodes' types go to the last columns: `kind`, or
+                `source_kind`, and `target_kind`.
 
         Example:
             >>> run.all_neighbors(top=5).to_pandas().groupby("id").first()
         """
-        return self.to_arrow().to_pandas()
+        table = self.to_arrow()
+        frame = table.to_pandas()
+        for name, kind_name in _KIND_COLUMNS.items():
+            if name in frame and self._form.is_native(ids):
+                kinds, frame[name] = self._form.native(table[name])
+                if kinds is not None:
+                    frame[kind_name] = kinds
+        return frame
+
+
+def with_popular_lists(known: Answers | None, popular: Answers, unknown: list[str]) -> Answers:
+    def pieces() -> Iterator[Piece]:
+        for mark, answers in (("model", known), ("popularity", popular)):
+            for piece in answers._pieces() if answers else ():
+                yield piece | {_MARK: pa.repeat(mark, len(piece["id"]))}
+
+    joined = Answers(pieces, known.recall if known else None, form=popular._form)
+    joined.unknown = unknown
+    return joined
 
 
 def id_column(ids: NodeIds, rows: np.ndarray) -> pa.Array:

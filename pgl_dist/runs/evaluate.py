@@ -1,10 +1,11 @@
 """Scores vectors that are on disk: a run of ours, or any tool's word2vec file."""
 
 import logging
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -34,10 +35,12 @@ from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
 from pgl_dist.ranking.relation import choose_relation
 from pgl_dist.ranking.scorers import Scorer, cosine_scorer
-from pgl_dist.runs.run import Run, load_run
 from pgl_dist.runs.seen import seen_by, seen_by_export
 from pgl_dist.runs.word2vec import read_word2vec
 from pgl_dist.storage.table_writer import Cells
+
+if TYPE_CHECKING:
+    from pgl_dist.runs.run import Run
 
 log = logging.getLogger(__name__)
 
@@ -45,38 +48,50 @@ _LABEL_KEYS = ("id_column", "label_column", "label_type", "exact_classes", "enco
 
 
 def evaluate_stored(
-    source: Path,
-    label_file: Path | None,
+    scored: "Run | Path",
+    label_file: Any,
     *,
     keys: Mapping[str, Any] | None = None,
-    links: Path | None = None,
+    links: "Run | None" = None,
     fractions: Sequence[float] = (),
     splits: int = 10,
 ) -> dict[str, Any]:
-    """`keys` say how to read the label file. `links` is a run with held-out edges.
+    """`keys` say how to read the labels, or name `test_edges` and say how to read those.
 
+    `links` is a run with held-out edges.
     With `fractions`, the F1 scores are a table.
     """
-    for name in keys or ():
+    keys = dict(keys or {})
+    run, source = (None, scored) if isinstance(scored, Path) else (scored, scored.path)
+    if (edges := keys.pop("test_edges", None)) is not None:
+        if label_file is not None or links or fractions or run is None:
+            raise UserError(
+                "test_edges scores the links of a run folder, and takes none of --labels, "
+                "--links and --fractions. Score those in another call."
+            )
+        found = run.fitted.score_edges(edges, keys)
+        warn_if_below_popularity(found, run.config.trainer)
+        return found
+    if isinstance(label_file, str | os.PathLike):
+        label_file = Path(label_file).expanduser()
+    for name in keys:
         if name not in _LABEL_KEYS or label_file is None:
             raise UserError(
                 f"The key '{name}' has no use here. Give the labels as --labels FILE. The keys "
                 f"that say how to read it are: {', '.join(_LABEL_KEYS)}."
             )
-    run: Run | None
-    if source.is_dir():
-        run = load_run(source)
+    if run:
         if label_file is None and run.labels and run.labels.numeric:
             raise UserError(
                 f"{source} has numeric targets, and this scores vectors by classes. Its scores are "
                 "`valid` and `test` in result.json."
             )
         ids, vectors, labels = run.ids, run.embeddings, run.labels
-        links = links or (source if run.link_test else None)
+        links = links or (run if run.link_test else None)
         seen = seen_by(run)
     else:
         ids, vectors = read_word2vec(source)
-        labels = run = None
+        labels = None
         seen = seen_by_export(source)
     if label_file is not None:
         labels = _join_labels(label_file, check_keys(DataKeys, keys or {}, "evaluate"), ids)
@@ -85,21 +100,23 @@ def evaluate_stored(
     scores: dict[str, Any] = {}
     if labels is not None:
         rows = _unseen_rows(ids, labels, seen, run)
-        scored = vectors[rows], class_matrix(labels, rows)
+        labelled = vectors[rows], class_matrix(labels, rows)
         if fractions:
-            scores["fractions"] = classify_by_fraction(*scored, fractions, splits)
+            scores["fractions"] = classify_by_fraction(*labelled, fractions, splits)
         else:
-            scores |= classify(*scored)
+            scores |= classify(*labelled)
     elif fractions or links is None:
-        raise UserError(f"{source} has no labels. Give a file of `node, label` rows with --labels.")
+        raise UserError(
+            f"{source} has no labels. Give a file of `node, label` rows with --labels, or score "
+            "a run on later edges with test_edges=FILE."
+        )
     if links is not None:
-        tested = load_run(links)
-        is_own = run is not None and run.path == tested.path
-        scores |= _score_links(tested, ids, vectors, seen, is_own)
+        is_own = run is not None and run.path == links.path
+        scores |= _score_links(links, ids, vectors, seen, is_own)
     return scores
 
 
-def _unseen_rows(ids: NodeIds, labels: Labels, seen: Seen, run: Run | None) -> np.ndarray:
+def _unseen_rows(ids: NodeIds, labels: Labels, seen: Seen, run: "Run | None") -> np.ndarray:
     """The rows to score, which leave out every label that the vectors have learned from."""
     rows = scored_rows(ids, labels, seen)
     if run and run.fitted.trained_on_labels and run.graph and run.graph.split:
@@ -119,7 +136,7 @@ def _unseen_rows(ids: NodeIds, labels: Labels, seen: Seen, run: Run | None) -> n
 
 
 def _score_links(
-    run: Run, ids: NodeIds, vectors: np.ndarray, seen: Seen, is_own: bool
+    run: "Run", ids: NodeIds, vectors: np.ndarray, seen: Seen, is_own: bool
 ) -> dict[str, float]:
     """Scores `vectors`, which may be the run's own, on those of its test edges not `seen`."""
     test = run.link_test
@@ -143,7 +160,7 @@ def _score_links(
     return scores
 
 
-def _rows_by_node(run: Run, ids: NodeIds) -> np.ndarray:
+def _rows_by_node(run: "Run", ids: NodeIds) -> np.ndarray:
     """For each of the run's nodes its row in `ids`, which may be spelled as in links/train.csv."""
     spellings = run.ids.values, Cells(",", guard=True).guarded_text(run.ids.text())
     rows = max(map(ids.rows_of, spellings), key=lambda found: (found >= 0).sum())
@@ -158,7 +175,7 @@ def _rows_by_node(run: Run, ids: NodeIds) -> np.ndarray:
     return rows
 
 
-def _unseen_test(test: LinkTest, run: Run, seen: Seen) -> LinkTest:
+def _unseen_test(test: LinkTest, run: "Run", seen: Seen) -> LinkTest:
     """The test of `run`, without the pairs that other runs have trained on."""
 
     def unseen(lines: np.ndarray) -> np.ndarray:
@@ -176,15 +193,15 @@ def _unseen_test(test: LinkTest, run: Run, seen: Seen) -> LinkTest:
     return replace(test, edges=edges, rankings=rankings, wanted=unseen(test.wanted))
 
 
-def _join_labels(path: Path, keys: DataKeys, ids: NodeIds) -> Labels:
-    pairs = read_labels(path, keys)
+def _join_labels(source: Any, keys: DataKeys, ids: NodeIds) -> Labels:
+    pairs = read_labels(source, keys)
     if keys.label_type:
         pairs = typed_rows(pairs, keys.label_type, [keys.label_type])
     rows = ids.rows_of(pairs.ids)
     missing = np.flatnonzero(rows < 0)
     if len(missing):
         raise UserError(
-            f"{path}: {len(missing)} rows name a node that has no vector, such as "
+            f"{pairs.where}: {len(missing)} rows name a node that has no vector, such as "
             f"'{pairs.ids[missing[0]]}'. Remove them, or train with labels= set to this file. "
             "If the vectors' ids are type:id, set label_type=."
         )

@@ -9,9 +9,10 @@ import numpy as np
 
 from pgl_dist.config.user_models import ModelSource
 from pgl_dist.errors import UserError
+from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.ranking.lists import RowSets
-from pgl_dist.ranking.relation import Relation
+from pgl_dist.ranking.relation import Relation, choose_relation
 from pgl_dist.ranking.scorers import Scorer, cosine_scorer
 from pgl_dist.runs.predictions import Predictions
 
@@ -43,12 +44,29 @@ class FittedModel:
         """The score that the model was trained to raise, for `recommend` and `score`."""
         return cosine_scorer(self.run.vector_file.read)
 
+    def own_relation(self, graph: Graph) -> Relation:
+        """The one that the run ranks in `graph`, unless it is asked for another."""
+        tested = self.run.document("links/links.json") or {}
+        return choose_relation(graph, self.run.config, tested.get("relation"))
+
     def new_sources(self, relation: Relation, history: Any, keys: Mapping[str, Any]) -> NewSources:
         """`history` is as `Run.recommend_new` takes it, and `keys` say how to read it."""
         raise UserError(
             f"The run {self.run.path} trained {self.run.config.model}, which knows only the "
             "nodes that it trained on. The recipe `recommend` serves new users."
         )
+
+    def score_edges(self, edges: Any, keys: Mapping[str, Any]) -> dict[str, float]:
+        """The link scores on a later log. `keys` say how to read that file or table."""
+        from pgl_dist.evaluation.later_log import score_later_log
+        from pgl_dist.runs.seen import inherited_seen
+
+        run = self.run
+        if run.training_graph is None:
+            raise UserError(f"The run {run.path} holds no graph, and its dataset has changed.")
+        relation = self.own_relation(run.training_graph)
+        model = run.vector_file.read, self.scorer(relation)
+        return score_later_log(edges, keys, run.config, relation, inherited_seen(run.path), *model)
 
     def update(self, job: "UpdateJob") -> "Change":
         """Writes a finished run in `job.folder`, from this one and `job.rows`.

@@ -6,20 +6,26 @@ The readers of files are imported where they are used, since they take longer th
 import logging
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
+from pgl_dist.data.tabular.frames import is_frame
 from pgl_dist.errors import UserError
-from pgl_dist.evaluation.link_folder import LINKS
 from pgl_dist.evaluation.links import warn_if_below_popularity
 from pgl_dist.graph.arrow import decoded, from_numbers, from_texts
 from pgl_dist.graph.graph import Graph
+from pgl_dist.graph.ids import NodeIds
 from pgl_dist.progress import phase
+from pgl_dist.ranking.lists import RowSets
+from pgl_dist.ranking.popularity import recent_popularity
 from pgl_dist.ranking.relation import choose_relation, within
-from pgl_dist.runs.answers import Answers, Piece, id_column
+from pgl_dist.ranking.scorers import DotScorer, fixed_scorer
+from pgl_dist.runs.answers import Answers, Piece, id_column, with_popular_lists
 from pgl_dist.runs.contents import CONFIG
 from pgl_dist.runs.search import Search, thread_count
 
@@ -39,40 +45,47 @@ class Recommending:
         self._run = run
         self._fitted = run.fitted
         self._cores = thread_count(None)  # counted once, since that takes a fifth of a list's time
-        links = run.document(f"{LINKS}/links.json") or {}
-        tested = links.get("relation")
         ranked_in = graph or run.training_graph
         if ranked_in is None:
             raise UserError(
                 f"The run {run.path} holds no graph, and its dataset has changed or is gone. "
                 + _GIVE_THE_GRAPH
             )
-        self.relation = choose_relation(ranked_in, run.config, relation or tested)
+        own = run.fitted.own_relation
+        self.relation = choose_relation(ranked_in, {}, relation) if relation else own(ranked_in)
         self._types = self.relation.source_type, self.relation.target_type
         if not self._fitted.ranks_any_relation:
-            own = choose_relation(ranked_in, run.config, tested).name
-            if graph is not None or self.relation.name != own:
+            name = own(ranked_in).name if relation else self.relation.name
+            if graph is not None or self.relation.name != name:
                 raise UserError(
                     f"The run {run.path} was fitted to its own copy of the graph, and to "
-                    f"{own or 'all of its edges'}. For other edges, train it again with another "
+                    f"{name or 'all of its edges'}. For other edges, train it again with another "
                     "dataset= or target_relation=. For new users, give --history."
                 )
         self._scorer = self._fitted.scorer(self.relation)
 
-    def lists(self, nodes: Any, top: int, approximate: bool, threads: int | None) -> Answers:
-        relation, ids = self.relation, self._run.ids
+    def lists(
+        self, nodes: Any, top: int, candidates: Any, approximate: bool, threads: int | None
+    ) -> Answers:
+        relation, ids, form = self.relation, self._run.ids, self._run.id_form
         warn_if_below_popularity(self._run.metrics, self._run.config.trainer)
         if relation.name:
             log.info("Recommending along %s.", relation.name)
-        sources = np.arange(relation.sources.start, relation.sources.stop)
+        if approximate and candidates is not None:
+            raise UserError("An index holds all targets. Leave out --approximate or --candidates.")
+        sources, unknown = np.arange(relation.sources.start, relation.sources.stop), None
         if nodes is not None:
-            where = os.fspath(nodes) if isinstance(nodes, os.PathLike) else "nodes"
-            sources = self._rows(_node_names(nodes), 0, where)
-            self._require_type(sources, 0, where)
-            sources = sources[np.sort(np.unique(sources, return_index=True)[1])]
+            sources, unknown = self._sources(nodes)
         threads = self._cores if threads is None else threads
-        search = Search(self._scorer, sources, relation.targets, relation.seen, top, threads)
-        return search.answers(ids, ids, approximate)
+        listed = self._candidates(candidates)
+        scorer = self._scorer if listed is None else self._scorer.among(listed)
+        search = Search(scorer, sources, relation.targets, relation.seen, top, threads)
+        if unknown is None:
+            return search.answers(ids, ids, form, approximate)
+        popular = self._popular if listed is None else self._popular.among(listed)
+        others = replace(search, scorer=popular, sources=np.arange(len(unknown)), excluded=_nothing)
+        known = search.answers(ids, ids, form, approximate) if len(sources) else None
+        return with_popular_lists(known, others.answers(unknown, ids, form), list(unknown))
 
     def scores(self, pairs: Any, keys: Mapping[str, Any], threads: int | None) -> Answers:
         from pgl_dist.data.pairs import read_rows
@@ -96,19 +109,74 @@ class Recommending:
                     }
                     scoring.advance(len(ends[0]))
 
-        return Answers(pieces)
+        return Answers(pieces, form=self._run.id_form)
 
     def new_lists(
-        self, history: Any, keys: Mapping[str, Any], top: int, threads: int | None
+        self, history: Any, keys: Mapping[str, Any], top: int, candidates: Any, threads: int | None
     ) -> Answers:
         new = self._fitted.new_sources(self.relation, history, keys)
         users = np.arange(len(new.ids))
-        search = Search(new.scorer, users, self.relation.targets, new.seen.take, top, threads)
-        return search.answers(new.ids, self._run.ids)
+        listed = self._candidates(candidates)
+        scorer = new.scorer if listed is None else new.scorer.among(listed)
+        search = Search(scorer, users, self.relation.targets, new.seen.take, top, threads)
+        return search.answers(new.ids, self._run.ids, self._run.id_form)
 
     def new_vectors(self, history: Any, keys: Mapping[str, Any]) -> dict[str, np.ndarray]:
         new = self._fitted.new_sources(self.relation, history, keys)
         return dict(zip(new.ids, new.vectors, strict=True))
+
+    @cached_property
+    def _popular(self) -> DotScorer:
+        """Scores a target by its share of the relation's recent edges."""
+        counts, targets = recent_popularity(self.relation), self.relation.targets
+        return fixed_scorer(counts / counts[targets.start : targets.stop].sum())
+
+    def _sources(self, nodes: Any) -> tuple[np.ndarray, NodeIds | None]:
+        """The rows of the known ones, and the ids of any others, each once and in their order."""
+        where = os.fspath(nodes) if isinstance(nodes, os.PathLike) else "nodes"
+        names, kind = _node_names(nodes, "nodes", self._titles[0]), self.relation.source_type
+        rows = self._run.id_index.rows_of_typed(names, kind)
+        known = rows[rows >= 0]
+        self._require_type(known, 0, where)
+        known = known[np.sort(np.unique(known, return_index=True)[1])]
+        if (rows >= 0).all():
+            return known, None
+        prefix = f"{kind}:" if kind else ""
+        others = NodeIds(names).take(np.flatnonzero(rows < 0))
+        unknown = dict.fromkeys(prefix + name.removeprefix(prefix) for name in others)
+        log.warning(
+            "%s: the run does not know %s of them, such as '%s', and gives them what is popular. "
+            "Its own ids are like '%s'.",
+            where,
+            f"{len(unknown):,}",
+            others[0],
+            self._run.ids[self.relation.sources[0]],
+        )
+        return known, NodeIds(from_texts(unknown))
+
+    def _candidates(self, given: Any) -> np.ndarray | None:
+        """Their rows, ascending."""
+        if given is None:
+            return None
+        where = os.fspath(given) if isinstance(given, os.PathLike) else "candidates"
+        names, targets = _node_names(given, "candidates", self._titles[1]), self.relation.targets
+        rows = self._run.id_index.rows_of_typed(names, self.relation.target_type)
+        known = within(rows, targets)
+        if not known.any():
+            raise UserError(
+                f"{where}: none of them is a target that the run knows. Its own are like "
+                f"'{self._run.ids[targets[0]]}'."
+            )
+        if not known.all():
+            count, example = f"{(~known).sum():,}", names[int(known.argmin())]
+            log.warning("%s: the run cannot list %s of them, such as '%s'.", where, count, example)
+        return np.unique(rows[known])
+
+    @cached_property
+    def _titles(self) -> list[str | None]:
+        """What the dataset's header called each end."""
+        names = self.relation.graph.spec.get("edges", {}).get("names", {})
+        return [names.get("source"), names.get("target")]
 
     def _rows(self, names: pa.Array, end: int, where: str) -> np.ndarray:
         """`end` is 0 for sources and 1 for targets."""
@@ -155,12 +223,19 @@ def graph_of_same_nodes(run: "Run", given: Graph | str | os.PathLike[str]) -> Gr
     return graph
 
 
-def _node_names(nodes: Any) -> pa.Array:
-    if isinstance(nodes, os.PathLike):
-        from pgl_dist.config.data import DataKeys
-        from pgl_dist.data.nodes.files import read_nodes
+def _nothing(sources: np.ndarray) -> RowSets:
+    return RowSets(np.zeros(len(sources) + 1, np.int64), np.empty(0, np.int32))
 
-        return decoded(read_nodes(Path(nodes).expanduser(), DataKeys()))
-    if isinstance(nodes, str) or not np.iterable(nodes):
-        raise UserError(f"nodes takes a list of ids, such as [{nodes!r}], or a pathlib.Path.")
-    return from_texts(map(str, nodes))
+
+def _node_names(nodes: Any, key: str, title: str | None) -> pa.Array:
+    """In a file or a table, they are in the column `title` if there is one."""
+    if isinstance(nodes, str) or not (
+        np.iterable(nodes) or isinstance(nodes, os.PathLike) or is_frame(nodes)
+    ):
+        raise UserError(f"{key} takes a list of ids, such as [{nodes!r}], or a pathlib.Path.")
+    if isinstance(nodes, list | tuple | range):
+        return from_texts(map(str, nodes))
+    from pgl_dist.data.nodes.files import read_listed_nodes
+
+    source = Path(nodes).expanduser() if isinstance(nodes, os.PathLike) else nodes
+    return decoded(read_listed_nodes(source, key, title))

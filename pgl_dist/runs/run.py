@@ -19,11 +19,13 @@ from easydict import EasyDict
 
 from pgl_dist.config.families import family_of
 from pgl_dist.config.user_models import ModelSource
+from pgl_dist.data.tabular.frames import as_arrow
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph, open_graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
 from pgl_dist.graph.run_vectors import (
+    FRAME_KIND,
     FRAME_SOURCE,
     finished_run,
     run_file,
@@ -32,6 +34,7 @@ from pgl_dist.graph.run_vectors import (
     source_run,
 )
 from pgl_dist.runs.contents import DATA, RESULT, UPDATES, UPDATES_FORMAT
+from pgl_dist.runs.frame_ids import IdForm, Ids
 from pgl_dist.runs.id_index import IdIndex
 from pgl_dist.storage.checksums import Damaged
 from pgl_dist.storage.vector_file import VectorFile
@@ -238,6 +241,7 @@ class Run:
         nodes: Iterable[Any] | os.PathLike[str] | None = None,
         top: int = 10,
         *,
+        candidates: Iterable[Any] | os.PathLike[str] | None = None,
         relation: str | None = None,
         graph: GraphSource = None,
         approximate: bool = False,
@@ -246,8 +250,10 @@ class Run:
         """Ranks each node's targets, leaving out those that it had in training or disliked.
 
         Args:
-            nodes: Ids, or the Path of a file of them. Default: all of the relation's sources.
+            nodes: Ids, a table of them, or the Path of a file. One that the run does not know
+                gets what is popular lately. Default: all of the relation's sources.
             top: The most targets of a node.
+            candidates: The only targets to list, such as those in stock, in the forms of `nodes`.
             relation: Such as "user-item" or "user-buy-item". Default: the run's own.
             graph: A graph of the same nodes, or its path, in place of the run's own.
             approximate: Search an index, which needs the `search` extra.
@@ -259,10 +265,18 @@ class Run:
         Example:
             >>> run.recommend(top=20).write("lists.csv")
         """
-        return self._recommending(relation, graph).lists(nodes, top, approximate, threads)
+        return self._recommending(relation, graph).lists(
+            nodes, top, candidates, approximate, threads
+        )
 
     def recommend_new(
-        self, history: Any, top: int = 10, *, threads: int | None = None, **keys: Any
+        self,
+        history: Any,
+        top: int = 10,
+        *,
+        candidates: Iterable[Any] | os.PathLike[str] | None = None,
+        threads: int | None = None,
+        **keys: Any,
     ) -> "Answers":
         """Ranks items for given histories, with a run of the recipe `recommend`.
 
@@ -272,6 +286,7 @@ class Run:
             history: A dict from each user's name to its items, oldest first. Or `user, item`
                 pairs, as `score` takes them.
             top: The most items of a user.
+            candidates: As for `recommend`.
             threads: Default: one for each core.
             **keys: How to read a file, such as `columns` and `header`.
 
@@ -281,7 +296,7 @@ class Run:
         Example:
             >>> list(run.recommend_new({"ann": ["item:3", "item:8"]}, top=5))
         """
-        return self._recommending().new_lists(history, keys, top, threads)
+        return self._recommending().new_lists(history, keys, top, candidates, threads)
 
     def new_vectors(self, history: Any, **keys: Any) -> dict[str, np.ndarray]:
         """Makes vectors for new users, to query an index of the run's item vectors.
@@ -382,8 +397,8 @@ class Run:
         if rows is not None:
             if nodes is not None or model is not None:
                 raise UserError("rows takes neither nodes nor model. Leave them out.")
-            return self.fitted.predict_rows(rows, graph, keys, device)
-        return self.fitted.predict(graph, nodes, keys, device, model)
+            return self.fitted.predict_rows(as_arrow(rows), as_arrow(graph), keys, device)
+        return self.fitted.predict(as_arrow(graph), nodes, as_arrow(keys), device, model)
 
     def update(
         self,
@@ -399,7 +414,8 @@ class Run:
             edges: A file or a table of only the new rows. It is read as the run's dataset was.
             output: A new folder. Default: one under ./runs.
             threads: Default: one for each core.
-            **keys: How to read the rows, such as `columns` and `header`.
+            **keys: How to read the rows, such as `columns` and `header`; `relation`, which
+                they all have; and for the recipe `recommend`, new items' `features`.
 
         Returns:
             The new run. The last of its `updates` says what has changed.
@@ -409,19 +425,50 @@ class Run:
         """
         from pgl_dist.runs.updating import update_run
 
-        return load_run(update_run(self, edges, output, threads, keys))
+        return load_run(update_run(self, as_arrow(edges), output, threads, as_arrow(keys)))
 
-    def to_pandas(self) -> "pd.DataFrame":
-        """Returns a copy of all the vectors, indexed by id. It needs pandas.
+    def evaluate(
+        self, test_edges: Any = None, *, labels: Any = None, **keys: Any
+    ) -> dict[str, Any]:
+        """Scores the run as it is stored. With no argument, on its own labels and held-out edges.
+
+        Args:
+            test_edges: A file or a table of later rows. Those that it trained on are left out.
+            labels: A file or a table of `node, label` rows.
+            **keys: How to read the one or the other, such as `columns` or `label_column`.
+
+        Returns:
+            The scores by name, as in `metrics`.
 
         Example:
-            >>> run.to_pandas().loc["7"]
+            >>> run.evaluate("tomorrow.csv")["recall@20"]
+        """
+        from pgl_dist.runs.evaluate import evaluate_stored
+
+        return evaluate_stored(self, labels, keys={**keys, "test_edges": test_edges})
+
+    def to_pandas(self, ids: Ids = "auto") -> "pd.DataFrame":
+        """Returns a copy of all the vectors, indexed by id. It needs pandas.
+
+        Args:
+            ids: `native` gives integers as integers, and a node's type in the column `kind`.
+                `text` gives ids as nodes.txt has them. `auto` is `native` if the edges came with
+                types, as from a DataFrame, and `text` if they came from text files.
+
+        Example:
+            >>> run.to_pandas().loc["7"], run.to_pandas("native").loc[7]
         """
         try:
             import pandas as pd
         except ModuleNotFoundError:
             raise UserError("to_pandas needs pandas: pip install pandas") from None
-        frame = pd.DataFrame(np.array(self.embeddings), pd.Index(list(self.ids), name="id"))
+        kinds, index = None, None
+        if self.id_form.is_native(ids):
+            kinds, index = self.id_form.native(self.ids.text())
+        named = pd.Index(list(self.ids) if index is None else index, name="id")
+        frame = pd.DataFrame(np.array(self.embeddings), named)
+        if kinds is not None:
+            frame.insert(0, FRAME_KIND, kinds)
         frame.attrs[FRAME_SOURCE] = list(source_run(self.path))
         return frame
 
@@ -495,15 +542,22 @@ class Run:
 
     def _repr_html_(self) -> str:
         """What a notebook shows."""
+        import html
+
+        from pgl_dist.runs.scores import score_lines
+
         facts = {
             "folder": self.path,
             "model": self.config.model,
             "vectors": f"{self.vector_file.rows:,} nodes, {self.vector_file.columns} columns",
             "epochs": len(self.result["loss"]),
-            **{k: f"{v:.4f}" if isinstance(v, float) else v for k, v in self.metrics.items()},
         }
-        import html
-
+        facts |= dict(line.split(": ", 1) for line in score_lines(self.path, self.metrics))
+        for update in self.updates[-1:]:
+            shown = ("parent", "new_nodes", "new_edges", "drift", "full_run_due")
+            facts |= {name: update[name] for name in shown}
+        if self.warnings:
+            facts["warnings"] = " ".join(self.warnings)
         rows = (f"<tr><th>{html.escape(k)}<td>{html.escape(str(v))}" for k, v in facts.items())
         return f"<table>{''.join(rows)}</table>"
 
@@ -511,6 +565,12 @@ class Run:
     def id_index(self) -> IdIndex:
         """It sorts the ids at its first use, so all that look them up share it."""
         return IdIndex(self.ids)
+
+    @cached_property
+    def id_form(self) -> IdForm:
+        """The type in which the ids came."""
+        facts = self.document(f"{DATA}/graph.json") or self.document(f"{DATA}/partition.json")
+        return IdForm.of_store(facts or {})
 
     def _rows(self, nodes: Iterable[NodeId]) -> np.ndarray:
         if isinstance(nodes, str | Integral):

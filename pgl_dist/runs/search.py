@@ -13,10 +13,10 @@ from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.arrow import from_numbers, to_numbers
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.progress import phase
-from pgl_dist.ranking.approximate import ApproximateScorer
 from pgl_dist.ranking.lists import RowSets
-from pgl_dist.ranking.scorers import DotScorer, Excluded, Scorer, cosine_scorer, ranked_blocks
+from pgl_dist.ranking.scorers import DotScorer, Excluded, Ranker, cosine_scorer, ranked_blocks
 from pgl_dist.runs.answers import Answers, Piece, id_column
+from pgl_dist.runs.frame_ids import IdForm
 
 if TYPE_CHECKING:
     from pgl_dist.runs.run import Run
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Search:
-    scorer: Scorer
+    scorer: Ranker
     sources: np.ndarray
     targets: range
     excluded: Excluded
@@ -32,13 +32,17 @@ class Search:
     threads: int | None
     largest_score: float = np.inf  # rounding can take a cosine just past 1
 
-    def answers(self, sources: NodeIds, targets: NodeIds, approximate: bool = False) -> Answers:
+    def answers(
+        self, sources: NodeIds, targets: NodeIds, form: IdForm, approximate: bool = False
+    ) -> Answers:
         """The columns id, rank, target and score. The two `NodeIds` name each side's numbers."""
         top, threads = _at_least_one("top", self.top), thread_count(self.threads)
         if not len(self.sources):
             raise UserError("No nodes were given. Give at least one, or leave the list out.")
         scorer, recall = self.scorer, None
         if approximate:
+            from pgl_dist.ranking.approximate import ApproximateScorer
+
             if not isinstance(scorer, DotScorer):
                 raise UserError(
                     "The lists of the recipe `recommend` are not a product of vectors, so no index "
@@ -61,7 +65,7 @@ class Search:
                     }
                     ranking.advance(len(rows))
 
-        return Answers(pieces, recall)
+        return Answers(pieces, recall, form=form)
 
 
 def thread_count(threads: int | None) -> int:
@@ -96,7 +100,8 @@ def nearest(
     unit = cosine_scorer(run.vector_file.read)
     scorer = replace(unit, read_targets=lambda places: unit.read_targets(candidates[places]))
     search = Search(scorer, sources, range(len(candidates)), itself, top, threads, largest_score=1)
-    return search.answers(ids, ids if node_type is None else ids.take(candidates), approximate)
+    targets = ids if node_type is None else ids.take(candidates)
+    return search.answers(ids, targets, run.id_form, approximate)
 
 
 def _rows_of_type(ids: NodeIds, name: str) -> np.ndarray:

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 # Beyond any of these, summed over the updates since the last full run, another one is due.
-MOST_NEW_EDGES = 0.5  # as a share of all edges
+MOST_NEW_EDGES = 1 / 3  # as a share of all edges
 MOST_DETACHED_NODES = 0.05  # as a share of all nodes
 MOST_DRIFT = 0.2
 

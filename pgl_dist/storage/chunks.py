@@ -54,6 +54,25 @@ class Columns:
         return self.source.read(rows)[:, self.place]
 
 
+@dataclass(frozen=True)
+class ChosenRows:
+    """Some rows of other Rows."""
+
+    source: Rows
+    rows: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.rows), *self.source.shape[1:]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.source.dtype
+
+    def read(self, rows: slice | np.ndarray) -> np.ndarray:
+        return self.source.read(self.rows[rows])
+
+
 def read_rows(array: RowArray, rows: slice | np.ndarray) -> np.ndarray:
     return array[rows] if isinstance(array, np.ndarray) else array.read(rows)
 

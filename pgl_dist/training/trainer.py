@@ -18,7 +18,7 @@ from pgl_dist.evaluation.held_out import HeldOut
 from pgl_dist.evaluation.seen import Seen, SeenByRun
 from pgl_dist.graph.arrays import SourceRun
 from pgl_dist.graph.graph import Graph
-from pgl_dist.graph.run_vectors import source_run
+from pgl_dist.graph.run_vectors import run_behind, source_run
 from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.runs.contents import RESULT, SEEN
 from pgl_dist.runs.folder import RunFolder
@@ -60,6 +60,8 @@ class Inputs:
     typed_keys: frozenset[str] = frozenset()  # those that the user put over the recipe or file
     # How a resumed run held edges out as it began, where the keys would do otherwise today.
     held_out: HeldOut | None = None
+    # By key, the tables that Python gave in the place of files, unless they have made `graph`.
+    objects: Mapping[str, Any] = field(default_factory=dict)
 
     def seen(self, config: RunKeys, data: Graph | Path) -> Seen:
         """What the runs that this job builds on have trained on, which it may not score.
@@ -70,7 +72,10 @@ class Inputs:
             return inherited_seen(self.folder.path)
         found = []
         start = getattr(config, "init_from", None)
-        if start:
+        if "init_from" in self.objects:
+            source = run_behind(self.objects["init_from"])
+            found += [_seen_by_source(source, data)] if source else []
+        elif start:
             path = Path(start).expanduser()
             found.append(seen_by(load_run(path)) if path.is_dir() else seen_by_export(path))
         found += [_seen_by_source(source, data) for source in _source_runs(data)]

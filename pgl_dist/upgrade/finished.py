@@ -70,6 +70,13 @@ class RunWithoutData(EarlierRun):
     def link_test(self) -> LinkTest | None:
         return earlier_link_test(self)
 
+    def update(self, *arguments: Any, **keys: Any) -> Run:
+        raise UserError(
+            f"The run {self.path} is of an earlier release, which kept no copy of its graph, so it "
+            f"takes no update. Train it once more: pgl-dist train {self.path / CONFIG} "
+            "output=FOLDER. That run can be updated."
+        )
+
     def _in_place_of_own(self, graph: Graph) -> Graph:
         if (self.path / LINKS / "graph").exists():
             return graph

@@ -16,10 +16,10 @@ from pgl_dist.data.load import load_dataset
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.held_out import HeldOut
-from pgl_dist.evaluation.holdout import latest_edges, listed_edges, with_arcs
+from pgl_dist.evaluation.holdout import latest_edges, listed_edges
 from pgl_dist.evaluation.link_folder import LINKS, LINKS_FORMAT
-from pgl_dist.evaluation.links import MOST_EDGES, LinkTest, arc_sources, draw_test, link_keys
-from pgl_dist.graph.graph import Graph
+from pgl_dist.evaluation.links import MOST_EDGES, LinkTest, draw_test
+from pgl_dist.graph.graph import Graph, arc_sources, link_keys, with_arcs
 from pgl_dist.graph.relations import with_records
 from pgl_dist.ranking.relation import Relation, choose_relation
 from pgl_dist.runs.run import Run

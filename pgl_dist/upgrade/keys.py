@@ -21,7 +21,7 @@ from pgl_dist.data.readers.formats import format_of
 from pgl_dist.data.tabular.patterns import Pattern
 from pgl_dist.data.tabular.table import EdgeTable, Table
 from pgl_dist.errors import UserError
-from pgl_dist.models.recommend.keys import UNUSED_KEYS
+from pgl_dist.models.recommend.keys import FEATURE_KEYS, UNUSED_KEYS
 from pgl_dist.partition.folder import is_partition_folder
 from pgl_dist.upgrade.earlier import Earlier
 
@@ -53,7 +53,6 @@ _RECIPES_OF_FORMAT_3: dict[str | None, dict[str, Any]] = {
     },
     "recommend": {"model": "recommend", "embed_size": 256},
 }
-_SMOOTHING_OF_FORMAT_3 = {"link_score": "dot", "smooth_detail": 0.0}
 _RECOMMENDER_EPOCHS = 3  # the default until format 4
 
 
@@ -63,7 +62,7 @@ def todays_keys(earlier: Earlier) -> dict[str, Any]:
     if not earlier.stands_alone:
         keys = _keys_of_format_3(earlier, keys)
     if keys.get("propagate"):
-        keys |= _SMOOTHING_OF_FORMAT_3
+        keys["link_score"] = "dot"
     return keys
 
 
@@ -89,7 +88,7 @@ def keys_that_resume(
     if earlier.keys["trainer"] == "recommender":
         keys.setdefault("epoch", _RECOMMENDER_EPOCHS)
     if earlier.keys.get("propagate"):
-        keys |= _SMOOTHING_OF_FORMAT_3
+        keys["link_score"] = "dot"
     return keys
 
 
@@ -99,7 +98,8 @@ def _keys_of_format_3(earlier: Earlier, keys: dict[str, Any]) -> dict[str, Any]:
     if keys.get("holdout_by") == "time":
         keys["holdout_by"] = "latest"
     if keys["trainer"] == "recommender":
-        return {name: value for name, value in keys.items() if name not in UNUSED_KEYS}
+        unused = (*UNUSED_KEYS, *FEATURE_KEYS)
+        return {name: value for name, value in keys.items() if name not in unused}
     if keys["trainer"] == "skipgram":
         _pin_smoothing(earlier, keys)
     elif earlier.format == 1:  # later GNN runs store theirs

@@ -88,11 +88,3 @@ def test_doctor(cli):
     code, out, _ = cli("doctor")
     assert code == 0, out
     assert "ok      2 ranks" in out
-
-
-def test_train_in_python_says_where_objects_go():
-    graph = pgl_dist.generate_graph(nodes=20)
-    with pytest.raises(pgl_dist.UserError, match="Graph is not a config"):
-        pgl_dist.train(graph)
-    with pytest.raises(pgl_dist.UserError, match="to load_graph"):
-        pgl_dist.train("fast", graph, labels={0: "x"})

@@ -57,4 +57,4 @@ def test_an_unfinished_run_of_format_1_resumes(monkeypatch, improves):
 
 def test_a_model_of_a_newer_format_is_refused():
     with pytest.raises(UserError, match="Upgrade pgl-dist"):
-        Model.of_tensors({"format": np.array([3])}.__getitem__, None)
+        Model.of_tensors({"format": np.array([4])}.__getitem__, None)

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+import pgl_dist
 from pgl_dist.cli.messages import AsJson, Overrides, parsed_keys
 from pgl_dist.errors import UserError
 
@@ -34,7 +35,8 @@ def evaluate(
 ) -> None:
     """Score vectors by node classification and link prediction.
 
-    Keys, such as label_column and label_type, say how to read --labels.
+    test_edges=FILE scores a run on a later log. Other keys, such as columns or label_column, say
+    how to read that file or --labels.
     """
     from pgl_dist.runs.evaluate import evaluate_stored
 
@@ -42,8 +44,10 @@ def evaluate(
         raise UserError("--splits applies only with --fractions. Add --fractions 0.5, say.")
     shares = [] if fractions is None else _parse_fractions(fractions)
     values = parsed_keys(keys)
+    scored = pgl_dist.load_run(vectors) if vectors.is_dir() else vectors
+    tested = None if links is None else pgl_dist.load_run(links)
     scores = evaluate_stored(
-        vectors, labels, keys=values, links=links, fractions=shares, splits=splits or 10
+        scored, labels, keys=values, links=tested, fractions=shares, splits=splits or 10
     )
     if as_json:
         print(json.dumps(scores))

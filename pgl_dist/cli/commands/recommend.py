@@ -30,6 +30,9 @@ def recommend(
     history: Annotated[
         Path | None, typer.Option(help="Rows of `user, item` to rank for, oldest first.")
     ] = None,
+    candidates: Annotated[
+        Path | None, typer.Option(help="A file of the only ids to list, such as those in stock.")
+    ] = None,
     relation: Relation = None,
     dataset: Dataset = None,
     approximate: Approximate = False,
@@ -44,11 +47,19 @@ def recommend(
         if keys:
             raise UserError(f"'{keys[0]}' has no use here: keys say how to read --history.")
         answers = pgl_dist.load_run(run).recommend(
-            nodes, top, relation=relation, graph=dataset, approximate=approximate, threads=threads
+            nodes,
+            top,
+            candidates=candidates,
+            relation=relation,
+            graph=dataset,
+            approximate=approximate,
+            threads=threads,
         )
     elif nodes or relation or dataset or approximate:
         raise UserError("--history takes none of --nodes, --relation, --dataset and --approximate.")
     else:
         values = pair_keys(keys)
-        answers = pgl_dist.load_run(run).recommend_new(history, top, threads=threads, **values)
+        answers = pgl_dist.load_run(run).recommend_new(
+            history, top, candidates=candidates, threads=threads, **values
+        )
     print(f"Wrote {answers.write(output, raw_ids=raw_ids)}")

@@ -31,6 +31,7 @@ from pgl_dist.data.raw import as_ids, coded_texts
 from pgl_dist.data.spelling import whole_ids
 from pgl_dist.data.tabular import names
 from pgl_dist.data.tabular.dialect import Hints
+from pgl_dist.data.tabular.frames import as_arrow
 from pgl_dist.data.tabular.opening import hints_for_any_file, open_table
 from pgl_dist.data.tabular.source import inner_suffix
 from pgl_dist.data.tabular.table import Table, plain_name
@@ -38,7 +39,13 @@ from pgl_dist.data.tabular.text import TextTable
 from pgl_dist.data.typed import check_typed, typed_rows
 from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.features import FeatureColumns, FeatureTable
-from pgl_dist.graph.run_vectors import read_run_vectors, run_behind, source_run
+from pgl_dist.graph.run_vectors import (
+    FRAME_KIND,
+    FRAME_SOURCE,
+    read_run_vectors,
+    run_behind,
+    source_run,
+)
 
 _FEATURE_KEYS = (
     "id_column",
@@ -255,6 +262,19 @@ def read_nodes(source: object, keys: DataKeys) -> pa.Array:
     return ids if keys.exact_ids else whole_ids(ids, where)
 
 
+def read_listed_nodes(source: object, key: str, title: str | None) -> pa.Array:
+    """As `read_nodes`, but a column that is called `title` has the ids, wherever it stands."""
+    keys = DataKeys()
+    if isinstance(source, Path) and not source.exists():
+        raise UserError(f"{key}: the file {source} does not exist.")
+    content, _ = open_source(source, "nodes", keys)
+    if isinstance(content, Table) and title:
+        first = content.names or (content.sample[0] if content.sample else [])
+        if found := [name for name in first if plain_name(name) == plain_name(title)]:
+            keys = keys.changed(id_column=found[0])
+    return read_nodes(source if isinstance(content, Table) else content, keys)
+
+
 def _hints(keys: DataKeys) -> Hints:
     return replace(hints_for_any_file(keys), node_table=True)
 
@@ -282,6 +302,7 @@ def open_source(
 
 
 def _object(source: Any, key: str) -> Any:
+    source = as_arrow(source)
     if isinstance(source, Mapping) or hasattr(source, "tocsr"):
         return source
     if isinstance(source, pa.Table) or hasattr(source, "iloc"):
@@ -292,6 +313,11 @@ def _object(source: Any, key: str) -> Any:
         if key == "nodes" and source.ndim == 1:
             return source.tolist()
         frame = source.to_frame() if source.ndim == 1 else source
+        if FRAME_SOURCE in frame.attrs and FRAME_KIND in frame.columns:
+            ids = [
+                f"{kind}:{node}" for kind, node in zip(frame[FRAME_KIND], frame.index, strict=True)
+            ]
+            frame = frame.drop(columns=FRAME_KIND).set_axis(ids)
         keyed = (frame.iloc[:, k] for k, name in enumerate(frame) if layout.is_id_name(str(name)))
         unnamed = not any(column.is_unique for column in keyed)
         no_ids = unnamed and frame.dtypes.iloc[0].kind == "f"

@@ -193,7 +193,7 @@ def _with_features(graph: Graph, part: ByNode, rows: np.ndarray) -> Graph:
     matrix = _sparse(graph, part, rows, where) if sparse else _dense(graph, part, rows, where)
     columns = part.columns and _columns(graph, part.columns, rows)
     if blank and len(bare):
-        _make_blank(matrix, bare, columns)
+        make_blank(matrix, bare, columns)
     if not sparse and len(again := np.flatnonzero((times[rows] > 1) & (rows >= 0))):
         given = part.values[again].astype(np.float32)
         same = np.isclose(matrix[rows[again]], given, 0, 0, equal_nan=True).all(axis=1)
@@ -214,7 +214,7 @@ def _described(graph: Graph, part: ByNode) -> np.ndarray | bool:
     return np.array([name in given for name in graph.types.names])[graph.types.values]
 
 
-def _make_blank(matrix: np.ndarray, rows: np.ndarray, columns: FeatureColumns | None) -> None:
+def make_blank(matrix: np.ndarray, rows: np.ndarray, columns: FeatureColumns | None) -> None:
     """With a table for each type, a node keeps its zeros in those of the other types."""
     if not (columns and columns.tables[0].node_type):
         matrix[rows] = np.nan

@@ -80,7 +80,9 @@ def layout_of(table: EdgeTable, chosen: EdgeColumns) -> dict[str, Any]:
     ends = (chosen.source, chosen.target)
     plain_ends = table.named(Pattern("head|subject|tail|object"))
     between = chosen.relation is not None and min(ends) < chosen.relation < max(ends)
+    integers = [table.holds_integers(end) for end in ends]
     return {
+        **({} if None in integers else {"integer_ids": integers}),
         "width": len(table.filled),
         "places": {role: column + 1 for role, column in roles.items()},
         "names": {role: titles[column] for role, column in roles.items()} if titles else {},

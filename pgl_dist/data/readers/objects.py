@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +16,18 @@ from pgl_dist.data.nodes.mappings import mapped_labels
 from pgl_dist.data.parts import concatenate
 from pgl_dist.data.raw import RawGraph, as_ids, coded, coded_texts
 from pgl_dist.data.readers.edge_list import edges_of
+from pgl_dist.data.tabular.frames import as_arrow, is_frame
 from pgl_dist.data.tabular.times import read_times
 from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.arrow import from_numbers
 from pgl_dist.progress import phase
 
+_NODE_COLUMN = "node"
+
 
 def is_table(source: object) -> bool:
     """Whether it has columns to choose from."""
-    kinds = (np.ndarray, list, tuple, pa.Table, pa.RecordBatch)
-    return isinstance(source, kinds) or _is(source, "pandas", "DataFrame")
+    return isinstance(source, np.ndarray | list | tuple) or is_frame(source)
 
 
 def is_networkx(source: object) -> bool:
@@ -33,26 +36,49 @@ def is_networkx(source: object) -> bool:
 
 def from_object(source: Any, where: str, keys: DataKeys) -> RawGraph:
     if is_networkx(source):
-        return from_networkx(source, where, keys)
+        are_integers = all(isinstance(node, Integral) for node in source)
+        return _with_id_type(from_networkx(source, where, keys), are_integers)
     if _is(source, "pgl", "Graph"):
-        return _from_pgl(source, where, keys)
+        return _with_id_type(_from_pgl(source, where, keys), True)
     if hasattr(source, "tocoo"):
-        return from_matrix(source, where, keys)
+        return _with_id_type(from_matrix(source, where, keys), True)
     if not is_table(source):
         raise UserError(
             f"A {type(source).__name__} cannot be loaded as a graph. Give a name or a path, an "
-            "array or a list of edges, a SciPy matrix, a pandas or Arrow table, a NetworkX graph "
-            "or a pgl.Graph."
+            "array or a list of edges, a SciPy matrix, a pandas, Polars or Arrow table, a "
+            "NetworkX graph or a pgl.Graph."
         )
     from pgl_dist.data.tabular.columnar import ArrowTable
 
     if isinstance(source, np.ndarray | list | tuple):
         table = ArrowTable.of_columns(_columns(source, where, keys), where)
-    elif isinstance(source, pa.Table | pa.RecordBatch):
-        table = ArrowTable(pa.table(source), where)
-    else:
+    elif hasattr(source, "iloc"):
         table = ArrowTable.of_frame(source, where)
+    else:
+        table = ArrowTable(as_arrow(source), where)
     return edges_of(table, keys)
+
+
+def _with_id_type(raw: RawGraph, are_integers: bool) -> RawGraph:
+    return replace(raw, spec={**raw.spec, "integer_ids": [are_integers] * 2})
+
+
+def node_attributes(graph: Any, keys: DataKeys) -> pa.Table | None:
+    """Those of a NetworkX graph as a table of features, without the one that `label_column` names.
+
+    None if it has none but names.
+    """
+    from pgl_dist.data.tabular.columnar import to_arrow
+
+    names = dict.fromkeys(name for _, data in graph.nodes(data=True) for name in data)
+    columns = {}
+    for name in names:
+        values = [value for _, value in graph.nodes(data=name)]
+        is_own_name = all(isinstance(v, str) for v in values) and len(set(values)) == len(values)
+        is_wanted = str(name) in (keys.feature_columns or ()) or not is_own_name
+        if is_wanted and str(name) not in (str(keys.label_column), _NODE_COLUMN):
+            columns[str(name)] = to_arrow([list(v) if isinstance(v, tuple) else v for v in values])
+    return pa.table({_NODE_COLUMN: as_ids(graph, "the graph"), **columns}) if columns else None
 
 
 def read_edge_array(path: Path, keys: DataKeys) -> RawGraph:

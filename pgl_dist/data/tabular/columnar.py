@@ -60,6 +60,12 @@ class ArrowTable(EdgeTable):
             return None
         return len(cells[0].as_py() or ())
 
+    def holds_integers(self, column: int) -> bool:
+        """Floats count, since pandas widens integers that have gaps."""
+        kind = self._table.schema.types[column]
+        kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+        return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
+
     def first_codes(self, columns: list[int]) -> list[np.ndarray]:
         start = (self._table.column(column)[:_COMPARED_ROWS] for column in columns)
         texts = [_as_text(column.combine_chunks()) for column in start]

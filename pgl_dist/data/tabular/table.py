@@ -83,6 +83,10 @@ class EdgeTable(Table):
     is_ragged = False  # many of its first rows have more or fewer cells than the others
     directed = False  # a comment above it says so
 
+    def holds_integers(self, column: int) -> bool | None:
+        """By the column's type. None if the table is text, which has no types."""
+        return None
+
     @abstractmethod
     def first_codes(self, columns: list[int]) -> list[np.ndarray]:
         """Thousands of the first cells of each of these ascending columns, with a number for each

@@ -7,10 +7,13 @@ weighted sum of three kinds of terms, each applied to every view of the history:
 - projections on bands of N's singular vectors, which find broad tastes;
 - popularity.
 
+With times, the sum is multiplied by a power of each item's trend: how much more popular it is
+lately than over the whole log. At the power 1, the last term is recent popularity.
+
 GF-CF (Shen et al., CIKM 2021) is the case of one hop over all users, and one band.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -64,6 +67,8 @@ class Filter:
     basis: np.ndarray  # float32 [items, rank]: N's right singular vectors
     strongest: float  # N's largest singular value
     reach: Reach
+    trend_power: float = 0.0
+    trend: np.ndarray | None = None  # float32 by item, at that power
 
     @classmethod
     def fit(
@@ -73,17 +78,23 @@ class Filter:
         rank: int,
         start: np.random.Generator | np.ndarray,
         threads: int,
+        iterations: int | None = None,
     ) -> "Filter":
         """`start` may be the basis of a like filter, such as one of fewer edges."""
         items, (by_user, by_item) = interactions.items, scaling.factors(interactions)
         values = by_user[items.owners] * by_item[items.rows]
         matrix = SparseMatrix(items.offsets, items.rows, values, interactions.num_items)
-        iterations = _WARM_ITERATIONS if isinstance(start, np.ndarray) else _COLD_ITERATIONS
+        if iterations is None:
+            iterations = _WARM_ITERATIONS if isinstance(start, np.ndarray) else _COLD_ITERATIONS
         svd = truncated_svd(matrix, rank, start, iterations=iterations, threads=threads)
         basis = svd.right
         if basis.shape[1] < rank:
             basis = np.pad(basis, [(0, 0), (0, rank - basis.shape[1])])
         return cls(interactions, scaling, basis, float(svd.values[0]), Reach())
+
+    def with_trend(self, power: float) -> "Filter":
+        trend = self.interactions.trend ** np.float32(power) if power else None
+        return replace(self, trend_power=power, trend=trend)
 
     @cached_property
     def band_shapes(self) -> np.ndarray:
@@ -102,10 +113,10 @@ class Filter:
 
     @cached_property
     def popularity(self) -> np.ndarray:
-        """By item, its share of the relation's edges."""
+        """By item, its share of the relation's edges, times its trend."""
         relation = self.interactions.relation
         counts = relation.popularity[relation.targets.start : relation.targets.stop]
-        return np.asarray(counts / counts.sum(dtype=np.float64), np.float32)
+        return self._trending(np.asarray(counts / counts.sum(dtype=np.float64), np.float32))
 
     @property
     def users_are_items(self) -> bool:
@@ -121,8 +132,8 @@ class Filter:
         )
 
     def degree_factors(self, power: float) -> np.ndarray:
-        """float32 by item."""
-        return np.asarray(np.exp(np.float32(power) * self.log_degrees))
+        """float32 by item, times its trend."""
+        return self._trending(np.exp(np.float32(power) * self.log_degrees))
 
     def tastes(self, histories: Histories, constants: Constants) -> np.ndarray:
         """float32 [users, rank]. The bands' score is tastes . basis[item] * the degree's factor."""
@@ -143,7 +154,13 @@ class Filter:
         banded = banded.reshape(users, -1, self.basis.shape[1])
         bands = [self.basis[own] @ shapes.T for own, shapes in zip(items, banded, strict=True)]
         popular = self.popularity[items] * histories.items.sizes[:, None].astype(np.float32)
-        return np.hstack([hops, np.transpose(bands, (0, 2, 1)), popular[:, None] * with_hops])
+        terms = np.hstack([hops, np.transpose(bands, (0, 2, 1)), popular[:, None] * with_hops])
+        if self.trend is not None:
+            terms[:, :-1] *= self.trend[items][:, None]
+        return terms
+
+    def _trending(self, by_item: np.ndarray) -> np.ndarray:
+        return by_item if self.trend is None else by_item * self.trend
 
     def _projections(self, histories: Histories) -> np.ndarray:
         """float32 [views, users, rank]."""

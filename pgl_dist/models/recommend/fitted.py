@@ -11,7 +11,6 @@ from pgl_dist.graph.arrow import from_texts
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.models.recommend.histories import Events
 from pgl_dist.models.recommend.model import Model, load_model
-from pgl_dist.models.recommend.scorer import FilterScorer
 from pgl_dist.ranking.lists import RowSets
 from pgl_dist.ranking.relation import Relation, within
 from pgl_dist.ranking.scorers import Scorer
@@ -19,6 +18,7 @@ from pgl_dist.runs.fitted import FittedModel, NewSources
 
 if TYPE_CHECKING:
     from pgl_dist.data.pairs import Rows
+    from pgl_dist.runs.update_job import Change, UpdateJob
 
 log = logging.getLogger(__name__)
 
@@ -58,8 +58,14 @@ class FittedRecommender(FittedModel):
         unlisted, had = own | ~liked, relation.seen(sources[returns])
         seen = RowSets.of_pairs(owners[unlisted], items[unlisted], len(users))
         seen = seen.with_more(np.flatnonzero(returns)[had.owners], had.rows)
-        scorer = FilterScorer(model.tuned, histories.take)
-        return NewSources(names, scorer, seen, model.user_vectors(histories))
+        return NewSources(names, model.scorer(histories), seen, model.user_vectors(histories))
+
+    def update(self, job: "UpdateJob") -> "Change":
+        from pgl_dist.models.recommend.updating import update_recommender
+        from pgl_dist.runs.graph_update import GraphUpdate
+
+        update = GraphUpdate.of(self.run, job, takes_features=True)
+        return update_recommender(update, self._model(self.own_relation(update.old)))
 
     def _known_items(self, rows: "Rows", items: np.ndarray, relation: Relation) -> np.ndarray:
         known = within(items, relation.targets)

@@ -9,11 +9,13 @@ import numpy as np
 from pgl_dist.graph.edge_records import EdgeRecords
 from pgl_dist.graph.graph import Graph
 from pgl_dist.ranking.lists import RowSets
+from pgl_dist.ranking.popularity import recent_popularity
 from pgl_dist.ranking.relation import Relation, within
 from pgl_dist.sampling.blocks import arcs_into, offsets_of
 from pgl_dist.spectral.sparse import SparseMatrix
 
 _FADING = 0.85  # in the view `recent`, an item counts this share of the next one
+_TREND_PRIOR = 0.5  # users, added to both sides of the ratio so that a rare item has no trend
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,14 @@ class Interactions:
         kept = liked[last]
         sets = RowSets.of_pairs(keys[kept] >> 32, keys[kept].astype(np.int32), len(known))
         return self._viewed(sets, Facts(*(column[kept] for column in facts)))
+
+    @cached_property
+    def trend(self) -> np.ndarray:
+        """float32 by item: its recent popularity, over what its popularity would let one expect."""
+        items = slice(self.relation.targets.start, self.relation.targets.stop)
+        recent, always = recent_popularity(self.relation)[items], self.relation.popularity[items]
+        expected = always * (recent.sum() / always.sum())
+        return np.asarray((recent + _TREND_PRIOR) / (expected + _TREND_PRIOR), np.float32)
 
     @cached_property
     def _facts(self) -> Facts:

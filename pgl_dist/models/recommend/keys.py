@@ -9,8 +9,17 @@ from pgl_dist.config.keys import key
 from pgl_dist.config.links import LinkKeys
 from pgl_dist.config.run import RunKeys
 
-# The filter is fitted to the edges alone, and takes no gradient steps.
-UNUSED_KEYS = ("learning_rate", *sorted(NodeKeys.model_fields.keys() - {"nodes", "date_order"}))
+# Features serve only to place new items, and the filter takes no gradient steps.
+FEATURE_KEYS = (
+    "features",
+    "feature_columns",
+    "category_columns",
+    "missing_features",
+    "id_column",
+    "label_type",
+)
+_NODE_KEYS = {"nodes", "date_order", *FEATURE_KEYS}
+UNUSED_KEYS = ("learning_rate", *sorted(NodeKeys.model_fields.keys() - _NODE_KEYS))
 
 
 class RecommenderConfig(LinkKeys, RunKeys):

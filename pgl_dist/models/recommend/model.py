@@ -1,7 +1,7 @@
 """A tuned filter, the vectors that stand in for it, and their tensors in a run's model/ folder."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
@@ -11,12 +11,15 @@ import numpy as np
 from pgl_dist.errors import UserError
 from pgl_dist.models.recommend.filter import Constants, Filter, Reach, Scaling
 from pgl_dist.models.recommend.histories import Histories, Interactions
+from pgl_dist.models.recommend.new_items import NewItems, WithNewItems, place_new_items
 from pgl_dist.models.recommend.scorer import FilterScorer, TunedFilter
 from pgl_dist.ranking.relation import Relation, within
+from pgl_dist.ranking.scorers import Scorer
 from pgl_dist.storage.tensor_file import TensorFile
 from pgl_dist.storage.versions import NewerFormat
 
-MODEL_FORMAT = 2
+# A model with neither a trend nor new items is stored in the plain format, which lacks both.
+MODEL_FORMAT, _PLAIN_FORMAT = 3, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,13 +27,30 @@ class Model:
     filter: Filter
     constants: Constants  # of the lists
     vector_constants: Constants  # of the vectors, which have bands alone
+    new_items: NewItems | None = None
 
     @cached_property
     def tuned(self) -> TunedFilter:
         return TunedFilter(self.filter, self.constants)
 
-    def scorer(self) -> FilterScorer:
-        return FilterScorer.of(self.tuned)
+    def scorer(self, histories: Histories | None = None) -> Scorer:
+        """For the users of the graph, or for those of `histories`, who are numbered from 0."""
+        scorer = FilterScorer.of(self.tuned)
+        if histories is not None:
+            scorer = FilterScorer(self.tuned, histories.take)
+        if self.new_items is None:
+            return scorer
+        targets = self.filter.interactions.relation.targets
+        return WithNewItems.of(scorer, self._queries(scorer), self.new_items, targets)
+
+    def with_new_items(self, threads: int) -> "Model":
+        """Places the items that have features and no edges, if there are any."""
+        interactions, scorer = self.filter.interactions, FilterScorer.of(self.tuned)
+        relation, degrees = interactions.relation, interactions.item_degrees
+        new = place_new_items(
+            relation, degrees, self.vectors, self._queries(scorer), scorer, threads
+        )
+        return self if new is None else replace(self, new_items=new)
 
     def user_vectors(self, histories: Histories) -> np.ndarray:
         return self.filter.tastes(histories, self.vector_constants) / self._balance
@@ -42,20 +62,33 @@ class Model:
         vectors, is_item = np.zeros((len(rows), basis.shape[1]), np.float32), within(rows, targets)
         is_user, items = within(rows, sources) & ~is_item, rows[is_item] - targets.start
         vectors[is_item] = basis[items] * self._item_scales[items, None] * self._balance
+        if (new := self.new_items) is not None:
+            is_new = np.isin(rows, new.rows)
+            vectors[is_new] = new.vectors[np.searchsorted(new.rows, rows[is_new])]
         users = rows[is_user] - sources.start
         vectors[is_user] = self.user_vectors(interactions.histories(users))
         return vectors
 
     def tensors(self) -> dict[str, np.ndarray]:
         filter = self.filter
-        return {
-            "format": np.array([MODEL_FORMAT]),
+        tensors = {
+            "format": np.array([_PLAIN_FORMAT]),
             "basis": filter.basis,
             "reach": np.array(filter.reach),
             "scaling": np.array([*filter.scaling, filter.strongest]),
             **{f"lists_{k}": values for k, values in self.constants._asdict().items()},
             **{f"vectors_{k}": values for k, values in self.vector_constants._asdict().items()},
         }
+        if filter.trend is None and self.new_items is None:
+            return tensors
+        new = self.new_items
+        tensors["format"] = np.array([MODEL_FORMAT])
+        tensors["extras"] = np.array([filter.trend_power, len(new.rows) if new else 0], np.float64)
+        if filter.trend is not None:
+            tensors["trend"] = filter.trend
+        if new is not None:
+            tensors |= {f"new_{name}": values for name, values in new._asdict().items()}
+        return tensors
 
     @classmethod
     def of_tensors(cls, read: Callable[[str], np.ndarray], interactions: Interactions) -> "Model":
@@ -71,7 +104,14 @@ class Model:
         )
         reach = Reach(*read("reach").tolist())
         filter = Filter(interactions, Scaling(*powers), read("basis"), strongest, reach)
-        return cls(filter, lists, vectors)
+        power, new_items = (0, 0) if stored == _PLAIN_FORMAT else read("extras").tolist()
+        if power:
+            filter = replace(filter, trend_power=power, trend=read("trend"))
+        new = NewItems(*(read(f"new_{name}") for name in NewItems._fields)) if new_items else None
+        return cls(filter, lists, vectors, new)
+
+    def _queries(self, scorer: FilterScorer) -> Callable[[np.ndarray], np.ndarray]:
+        return lambda sources: self.user_vectors(scorer.histories_of(sources))
 
     @cached_property
     def _item_scales(self) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -46,6 +46,7 @@ class TunedFilter:
 
     filter: Filter
     constants: Constants
+    listed: np.ndarray | None = None  # bool by item: whether a list may hold it. Default: all.
 
     def user_vectors(self, histories: Histories) -> np.ndarray:
         """The last column weighs popularity, which is all that a user with no history gets."""
@@ -87,6 +88,8 @@ class TunedFilter:
         taste, share = vectors[0, :-1], vectors[0, -1]
         most_by_bands = np.linalg.norm(taste) * self._lengths
         known = by_hops + share * self.filter.popularity
+        if self.listed is not None:
+            known[~self.listed] = -np.inf
         known[excluded.rows[within(excluded.rows, range(count))]] = -np.inf
 
         def scores_and_bar(items: np.ndarray) -> tuple[np.ndarray, float]:
@@ -121,8 +124,10 @@ class TunedFilter:
         """All items' vectors, by the first item of each piece."""
         pieces = {}
         for items in runs_of_rows(range(len(self.filter.basis)), _ITEMS_A_PIECE):
-            no_bias = np.zeros(len(items), np.float32)
-            pieces[int(items[0])] = Panels(self.item_vectors(items), no_bias, simd_path(), 1)
+            bias = np.zeros(len(items), np.float32)
+            if self.listed is not None:
+                bias[~self.listed[items]] = -np.inf
+            pieces[int(items[0])] = Panels(self.item_vectors(items), bias, simd_path(), 1)
         return pieces
 
     @property
@@ -167,6 +172,14 @@ class FilterScorer:
         parts = in_blocks(lists_of, len(sources), threads, tuned.users_at_once)
         items, scores = map(np.concatenate, zip(*parts, strict=True))
         return Lists(np.where(items >= 0, items + np.int32(targets.start), items), scores)
+
+    def among(self, rows: np.ndarray) -> "FilterScorer":
+        targets = self.tuned.filter.interactions.relation.targets
+        listed = np.zeros(len(targets), bool)
+        listed[rows - targets.start] = True
+        if self.tuned.listed is not None:
+            listed &= self.tuned.listed
+        return replace(self, tuned=replace(self.tuned, listed=listed))
 
     def pairs(self, sources: np.ndarray, targets: np.ndarray, threads: int) -> np.ndarray:
         distinct, owners = np.unique(sources, return_inverse=True)

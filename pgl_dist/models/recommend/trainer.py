@@ -4,7 +4,7 @@ import logging
 from collections.abc import Generator, Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -20,7 +20,15 @@ from pgl_dist.models.recommend.filter import Filter, Scaling
 from pgl_dist.models.recommend.histories import Interactions
 from pgl_dist.models.recommend.keys import RecommenderConfig
 from pgl_dist.models.recommend.model import Model
-from pgl_dist.models.recommend.tuning import SCALINGS, Trial, Tuner, first_constants, make_folds
+from pgl_dist.models.recommend.new_items import described_items
+from pgl_dist.models.recommend.tuning import (
+    SCALINGS,
+    TREND_POWERS,
+    Trial,
+    Tuner,
+    first_constants,
+    make_folds,
+)
 from pgl_dist.progress import phase
 from pgl_dist.ranking.relation import choose_relation
 from pgl_dist.ranking.scorers import runs_of_rows
@@ -53,7 +61,8 @@ class RecommenderTrainer(Trainer):
         relation = choose_relation(whole, config.model_dump())
         # The filter scores no pair outside its relation, so no other is held out.
         keys = config.changed(target_relation=relation.name)
-        self._held = hold_out(whole, keys, self.seen, inputs.held_out)
+        table = inputs.objects.get("test_edges")
+        self._held = hold_out(whole, keys, self.seen, inputs.held_out, table=table)
         self._graph, self._test = self._held.known, self._held.test
         self.test_edges = self._test.wanted if self._test else None
         relation = replace(relation, graph=self._graph)
@@ -64,10 +73,18 @@ class RecommenderTrainer(Trainer):
                 "The graph has no node types, so any node may be recommended to any other. For a "
                 "log of users and items, set node_types=[user,item]."
             )
+        has_features = config.features or "features" in inputs.typed_keys
+        if has_features and not len(described_items(relation)):
+            raise UserError(
+                f"No {relation.target_type or 'node'} has features, and only those place new "
+                "items. Give the items' table as features=, or remove it."
+            )
         rows = len(relation.sources) + 2 * len(relation.targets)
         require_memory({"singular vectors": 8 * rows * config.embed_size}, "Lower embed_size.")
         self._interactions = Interactions(relation)
         self._scaling = SCALINGS[0]  # of the best trial so far
+        is_timed = "recent" in self._interactions.views
+        self._trend_power = TREND_POWERS[1] if is_timed and self._held.is_later else 0.0
         self._best: Trial | None = None  # after a resume it has no filters
         self._stalled = 0  # scalings in a row that have gained too little
         self._model: Model | None = None
@@ -112,6 +129,7 @@ class RecommenderTrainer(Trainer):
 
         self._model = Model.of_tensors(read, self._interactions)
         self._scaling = self._model.filter.scaling
+        self._trend_power = self._model.filter.trend_power
         self._stalled = int(read("stalled")[0])
         ndcg = float(read("valid_ndcg")[0])
         if ndcg >= 0:
@@ -133,22 +151,25 @@ class RecommenderTrainer(Trainer):
     def _tuner(self) -> Tuner:
         """It is given the training edges alone."""
         config, relation = self.config, self._interactions.relation
-        # With times, lists are for what comes next, unless the test itself is a random share.
-        by_time = "recent" in self._interactions.views
-        by_time &= not (config.holdout and config.holdout_by == "random")
-        folds = make_folds(relation, config.seed, by_time=by_time)
+        # The folds are drawn as the test is. With times and no test, lists are for what comes next.
+        by: Literal["random", "latest", "time"] = "time" if self._held.is_later else "latest"
+        is_random = bool(config.holdout) and config.holdout_by == "random"
+        if is_random or "recent" not in self._interactions.views:
+            by = "random"
+        folds = make_folds(relation, config.seed, by)
         if not folds:
             log.warning("There are too few edges to hold any out, so no constants are tuned.")
         return Tuner(folds, config.embed_size, config.seed, self._threads)
 
     def _try(self, scaling: Scaling) -> None:
         """Keeps the scaling if it is the best so far."""
-        filters = self._tuner.filters(scaling)
         if self._best is None:
-            trial = self._tuner.tune(filters, with_hops=True)
+            trial = self._tuner.first_trial()
+            self._trend_power = trial.filters[0].trend_power
         else:
+            filters = self._tuner.filters(scaling, self._trend_power)
             if not self._best.filters:  # the job has resumed
-                own = self._tuner.filters(self._scaling)
+                own = self._tuner.filters(self._scaling, self._trend_power)
                 self._best = self._tuner.trial(own, self._best.constants)
             start = first_constants(filters[0], with_hops=True)
             trial = self._tuner.challenge(self._best, filters, start)
@@ -159,7 +180,8 @@ class RecommenderTrainer(Trainer):
         """The best constants so far, on all the training edges."""
         if self._model is None:
             with phase("Fitting the filter and the vectors"):
-                self._model = self._tuned_model(self._best) if self._best else self._plain_model()
+                model = self._tuned_model(self._best) if self._best else self._plain_model()
+                self._model = model.with_new_items(self._threads)
         return self._model
 
     def _plain_model(self) -> Model:
@@ -179,4 +201,5 @@ class RecommenderTrainer(Trainer):
 
     def _filter(self, start: np.random.Generator | np.ndarray) -> Filter:
         rank = self.config.embed_size
-        return Filter.fit(self._interactions, self._scaling, rank, start, self._threads)
+        filter = Filter.fit(self._interactions, self._scaling, rank, start, self._threads)
+        return filter.with_trend(self._trend_power)

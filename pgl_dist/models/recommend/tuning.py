@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from pgl_dist.evaluation.holdout import latest_edges, random_edges, without
+from pgl_dist.evaluation.holdout import last_edges, latest_edges, random_edges, without
 from pgl_dist.evaluation.links import NDCG, ideal_dcg, recall_and_ndcg
 from pgl_dist.models.recommend.filter import HALF_HOP, HOP_TERMS, Constants, Filter, Scaling
 from pgl_dist.models.recommend.histories import Interactions
@@ -29,6 +29,9 @@ SCALINGS = (
 SHARE = 0.1  # of the training edges, in each fold
 _USERS, _EDGES, _MOST_FOLDS = 4000, 15_000, 5  # folds are added until there are that many of either
 _SHORTLIST, _TRIES = 96, 3
+# A fold after a cut-off is short, since it stands for the days until the next run.
+_SHARE_AFTER_CUT, _FEWEST_USERS_AFTER_CUTS = 0.05, 100
+TREND_POWERS = (0.0, 0.5, 1.0)
 
 
 @dataclass(frozen=True)
@@ -52,12 +55,17 @@ class Trial(NamedTuple):
     shortlists: Sequence[np.ndarray]  # by fold, int32 [users, n] rows, padded with -1
 
 
-def make_folds(relation: Relation, seed: int, *, by_time: bool) -> list[Fold]:
-    """Empty if the graph is too small to hold anything out."""
+def make_folds(
+    relation: Relation, seed: int, by: Literal["random", "latest", "time"]
+) -> list[Fold]:
+    """`by` is as the key holdout_by. Empty if the graph is too small to hold anything out."""
     folds: list[Fold] = []
-    for number in range(1 if by_time else _MOST_FOLDS):
+    whole = relation
+    for number in range(1 if by == "latest" else _MOST_FOLDS):
         random = generator(seed, "validation", number)
-        if by_time:
+        if by == "time":
+            choice = last_edges(relation, min(_SHARE_AFTER_CUT, 2 * _EDGES / whole.graph.num_edges))
+        elif by == "latest":
             choice = latest_edges(relation, SHARE)
         else:
             choice = random_edges(relation, SHARE, stream_key(seed, "validation", number))
@@ -73,6 +81,10 @@ def make_folds(relation: Relation, seed: int, *, by_time: bool) -> list[Fold]:
             folds.append(Fold(interactions, users, _interest(held, relation, interactions)[users]))
         if len(users) == room or sum(fold.wanted.nnz for fold in folds) >= _EDGES:
             break
+        if by == "time":  # the next fold is the stretch before this one
+            relation = interactions.relation
+    if by == "time" and sum(len(fold.users) for fold in folds) < _FEWEST_USERS_AFTER_CUTS:
+        return make_folds(whole, seed, "latest")
     return folds
 
 
@@ -110,14 +122,22 @@ class Tuner:
         self._folds, self._rank, self._seed, self._threads = folds, rank, seed, threads
         self.users = sum(len(fold.users) for fold in folds)
 
-    def filters(self, scaling: Scaling) -> list[Filter]:
+    def filters(self, scaling: Scaling, trend_power: float) -> list[Filter]:
         """By fold. Each starts from its own fold's first, since another's has seen its test."""
-        if scaling == SCALINGS[0]:
-            return self._first_filters
-        return [
-            Filter.fit(first.interactions, scaling, self._rank, first.basis, self._threads)
-            for first in self._first_filters
-        ]
+        filters = self._first_filters
+        if scaling != SCALINGS[0]:
+            rank, threads = self._rank, self._threads
+            filters = [Filter.fit(f.interactions, scaling, rank, f.basis, threads) for f in filters]
+        return [filter.with_trend(trend_power) for filter in filters]
+
+    def first_trial(self) -> Trial:
+        """Of the first scaling, at the best power of the trend if there are times."""
+        has_times = "recent" in self._folds[0].interactions.views
+        powers = TREND_POWERS if has_times else TREND_POWERS[:1]
+        start = first_constants(self._first_filters[0], with_hops=True)
+        trials = (self.trial(self.filters(SCALINGS[0], power), start) for power in powers)
+        best = max(trials, key=lambda trial: trial.ndcg)
+        return self.challenge(best, best.filters, start)
 
     def tune(self, filters: Sequence[Filter], *, with_hops: bool) -> Trial:
         start = first_constants(filters[0], with_hops=with_hops)

@@ -36,12 +36,14 @@ def untrained_loss(config: ResolvedSkipGram) -> float:
 
 def check_keys(config: ResolvedSkipGram, typed_keys: Collection[str]) -> None:
     for name in GNN_KEYS:
-        if getattr(config, name) not in (False, type(config).model_fields[name].default):
+        is_set = getattr(config, name) not in (False, type(config).model_fields[name].default)
+        # A table has left the config by now, for the graph.
+        if is_set or (name in ("features", "split") and name in typed_keys):
             raise UserError(
                 f"{name} has no effect on model={config.model}, which learns from the edges alone. "
                 "Remove it, or train a GNN. The vectors are scored by labels= and holdout=."
             )
-    for name in ("smooth_rounds", "smooth_hops", "smooth_detail", "link_score"):
+    for name in ("smooth_rounds", "smooth_hops", "link_score"):
         is_given = name in typed_keys and config.is_set(name) and getattr(config, name)
         if is_given and not config.smooths:
             raise UserError(f"{name} has no effect, since smoothing is turned off. Remove it.")

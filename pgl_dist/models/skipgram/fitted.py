@@ -1,11 +1,17 @@
-"""A finished skip-gram run's tables, and its score of a link."""
+"""A finished skip-gram run's tables, its score of a link, and its update."""
 
+from typing import TYPE_CHECKING
+
+from pgl_dist.graph.run_vectors import recorded_files
 from pgl_dist.models.skipgram.scorers import link_scorer
-from pgl_dist.models.skipgram.tables import CONTEXT_TABLE, NODE_TABLE, saved_table
+from pgl_dist.models.skipgram.tables import KEPT, KEPT_ROWS, run_tables, table_rows
 from pgl_dist.ranking.relation import Relation
 from pgl_dist.ranking.scorers import Scorer
 from pgl_dist.runs.fitted import FittedModel
 from pgl_dist.storage.chunks import Rows
+
+if TYPE_CHECKING:
+    from pgl_dist.runs.update_job import Change, UpdateJob
 
 
 class FittedSkipGram(FittedModel):
@@ -13,10 +19,24 @@ class FittedSkipGram(FittedModel):
         return link_scorer(self.run.config, relation.graph, self.run.vector_file, self.tables)
 
     def tables(self) -> list[Rows]:
-        """The node table, and the context table if the model has one."""
-        model = self.run.file("model")
-        names = [NODE_TABLE]
-        if any(model.glob(f"{CONTEXT_TABLE}_*")):
-            names.append(CONTEXT_TABLE)
-        blocks = range(self.run.config.num_emb_part)
-        return [saved_table(model, name, blocks, len(self.run.ids)) for name in names]
+        return run_tables(self.run)
+
+    def update(self, job: "UpdateJob") -> "Change":
+        from pgl_dist.runs.graph_update import GraphUpdate
+
+        update = GraphUpdate.of(self.run, job)
+        if not self.run.config.propagate:
+            from pgl_dist.models.skipgram.local_training import train_locally
+
+            return train_locally(update)
+        from pgl_dist.models.skipgram.local_smoothing import smooth_locally
+
+        local = smooth_locally(update)
+        update.begin()
+        shape = (update.graph.num_nodes, self.run.vector_file.columns)
+        job.folder.write_embeddings(shape, local.among_old(update))
+        rows = table_rows(self.run)
+        names = [file.removeprefix("model/") for file in recorded_files(self.run.path, "model")]
+        kept = {KEPT + name.removeprefix(KEPT): name for name in names if name != KEPT_ROWS}
+        update.finish({KEPT_ROWS: update.rows if rows is None else update.rows[rows]}, kept)
+        return update.change(local.drift, local.detached_nodes)

@@ -3,6 +3,8 @@
 import logging
 from typing import Any
 
+import numpy as np
+
 from pgl_dist.devices import cuda
 from pgl_dist.devices.host import default_threads
 from pgl_dist.distributed.group import Group
@@ -95,19 +97,20 @@ def settle_smoothing(config: ResolvedSkipGram) -> ResolvedSkipGram:
     """A run's config has rounds only if it smooths."""
     if not config.smooths:
         rounds = 0 if config.smooth_rounds == 0 else None
-        return config.changed(
-            propagate=False, smooth_rounds=rounds, smooth_hops=None, smooth_detail=None
-        )
+        return config.changed(propagate=False, smooth_rounds=rounds, smooth_hops=None)
     return config.changed(propagate=True, smooth_rounds=config.smooth_rounds or "auto")
 
 
-def make_sampler(graph: Graph, config: ResolvedSkipGram) -> TileSampler:
+def make_sampler(
+    graph: Graph, config: ResolvedSkipGram, around: np.ndarray | None = None
+) -> TileSampler:
+    """With `around`, walks start only at those rows, unless none of them can begin one."""
     if config.model == "line":
         from pgl_dist.models.skipgram.samplers.line import LineSampler
 
-        return LineSampler(graph, config)
+        return LineSampler(graph, config, around)
     if config.model == "metapath2vec":
         from pgl_dist.models.skipgram.samplers.metapath import MetapathSampler
 
-        return MetapathSampler(graph, config)
-    return DeepWalkSampler(graph, config)
+        return MetapathSampler(graph, config, around)
+    return DeepWalkSampler(graph, config, around)

@@ -5,10 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
+from pgl_dist.graph.run_vectors import run_has
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram
+from pgl_dist.runs.run import Run
 from pgl_dist.sampling.keys import stream_key
+from pgl_dist.storage.chunks import Rows
 from pgl_dist.storage.tensor_file import TensorFile
 from pgl_dist.tables.joined import JoinedRows, join_blocks
 from pgl_dist.tables.sharding import ReplicatedSharding, Sharding
@@ -16,6 +21,9 @@ from pgl_dist.tables.store import Array, Table, TableSpec, TableStore, block_nam
 
 # PGL's names.
 NODE_TABLE, CONTEXT_TABLE = "node_embedding", "v_node_embedding"
+# An update of a smoothed run trains no table. It keeps those of the last full run under this
+# prefix, with the run's row for each of their rows.
+KEPT, KEPT_ROWS = "full_run_", "full_run_rows"
 
 StoreClass = Callable[[TableSpec, Sharding, int], TableStore[Any]]
 
@@ -102,3 +110,19 @@ def initial_key(config: ResolvedSkipGram) -> int:
 def saved_table(folder: Path, table: str, blocks: range, rows: int) -> JoinedRows:
     """Some blocks of a table, from a checkpoint or from a run's model."""
     return join_blocks([TensorFile(folder / block_name(table, block)) for block in blocks], rows)
+
+
+def table_rows(run: Run) -> np.ndarray | None:
+    """A finished run's row for each row of its tables. None if they are the same."""
+    name = f"model/{KEPT_ROWS}"
+    return TensorFile(run.file(name)).read() if run_has(run.path, name) else None
+
+
+def run_tables(run: Run) -> list[Rows]:
+    """A finished run's node table, and its context table if the model has one."""
+    model, rows = run.file("model"), table_rows(run)
+    prefix, count = ("", len(run.ids)) if rows is None else (KEPT, len(rows))
+    names = [prefix + NODE_TABLE]
+    if any(model.glob(f"{prefix}{CONTEXT_TABLE}_*")):
+        names.append(prefix + CONTEXT_TABLE)
+    return [saved_table(model, name, range(run.config.num_emb_part), count) for name in names]

@@ -15,6 +15,7 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.evaluation import classification
 from pgl_dist.evaluation.classification import class_matrix, classify, scored_rows
 from pgl_dist.evaluation.held_out import HeldOut
+from pgl_dist.graph.graph import Graph
 from pgl_dist.models.skipgram.checks import check_keys, check_walks, untrained_loss
 from pgl_dist.models.skipgram.engines import make_engine, make_tables
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram, SkipGramConfig
@@ -39,6 +40,7 @@ from pgl_dist.models.skipgram.warm_start import rate_scale_tensors, warm_start
 from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.sampling.steps import count_steps
+from pgl_dist.sampling.tiles import TileSampler
 from pgl_dist.storage.chunks import RowArray
 from pgl_dist.tables.dealt import DealtTables
 from pgl_dist.tables.joined import JoinedRows
@@ -61,7 +63,7 @@ class SkipGramTrainer(Trainer):
         if not config.resume:  # a run that has begun goes on as it began
             check_keys(config, inputs.typed_keys)
         self.engine, self.operators = config.engine, config.operators
-        self._group = group
+        self._group, self._start = group, inputs.objects.get("init_from")
         with limited_to(config.memory_bytes):
             whole = group.first_on_each_host(lambda: load_dataset(config, inputs.graph))
         log.info("%s", whole)
@@ -71,7 +73,8 @@ class SkipGramTrainer(Trainer):
         if config.holds_edges_out or config.target_relation:
             from pgl_dist.evaluation.holdout import hold_out
 
-            self._held = hold_out(whole, config, self.seen, inputs.held_out)
+            table = inputs.objects.get("test_edges")
+            self._held = hold_out(whole, config, self.seen, inputs.held_out, table=table)
         self.test_edges = self._held.test.wanted if self._held.test else None
         self._graph = graph = self._held.trained_on
         self._lone = lone_nodes(graph)
@@ -80,7 +83,7 @@ class SkipGramTrainer(Trainer):
             config = settle_batch_size(config, graph, group.size)
         config = settle_metapaths(config, graph)
         check_sampler_room(graph)
-        self._sampler = sampler = make_sampler(graph, config)
+        self._sampler = sampler = self._make_sampler(graph, config)
         if config.epoch and not config.resume:
             config = check_walks(graph, sampler, config, inputs.typed_keys)
         self.config = config = settle_smoothing(config)
@@ -95,8 +98,7 @@ class SkipGramTrainer(Trainer):
         as_chosen = config.changed(sharding=layout.sharding) if group.size > 1 else config
         self._sharding = make_sharding(as_chosen, group)
         self._stores = make_tables(graph.num_nodes, config, self._sharding, layout)
-        if config.init_from:
-            warm_start(self._stores, graph, self._lone, config)
+        self._start_tables(config)
         rule = UpdateRule.of(config, self.steps_per_epoch)
         self._engine = make_engine(self._stores, sampler, rule, config, self._sharding)
         self._smoother = Smoother(graph, self._lone, config, layout)
@@ -174,6 +176,13 @@ class SkipGramTrainer(Trainer):
 
     def close(self) -> None:
         self._smoother.close()
+
+    def _make_sampler(self, graph: Graph, config: ResolvedSkipGram) -> TileSampler:
+        return make_sampler(graph, config)
+
+    def _start_tables(self, config: ResolvedSkipGram) -> None:
+        if config.init_from:
+            warm_start(self._stores, self._graph, self._lone, config, self._start)
 
     def _plain_vectors(self) -> PlainVectors:
         untrained = untrained_rows(

@@ -3,17 +3,20 @@
 import logging
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from pgl_dist.config.data import DataKeys
 from pgl_dist.errors import UserError
+from pgl_dist.graph.features import dense
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.ids import NodeIds
 from pgl_dist.models.skipgram.keys import SkipGramConfig
-from pgl_dist.models.skipgram.tables import NODE_TABLE
+from pgl_dist.models.skipgram.tables import NODE_TABLE, run_tables, table_rows
 from pgl_dist.runs.checkpoints import constant_tensors
 from pgl_dist.runs.run import load_run
-from pgl_dist.storage.chunks import RowArray, chunks, read_rows, row_runs, runs_of
+from pgl_dist.storage.chunks import ChosenRows, RowArray, chunks, read_rows, row_runs, runs_of
 from pgl_dist.tables.joined import join_blocks
 from pgl_dist.tables.store import Tables, TableView
 
@@ -34,10 +37,17 @@ class _Source:
     joins_orders: bool = False
 
 
-def warm_start(stores: Stores, graph: Graph, lone: np.ndarray, config: SkipGramConfig) -> None:
-    """A resumed job takes only the rows' rates, from its checkpoint, which has the tables too."""
+def warm_start(
+    stores: Stores, graph: Graph, lone: np.ndarray, config: SkipGramConfig, table: Any = None
+) -> None:
+    """A resumed job takes only the rows' rates, from its checkpoint, which has the tables too.
+
+    `table` has vectors by id, in the place of the file `init_from`.
+    """
     if not (config.resume and _resume_rate_scales(stores, Path(str(config.output)))):
-        _start_from_source(stores, graph, lone, config)
+        path = Path(str(config.init_from)).expanduser()
+        source = _open(path, config) if table is None else _of_table(table)
+        _start_from_source(stores, source, graph, lone, config)
 
 
 def rate_scale_tensors(stores: Stores) -> dict[str, np.ndarray]:
@@ -59,9 +69,8 @@ def _resume_rate_scales(stores: Stores, run: Path) -> bool:
 
 
 def _start_from_source(
-    stores: Stores, graph: Graph, lone: np.ndarray, config: SkipGramConfig
+    stores: Stores, source: _Source, graph: Graph, lone: np.ndarray, config: SkipGramConfig
 ) -> None:
-    source = _open(Path(str(config.init_from)).expanduser(), config)
     rows = graph.ids.rows_of(source.ids.values)  # by the source's row
     _check_fit(source, rows, graph, config)
     # Zeros stand for a node that no walk reached. Its row starts at random, as it did there.
@@ -90,23 +99,33 @@ def _start_from_source(
     )
 
 
+def _of_table(table: Any) -> _Source:
+    from pgl_dist.data.nodes.files import read_features
+
+    part = read_features(table, DataKeys())
+    vectors, ids = np.asarray(dense(part.values), np.float32), NodeIds(part.ids)
+    if not np.isfinite(vectors).all() or len(ids.values.unique()) < len(ids):
+        raise UserError("init_from: the table needs one row for each id, with no blank cell.")
+    return _Source(ids, vectors, [vectors])
+
+
 def _open(path: Path, config: SkipGramConfig) -> _Source:
     if not path.is_dir():
         from pgl_dist.runs.word2vec import read_word2vec
 
         ids, vectors = read_word2vec(path)
         return _Source(ids, vectors, [vectors])
-    from pgl_dist.models.skipgram.fitted import FittedSkipGram
-
     run = load_run(path)
-    if not isinstance(run.fitted, FittedSkipGram):
+    if run.config.trainer != "skipgram":
         return _Source(run.ids, run.vector_file, [run.vector_file])
     # Vectors that were smoothed or joined differ from their tables. Only a job that does the
     # same to the tables gets the same vectors back from them.
     smoothed, joined = run.config.propagate, run.config.order == "both"
     tables: list[RowArray] = [run.vector_file]
     if (smoothed, joined) in ((False, False), (config.smooths, config.joins_orders)):
-        tables = list(run.fitted.tables())
+        tables, rows = list(run_tables(run)), table_rows(run)
+        if rows is not None:  # the nodes that updates have added start as new ones do
+            return _Source(run.ids.take(rows), ChosenRows(run.vector_file, rows), tables)
     return _Source(run.ids, run.vector_file, tables, joined and not smoothed)
 
 

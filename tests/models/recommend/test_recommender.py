@@ -173,7 +173,12 @@ def test_an_untyped_log_is_typed_by_its_header_or_refused(write):
 
 @pytest.mark.parametrize(
     "keys",
-    [{"features": "f.csv"}, {"labels": "f.csv"}, {"split": [0.5, 0.2, 0.3]}, {"task": "link"}],
+    [
+        {"normalize_features": True},
+        {"labels": "f.csv"},
+        {"split": [0.5, 0.2, 0.3]},
+        {"task": "link"},
+    ],
     ids=str,
 )
 def test_keys_that_would_have_no_effect_are_refused(keys):

@@ -4,7 +4,6 @@ import pytest
 
 import pgl_dist
 from pgl_dist.models.skipgram.scorers import link_scorer
-from pgl_dist.runs.evaluate import evaluate_stored
 from pgl_dist.tables.joined import join_blocks
 from tests.support.graphs import graph_of
 
@@ -52,6 +51,4 @@ def test_a_small_graph_finds_its_links_better_than_by_the_dot_product():
     fitted = pgl_dist.train("fast", graph, **keys)
     dot = pgl_dist.train("fast", graph, link_score="dot", **keys)
     assert fitted.metrics["mrr"] > dot.metrics["mrr"] > 0.15
-    assert evaluate_stored(fitted.path, None)["mrr"] == pytest.approx(
-        fitted.metrics["mrr"], abs=1e-3
-    )
+    assert fitted.evaluate()["mrr"] == pytest.approx(fitted.metrics["mrr"], abs=1e-3)

@@ -10,7 +10,6 @@ from pgl_dist.distributed.fleet_group import FleetGroup
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import Stopped
 from pgl_dist.models.skipgram.replica import Replica, combine, touched_anywhere
-from pgl_dist.runs.evaluate import evaluate_stored
 from pgl_dist.training import loop
 from tests.support.ranks import on_ranks
 
@@ -78,7 +77,7 @@ def test_replicas_learn_as_one_rank_does():
     for name, keys in JOBS.items():
         many, one = pgl_dist.load_run(name), pgl_dist.train("deepwalk", **(SMALL | keys))
         # Scores come from rank 0's copy and the file from both ranks', so these must be one table.
-        assert evaluate_stored(many.path, None)["micro_f1"] == many.metrics["micro_f1"], name
+        assert many.evaluate()["micro_f1"] == many.metrics["micro_f1"], name
         assert many.metrics["micro_f1"] > max(0.8, one.metrics["micro_f1"] - 0.05), name
         assert many.result["loss"][-1] == pytest.approx(one.result["loss"][-1], rel=0.05), name
 

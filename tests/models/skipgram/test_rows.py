@@ -16,7 +16,6 @@ from pgl_dist.errors import UserError
 from pgl_dist.models.skipgram.keys import SkipGramConfig
 from pgl_dist.models.skipgram.layout import layouts
 from pgl_dist.models.skipgram.settings import settle
-from pgl_dist.runs.evaluate import evaluate_stored
 from pgl_dist.storage import chunks
 from pgl_dist.tables import deals
 from tests.support.ranks import finish, on_ranks, start_command
@@ -61,7 +60,7 @@ def test_dealt_rows_learn_as_one_rank_does_and_resume_on_any_ranks():
         many, one = pgl_dist.load_run(name), pgl_dist.train("deepwalk", **SMALL, **keys)
         assert many.result["table_layout"]["sharding"] == "rows"
         assert many.metrics["micro_f1"] > max(0.8, one.metrics["micro_f1"] - 0.03), name
-        assert evaluate_stored(many.path, None)["micro_f1"] == many.metrics["micro_f1"], name
+        assert many.evaluate()["micro_f1"] == many.metrics["micro_f1"], name
         assert {record["samples"] for record in many.history if record["kind"] == "epoch"} == {901}
     for name, expected in (("same", "unbroken"), ("gloo", "smoothed")):
         ours, theirs = (pgl_dist.load_run(one).embeddings for one in (name, expected))

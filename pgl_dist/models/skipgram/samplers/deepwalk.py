@@ -26,10 +26,12 @@ def default_pool(config: SkipGramConfig, window: int) -> int:
 
 
 class DeepWalkSampler:
-    def __init__(self, graph: Graph, config: ResolvedSkipGram) -> None:
+    def __init__(
+        self, graph: Graph, config: ResolvedSkipGram, around: np.ndarray | None = None
+    ) -> None:
         self.graph, self._config = graph, config
         self.biased = not (config.p or 1) == (config.q or 1) == 1
-        self.starts = graph.nodes
+        self.starts = graph.nodes if around is None or not len(around) else around
         self.layout = window_layout(
             config.walk_len, config.win_size, config.neg_pool, config.neg_num * config.neg_weight
         )

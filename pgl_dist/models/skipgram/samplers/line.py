@@ -13,13 +13,18 @@ from pgl_dist.sampling.tiles import TileLayout, Tiles
 class LineSampler:
     """Arcs are drawn by weight from the whole graph: a source by its summed weight, then a step."""
 
-    def __init__(self, graph: Graph, config: ResolvedSkipGram) -> None:
+    def __init__(
+        self, graph: Graph, config: ResolvedSkipGram, around: np.ndarray | None = None
+    ) -> None:
         self._config = config
         weights = node_weights(graph, power=1)
+        self.starts = graph.nodes  # only their number matters
+        if around is not None and weights[around].any():  # evenly, or hubs would take all draws
+            self.starts = around
+            weights = np.isin(graph.nodes, around) * (weights > 0) * 1.0
         self._sources = by_weight(weights / (weights.max() or 1))
         self._walker = Walker(graph.offsets, graph.neighbors, graph.weights, config.sample_workers)
         self._negatives = NegativeSampler(graph, config.neg_sample_type)
-        self.starts = graph.nodes  # only their number matters
 
         length, pool = config.walk_len, config.neg_pool
         dense = np.zeros((length, length + pool), np.float32)

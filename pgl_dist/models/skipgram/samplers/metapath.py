@@ -19,7 +19,9 @@ class MetapathSampler:
     its length, and its pool of negatives is divided among the metapath's types.
     """
 
-    def __init__(self, graph: Graph, config: ResolvedSkipGram) -> None:
+    def __init__(
+        self, graph: Graph, config: ResolvedSkipGram, around: np.ndarray | None = None
+    ) -> None:
         self._config, schema = config, MetapathSchema(graph)
         self._cycles = list(map(schema.cycle, config.metapaths or schema.default_metapaths()))
         self._walker = TypedWalker(
@@ -36,6 +38,8 @@ class MetapathSampler:
             self._first_rows[path] = walker.starts
         self._first_starts = np.cumsum([0, *map(len, self._first_rows)])
         self.starts = np.arange(self._first_starts[-1])
+        if around is not None and (near := np.isin(np.concatenate(self._first_rows), around)).any():
+            self.starts = self.starts[near]
 
         # By metapath, the type of each position of the walk, and of the pool.
         self._types = [np.resize(cycle.types, config.walk_len) for cycle in self._cycles]

@@ -1,0 +1,235 @@
+"""The update of a smoothed run: new vectors for the nodes around the new edges, and no others.
+
+Smoothing ends near a fixed point, at which a vector is an affine map of its neighbours' mean. That
+map is fitted to the old run. A new node gets its neighbours' mean through it. An old node moves
+towards its new neighbours, and passes that move on. Old nodes are never averaged anew: without
+whitening all rows, a dense graph would fall onto one direction within days.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pgl_dist._native.spectral import in_tiny_components
+from pgl_dist.graph.graph import Graph, out_weight
+from pgl_dist.graph.id_hashes import draws, id_hashes
+from pgl_dist.models.skipgram.smoothing import NARROWEST_WITH_POPULARITY, TINY_NODES
+from pgl_dist.runs.graph_update import GraphUpdate
+from pgl_dist.runs.update_job import drift_of
+from pgl_dist.sampling.blocks import arcs_into, offsets_of
+from pgl_dist.spectral.dense import scale_to_unit, serial_blas, transform
+from pgl_dist.spectral.means import both_ways
+from pgl_dist.spectral.sparse import SparseMatrix
+from pgl_dist.storage.chunks import row_runs
+
+_FITTED_ROWS_A_COLUMN = 32
+_RIDGE = 0.5  # draws the map towards the identity, which a small graph has too few rows to improve
+_SWEEPS = 2  # over the placed nodes, once each has a vector
+_DETACHED_SWEEPS = 8  # that turn random vectors into those of a detached component
+_MOST_HOPS = 64  # from a settled node. A new one that is farther counts as detached.
+# In a full run a move comes back through a node's neighbours and grows. These two stand for that.
+_NEW_EDGE_FACTOR, _PASSED_FACTOR = 2.0, 1.25
+_PASSING_HOPS, _LEAST_MOVE = 3, 0.02  # a smaller move of a vector of length 1 is not passed on
+_FEW_MOVES = 32  # their mean is mostly their own, and no shift that all share
+
+
+@dataclass(frozen=True)
+class LocalVectors:
+    rows: np.ndarray  # of the grown graph, ascending
+    vectors: np.ndarray
+    drift: float
+    detached_nodes: int
+
+    def among_old(self, update: GraphUpdate) -> Iterator[np.ndarray]:
+        """All the new run's vectors, in runs of rows."""
+        for run in row_runs(update.graph.num_nodes, 4 * self.vectors.shape[1], 1 / 8):
+            piece = _old_vectors(update, run)
+            own = slice(*np.searchsorted(self.rows, [run.start, run.stop]))
+            piece[self.rows[own] - run.start] = self.vectors[own]
+            yield piece
+
+
+class _Map:
+    """From a node's mean to its vector, both without the column of popularity."""
+
+    def __init__(self, graph: Graph, vectors: np.ndarray, threads: int) -> None:
+        self.width = width = vectors.shape[1] - (vectors.shape[1] >= NARROWEST_WITH_POPULARITY)
+        self._threads = threads
+        linked = np.flatnonzero(graph.outdegree())
+        count = min(len(linked), _FITTED_ROWS_A_COLUMN * width)
+        rows = np.sort(np.random.default_rng(0).choice(linked, count, replace=False))
+        whole = SparseMatrix(graph.offsets, graph.neighbors, graph.weights, graph.num_nodes)
+        means = _rows_of(whole, rows).row_means().multiply(vectors, threads)[:, :width]
+        scale_to_unit(means)
+        own = np.array(vectors[rows])
+        lengths = scale_to_unit(own[:, :width])
+        logs = np.log1p(graph.offsets[rows + 1] - graph.offsets[rows])
+        # The last column is this times the log of the degree, beside a length of 1.
+        self.popularity = float(own[:, -1].sum() / (lengths @ logs or 1))
+        own, centre, ridge = own[:, :width], means.mean(axis=0), _RIDGE * np.eye(width)
+        means -= centre
+        with serial_blas():
+            self._matrix = np.linalg.solve(means.T @ means + ridge, means.T @ own + ridge)
+            self._shift = (own.mean(axis=0) - centre @ self._matrix).astype(np.float32)
+
+    def of_means(self, links: SparseMatrix, vectors: np.ndarray) -> np.ndarray:
+        """For each row of `links`, by the `vectors` of its columns."""
+        means = links.multiply(vectors, self._threads)
+        scale_to_unit(means)
+        mapped = transform(means, self._matrix, self._threads) + self._shift
+        scale_to_unit(mapped)
+        return np.asarray(mapped)
+
+
+def smooth_locally(update: GraphUpdate) -> LocalVectors:
+    old, graph, added = map(both_ways, (update.old, update.graph, update.added))
+    mapping = _Map(old, update.run.embeddings, update.job.threads)
+    gained, weights = out_weight(added), out_weight(graph)
+
+    # The vectors of a tiny component are arbitrary, so they give way if it joins a larger one.
+    touched = np.flatnonzero(gained)
+    tiny = update.rows[_tiny_components(old, update.old_rows[touched])]
+    rows = np.union1d(touched, tiny)
+    vectors = np.ascontiguousarray(_old_vectors(update, rows)[:, : mapping.width])
+    is_kept = scale_to_unit(vectors) > 0
+    is_settled = is_kept & ~np.isin(rows, tiny)
+    # Every neighbour of an unsettled node is among `rows`, so its mean needs no other vector.
+    links = _among(graph, rows, ~is_settled)
+    is_kept[np.concatenate(_waves(links, is_settled))] = False
+    detached = _place(vectors, is_kept, links, mapping)
+    if len(detached):
+        hashes = id_hashes(graph.ids.take(rows[detached]))
+        _start_detached(vectors, detached, _rows_of(links, detached), hashes)
+
+    to_new = _among(added, rows, is_kept)
+    pulled = np.flatnonzero(np.diff(to_new.offsets))
+    new_weights = gained[rows[pulled]]
+    shares = _NEW_EDGE_FACTOR * new_weights
+    shares /= shares + (weights[rows[pulled]] - new_weights).clip(min=0)
+    moves = mapping.of_means(_rows_of(to_new, pulled), vectors) - vectors[pulled]
+    moves *= shares.astype(np.float32)[:, None]
+    moved = _passed_on(graph, weights, rows[pulled], moves, update.job.threads)
+
+    every = np.unique(np.concatenate([rows, *(some for some, _ in moved)]))
+    before = _old_vectors(update, every)
+    after = before.copy()
+    directions = after[:, : mapping.width]
+    scale_to_unit(directions)
+    directions[np.searchsorted(every, rows)] = vectors
+    for some, own in moved:
+        directions[np.searchsorted(every, some)] += own
+    scale_to_unit(directions)
+    if mapping.width < after.shape[1]:
+        after[:, -1] = mapping.popularity * np.log1p(graph.outdegree()[every])
+        scale_to_unit(after)
+    drift = drift_of(before, after).sum() / len(update.rows)
+    return LocalVectors(every, after, float(drift), len(detached))
+
+
+def _old_vectors(update: GraphUpdate, rows: slice | np.ndarray) -> np.ndarray:
+    """By rows of the grown graph. A new node has zeros."""
+    sources = update.old_rows[rows]
+    vectors = update.run.embeddings.take(sources, axis=0, mode="clip")
+    vectors[sources < 0] = 0
+    return np.asarray(vectors)
+
+
+def _place(
+    vectors: np.ndarray, is_kept: np.ndarray, links: SparseMatrix, mapping: _Map
+) -> np.ndarray:
+    """Gives a vector to each node that a kept one leads to, and returns those that are left."""
+    vectors[~is_kept] = 0
+    waves = _waves(links, is_kept)
+    for wave in waves[:-1]:
+        vectors[wave] = mapping.of_means(_rows_of(links, wave), vectors)
+    placed = np.concatenate(waves)
+    around = _rows_of(links, placed)
+    for _ in range(_SWEEPS if len(placed) else 0):
+        vectors[placed] = mapping.of_means(around, vectors)
+    return np.setdiff1d(np.flatnonzero(~is_kept), placed)
+
+
+def _passed_on(
+    graph: Graph, weights: np.ndarray, rows: np.ndarray, moves: np.ndarray, threads: int
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The rows and their moves, then those of each hop, in which a node takes its neighbours' mean
+    move. `weights` are the nodes' summed ones."""
+    moved = []
+    for hop in range(_PASSING_HOPS + 1):
+        # As whitening centres the rows, so that they do not all creep one way.
+        moves -= moves.sum(axis=0) / np.float32(len(moves) + _FEW_MOVES)
+        moved.append((rows, moves))
+        lengths = np.sqrt(np.einsum("ij,ij->i", moves, moves))
+        senders = np.flatnonzero(lengths > _LEAST_MOVE).astype(np.int32)
+        if hop == _PASSING_HOPS or not len(senders):
+            break
+        offsets, arcs = arcs_into(graph.offsets, rows[senders])
+        senders, receivers = np.repeat(senders, np.diff(offsets)), graph.neighbors[arcs]
+        shares = 1.0 if graph.weights is None else graph.weights[arcs]
+        shares = _PASSED_FACTOR * shares / weights[receivers].clip(min=np.finfo(np.float32).tiny)
+        is_reached = np.bincount(receivers, shares * lengths[senders]) > _LEAST_MOVE
+        order = np.flatnonzero(is_reached[receivers])
+        order = order[np.argsort(receivers[order], kind="stable")]
+        rows, counts = np.unique(receivers[order], return_counts=True)
+        values = shares[order].astype(np.float32)
+        passing = SparseMatrix(offsets_of(counts), senders[order], values, len(moves))
+        moves = passing.multiply(moves, threads)
+    return moved
+
+
+def _tiny_components(graph: Graph, rows: np.ndarray) -> np.ndarray:
+    """All nodes of the tiny components that have one of `rows`, in which -1 is no node."""
+    rows = rows[rows >= 0]
+    found = last = rows[in_tiny_components(graph.offsets, graph.neighbors, rows, TINY_NODES)]
+    while len(last):
+        last = np.setdiff1d(graph.neighbors[arcs_into(graph.offsets, last)[1]], found)
+        found = np.concatenate([found, last])
+    return found
+
+
+def _among(graph: Graph, rows: np.ndarray, wanted: np.ndarray) -> SparseMatrix:
+    """Means over the other `rows`, numbered by their places, for those that `wanted` marks."""
+    offsets, arcs = arcs_into(graph.offsets, rows[wanted])
+    owners = np.repeat(np.flatnonzero(wanted), np.diff(offsets))
+    places = np.full(graph.num_nodes, -1, np.int32)
+    places[rows] = np.arange(len(rows))
+    columns = places[graph.neighbors[arcs]]
+    weights = np.ones(len(arcs)) if graph.weights is None else graph.weights[arcs]
+    kept = (columns >= 0) & (columns != owners) & (weights > 0)
+    owners, weights = owners[kept], weights[kept]
+    shares = (weights / np.bincount(owners, weights)[owners]).astype(np.float32)
+    offsets = offsets_of(np.bincount(owners, minlength=len(rows)))
+    return SparseMatrix(offsets, columns[kept], shares, len(rows))
+
+
+def _rows_of(matrix: SparseMatrix, rows: np.ndarray) -> SparseMatrix:
+    offsets, entries = arcs_into(matrix.offsets, rows)
+    values = None if matrix.values is None else matrix.values[entries]
+    return replace(matrix, offsets=offsets, indices=matrix.indices[entries], values=values)
+
+
+def _waves(links: SparseMatrix, is_start: np.ndarray) -> list[np.ndarray]:
+    """The nodes that are one hop from a start, then two, and so on. The last wave is empty."""
+    owners = np.repeat(np.arange(links.shape[0]), np.diff(links.offsets))
+    is_reached, waves = is_start.copy(), []
+    for _ in range(_MOST_HOPS):
+        wave = np.unique(owners[is_reached[links.indices] & ~is_reached[owners]])
+        if not len(wave):
+            break
+        is_reached[wave] = True
+        waves.append(wave)
+    return [*waves, owners[:0]]
+
+
+def _start_detached(
+    vectors: np.ndarray, rows: np.ndarray, links: SparseMatrix, hashes: np.ndarray
+) -> None:
+    """Random vectors, averaged over neighbours. `hashes` are those of the rows' ids."""
+    keys = map(int, np.random.default_rng(0).integers(2**63, size=(vectors.shape[1],)))
+    own = np.column_stack([(draws(hashes, key) - 0.5).astype(np.float32) for key in keys])
+    for _ in range(_DETACHED_SWEEPS):
+        vectors[rows] = own
+        own += links.multiply(vectors)
+        scale_to_unit(own)
+    vectors[rows] = own
