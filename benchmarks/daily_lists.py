@@ -40,16 +40,18 @@ def update_beside_fit(data: Path, share: float, threads: int, folder: Path) -> N
     seconds = {
         k: measure([*job, f"threads={threads}"], UNCACHED).seconds for k, job in jobs.items()
     }
-    had = {
-        (f"user:{user}", f"item:{item}")
-        for user, item in zip(*rows.to_pydict().values(), strict=True)
-    }
+    had = set(zip(*rows.to_pydict().values(), strict=True))
+    wanted: dict[int, set[int]] = {}
+    for user, item in zip(*csv.read_csv(test).to_pydict().values(), strict=True):
+        wanted.setdefault(user, set()).add(item)
     old, table = pgl_dist.load_run(folder / "old"), []
     for name, title in (("update", "An update"), ("fit", "A new fit")):
         run = pgl_dist.load_run(folder / name)
-        owned = sum((user, item) in had for user, _, item, _ in run.recommend(top=TOP))
-        recall = run.evaluate(test)["recall@20"]
-        table.append([title, f"{seconds[name]:.2f}", recall, mean_cosine(old, run), owned])
+        lists = run.recommend(top=TOP).to_pandas("native")
+        pairs = list(zip(lists["id"].tolist(), lists["target"].tolist(), strict=True))
+        recall = sum(1 / len(wanted[u]) for u, i in pairs if i in wanted.get(u, ())) / len(wanted)
+        owned = sum(pair in had for pair in pairs)
+        table.append([title, f"{seconds[name]:.2f}", f"{recall:.4f}", mean_cosine(old, run), owned])
     header = ["", "Seconds", "Recall@20", "Cosine with the old vectors", "Listed items already had"]
     print_table(f"{data.name}, with its last {share:.0%} as new rows", header, table)
 

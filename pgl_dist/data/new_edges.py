@@ -16,7 +16,9 @@ from pgl_dist.data.notes import note
 from pgl_dist.data.pairs import checked_keys, keys_for_table, read_raw
 from pgl_dist.data.parts import concatenate
 from pgl_dist.data.raw import RawGraph, as_dictionary, repeated
-from pgl_dist.data.readers.objects import is_networkx
+from pgl_dist.data.readers.edge_list import open_edges, read_edge_list
+from pgl_dist.data.readers.formats import format_of
+from pgl_dist.data.readers.objects import is_networkx, is_table
 from pgl_dist.data.spec import Spec, table_keys
 from pgl_dist.data.tabular.frames import as_arrow
 from pgl_dist.data.tabular.opening import is_parquet
@@ -40,11 +42,13 @@ def read_new_edges(
     given = dict(given)
     relation = given.pop("relation", None)
     checked_keys(given)
-    parts = [
+    parts = _parts(as_arrow(source), graph.spec.get("edges", {}), relation)
+    if len(parts) > 1:  # on some days a relation has no rows, and Spark writes empty parts
+        parts = [part for part in parts if not _is_empty(part[1])] or parts
+    raw = concatenate(
         _read_part(part, str(part) if isinstance(part, Path) else where, graph, types, name, given)
-        for name, part in _parts(as_arrow(source), graph.spec.get("edges", {}), relation)
-    ]
-    raw = concatenate(parts)
+        for name, part in parts
+    )
     if not len(raw.sources):
         raise UserError(f"{where}: there are no edges. Each row needs a source and a target.")
     return raw
@@ -77,6 +81,23 @@ def _parts(source: Any, spec: Spec, relation: str | None) -> list[tuple[str | No
     else:
         raise UserError(f"{path} does not exist. Give a file of the new edges.")
     return [part for file in files for part in _parts(file, spec, relation)]
+
+
+def _is_empty(source: Any) -> bool:
+    if not isinstance(source, Path):
+        return is_table(source) and not len(source)
+    return _is_table_file(source, DataKeys()) and not open_edges(source, DataKeys()).sample
+
+
+def _is_table_file(path: Path, keys: DataKeys) -> bool:
+    return format_of(path, keys.format).read is read_edge_list
+
+
+def _begins_with_a_node(path: Path, keys: DataKeys, graph: Graph, types: list[str]) -> bool:
+    """Whether what looks like a header, as `ann,bob` does above `a1,b2`, has an id of the graph."""
+    titles = open_edges(path, keys).names if _is_table_file(path, keys) else None
+    ids = [prefix + title for title in titles or () for prefix in ("", *(f"{t}:" for t in types))]
+    return bool(ids) and bool((graph.ids.rows_of(ids) >= 0).any())
 
 
 def _read_part(
@@ -145,6 +166,9 @@ def _reading_keys(
     places = layout.get("places", {})
     if isinstance(source, Path) and not is_parquet(source):
         given = {**layout.get("dialect", {}), **given}
+        if places and not layout.get("names") and "header" not in given:
+            is_row = _begins_with_a_node(source, checked_keys(given), graph, types)
+            given = {**given, "header": False} if is_row else given
     values = keys_for_table(layout, source, given)
     if values is None:
         values = dict(given)
@@ -187,6 +211,8 @@ def _with_facts_of(
             raise UserError(f"{where}: the run's edges have no times. Remove time_column.")
     elif raw.times is None:
         raise lacks("times", "Name their column in time_column=.")
+    elif len(raw.times):
+        _refuse_other_unit(float(records.times[-1]), float(raw.times[0]), where)
     if records is None or records.relations is None:
         raw = replace(raw, relations=None)
     elif raw.relations is None:
@@ -202,6 +228,16 @@ def _with_facts_of(
             raise lacks("weights", advice)
         raw = replace(raw, weights=np.ones(len(raw.sources), np.float32))
     return raw
+
+
+def _refuse_other_unit(old: float, new: float, where: str) -> None:
+    """Unix times do not grow or shrink fiftyfold, unless they become milliseconds or days."""
+    low, high = sorted([old, new])
+    if high > 1e8 and 0 < low < high / 50:
+        raise UserError(
+            f"{where}: it has the time {new:.0f} where the run has times like {old:.0f}. Write "
+            "them in the same unit. Dates count as seconds since 1970."
+        )
 
 
 def _typed(column: pa.Array, kind: str, graph: Graph) -> pa.Array:

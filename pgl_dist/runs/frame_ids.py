@@ -1,5 +1,6 @@
 """Ids for a DataFrame, in the form in which they came, so that it joins the user's own tables."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,6 +21,7 @@ class IdForm:
     kinds: tuple[str, ...] = ()
     # By kind, or under None: whether they were integers. Text files do not say.
     were_integers: Mapping[str | None, bool] = field(default_factory=dict)
+    bare_kind: str = ""  # of an id that is written without one, as a given history's user is
 
     @classmethod
     def of_store(cls, facts: Mapping[str, Any]) -> "IdForm":
@@ -45,8 +47,10 @@ class IdForm:
 
         if not self.kinds:
             return None, self._values(ids, None)
-        parts = pc.split_pattern(ids, ":", max_splits=1)
-        kinds, bare = (pc.list_element(parts, place) for place in (0, 1))
+        known = "|".join(map(re.escape, self.kinds))
+        parts = pc.extract_regex(ids, f"^(?:(?P<kind>{known}):)?(?P<id>.*)$")
+        kinds, bare = (pc.struct_field(parts, name) for name in ("kind", "id"))
+        kinds = pc.if_else(pc.equal(kinds, ""), self.bare_kind, kinds)
         names = kinds.to_numpy(zero_copy_only=False)
         values = np.empty(len(ids), object)
         are_numbers = True

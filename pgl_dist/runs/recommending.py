@@ -119,7 +119,8 @@ class Recommending:
         listed = self._candidates(candidates)
         scorer = new.scorer if listed is None else new.scorer.among(listed)
         search = Search(scorer, users, self.relation.targets, new.seen.take, top, threads)
-        return search.answers(new.ids, self._run.ids, self._run.id_form)
+        form = replace(self._run.id_form, bare_kind=self.relation.source_type or "")
+        return search.answers(new.ids, self._run.ids, form)
 
     def new_vectors(self, history: Any, keys: Mapping[str, Any]) -> dict[str, np.ndarray]:
         new = self._fitted.new_sources(self.relation, history, keys)

@@ -88,3 +88,8 @@ def test_doctor(cli):
     code, out, _ = cli("doctor")
     assert code == 0, out
     assert "ok      2 ranks" in out
+
+
+def test_train_in_python_takes_the_config_first():
+    with pytest.raises(pgl_dist.UserError, match="Graph is not a config"):
+        pgl_dist.train(pgl_dist.generate_graph(nodes=20))

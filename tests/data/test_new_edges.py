@@ -33,6 +33,7 @@ def pairs_of(graph, rows):
         ("2 10\n10 9\n", "9 x\n", {}),
         ("7 8\n8 9\n", "007 7\n", {}),
         ("007 010\n010 011\n", "011 012\n", {}),
+        ("a1,b1\nb1,ann\n", "ann,cy\n" + "".join(f"a{k},b{k}\n" for k in range(2, 9)), {}),
         ("a b 2\nb c 1\n", "a b 0.5\nd a 3\nd a 1\n", {}),
         ("b,a,w,x\n1,2,3,4\n2,3,5,6\n", "3,1,7,8\n", {"columns": ["a", "b", "w"]}),
         ("user,item\n1,1\n2,1\n", "1,2\n3,1\n", {}),
@@ -82,6 +83,8 @@ def test_each_relation_has_its_own_file_or_table(write):
     )
     both = grown(graph, {"user-buy-item": [(2, 1)], "item-shop": np.array([[1, 2]])}).graph
     assert list(both.ids) == ["item:1", "shop:1", "shop:2", "user:1", "user:2"]
+    quiet = grown(graph, {"user-buy-item": write("none.csv", ""), "item-shop": [(1, 2)]})
+    assert quiet.added.num_edges == 1
     with pytest.raises(UserError, match="has no type 'brand'"):
         grown(graph, {"item-brand": [(1, 1)]})
 
@@ -91,6 +94,7 @@ def test_each_relation_has_its_own_file_or_table(write):
     [
         ("a b 2\nb c 1\n", {}, [("a", "c")], "have weights"),
         ("a,b,t\nx,y,1\ny,z,2\n", {"time_column": "t"}, [("x", "z")], "have times"),
+        ("a,b,t\nx,y,2024-01-02\n", {"time_column": "t"}, [("x", "z", 45384)], "the same unit"),
         (RATED, TYPED, [("cy", "tea")], "have ratings"),
         ("user,item,action\na,x,view\nb,x,buy\n", TYPED, [("c", "x")], "have relations"),
         ("007 010\n010 011\n", {}, [(7, 11)], "Keep the leading zeros"),

@@ -15,10 +15,11 @@ from pgl_dist.models.recommend.new_items import NewItems, WithNewItems, place_ne
 from pgl_dist.models.recommend.scorer import FilterScorer, TunedFilter
 from pgl_dist.ranking.relation import Relation, within
 from pgl_dist.ranking.scorers import Scorer
+from pgl_dist.spectral.dense import serial_blas
 from pgl_dist.storage.tensor_file import TensorFile
 from pgl_dist.storage.versions import NewerFormat
 
-# A model with neither a trend nor new items is stored in the plain format, which lacks both.
+# A model with no trend, no new items and no turn is stored in the plain format, which lacks them.
 MODEL_FORMAT, _PLAIN_FORMAT = 3, 2
 
 
@@ -28,6 +29,7 @@ class Model:
     constants: Constants  # of the lists
     vector_constants: Constants  # of the vectors, which have bands alone
     new_items: NewItems | None = None
+    turn: np.ndarray | None = None  # float32 [rank, rank]: a rotation of all the vectors
 
     @cached_property
     def tuned(self) -> TunedFilter:
@@ -52,8 +54,19 @@ class Model:
         )
         return self if new is None else replace(self, new_items=new)
 
+    def turned_onto(self, old: "Model", crossed: np.ndarray) -> "Model":
+        """With the vectors as near to those of `old` as a rotation brings them (Procrustes).
+
+        `crossed` is this basis, transposed, times the old one. Singular vectors of nearly equal
+        values turn freely between two fits, and the vectors would turn with them.
+        """
+        crossed = old._turned(self._balance[:, None] * crossed * old._balance)
+        with serial_blas():
+            left, _, right = np.linalg.svd(crossed.astype(np.float64))
+            return replace(self, turn=(left @ right).astype(np.float32))
+
     def user_vectors(self, histories: Histories) -> np.ndarray:
-        return self.filter.tastes(histories, self.vector_constants) / self._balance
+        return self._turned(self.filter.tastes(histories, self.vector_constants) / self._balance)
 
     def vectors(self, rows: np.ndarray) -> np.ndarray:
         """By row of the graph. A node on both sides gets its item vector, and on neither zeros."""
@@ -61,7 +74,9 @@ class Model:
         sources, targets = interactions.relation.sources, interactions.relation.targets
         vectors, is_item = np.zeros((len(rows), basis.shape[1]), np.float32), within(rows, targets)
         is_user, items = within(rows, sources) & ~is_item, rows[is_item] - targets.start
-        vectors[is_item] = basis[items] * self._item_scales[items, None] * self._balance
+        vectors[is_item] = self._turned(
+            basis[items] * self._item_scales[items, None] * self._balance
+        )
         if (new := self.new_items) is not None:
             is_new = np.isin(rows, new.rows)
             vectors[is_new] = new.vectors[np.searchsorted(new.rows, rows[is_new])]
@@ -79,11 +94,14 @@ class Model:
             **{f"lists_{k}": values for k, values in self.constants._asdict().items()},
             **{f"vectors_{k}": values for k, values in self.vector_constants._asdict().items()},
         }
-        if filter.trend is None and self.new_items is None:
+        if filter.trend is None and self.new_items is None and self.turn is None:
             return tensors
         new = self.new_items
         tensors["format"] = np.array([MODEL_FORMAT])
-        tensors["extras"] = np.array([filter.trend_power, len(new.rows) if new else 0], np.float64)
+        extras = [filter.trend_power, new is not None, self.turn is not None]
+        tensors["extras"] = np.array(extras, np.float64)
+        if self.turn is not None:
+            tensors["turn"] = self.turn
         if filter.trend is not None:
             tensors["trend"] = filter.trend
         if new is not None:
@@ -104,11 +122,17 @@ class Model:
         )
         reach = Reach(*read("reach").tolist())
         filter = Filter(interactions, Scaling(*powers), read("basis"), strongest, reach)
-        power, new_items = (0, 0) if stored == _PLAIN_FORMAT else read("extras").tolist()
+        power, has_new, has_turn = (0, 0, 0) if stored == _PLAIN_FORMAT else read("extras").tolist()
         if power:
             filter = replace(filter, trend_power=power, trend=read("trend"))
-        new = NewItems(*(read(f"new_{name}") for name in NewItems._fields)) if new_items else None
-        return cls(filter, lists, vectors, new)
+        new = NewItems(*(read(f"new_{name}") for name in NewItems._fields)) if has_new else None
+        return cls(filter, lists, vectors, new, read("turn") if has_turn else None)
+
+    def _turned(self, vectors: np.ndarray) -> np.ndarray:
+        if self.turn is None:
+            return vectors
+        with serial_blas():
+            return np.asarray(vectors @ self.turn)
 
     def _queries(self, scorer: FilterScorer) -> Callable[[np.ndarray], np.ndarray]:
         return lambda sources: self.user_vectors(scorer.histories_of(sources))

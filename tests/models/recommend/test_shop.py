@@ -63,8 +63,8 @@ def test_new_items_go_to_those_who_like_their_shelf_and_score_as_they_are_listed
     assert (new.id % 4 == new.target % 4).mean() > 0.9
     assert np.allclose(run.score(lists[["id", "target"]]).to_pandas().score, lists.score, 1e-4)
     assert int(run.neighbors("item:405", 1, type="item")[0].id[5:]) % 4 == 1
-    [(_, _, best, _)] = run.recommend_new({"zed": [2, 6]}, 1, candidates=range(400, 404))
-    assert best == "item:402"
+    best = run.recommend_new({"zed": [2, 6]}, 1, candidates=range(400, 404)).to_pandas()
+    assert best.loc[0, ["id", "kind", "target"]].tolist() == ["zed", "user", 402]
 
 
 def test_features_that_say_nothing_place_nothing():
