@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from pgl_dist.errors import UserError
 from pgl_dist.graph.ids import NodeIds
+from pgl_dist.runs.frame_ids import IdForm, Ids
 from pgl_dist.storage.chunks import row_runs
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class Predictions:
     kind: Kind
     names: tuple[str, ...]
     rows: dict[str, pa.Array] = field(default_factory=dict)
+    id_form: IdForm = field(default_factory=IdForm, repr=False)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -51,12 +53,20 @@ class Predictions:
             raise UserError(f"This model gives {self.kind} and no classes. They are in .values.")
         return self._labels(slice(None))
 
-    def to_pandas(self) -> "pd.DataFrame":
-        """The columns of `save`, indexed by id, as in `p.to_pandas().label`. It needs pandas."""
+    def to_pandas(self, ids: Ids = "auto") -> "pd.DataFrame":
+        """The columns of `save`, indexed by id, as in `p.to_pandas().label`. It needs pandas.
+
+        Args:
+            ids: As in `Run.to_pandas`.
+        """
         try:
             frame = pa.table(dict(self._piece(slice(0, len(self))))).to_pandas()
         except ModuleNotFoundError:
             raise UserError("to_pandas needs pandas: pip install pandas") from None
+        if not self.rows and self.id_form.is_native(ids):
+            kinds, frame["id"] = self.id_form.native(self.ids.text())
+            if kinds is not None:
+                frame.insert(0, "kind", kinds)
         return frame if self.rows else frame.set_index("id")
 
     def save(self, path: str | os.PathLike[str], *, raw_ids: bool = False) -> None:

@@ -7,6 +7,7 @@ import json
 import os
 import zipfile
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cached_property
 from importlib.util import find_spec
 from numbers import Integral
@@ -398,7 +399,8 @@ class Run:
             if nodes is not None or model is not None:
                 raise UserError("rows takes neither nodes nor model. Leave them out.")
             return self.fitted.predict_rows(as_arrow(rows), as_arrow(graph), keys, device)
-        return self.fitted.predict(as_arrow(graph), nodes, as_arrow(keys), device, model)
+        found = self.fitted.predict(as_arrow(graph), nodes, as_arrow(keys), device, model)
+        return replace(found, id_form=self.id_form)
 
     def update(
         self,

@@ -50,7 +50,8 @@ def load_whole(config: GnnKeys, inputs: Inputs, group: Group) -> JobData:
     if not graph.num_edges:
         raise UserError("The graph has no edges to learn from. Check dataset=.")
     seen = inputs.seen(config, graph)
-    held = hold_out(graph, config, seen, inputs.held_out, config.valid_holdout)
+    table = inputs.objects.get("test_edges")
+    held = hold_out(graph, config, seen, inputs.held_out, config.valid_holdout, table)
     group.wait()
     return JobData(graph, seen, held)
 

@@ -27,6 +27,11 @@ Record = Mapping[str, Any]
 _SCORE = re.compile(r"(^|_)(acc|accuracy|f1|auc|mrr)($|_)")
 
 _MOST_CLASSES = 100
+_RANKED_BY = {
+    "this run": "",
+    "popularity": "popularity_",
+    "recent popularity": "recent_popularity_",
+}
 _SETS = {"valid": "validation", "test": "test"}
 
 
@@ -238,7 +243,8 @@ def list_scores(metrics: Record, trainer: str) -> str:
         return ""
     rows = [
         [title, metrics[prefix + RECALL], metrics[prefix + NDCG]]
-        for title, prefix in (("this run", ""), ("popularity", "popularity_"))
+        for title, prefix in _RANKED_BY.items()
+        if prefix + RECALL in metrics
     ]
     warning = popularity_warning(metrics, trainer)
     return section(
