@@ -51,7 +51,7 @@ class EdgeSet:
     relation: str  # for a link, its column
     source: str
     target: str
-    sources: np.ndarray  # int32 rows
+    sources: np.ndarray  # int32 rows: of the node sets, or of a typed graph, which joins them
     targets: np.ndarray
 
     @property

@@ -22,6 +22,7 @@ from pgl_dist.storage.versions import RUN_FORMAT, read_run_marker, write_sealed
 from pgl_dist.training.resuming import refuse_changed_keys
 from pgl_dist.training.trainer import Inputs
 from pgl_dist.upgrade.earlier import Earlier
+from pgl_dist.upgrade.relations import with_shared_weights
 
 
 def earlier_keys(
@@ -98,6 +99,7 @@ def upgrade_in_place(run: Path) -> None:
 
 def resume_as_begun(config: RunKeys, inputs: Inputs, group: Group) -> tuple[RunKeys, Inputs]:
     """Makes a job go on with the run's first data and splits. Each rank calls it at each resume."""
+    config = with_shared_weights(config, inputs.folder.stored_keys())
     if not _began_earlier(inputs.folder.path):
         return config, inputs
     from pgl_dist.models.gnn.keys import GnnKeys

@@ -7,6 +7,7 @@ import numpy as np
 
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.errors import UserError
+from pgl_dist.models.gnn.arc_sets import ArcSets
 from pgl_dist.models.gnn.keys import Aggregation
 from pgl_dist.models.gnn.neighbor_sum import Arcs, NeighborSum
 from pgl_dist.models.gnn.ops.interface import Dropout, Ops, Tensor
@@ -44,6 +45,7 @@ class TensorBlock:
     """
 
     ops: Ops = PaddleOps()
+    in_sets: Tensor = None  # float32 [arcs, edge sets]: 1 where an arc is in a set
 
     def __init__(
         self,
@@ -161,7 +163,16 @@ class TensorBlock:
     def in_units(self, unit: float) -> "TensorBlock":
         """With weights and degrees divided by `weight_unit`."""
         into, out_of = self.in_degree / unit, self.out_degree / unit
-        return TensorBlock(self.sources, self.destinations, self.weights / unit, into, out_of)
+        block = TensorBlock(self.sources, self.destinations, self.weights / unit, into, out_of)
+        block.in_sets = self.in_sets
+        return block
+
+    def by_set(self) -> list["TensorBlock"]:
+        """A block for each edge set, whose `sum` is that set's part of this block's `mean`."""
+        shares = self.weights / paddle.gather(self.in_degree, self.destinations).clip(min=_TINY)
+        ends, degrees = (self.sources, self.destinations), (self.in_degree, self.out_degree)
+        sets = range(self.in_sets.shape[1])
+        return [TensorBlock(*ends, shares * self.in_sets[:, k], *degrees) for k in sets]
 
     def _reduce(self, x: Tensor, weights: Tensor, how: str = "sum") -> Tensor:
         out = reduce_arcs(x, self.sources, self.destinations, weights, how)
@@ -171,8 +182,10 @@ class TensorBlock:
 class KernelBlock(TensorBlock):
     """A TensorBlock that aggregates with `Ops`. Its tensors are made only if a model reads them."""
 
-    def __init__(self, block: Block, ops: Ops, exchange: Exchange | None = None) -> None:
-        self._block, self.ops, self._exchange = block, ops, exchange
+    def __init__(
+        self, block: Block, ops: Ops, exchange: Exchange | None = None, sets: ArcSets | None = None
+    ) -> None:
+        self._block, self.ops, self._exchange, self._sets = block, ops, exchange, sets
         self._completed = exchange is None
         self.rows = block.rows
 
@@ -233,6 +246,10 @@ class KernelBlock(TensorBlock):
         values = self.complete(values)
         scores = self.ops.affine(values, attention)
         return self.ops.attend(values, scores, Arcs.with_loops(self._block), dropout)
+
+    def by_set(self) -> list[TensorBlock]:
+        assert self._sets is not None
+        return [KernelBlock(each, self.ops) for each in self._sets.split(self._block)]
 
     def transforms_first(self, in_size: int, out_size: int) -> bool:
         if self._exchange:  # all ranks must choose alike, and narrow messages cost least to send

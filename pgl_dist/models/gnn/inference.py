@@ -83,7 +83,7 @@ class Inference:
         block = self._block(rows) if number < config.graph_layers else None
         if block is None:
             x = source.read(rows)
-        elif number == 0 and sums_first and config.sums_neighbors:
+        elif number == 0 and sums_first and config.sums_inputs_ahead:
             x, block = summed_inputs(config, block, source, self._threads), None
         else:
             x = source.read(block.rows)

@@ -129,6 +129,12 @@ class GnnKeys(FeatureKeys, LinkKeys, LearnerKeys, PartitionKeys):
         "Give every graph layer separate weights for a node's own row, and add the input of each "
         "hidden layer after the first to its output.",
     )
+    edge_sets: list[str] | None = key(
+        None,
+        "The edge sets that get weights of their own in each layer, named as user-buy-item, "
+        "paper-author or buy; or []. Default: the 16 largest, if the graph has several relations.",
+        max_length=1024,
+    )
     weight_unit: float | Literal["auto"] = key(
         "auto",
         "The edge weight that counts as one edge, which is what the loop that GCN and GAT add "
@@ -156,6 +162,16 @@ class GnnKeys(FeatureKeys, LinkKeys, LearnerKeys, PartitionKeys):
     def sums_neighbors(self) -> bool:
         """Whether a layer aggregates by a fixed sum, which can be taken before training."""
         return self.model in ("gcn", "sage") and self.aggregator != "pool"
+
+    @property
+    def sums_inputs_ahead(self) -> bool:
+        """Whether the first layer needs no more of its block than one fixed sum."""
+        return self.sums_neighbors and (self.preprocess or not self.edge_sets)
+
+    @property
+    def can_weigh_relations(self) -> bool:
+        """A preprocessed first layer has no arcs to tell apart."""
+        return self.built_in and self.graph_layers > self.preprocess
 
     @property
     def aggregation(self) -> Aggregation:
@@ -233,6 +249,11 @@ class GnnKeys(FeatureKeys, LinkKeys, LearnerKeys, PartitionKeys):
             raise ValueError(
                 f"num_linear={self.num_linear} leaves none of num_layers={self.num_layers} to use "
                 "the graph. Lower num_linear, or raise num_layers."
+            )
+        if self.edge_sets and not self.can_weigh_relations:
+            raise ValueError(
+                "edge_sets needs a built-in model, with a graph layer that is not preprocessed. "
+                "Set edge_sets=[]."
             )
         if self.num_layers == 1 and (self.skip_connection or self.norm != "none"):
             raise ValueError(

@@ -244,6 +244,7 @@ def _start_from(run: Run, model: Network) -> None:
     config, sizes = _stored(run)
     own = model.config
     pairs = {name: (getattr(config, name), getattr(own, name)) for name in _SHAPE_KEYS}
+    pairs["edge_sets"] = (config.edge_sets or [], own.edge_sets or [])
     pairs["the number of features"] = (sizes[0], model.in_size)
     pairs["the number of outputs"] = (sizes[1], model.out_size)
     pairs["regression"] = (config.predicts_numbers, own.predicts_numbers)

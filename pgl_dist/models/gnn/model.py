@@ -1,7 +1,7 @@
 """The built-in models: GCN, GraphSAGE, GAT and plain layers, their norms, and a stack of them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
 from typing import Any
@@ -174,6 +174,29 @@ class AttentionLayer(ParameterizedLayer):
         return context.affine(x, self.own_weight, self.bias, context.activation, out)
 
 
+class SetLayer(ParameterizedLayer):
+    """Adds a term for each edge set to another layer's output, as in R-GCN.
+
+    The other layer's weights serve all relations, so these start at zero and learn what differs.
+    """
+
+    def __init__(self, sets: int, in_size: int, out_size: int) -> None:
+        super().__init__()
+        weights = [self._parameter(np.zeros((in_size, out_size))) for _ in range(sets)]
+        self.weights = paddle.nn.ParameterList(weights)
+
+    def forward(self, x: Tensor | SparseRows, out: Tensor, context: LayerContext) -> Tensor:
+        ops, block = context.ops, context.block
+        assert block is not None
+        x = x if isinstance(x, SparseRows) else block.complete(x)
+        for weight, arcs in zip(self.weights, block.by_set(), strict=True):
+            if isinstance(x, SparseRows):
+                out = out + arcs.sum(block.complete(context.affine(x, weight)))
+            else:
+                out = ops.affine(arcs.sum(x), weight, addend=out)
+        return ops.activate(out, None, context.activation)
+
+
 class LayerNorm(ParameterizedLayer):
     def __init__(self, size: int) -> None:
         super().__init__()
@@ -253,6 +276,11 @@ class BuiltInModel(paddle.nn.Layer):  # type: ignore[name-defined]
         self.layers = paddle.nn.LayerList(
             [self._make_layer(i, inputs[i], outputs[i]) for i in range(config.num_layers)]
         )
+        by_set = range(config.preprocess, config.graph_layers) if config.edge_sets else ()
+        sets = len(config.edge_sets or ())
+        self.sets = paddle.nn.LayerDict(
+            {str(i): SetLayer(sets, inputs[i], outputs[i]) for i in by_set}
+        )
         make_norm = partial(BatchNorm, group=group) if config.norm == "batch" else LayerNorm
         normed = [] if config.norm == "none" else hidden
         self.norms = paddle.nn.LayerList([make_norm(size) for size in normed])
@@ -287,7 +315,12 @@ class BuiltInModel(paddle.nn.Layer):  # type: ignore[name-defined]
         normed = index < len(self.norms)
         last = Activation(True, dropout("hidden", 1)) if hidden and not skips else IDENTITY
         on_arcs = dropout("attention", config.attention_dropout)
-        out = self.layers[index](x, LayerContext(ops, block, IDENTITY if normed else last, on_arcs))
+        context = LayerContext(ops, block, IDENTITY if normed else last, on_arcs)
+        if str(index) in self.sets:
+            shared = self.layers[index](x, replace(context, activation=IDENTITY))
+            out = self.sets[str(index)](x, shared, context)
+        else:
+            out = self.layers[index](x, context)
         if normed:
             out = self.norms[index](out, ops, last, step is not None)
         if config.residual and hidden and index > 0 and out.shape[0]:

@@ -12,6 +12,7 @@ import numpy as np
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_runtime import seeded
 from pgl_dist.errors import UserError
+from pgl_dist.models.gnn.arc_sets import ArcSets
 from pgl_dist.models.gnn.blocks import Blocks, Exchange, KernelBlock, TensorBlock
 from pgl_dist.models.gnn.keys import GnnKeys, LearnerKeys
 from pgl_dist.models.gnn.neighbor_sum import in_units
@@ -74,6 +75,7 @@ class Network(Model):
     ) -> None:
         super().__init__(net, config, in_size, out_size, ops)
         self._rank = rank
+        self.arc_sets = ArcSets(config.edge_sets or [])  # whoever has the graph replaces this
         self.layer_wise = self.hook("layer") is not None
         self.widths = self._try_out()  # the columns of each layer's output, if it is `layer_wise`
 
@@ -137,7 +139,9 @@ class Network(Model):
         # Preprocessed features already hold the other ranks' rows.
         exchanges = [None if self.config.preprocess else exchange] + [exchange] * (len(blocks) - 1)
         return [
-            None if block is None else KernelBlock(in_units(block, unit), self.ops, fetch)
+            None
+            if block is None
+            else KernelBlock(in_units(block, unit), self.ops, fetch, self.arc_sets)
             for block, fetch in zip(blocks, exchanges, strict=True)
         ]
 
@@ -147,7 +151,7 @@ class Network(Model):
     def _try_out(self) -> list[int]:
         """Runs the model on a path, which shows its widths and any mistake in its shapes."""
         config, hops = self.config, self.config.graph_layers
-        blocks = [KernelBlock(_path(hops + 1 - index), self.ops) for index in range(hops)]
+        blocks = self._kernel_blocks([_path(hops + 1 - index) for index in range(hops)], None)
         x = self.ops.tensor(np.random.default_rng(0).random((2 + hops, self.in_size), np.float32))
         widths = []
         with paddle.no_grad():

@@ -13,6 +13,7 @@ from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.link_folder import write_links
+from pgl_dist.models.gnn.arc_sets import settle_sets
 from pgl_dist.models.gnn.buffers import BufferPool
 from pgl_dist.models.gnn.features.job import JobFeatures
 from pgl_dist.models.gnn.job_data import JobData
@@ -47,6 +48,8 @@ def job_keys(config: GnnKeys, schema: type[Resolved], inputs: Inputs, group: Gro
         _refuse_idle_keys(config, inputs.typed_keys)
         if config.init_from and config.weight_unit == "auto":
             settled["weight_unit"] = load_run(config.init_from).config.get("weight_unit", "auto")
+        if config.init_from and config.edge_sets is None:
+            settled["edge_sets"] = load_run(config.init_from).config.get("edge_sets") or []
     threads = config.threads or default_threads()
     return config.resolved(schema, **settled, device=group.device, threads=threads)
 
@@ -54,11 +57,15 @@ def job_keys(config: GnnKeys, schema: type[Resolved], inputs: Inputs, group: Gro
 def _refuse_idle_keys(config: GnnKeys, typed: Collection[str]) -> None:
     causes = {}
     if not config.uses_times:
-        causes["time_column"] = "a GNN uses times only to hold edges out, with holdout_by=time"
-    if not config.target_relation and config.relation_column != "none":
+        causes["time_column"] = (
+            "this GNN uses times only to hold edges out, with holdout_by=time. To predict from "
+            "earlier edges alone, use the recipe relational"
+        )
+    weighs_relations = config.can_weigh_relations and config.edge_sets != []
+    if not (weighs_relations or config.target_relation or config.relation_column == "none"):
         causes["relation_column"] = (
-            "a GNN uses relations only to hold edges out, with target_relation. To skip a column, "
-            "name the two ends in columns="
+            "all relations share this model's weights. To skip a column, name the two ends in "
+            "columns=. To give a model the columns of edges, use the recipe relational"
         )
     if config.task == "link":
         names = ("labels", "label_column", "label_type", "split", "split_seed")
@@ -104,6 +111,7 @@ class ScoredTrainer(Trainer):
     """Keeps the weights that score best, and stores the final scores."""
 
     config: LearnerKeys
+    scored_unit = "nodes"
 
     def __init__(self, learner: Learner[Any], scoring: Scoring, group: Group) -> None:
         if self.config.patience and not scoring.can_validate:
@@ -189,7 +197,13 @@ class ScoredTrainer(Trainer):
             if len(missed) > _NAMED_CLASSES:
                 names += f" and {len(missed) - _NAMED_CLASSES} more"
             advice = "" if self.config.class_weight else _RARE_ADVICE
-            log.warning("The model finds none of the %s nodes of class %s.%s", role, names, advice)
+            log.warning(
+                "The model finds none of the %s %s of class %s.%s",
+                role,
+                self.scored_unit,
+                names,
+                advice,
+            )
 
 
 class GnnTrainer(ScoredTrainer):
@@ -210,7 +224,8 @@ class GnnTrainer(ScoredTrainer):
         """A subclass sets `config` first. `weights` are of this rank's share of the arcs."""
         config = self.config
         unit = _typical_weight(weights, group) if config.weight_unit == "auto" else config.unit
-        self.config = config.changed(metric=scoring.metric, weight_unit=unit)
+        names, arc_sets = settle_sets(config, data.graph or data.loaded, group)
+        self.config = config.changed(metric=scoring.metric, weight_unit=unit, edge_sets=names)
         validates = scoring.can_validate and config.eval_every != 0
         self.data, self.seen, self._held = data.loaded, data.seen, data.held
         if data.held and data.held.test:
@@ -219,6 +234,7 @@ class GnnTrainer(ScoredTrainer):
         self.learns_labels = not data.held and (not config.learns_from_edges or validates)
         self.sample_unit = "arcs" if config.learns_from_edges else "nodes"
         super().__init__(graph_learner(self.config, in_size, task, inputs, group), scoring, group)
+        self.learner.model.arc_sets = arc_sets
 
     def begin(self, folder: RunFolder) -> None:
         self._features.save()

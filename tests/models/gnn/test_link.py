@@ -127,7 +127,7 @@ def test_three_ranks_score_as_one_does_and_as_a_plain_reference(cli):
         ("sage_sampled", {"split": [0.6, 0.2, 0.2]}, "Remove the key split"),
         ("gcn_link", {"labels": "labels.csv"}, "Remove the key labels"),
         ("gcn_link", {"time_column": "time"}, "Remove the key time_column"),
-        ("gcn_link", {"relation_column": "kind"}, "Remove the key relation_column"),
+        ("gcn_link", {"relation_column": "kind", "edge_sets": []}, "key relation_column"),
         ("gcn_link", {"dropout": 0.0, "input_dropout": 0.5}, "Remove the key input_dropout"),
         ("sage_unsupervised", {"neg_share": True}, "neg_share=false"),
     ],

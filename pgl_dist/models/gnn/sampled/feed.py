@@ -58,7 +58,7 @@ class Feed:
             self.hold(np.arange(layout.num_nodes, dtype=np.int32), config.data_device)
         # Dropout on the inputs must come before their sum, and a GPU sums faster than its host.
         drops_inputs = config.dropout and config.input_dropout
-        self._sums = group.device == "cpu" and config.sums_neighbors and not drops_inputs
+        self._sums = group.device == "cpu" and config.sums_inputs_ahead and not drops_inputs
         self._sums = self._sums and not holds_sparse_rows(self._inputs)  # their sums would be dense
 
     def fill_cache(self, size: str | float, steps_per_epoch: int) -> None:

@@ -38,6 +38,7 @@ def write_inference(run: Run, folder: Path, factory: ModelSource | None) -> None
         "names": names,
         "hops": model.config.graph_layers,
         "input_width": model.in_size,
+        "edge_sets": model.config.edge_sets or [],
         "decimal": reading.get("decimal"),
         "date_order": reading.get("date_order"),
         "blanks": sorted(NO_VALUE),
@@ -57,11 +58,12 @@ def _save_program(model: Any, kind: Kind, prefix: Path) -> None:
 
     # Left unconverted, the model is traced as it runs, with no rewriting of anybody's source.
     @paddle.jit.not_to_static
-    def compute(x: Any, sources: Any, destinations: Any, weights: Any) -> Any:
+    def compute(x: Any, sources: Any, destinations: Any, weights: Any, in_sets: Any = None) -> Any:
         zeros = paddle.zeros_like(x[:, 0])
         ends = (destinations.unsqueeze(1), sources.unsqueeze(1))
         degrees = [paddle.scatter_nd_add(zeros, end, weights) for end in ends]
         block = TensorBlock(sources, destinations, weights, *degrees)
+        block.in_sets = in_sets
         # Paddle refuses a program with an unused input, and a user's model may ignore the weights.
         unused = 0 * (degrees[0] + degrees[1]).unsqueeze(1)
         return finish(model.on_tensors([block] * hops, x)) + unused
@@ -74,17 +76,26 @@ def _save_program(model: Any, kind: Kind, prefix: Path) -> None:
         def forward(self, x: Any, sources: Any, destinations: Any, weights: Any) -> Any:
             return self.compute(x, sources, destinations, weights)
 
+    class ServedBySets(Served):
+        def forward(  # type: ignore[override]
+            self, x: Any, sources: Any, destinations: Any, weights: Any, in_sets: Any
+        ) -> Any:
+            return self.compute(x, sources, destinations, weights, in_sets)
+
+    sets = len(model.config.edge_sets or ())
     spec = paddle.static.InputSpec
     inputs = [
         spec([None, model.in_size], "float32", "x"),
         spec([None], "int64", "sources"),
         spec([None], "int64", "destinations"),
         spec([None], "float32", "weights"),
+        *([spec([None, sets], "float32", "in_sets")] if sets else []),
     ]
     try:
         with warnings.catch_warnings(), home_with(".cache/paddle"):  # where tracing writes its code
             warnings.simplefilter("ignore")
-            served = paddle.jit.to_static(Served(), input_spec=inputs, full_graph=True)
+            layer = ServedBySets() if sets else Served()
+            served = paddle.jit.to_static(layer, input_spec=inputs, full_graph=True)
             served.eval()
             paddle.jit.save(served, str(prefix))
     except Exception as error:

@@ -27,6 +27,7 @@ from pgl_dist.graph.arrow import from_texts, to_numbers
 from pgl_dist.graph.features import Matrix, dense
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.ids import NodeIds
+from pgl_dist.models.gnn.arc_sets import sets_to_predict_on
 from pgl_dist.models.gnn.features.fit import refuse_new_categories
 from pgl_dist.models.gnn.features.schema import FeatureSchema, NodeInputs, encode
 from pgl_dist.models.gnn.features.vectors import VECTORS_FILE, carried_vectors, inward
@@ -63,6 +64,8 @@ def predict(
     kind, names = output_kind(run, model.config)
     schema = FeatureSchema.of_run(run)
     graph = load_new_data(run, schema, source, keys)
+    if model.config.edge_sets:
+        model.arc_sets = sets_to_predict_on(graph, model.config.edge_sets)
 
     def inputs(rows: np.ndarray | None) -> Matrix:
         raw = _node_inputs(run, schema, graph, rows)

@@ -167,13 +167,24 @@ class Model:
             config.enable_use_gpu(256, gpu)
         self._predictor = inference.create_predictor(config)
 
-    def predict(self, sources: Any, targets: Any, features: Any, weights: Any = None) -> np.ndarray:
+    def predict(
+        self,
+        sources: Any,
+        targets: Any,
+        features: Any,
+        weights: Any = None,
+        relations: Any = None,
+        types: Any = None,
+    ) -> np.ndarray:
         """float32 [nodes, outputs]: probabilities, numeric targets or embeddings.
 
         Nodes are the rows of `features`, numbered from 0. Repeated edges merge. `features` is an
         array of the numeric columns, or a dict or DataFrame of columns by name, with None for a
         blank. With a table for each type it is {type: (rows, columns)}. For a model that was
         trained without features it is each node's row of input_vectors.npy.
+
+        A model with weights for each edge set needs what those are named by: each edge's
+        `relations`, and each node's `types` unless `features` gives them.
         """
         x = self._encode(features)
         sources, targets = np.asarray(sources, np.int64), np.asarray(targets, np.int64)
@@ -185,6 +196,7 @@ class Model:
         in_range = ((ends >= 0) & (ends < len(x))).all()
         if not (in_range and len(sources) == len(targets) == len(weights)):
             raise ValueError(f"each edge needs a weight, and two ends from 0 to {len(x) - 1}")
+        listed = sources, targets
         sources, targets, weights = _arcs(sources, targets, weights, self.schema["directed"])
         weights = weights if weighted else np.ones(len(sources))
         degrees = [
@@ -201,6 +213,12 @@ class Model:
             "destinations": np.append(targets, len(x)),
             "weights": np.append(weights, 1).astype(np.float32),
         }
+        if self.facts["edge_sets"]:
+            if types is None and isinstance(features, dict) and self._has_typed_tables:
+                types = np.empty(len(x), object)
+                for name, (rows, _) in features.items():
+                    types[rows] = name
+            inputs["in_sets"] = self._in_sets(sources << 32 | targets, *listed, relations, types)
         for name, values in inputs.items():
             self._predictor.get_input_handle(name).copy_from_cpu(values)
         self._predictor.run()
@@ -209,6 +227,28 @@ class Model:
         if not np.isfinite(scores).all():
             raise ValueError("a feature or a weight is far beyond those of training")
         return scores
+
+    @property
+    def _has_typed_tables(self) -> bool:
+        return any(table["node_type"] for table in self.schema["tables"])
+
+    def _in_sets(
+        self, arcs: np.ndarray, sources: np.ndarray, targets: np.ndarray, relations: Any, types: Any
+    ) -> np.ndarray:
+        """float32 [arcs + 1, edge sets], from the edges as they were listed. `arcs` ascend."""
+        known = self.facts["edge_sets"]
+        marks = np.zeros((len(arcs) + 1, len(known)), np.float32)
+        for starts, ends in [(sources, targets), (targets, sources)][: 2 - self.schema["directed"]]:
+            words = [] if relations is None else [relations]
+            if types is not None:
+                words = [np.asarray(types)[starts], *words, np.asarray(types)[ends]]
+            names = np.array(["-".join(map(str, each)) for each in zip(*words, strict=True)], str)
+            for number, name in enumerate(known if words else ()):
+                chosen = names == name
+                marks[np.searchsorted(arcs, starts[chosen] << 32 | ends[chosen]), number] = 1
+        if len(arcs) and not marks.any():
+            raise ValueError(f"give relations and types that name edge sets: {', '.join(known)}")
+        return marks
 
     def _encode(self, features: Any) -> np.ndarray:
         if not (tables := self.schema["tables"]):
