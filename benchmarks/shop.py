@@ -3,6 +3,7 @@
 A customer who gives a poor review, or buys poor products, soon orders less. Only the links show it.
 """
 
+import argparse
 from pathlib import Path
 from typing import Any
 
@@ -109,6 +110,8 @@ def _targets(day: int, buyers: np.ndarray, placed: np.ndarray) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    import sys
-
-    write_shop(shop(20_000), Path(sys.argv[1]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("rows", type=int, nargs="?", default=100_000)
+    options = parser.parse_args()
+    write_shop(shop(options.rows), options.folder)

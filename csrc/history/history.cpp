@@ -9,7 +9,7 @@
 namespace pgl {
 namespace {
 
-constexpr int64_t kGrain = 64;
+constexpr int64_t kGrain = 256;  // fewer parents are done sooner than a thread wakes
 
 }  // namespace
 

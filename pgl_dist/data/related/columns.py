@@ -49,8 +49,7 @@ def read_column(column: Column, cells: Cells, keys: DataKeys) -> np.ndarray:
     """The values, in the form that `Column` describes."""
     if column.kind == "category":
         cells = cells.without()
-        texts = cells.names().cast(pa.large_string())
-        places = to_numbers(pc.index_in(texts, from_texts(column.categories)))
+        places = to_numbers(pc.index_in(_category_names(cells), from_texts(column.categories)))
         return cells.by_row(np.where(places < 0, np.int32(len(column.categories)), places), -1)
     cells = cells.without(NO_VALUE)
     if column.kind == "date":
@@ -81,10 +80,15 @@ def _spelled(name: str, sample: Cells, cells: Cells, keys: DataKeys) -> Column |
 
 
 def _commonest(cells: Cells, fewest: int) -> list[str]:
-    names = cells.names().dictionary_encode()
+    names = _category_names(cells).dictionary_encode()
     codes = to_numbers(names.indices)[cells.codes[cells.codes >= 0]]
     counts = np.bincount(codes, minlength=len(names.dictionary))
     places = np.flatnonzero(counts >= fewest)
-    texts = names.dictionary.take(places).cast(pa.large_string()).to_pylist()
+    texts = names.dictionary.take(places).to_pylist()
     ranked = sorted(zip((-counts[places]).tolist(), texts, strict=True))
     return [text for _, text in ranked[:MOST_CATEGORIES]]
+
+
+def _category_names(cells: Cells) -> pa.Array:
+    """In lower case, since each program has its own way to write True."""
+    return pc.utf8_lower(cells.names().cast(pa.large_string()))

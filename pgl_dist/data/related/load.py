@@ -19,7 +19,7 @@ from pgl_dist.data.tabular.names import ROW_INDEX
 from pgl_dist.data.tabular.table import plain_name
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
-from pgl_dist.graph.sets import NodeSet, Sets, Targets
+from pgl_dist.graph.sets import Column, NodeSet, Sets, Targets
 
 _FEWEST_ROWS = 5  # that share a category
 _LOOKUP_ROWS = 50  # in so small a table each name is a category, as in a table of order states
@@ -66,6 +66,9 @@ def load_newer(
         columns = stored.nodes[name].columns
         values = tuple(read_column(each, frame.cells(each.name), keys) for each in columns)
         nodes[name] = replace(nodes[name], columns=columns, values=values)
+        for column, old, new in zip(columns, stored.nodes[name].values, values, strict=True):
+            if column.kind == "category" and _known(column, new) < _known(column, old) / 10:
+                warn(f"{frame.where}: nearly all values of '{column.name}' are new to the model.")
     return replace(stored, nodes=nodes, edges=edges)
 
 
@@ -91,6 +94,12 @@ def with_asked_rows(
         sets = _appended(sets, frame, [spec.label, *spec.hide], keys, drop_broken)
     written = {name: frame.cells(name).written() for name in (*named, spec.time) if name}
     return replace(sets, targets=Targets(spec.table, rows, times)), written
+
+
+def _known(column: Column, codes: np.ndarray) -> float:
+    """The share of the filled cells that have one of the column's categories."""
+    filled = codes[codes >= 0]
+    return float((filled < len(column.categories)).mean()) if len(filled) else 1.0
 
 
 def _are_new_rows(frame: Frame, database: Database, nodes: NodeSet) -> bool:

@@ -31,6 +31,7 @@ _BEGINNING = Pattern("(.* )?(creat|sign|regist|join|start|open|plac|order|post|e
 # Such a date says nothing of when its row came to be.
 _OTHER_DATE = Pattern("(.* )?(dob|birth|born|end|expir|due|updat|modif|last|cancel|clos|delet).*")
 _KEY = Pattern("(.* )?(key|code|no|number|sku|ref)")
+_FEW_VALUES = 10
 _FOUND = 0.9  # of a link's distinct values, so that a few broken rows do not hide it
 
 
@@ -132,7 +133,8 @@ def _key(table: str, frame: Frame, frames: dict[str, Frame]) -> str | None:
             return int(is_first and (is_shared or _names_table(column, table)))
         if _names_table(column, table) or plain_name(column) == "id":
             return 3 + is_id
-        if any(_names_table(column, other) for other in frames):
+        is_end = any(end.fullmatch(plain_name(column)) for end in (names.SOURCE, names.TARGET))
+        if is_end or any(_names_table(column, other) for other in frames):
             return 0  # it is a link, though no two rows share it
         return 1 + is_id
 
@@ -175,7 +177,9 @@ def _linked(
     holders = [other for other in key_of if _share_found(cells, ids[other]) >= _FOUND]
     if not all(text.isdecimal() for text in _sample(cells)):
         return holders[0] if len(holders) == 1 else None
-    if not is_role and not re.search(r"(er|or|ee) id$", words):
+    if not (is_role or re.search(r"(er|or|ee) id$", words)):
+        return None
+    if not is_id and len(cells.values.unique()) <= _FEW_VALUES:  # as 0 and 1 under `left`
         return None
     people = [other for other in holders if names.side_of(other) == "user" or "account" in other]
     if re.search("parent|manager|supervisor|previous", words) and table in holders:

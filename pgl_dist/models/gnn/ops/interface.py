@@ -1,5 +1,6 @@
 """The differentiable operations that layers are made of."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -8,6 +9,8 @@ import numpy as np
 from pgl_dist.models.gnn.neighbor_sum import Arcs, NeighborSum
 
 Tensor = Any
+Shapes = Mapping[str, tuple[int, ...]]
+Function = Callable[["Ops", Mapping[str, Tensor]], Tensor]
 
 
 class Dropout(NamedTuple):
@@ -59,6 +62,9 @@ class Ops(Protocol):
 
     def array(self, tensor: Tensor) -> np.ndarray:
         """On a CPU the result may share the tensor's memory."""
+
+    def call(self, function: Function, flat: Tensor, shapes: Shapes) -> Tensor:
+        """Gives `function` the pieces of `flat` by name. It may use only the Ops it is given."""
 
     def affine(
         self,

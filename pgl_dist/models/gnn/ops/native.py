@@ -1,7 +1,9 @@
 """The operations on a CPU: csrc/gnn, run on the tensors' own memory."""
 
+import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +21,9 @@ from pgl_dist.models.gnn.ops.interface import (
     Activation,
     AdamStep,
     Dropout,
+    Function,
     Runs,
+    Shapes,
     Tensor,
 )
 
@@ -94,6 +98,31 @@ class NativeOps:
     def __init__(self, threads: int) -> None:
         self._kernels = Kernels(simd_path(), threads)
 
+    def _apply(self, forward: Forward, *inputs: Tensor | None) -> Tensor:
+        return _OnArrays.apply(forward, *inputs)
+
+    def call(self, function: Function, flat: Tensor, shapes: Shapes) -> Tensor:
+        """As one node of Paddle's autograd, each of which costs as much as a small product."""
+
+        def forward(flat: np.ndarray) -> Result:
+            tape, weights, start = _Tape(self._kernels), {}, 0
+            for name, shape in shapes.items():
+                weights[name] = _Value(flat[start : start + math.prod(shape)].reshape(shape), True)
+                start += math.prod(shape)
+            out = function(tape, weights)
+            # The steps refer to their tape. If it kept them, that cycle would hold their arrays.
+            steps, tape.steps = tape.steps, []
+
+            def backward(gradient: np.ndarray, _: list[bool]) -> Gradients:
+                out.gradient = gradient
+                while steps:
+                    steps.pop().pass_back()
+                return (np.concatenate([each.gradient for each in weights.values()], axis=None),)
+
+            return out.array, backward
+
+        return self._apply(forward, flat)
+
     def affine(
         self,
         x: Tensor,
@@ -130,7 +159,7 @@ class NativeOps:
 
             return out, backward
 
-        return _OnArrays.apply(forward, x, weight, bias, addend)
+        return self._apply(forward, x, weight, bias, addend)
 
     def activate(self, x: Tensor, bias: Tensor | None, activation: Activation) -> Tensor:
         def forward(x: np.ndarray, bias: np.ndarray | None) -> Result:
@@ -139,15 +168,13 @@ class NativeOps:
             deactivate = self._deactivator(activation, out, bias is not None)
             return out, lambda gradient, _: deactivate(gradient)
 
-        return _OnArrays.apply(forward, x, bias)
+        return self._apply(forward, x, bias)
 
     def neighbor_sum(self, x: Tensor, terms: NeighborSum, concat_self: bool) -> Tensor:
         def backward(gradient: np.ndarray, _: list[bool]) -> Gradients:
             return (terms.backward(self._kernels, gradient, concat_self),)
 
-        return _OnArrays.apply(
-            lambda x: (terms.forward(self._kernels, x, concat_self), backward), x
-        )
+        return self._apply(lambda x: (terms.forward(self._kernels, x, concat_self), backward), x)
 
     def neighbor_max(self, x: Tensor, arcs: Arcs) -> Tensor:
         def forward(x: np.ndarray) -> Result:
@@ -161,7 +188,7 @@ class NativeOps:
 
             return out, backward
 
-        return _OnArrays.apply(forward, x)
+        return self._apply(forward, x)
 
     def summarize(self, x: Tensor, runs: Runs) -> Tensor:
         def forward(x: np.ndarray) -> Result:
@@ -180,7 +207,7 @@ class NativeOps:
 
             return out, backward
 
-        return _OnArrays.apply(forward, x)
+        return self._apply(forward, x)
 
     def attend(self, values: Tensor, scores: Tensor, arcs: Arcs, dropout: Dropout | None) -> Tensor:
         def forward(values: np.ndarray, scores: np.ndarray) -> Result:
@@ -196,7 +223,7 @@ class NativeOps:
 
             return out, backward
 
-        return _OnArrays.apply(forward, values, scores)
+        return self._apply(forward, values, scores)
 
     def layer_norm(self, x: Tensor, gain: Tensor) -> Tensor:
         def forward(x: np.ndarray, gain: np.ndarray) -> Result:
@@ -211,7 +238,7 @@ class NativeOps:
 
             return out, backward
 
-        return _OnArrays.apply(forward, x, gain)
+        return self._apply(forward, x, gain)
 
     def cross_entropy(
         self, logits: Tensor, labels: np.ndarray, scale: float
@@ -253,3 +280,37 @@ class NativeOps:
             return gradient, sums[0] if biased else None
 
         return deactivate
+
+
+@dataclass(eq=False)
+class _Value:
+    array: np.ndarray
+    needs_gradient: bool = False
+    gradient: Any = None
+
+
+class _Step(NamedTuple):
+    out: _Value
+    back: Callable[[np.ndarray, list[bool]], Gradients]
+    inputs: Sequence[_Value | None]
+
+    def pass_back(self) -> None:
+        needed = [x is not None and x.needs_gradient for x in self.inputs]
+        for x, to_x in zip(self.inputs, self.back(self.out.gradient, needed), strict=True):
+            if x is not None and x.needs_gradient:
+                x.gradient = to_x if x.gradient is None else x.gradient + to_x
+
+
+class _Tape(NativeOps):
+    """The same operations on `_Value`s. It notes each one, for a backward pass without Paddle."""
+
+    tensor = staticmethod(_Value)
+
+    def __init__(self, kernels: Kernels) -> None:
+        self._kernels = kernels
+        self.steps: list[_Step] = []
+
+    def _apply(self, forward: Forward, *inputs: _Value | None) -> _Value:
+        out, back = forward(*(x and x.array for x in inputs))
+        self.steps.append(_Step(_Value(out, True), back, inputs))
+        return self.steps[-1].out

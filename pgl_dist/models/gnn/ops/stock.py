@@ -16,7 +16,9 @@ from pgl_dist.models.gnn.ops.interface import (
     Activation,
     AdamStep,
     Dropout,
+    Function,
     Runs,
+    Shapes,
     Tensor,
 )
 
@@ -52,6 +54,11 @@ class PaddleOps:
 
     def array(self, tensor: Tensor) -> np.ndarray:
         return np.asarray(tensor.numpy())
+
+    def call(self, function: Function, flat: Tensor, shapes: Shapes) -> Tensor:
+        pieces = paddle.split(flat, [int(np.prod(shape)) for shape in shapes.values()])
+        named = zip(shapes, pieces, strict=True)
+        return function(self, {name: piece.reshape(shapes[name]) for name, piece in named})
 
     def affine(
         self,
@@ -166,6 +173,8 @@ class PaddleOps:
         if not len(arcs.sources):
             return _Zeros.apply((count, x.shape[1]), x)
         sources, destinations, weights = self._ends(arcs, x.shape[1])
+        if count > x.shape[0]:  # the result has as many rows as the input
+            x = paddle.concat([x, paddle.zeros([count - x.shape[0], x.shape[1]], "float32")])
         return reduce_arcs(x, sources, destinations, weights, how)[:count]
 
 

@@ -18,8 +18,9 @@ SCALES_FORMAT = 1
 Scales = dict[str, Any]  # JSON: a curve or a number, by the name of what it scales
 _FITTED_ROWS = 200_000
 _LINEAR_RANGE = 6.0  # in standard deviations
+_GRID = 4096
 _DAY = 86_400
-_CYCLES = (_DAY, 7 * _DAY, 365.2425 * _DAY)
+_CYCLES = (_DAY, 7 * _DAY)
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,7 @@ class Encoded:
     """A `Drawn`, as a model takes it."""
 
     numbers: np.ndarray  # float32 [rows, columns]
-    codes: np.ndarray  # int32 [rows, columns of categories], numbered through the branch
-    categories: NeighborSum  # sums the rows of a matrix that `codes` name
+    categories: NeighborSum  # sums a vector for each of a row's categories
     runs: Runs
     below: list["Encoded"]
 
@@ -63,12 +63,29 @@ class _Table:
         self.codes = _side_by_side(codes, nodes.size + 1, np.int32)
 
 
+class _AgeCurve:
+    """A curve of quantiles, looked up on a grid of logarithms, which is faster than a search."""
+
+    def __init__(self, knots: list[float], scores: list[float]) -> None:
+        self._floor = knots[-1] * 1e-6 or 1.0  # gives an age of 0 a logarithm
+        self._low, high = np.log(np.add([knots[0], knots[-1]], self._floor))
+        self._step = max(high - self._low, 1e-9) / (_GRID - 1)
+        ages = np.exp(self._low + self._step * np.arange(_GRID)) - self._floor
+        self._scores = np.append(np.interp(ages, knots, scores), 0).astype(np.float32)
+
+    def __call__(self, ages: np.ndarray) -> np.ndarray:
+        """0 for NaN."""
+        places = ((np.log(ages + self._floor) - self._low) / self._step + 0.5).clip(0, _GRID - 1)
+        return self._scores.take(np.fmin(places, _GRID).astype(np.intp))
+
+
 class Encoder:
     """Scales that depend on the sampled rows are fitted by the first batch that needs them."""
 
     def __init__(self, sets: Sets, scales: Scales, hidden: Collection[str]) -> None:
         """A target does not see the `hidden` columns of its own row."""
         self._sets, self.scales, self._hidden = sets, scales, hidden
+        self._curves: dict[str, _AgeCurve] = {}
         self._tables = {name: _Table(nodes, scales) for name, nodes in sets.nodes.items()}
 
     def encode(self, root: Drawn) -> Encoded:
@@ -99,19 +116,15 @@ class Encoder:
             numbers += self._calendar(root.times)
         else:
             numbers.append(np.log1p(drawn.chosen.places, dtype=np.float32) / 2 - 1)
-        for number, below in enumerate(drawn.below):
-            logs = np.log1p(below.chosen.counts, dtype=np.float32)
-            shift, scale = self._moments(f"{path}/{number} count", logs)
-            numbers += [(logs - shift) / scale, below.chosen.counts == 0]
+        for number, counts in enumerate(each.chosen.counts for each in drawn.below):
+            logs = np.log1p(counts, dtype=np.float32)
+            shift, scale = self._moments(f"{path} count {number}", logs)
+            numbers += [(logs - shift) / scale, counts == 0]
         joined = _side_by_side(codes, count, np.int32)
         offsets = np.arange(count + 1) * joined.shape[1]
-        sums = NeighborSum(
-            Arcs(offsets, joined.ravel(), None, size), None, np.ones(count, "f"), None
-        )
         return Encoded(
             _side_by_side(numbers or [np.zeros(count)], count, np.float32),
-            joined,
-            sums,
+            _picking(offsets, joined.ravel(), size),
             Runs(drawn.chosen.offsets, drawn.chosen.weights),
             [self._encode(each, root, f"{path}/{k}") for k, each in enumerate(drawn.below)],
         )
@@ -139,10 +152,10 @@ class Encoder:
         return numbers, codes, sizes
 
     def _calendar(self, times: np.ndarray) -> list[np.ndarray]:
-        """The time of the day, the week and the year, where training saw the whole cycle."""
+        """The time of the day and of the week, for targets that come at all hours."""
         if "cycles" not in self.scales:
-            whole = (c for c in _CYCLES if self._sets.dated and np.ptp(times) > 2 * c)
-            self.scales["cycles"] = [c for c in whole if len(np.unique(times % c * 12 // c)) > 6]
+            are_events = self._sets.dated and len(np.unique(times % _DAY // 3600)) > 6
+            self.scales["cycles"] = [c for c in _CYCLES if are_events and np.ptp(times) > 2 * c]
         angles = [times % cycle * (2 * np.pi / cycle) for cycle in self.scales["cycles"]]
         return [wave(angle) for angle in angles for wave in (np.sin, np.cos)]
 
@@ -150,9 +163,9 @@ class Encoder:
         if name not in self.scales:
             known = ages[np.isfinite(ages)]
             self.scales[name] = normal_scores(known if len(known) else np.zeros(1))
-        scaled = np.interp(ages, *self.scales[name])
-        scaled[np.isnan(ages)] = 0
-        return scaled
+        if name not in self._curves:
+            self._curves[name] = _AgeCurve(*self.scales[name])
+        return self._curves[name](ages)
 
     def _moments(self, name: str, values: np.ndarray) -> list[float]:
         if name not in self.scales:
@@ -199,6 +212,12 @@ def _scaled(values: np.ndarray, scale: dict[str, Any]) -> list[np.ndarray]:
         column[blank] = 0
     blank[-1] = False  # a row that is not there has a mark of its own
     return [*columns, blank] if scale["blanks"] else columns
+
+
+def _picking(offsets: np.ndarray, sources: np.ndarray, size: int) -> NeighborSum:
+    """Sums the rows that `sources` name, of a matrix that has `size`."""
+    ones = np.ones(len(offsets) - 1, np.float32)
+    return NeighborSum(Arcs(offsets, sources, None, size), None, ones, None)
 
 
 def _side_by_side(columns: list[np.ndarray], rows: int, dtype: type) -> np.ndarray:

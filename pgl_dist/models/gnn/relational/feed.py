@@ -1,13 +1,12 @@
 """Brings a model its targets' rows, sampled and encoded while it works on the ones before."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from typing import TypeVar
 
 import numpy as np
 
 from pgl_dist.graph.sets import Sets
-from pgl_dist.models.gnn.network import Outputs
 from pgl_dist.models.gnn.relational.encoders import Encoded, Encoder, Scales
 from pgl_dist.models.gnn.relational.keys import RelationalConfig
 from pgl_dist.models.gnn.relational.model import RelationalModel
@@ -32,12 +31,14 @@ class Feed:
         """Makes them ahead of their use, if there is a thread to spare."""
         return ahead(items) if self._threads > 1 else items
 
-    def outputs(self, model: RelationalModel, targets: np.ndarray) -> Iterator[Outputs[np.ndarray]]:
+    def apply(
+        self, function: Callable[[Encoded], np.ndarray], targets: np.ndarray
+    ) -> Iterator[np.ndarray]:
         """In order, and in one piece at least."""
         starts = range(0, max(len(targets), 1), _TARGETS_AT_ONCE)
         batches = (self.rows_of(targets[start : start + _TARGETS_AT_ONCE]) for start in starts)
         with closing(self.stream(batches)) as stream:
-            yield from map(model.outputs, stream)
+            yield from map(function, stream)
 
-    def final_outputs(self, model: RelationalModel, targets: np.ndarray) -> np.ndarray:
-        return np.concatenate([each.final for each in self.outputs(model, targets)])
+    def outputs(self, model: RelationalModel, targets: np.ndarray) -> np.ndarray:
+        return np.concatenate(list(self.apply(model.outputs, targets)))

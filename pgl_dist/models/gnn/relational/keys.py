@@ -14,7 +14,7 @@ from pgl_dist.models.gnn.keys import LearnerKeys
 
 _UNUSED_KEYS = sorted(DataKeys.model_fields.keys() - {"dataset", "task", "split", *READING_KEYS})
 _FAN_OUTS = (32, 8, 4)  # from the targets outwards; the last serves all further layers
-_PRIOR, _MOST_DECAY = 30, 0.01  # a fixed prior on the weights counts for less as the data grows
+_PRIOR, _MOST_DECAY = 2, 0.01  # a fixed prior on the weights counts for less as the data grows
 _STEPS_AN_EPOCH = 50
 
 
@@ -67,8 +67,8 @@ class RelationalConfig(LearnerKeys):
     )
     weight_decay: float | None = key(  # type: ignore[assignment]
         None,
-        "The L2 penalty that Adam adds to every gradient. Default: 30 over the number of training "
-        "targets, and at most 0.01.",
+        "The L2 penalty that Adam adds to every gradient. Default: 2 over the number of distinct "
+        "rows among the training targets, and at most 0.01.",
         ge=0,
     )
     epoch: int = key(30, "The most passes over the training targets.", ge=0)
@@ -92,9 +92,9 @@ class RelationalConfig(LearnerKeys):
         usual = [_FAN_OUTS[min(layer, len(_FAN_OUTS) - 1)] for layer in range(self.num_layers)]
         return usual if self.fan_out is None else self.fan_out[::-1]
 
-    def defaults_for(self, targets: int) -> dict[str, Any]:
-        """The keys that depend on others, or on the number of training targets."""
-        decay = min(_PRIOR / targets, _MOST_DECAY)
+    def defaults_for(self, targets: int, rows: int) -> dict[str, Any]:
+        """The keys that depend on others, or on the training targets and their distinct rows."""
+        decay = min(_PRIOR / rows, _MOST_DECAY)
         return {
             "fan_out": self.fan_outs[::-1],
             "batch_size": self.batch_size or min(max(targets // _STEPS_AN_EPOCH, 32), 512),

@@ -24,7 +24,7 @@ from pgl_dist.models.gnn.relational.model import RelationalModel
 from pgl_dist.models.gnn.relational.trainer import SCALES_FILE
 from pgl_dist.runs.predictions import Predictions
 from pgl_dist.runs.run import Run
-from pgl_dist.storage.versions import read_versioned
+from pgl_dist.storage.versions import read_run_marker, read_versioned
 
 
 @paddle_state_restored()
@@ -41,7 +41,7 @@ def predict_rows(
     broken = given.pop("broken_links", run.config.broken_links)
     keys = reading_keys({name: run.config[name] for name in READING_KEYS} | given, "predict")
     settled = {"broken_links": broken, "threads": default_threads()}
-    config = check_config({**run.config, **settled}, "predict")
+    config = check_config({**read_run_marker(run.path)["keys"], **settled}, "predict")
     assert isinstance(config, RelationalConfig) and run.graph and run.graph.sets and run.labels
     database, sets, labels = config.database, run.graph.sets, run.labels
     if tables is not None:
@@ -54,7 +54,7 @@ def predict_rows(
     sample = feed.rows_of(targets[:0])
     model = RelationalModel(config, sample, len(labels.classes), choose_device(device))
     load_weights(run, model)
-    outputs = feed.final_outputs(model, targets)
+    outputs = feed.outputs(model, targets)
     asked = asked or {"row": NodeIds.counting(len(targets) + 1).text(1)}
     ids = NodeIds(next(iter(asked.values())))
     if labels.numeric:

@@ -47,7 +47,7 @@ class RelationalTrainer(ScoredTrainer):
     config: RelationalConfig
     data: Graph
     learner: AveragingLearner[RelationalModel]
-    sample_unit = "targets"
+    sample_unit = scored_unit = "targets"
     learns_labels = True
 
     def __init__(self, keys: RelationalConfig, inputs: Inputs, group: Group) -> None:
@@ -60,7 +60,7 @@ class RelationalTrainer(ScoredTrainer):
         config = keys.changed(
             **keys.stored_sources(),
             task="regression" if graph.labels.numeric else "classification",
-            **keys.defaults_for(len(train)),
+            **keys.defaults_for(len(train), len(np.unique(graph.sets.targets.rows[train]))),
             threads=keys.threads or default_threads(),
         )
         self._own = [rows[even_slice(len(rows), group.rank, group.size)] for rows in self._split]
@@ -161,9 +161,9 @@ class RelationalTrainer(ScoredTrainer):
 
     def _write_outputs(self, folder: RunFolder) -> None:
         folder.write_nodes(self.data.ids, self._labels)
-        pieces = self._feed.outputs(self.learner.model, self.data.nodes)
+        pieces = self._feed.apply(self.learner.model.embeddings, self.data.nodes)
         shape = (self.data.num_nodes, self.config.hidden_size)
-        folder.write_embeddings(shape, (each.embeddings for each in pieces))
+        folder.write_embeddings(shape, pieces)
 
     def _own_table_scores(self) -> dict[str, float]:
         task = node_task(self.config, self._own_labels(self._split), Group("cpu"))
@@ -193,10 +193,10 @@ class _Evaluated:
 
     def labelled(self, role: int) -> Iterator[LabelledNodes]:
         rows = self.own[role]
-        yield LabelledNodes(rows, self.feed.final_outputs(self.model, rows), self.labels[rows])
+        yield LabelledNodes(rows, self.feed.outputs(self.model, rows), self.labels[rows])
 
     def on_first(self) -> np.ndarray:
-        return self.feed.final_outputs(self.model, np.arange(len(self.labels)))
+        return self.feed.outputs(self.model, np.arange(len(self.labels)))
 
 
 def _load(keys: RelationalConfig, inputs: Inputs) -> Graph:
