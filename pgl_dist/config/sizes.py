@@ -24,3 +24,10 @@ def bytes_in(size: str | int) -> int:
         raise ValueError("it should be a size such as 700MB or 16GB")
     power = "bkmgt".index(match[2][:1].lower() or "b")
     return int(min(float(match[1]), 2.0**63) * 1024**power)
+
+
+def checked_memory(value: object) -> object:
+    """A validator of the key `memory`."""
+    if value is not None and (not isinstance(value, str | int) or bytes_in(value) < 2**20):
+        raise ValueError("it should be a size with its unit, such as 700MB or 16GB")
+    return value

@@ -8,10 +8,13 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from pgl_dist.devices import cuda
 from pgl_dist.devices.host import is_amd_with_avx2, own_gpu, variable_restored
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_private import get_threads, set_host_generator, set_threads
+from pgl_dist.errors import UserError
 
 _INT32_MAX = 2**31 - 1
 # Where the next `use_paddle` notes how to undo its changes. None once it has, and outside a job.
@@ -123,3 +126,23 @@ def operators_in_turn() -> Iterator[None]:
         yield
     finally:
         paddle.set_flags(before)
+
+
+def refuse_onednn() -> None:
+    """With it, a static program runs without an error and computes wrong values."""
+    for flag in ("FLAGS_use_mkldnn", "FLAGS_use_onednn"):
+        if os.environ.get(flag, "0").lower() not in ("0", "false"):
+            raise UserError(f"engine=program gives wrong results with {flag} set. Unset it.")
+
+
+def persistable_like(name: str, array: Any) -> Any:
+    """A variable of the program that is being built. Its scope must be given `array`, which is
+    NumPy's or a tensor that holds a table."""
+    paddle = import_paddle()
+    dtype = array.dtype.name if isinstance(array, np.ndarray) else "float32"
+    start = paddle.nn.initializer.Constant(0)  # which is never run
+    variable = paddle.static.create_parameter(
+        list(array.shape), dtype, name=name, default_initializer=start
+    )
+    variable.stop_gradient = True
+    return variable

@@ -64,6 +64,15 @@ class DealtTables(Tables):
         chunks = self._chunks[self._group.rank * plan.rank_slots + self._hand_slots]
         return Hand(plan, sitting, chunks)
 
+    def working_places(self) -> np.ndarray:
+        """int32 by row: its place among the `working` rows of one rank after another, or -1."""
+        plan = self.plan
+        slots = plan.rank_slots * np.arange(plan.ranks)[:, None] + self._hand_slots
+        rows = plan.rows_of(self._chunks[slots.ravel()])
+        places = np.full(plan.hands * plan.hand_rows, -1, np.int32)
+        places[rows] = np.arange(len(rows))
+        return places[: self.num_rows]
+
     def note_steps(self) -> None:
         """Says that the engine has changed `working`."""
         self._is_ahead_of_home = self.plan.turns > 1

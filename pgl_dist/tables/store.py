@@ -19,7 +19,12 @@ from pgl_dist.tables.sharding import Sharding
 if TYPE_CHECKING:
     from pgl_dist.devices.device_rows import DeviceRows
 
-_STATES = {"sgd": (), "adagrad": ("adagrad",), "adam": ("adam_mean", "adam_square")}
+_STATES = {
+    "sgd": (),
+    "adagrad": ("adagrad",),
+    "adagrad_by_value": ("squares",),
+    "adam": ("adam_mean", "adam_square"),
+}
 
 Array = TypeVar("Array")
 
@@ -46,7 +51,7 @@ class TableSpec:
 class Table(Generic[Array]):
     name: str
     values: Array  # [rows, this rank's columns]
-    states: dict[str, Array]  # like `values`, but Adagrad's has one column for each block
+    states: dict[str, Array]  # like `values`, but `adagrad` has one column for each block
 
     def arrays(self) -> dict[str, Array]:
         """The values as `TABLE`, and the state as `TABLE.STATE`."""

@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from pgl_dist.config.keys import key
 from pgl_dist.config.links import LinkKeys
 from pgl_dist.config.run import RunKeys
-from pgl_dist.config.sizes import bytes_in
+from pgl_dist.config.sizes import bytes_in, checked_memory
 
 _WALKING = ("deepwalk", "node2vec", "metapath2vec")
 # Any other model takes these keys only at their defaults, which a stored config spells out.
@@ -191,12 +191,7 @@ class SkipGramConfig(LinkKeys, RunKeys):
     def memory_bytes(self) -> int | None:
         return None if self.memory is None else bytes_in(self.memory)
 
-    @field_validator("memory", mode="before")
-    @classmethod
-    def _memory_is_a_size(cls, value: object) -> object:
-        if value is not None and (not isinstance(value, str | int) or bytes_in(value) < 2**20):
-            raise ValueError("it should be a size with its unit, such as 700MB or 16GB")
-        return value
+    _memory_is_a_size = field_validator("memory", mode="before")(checked_memory)
 
     @field_validator("order", mode="before")
     @classmethod

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pgl_dist.devices.paddle_import import import_paddle
+from pgl_dist.devices.paddle_runtime import persistable_like
 from pgl_dist.sampling.tiles import Tiles
 from pgl_dist.tables.store import Table
 
@@ -35,13 +36,7 @@ class StepProgram(ABC):
         """`array` is NumPy's, or a tensor that holds a table."""
         if name not in self._variables:
             self.arrays[name] = array
-            shape = list(array.shape)
-            dtype = array.dtype.name if isinstance(array, np.ndarray) else "float32"
-            start = paddle.nn.initializer.Constant(0)  # never run: the scope is given `array`
-            self._variables[name] = paddle.static.create_parameter(
-                shape, dtype, name=name, default_initializer=start
-            )
-            self._variables[name].stop_gradient = True
+            self._variables[name] = persistable_like(name, array)
         return self._variables[name]
 
     def _values(self, table: Table[Any]) -> Any:

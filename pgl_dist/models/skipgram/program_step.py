@@ -1,6 +1,5 @@
 """The program's step: Paddle's Executor runs the static step on any device."""
 
-import os
 import weakref
 from contextlib import nullcontext
 from typing import Any
@@ -10,8 +9,12 @@ import numpy as np
 from pgl_dist.devices.host import keep_freed_memory
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_private import empty_scope, lend_to_scope, one_program_executor
-from pgl_dist.devices.paddle_runtime import operators_in_turn, static_mode, use_paddle
-from pgl_dist.errors import UserError
+from pgl_dist.devices.paddle_runtime import (
+    operators_in_turn,
+    refuse_onednn,
+    static_mode,
+    use_paddle,
+)
 from pgl_dist.models.skipgram.fused_program import FusedProgram
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram
 from pgl_dist.models.skipgram.program import LOSS, StepProgram
@@ -22,13 +25,6 @@ from pgl_dist.tables.sharding import Sharding
 from pgl_dist.tables.store import TableStore
 
 paddle = import_paddle()
-
-
-def _refuse_onednn() -> None:
-    """With it, the program runs without an error and computes wrong values."""
-    for flag in ("FLAGS_use_mkldnn", "FLAGS_use_onednn"):
-        if os.environ.get(flag, "0").lower() not in ("0", "false"):
-            raise UserError(f"engine=program gives wrong results with {flag} set. Unset it.")
 
 
 class ProgramStep:
@@ -50,7 +46,7 @@ class ProgramStep:
         self._batch_size = sharding.batch_size
         self._place = use_paddle(group.device, config.threads)
         if not self._on_gpu:
-            _refuse_onednn()
+            refuse_onednn()
             keep_freed_memory()
         self._scope = paddle.static.Scope()
         with static_mode():
