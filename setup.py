@@ -18,6 +18,7 @@ REQUIRES = [
     "pydantic>=2.6",
     "pyinstrument>=4.6",
     "pymetis>=2025.2",
+    "pyoxigraph>=0.5",
     "python-dateutil>=2.8.2",
     "pyyaml>=6",
     "requests>=2.31",
