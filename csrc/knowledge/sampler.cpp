@@ -1,0 +1,148 @@
+#include "knowledge/sampler.h"
+
+#include <cmath>
+#include <numeric>
+
+namespace pgl {
+
+Sampler::Sampler(const Facts& facts, const Holding& holding, const bool* chosen, float mean_weight,
+                 float by_degree)
+    : rank_rows_(holding.rank_rows),
+      first_own_(holding.rank * holding.rank_rows),
+      rank_(holding.rank),
+      ranks_(holding.ranks),
+      chances_(holding.rank_rows) {
+  double own_arcs = 0;
+  for (int32_t entity = 0; entity < facts.num_entities; ++entity) {
+    const int32_t head = holding.places[entity];
+    if (head < 0) continue;
+    facts.each_relation(entity, [&](int32_t relation, Facts::Arcs arcs) {
+      int taken = 0;
+      for (int64_t arc = arcs.begin; arc < arcs.end; ++arc) {
+        const int32_t answer = holding.places[facts.ends[arc]];
+        if (answer < 0 || (chosen && !chosen[arc])) continue;
+        if (taken++ % kMostAnswers == 0)
+          queries_.push_back({head, relation, static_cast<int64_t>(answers_.size())});
+        answers_.push_back(answer);
+        if (!facts.weights.empty()) weights_.push_back(facts.weights[arc] / mean_weight);
+      }
+    });
+    const int64_t degree = facts.arcs_of(entity).size();
+    if (head / rank_rows_ == rank_ && degree > 0) {
+      candidates_.push_back(head - first_own_);
+      chances_[head - first_own_] = static_cast<float>(degree);
+      own_arcs += degree;
+    }
+  }
+  queries_.push_back({0, 0, static_cast<int64_t>(answers_.size())});
+
+  for (const int32_t row : candidates_)
+    chances_[row] = by_degree * chances_[row] / own_arcs + (1 - by_degree) / candidates_.size();
+  alias_.resize(rank_rows_);
+  AliasBuilder().build(chances_.data(), rank_rows_, alias_.data());
+}
+
+Batch Sampler::batch(const int32_t* queries, int64_t count, int pool, float share, uint64_t key) {
+  Batch batch;
+  relations_.reset(count);
+  for (int64_t at = 0; at < count; ++at) {
+    const Query& query = queries_[queries[at]];
+    __builtin_prefetch(&answers_[query.first_answer]);
+    relations_.slot_of(query.relation);
+  }
+  batch.relation_rows = relations_.rows();
+
+  const int64_t begin = count * rank_ / ranks_, end = count * (rank_ + 1) / ranks_;
+  entities_.reset(std::min<int64_t>(pool, rank_rows_) + (end - begin) * (1 + kMostAnswers));
+  draw_pool(pool, share, key, batch);
+  take_own_queries(queries + begin, end - begin, batch);
+  group_by_owner(batch);
+  lend(queries, count, batch);
+  return batch;
+}
+
+// Draws until the pool is full. A row's chance of being in it follows from the number of draws.
+void Sampler::draw_pool(int pool, float share, uint64_t key, Batch& batch) {
+  if (static_cast<int64_t>(candidates_.size()) <= pool) {
+    for (const int32_t row : candidates_) entities_.slot_of(first_own_ + row);
+    batch.log_chances.assign(candidates_.size(), std::log(share));
+    return;
+  }
+  Random random(key, rank_);
+  int64_t draws = 0;
+  for (; entities_.size() < pool; ++draws) {
+    const int64_t row = draw_alias(alias_.data(), rank_rows_, random);
+    entities_.slot_of(first_own_ + static_cast<int32_t>(row));
+  }
+  for (const int32_t place : entities_.rows()) {
+    const float never = draws * std::log1p(-chances_[place - first_own_]);
+    batch.log_chances.push_back(std::log(-std::expm1(never) * share));
+  }
+}
+
+void Sampler::take_own_queries(const int32_t* queries, int64_t count, Batch& batch) {
+  batch.answers.assign(count * kMostAnswers, -1);
+  batch.weights.assign(count * kMostAnswers, 0);
+  for (int64_t at = 0; at < count; ++at) {
+    const Query& query = queries_[queries[at]];
+    batch.heads.push_back(entities_.slot_of(query.head));
+    batch.relations.push_back(relations_.slot_of(query.relation));
+    const int64_t end = queries_[queries[at] + 1].first_answer;
+    for (int64_t arc = query.first_answer, to = at * kMostAnswers; arc < end; ++arc, ++to) {
+      batch.answers[to] = entities_.slot_of(answers_[arc]);
+      batch.weights[to] = weights_.empty() ? 1 : weights_[arc];
+      batch.weight += batch.weights[to];
+    }
+    batch.arcs += end - query.first_answer;
+  }
+  batch.slots = entities_.size();
+}
+
+// Renumbers the slots so that each rank's rows follow each other, in their order of appearance.
+void Sampler::group_by_owner(Batch& batch) {
+  batch.borrowed_counts.assign(ranks_, 0);
+  for (const int32_t place : entities_.rows()) ++batch.borrowed_counts[place / rank_rows_];
+  if (ranks_ == 1) return;
+  std::vector<int32_t> next(ranks_), new_slots;
+  std::exclusive_scan(batch.borrowed_counts.begin(), batch.borrowed_counts.end(), next.begin(), 0);
+  batch.first_negative = next[rank_];
+  for (const int32_t place : entities_.rows()) new_slots.push_back(next[place / rank_rows_]++);
+  for (int32_t& slot : batch.heads) slot = new_slots[slot];
+  for (int32_t& slot : batch.answers) slot = slot < 0 ? slot : new_slots[slot];
+}
+
+// Lists the rows of this rank that each rank borrows, in the order in which that one expects them.
+void Sampler::lend(const int32_t* queries, int64_t count, Batch& batch) {
+  const auto is_own = [&](int32_t place) {
+    return place >= first_own_ && place - first_own_ < rank_rows_;
+  };
+  for (int rank = 0; rank < ranks_; ++rank) {
+    if (rank != rank_) {
+      const int64_t begin = count * rank / ranks_, end = count * (rank + 1) / ranks_;
+      others_.reset((end - begin) * (1 + kMostAnswers));
+      for (int64_t at = begin; at < end; ++at) {
+        const Query &query = queries_[queries[at]], &next = queries_[queries[at] + 1];
+        if (is_own(query.head)) others_.slot_of(query.head);
+        for (int64_t arc = query.first_answer; arc < next.first_answer; ++arc) {
+          if (is_own(answers_[arc])) others_.slot_of(answers_[arc]);
+        }
+      }
+    }
+    const size_t before = batch.lent_rows.size();
+    for (const int32_t place : (rank == rank_ ? entities_ : others_).rows()) {
+      if (is_own(place)) batch.lent_rows.push_back(place - first_own_);
+    }
+    batch.lent_counts.push_back(static_cast<int32_t>(batch.lent_rows.size() - before));
+  }
+  if (ranks_ == 1) {
+    batch.changed_rows = batch.lent_rows;
+    batch.lent_slots.resize(batch.lent_rows.size());
+    std::iota(batch.lent_slots.begin(), batch.lent_slots.end(), 0);
+    return;
+  }
+  others_.reset(static_cast<int64_t>(batch.lent_rows.size()));
+  for (const int32_t row : batch.lent_rows) batch.lent_slots.push_back(others_.slot_of(row));
+  batch.changed_rows = others_.rows();
+}
+
+}  // namespace pgl
