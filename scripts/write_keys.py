@@ -22,6 +22,8 @@ TITLES = {
     "LinkKeys": "Held-out edges",
     "SkipGramConfig": "Skip-gram",
     "RecommenderConfig": "Recommender",
+    "TripleKeys": "Triples",
+    "KnowledgeConfig": "Knowledge graphs",
     "LearnerKeys": "Every GNN",
     "GnnKeys": "A GNN on a graph",
     "FeatureKeys": "A GNN's features",

@@ -16,7 +16,7 @@ from pgl_dist.devices.process import own_process, run_and_exit
 COMMANDS = {
     **dict.fromkeys(("config", "train"), "train"),
     **dict.fromkeys(("info", "partition", "walks"), "graphs"),
-    **dict.fromkeys(("export", "neighbors", "report", "score"), "runs"),
+    **dict.fromkeys(("complete", "export", "neighbors", "report", "score"), "runs"),
     "doctor": "doctor",
     "evaluate": "evaluate",
     "predict": "predict",

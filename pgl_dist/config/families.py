@@ -17,6 +17,7 @@ FAMILIES = [
     "pgl_dist.models.skipgram",
     "pgl_dist.models.gnn",
     "pgl_dist.models.recommend",
+    "pgl_dist.models.knowledge",
 ]
 
 

@@ -18,7 +18,9 @@ UPDATES, UPDATES_FORMAT = "updates.json", 1  # those that led here from the last
 # All that a run may hold, by when it is written. The first marks a run, the last a finished one.
 AT_START = (MARKER, CONFIG, DATA, SEEN, "split.json", "schema.json", "input_vectors.npy")
 IN_TRAINING = ("metrics.jsonl", "profile", "checkpoint")
-AT_END = ("model", "embeddings.npy", "nodes.txt", "labels.npz", "links", "scores.json")
+RULES, RELATION_SCORES = "rules.npz", "relation_scores.json"  # of a knowledge graph
+_RESULTS = ("model", "embeddings.npy", "nodes.txt", "labels.npz", "links", "scores.json")
+AT_END = (*_RESULTS, RULES, RELATION_SCORES)
 CONTENTS = (*AT_START, *IN_TRAINING, *AT_END, UPDATES, REPORT, RESULT)
 # The names that we give to files in those folders.
 _INNER_NAMES = re.compile(

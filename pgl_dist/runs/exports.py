@@ -3,6 +3,7 @@
 import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,10 +17,11 @@ from pgl_dist.devices.half import as_type
 from pgl_dist.devices.paddle_import import import_paddle
 from pgl_dist.devices.paddle_runtime import static_mode
 from pgl_dist.errors import UserError, suggestion
+from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
 from pgl_dist.runs.seen import seen_by, write_seen
 from pgl_dist.storage.atomic import creating
-from pgl_dist.storage.chunks import row_runs
+from pgl_dist.storage.chunks import row_runs, runs_of
 from pgl_dist.storage.npy_writer import write_npz_member
 from pgl_dist.storage.table_writer import (
     Cells,
@@ -57,11 +59,27 @@ class Source:
     raw_ids: bool
     model: ModelSource | None  # the code of a user's own GNN
     dtype: str  # of the exported vectors
+    of_relations: bool = False  # of a knowledge graph, in place of its entities
+
+    @cached_property
+    def ids(self) -> NodeIds:
+        return self.run.fitted.relation_vectors()[0] if self.of_relations else self.run.ids
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.ids), self.run.vector_file.columns
+
+    def vectors(self, piece_bytes: int | None = None) -> Iterator[tuple[slice, np.ndarray]]:
+        """Each run of rows in order, with its vectors."""
+        if not self.of_relations:
+            return self.run.vector_file.pieces(piece_bytes)
+        vectors = self.run.fitted.relation_vectors()[1]
+        return ((run, vectors[run]) for run in runs_of(vectors))
 
     def pieces(self, piece_bytes: int | None = None) -> Iterator[tuple[pa.Array, np.ndarray]]:
         """Runs of ids, as text, with their vectors."""
-        for run, vectors in self.run.vector_file.pieces(piece_bytes):
-            yield self.run.ids.text(run.start, run.stop), self.as_exported(vectors)
+        for run, vectors in self.vectors(piece_bytes):
+            yield self.ids.text(run.start, run.stop), self.as_exported(vectors)
 
     def as_exported(self, vectors: np.ndarray) -> np.ndarray:
         converted = as_type(vectors, self.dtype)
@@ -74,7 +92,7 @@ class Source:
 
     def refuse_ids(self, pattern: str, format: str, reason: str) -> None:
         """Stops, before anything is written, if any id matches the regular expression."""
-        ids = self.run.ids
+        ids = self.ids
         if ids.are_integers:
             return
         unfit = ids.values.filter(pc.match_substring_regex(ids.values, pattern))
@@ -89,7 +107,7 @@ class Source:
 def write_word2vec(source: Source, path: Path) -> None:
     source.refuse_ids(WHITE_SPACE, "word2vec", "white space ends an id there")
     with path.open("wb") as file:
-        file.write(b"%d %d\n" % source.run.vector_file.shape)
+        file.write(b"%d %d\n" % source.shape)
         for ids, vectors in source.pieces():
             write_lines(file, [ids, vector_text(vectors, " ")], " ")
 
@@ -116,14 +134,14 @@ def write_vector_parquet(source: Source, path: Path) -> None:
 def write_npz(source: Source, path: Path) -> None:
     """The ids and the vectors, as NumPy's archive."""
     source.refuse_ids(r"\x00$", "npz", "NumPy drops a NUL at the end of a string")
-    ids, (rows, columns) = source.run.ids, source.run.vector_file.shape
+    ids, (rows, columns) = source.ids, source.shape
     pieces = (ids.text(start, start + _IDS_AT_ONCE) for start in range(0, rows, _IDS_AT_ONCE))
     longest = max(pc.max(pc.utf8_length(piece)).as_py() for piece in pieces)
     text = np.dtype(f"<U{max(1, longest)}")
     # The 64 bytes are for the Python string that each id passes through.
     runs = row_runs(rows, 2 * text.itemsize + 64)
     names = (np.array(ids.text(run.start, run.stop).to_pylist(), text) for run in runs)
-    vectors = map(source.as_exported, (piece for _, piece in source.run.vector_file.pieces()))
+    vectors = map(source.as_exported, (piece for _, piece in source.vectors()))
     with zipfile.ZipFile(path, "w") as archive:
         write_npz_member(archive, "ids", text, (rows,), names)
         write_npz_member(archive, "embeddings", source.dtype, (rows, columns), vectors)
@@ -147,9 +165,9 @@ def write_projector(source: Source, folder: Path) -> None:
     ):
         if labels:  # a single column must have no header
             names.write(b"id\tlabel\n")
-        for run, vectors in source.run.vector_file.pieces():
+        for run, vectors in source.vectors():
             write_lines(numbers, [vector_text(vectors, "\t")], "\t")
-            ids = source.run.ids.text(run.start, run.stop)
+            ids = source.ids.text(run.start, run.stop)
             columns = [ids, _label_text(labels, run)] if labels else [ids]
             write_lines(names, [cells.guarded_text(column) for column in columns], "\t")
     cells.warn()
@@ -168,13 +186,13 @@ def write_paddle(source: Source, folder: Path) -> None:
     """A Paddle inference model that maps rows to vectors."""
     folder.mkdir()
     with (folder / "nodes.txt").open("wb") as file:
-        file.writelines(source.run.ids.lines())
-    shape = source.run.vector_file.shape
+        file.writelines(source.ids.lines())
+    shape = source.shape
     _save_program(shape, folder / "model")
     # A parameter file is its tensors end to end, and this model has only one.
     with (folder / "model.pdiparams").open("wb") as file:
         file.write(tensor_header(np.dtype(np.float32), shape))
-        file.writelines(piece.data for _, piece in source.run.vector_file.pieces())
+        file.writelines(piece.data for _, piece in source.vectors())
     source.run.fitted.export_weights(folder)
 
 
@@ -237,7 +255,7 @@ def export(source: Source, format: str | None, path: Path) -> Path:
         raise UserError(
             f"{path} cannot be written: {error.strerror or error}. Choose another path."
         ) from None
-    if path.is_file():
+    if path.is_file() and not source.of_relations:
         learned_labels = run.fitted.trained_on_labels
         record_export(path, lambda entry: write_seen(entry, seen_by(run)), learned_labels)
     return path

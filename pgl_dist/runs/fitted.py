@@ -17,6 +17,7 @@ from pgl_dist.ranking.scorers import Scorer, cosine_scorer
 from pgl_dist.runs.predictions import Predictions
 
 if TYPE_CHECKING:
+    from pgl_dist.runs.answers import Answers
     from pgl_dist.runs.run import Run
     from pgl_dist.runs.update_job import Change, UpdateJob
 
@@ -36,6 +37,7 @@ class FittedModel:
 
     ranks_any_relation = True  # or only the one that it was fitted to
     trained_on_labels = False
+    answers_triples = False  # then `Run.score` takes triples in place of pairs
 
     def __init__(self, run: "Run") -> None:
         self.run = run
@@ -99,6 +101,18 @@ class FittedModel:
             "predict for. The recipe `relational` does that."
         )
 
+    def complete(self, queries: Any, top: int, threads: int, keys: Mapping[str, Any]) -> "Answers":
+        """See `Run.complete`."""
+        raise self._no_triples()
+
+    def score_triples(self, source: Any, threads: int, keys: Mapping[str, Any]) -> "Answers":
+        """See `Run.score`."""
+        raise self._no_triples()
+
+    def relation_vectors(self) -> tuple[NodeIds, np.ndarray]:
+        """The names of the relations and of their inverses, and a row for each."""
+        raise self._no_triples()
+
     def export_inference(self, folder: Path, model: ModelSource | None) -> None:
         """Makes `folder`, with a Paddle program that computes the model on any graph."""
         raise self._only_vectors()
@@ -111,4 +125,10 @@ class FittedModel:
             f"The run {self.run.path} trained {self.run.config.model}, which has vectors but no "
             "model to apply. Use `pgl-dist export` for the vectors, in a format such as parquet or "
             "paddle."
+        )
+
+    def _no_triples(self) -> UserError:
+        return UserError(
+            f"The run {self.run.path} trained {self.run.config.model}, which has no vectors of "
+            "relations. The recipe `knowledge_graph` trains on triples."
         )

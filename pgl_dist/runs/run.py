@@ -323,22 +323,54 @@ class Run:
         threads: int | None = None,
         **keys: Any,
     ) -> "Answers":
-        """Scores pairs of nodes as `recommend` does, whether they have an edge or not.
+        """Scores pairs of nodes as `recommend` does, or a knowledge graph's triples.
 
         Args:
-            pairs: A file, a list, an array or a table of `source, target` rows.
+            pairs: A file, a list, an array or a table of `source, target` rows, or of
+                `head, relation, tail` rows.
             relation: Gives the types of ids that are written without one. Default: the run's own.
             graph: A graph of the same nodes, or its path, in place of the run's own.
             threads: Default: one for each core.
             **keys: How to read a file, such as `columns` and `header`.
 
         Returns:
-            Rows of source, target and score, in the order given.
+            Rows of source, target and score, in the order given. A triple gets head, relation,
+            tail and score, and then the head_score and the tail_score whose mean that is.
 
         Example:
             >>> [(source, target, score)] = run.score([("user:7", "item:3")])
         """
-        return self._recommending(relation, graph).scores(pairs, keys, threads)
+        if not self.fitted.answers_triples:
+            return self._recommending(relation, graph).scores(pairs, keys, threads)
+        if relation is not None or graph is not None:
+            raise UserError("Triples name their own relations, and need no graph. Leave both out.")
+        from pgl_dist.runs.search import thread_count
+
+        return self.fitted.score_triples(pairs, thread_count(threads), keys)
+
+    def complete(
+        self, queries: Any, top: int = 10, *, threads: int | None = None, **keys: Any
+    ) -> "Answers":
+        """Ranks the entities that could fill each query's open end, in a knowledge graph's run.
+
+        Training triples are left out.
+
+        Args:
+            queries: A file, a list or a table of `head, relation, tail` rows. In each, one end is
+                blank, None or "?".
+            top: The most answers of a query.
+            threads: Default: one for each core.
+            **keys: How to read a file, such as `columns` and `header`.
+
+        Returns:
+            Rows of query (its row, from 1), rank (from 1), head, relation, tail and score.
+
+        Example:
+            >>> list(knowledge.complete([("ann", "lives_in", None)], top=3))
+        """
+        from pgl_dist.runs.search import at_least_one, thread_count
+
+        return self.fitted.complete(queries, at_least_one("top", top), thread_count(threads), keys)
 
     def all_neighbors(
         self,
@@ -482,6 +514,7 @@ class Run:
         raw_ids: bool = False,
         model: ModelSource | None = None,
         dtype: str = "float32",
+        relations: bool = False,
     ) -> Path:
         """Writes the run in a form that another tool reads.
 
@@ -493,6 +526,8 @@ class Run:
             raw_ids: In tsv and projector, put no apostrophe before an id such as =1+1.
             model: For inference, your own model's code, as in `predict`.
             dtype: For parquet and npz, float16 halves the vectors' size.
+            relations: Write a knowledge graph's relations in place of its entities. The inverse
+                of each follows it, as NAME^-1.
 
         Returns:
             The path.
@@ -504,7 +539,7 @@ class Run:
 
         if model is not None and format != "inference":
             raise UserError("Only the format inference needs a model's code. Leave it out.")
-        source = Source(self, raw_ids, model or self.own_model, dtype)
+        source = Source(self, raw_ids, model or self.own_model, dtype, relations)
         return export(source, format, Path(path).expanduser())
 
     def report(self, path: str | os.PathLike[str] | None = None) -> Path:

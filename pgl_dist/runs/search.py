@@ -36,7 +36,7 @@ class Search:
         self, sources: NodeIds, targets: NodeIds, form: IdForm, approximate: bool = False
     ) -> Answers:
         """The columns id, rank, target and score. The two `NodeIds` name each side's numbers."""
-        top, threads = _at_least_one("top", self.top), thread_count(self.threads)
+        top, threads = at_least_one("top", self.top), thread_count(self.threads)
         if not len(self.sources):
             raise UserError("No nodes were given. Give at least one, or leave the list out.")
         scorer, recall = self.scorer, None
@@ -69,10 +69,10 @@ class Search:
 
 
 def thread_count(threads: int | None) -> int:
-    return default_threads() if threads is None else min(_at_least_one("threads", threads), 4096)
+    return default_threads() if threads is None else min(at_least_one("threads", threads), 4096)
 
 
-def _at_least_one(name: str, value: object) -> int:
+def at_least_one(name: str, value: object) -> int:
     if not isinstance(value, Integral) or int(value) < 1:
         raise UserError(f"{name} is {value!r}. Give a whole number, at least 1.")
     return int(value)

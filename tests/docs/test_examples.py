@@ -44,7 +44,8 @@ def small_data(write, monkeypatch):
 
 def briefly(run_job):
     def run(config, *more, **named):
-        return run_job(config.changed(epoch=min(config.epoch, 2)), *more, **named)
+        epoch = 2 if config.epoch is None else min(config.epoch, 2)
+        return run_job(config.changed(epoch=epoch), *more, **named)
 
     return run
 

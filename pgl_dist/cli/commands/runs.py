@@ -2,12 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import pgl_dist
-from pgl_dist.cli.messages import AsJson, Overrides, RawIds
+from pgl_dist.cli.messages import AsJson, Overrides, RawIds, parsed_keys
 from pgl_dist.cli.options import (
     TABLE,
     Approximate,
@@ -39,9 +39,14 @@ def export(
     dtype: Annotated[
         str, typer.Option(help="float32, or for parquet and npz float16.")
     ] = "float32",
+    relations: Annotated[
+        bool, typer.Option("--relations", help="A knowledge graph's relations, not its entities.")
+    ] = False,
 ) -> None:
     """Write a run in a form that another tool reads."""
-    path = pgl_dist.load_run(run).export(output, format, raw_ids=raw_ids, model=model, dtype=dtype)
+    path = pgl_dist.load_run(run).export(
+        output, format, raw_ids=raw_ids, model=model, dtype=dtype, relations=relations
+    )
     print(f"Wrote {path}")
 
 
@@ -93,7 +98,12 @@ def report(
 
 def score(
     run: RunFolder,
-    pairs: Annotated[Path, typer.Argument(metavar="PAIRS", help="Rows of `source, target`.")],
+    pairs: Annotated[
+        Path,
+        typer.Argument(
+            metavar="PAIRS", help="Rows of `source, target`, or a knowledge graph's triples."
+        ),
+    ],
     output: Output,
     keys: Overrides = None,
     relation: Relation = None,
@@ -101,12 +111,39 @@ def score(
     threads: Threads = None,
     raw_ids: RawIds = False,
 ) -> None:
-    """Score pairs of nodes, as `recommend` would.
+    """Score pairs of nodes as `recommend` would, or triples as `complete` would.
 
     Keys, such as columns and header, say how to read PAIRS.
     """
-    values = pair_keys(keys)
-    answers = pgl_dist.load_run(run).score(
-        pairs, relation=relation, graph=dataset, threads=threads, **values
-    )
+    opened = pgl_dist.load_run(run)
+    values = _triple_keys(keys) if opened.fitted.answers_triples else pair_keys(keys)
+    answers = opened.score(pairs, relation=relation, graph=dataset, threads=threads, **values)
     print(f"Wrote {answers.write(output, raw_ids=raw_ids)}")
+
+
+def complete(
+    run: RunFolder,
+    queries: Annotated[
+        Path, typer.Argument(help="Rows of `head, relation, tail`, with one end blank in each.")
+    ],
+    output: Output,
+    keys: Overrides = None,
+    top: Annotated[int, typer.Option(help="The most answers of a query.")] = 10,
+    threads: Threads = None,
+    raw_ids: RawIds = False,
+) -> None:
+    """List the best new answers to queries, with a knowledge graph's run.
+
+    Keys, such as columns and header, say how to read QUERIES.
+    """
+    answers = pgl_dist.load_run(run).complete(queries, top, threads=threads, **_triple_keys(keys))
+    print(f"Wrote {answers.write(output, raw_ids=raw_ids)}")
+
+
+def _triple_keys(words: list[str] | None) -> dict[str, Any]:
+    """Checked here, since a key such as `top` would clash with a method's own parameter."""
+    from pgl_dist.models.knowledge.keys import keys_for_file
+
+    values = parsed_keys(words)
+    keys_for_file(values)
+    return values

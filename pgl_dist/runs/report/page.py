@@ -10,11 +10,11 @@ import numpy as np
 
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.links import NDCG, RECALL, popularity_warning
-from pgl_dist.runs.contents import REPORT_START, is_report
+from pgl_dist.runs.contents import RELATION_SCORES, REPORT_START, is_report
 from pgl_dist.runs.report.charts import Curve, line_chart, scatter_chart, time_chart
 from pgl_dist.runs.report.markup import facts, note, section, table
 from pgl_dist.runs.report.picture import picture
-from pgl_dist.runs.scores import read_scores
+from pgl_dist.runs.scores import read_relation_scores, read_scores
 from pgl_dist.storage.atomic import write_text
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 Record = Mapping[str, Any]
 _SCORE = re.compile(r"(^|_)(acc|accuracy|f1|auc|mrr)($|_)")
 
-_MOST_CLASSES = 100
+_MOST_CLASSES, _MOST_RELATIONS = 100, 500
 _RANKED_BY = {
     "this run": "",
     "popularity": "popularity_",
@@ -68,6 +68,7 @@ def _page(run: "Run") -> str:
         summary(headline, run.result, run.vector_file.rows, run.vector_file.columns),
         section("Scores", task_scores(metrics, scores)) if scores else "",
         list_scores(metrics, run.config["trainer"]),
+        relation_scores(read_relation_scores(run.path), run.result),
         section("Warnings", *map(note, run.warnings)) if run.warnings else "",
         section("Training", curves(run.history)),
         section("Where the time went", time_by_rank(run.result)),
@@ -253,3 +254,15 @@ def list_scores(metrics: Record, trainer: str) -> str:
         note(warning) if warning else "",
         note("Each source's held-out targets compete with all the targets that it has not seen."),
     )
+
+
+def relation_scores(rows: Sequence[Record], result: Record) -> str:
+    """A knowledge graph's scores on each relation's test triples, the commonest first."""
+    if not rows:
+        return ""
+    shown = sorted(rows, key=lambda row: -row["triples"])[:_MOST_RELATIONS]
+    text = result["protocol"]["triples"]
+    if len(shown) < len(rows):
+        text += f" These are {len(shown)} of {len(rows):,} relations; {RELATION_SCORES} has all."
+    cells = (list(row.values()) for row in shown)
+    return section("Scores by relation", note(text), table(list(rows[0]), cells))

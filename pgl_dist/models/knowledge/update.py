@@ -1,0 +1,114 @@
+"""An update: the run goes on training on the new triples, among a replay of its old ones."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import csgraph, csr_array
+
+from pgl_dist.data.triples.files import read_triples
+from pgl_dist.distributed.group import Group
+from pgl_dist.errors import UserError
+from pgl_dist.graph.graph import pair_keys
+from pgl_dist.graph.id_hashes import draws
+from pgl_dist.models.knowledge.dataset import number_triples, without_repeats
+from pgl_dist.models.knowledge.keys import TABLE_KEYS, KnowledgeConfig, keys_for_file
+from pgl_dist.models.knowledge.learner import Choice
+from pgl_dist.models.knowledge.trainer import KnowledgeTrainer
+from pgl_dist.models.knowledge.triples import KnowledgeGraph, Triples, arc_heads
+from pgl_dist.models.knowledge.warm_start import stored_knowledge
+from pgl_dist.runs.contents import DATA
+from pgl_dist.runs.run import Run
+from pgl_dist.runs.seen import inherited_seen
+from pgl_dist.runs.update_job import Change, UpdateJob
+from pgl_dist.sampling.keys import stream_key
+from pgl_dist.training.beginning import train_update
+
+log = logging.getLogger(__name__)
+
+_EPOCHS, _RATE = 20, 0.4  # the rate as a share of the run's
+# An epoch replays this many old arcs for each new one, or old entities would forget theirs.
+_REPLAYS, _FEWEST_REPLAYED = 4, 20_000
+
+
+class UpdateTrainer(KnowledgeTrainer):
+    def __init__(
+        self, keys: KnowledgeConfig, data: KnowledgeGraph, run: Run, choice: Choice
+    ) -> None:
+        self._prepare(keys, data, inherited_seen(run.path), Group("cpu"), run, choice)
+
+
+def update_knowledge(run: Run, job: UpdateJob) -> Change:
+    old = stored_knowledge(run)
+    named = read_triples(job.rows, keys_for_file(job.keys), old.layout)
+    job.take_rows([named.heads, named.relations, named.tails], [named.weights])
+    if (named.weights is None) != (old.train.weights is None):
+        has, lacks = ("the run's", "these") if named.weights is None else ("these", "the run's")
+        raise UserError(
+            f"{job.where}: {has} triples have weights, and {lacks} have none. Give the same "
+            "columns as the dataset had, and name them with columns= if need be."
+        )
+    entities, relations, (new,) = number_triples([named], old)
+    old_rows = entities.rows_of(old.entities.values)
+    numbers = old_rows, relations.rows_of(old.relations.values)
+    train, valid, test = (part.renumbered(*numbers) for part in (old.train, old.valid, old.test))
+    data = KnowledgeGraph(entities, relations, train, valid, test, old.drawn, old.layout)
+    if new.weights is None and new.are_in(data.facts).all():
+        raise UserError(f"{job.where}: the run has all of these triples. Give ones that are new.")
+    data, new = _with_new_triples(data, new)
+
+    # The new run's config trains a full run on the triples that it holds.
+    fresh = dict.fromkeys((*TABLE_KEYS, "split", "split_seed", "init_from", "threads"))
+    fresh |= {"dataset": str(job.folder.home / DATA), "resume": False, "device": "auto"}
+    stored = KnowledgeConfig(**{**run.config, **fresh, "engine": "auto"})
+    keys = stored.changed(
+        output=str(job.folder.path),
+        threads=job.threads,
+        device="cpu",
+        epoch=_EPOCHS,
+        eval_every=_EPOCHS if stored.eval_every else 0,
+        batch_size=None,
+        learning_rate=_RATE * run.config.learning_rate,
+    )
+    choice = _new_among_replayed(data, new, stream_key(keys.seed, "update", len(job.earlier)))
+    train_update(job, UpdateTrainer(keys, data, run, choice), stored)
+    detached = _count_detached(new, old_rows, len(entities))
+    return Change(len(entities) - len(old.entities), len(old.train), len(new), detached)
+
+
+def _with_new_triples(data: KnowledgeGraph, new: Triples) -> tuple[KnowledgeGraph, Triples]:
+    """Also gives all that is newly trained on. A held-out triple that comes as a new one is no
+    longer held out, and neither is a drawn one between the same two entities."""
+
+    def pairs(triples: Triples) -> np.ndarray:
+        ends = triples.heads, triples.tails
+        return pair_keys(np.minimum(*ends), np.maximum(*ends))
+
+    fresh, new_facts, held = [new], data.facts_of(new), {}
+    for name in ("valid", "test"):
+        part: Triples = getattr(data, name)
+        repeats = part.are_in(new_facts)
+        mirrors = np.isin(pairs(part), pairs(new)) & ~repeats & (name in data.drawn)
+        fresh.append(part.take(mirrors))
+        held[name] = part.take(~(repeats | mirrors))
+    train = Triples.joined([data.train, *fresh])
+    data = replace(data, train=train, valid=held["valid"], test=held["test"])
+    return without_repeats(data), Triples.of_facts(data.facts_of(*fresh))
+
+
+def _new_among_replayed(data: KnowledgeGraph, new: Triples, key: int) -> Choice:
+    """A query is taken with all its answers or not at all, since they compete in its loss."""
+    facts = data.facts
+    queries = pair_keys(arc_heads(facts), facts.relations)
+    arcs = new.arcs()
+    is_new = data.facts_of(new).has(arc_heads(facts), facts.relations, facts.ends)
+    share = max(_REPLAYS * len(arcs), _FEWEST_REPLAYED) / len(queries)
+    hashes = queries.astype(np.uint64)
+    return lambda epoch: is_new | (draws(hashes, stream_key(key, "replay", epoch)) < share)
+
+
+def _count_detached(new: Triples, old_rows: np.ndarray, entities: int) -> int:
+    """New entities that no path joins to an old one."""
+    links = csr_array((np.ones(len(new), bool), (new.heads, new.tails)), (entities, entities))
+    _, components = csgraph.connected_components(links, directed=False)
+    return int(np.count_nonzero(~np.isin(components, components[old_rows])))

@@ -1,0 +1,96 @@
+"""`init_from`: entities and relations go on from an earlier run's, which are matched by name."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+
+from pgl_dist.errors import UserError
+from pgl_dist.evaluation.seen import Seen
+from pgl_dist.models.knowledge.keys import KnowledgeConfig
+from pgl_dist.models.knowledge.step import SQUARES
+from pgl_dist.models.knowledge.tables import ENTITY_TABLE, RELATION_TABLE, ModelTables
+from pgl_dist.models.knowledge.triples import KnowledgeGraph, Triples
+from pgl_dist.runs.run import Run
+from pgl_dist.storage.chunks import row_runs
+from pgl_dist.storage.tensor_file import TensorFile
+from pgl_dist.tables.joined import join_blocks
+from pgl_dist.tables.store import Tables, block_name
+
+log = logging.getLogger(__name__)
+
+
+def stored_knowledge(run: Run) -> KnowledgeGraph:
+    assert run.graph
+    return KnowledgeGraph.of_graph(run.graph)
+
+
+def keys_like(keys: KnowledgeConfig, source: Run) -> KnowledgeConfig:
+    """Keys that are not set take the values that the source was trained with."""
+    old = source.config
+    if old.model != keys.model or keys.embed_size not in (None, old.get("embed_size")):
+        raise UserError(
+            f"init_from: {source.path} has model={old.model} embed_size={old.get('embed_size')}. "
+            "Give a run of the recipe knowledge_graph, and the same two values."
+        )
+    names = ("embed_size", "penalty", "learning_rate")
+    return keys.changed(**{name: old[name] for name in names if getattr(keys, name) is None})
+
+
+def without_seen(data: KnowledgeGraph, seen: Seen, old: KnowledgeGraph) -> KnowledgeGraph:
+    """Held-out triples that the source or its own sources may have learned from go to training.
+
+    Those runs record only the pairs that they saw. But what the source held out is known to be
+    clean, and a triple that it validated on may validate again.
+    """
+    entities = data.entities.rows_of(old.entities.values)
+    relations = data.relations.rows_of(old.relations.values)
+
+    def are_among(triples: Triples, *old_parts: Triples) -> np.ndarray:
+        theirs = Triples.joined(old_parts).renumbered(entities, relations)
+        return triples.are_in(data.facts_of(theirs.without_strangers()))
+
+    def were_edges(triples: Triples) -> np.ndarray:
+        return seen.edges(data.entities, np.column_stack([triples.heads, triples.tails]))
+
+    valid, test = data.valid, data.test
+    spent_valid = were_edges(valid) & ~are_among(valid, old.valid, old.test)
+    spent_test = (were_edges(test) & ~are_among(test, old.test)) | are_among(test, old.valid)
+    if not (count := int(spent_valid.sum() + spent_test.sum())):
+        return data
+    log.warning(
+        "%s of the held-out triples are trained on instead, since %s may have learned from them.",
+        f"{count:,}",
+        seen.runs,
+    )
+    train = Triples.joined([data.train, valid.take(spent_valid), test.take(spent_test)])
+    return replace(data, train=train, valid=valid.take(~spent_valid), test=test.take(~spent_test))
+
+
+def start_from(tables: ModelTables, data: KnowledgeGraph, source: Run) -> None:
+    """Adagrad's sums come along, so old rows move slowly and new ones fast."""
+    old = stored_knowledge(source)
+    entities = old.entities.rows_of(data.entities.values)
+    relations = old.relations.rows_of(data.relations.values)
+    with_inverses = np.where(relations[:, None] < 0, -1, 2 * relations[:, None] + [0, 1]).ravel()
+    # What the source never trained is zeros there, and starts anew here.
+    entities[np.diff(old.facts.offsets)[entities] == 0] = -1
+    trained = np.bincount(old.facts.relations, minlength=old.facts.num_relations) > 0
+    with_inverses[~trained[with_inverses]] = -1
+    if (entities < 0).all():
+        raise UserError(f"init_from: {source.path} has none of these entities. Leave it out.")
+    _copy(tables.entities, ENTITY_TABLE, entities, source, source.config.num_emb_part)
+    _copy(tables.relations, RELATION_TABLE, with_inverses, source, 1)
+    known = np.count_nonzero(entities >= 0)
+    log.info("%s of %s entities start from %s.", f"{known:,}", f"{len(entities):,}", source.path)
+
+
+def _copy(tables: Tables, name: str, old_rows: np.ndarray, source: Run, blocks: int) -> None:
+    rows, folder = np.flatnonzero(old_rows >= 0), source.file("model")
+    for suffix in ("", f".{SQUARES}"):
+        paths = [folder / (block_name(name, block) + suffix) for block in range(blocks)]
+        for run in row_runs(len(rows), 4 * tables.spec.width):
+            # Opened anew, so that the pages of a map are let go.
+            files = [TensorFile(path) for path in paths]
+            values = join_blocks(files, files[0].shape[0]).read(old_rows[rows[run]])
+            tables.write_rows(name + suffix, rows[run], values[:, tables.columns])
