@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import pgl_dist
+from benchmarks.shop import shop, write_shop
 from pgl_dist import job
 from pgl_dist.cli import main
 from pgl_dist.distributed import launch
@@ -68,6 +69,12 @@ def run_line(line, cli):
     program, *words = shlex.split(line, comments=True)
     if program == "printf":
         subprocess.run(line, shell=True, check=True)
+    elif words[:2] == ["-m", "benchmarks.shop"]:
+        write_shop(shop(3000), Path(words[2]))
+    elif ">" in words:
+        code, output, errors = cli(*words[:-2])
+        assert code == 0, f"{line}\n{errors}"
+        Path(words[-1]).write_text(output)
     elif program == "fleetrun":
         script = words.index("train_distributed_gpu.py")
         on_ranks(2, run_script, words[script:])
@@ -89,7 +96,7 @@ def test_examples_run(page, small_data, cli):
             exec(compile(code, page.name, "exec"), names)
             continue
         for line in filter(None, code.replace("\\\n", " ").splitlines()):
-            if not line.startswith(NOT_RUN):
+            if not line.startswith(NOT_RUN) or "benchmarks.shop" in line:
                 run_line(line, cli)
 
 

@@ -13,9 +13,10 @@ from pgl_dist.errors import UserError
 from pgl_dist.models.gnn.keys import LearnerKeys
 
 _UNUSED_KEYS = sorted(DataKeys.model_fields.keys() - {"dataset", "task", "split", *READING_KEYS})
-_FAN_OUTS = (32, 8, 4)  # from the targets outwards; the last serves all further layers
+_FAN_OUTS = (32, 8, 1)  # from the targets outwards; the last serves all further layers
 _PRIOR, _MOST_DECAY = 2, 0.01  # a fixed prior on the weights counts for less as the data grows
 _STEPS_AN_EPOCH = 50
+_STALE_SHARE = 0.25
 
 
 class RelationalConfig(LearnerKeys):
@@ -50,7 +51,7 @@ class RelationalConfig(LearnerKeys):
     fan_out: list[int] | None = key(
         None,
         "The most rows taken by one link, for each layer, the furthest first. -1 takes all. "
-        "Default: 32 for the last layer, 8 for the one before, and 4 for the others.",
+        "Default: 32 for the last layer, 8 for the one before, and 1 for the others.",
     )
     batch_size: int | None = key(
         None,
@@ -58,10 +59,11 @@ class RelationalConfig(LearnerKeys):
         ge=1,
     )
     dropout: float = key(0.2, "The share of a target's hidden values dropped.", ge=0, le=0.999)
-    stale_share: float = key(
-        0.25,
+    stale_share: float | None = key(
+        None,
         "The share of the training targets whose history is cut short, by up to a tenth of the "
-        "training period. The model then also predicts for dates well after its tables end.",
+        "training period. The model then also predicts for dates well after its tables end. "
+        "Default: 0.25, or 0 for a table's own rows, which come with their history.",
         ge=0,
         le=1,
     )
@@ -95,7 +97,9 @@ class RelationalConfig(LearnerKeys):
     def defaults_for(self, targets: int, rows: int) -> dict[str, Any]:
         """The keys that depend on others, or on the training targets and their distinct rows."""
         decay = min(_PRIOR / rows, _MOST_DECAY)
+        stale = _STALE_SHARE if self.database.targets.has_files else 0.0
         return {
+            "stale_share": stale if self.stale_share is None else self.stale_share,
             "fan_out": self.fan_outs[::-1],
             "batch_size": self.batch_size or min(max(targets // _STEPS_AN_EPOCH, 32), 512),
             "weight_decay": decay if self.weight_decay is None else self.weight_decay,

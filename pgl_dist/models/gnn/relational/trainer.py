@@ -130,7 +130,7 @@ class RelationalTrainer(ScoredTrainer):
     def _lags(self, count: int, step: int) -> np.ndarray:
         """Some targets train on a history that ends early, as it does when tables are stale."""
         chances, sizes = generator(self.config.seed, "lags", step).random((2, count))
-        return np.where(chances < self.config.stale_share, sizes * self._longest_lag, 0)
+        return np.where(chances < (self.config.stale_share or 0), sizes * self._longest_lag, 0)
 
     def _step(self, step: int, targets: np.ndarray, rows: Encoded, phases: Phases) -> StepReport:
         phases.end("sample")
