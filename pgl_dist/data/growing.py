@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pgl_dist._native.graph import gather
 from pgl_dist.data.assemble import pairs_without_edge
 from pgl_dist.data.by_node import ByNode
 from pgl_dist.data.notes import counted, note
 from pgl_dist.data.ratings import dislike_relations, disliked_rows, usual_threshold
 from pgl_dist.data.raw import RawGraph
 from pgl_dist.data.typed import node_types
+from pgl_dist.devices.host import default_threads
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import from_texts
 from pgl_dist.graph.edge_records import EdgeRecords
@@ -24,7 +26,7 @@ from pgl_dist.graph.graph import (
     with_arcs,
     with_num_edges,
 )
-from pgl_dist.graph.ids import NodeIds, gathered, number_nodes
+from pgl_dist.graph.ids import NodeIds, number_nodes
 from pgl_dist.graph.node_data import Labels, Split
 from pgl_dist.graph.relations import with_records
 
@@ -94,7 +96,9 @@ def _renumbered(old: Graph, ids: NodeIds, rows: np.ndarray) -> Graph:
     if (rows[1:] > rows[:-1]).all():
         offsets = np.zeros(len(ids) + 1, np.int64)
         offsets[1:][rows] = old.outdegree()
-        neighbors = gathered(rows, old.neighbors)
+        neighbors = old.neighbors
+        if rows[-1] >= len(rows):  # or all the new ids come last, as serial numbers do
+            neighbors = gather(rows, neighbors, default_threads())
         graph = Graph(ids, offsets.cumsum(), neighbors, old.weights, old.directed)
     else:  # as when the first id that is no integer makes them all sort as text
         ends = rows[arc_sources(old)], rows[old.neighbors]

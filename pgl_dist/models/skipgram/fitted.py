@@ -1,5 +1,6 @@
 """A finished skip-gram run's tables, its score of a link, and its update."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 from pgl_dist.graph.run_vectors import recorded_files
@@ -24,19 +25,23 @@ class FittedSkipGram(FittedModel):
     def update(self, job: "UpdateJob") -> "Change":
         from pgl_dist.runs.graph_update import GraphUpdate
 
-        update = GraphUpdate.of(self.run, job)
         if not self.run.config.propagate:
             from pgl_dist.models.skipgram.local_training import train_locally
 
-            return train_locally(update)
-        from pgl_dist.models.skipgram.local_smoothing import smooth_locally
+            return train_locally(GraphUpdate.of(self.run, job))
+        from pgl_dist.models.skipgram.local_smoothing import LocalSmoothing
 
-        local = smooth_locally(update)
-        update.begin()
+        with ThreadPoolExecutor(1) as beside:  # much of a large update is waiting for the disk
+            checking = beside.submit(self.run.file, "embeddings.npy")
+            update = GraphUpdate.of(self.run, job)
+            saving = beside.submit(update.begin)
+            checking.result()
+            local = LocalSmoothing(update)
+            saving.result()
         shape = (update.graph.num_nodes, self.run.vector_file.columns)
-        job.folder.write_embeddings(shape, local.among_old(update))
+        job.folder.write_embeddings(shape, local.vectors())
         rows = table_rows(self.run)
         names = [file.removeprefix("model/") for file in recorded_files(self.run.path, "model")]
         kept = {KEPT + name.removeprefix(KEPT): name for name in names if name != KEPT_ROWS}
         update.finish({KEPT_ROWS: update.rows if rows is None else update.rows[rows]}, kept)
-        return update.change(local.drift, local.detached_nodes)
+        return update.change(float(local.drift), local.detached_nodes)

@@ -7,7 +7,7 @@ whitening all rows, a dense graph would fall onto one direction within days.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -32,22 +32,10 @@ _MOST_HOPS = 64  # from a settled node. A new one that is farther counts as deta
 _NEW_EDGE_FACTOR, _PASSED_FACTOR = 2.0, 1.25
 _PASSING_HOPS, _LEAST_MOVE = 3, 0.02  # a smaller move of a vector of length 1 is not passed on
 _FEW_MOVES = 32  # their mean is mostly their own, and no shift that all share
+_SENDERS_AT_ONCE = 1 << 13
 
 
-@dataclass(frozen=True)
-class LocalVectors:
-    rows: np.ndarray  # of the grown graph, ascending
-    vectors: np.ndarray
-    drift: float
-    detached_nodes: int
-
-    def among_old(self, update: GraphUpdate) -> Iterator[np.ndarray]:
-        """All the new run's vectors, in runs of rows."""
-        for run in row_runs(update.graph.num_nodes, 4 * self.vectors.shape[1], 1 / 8):
-            piece = _old_vectors(update, run)
-            own = slice(*np.searchsorted(self.rows, [run.start, run.stop]))
-            piece[self.rows[own] - run.start] = self.vectors[own]
-            yield piece
+Rows = tuple[np.ndarray, np.ndarray]  # rows of the grown graph, ascending, and a vector for each
 
 
 class _Map:
@@ -82,49 +70,87 @@ class _Map:
         return np.asarray(mapped)
 
 
-def smooth_locally(update: GraphUpdate) -> LocalVectors:
-    old, graph, added = map(both_ways, (update.old, update.graph, update.added))
-    mapping = _Map(old, update.run.embeddings, update.job.threads)
-    gained, weights = out_weight(added), out_weight(graph)
+class LocalSmoothing:
+    """It holds only what changes. Whole vectors are made a few at a time, as they are written."""
 
-    # The vectors of a tiny component are arbitrary, so they give way if it joins a larger one.
-    touched = np.flatnonzero(gained)
-    tiny = update.rows[_tiny_components(old, update.old_rows[touched])]
-    rows = np.union1d(touched, tiny)
-    vectors = np.ascontiguousarray(_old_vectors(update, rows)[:, : mapping.width])
-    is_kept = scale_to_unit(vectors) > 0
-    is_settled = is_kept & ~np.isin(rows, tiny)
-    # Every neighbour of an unsettled node is among `rows`, so its mean needs no other vector.
-    links = _among(graph, rows, ~is_settled)
-    is_kept[np.concatenate(_waves(links, is_settled))] = False
-    detached = _place(vectors, is_kept, links, mapping)
-    if len(detached):
-        hashes = id_hashes(graph.ids.take(rows[detached]))
-        _start_detached(vectors, detached, _rows_of(links, detached), hashes)
+    def __init__(self, update: GraphUpdate) -> None:
+        self._update, threads = update, update.job.threads
+        old, graph, added = map(both_ways, (update.old, update.graph, update.added))
+        self._map = mapping = _Map(old, update.run.embeddings, threads)
+        self._degrees, gained, weights = graph.outdegree(), out_weight(added), out_weight(graph)
+        self.drift = 0.0  # it is known once `vectors` has been read
 
-    to_new = _among(added, rows, is_kept)
-    pulled = np.flatnonzero(np.diff(to_new.offsets))
-    new_weights = gained[rows[pulled]]
-    shares = _NEW_EDGE_FACTOR * new_weights
-    shares /= shares + (weights[rows[pulled]] - new_weights).clip(min=0)
-    moves = mapping.of_means(_rows_of(to_new, pulled), vectors) - vectors[pulled]
-    moves *= shares.astype(np.float32)[:, None]
-    moved = _passed_on(graph, weights, rows[pulled], moves, update.job.threads)
+        # The vectors of a tiny component are arbitrary, so they give way if it joins a larger one.
+        is_tiny = np.zeros(graph.num_nodes, bool)
+        is_tiny[update.rows[_tiny_components(old, update.old_rows[gained > 0])]] = True
+        rows = np.flatnonzero((gained > 0) | is_tiny)
+        vectors, is_kept = (
+            np.empty((len(rows), mapping.width), np.float32),
+            np.empty(len(rows), bool),
+        )
+        for run in self._runs(len(rows)):
+            vectors[run] = _old_vectors(update, rows[run])[:, : mapping.width]
+            is_kept[run] = scale_to_unit(vectors[run]) > 0
+        is_settled = is_kept & ~is_tiny[rows]
+        # Every neighbour of an unsettled node is among `rows`, so its mean needs no other vector.
+        links = _among(graph, rows, ~is_settled)
+        is_kept[np.concatenate(_waves(links, is_settled))] = False
+        detached = _place(vectors, is_kept, links, mapping)
+        if len(detached):
+            hashes = id_hashes(graph.ids.take(rows[detached]))
+            _start_detached(vectors, detached, _rows_of(links, detached), hashes)
+        self.detached_nodes = len(detached)
+        self._placed: Rows = rows[~is_kept], vectors[~is_kept]
 
-    every = np.unique(np.concatenate([rows, *(some for some, _ in moved)]))
-    before = _old_vectors(update, every)
-    after = before.copy()
-    directions = after[:, : mapping.width]
-    scale_to_unit(directions)
-    directions[np.searchsorted(every, rows)] = vectors
-    for some, own in moved:
-        directions[np.searchsorted(every, some)] += own
-    scale_to_unit(directions)
-    if mapping.width < after.shape[1]:
-        after[:, -1] = mapping.popularity * np.log1p(graph.outdegree()[every])
-        scale_to_unit(after)
-    drift = drift_of(before, after).sum() / len(update.rows)
-    return LocalVectors(every, after, float(drift), len(detached))
+        to_new = _among(added, rows, is_kept)
+        pulled = np.flatnonzero(np.diff(to_new.offsets))
+        new_weights = gained[rows[pulled]]
+        shares = _NEW_EDGE_FACTOR * new_weights
+        shares /= shares + (weights[rows[pulled]] - new_weights).clip(min=0)
+        pullers, places = np.unique(to_new.indices, return_inverse=True)
+        to_new = replace(to_new, indices=places.astype(np.int32), columns=len(pullers))
+        # The moves take the place of the vectors, each of which has been read by then.
+        theirs, moves = vectors[pullers], vectors[: len(pulled)]
+        for run in self._runs(len(pulled)):
+            pulls = mapping.of_means(_rows_of(to_new, pulled[run]), theirs) - vectors[pulled[run]]
+            moves[run] = shares[run, None].astype(np.float32) * pulls
+        self._moves = _passed_on(graph, weights, (rows[pulled], moves), threads)
+
+    def vectors(self) -> Iterator[np.ndarray]:
+        """All the new run's, in runs of rows."""
+        is_changed = np.zeros(len(self._degrees), bool)
+        for rows, _ in (self._placed, *self._moves):
+            is_changed[rows] = True
+        for run in self._runs(len(is_changed)):
+            piece, changed = _old_vectors(self._update, run), np.flatnonzero(is_changed[run])
+            if len(changed):
+                before = piece[changed]
+                piece[changed] = after = self._changed(changed + run.start, before)
+                self.drift += drift_of(before, after).sum() / len(self._update.rows)
+            yield piece
+
+    def _changed(self, rows: np.ndarray, before: np.ndarray) -> np.ndarray:
+        """`rows` are all the changed ones from the first of them to the last."""
+
+        def own(part: Rows) -> Rows:
+            span = slice(*np.searchsorted(part[0], [rows[0], rows[-1] + 1]))
+            return np.searchsorted(rows, part[0][span]), part[1][span]
+
+        after = before.copy()
+        directions = after[:, : self._map.width]
+        scale_to_unit(directions)
+        places, placed = own(self._placed)
+        directions[places] = placed
+        for places, moves in map(own, self._moves):
+            directions[places] += moves
+        scale_to_unit(directions)
+        if self._map.width < after.shape[1]:
+            after[:, -1] = self._map.popularity * np.log1p(self._degrees[rows])
+            scale_to_unit(after)
+        return after
+
+    def _runs(self, rows: int) -> Iterator[slice]:
+        return row_runs(rows, 4 * self._map.width, 1 / 4)
 
 
 def _old_vectors(update: GraphUpdate, rows: slice | np.ndarray) -> np.ndarray:
@@ -150,31 +176,38 @@ def _place(
     return np.setdiff1d(np.flatnonzero(~is_kept), placed)
 
 
-def _passed_on(
-    graph: Graph, weights: np.ndarray, rows: np.ndarray, moves: np.ndarray, threads: int
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The rows and their moves, then those of each hop, in which a node takes its neighbours' mean
-    move. `weights` are the nodes' summed ones."""
-    moved = []
+def _passed_on(graph: Graph, weights: np.ndarray, first: Rows, threads: int) -> list[Rows]:
+    """The first moves, then those of each hop, in which a node takes its neighbours' mean move.
+
+    `weights` are the nodes' summed ones.
+    """
+    moved = [first]
     for hop in range(_PASSING_HOPS + 1):
+        rows, moves = moved[-1]
         # As whitening centres the rows, so that they do not all creep one way.
         moves -= moves.sum(axis=0) / np.float32(len(moves) + _FEW_MOVES)
-        moved.append((rows, moves))
         lengths = np.sqrt(np.einsum("ij,ij->i", moves, moves))
-        senders = np.flatnonzero(lengths > _LEAST_MOVE).astype(np.int32)
-        if hop == _PASSING_HOPS or not len(senders):
+        movers = np.flatnonzero(lengths > _LEAST_MOVE).astype(np.int32)
+        if hop == _PASSING_HOPS or not len(movers):
             break
-        offsets, arcs = arcs_into(graph.offsets, rows[senders])
-        senders, receivers = np.repeat(senders, np.diff(offsets)), graph.neighbors[arcs]
-        shares = 1.0 if graph.weights is None else graph.weights[arcs]
-        shares = _PASSED_FACTOR * shares / weights[receivers].clip(min=np.finfo(np.float32).tiny)
+        parts = []
+        for start in range(0, len(movers), _SENDERS_AT_ONCE):
+            some = movers[start : start + _SENDERS_AT_ONCE]
+            offsets, arcs = arcs_into(graph.offsets, rows[some])
+            senders, receivers = np.repeat(some, np.diff(offsets)), graph.neighbors[arcs]
+            shares = 1.0 if graph.weights is None else graph.weights[arcs]
+            shares = (
+                _PASSED_FACTOR * shares / weights[receivers].clip(min=np.finfo(np.float32).tiny)
+            )
+            is_felt = shares * lengths[senders] > _LEAST_MOVE / 4
+            parts.append((senders[is_felt], receivers[is_felt], shares[is_felt].astype(np.float32)))
+        senders, receivers, shares = map(np.concatenate, zip(*parts, strict=True))
         is_reached = np.bincount(receivers, shares * lengths[senders]) > _LEAST_MOVE
         order = np.flatnonzero(is_reached[receivers])
         order = order[np.argsort(receivers[order], kind="stable")]
         rows, counts = np.unique(receivers[order], return_counts=True)
-        values = shares[order].astype(np.float32)
-        passing = SparseMatrix(offsets_of(counts), senders[order], values, len(moves))
-        moves = passing.multiply(moves, threads)
+        passing = SparseMatrix(offsets_of(counts), senders[order], shares[order], len(moves))
+        moved.append((rows.astype(np.int64), passing.multiply(moves, threads)))
     return moved
 
 
