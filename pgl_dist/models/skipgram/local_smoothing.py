@@ -32,6 +32,7 @@ _MOST_HOPS = 64  # from a settled node. A new one that is farther counts as deta
 _NEW_EDGE_FACTOR, _PASSED_FACTOR = 2.0, 1.25
 _PASSING_HOPS, _LEAST_MOVE = 3, 0.02  # a smaller move of a vector of length 1 is not passed on
 _FEW_MOVES = 32  # their mean is mostly their own, and no shift that all share
+_PASSING_ARCS = 3  # in a hop, for each new arc, so that the cost follows the change
 _SENDERS_AT_ONCE = 1 << 13
 
 
@@ -114,7 +115,8 @@ class LocalSmoothing:
         for run in self._runs(len(pulled)):
             pulls = mapping.of_means(_rows_of(to_new, pulled[run]), theirs) - vectors[pulled[run]]
             moves[run] = shares[run, None].astype(np.float32) * pulls
-        self._moves = _passed_on(graph, weights, (rows[pulled], moves), threads)
+        most_arcs = max(_PASSING_ARCS * len(added.neighbors), _SENDERS_AT_ONCE)
+        self._moves = _passed_on(graph, weights, (rows[pulled], moves), most_arcs, threads)
 
     def vectors(self) -> Iterator[np.ndarray]:
         """All the new run's, in runs of rows."""
@@ -176,10 +178,12 @@ def _place(
     return np.setdiff1d(np.flatnonzero(~is_kept), placed)
 
 
-def _passed_on(graph: Graph, weights: np.ndarray, first: Rows, threads: int) -> list[Rows]:
+def _passed_on(
+    graph: Graph, weights: np.ndarray, first: Rows, most_arcs: int, threads: int
+) -> list[Rows]:
     """The first moves, then those of each hop, in which a node takes its neighbours' mean move.
 
-    `weights` are the nodes' summed ones.
+    `weights` are the nodes' summed ones. A hop passes the largest moves along `most_arcs` arcs.
     """
     moved = [first]
     for hop in range(_PASSING_HOPS + 1):
@@ -188,6 +192,9 @@ def _passed_on(graph: Graph, weights: np.ndarray, first: Rows, threads: int) -> 
         moves -= moves.sum(axis=0) / np.float32(len(moves) + _FEW_MOVES)
         lengths = np.sqrt(np.einsum("ij,ij->i", moves, moves))
         movers = np.flatnonzero(lengths > _LEAST_MOVE).astype(np.int32)
+        movers = movers[np.argsort(-lengths[movers], kind="stable")]
+        degrees = graph.offsets[rows[movers] + 1] - graph.offsets[rows[movers]]
+        movers = np.sort(movers[degrees.cumsum() <= most_arcs])
         if hop == _PASSING_HOPS or not len(movers):
             break
         parts = []
