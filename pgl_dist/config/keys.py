@@ -128,7 +128,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     if isinstance(value, Mapping):
-        return {name: _plain(item) for name, item in value.items()}
+        return {name: _plain(value[name]) for name in value}  # an EasyDict may have a key `items`
     return value.tolist() if hasattr(value, "tolist") else value
 
 

@@ -85,8 +85,8 @@ def chosen_labels(table: Table, keys: DataKeys) -> tuple[int, list[int]]:
     if node in table.named(names.SOURCE) and targets and len(others) > 1 and not keys.id_column:
         raise UserError(
             f"{table.where}: its rows are pairs of nodes, in {table.titles([node, targets[0]])}, "
-            "but a label belongs to one node. To classify edges, make each one a node that is "
-            "linked to its two ends, and label those. To predict which pairs are edges, set "
+            "but a label belongs to one node. To classify edges, use the recipe relational, with "
+            "the edges as a table of two links. To predict which pairs are edges, set "
             "task=link. If the rows are nodes after all, set id_column= and label_column=."
         )
     if keys.label_column is not None:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from pgl_dist.data.id_columns import IdColumns
 from pgl_dist.data.tabular.numbers import parse_numbers
-from pgl_dist.data.tabular.table import Columns, EdgeTable
+from pgl_dist.data.tabular.table import SIGNED_ADVICE, Columns, EdgeTable
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import decoded, from_texts, to_numbers
 from pgl_dist.graph.ids import MAX_ID_BYTES
@@ -196,6 +196,7 @@ def _numbers(column: pa.Array, role: str, where: str, first_row: int) -> np.ndar
     bad = np.isinf(values) if role == "f" else ~np.isfinite(values)
     if (bad := bad | ((values < 0) & (role not in "nf"))).any():
         rule = "a feature must be finite" if role in "nf" else "a weight must be finite, 0 or more"
+        advice += "" if role in "nf" else SIGNED_ADVICE
         raise _bad_row(where, first_row, column, bad, f"{rule}. {advice}")
     return values
 

@@ -11,6 +11,8 @@ import pyarrow as pa
 from pgl_dist.data.tabular.patterns import Pattern
 from pgl_dist.errors import UserError, suggestion
 
+SIGNED_ADVICE = ". To give a GNN amounts of any sign, use the recipe relational"
+
 
 @dataclass(frozen=True)
 class Columns:

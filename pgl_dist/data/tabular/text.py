@@ -21,7 +21,7 @@ from pgl_dist.data.tabular.numbers import (
     split_unit,
 )
 from pgl_dist.data.tabular.source import in_spans, inner_suffix, text_blocks
-from pgl_dist.data.tabular.table import Columns, EdgeTable
+from pgl_dist.data.tabular.table import SIGNED_ADVICE, Columns, EdgeTable
 from pgl_dist.devices.host import default_threads
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import to_numbers
@@ -312,7 +312,9 @@ class TextTable(EdgeTable):
         if role == "n" and not abs(value) <= _FLOAT32_MAX:
             raise ValueError(f"'{cell}' in column {self.title(column)} is not finite. {advice}")
         if role != "n" and not 0 <= value <= _FLOAT32_MAX:
-            raise ValueError(f"a weight must be a finite number, 0 or more. {advice}")
+            raise ValueError(
+                f"a weight must be a finite number, 0 or more. {advice}{SIGNED_ADVICE}"
+            )
         return repr(value)
 
     def _too_long(self, line: int) -> UserError:
