@@ -29,10 +29,10 @@ from pgl_dist.tables.joined import join_blocks
 DRIVERS = {"pykeen": "pykeen_triples", "torchbiggraph": "biggraph_triples"}
 # The best that short runs on FB15k-237 found.
 SETTINGS: dict[str, dict[str, Any]] = {
-    "pykeen": {"width": 128, "dropout": 0.3, "start": 0.1, "rate": 0.01, "batch": 512},
+    "pykeen": {"width": 128, "dropout": 0.3, "start": 0.1, "rate": 0.02, "batch": 512},
     "torchbiggraph": {
         "dimension": 200,
-        "lr": 0.1,
+        "lr": 0.05,
         "num_batch_negs": 0,
         "num_uniform_negs": 500,
         "batch_size": 1000,

@@ -4,6 +4,7 @@ Its DistMult and TransE take no matrix product there, and are many times slower.
 """
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -41,15 +42,17 @@ def main() -> None:
     factory = CoreTriplesFactory.create(
         triples, options.entities, options.relations, create_inverse_triples=True
     )
+    start = partial(torch.nn.init.normal_, std=settings["start"])
     model = ComplEx(
         triples_factory=factory,
         embedding_dim=settings["width"] // 2,
         loss="crossentropy",
+        entity_initializer=start,
+        relation_initializer=start,
         regularizer=None,
         random_seed=0,
     )
     for table in (model.entity_representations[0], model.relation_representations[0]):
-        torch.nn.init.normal_(table._embeddings.weight, std=settings["start"])
         table.dropout = ComplexDropout(settings["dropout"])
 
     class Snapshots(TrainingCallback):
@@ -76,7 +79,6 @@ def main() -> None:
             num_epochs=10**6,
             batch_size=settings["batch"],
             use_tqdm=False,
-            continue_training=True,  # or it would draw the vectors anew
             callbacks=Snapshots(),
         )
 
