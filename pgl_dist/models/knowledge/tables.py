@@ -10,6 +10,7 @@ import numpy as np
 
 from pgl_dist._native.knowledge import Facts
 from pgl_dist.distributed.group import Group
+from pgl_dist.models.knowledge.linked_step import LinkedStep
 from pgl_dist.models.knowledge.step import FusedStep, Step, StepPlan
 from pgl_dist.sampling.keys import stream_key
 from pgl_dist.storage.chunks import row_runs
@@ -47,6 +48,8 @@ def make_engine(name: str, group: Group) -> Engine:
 
         use_paddle("gpu")
         return Engine(PaddleTables, ProgramStep)
+    if group.link:
+        return Engine(HostTables, partial(LinkedStep, link=group.link))
     if group.device == "cpu":
         return Engine()
     from pgl_dist.devices import cuda
