@@ -82,7 +82,7 @@ class Database:
 
 
 def is_frame(source: object) -> bool:
-    return hasattr(source, "iloc") or hasattr(source, "column_names")
+    return any(hasattr(source, name) for name in ("iloc", "column_names", "to_arrow"))
 
 
 def located(path: str, folder: str | None) -> Path:

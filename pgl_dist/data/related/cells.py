@@ -193,7 +193,8 @@ def read_frame(source: Source, title: str, keys: DataKeys, named: Collection[str
 
 
 def _in_memory(table: Source) -> tuple[list[str], list[pa.Array]]:
-    if isinstance(table, pa.Table):
+    if not hasattr(table, "iloc"):
+        table = table if isinstance(table, pa.Table) else table.to_arrow()  # as Polars has it
         return table.column_names, table.columns
     table = table.to_frame() if table.ndim == 1 else table
     if levels := [name for name in table.index.names if name not in (None, *table.columns)]:

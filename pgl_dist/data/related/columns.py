@@ -69,7 +69,8 @@ def _spelled(name: str, sample: Cells, cells: Cells, keys: DataKeys) -> Column |
     texts = sorted(sample.values.to_pylist())
     needed = _USUAL * len(texts) if len(texts) >= _MANY_CELLS else len(texts)
     decimal = DECIMAL_MARKS.get(keys.decimal)
-    if sum(map(is_value, texts)) >= needed:
+    # A ledger's 12.50- counts, so that it is refused by its row and not taken for text.
+    if sum(is_value(text.removesuffix("-")) for text in texts) >= needed:
         return Column(name, "number", decimal=decimal or decimal_mark(texts))
     if numbers := parse_numbers(texts, cells.where, decimal):
         return Column(name, "number", unit=numbers.unit, decimal=numbers.decimal)
