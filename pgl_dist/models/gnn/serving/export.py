@@ -19,6 +19,7 @@ from pgl_dist.runs.run import Run
 from pgl_dist.storage.atomic import write_json
 
 INFERENCE_FORMAT = 3
+FORMAT_WITH_SETS = 4  # its program has one more input
 
 
 @paddle_state_restored()
@@ -38,11 +39,12 @@ def write_inference(run: Run, folder: Path, factory: ModelSource | None) -> None
         "names": names,
         "hops": model.config.graph_layers,
         "input_width": model.in_size,
-        "edge_sets": model.config.edge_sets or [],
         "decimal": reading.get("decimal"),
         "date_order": reading.get("date_order"),
         "blanks": sorted(NO_VALUE),
     }
+    if model.config.edge_sets:
+        facts |= {"format": FORMAT_WITH_SETS, "edge_sets": model.config.edge_sets}
     write_json(folder / "serving.json", facts)
     shutil.copyfile(Path(__file__).with_name("serve.py"), folder / "serve.py")
     for name in (VECTORS_FILE, "nodes.txt") if schema.vectors else ():

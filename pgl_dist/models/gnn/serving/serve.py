@@ -213,7 +213,7 @@ class Model:
             "destinations": np.append(targets, len(x)),
             "weights": np.append(weights, 1).astype(np.float32),
         }
-        if self.facts["edge_sets"]:
+        if "edge_sets" in self.facts:
             if types is None and isinstance(features, dict) and self._has_typed_tables:
                 types = np.empty(len(x), object)
                 for name, (rows, _) in features.items():
