@@ -4,8 +4,21 @@
 #include <numeric>
 
 namespace pgl {
+namespace {
 
-Sampler::Sampler(const Facts& facts, const Holding& holding, const bool* chosen, float mean_weight,
+// The most that a query's mean weight comes to. Its answers keep their shares of that. A far
+// heavier one would fill Adagrad's sums, and so stop every row that it touches.
+constexpr double kHeaviest = 10;
+
+double mean_weight(const Facts& facts, Facts::Arcs arcs) {
+  if (facts.weights.empty()) return 1;
+  const float* weights = facts.weights.data();
+  return std::accumulate(weights + arcs.begin, weights + arcs.end, 0.0) / arcs.size();
+}
+
+}  // namespace
+
+Sampler::Sampler(const Facts& facts, const Holding& holding, const bool* chosen, float unit_weight,
                  float by_degree)
     : rank_rows_(holding.rank_rows),
       first_own_(holding.rank * holding.rank_rows),
@@ -18,13 +31,14 @@ Sampler::Sampler(const Facts& facts, const Holding& holding, const bool* chosen,
     if (head < 0) continue;
     facts.each_relation(entity, [&](int32_t relation, Facts::Arcs arcs) {
       int taken = 0;
+      const double unit = std::max<double>(unit_weight, mean_weight(facts, arcs) / kHeaviest);
       for (int64_t arc = arcs.begin; arc < arcs.end; ++arc) {
         const int32_t answer = holding.places[facts.ends[arc]];
         if (answer < 0 || (chosen && !chosen[arc])) continue;
         if (taken++ % kMostAnswers == 0)
           queries_.push_back({head, relation, static_cast<int64_t>(answers_.size())});
         answers_.push_back(answer);
-        if (!facts.weights.empty()) weights_.push_back(facts.weights[arc] / mean_weight);
+        if (!facts.weights.empty()) weights_.push_back(facts.weights[arc] / unit);
       }
     });
     const int64_t degree = facts.arcs_of(entity).size();

@@ -39,7 +39,8 @@ struct Holding {
 class Sampler {
  public:
   // It takes the arcs that are `chosen`, or all if that is null, and whose ends are both held.
-  Sampler(const Facts& facts, const Holding& holding, const bool* chosen, float mean_weight,
+  // Weights are divided by `unit_weight`, and those of a very heavy query by more.
+  Sampler(const Facts& facts, const Holding& holding, const bool* chosen, float unit_weight,
           float by_degree);
 
   int64_t size() const { return static_cast<int64_t>(queries_.size()) - 1; }

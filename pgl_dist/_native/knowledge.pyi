@@ -58,7 +58,7 @@ class Sampler:
         rank: int,
         ranks: int,
         chosen: np.ndarray | None,
-        mean_weight: float,
+        unit_weight: float,
         by_degree: float,
         /,
     ) -> None: ...

@@ -57,6 +57,11 @@ def count_queries(facts: Facts, chosen: np.ndarray | None = None) -> int:
     return int(np.sum(-(-answers // MOST_ANSWERS)))
 
 
+def _unit_weight(facts: Facts) -> float:
+    """A weight that is high, and that a few outliers do not move."""
+    return float(np.quantile(facts.weights, 0.9)) if len(facts.weights) else 1.0
+
+
 class Learner:
     """If the entities are taken in T turns, a sitting has both ends of one arc in T squared. So
     they are dealt T times an epoch, which trains on each arc once on average."""
@@ -92,7 +97,7 @@ class Learner:
             entities, relations, course.width, course.scoring, course.penalty, group, threads
         )
         self._step = engine.make_step(plan)
-        self._mean_weight = float(facts.weights.mean(dtype=np.float64)) if len(facts.weights) else 1
+        self._unit_weight = _unit_weight(facts)
         self._sitting: _Sitting | None = None
 
     def skip_to(self, step: int) -> None:
@@ -145,4 +150,4 @@ class Learner:
             apart = arc_heads(facts) >> plan.shift != facts.ends >> plan.shift
             chosen = apart if chosen is None else chosen & apart
         holding = entities.working_places(), plan.hand_rows, group.rank, group.size
-        return Sampler(facts, *holding, chosen, self._mean_weight, _BY_DEGREE)
+        return Sampler(facts, *holding, chosen, self._unit_weight, _BY_DEGREE)
