@@ -1,7 +1,7 @@
 """Which columns of a table hold the head, the relation, the tail and the weight."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,9 +10,9 @@ from pgl_dist.data.readers.ends import is_numeric
 from pgl_dist.data.tabular import names
 from pgl_dist.data.tabular.patterns import Pattern
 from pgl_dist.data.tabular.table import EdgeTable, plain_name
+from pgl_dist.data.tabular.text import TextTable
+from pgl_dist.data.triples.named import Layout
 from pgl_dist.errors import UserError
-
-Layout = Mapping[str, Any]
 
 _THING = "( (entity|node|label|name|id|iri|uri))*"
 _ROLES = (
@@ -20,6 +20,15 @@ _ROLES = (
     Pattern(f"{names.RELATION.pattern}|(r|p|pred|property|relation|predicate|edge|label){_THING}"),
     Pattern(f"{names.TARGET.pattern}|(t|o|rhs|obj|tail|object|target){_THING}|(e|entity|node) 2"),
 )
+# One of these settles it, though other columns are named like `source` or `label`.
+_USUAL_HEADERS = (
+    ("head", "relation", "tail"),
+    ("subject", "predicate", "object"),
+    ("source", "relation", "target"),
+)
+_KIND_OF_AN_END = Pattern("(head|tail|subject|object|source|target|src|dst) (node )?(type|kind)")
+_TRUTH = Pattern("(is )?(true|false|positive|negative|correct)|(ground )?truth|label|target|y")
+_TRUTH_MARKS = {"1", "0", "-1", "true", "false"}
 HOW_TO_NAME = "columns=[HEAD,RELATION,TAIL]"
 
 
@@ -30,7 +39,7 @@ class Chosen(NamedTuple):
 
 def names_roles(cells: Sequence[str], layout: Layout) -> bool:
     """Whether a row is a header: the dataset's own, or one that names the parts of a triple."""
-    spelled = [plain_name(cell) for cell in cells if cell]
+    spelled = [plain_name(cell) for cell in cells if cell and not cell.isdecimal()]
     if len(set(spelled) & set(map(plain_name, layout.get("names", ())))) > 1:
         return True
     found = [next((name for name in spelled if role.fullmatch(name)), "") for role in _ROLES]
@@ -41,8 +50,9 @@ def named_columns(table: EdgeTable, layout: Layout) -> list[int | None]:
     """The head's, the relation's and the tail's, where the header leaves no doubt."""
     spelled = list(map(plain_name, table.names or ()))
     own = list(map(plain_name, layout.get("names", ())))[:3]
-    if own and set(own) <= set(spelled):
-        return [spelled.index(name) for name in own]
+    for header in (own, *_USUAL_HEADERS):
+        if header and set(header) <= set(spelled):
+            return [spelled.index(name) for name in header]
     matches = [table.named(role) for role in _ROLES]
     return [some[0] if len(some) == 1 else None for some in matches]
 
@@ -61,23 +71,28 @@ def choose_columns(table: EdgeTable, keys: DataKeys, layout: Layout) -> Chosen:
         return Chosen(places[:3] if keys.weighted is False else places, False)
 
     named = named_columns(table, layout)
+    if any(table.named(role) for role, column in zip(_ROLES, named, strict=True) if column is None):
+        raise _unclear(table)
     spare = [column for column in table.filled if column not in named]
     if table.names:
-        spare = [column for column in spare if not _is_no_name(table, column, len(table.filled))]
+        spare = [column for column in spare if not _is_no_name(table, column)]
     elif len(spare) == 4 and not table.counts_rows(spare[0]):
         spare = spare[:3]
     if None in named and len(spare) != named.count(None):
         raise _unclear(table)
     rest = iter(spare)
     columns = [next(rest) if column is None else column for column in named]
+    if keys.weighted is None:
+        _refuse_false_triples(table, columns)
+    _refuse_numbers_by_type(table, columns)
     is_assumed = named[1] is None and None in (named[0], named[2])
     return Chosen(columns + _weight(table, columns, keys, layout), is_assumed)
 
 
-def _is_no_name(table: EdgeTable, column: int, width: int) -> bool:
+def _is_no_name(table: EdgeTable, column: int) -> bool:
     """Whether its title says that it holds neither entities nor relations."""
     is_index = column in table.named(names.ROW_INDEX) + table.named(names.EDGE_ID)
-    return width > 3 and (is_index or column in table.named(names.ATTRIBUTE))
+    return is_index or column in table.named(names.ATTRIBUTE)
 
 
 def _unclear(table: EdgeTable) -> UserError:
@@ -89,8 +104,42 @@ def _unclear(table: EdgeTable) -> UserError:
         )
     return UserError(
         f"{table.where}: it is not clear which of the columns {table.titles(table.filled)} make a "
-        f"triple. Set {HOW_TO_NAME}, by name or by number from 1."
+        f"triple. Set {HOW_TO_NAME}, by name or by number from 1.{_how_it_was_split(table)}"
     )
+
+
+def _how_it_was_split(table: EdgeTable) -> str:
+    """Names may hold the marks that separate columns, and then a wrong one may have been taken."""
+    if not isinstance(table, TextTable) or table.names:
+        return ""
+    return f" If its first row is not {table.sample[0][:6]}, set separator= instead."
+
+
+def as_key(columns: list[int]) -> str:
+    return f"columns=[{','.join(str(column + 1) for column in columns)}]"
+
+
+def _refuse_false_triples(table: EdgeTable, taken: list[int]) -> None:
+    """Files for classifying triples list false ones too, which must not pass for facts."""
+    for column in table.named(_TRUTH) if table.names else table.filled:
+        marks = {cell.lower() for cell in table.cells(column)}
+        if column not in taken and marks <= _TRUTH_MARKS and (table.names or len(marks) > 1):
+            raise UserError(
+                f"{table.where}: column {table.title(column)} seems to mark true and false "
+                f"triples. Remove the false ones, or if their mark is 0, leave them out with "
+                f"{as_key([*taken, column])}. If all are true, set {as_key(taken)}."
+            )
+
+
+def _refuse_numbers_by_type(table: EdgeTable, taken: list[int]) -> None:
+    """Some sets, such as ogbl-biokg, number each type's entities from 0."""
+    kinds = [column for column in table.named(_KIND_OF_AN_END) if column not in taken]
+    if len(kinds) > 1 and _are_whole(table.cells(taken[0]) + table.cells(taken[2])):
+        raise UserError(
+            f"{table.where}: the entities are numbers, and {table.titles(kinds)} give their types. "
+            "If two types share a number, join type and number into one name, such as drug:7. If "
+            f"each number is one entity, set {as_key(taken)}."
+        )
 
 
 def _weight(table: EdgeTable, taken: list[int], keys: DataKeys, layout: Layout) -> list[int]:
@@ -103,11 +152,12 @@ def _weight(table: EdgeTable, taken: list[int], keys: DataKeys, layout: Layout) 
     if len(named) == 1:
         return named
     numeric = [column for column in others if is_numeric(table, column)]
-    if len(numeric) == 1 and keys.weighted:
+    dataset_has_weights = len(layout.get("places", ())) > 3
+    if len(numeric) == 1 and (keys.weighted or (dataset_has_weights and not table.names)):
         return numeric
     if not (named or keys.weighted) and (table.names or not numeric):
         return []
-    # Whole numbers may as well be times, or marks of true and false triples.
+    # Whole numbers may as well be times.
     if not table.names and len(numeric) == 1 and not _are_whole(table.cells(numeric[0])):
         return numeric
     ends = ",".join(str(column + 1) for column in taken)
@@ -143,14 +193,15 @@ def refuse_doubtful_order(table: EdgeTable, columns: list[int], codes: list[np.n
     if looks_like_relations(1):
         return
     relation = next((place for place in (2, 0) if looks_like_relations(place)), 1)
-    head, tail = (place for place in range(3) if place != relation)
-    likely = ",".join(
-        str(column + 1) for column in [columns[head], columns[relation], columns[tail]]
-    )
-    likely += "".join(f",{column + 1}" for column in columns[3:])
     raise UserError(
         f"{table.where}: the columns {table.titles(columns[:3])} have {distinct[0]:,}, "
         f"{distinct[1]:,} and {distinct[2]:,} distinct values, so it is in doubt which holds the "
-        f"relations. Set {HOW_TO_NAME}: columns=[{likely}] if they are in column "
-        f"{table.title(columns[relation])}."
+        f"relations. Set {HOW_TO_NAME}: {as_key(with_relations_at(relation, columns))} if they "
+        f"are in column {table.title(columns[relation])}.{_how_it_was_split(table)}"
     )
+
+
+def with_relations_at(place: int, columns: list[int]) -> list[int]:
+    """`columns` in their right order, if the one at `place` holds the relations."""
+    head, tail = sorted(columns[other] for other in range(3) if other != place)
+    return [head, columns[place], tail, *columns[3:]]

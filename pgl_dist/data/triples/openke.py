@@ -14,7 +14,7 @@ from pgl_dist.data.tabular.dialect import Hints
 from pgl_dist.data.tabular.opening import open_table
 from pgl_dist.data.tabular.source import first_bytes
 from pgl_dist.data.triples.named import NamedTriples
-from pgl_dist.data.triples.tables import read_triple_table
+from pgl_dist.data.triples.tables import read_triple_table, refuse_keys
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import decoded, to_numbers
 from pgl_dist.graph.ids import NodeIds
@@ -33,6 +33,7 @@ class OpenKeReader:
     """It reads a folder's lists of names once."""
 
     def __init__(self, keys: DataKeys) -> None:
+        refuse_keys(keys, ("header", "skip_lines"), "OpenKE's files begin with their count")
         self._keys = keys.changed(columns=keys.columns or [1, 3, 2], header=False, skip_lines=1)
         self._names_in = cache(self._read_names)
 

@@ -2,15 +2,14 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pgl_dist.config.data import DataKeys
-from pgl_dist.data.tabular.opening import edge_hints
 from pgl_dist.data.tabular.table import EdgeTable
 from pgl_dist.data.tabular.text import TextTable
-from pgl_dist.data.triples.columns import HOW_TO_NAME, Layout, named_columns
+from pgl_dist.data.triples.columns import HOW_TO_NAME, named_columns
+from pgl_dist.data.triples.named import Layout
 from pgl_dist.data.triples.tables import open_triples
 from pgl_dist.errors import UserError
 
@@ -30,9 +29,7 @@ def read_questions(source: Any, keys: DataKeys, layout: Layout) -> Questions:
     if isinstance(source, str | os.PathLike):
         source = Path(source).expanduser()
         where = str(source)
-    # Rows with blank cells would pass for titles, and blanks at a row's start for padding.
-    hints = replace(edge_hints(keys), skip_lines=keys.skip_lines or 0)
-    table = open_triples(source, where, hints, {"names": layout.get("names", [])})
+    table = open_triples(source, where, keys, layout, has_blanks=True)
     if not table.sample:
         raise UserError(f"{where}: there are no queries. Give rows of head, relation and tail.")
     columns = _columns(table, keys, layout)
@@ -44,9 +41,11 @@ def read_questions(source: Any, keys: DataKeys, layout: Layout) -> Questions:
             raise UserError(f"{where}, query {number}: it has over {width} cells. Mend the row.")
         head, relation, tail = (_text(None if at is None else cells[at]) for at in columns)
         if (head in _OPEN) == (tail in _OPEN) or relation in _OPEN:
+            may_be_no_query = number == 1 and isinstance(table, TextTable)
+            advice = " For a title or a header, set skip_lines=N." if may_be_no_query else ""
             raise UserError(
                 f"{where}, query {number} ({head!r}, {relation!r}, {tail!r}): give the relation "
-                "and one end, and leave the other end blank or write ? for it."
+                f"and one end, and leave the other end blank or write ? for it.{advice}"
             )
         questions.entities.append(tail if head in _OPEN else head)
         questions.relations.append(relation)

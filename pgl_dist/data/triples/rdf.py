@@ -1,6 +1,7 @@
 """N-Triples. An IRI is a name without its angle brackets, and a literal is no entity."""
 
 import io
+import re
 from array import array
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,13 +12,17 @@ import numpy as np
 from pgl_dist.data.damage import reading
 from pgl_dist.data.notes import counted, note
 from pgl_dist.data.raw import as_ids, coded
-from pgl_dist.data.tabular.source import inner_suffix, text_blocks
+from pgl_dist.data.tabular.source import first_bytes, inner_suffix, text_blocks
 from pgl_dist.data.triples.named import NamedTriples
 from pgl_dist.errors import UserError
 
+# Other forms of RDF are among these, so that they are refused and never read as a table.
+_SUFFIXES = (".nt", ".ntriples", ".ttl", ".n3", ".nq", ".rdf", ".owl")
+_STATEMENT = re.compile(rb"(\s*#[^\n]*\n)*\s*(<\w+:[^>]*>|_:\S+)\s+<\w+:[^>]*>\s[^\n]*\.\r?\n")
+
 
 def is_rdf(path: Path) -> bool:
-    return inner_suffix(path) in (".nt", ".ntriples")
+    return inner_suffix(path) in _SUFFIXES or bool(_STATEMENT.match(first_bytes(path)))
 
 
 def read_rdf(path: Path, encoding: str | None) -> NamedTriples:

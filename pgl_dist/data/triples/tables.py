@@ -1,5 +1,7 @@
 """Reads triples from a table: a text or Parquet file, or one in memory."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -7,34 +9,73 @@ from typing import Any
 import numpy as np
 
 from pgl_dist.config.data import DataKeys
-from pgl_dist.data.notes import note
+from pgl_dist.data.notes import note, warn_of_lookalikes
 from pgl_dist.data.raw import coded, compacted
 from pgl_dist.data.tabular.dialect import Hints
 from pgl_dist.data.tabular.frames import as_arrow, is_frame
-from pgl_dist.data.tabular.opening import edge_hints, open_table
+from pgl_dist.data.tabular.opening import edge_hints, is_parquet, open_table
+from pgl_dist.data.tabular.source import first_bytes
 from pgl_dist.data.tabular.table import EdgeTable
 from pgl_dist.data.tabular.text import TextTable
-from pgl_dist.data.triples.columns import Layout, choose_columns, names_roles, refuse_doubtful_order
-from pgl_dist.data.triples.named import NamedTriples
+from pgl_dist.data.triples.columns import (
+    as_key,
+    choose_columns,
+    names_roles,
+    refuse_doubtful_order,
+    with_relations_at,
+)
+from pgl_dist.data.triples.named import Earlier, Layout, NamedTriples
 from pgl_dist.errors import UserError
-from pgl_dist.graph.arrow import to_numbers
+from pgl_dist.graph.arrow import matches, to_numbers
 from pgl_dist.graph.ids import NodeIds, number_nodes
 
+TEXT_KEYS = ("header", "separator", "skip_lines", "comment", "encoding", "decimal")
 _ENOUGH_ROWS = 20  # to tell that the first is unlike the others
+_JSON = re.compile(rb'\[?\s*\{\s*"[^"]*"\s*:')
+_LIKE_A_COMMENT = "[#%]([ #%].*)?"
 
 
-def open_triples(source: Any, where: str, hints: Hints, layout: Layout | None) -> EdgeTable:
+def refuse_keys(keys: DataKeys, unused: Iterable[str], reason: str) -> None:
+    for name in unused:
+        if getattr(keys, name) is not None:
+            raise UserError(f"{reason}, so the key '{name}' has no use. Remove it.")
+
+
+def open_triples(
+    source: Any, where: str, keys: DataKeys, layout: Layout | None, *, has_blanks: bool = False
+) -> EdgeTable:
     """`source` is a Path, a table, or a list of rows. `layout` is the dataset's, for a later file.
 
-    Words such as `drug` or `gene` name columns elsewhere, and entities here. So a first row whose
-    names come again is a triple, and so is any that a later file does not share with the dataset.
+    If it `has_blanks`, no row is taken for a title.
     """
-    if not isinstance(source, Path):
+    if not isinstance(source, Path) or is_parquet(source):
+        refuse_keys(keys, TEXT_KEYS, f"{where}: this is no text file")
+        if isinstance(source, Path):
+            return open_table(source, Hints())
         return _in_memory(source, where)
-    table = open_table(source, hints)
-    if hints.header is not None or not isinstance(table, TextTable):
-        return table
-    if not (rows := [table.names, *table.sample] if table.names else table.sample):
+    if layout and keys.comment is None:
+        keys = keys.changed(comment=layout.get("comment"))
+    hints = edge_hints(keys)
+    if has_blanks:
+        hints = replace(hints, skip_lines=keys.skip_lines or 0)
+    return _open_text(source, hints, layout)
+
+
+def _open_text(path: Path, hints: Hints, layout: Layout | None) -> TextTable:
+    """Words such as `drug` or `gene` name columns elsewhere, and entities here. So a first row
+    whose names come again is a triple, and so is any that a later file does not share with the
+    dataset."""
+    if _JSON.match(first_bytes(path)):
+        raise UserError(f"{path} is JSON, which is not read. Save the triples as CSV or Parquet.")
+    table = TextTable(path, hints)
+    line = table.dialect.rows[0].text if table.sample else ""
+    if hints.separator is None and table.dialect.separator == "::":
+        # Biomedical graphs have names such as Gene::9021.
+        other = next((mark for mark in "\t,;|" if line.count(mark) > 1), None)
+        if other:
+            return _open_text(path, replace(hints, separator=other), layout)
+    rows = [table.names, *table.sample] if table.names else table.sample
+    if hints.header is not None or not rows:
         return table
     first, *rest = rows
     later_cells = {cell for row in rest if row != first for cell in row}
@@ -46,7 +87,7 @@ def open_triples(source: Any, where: str, hints: Hints, layout: Layout | None) -
         is_header = bool(table.names) and not recurring and layout is None
     if is_header == bool(table.names):
         return table
-    return open_table(source, replace(hints, header=is_header))
+    return TextTable(path, replace(hints, header=is_header))
 
 
 def _in_memory(source: Any, where: str) -> EdgeTable:
@@ -65,22 +106,34 @@ def _in_memory(source: Any, where: str) -> EdgeTable:
 
 
 def read_triple_table(
-    source: Any, where: str, keys: DataKeys, layout: Layout | None = None
+    source: Any, where: str, keys: DataKeys, earlier: Earlier | None = None
 ) -> NamedTriples:
-    """With the dataset's `layout`, nothing is detected that the dataset has settled."""
-    table = open_triples(source, where, edge_hints(keys), layout)
+    """In a later file, nothing is detected that the `earlier` dataset has settled."""
+    table = open_triples(source, where, keys, earlier.layout if earlier else None)
     if not table.sample:
         raise UserError(f"{where}: there are no rows of data, so there are no triples.")
-    # A list has its head, relation and tail in that order, whatever the dataset was like.
-    by_layout = layout if isinstance(source, Path) or table.names else None
-    columns, is_assumed = choose_columns(table, keys, by_layout or {})
+    layout = dict(earlier.layout) if earlier else {}
+    if not isinstance(source, Path):  # a list has the usual order, whatever the dataset's was
+        layout.pop("width", None)
+    columns, is_assumed = choose_columns(table, keys, layout)
     read = table.read(dict(zip(columns, "iiiw", strict=False)))
     ids, in_file_order = number_nodes(read.ids)
     codes = [in_file_order[sorted(columns[:3]).index(column)] for column in columns[:3]]
-    if layout is None and isinstance(table, TextTable) and keys.header is None:
-        _refuse_doubtful_header(table, columns, ids, codes)
-    if is_assumed and layout is None:
+
+    if isinstance(table, TextTable):
+        if keys.header is None and _is_header_in_doubt(table, columns, ids, codes, earlier):
+            first = table.names or table.sample[0]
+            raise UserError(
+                f"{where}: the first row ({', '.join(first)}) may name the columns, or be a "
+                "triple. Set header=true if it names them, or header=false if it is a triple. In "
+                "a folder, the key holds for every file."
+            )
+        if not (keys.comment or layout.get("comment")):
+            _refuse_names_like_comments(table, ids)
+    if is_assumed and not earlier:
         refuse_doubtful_order(table, columns, codes)
+    if earlier:
+        _refuse_another_order(table, columns, keys, earlier)
     if columns != table.filled or len(columns) > 3:
         roles = zip(("heads", "relations", "tails", "weights"), columns, strict=False)
         note(f"{where}: {', '.join(f'{role} are in {table.title(c)}' for role, c in roles)}.")
@@ -91,29 +144,66 @@ def read_triple_table(
         "places": [column + 1 for column in columns],
         "names": [table.names[column] for column in columns] if table.names else [],
         "width": len(table.filled),
+        "comment": keys.comment,
     }
     weights = np.array(read.numbers[:, 0]) if len(columns) > 3 else None
     relations = compacted(coded(codes[1], ids.values))
+    warn_of_lookalikes(NodeIds(relations.dictionary), "relations", where)
     return NamedTriples(where, heads, relations, tails, weights, own_layout)
 
 
-def _refuse_doubtful_header(
-    table: TextTable, columns: list[int], ids: NodeIds, codes: list[np.ndarray]
-) -> None:
+def _is_header_in_doubt(
+    table: TextTable,
+    columns: list[int],
+    ids: NodeIds,
+    codes: list[np.ndarray],
+    earlier: Earlier | None,
+) -> bool:
     """It takes all rows to tell whether the names of the first are found again."""
-    are_few = len(codes[0]) < _ENOUGH_ROWS
+    rows = len(codes[0])
     if table.names:
-        first = [table.names[column] for column in columns[:3]]
-        is_plain = names_roles(table.names, {}) or len(table.filled) > 3 or ids.are_integers
-        is_doubtful = not is_plain and (are_few or (ids.rows_of(first) >= 0).sum() > 1)
-    else:
-        places = np.array([some[0] for some in codes])
-        first = list(ids.take(places))
-        uses = np.bincount(np.concatenate(codes))
-        has_lone_relations = (uses[codes[1]] == 1).sum() > 1
-        is_doubtful = not (are_few or has_lone_relations) and (uses[places] == 1).all()
-    if is_doubtful:
-        raise UserError(
-            f"{table.where}: the first row ({', '.join(first)}) may name the columns, or be a "
-            "triple. Set header=true if it names them, or header=false if it is a triple."
+        if earlier or names_roles(table.names, {}) or len(table.filled) > 3 or ids.are_integers:
+            return False
+        found_again = ids.rows_of(table.names[column] for column in columns[:3]) >= 0
+        return rows < _ENOUGH_ROWS or bool(found_again.sum() > 1)
+    places = np.array([some[0] for some in codes])
+    uses = np.bincount(np.concatenate(codes))
+    if rows == 1 or (uses[places] > 1).any():
+        return False
+    if earlier:
+        first = ids.take(places).values
+        return all(
+            (known.rows_of(first) < 0).all() for known in (earlier.relations, earlier.entities)
         )
+    has_lone_relations = (uses[codes[1]] == 1).sum() > 1
+    return rows >= _ENOUGH_ROWS and not has_lone_relations
+
+
+def _refuse_names_like_comments(table: TextTable, ids: NodeIds) -> None:
+    """The rows that such an entity heads have been skipped."""
+    if ids.are_integers:
+        return
+    found = np.flatnonzero(matches(ids.values, _LIKE_A_COMMENT))
+    if len(found):
+        raise UserError(
+            f"{table.where}: a line that begins with the name {ids[int(found[0])]!r} would pass "
+            "for a comment. Set comment=none, or comment= to the mark that comments do begin with."
+        )
+
+
+def _refuse_another_order(
+    table: EdgeTable, columns: list[int], keys: DataKeys, earlier: Earlier
+) -> None:
+    """Otherwise a later file's relations would pass for new entities, and the other way round."""
+    known = [np.mean(earlier.relations.rows_of(table.cells(c)) >= 0) for c in columns[:3]]
+    place = int(np.argmax(known))
+    if known[1] >= 0.5 or known[place] < 0.9:
+        return
+    # A name may be a relation's and an entity's, as numbers often are. Then the key decides.
+    if keys.columns and (earlier.entities.rows_of(table.cells(columns[place])) >= 0).any():
+        return
+    raise UserError(
+        f"{table.where}: the dataset's relations are in column {table.title(columns[place])} "
+        f"here, not in {table.title(columns[1])}. Give all files the same order, or for this "
+        f"one alone set {as_key(with_relations_at(place, columns))}."
+    )

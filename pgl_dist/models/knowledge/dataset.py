@@ -55,6 +55,8 @@ def _numbered(parts: Mapping[str, NamedTriples]) -> KnowledgeGraph:
     entities, relations, numbered = number_triples(list(parts.values()))
     by_part = dict(zip(parts, numbered, strict=True))
     train, valid, test = (by_part.get(part, Triples.none()) for part in PARTS)
+    if train.weights is None:  # or the stored run would pass for one with weights
+        valid, test = (replace(part.without_zeros(), weights=None) for part in (valid, test))
     return KnowledgeGraph(entities, relations, train, valid, test, (), parts["train"].layout)
 
 
@@ -81,14 +83,14 @@ def _with_drawn_parts_returned(data: KnowledgeGraph) -> KnowledgeGraph:
 
 
 def without_repeats(data: KnowledgeGraph) -> KnowledgeGraph:
-    """Each triple stands once, in the first part that has it. The weight 0 makes it no triple."""
+    """Each triple stands once, in the first part that has it."""
     kept: list[Triples] = []
     earlier: list[tuple[str, Facts]] = []
     for part in PARTS:
         given: Triples = getattr(data, part)
         if given.weights is not None and not given.weights.all():
             note(f"Left out {counted(int(np.sum(given.weights == 0)), 'triple')} of weight 0.")
-            given = given.take(given.weights > 0)
+            given = given.without_zeros()
         facts = data.facts_of(given)
         own = Triples.of_facts(facts)
         if len(own) < len(given):

@@ -77,7 +77,7 @@ def score_later(
     One with a name that the run lacks counts with the middle rank, as chance would give it.
     """
     entities, relations, (given,) = number_triples([named], data)
-    given = Triples.of_facts(given.facts(len(entities), len(relations)))
+    given = Triples.of_facts(given.without_zeros().facts(len(entities), len(relations)))
     numbers = data.entities.rows_of(entities.values), data.relations.rows_of(relations.values)
     triples = given.renumbered(*numbers).without_strangers()
     strangers = len(given) - len(triples)

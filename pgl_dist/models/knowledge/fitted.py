@@ -1,6 +1,7 @@
 """A finished knowledge graph run: it completes queries and scores triples, by name."""
 
 import shutil
+import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -52,7 +53,7 @@ class FittedKnowledge(FittedModel):
 
     def complete(self, queries: Any, top: int, threads: int, keys: Mapping[str, Any]) -> Answers:
         data, model = self._data, replace(self._model, threads=threads)
-        asked = read_questions(queries, keys_for_file(keys), data.layout)
+        asked = read_questions(queries, keys_for_file(keys, reads_weights=False), data.layout)
         where = f"{asked.where}, query"
         given = self._rows(data.entities, from_texts(asked.entities), "entity", where)
         relations = self._rows(data.relations, from_texts(asked.relations), "relation", where)
@@ -80,7 +81,8 @@ class FittedKnowledge(FittedModel):
 
     def score_triples(self, source: Any, threads: int, keys: Mapping[str, Any]) -> Answers:
         data, model = self._data, replace(self._model, threads=threads)
-        named = read_triples(source, keys_for_file(keys), data.layout)
+        reading = keys_for_file(keys, reads_weights=False).changed(weighted=False)
+        named = read_triples(source, reading, data.as_earlier())
         where = f"{named.where}, triple"
         triples = Triples(
             self._rows(data.entities, named.heads, "entity", where),
@@ -104,7 +106,7 @@ class FittedKnowledge(FittedModel):
 
     def score_edges(self, edges: Any, keys: Mapping[str, Any]) -> dict[str, float]:
         data = self._data
-        named = read_triples(edges, keys_for_file(keys), data.layout)
+        named = read_triples(edges, keys_for_file(keys), data.as_earlier())
         model = replace(self._model, threads=default_threads())
         return score_later(model, data, named, inherited_seen(self.run.path))
 
@@ -143,12 +145,18 @@ class FittedKnowledge(FittedModel):
         }
 
     def _rows(self, known: NodeIds, names: pa.Array, kind: str, where: str) -> np.ndarray:
-        """An IRI may be written in its angle brackets."""
+        """An IRI may be written in its angle brackets, and an accent in either Unicode form."""
         rows = np.array(known.rows_of(names))
         missing = np.flatnonzero(rows < 0)
         texts = [str(name) for name in decoded(names).take(from_numbers(missing)).to_pylist()]
-        if self._data.layout.get("rdf") and texts:
-            rows[missing] = known.rows_of(t.removeprefix("<").removesuffix(">") for t in texts)
+        bare = texts
+        if self._data.layout.get("rdf"):
+            bare = [text.removeprefix("<").removesuffix(">") for text in texts]
+        if texts:
+            as_typed = known.rows_of(bare)
+            composed = known.rows_of(unicodedata.normalize("NFC", text) for text in bare)
+            decomposed = known.rows_of(unicodedata.normalize("NFD", text) for text in bare)
+            rows[missing] = np.where(as_typed >= 0, as_typed, np.maximum(composed, decomposed))
         if not (rows < 0).any():
             return rows
         unknown = np.flatnonzero(rows[missing] < 0)

@@ -12,6 +12,7 @@ from pgl_dist.config.sizes import bytes_in, checked_memory
 from pgl_dist.errors import UserError
 
 _DIALECT_KEYS = ("separator", "skip_lines", "comment", "encoding", "decimal")
+_WEIGHT_KEYS = ("weighted", "decimal")
 # Those that say how to read a table of triples.
 TABLE_KEYS = ("columns", "header", "weighted", *_DIALECT_KEYS)
 UNUSED_KEYS = sorted(DataKeys.model_fields.keys() - {"dataset", "split", "split_seed", *TABLE_KEYS})
@@ -50,13 +51,14 @@ class TripleKeys(DataKeys):
         return shares
 
 
-def keys_for_file(given: Mapping[str, Any]) -> TripleKeys:
+def keys_for_file(given: Mapping[str, Any], *, reads_weights: bool = True) -> TripleKeys:
     """For a file that comes after a run's dataset."""
+    usable = [name for name in TABLE_KEYS if reads_weights or name not in _WEIGHT_KEYS]
     for name in given:
-        if name not in TABLE_KEYS:
+        if name not in usable:
             raise UserError(
                 f"The key '{name}' has no use here. The keys that say how to read triples are: "
-                f"{', '.join(TABLE_KEYS)}."
+                f"{', '.join(usable)}."
             )
     return check_keys(TripleKeys, given, "keys")
 

@@ -64,12 +64,14 @@ def settle(
 
 
 def with_tuning(
-    config: ResolvedKnowledge, keys: KnowledgeConfig, data: KnowledgeGraph, group: Group
+    config: ResolvedKnowledge, keys: KnowledgeConfig, data: KnowledgeGraph, room: Room, group: Group
 ) -> ResolvedKnowledge:
     penalty, rate = keys.penalty, keys.learning_rate
     if penalty is None or rate is None:
         scoring = MODELS[config.model]
-        penalty, rate = tune(data, scoring, penalty, rate, config.seed, group, config.threads)
+        penalty, rate = tune(
+            data, scoring, penalty, rate, config.seed, group, config.threads, room.spare_bytes
+        )
     return config.changed(penalty=penalty, learning_rate=rate)
 
 
@@ -112,8 +114,9 @@ def choose_room(
         require_memory(on_gpu | {"a turn's entities": table // most_turns}, advice, free)
         room = max(1, free - sum(on_gpu.values()))
     turns = min(most_turns, max(group.gather_json(-(-table // room))))
+    spare_bytes = min(group.gather_json(host_room))
     if turns == 1:
-        return Room()
+        return Room(spare_bytes=spare_bytes)
     on_disk = on_cpu or any(group.gather_json(table > host_room))
     log.info(
         "A rank's entities take %s, so they wait %s and are trained in %d turns.",
@@ -121,4 +124,4 @@ def choose_room(
         "on the disk" if on_disk else "in the host's memory",
         turns,
     )
-    return Room(turns, Path(str(config.output)) if on_disk else None)
+    return Room(turns, Path(str(config.output)) if on_disk else None, spare_bytes)

@@ -1,5 +1,6 @@
 """The tables of entities and relations, and where a job keeps them."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -71,6 +72,7 @@ class Room:
 
     turns: int = 1
     disk: Path | None = None
+    spare_bytes: int = sys.maxsize  # of the host's memory, on every rank, before it has a table
 
 
 class ModelTables:

@@ -24,9 +24,9 @@ from pgl_dist.models.knowledge.settings import choose_room, settle, with_tuning
 from pgl_dist.models.knowledge.tables import ENTITY_TABLE, RELATION_TABLE, make_engine
 from pgl_dist.models.knowledge.triples import KnowledgeGraph
 from pgl_dist.models.knowledge.warm_start import (
+    held_out_as,
     keys_like,
     start_from,
-    stored_knowledge,
     without_seen,
 )
 from pgl_dist.progress import phase
@@ -50,7 +50,8 @@ _STEPS_A_REPORT = 32
 _MOST_VALID = 2000  # of the triples that are scored between epochs
 _FEWEST_VALID = 100  # queries, for a score to end training or to refuse a model
 _SCHEDULE = "schedule"
-_LEAST_SPREAD = 0.05  # of some query's scores. A trained model's deviate by about 1 or more.
+# Of some query's scores. A trained model's deviate by about 1 to 100.
+_LEAST_SPREAD, _MOST_SPREAD = 0.05, 1e4
 
 
 class KnowledgeTrainer(Trainer):
@@ -64,14 +65,13 @@ class KnowledgeTrainer(Trainer):
             data = load_knowledge(keys, inputs.objects.get("dataset"))
         source, seen = None, Seen()
         if keys.init_from and resumes_from_checkpoint(keys):
-            # The source may be gone, and the run knows which triples were clean when it began.
             seen = inherited_seen(inputs.folder.path)
             began_with = KnowledgeGraph.of_graph(open_graph(inputs.folder.path / DATA))
-            data = without_seen(data, seen, began_with)
+            data = held_out_as(data, began_with)
         elif keys.init_from:
             source = load_run(keys.init_from)
             keys, seen = keys_like(keys, source), seen_by(source)
-            data = without_seen(data, seen, stored_knowledge(source))
+            data = without_seen(data, source)
         self._prepare(keys, data, seen, group, source)
 
     def _prepare(
@@ -91,7 +91,7 @@ class KnowledgeTrainer(Trainer):
         config = settle(keys, data, queries, group)
         self.steps_per_epoch = count_steps(queries, config.batch_size)
         room = choose_room(config, data, self.steps_per_epoch, group)
-        self.config = config = with_tuning(config, keys, data, group)
+        self.config = config = with_tuning(config, keys, data, room, group)
         self.engine = config.engine
         self.table_layout = {"sharding": "rows", "turns": room.turns, "on_disk": bool(room.disk)}
 
@@ -170,9 +170,10 @@ class KnowledgeTrainer(Trainer):
         model = self._model(VectorFile(folder.path / "embeddings.npy"))
         del self._learner
         self._tables.entities.keep_only([])
-        if (unseen := np.count_nonzero(np.diff(data.facts.offsets) == 0)) and group.rank == 0:
+        unseen = np.count_nonzero(np.diff(data.facts.offsets) == 0)
+        if unseen and group.rank == 0:
             log.warning(
-                "%s of the entities are in no training triple, so their vectors are zeros.",
+                "%s of the entities are in no training triple, so this run has not trained them.",
                 f"{unseen:,}",
             )
         if self.config.rules and len(data.valid):
@@ -211,9 +212,14 @@ class KnowledgeTrainer(Trainer):
         heads, relations = vectors.read(arcs.heads), self._tables.relation_vectors()
         queries = scoring.queries(heads, relations[arcs.relations])
         spread = np.std(queries @ scoring.candidates(heads).T, axis=1).max()
+        has_wrong_answers = data.facts.count(arcs.heads, arcs.relations).min() < len(data.entities)
         best, last = self._schedule.best_mrr, self._valid_mrr
-        if spread < _LEAST_SPREAD:
+        if last is None and self._schedule.stalls:  # the job has resumed after its last evaluation
+            last = self._validation.mrr(self._model(vectors), self._group)
+        if spread < _LEAST_SPREAD and has_wrong_answers:
             problem = "The model has collapsed: it scores all entities alike"
+        elif spread > _MOST_SPREAD:
+            problem = f"The model has diverged: its scores deviate by {spread:.2g}"
         elif last is not None and last < best / 2 - 0.05:
             problem = f"The validation MRR has collapsed from {best:.3f} to {last:.3f}"
         else:
@@ -221,6 +227,6 @@ class KnowledgeTrainer(Trainer):
         self._group.all_are_leaving = True
         raise UserError(
             f"{problem}, with penalty={self.config.penalty:g} and learning_rate="
-            f"{self.config.learning_rate:g}. Leave both out, so that the job tunes them, or set a "
-            "lower penalty. Train again, with overwrite=true if you set output=."
+            f"{self.config.learning_rate:g}. Leave both out, so that the job tunes them, or "
+            "lower them. Train again, with overwrite=true if you set output=."
         )

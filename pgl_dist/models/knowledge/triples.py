@@ -1,18 +1,18 @@
 """Numbered triples, and a knowledge graph as a run stores it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from pgl_dist._native.knowledge import Facts
+from pgl_dist.data.triples.named import Earlier, Layout
 from pgl_dist.devices.host import default_threads
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import from_texts
 from pgl_dist.graph.edge_records import EdgeRecords
-from pgl_dist.graph.graph import Graph, build_graph
+from pgl_dist.graph.graph import Graph, build_graph, pair_keys
 from pgl_dist.graph.ids import NodeIds
 
 PARTS = ("train", "valid", "test")
@@ -73,6 +73,14 @@ class Triples:
         """Leaves out those that `renumbered` has given a -1."""
         return self.take((self.heads >= 0) & (self.relations >= 0) & (self.tails >= 0))
 
+    def without_zeros(self) -> "Triples":
+        """The weight 0 makes it no triple."""
+        return self if self.weights is None else self.take(self.weights > 0)
+
+    def pairs(self) -> np.ndarray:
+        """A number for each one's two entities, which is the same in either direction."""
+        return pair_keys(np.minimum(self.heads, self.tails), np.maximum(self.heads, self.tails))
+
     def facts(self, num_entities: int, num_relations: int) -> Facts:
         columns = self.heads, self.relations, self.tails, self.weights
         return Facts(*columns, num_entities, num_relations, default_threads())
@@ -104,7 +112,7 @@ class KnowledgeGraph:
     valid: Triples
     test: Triples
     drawn: tuple[str, ...]  # the parts that were drawn from the training file
-    layout: Mapping[str, Any]  # see NamedTriples
+    layout: Layout  # see NamedTriples
 
     def facts_of(self, *parts: Triples) -> Facts:
         return Triples.joined(parts).facts(len(self.entities), len(self.relations))
@@ -113,6 +121,9 @@ class KnowledgeGraph:
     def facts(self) -> Facts:
         """The training triples."""
         return self.train.facts(len(self.entities), len(self.relations))
+
+    def as_earlier(self) -> Earlier:
+        return Earlier(self.layout, self.entities, self.relations)
 
     def as_graph(self) -> Graph:
         """Its records are the three parts in turn. Its edges are those of training alone."""

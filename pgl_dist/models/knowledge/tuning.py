@@ -33,6 +33,8 @@ _QUERIES_A_RUN, _FEWEST_EPOCHS, _MOST_EPOCHS = 500_000, 3, 20
 # Scores of a narrow model vary more from run to run, which few validation triples cannot even out.
 _WIDTH, _SMALL_GRAPH_WIDTH, _SMALL_GRAPH_QUERIES = 128, 256, 40_000
 _MOST_TRIPLES = 400_000  # of a larger graph, the part between its best linked entities
+# Of a short run, which keeps its table in memory. So many entities are allowed in any case.
+_BYTES_AN_ENTITY, _FEWEST_ENTITIES = 8 * _WIDTH + 200, 40_000
 _MOST_VALID, _FEWEST_VALID = 3000, 20
 
 
@@ -49,9 +51,12 @@ def tune(
     seed: int,
     group: Group,
     threads: int,
+    spare_bytes: int,
 ) -> Setting:
     """Keeps the `penalty` or the `rate` that is given. Ranks and threads share the runs out."""
-    trials = _Trials(*_small_graph(data, seed), scoring, seed, group, threads)
+    most_entities = max(_FEWEST_ENTITIES, spare_bytes // _BYTES_AN_ENTITY)
+    graph = _small_graph(data, most_entities, seed)
+    trials = _Trials(*graph, scoring, seed, group, threads, most_entities)
     short_rate = _USUAL_RATE if rate is None else rate / _LONG_RUN_RATE
     if not trials.can_tell:
         log.info("There are too few triples to tune on, so the usual penalty and rate are taken.")
@@ -100,16 +105,22 @@ def _rounded(value: float) -> float:
     return float(f"{value:.2g}")
 
 
-def _small_graph(data: KnowledgeGraph, seed: int) -> tuple[Triples, Triples, int, int]:
+def _small_graph(
+    data: KnowledgeGraph, most_entities: int, seed: int
+) -> tuple[Triples, Triples, int, int]:
     """Training and validation triples, and the numbers of their entities and relations."""
     train, valid, relations = data.train, data.valid, len(data.relations)
-    if len(train) <= _MOST_TRIPLES and len(valid) >= _FEWEST_VALID:
+    fits = len(data.entities) <= most_entities
+    if fits and len(train) <= _MOST_TRIPLES and len(valid) >= _FEWEST_VALID:
         return train, valid, len(data.entities), relations
     degrees = np.diff(data.facts.offsets)
     # Entities of one degree are kept or left in their order, and so with all their triples.
     standing = np.argsort(np.argsort(-degrees, kind="stable")).astype(np.int32)
     lower_ends = np.maximum(standing[train.heads], standing[train.tails])
-    train = train.take(np.sort(np.argsort(lower_ends, kind="stable")[:_MOST_TRIPLES]))
+    best_linked = np.argsort(lower_ends, kind="stable")[:_MOST_TRIPLES]
+    if len(np.union1d(train.heads[best_linked], train.tails[best_linked])) > most_entities:
+        best_linked = best_linked[: most_entities // 2]
+    train = train.take(np.sort(best_linked))
     kept = np.union1d(train.heads, train.tails)
     numbers = np.zeros(len(data.entities), np.int32)
     numbers[kept] = np.arange(len(kept))
@@ -131,7 +142,10 @@ class _Trials:
         seed: int,
         group: Group,
         threads: int,
+        most_entities: int,
     ) -> None:
+        """The runs that a rank takes at once have `most_entities` between them."""
+        self._at_once = int(np.clip(most_entities // entities, 1, threads))
         self._scoring, self._seed, self._group, self._threads = scoring, seed, group, threads
         self.can_tell = len(valid) >= _FEWEST_VALID
         self._facts = train.facts(entities, relations)
@@ -148,8 +162,9 @@ class _Trials:
         group = self._group
         untried = [setting for setting in settings if setting not in self._scores]
         own = untried[group.rank :: group.size]
-        score = partial(self._score, threads=max(1, self._threads // max(1, len(own))))
-        with ThreadPoolExecutor(self._threads) as pool:
+        at_once = int(np.clip(len(own), 1, self._at_once))
+        score = partial(self._score, threads=self._threads // at_once)
+        with ThreadPoolExecutor(at_once) as pool:
             by_rank = group.gather_json(list(pool.map(score, own)))
         for rank, scores in enumerate(by_rank):
             self._scores.update(zip(untried[rank :: group.size], scores, strict=True))

@@ -40,7 +40,7 @@ class UpdateTrainer(KnowledgeTrainer):
 
 def update_knowledge(run: Run, job: UpdateJob) -> Change:
     old = stored_knowledge(run)
-    named = read_triples(job.rows, keys_for_file(job.keys), old.layout)
+    named = read_triples(job.rows, keys_for_file(job.keys), old.as_earlier())
     job.take_rows([named.heads, named.relations, named.tails], [named.weights])
     if (named.weights is None) != (old.train.weights is None):
         has, lacks = ("the run's", "these") if named.weights is None else ("these", "the run's")
@@ -53,7 +53,9 @@ def update_knowledge(run: Run, job: UpdateJob) -> Change:
     numbers = old_rows, relations.rows_of(old.relations.values)
     train, valid, test = (part.renumbered(*numbers) for part in (old.train, old.valid, old.test))
     data = KnowledgeGraph(entities, relations, train, valid, test, old.drawn, old.layout)
-    if new.weights is None and new.are_in(data.facts).all():
+    # A weight adds to that of the same triple, so with weights a repeat is news too.
+    new = new.take(~new.are_in(data.facts)) if new.weights is None else new.without_zeros()
+    if not len(new):
         raise UserError(f"{job.where}: the run has all of these triples. Give ones that are new.")
     data, new = _with_new_triples(data, new)
 
@@ -79,16 +81,11 @@ def update_knowledge(run: Run, job: UpdateJob) -> Change:
 def _with_new_triples(data: KnowledgeGraph, new: Triples) -> tuple[KnowledgeGraph, Triples]:
     """Also gives all that is newly trained on. A held-out triple that comes as a new one is no
     longer held out, and neither is a drawn one between the same two entities."""
-
-    def pairs(triples: Triples) -> np.ndarray:
-        ends = triples.heads, triples.tails
-        return pair_keys(np.minimum(*ends), np.maximum(*ends))
-
     fresh, new_facts, held = [new], data.facts_of(new), {}
     for name in ("valid", "test"):
         part: Triples = getattr(data, name)
         repeats = part.are_in(new_facts)
-        mirrors = np.isin(pairs(part), pairs(new)) & ~repeats & (name in data.drawn)
+        mirrors = np.isin(part.pairs(), new.pairs()) & ~repeats & (name in data.drawn)
         fresh.append(part.take(mirrors))
         held[name] = part.take(~(repeats | mirrors))
     train = Triples.joined([data.train, *fresh])

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from pgl_dist.errors import UserError
-from pgl_dist.evaluation.seen import Seen
 from pgl_dist.models.knowledge.keys import KnowledgeConfig
 from pgl_dist.models.knowledge.step import SQUARES
 from pgl_dist.models.knowledge.tables import ENTITY_TABLE, RELATION_TABLE, ModelTables
 from pgl_dist.models.knowledge.triples import KnowledgeGraph, Triples
 from pgl_dist.runs.run import Run
+from pgl_dist.runs.seen import inherited_seen, seen_by
 from pgl_dist.storage.chunks import row_runs
 from pgl_dist.storage.tensor_file import TensorFile
 from pgl_dist.tables.joined import join_blocks
@@ -37,34 +37,60 @@ def keys_like(keys: KnowledgeConfig, source: Run) -> KnowledgeConfig:
     return keys.changed(**{name: old[name] for name in names if getattr(keys, name) is None})
 
 
-def without_seen(data: KnowledgeGraph, seen: Seen, old: KnowledgeGraph) -> KnowledgeGraph:
+def without_seen(data: KnowledgeGraph, source: Run) -> KnowledgeGraph:
     """Held-out triples that the source or its own sources may have learned from go to training.
 
-    Those runs record only the pairs that they saw. But what the source held out is known to be
-    clean, and a triple that it validated on may validate again.
+    A triple that the source only validated on may validate again.
     """
+    old, seen = stored_knowledge(source), seen_by(source)
+    by_ancestors = inherited_seen(source.path)
+    old_train, old_valid, old_test = _in_numbers_of(data, old)
+    is_new_relation = old.relations.rows_of(data.relations.values) < 0
+
+    def is_spent(part: str, learned: Triples, clean: Triples) -> np.ndarray:
+        triples: Triples = getattr(data, part)
+        ends = np.column_stack([triples.heads, triples.tails])
+        were_edges = seen.edges(data.entities, ends)
+        if part in data.drawn:  # these go by their pair, so that no mirror stays behind
+            return were_edges | np.isin(triples.pairs(), learned.pairs())
+        # Only pairs can be compared under a relation that may have been renamed, and for the
+        # source's sources, which record no more. But what the source held out is clean.
+        may_be_learned = were_edges & is_new_relation[triples.relations]
+        may_be_learned |= by_ancestors.edges(data.entities, ends)
+        may_be_learned &= ~triples.are_in(data.facts_of(clean))
+        return may_be_learned | triples.are_in(data.facts_of(learned))
+
+    spent_valid = is_spent("valid", old_train, Triples.joined([old_valid, old_test]))
+    spent_test = is_spent("test", Triples.joined([old_train, old_valid]), old_test)
+    count = int(spent_valid.sum() + spent_test.sum())
+    if count:
+        log.warning(
+            "%s of the held-out triples are trained on instead, since %s may have learned from "
+            "them.",
+            f"{count:,}",
+            seen.runs,
+        )
+    return _trained_on(data, spent_valid, spent_test)
+
+
+def held_out_as(data: KnowledgeGraph, began_with: KnowledgeGraph) -> KnowledgeGraph:
+    """What `without_seen` gave when a resumed run began. Its source may be gone by now."""
+    _, valid, test = map(data.facts_of, _in_numbers_of(data, began_with))
+    return _trained_on(data, ~data.valid.are_in(valid), ~data.test.are_in(test))
+
+
+def _in_numbers_of(data: KnowledgeGraph, old: KnowledgeGraph) -> list[Triples]:
+    """The three parts of `old`, without the triples that have a name which `data` lacks."""
     entities = data.entities.rows_of(old.entities.values)
     relations = data.relations.rows_of(old.relations.values)
+    parts = old.train, old.valid, old.test
+    return [part.renumbered(entities, relations).without_strangers() for part in parts]
 
-    def are_among(triples: Triples, *old_parts: Triples) -> np.ndarray:
-        theirs = Triples.joined(old_parts).renumbered(entities, relations)
-        return triples.are_in(data.facts_of(theirs.without_strangers()))
 
-    def were_edges(triples: Triples) -> np.ndarray:
-        return seen.edges(data.entities, np.column_stack([triples.heads, triples.tails]))
-
-    valid, test = data.valid, data.test
-    spent_valid = were_edges(valid) & ~are_among(valid, old.valid, old.test)
-    spent_test = (were_edges(test) & ~are_among(test, old.test)) | are_among(test, old.valid)
-    if not (count := int(spent_valid.sum() + spent_test.sum())):
-        return data
-    log.warning(
-        "%s of the held-out triples are trained on instead, since %s may have learned from them.",
-        f"{count:,}",
-        seen.runs,
-    )
-    train = Triples.joined([data.train, valid.take(spent_valid), test.take(spent_test)])
-    return replace(data, train=train, valid=valid.take(~spent_valid), test=test.take(~spent_test))
+def _trained_on(data: KnowledgeGraph, of_valid: np.ndarray, of_test: np.ndarray) -> KnowledgeGraph:
+    train = Triples.joined([data.train, data.valid.take(of_valid), data.test.take(of_test)])
+    valid, test = data.valid.take(~of_valid), data.test.take(~of_test)
+    return replace(data, train=train, valid=valid, test=test)
 
 
 def start_from(tables: ModelTables, data: KnowledgeGraph, source: Run) -> None:

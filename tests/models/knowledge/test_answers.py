@@ -11,7 +11,8 @@ import pgl_dist
 from pgl_dist import UserError
 from pgl_dist.models.knowledge.warm_start import stored_knowledge
 from tests.support.paths import ROOT
-from tests.support.triples import as_text, named_part, town_triples, train
+from tests.support.stopping import train_until
+from tests.support.triples import QUICK, as_text, named_part, town_triples, train
 
 MISSING = [("person5", "lives_in", "town5"), ("firm3_0", "based_in", "town3")]
 ROWS = [row for row in town_triples() if row not in MISSING]
@@ -192,6 +193,43 @@ def test_init_from_goes_on_and_scores_nothing_that_its_source_learned(run):
     assert not named_part(data, "valid") & named_part(old, "train")
     with pytest.raises(UserError, match="model=complex embed_size=32"):
         train(ROWS, "other", init_from=run, model="transe")
+
+
+def test_init_from_keeps_the_given_test_triples_that_its_source_never_had(run):
+    old = stored_knowledge(run)
+    learned = sorted(named_part(old, "train"))
+    unlearned = {(t, r, h) for h, r, t in learned if r == "lives_in"}
+    parts = {"train": learned[5:], "test": [*learned[:5], *unlearned]}
+    keys = {**QUICK, "dataset": parts, "init_from": run, "epoch": 1, "log_every": 5}
+    train_until(5, "knowledge_graph", output="new", **keys)
+    new = pgl_dist.train("knowledge_graph", output="new", resume=True, **keys)
+    assert named_part(stored_knowledge(new), "test") == unlearned
+
+
+def test_init_from_leaves_no_mirror_of_a_drawn_triple_in_training():
+    source = train({"train": ROWS[200:], "valid": ROWS[:100], "test": ROWS[100:200]}, epoch=1)
+    new = train(ROWS, "new", init_from=source, split=[0.4, 0.2, 0.4], epoch=1)
+    data = stored_knowledge(new)
+    assert len(data.test) and not np.isin(data.test.pairs(), data.train.pairs()).any()
+
+
+def test_an_update_counts_only_what_is_new_and_refuses_another_order(run):
+    known = sorted(named_part(stored_knowledge(run), "train"))
+    assert run.update(known + NEWCOMER, "second").updates[0]["new_edges"] == len(NEWCOMER)
+    with pytest.raises(UserError, match=r"columns=\[1,3,2\]"):
+        run.update([("zed", "town2", "lives_in")], "third")
+
+
+def test_a_runs_odd_names_are_found_again_and_its_weights_are_not_asked_for(write):
+    rows = [("% fat", "in", "crème", 0.5), ("crème", "in", "café", 2), ("café", "has", "% fat", 1)]
+    odd = train(write("odd.tsv", as_text(rows)), comment="none", epoch=60)
+    assert len(odd.complete(write("q.tsv", "% fat\thas\t\ncafe\u0301\tin\t\n"), 1).to_arrow()) == 2
+    assert (
+        len(odd.score(write("s.tsv", "% fat\tin\tcafé\t1\ncafé\tin\tcafé\t-1\n")).to_arrow()) == 2
+    )
+    assert "tea" in odd.update([("tea", "in", "café", 3)], "second")
+    with pytest.raises(UserError, match="'weighted' has no use"):
+        odd.score(rows, weighted=True)
 
 
 def test_a_stored_run_of_format_1_answers_as_it_did():

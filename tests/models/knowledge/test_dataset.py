@@ -42,6 +42,8 @@ FORMS = {
     "reversed": "tail,rel,head\n" + as_text([row[::-1] for row in ROWS], ","),
     "pandas": pd.DataFrame(ROWS, columns=["h", "r", "t"]).assign(year=2020).to_csv(),
     "pandas-unnamed": pd.DataFrame(ROWS).to_csv(),
+    "provenance": "subject,predicate,object,relation,source\n"
+    + as_text([(*row, "RO:1", "wiki") for row in ROWS], ","),
     "repeats": as_text(ROWS + ROWS[:9]),
 }
 
@@ -101,8 +103,15 @@ def test_numbered_triples_in_the_usual_order_are_read(write):
         ("wer,was,wen\n" + as_text(ROWS, ","), "header=true"),
         (as_text(ROWS) + "person1\t\ttown1\n", "line .* is empty"),
         ("", "no triples"),
+        ("source,target,weight\na,b,0.5\nb,c,2\n", "columns=.HEAD"),
+        ("source,target,type,label,by\na,b,Directed,knows,me\n", "columns=.HEAD"),
+        ("head,relation,tail,label\na,r,b,1\nb,r,a,0\n", r"false triples.*columns=\[1,2,3,4\]"),
+        ("a\tr\tb\t1\nb\tr\ta\t-1\n", "false triples"),
+        ("head_type,head,relation,tail_type,tail\ndrug,0,binds,protein,0\n", "drug:7"),
+        ("milk\thas\t% fat\n% fat\tis\tshare\nmilk\tis\tdrink\n", "comment=none"),
+        ('{"head": "a", "relation": "r", "tail": "b"}\n', "JSON"),
     ],
-    ids=["pairs", "years", "wide", "unknown-header", "blank", "empty"],
+    ids=lambda text: text[:12],
 )
 def test_what_is_in_doubt_is_refused(text, message, write):
     with pytest.raises(UserError, match=message):
@@ -177,3 +186,48 @@ def test_a_drawn_split_leaves_no_mirror_and_no_entity_without_training():
     assert len(set.union(*pairs)) == sum(map(len, pairs))
     assert np.diff(data.facts.offsets).all()
     assert named_part(load(None, ROWS, split=[0.6, 0.2, 0.2], split_seed=1), "test") != test
+
+
+def test_names_may_hold_the_marks_that_separate_other_files(write):
+    rows = [(f"Gene::{h}", f"GNBR::{r}::Gene:Gene", f"Gene::{t}") for h, r, t in ROWS]
+    assert all_of(load(write("triples.csv", as_text(rows, ",")))) == set(rows)
+
+
+def test_n_triples_are_known_by_their_content(write):
+    text = '# dump\n<urn:a> <urn:name> "A" .\n<urn:a> <urn:r> <urn:b> .\n'
+    assert all_of(load(write("dump.txt", text))) == {("urn:a", "urn:r", "urn:b")}
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("senegal_train.txt", "senegal_test.txt", "test_neg.txt"),
+        ("kgTrain.txt", "kgTest.txt", "latest.txt"),
+        ("train.txt", "testset.txt", "notes.txt"),
+        ("train2id.txt", "test2id.txt", "test2id_all.txt"),
+    ],
+)
+def test_a_folders_files_are_found_by_their_names(names, write):
+    for name, rows in zip(names, (ROWS[20:], ROWS[:20], ROWS[:5]), strict=True):
+        write(f"kg/{name}", as_text(rows))
+    assert named_part(load("kg"), "test") == set(ROWS[:20])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (as_text(TAIL_FIRST[:20]), r"columns=\[1,3,2\]"),
+        ("wer\twas\twen\n" + as_text(ROWS[:20]), "header=true"),
+    ],
+    ids=["order", "header"],
+)
+def test_a_later_file_that_is_unlike_the_dataset_is_refused(text, message, write):
+    write("kg/train.txt", as_text(ROWS[20:]))
+    write("kg/test.txt", text)
+    with pytest.raises(UserError, match=message):
+        load("kg")
+
+
+def test_keys_for_text_are_refused_for_other_tables():
+    with pytest.raises(UserError, match="'header' has no use"):
+        load(None, ROWS, header=True)

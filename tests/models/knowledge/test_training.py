@@ -7,6 +7,9 @@ import pytest
 import pgl_dist
 from pgl_dist import UserError
 from pgl_dist.models.knowledge import settings, tuning
+from pgl_dist.models.knowledge.dataset import load_knowledge
+from pgl_dist.models.knowledge.evaluation import Validation
+from pgl_dist.models.knowledge.keys import TripleKeys
 from pgl_dist.models.knowledge.schedule import Schedule
 from pgl_dist.models.knowledge.scoring import MODELS
 from pgl_dist.models.knowledge.tables import Room
@@ -62,6 +65,11 @@ def test_scores_follow_the_logs_of_the_weights():
     np.testing.assert_allclose(gaps, np.log(9) * (-1) ** np.arange(20), atol=0.3)
 
 
+def test_one_huge_weight_does_not_stop_the_other_triples():
+    rows = [(*row, 1e9 if n % 400 == 0 else 1.0) for n, row in enumerate(ROWS)]
+    assert train(rows, weighted=True).metrics["vectors_mrr"] > 0.35
+
+
 @pytest.mark.slow
 def test_the_recipe_tunes_itself_and_its_config_repeats_the_run(towns, cli):
     assert cli("train", "knowledge_graph", f"dataset={towns}", "output=run", "epoch=10")[0] == 0
@@ -93,6 +101,26 @@ def test_a_collapsed_model_is_never_returned(towns):
         train(towns, penalty=50.0, epoch=40)
     with pytest.raises(UserError):
         pgl_dist.load_run("run")
+
+
+def test_a_diverged_model_is_refused_and_one_with_no_wrong_answer_is_not(towns):
+    with pytest.raises(UserError, match=r"diverged.*learning_rate=10000"):
+        train(towns, learning_rate=1e4)
+    assert len(train([("a", "r", "a")], "loop").ids) == 1
+
+
+def test_resuming_does_not_finish_a_model_that_was_refused(towns, monkeypatch):
+    scores = iter([0.9])
+    monkeypatch.setattr(Validation, "mrr", lambda *_: next(scores, 0.1))
+    for resume in (False, True):
+        with pytest.raises(UserError, match=r"collapsed from 0\.900 to 0\.100"):
+            train(towns, epoch=2, resume=resume)
+
+
+def test_short_runs_keep_to_the_spare_memory(towns):
+    data = load_knowledge(TripleKeys(dataset=towns))
+    assert tuning._small_graph(data, 10**6, 0)[2] == len(data.entities)
+    assert tuning._small_graph(data, 100, 0)[2] <= 100
 
 
 def test_training_winds_down_once_validation_stalls(towns):
