@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from pgl_dist.models.gnn.tasks.task import ROLE_NAMES, TRAIN, VALID, LabelledNodes, NodeTask
 
@@ -17,6 +18,7 @@ def own_table_scores(
     columns: Mapping[int, tuple[np.ndarray, np.ndarray]],
     labels: Mapping[int, np.ndarray],
     seed: int,
+    threads: int | None,
 ) -> dict[str, float]:
     """By role, `columns` are numbers and codes. `task` is of one rank."""
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
@@ -34,7 +36,9 @@ def own_table_scores(
         categorical_features=is_code,
         early_stopping=False,
         random_state=seed % 2**32,
-    ).fit(x[TRAIN], labels[TRAIN].ravel())
+    )
+    with threadpool_limits(threads, "openmp"):
+        trees.fit(x[TRAIN], labels[TRAIN].ravel())
 
     def outputs(found: np.ndarray) -> np.ndarray:
         if numeric:

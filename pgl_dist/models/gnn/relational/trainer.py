@@ -171,7 +171,7 @@ class RelationalTrainer(ScoredTrainer):
         feed = self._feed
         columns = {r: feed.encoder.own_columns(feed.sampler.own_rows(split[r])) for r in split}
         labels = {role: self._labels.values[rows] for role, rows in split.items()}
-        scores = own_table_scores(task, columns, labels, self.config.seed)
+        scores = own_table_scores(task, columns, labels, self.config.seed, self.config.threads)
         if task.metric != "rmse" and scores and min(scores.values()) > _TOO_GOOD:
             log.warning(
                 "A target's own row alone gives its label away (%s %.4f). If one of its columns is "

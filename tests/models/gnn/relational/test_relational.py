@@ -31,12 +31,16 @@ def transfers(count=2500):
     return frame.fillna(0), table
 
 
-def test_the_links_add_to_the_own_table_and_the_report_shows_both():
+def test_the_links_add_to_the_own_table():
     frames = shop(50_000)
     run = pgl_dist.train({**keys_for(frames), "epoch": 6, "hidden_size": 16, "threads": 1})
     assert run.metrics["test"] > 0.68 and run.metrics["own_table_test"] < 0.62
     predicted = run.predict(rows=frames["test"]).values[:, 1]
     assert roc_auc_score(frames["test"].left, predicted) == pytest.approx(run.metrics["test"], 1e-4)
+
+
+def test_the_report_shows_the_own_table():
+    run = pgl_dist.train("relational", **keys_for(shop(2000)), **JOB)
     assert "own table alone" in run.report().read_text()
 
 
