@@ -102,10 +102,11 @@ def run_job(
         graph = None
         if objects and config.reads_graph:
             config, graph, objects = with_loaded_graph(config, objects)
+        dataset = objects.get("dataset") if objects and not config.reads_graph else graph
         with (
             join_group(config.device, config.gpu_engine) as group,
             claim_folder(config, group) as folder,
-            private_files(config, graph, folder.home, group),
+            private_files(config, dataset, folder.home, group),
         ):
             inputs = Inputs(folder, graph, model, config.typed_keys, objects=objects or {})
             try:

@@ -4,7 +4,7 @@ import itertools
 import logging
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -163,14 +163,17 @@ def _remove_if_unused(home: Path) -> None:
 
 
 @contextmanager
-def private_files(config: RunKeys, graph: Graph | None, home: Path, group: Group) -> Iterator[None]:
+def private_files(config: RunKeys, dataset: object, home: Path, group: Group) -> Iterator[None]:
     """Files that are made inside are closed to those who may not read some input.
 
     A run holds a copy of its data, so it may be no more readable than the files that it was given.
+    `dataset` is what Python gave, which may be a Graph, or have files as its parts.
     """
-    withheld = group.on_first(lambda: withheld_rights(config.input_paths(), home))
-    if graph is not None:
-        withheld |= graph.spec.get(WITHHELD, 0)
+    parts = dataset.values() if isinstance(dataset, Mapping) else ()
+    paths = [Path(part).expanduser() for part in parts if isinstance(part, str | os.PathLike)]
+    withheld = group.on_first(lambda: withheld_rights([*config.input_paths(), *paths], home))
+    if isinstance(dataset, Graph):
+        withheld |= dataset.spec.get(WITHHELD, 0)
     # A folder that has other files of the user's keeps its own mode.
     if group.rank == 0 and {path.name for path in home.glob("[!.]*")} <= {*CONTENTS, CURVES}:
         withhold(home, withheld)

@@ -216,3 +216,10 @@ def test_keys_that_do_nothing_are_refused(key, towns):
 def test_the_recipe_reaches_the_published_score_on_umls(real_data):
     run = pgl_dist.train("knowledge_graph", dataset=real_data / "umls")
     assert run.metrics["filtered_mrr"] > 0.95 and run.metrics["vectors_mrr"] > 0.93
+
+
+def test_private_triples_that_python_names_give_a_private_run(write):
+    path = write("private.csv", "source,relation,target\n" + as_text(ROWS, ","))
+    path.chmod(0o600)
+    for name, dataset in (("parts", {"train": path}), ("graph", pgl_dist.load_graph(path))):
+        assert not train(dataset, name, epoch=1).path.stat().st_mode & 0o077
