@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 _USUAL_SHARE = 0.05
 # Of a drawn part. Each is ranked against all entities, so a graph of very many gets fewer.
-_MOST_HELD_OUT, _FEWEST_OF_THE_MOST, _MOST_SCORES = 10_000, 1_000, 5e9
+_MOST_HELD_OUT, _FEWEST_OF_THE_MOST, _MOST_SCORES = 10_000, 1_000, 1e9
 
 
 def load_knowledge(keys: TripleKeys, given: Any = None) -> KnowledgeGraph:
