@@ -183,7 +183,8 @@ def train_in_turns(towns):
 
 
 @pytest.mark.slow
-def test_ranks_take_their_rows_from_the_disk(towns):
+def test_ranks_without_shared_memory_take_their_rows_from_the_disk(towns, monkeypatch):
+    monkeypatch.setenv("PGL_DIST_SHARED_MEMORY", "0")
     on_ranks(2, train_in_turns, towns)
     assert pgl_dist.load_run("run").metrics["filtered_mrr"] > 0.35
 
