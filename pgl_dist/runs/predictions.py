@@ -29,8 +29,8 @@ class Predictions:
             their own units, or an embedding.
         kind: `class` if a node has one class, `classes` if several, `targets` or `embedding`.
         names: The class or the target of each column of `values`. An embedding has none.
-        rows: For related tables, the key and time columns that were asked about, as text. A file
-            or a DataFrame has them in the place of the ids.
+        rows: For related tables, the key and time columns that were asked about, in the types
+            that they came in. A file or a DataFrame has them in the place of the ids.
 
     Example:
         >>> dict(zip(predictions.ids, predictions.labels))

@@ -146,6 +146,8 @@ def test_a_labelled_row_sees_earlier_labels_and_never_its_own():
 
     np.testing.assert_array_equal(with_flipped(today, rows), before)
     np.testing.assert_array_equal(with_flipped(today, rows.assign(at=days(300))), before)
+    beside_a_new_row = pd.concat([visits[today], visits[:1].assign(id="new")]).assign(at=days(300))
+    np.testing.assert_array_equal(run.predict(rows=beside_a_new_row).values[:-1], before)
     assert (with_flipped(visits["at"] < rows["at"].min(), rows) != before).any()
 
 

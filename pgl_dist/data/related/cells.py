@@ -159,10 +159,17 @@ class Frame:
     def cells(self, name: str) -> Cells:
         if name not in self.columns:
             raise UserError(
-                f"{self.where} has no column '{name}'.{suggestion(name, self.columns)} Its "
+                f"{self.where}: there is no column '{name}'.{suggestion(name, self.columns)} Its "
                 f"columns are: {', '.join(list(self.columns)[:40])}."
             )
         return Cells.of(self.columns[name], f"{self.where}, column '{name}'")
+
+    def as_given(self, name: str) -> pa.Array:
+        """Numbers and dates keep their types, so that a result joins the user's own table."""
+        cells = self.cells(name)
+        if cells.is_text:
+            return cells.written()
+        return cells.values.take(pa.array(cells.codes, mask=cells.codes < 0))
 
 
 def read_frame(source: Source, title: str, keys: DataKeys, named: Collection[str] = ()) -> Frame:

@@ -75,25 +75,30 @@ def load_newer(
 def with_asked_rows(
     database: Database, sets: Sets, source: Source, keys: DataKeys, drop_broken: bool
 ) -> tuple[Sets, dict[str, pa.Array]]:
-    """The sets with other targets, and the columns that name those, as they were written."""
+    """The sets with other targets, and the columns that name those, as they were given."""
     spec = database.targets
     nodes, links = sets.nodes[spec.table], database.tables[spec.table].links
     frame = read_frame(source, "The rows", keys, [n for n in (spec.key, spec.time, *links) if n])
     clock = Clock(keys.date_order, sets.dated)
     times, _ = asked_times(frame, spec.time, clock, sets.targets.date_order)
     named = [spec.key] if spec.key else list(links)
-    if spec.has_files or (spec.key and not _are_new_rows(frame, database, nodes)):
+    if spec.has_files or (spec.key and not _has_whole_rows(frame, database)):
         rows = asked_rows(frame, named[0], nodes)
-        if not spec.has_files and nodes.times is not None:
-            # At a later time the row would find itself in its own history, with its label.
-            times = np.minimum(times, nodes.times[rows]) if spec.time else nodes.times[rows]
-    elif spec.time is None and nodes.times is not None:
-        raise UserError(f"{frame.where}: rows of {spec.table} take their times from other tables.")
+    elif spec.key:
+        rows = rows_named(frame.cells(spec.key), nodes)
     else:
-        rows = np.arange(nodes.size, nodes.size + frame.size, dtype=np.int32)
+        rows = np.full(frame.size, -1, np.int32)
+    if not spec.has_files and nodes.times is not None:
+        # At a later time a stored row would find itself in its own history, with its label.
+        own = np.append(nodes.times, np.inf)[rows]
+        times = np.minimum(times, own) if spec.time else own
+    if not spec.has_files and (rows < 0).any():
+        if spec.time is None and nodes.times is not None:
+            raise UserError(f"{frame.where}: rows of {spec.table} take their times from others.")
+        rows = np.where(rows < 0, nodes.size + np.arange(frame.size, dtype=np.int32), rows)
         sets = _appended(sets, frame, [spec.label, *spec.hide], keys, drop_broken)
-    written = {name: frame.cells(name).written() for name in (*named, spec.time) if name}
-    return replace(sets, targets=Targets(spec.table, rows, times)), written
+    given = {name: frame.as_given(name) for name in (*named, spec.time) if name}
+    return replace(sets, targets=Targets(spec.table, rows, times)), given
 
 
 def _known(column: Column, codes: np.ndarray) -> float:
@@ -102,12 +107,11 @@ def _known(column: Column, codes: np.ndarray) -> float:
     return float((filled < len(column.categories)).mean()) if len(filled) else 1.0
 
 
-def _are_new_rows(frame: Frame, database: Database, nodes: NodeSet) -> bool:
-    """Whether the file has whole rows of the labelled table, which the table lacks."""
+def _has_whole_rows(frame: Frame, database: Database) -> bool:
+    """Of the labelled table. Such a file may hold rows that the table lacks."""
     spec = database.targets
-    is_whole = set(database.tables[spec.table].links) <= set(frame.columns)
-    is_whole &= bool(set(frame.columns) - {spec.key, spec.time})
-    return is_whole and bool((rows_named(frame.cells(str(spec.key)), nodes) < 0).any())
+    has_links = set(database.tables[spec.table].links) <= set(frame.columns)
+    return has_links and bool(set(frame.columns) - {spec.key, spec.time})
 
 
 def _appended(sets: Sets, frame: Frame, hidden: list[str], keys: DataKeys, drop: bool) -> Sets:

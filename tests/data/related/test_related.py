@@ -69,7 +69,7 @@ def test_only_the_training_period_decides_the_categories():
         ("orders", "bob", "eve", r"orders.*column 'who', row 3: 'eve' is no key of .* people"),
         ("orders", "2024-06-01", "soon", r"orders.*column 'at', row 3: 'soon' is not a time"),
         ("orders", "01,1", "01,one", r"orders.*column 'sum', row 3: 'one' is not a number"),
-        ("orders", "who", "whom", r"orders.* has no column 'who'. Did you mean 'whom'"),
+        ("orders", "who", "whom", r"orders.*: there is no column 'who'. Did you mean 'whom'"),
         ("train", "bob", "eve", r"train.*column 'id', row 2: 'eve' is no key"),
         ("train", "bob,2024-03-01", "bob,", r"train.*column 'at', row 2: a blank is not a time"),
         ("valid", "ann,2024-07", "ann,2024-03", r"valid.*row 1: the target ann@.* is repeated"),

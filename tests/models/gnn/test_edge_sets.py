@@ -1,5 +1,6 @@
 """Relations count in a GNN: each edge set has weights of its own, in every trainer and layout."""
 
+import json
 import runpy
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from pgl_dist.graph.relations import graph_edge_sets
 from pgl_dist.models.gnn.arc_sets import ArcSets
 from pgl_dist.sampling.blocks import whole_graph_block
 from pgl_dist.storage.versions import read_run_marker, write_sealed
+from tests.support.paths import ROOT
 from tests.support.ranks import on_ranks
 from tests.support.stopping import train_until
 
@@ -63,6 +65,7 @@ def test_an_arc_is_in_the_set_of_each_of_its_relations():
     assert click.weights.tolist() == [1, 0.5, 0.5, 1]
 
 
+@pytest.mark.older_stack
 def test_predictions_after_training_on_a_graph_are_those_of_the_export():
     edges, x, _ = tables()
     run = pgl_dist.train("sage_full", signed_graph(), **JOB, epoch=3)
@@ -71,6 +74,9 @@ def test_predictions_after_training_on_a_graph_are_those_of_the_export():
     model = runpy.run_path(str(run.export("served", "inference") / "serve.py"))["Model"]("served")
     served = model.predict(edges.source, edges.target, x, relations=edges.relation)
     np.testing.assert_allclose(served, whole, atol=1e-5)
+    stored = ROOT / "tests" / "fixtures" / "serving_format_4" / "serving.json"
+    facts, expected = (json.loads(p.read_text()) for p in (Path("served/serving.json"), stored))
+    assert facts | {"blanks": expected["blanks"]} == expected
     with pytest.raises(ValueError, match="give relations"):
         model.predict(edges.source, edges.target, x)
     with pytest.raises(UserError, match="none of them"):

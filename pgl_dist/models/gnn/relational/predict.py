@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from scipy.special import softmax
 
 from pgl_dist.config.families import check_config
@@ -56,7 +57,7 @@ def predict_rows(
     load_weights(run, model)
     outputs = feed.outputs(model, targets)
     asked = asked or {"row": NodeIds.counting(len(targets) + 1).text(1)}
-    ids = NodeIds(next(iter(asked.values())))
+    ids = NodeIds(next(iter(asked.values())).cast(pa.large_string()).fill_null(""))
     if labels.numeric:
         return Predictions(ids, outputs, "targets", labels.classes, asked)
     return Predictions(ids, softmax(outputs, axis=1), "class", labels.classes, asked)

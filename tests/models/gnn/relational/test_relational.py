@@ -35,13 +35,9 @@ def test_the_links_add_to_the_own_table():
     frames = shop(50_000)
     run = pgl_dist.train({**keys_for(frames), "epoch": 6, "hidden_size": 16, "threads": 1})
     assert run.metrics["test"] > 0.68 and run.metrics["own_table_test"] < 0.62
+    assert "own table alone" in run.report().read_text()
     predicted = run.predict(rows=frames["test"]).values[:, 1]
     assert roc_auc_score(frames["test"].left, predicted) == pytest.approx(run.metrics["test"], 1e-4)
-
-
-def test_the_report_shows_the_own_table():
-    run = pgl_dist.train("relational", **keys_for(shop(2000)), **JOB)
-    assert "own table alone" in run.report().read_text()
 
 
 @pytest.mark.parametrize(
@@ -111,6 +107,7 @@ def test_two_ranks_learn_what_one_does():
     assert two.result["world_size"] == 2 and two.metrics.keys() == one.metrics.keys()
 
 
+@pytest.mark.older_stack
 def test_stock_operators_learn_what_the_kernels_do(monkeypatch):
     keys = keys_for(shop(2000)) | JOB | {"dropout": 0.0}
     native = pgl_dist.train("relational", **keys)
@@ -132,13 +129,22 @@ def test_empty_tables_and_tables_with_no_times_train():
         "relational", tables=tables, targets={"table": "customers", "label": "old"}, **JOB
     )
     assert any("gives its label away" in text for text in run.warnings)
-    assert len(run.predict(rows=people[["customer_id"]])) == len(people)
+
+    # A new row in the file takes no history from the stored ones.
+    alone = run.predict(rows=people[["customer_id"]]).values
+    mixed = pd.concat([people, people[:1].assign(customer_id=-5)])
+    np.testing.assert_array_equal(run.predict(rows=mixed).values[:-1], alone)
 
 
+@pytest.mark.older_stack
 def test_a_stored_run_predicts_as_it_did():
     expected = pd.read_csv(STORED / "predictions.csv")
-    found = pgl_dist.load_run(STORED / "run").predict(rows=expected[["customer_id", "date"]])
+    rows = expected[["customer_id"]].assign(date=pd.to_datetime(expected.date, utc=True))
+    found = pgl_dist.load_run(STORED / "run").predict(rows=rows)
     np.testing.assert_allclose(found.values, expected[["p_0", "p_1"]], atol=1e-5)
+    pd.testing.assert_frame_equal(found.to_pandas()[list(rows)], rows)
+    found.save("out.csv")
+    assert (pd.to_datetime(pd.read_csv("out.csv").date, utc=True) == rows.date).all()
 
 
 def test_formula1(real_data, tmp_path):
