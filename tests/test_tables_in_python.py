@@ -125,6 +125,24 @@ def test_the_attributes_of_networkx_nodes_are_features_but_for_the_label_and_nam
     assert pgl_dist.load_graph(graph, feature_columns=["age"]).features.shape == (34, 1)
 
 
+@pytest.mark.parametrize("step", [1, 3])
+def test_an_attribute_is_no_feature_if_few_or_later_labels_come_from_it(step):
+    graph = nx.karate_club_graph()
+    labels = {node: int(graph.nodes[node]["club"] == "Officer") for node in range(0, 34, step)}
+    for source in (graph, pgl_dist.load_graph(graph)):
+        assert pgl_dist.load_graph(source, labels=labels).feature_matrix is None
+    nx.set_node_attributes(graph, {node: node % 5 for node in graph}, "floor")
+    [table] = pgl_dist.load_graph(graph, labels=labels).feature_columns.tables
+    assert (table.names, table.texts) == (["floor"], {})
+
+
+def test_an_attribute_that_is_no_cell_of_a_table_is_left_out():
+    graph = nx.path_graph(5)
+    for node, data in graph.nodes(data=True):
+        data |= {"image": np.ones((2, 2)), "age": node}
+    assert pgl_dist.load_graph(graph).feature_columns.tables[0].names == ["age"]
+
+
 @pytest.mark.slow
 def test_the_notebook_runs_and_a_run_shows_its_scores():
     notebook, names = json.loads((ROOT / "examples" / "shop.ipynb").read_bytes()), {}

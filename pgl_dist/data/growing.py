@@ -30,6 +30,8 @@ from pgl_dist.graph.ids import NodeIds, number_nodes
 from pgl_dist.graph.node_data import Labels, Split
 from pgl_dist.graph.relations import with_records
 
+_MOST = 0.9  # a share of pairs that a new day's rows do not reach by chance
+
 
 @dataclass(frozen=True)
 class Grown:
@@ -39,8 +41,17 @@ class Grown:
     is_same: bool  # as before, since it had every row
 
 
-def grow(old: Graph, raw: RawGraph, where: str, features: ByNode | None = None) -> Grown:
-    """`raw` is later than all of the graph. So it takes a dislike back, or dislikes an old edge."""
+def grow(
+    old: Graph,
+    raw: RawGraph,
+    where: str,
+    features: ByNode | None = None,
+    tested: np.ndarray | None = None,
+) -> Grown:
+    """`raw` is later than all of the graph. So it takes a dislike back, or dislikes an old edge.
+
+    `tested` [n, 2] are the pairs of the old run's link test, which `raw` may give once more.
+    """
     layout = old.spec.get("edges", {})
     threshold = layout.get("min_rating")
     if threshold is None:
@@ -69,7 +80,12 @@ def grow(old: Graph, raw: RawGraph, where: str, features: ByNode | None = None) 
     if len(dislikes):
         graph = _without_pairs(graph, dislikes)
     liked = given.take(~disliked)
-    fresh = liked.take(~_are_known(liked, graph))
+    if liked.weights is None or liked.times is not None:
+        fresh = liked.take(~_are_known(liked, graph))
+    elif tested is not None:
+        fresh = liked.take(~_repeat_the_test(liked, graph, rows[tested]))
+    else:  # without a time, a weight adds to its edge's
+        fresh = liked
     if 0 < len(fresh) < len(liked):
         note(f"{where}: the run has {counted(len(liked) - len(fresh), 'row')} of these already.")
     added = build_graph(ids, fresh.sources, fresh.targets, fresh.weights, directed=old.directed)
@@ -131,9 +147,7 @@ def _without_pairs(graph: Graph, pairs: np.ndarray) -> Graph:
 
 
 def _are_known(given: EdgeRecords, graph: Graph) -> np.ndarray:
-    """A mask of the rows that add nothing. Without a time, a weight always adds to its edge's."""
-    if given.weights is not None and given.times is None:
-        return np.zeros(len(given), bool)
+    """A mask of the rows that the graph has, with all their facts."""
     known = has_arcs(graph, given.sources, given.targets)
     if graph.records is None or not known.any():
         return known
@@ -144,6 +158,28 @@ def _are_known(given: EdgeRecords, graph: Graph) -> np.ndarray:
     codes = np.unique(events, axis=0, return_inverse=True)[1].ravel()
     known[known] = np.isin(codes[len(stored) :], codes[: len(stored)])
     return known
+
+
+def _repeat_the_test(given: EdgeRecords, graph: Graph, tested: np.ndarray) -> np.ndarray:
+    """A mask of the weighted rows without times that the graph has as held-out edges.
+
+    One row cannot tell a repeat from a further purchase. So they must be nearly all of the test, or
+    nearly all of the rows.
+    """
+    assert given.weights is not None and graph.weights is not None
+    keys = link_keys(given.sources, given.targets, ordered=graph.directed)
+    pairs, pair_of_row = np.unique(keys, return_inverse=True)
+    if graph.records is None:
+        places, repeats = arc_places(graph, given.sources, given.targets)
+        sums = np.bincount(pair_of_row, given.weights)[pair_of_row]
+        repeats[repeats] = np.isclose(sums[repeats], graph.weights[places[repeats]])
+    else:
+        repeats = _are_known(given, graph)
+    # A pair is held out in both directions.
+    test_pairs = np.unique(link_keys(*tested.T))
+    repeats &= np.isin(link_keys(given.sources, given.targets), test_pairs)
+    count = len(np.unique(pair_of_row[repeats]))
+    return np.asarray(repeats & (count >= _MOST * min(len(pairs), len(test_pairs))))
 
 
 def _joined(first: EdgeRecords, second: EdgeRecords) -> EdgeRecords:

@@ -201,13 +201,18 @@ def _from_object(source: object, request: Request) -> Graph:
     if attributes is None:
         return build(request)
     try:
-        return build(replace(request, objects={**request.objects, "features": attributes}))
+        graph = build(replace(request, objects={**request.objects, "features": attributes}))
     except UserError as error:
         if keys.feature_columns or keys.category_columns:
             raise
         graph = build(request)
         note(f"{where}: its node attributes give no features. {error}")
         return graph
+    if keys.feature_columns:
+        return graph
+    from pgl_dist.data.nodes.label_copies import FROM_ATTRIBUTES, without_label_copies
+
+    return without_label_copies(replace(graph, spec={**graph.spec, FROM_ATTRIBUTES: True}), ())
 
 
 def _generated(dataset: str, request: Request) -> Graph:

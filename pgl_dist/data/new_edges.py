@@ -20,15 +20,13 @@ from pgl_dist.data.readers.edge_list import open_edges, read_edge_list
 from pgl_dist.data.readers.formats import format_of
 from pgl_dist.data.readers.objects import is_networkx, is_table
 from pgl_dist.data.spec import Spec, table_keys
+from pgl_dist.data.spelling import refuse_lost_zeros
 from pgl_dist.data.tabular.frames import as_arrow
 from pgl_dist.data.tabular.opening import is_parquet
 from pgl_dist.data.typed import prefixed
 from pgl_dist.errors import UserError, suggestion
 from pgl_dist.graph.arrow import matches
 from pgl_dist.graph.graph import Graph
-from pgl_dist.graph.ids import NodeIds
-
-_COMPARED_IDS = 1000
 
 
 def read_new_edges(
@@ -36,7 +34,7 @@ def read_new_edges(
 ) -> RawGraph:
     """Every row, with typed ids, and with each fact that the graph's own edges have.
 
-    `source` is a Path, what `load_graph` takes, or a dict of those by relation. `types` are those
+    `source` is a Path, edges in Python, or a dict of those by relation. `types` are those
     of the two ends, if nothing names others. The `given` keys come before the spec.
     """
     given = dict(given)
@@ -58,6 +56,8 @@ def _parts(source: Any, spec: Spec, relation: str | None) -> list[tuple[str | No
     """Each file or table, with the name of its relation if that is known."""
     if isinstance(source, Mapping):
         return [part for name, one in source.items() for part in _parts(one, spec, str(name))]
+    if isinstance(source, Graph):
+        raise UserError("An update takes rows, and no loaded Graph. Give their file or table.")
     if not isinstance(source, str | os.PathLike):
         return [(relation, source)]
     path = Path(source).expanduser()
@@ -132,7 +132,7 @@ def _read_part(
         ends = [_typed(end, kind, graph) for end, kind in zip(ends, types, strict=True)]
     if not given.get("exact_ids"):
         for end in ends:
-            _refuse_lost_zeros(end, graph.ids, where)
+            refuse_lost_zeros(end, graph.ids, where, " If it is another node, set exact_ids=true.")
     return replace(raw, sources=ends[0], targets=ends[1], nodes=[])
 
 
@@ -250,27 +250,3 @@ def _typed(column: pa.Array, kind: str, graph: Graph) -> pa.Array:
         return typed
     first = graph.ids[int(np.searchsorted(graph.types.values, graph.types.names.index(kind)))]
     return typed if re.fullmatch(has_type, first.partition(":")[2]) else column
-
-
-def _refuse_lost_zeros(column: pa.Array, ids: NodeIds, where: str) -> None:
-    """A spreadsheet, or pandas, turns the code 007 into 7, which would become a second node."""
-    if ids.are_integers:
-        return
-    given = NodeIds(as_dictionary(column).dictionary)
-    unknown = given.take(np.flatnonzero(ids.rows_of(given.values) < 0)[:_COMPARED_IDS])
-    numbers = [found for name in unknown if (found := re.fullmatch(r"(.*:)?([1-9]\d*|0)", name))]
-    if not numbers:
-        return
-    kind = re.escape(numbers[0][1] or "")
-    codes = ids.take(np.flatnonzero(matches(ids.values, rf"{kind}\d+")))
-    if not len(codes):
-        return
-    width = len(codes[0].rpartition(":")[2])
-    twins = [(found[1] or "") + found[2].zfill(width) for found in numbers]
-    known = np.flatnonzero(codes.rows_of(twins) >= 0)
-    if len(known) and matches(codes.values, rf"{kind}\d{{{width}}}").all():
-        raise UserError(
-            f"{where}: it has the id '{numbers[known[0]][0]}' where the run has "
-            f"'{twins[known[0]]}'. Keep the leading zeros, by reading ids as text. If it is "
-            "another node, set exact_ids=true."
-        )

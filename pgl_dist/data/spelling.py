@@ -1,5 +1,6 @@
 """Ids as other programs respell them: 765.0 for 765, and NULL for no node at all."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -26,6 +27,7 @@ _SCIENTIFIC = r"\d(\.\d+)?[Ee]\+\d\d"
 _DECIMAL = rf"-?\d+\.\d+|{_SCIENTIFIC}"
 _WHOLE = rf"-?\d+(\.0+)?|{_SCIENTIFIC}"
 _CODE_PAGES = ("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1257")
+_COMPARED_IDS = 1000
 _EXCEL_DIGITS = 11  # a spreadsheet rounds longer numbers
 
 
@@ -92,6 +94,29 @@ def whole_ids(column: pa.Array, where: str = "the ids") -> pa.Array:
         ids = from_texts(_written_out(one, where) for one in ids.to_pylist())
     merged = pc.replace_substring_regex(ids, r"\.0+$", "").dictionary_encode()
     return coded(to_numbers(merged.indices)[to_numbers(column.indices)], merged.dictionary)
+
+
+def refuse_lost_zeros(column: pa.Array, ids: NodeIds, where: str, advice: str = "") -> None:
+    """A spreadsheet, or pandas, turns the code 007 into 7, which would become a second node."""
+    if ids.are_integers:
+        return
+    given = NodeIds(as_dictionary(column).dictionary)
+    unknown = given.take(np.flatnonzero(ids.rows_of(given.values) < 0)[:_COMPARED_IDS])
+    numbers = [found for name in unknown if (found := re.fullmatch(r"(.*:)?([1-9]\d*|0)", name))]
+    if not numbers:
+        return
+    kind = re.escape(numbers[0][1] or "")
+    codes = ids.take(np.flatnonzero(matches(ids.values, rf"{kind}\d+")))
+    if not len(codes):
+        return
+    width = len(codes[0].rpartition(":")[2])
+    twins = [(found[1] or "") + found[2].zfill(width) for found in numbers]
+    known = np.flatnonzero(codes.rows_of(twins) >= 0)
+    if len(known) and matches(codes.values, rf"{kind}\d{{{width}}}").all():
+        raise UserError(
+            f"{where}: it has the id '{numbers[known[0]][0]}' where the run has "
+            f"'{twins[known[0]]}'. Keep the leading zeros, by reading ids as text.{advice}"
+        )
 
 
 def refuse_misread_ids(ids: NodeIds, paths: Sequence[Path], keys: DataKeys) -> None:

@@ -17,6 +17,7 @@ from pgl_dist.data.new_edges import read_new_edges
 from pgl_dist.data.spec import with_file_keys
 from pgl_dist.devices.host import peak_rss_mb
 from pgl_dist.errors import UserError
+from pgl_dist.evaluation.seen import Seen, SeenByRun
 from pgl_dist.graph.graph import (
     Graph,
     arc_places,
@@ -71,16 +72,38 @@ class GraphUpdate:
         raw = read_new_edges(job.rows, job.where, whole, types, keys)
         names = [raw.sources, raw.targets, *([] if raw.relations is None else [raw.relations])]
         job.take_rows(names, [raw.weights, raw.times, raw.ratings])
-        grown = grow(whole, raw, job.where, features)
+        adds_weights = whole.weighted and raw.times is None
+        tested = None
+        if adds_weights and run.link_test:
+            tested = run.link_test.wanted[run.link_test.wanted[:, 1] >= 0]
+        grown = grow(whole, raw, job.where, features, tested)
         # Rows that the old run only held out are new to its model.
         if grown.is_same and old.num_edges == whole.num_edges:
             raise UserError(f"{job.where}: the run has these rows already. Give only new ones.")
-        if whole.weighted and raw.times is None:
-            _refuse_whole_log(whole, grown.added, grown.rows, job)
+        if adds_weights:
+            _refuse_whole_log(old, grown.added, grown.rows, job)
         added = grown.added
         if old is not run.graph:
             added = _with_held_out(added, whole, old, grown.rows)
         return cls(run, job, old, grown.graph, grown.rows, added, began)
+
+    @cached_property
+    def seen(self) -> Seen:
+        """By the old run's inputs, and by the old run itself: the edges that dislikes removed."""
+        inherited, dislikes = inherited_seen(self.run.path), self.graph.dislikes
+        if dislikes is None:
+            return inherited
+        pairs = self.old_rows[dislikes]
+        pairs = pairs[(pairs >= 0).all(axis=1)]
+        pairs = pairs[has_arcs(self.old, pairs[:, 0], pairs[:, 1])]
+        if not len(pairs):
+            return inherited
+        rows, ends = np.unique(pairs, return_inverse=True)
+        sources, targets = ends.reshape(-1, 2).T.astype(np.int32)
+        removed = build_graph(self.old.ids.take(rows), sources, targets)
+        no_labels = np.empty(0, np.int32)
+        own = SeenByRun(str(self.run.path), removed.ids, removed, no_labels, no_labels)
+        return Seen((*inherited.by_run, own))
 
     @cached_property
     def old_rows(self) -> np.ndarray:
@@ -107,8 +130,8 @@ class GraphUpdate:
         folder = self.job.folder
         folder.begin(self.config, {"data": fingerprint(self.graph)}, keep=False)
         self.graph.save(folder.path / DATA)
-        if seen := inherited_seen(self.run.path):
-            write_seen(folder.path, seen)
+        if self.seen:
+            write_seen(folder.path, self.seen)
         folder.begin_results()
         folder.write_nodes(self.graph.ids, self.graph.labels)
 
@@ -140,14 +163,14 @@ class GraphUpdate:
         folder.write_result(result, checksums)
 
 
-def _refuse_whole_log(whole: Graph, added: Graph, rows: np.ndarray, job: UpdateJob) -> None:
+def _refuse_whole_log(old: Graph, added: Graph, rows: np.ndarray, job: UpdateJob) -> None:
     """Weights without times add to their edges', so the dataset itself would double them."""
-    first_edges = job.earlier[0]["old_edges"] if job.earlier else whole.num_edges
+    first_edges = job.earlier[0]["old_edges"] if job.earlier else old.num_edges
     if added.num_edges < first_edges or added.weights is None:
         return
-    places, again = arc_places(added, rows[arc_sources(whole)], rows[whole.neighbors])
-    same = np.isclose(added.weights[places[again]], np.asarray(whole.weights)[again])
-    arcs_an_edge = len(whole.neighbors) / whole.num_edges
+    places, again = arc_places(added, rows[arc_sources(old)], rows[old.neighbors])
+    same = np.isclose(added.weights[places[again]], np.asarray(old.weights)[again])
+    arcs_an_edge = len(old.neighbors) / old.num_edges
     if again.sum() >= 0.99 * arcs_an_edge * first_edges and same.mean() > 0.5:
         raise UserError(
             f"{job.where}: it repeats the rows that the run was trained on, whose weights would "

@@ -5,6 +5,7 @@ The readers of files are imported where they are used, since they take longer th
 
 import logging
 import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -135,16 +136,13 @@ class Recommending:
     def _sources(self, nodes: Any) -> tuple[np.ndarray, NodeIds | None]:
         """The rows of the known ones, and the ids of any others, each once and in their order."""
         where = os.fspath(nodes) if isinstance(nodes, os.PathLike) else "nodes"
-        names, kind = _node_names(nodes, "nodes", self._titles[0]), self.relation.source_type
-        rows = self._run.id_index.rows_of_typed(names, kind)
+        rows, others = self._look_up(_node_names(nodes, "nodes", self._titles[0]), 0, where)
         known = rows[rows >= 0]
         self._require_type(known, 0, where)
         known = known[np.sort(np.unique(known, return_index=True)[1])]
-        if (rows >= 0).all():
+        if not others:
             return known, None
-        prefix = f"{kind}:" if kind else ""
-        others = NodeIds(names).take(np.flatnonzero(rows < 0))
-        unknown = dict.fromkeys(prefix + name.removeprefix(prefix) for name in others)
+        unknown = dict.fromkeys(others)
         log.warning(
             "%s: the run does not know %s of them, such as '%s', and gives them what is popular. "
             "Its own ids are like '%s'.",
@@ -161,7 +159,7 @@ class Recommending:
             return None
         where = os.fspath(given) if isinstance(given, os.PathLike) else "candidates"
         names, targets = _node_names(given, "candidates", self._titles[1]), self.relation.targets
-        rows = self._run.id_index.rows_of_typed(names, self.relation.target_type)
+        rows, _ = self._look_up(names, 1, where)
         known = within(rows, targets)
         if not known.any():
             raise UserError(
@@ -172,6 +170,27 @@ class Recommending:
             count, example = f"{(~known).sum():,}", names[int(known.argmin())]
             log.warning("%s: the run cannot list %s of them, such as '%s'.", where, count, example)
         return np.unique(rows[known])
+
+    def _look_up(self, names: pa.Array, end: int, where: str) -> tuple[np.ndarray, list[str]]:
+        """Each name's row or -1, and the typed ids of the latter. A known id that pandas or a
+        spreadsheet has respelled must not pass for a stranger's."""
+        index, kind = self._run.id_index, self._types[end]
+        rows = index.rows_of_typed(names, kind)
+        missing = np.flatnonzero(rows < 0)
+        if not len(missing):
+            return rows, []
+        prefix = f"{kind}:" if kind else ""
+        bare = (name.removeprefix(prefix) for name in NodeIds(names).take(missing))
+        typed = [prefix + re.sub(r"^(-?\d+)\.0$", r"\1", name) for name in bare]
+        rows[missing] = index.rows_of(typed)
+        unknown = [name for name, row in zip(typed, rows[missing], strict=True) if row < 0]
+        # Ids are sorted, so the first shows if any has leading zeros.
+        first = self._run.ids[(self.relation.sources, self.relation.targets)[end][0]]
+        if unknown and re.fullmatch(r"0\d+", first.removeprefix(prefix)):
+            from pgl_dist.data.spelling import refuse_lost_zeros
+
+            refuse_lost_zeros(from_texts(unknown), self._run.ids, where)
+        return rows, unknown
 
     @cached_property
     def _titles(self) -> list[str | None]:

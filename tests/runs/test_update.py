@@ -17,6 +17,7 @@ LOG = taste_log(users=60, items=40, each=8)
 DAY = [(0, 100), (1, 100), (100, 100), (100, 4), (100, 8), (200, 200), (201, 200)]
 SMALL = {"embed_size": 16, "threads": 1, "node_types": ["user", "item"]}
 RECIPES = {"fast": {}, "deepwalk": {"epoch": 4}, "recommend": {"epoch": 0}}
+UNRATED = {"rating_column": "none"}
 FIXTURES = ROOT / "tests" / "fixtures"
 
 
@@ -76,6 +77,36 @@ def test_weights_add_up_but_the_whole_log_is_refused(write):
             new.update(again)
 
 
+@pytest.mark.parametrize("relation", [(), ("buy",)])
+def test_held_out_weights_count_once(write, relation):
+    rows = [(*pair, 2, *relation) for pair in LOG]
+    header = "u,i,weight" + ",relation" * len(relation)
+    log, tested, few, most = (
+        write(f"{name}.csv", csv_text(part, header))
+        for name, part in enumerate([rows, rows[::8], rows[:9], rows[:1] + rows[1::2]])
+    )
+    keys = {"epoch": 0, "eval_every": 0, "test_edges": tested, **SMALL}
+
+    def gain(run, day):
+        return (run.update(day).graph.weights.sum() - run.graph.weights.sum()) / 4
+
+    run = pgl_dist.train("recommend", dataset=log, **keys)
+    assert gain(run, tested) == 0 and gain(run, few) == 9
+    with pytest.raises(UserError, match="would then count twice"):
+        run.update(log)
+    # Here the test is a log of its own, which has one pair of the dataset again.
+    assert gain(pgl_dist.train("recommend", dataset=most, **keys), tested) == len(rows[::8])
+
+
+@pytest.mark.parametrize("recipe", ["fast", "deepwalk"])
+def test_an_edge_that_a_dislike_has_removed_is_still_not_scored(write, recipe):
+    liked = write("liked.csv", csv_text([(*pair, 5) for pair in LOG], "u,i,rating"))
+    low = write("low.csv", csv_text([(*pair, 1) for pair in LOG[::8]], "u,i,rating"))
+    run = pgl_dist.train(recipe, dataset=liked, epoch=1, **SMALL).update(low).update(DAY, **UNRATED)
+    with pytest.raises(UserError, match="has trained on all of its test edges"):
+        pgl_dist.train("fast", LOG, init_from=run, test_edges=LOG[::8], **SMALL)
+
+
 def test_later_files_are_read_by_the_runs_keys_even_two_updates_on(write):
     for name, rows in (("a", "é|b\nb|c\nc|é"), ("b", "c|d"), ("c", "d|é")):
         write(f"{name}.txt", f"2 9\n{rows}\n".encode("cp1252"))
@@ -91,6 +122,8 @@ def test_an_output_that_is_taken_or_inside_the_run_is_refused(write):
             run.update("day.csv", output)
     with pytest.raises(UserError, match="'epoch' has no use here"):
         run.update("day.csv", "new", epoch=3)
+    with pytest.raises(UserError, match="no loaded Graph"):
+        run.update(run.graph)
 
 
 def test_private_rows_make_a_private_run(write):

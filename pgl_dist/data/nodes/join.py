@@ -9,7 +9,11 @@ import numpy as np
 
 from pgl_dist.data.by_node import ByNode, NodeData
 from pgl_dist.data.limits import MAX_FEATURE_VALUES
-from pgl_dist.data.nodes.label_copies import refuse_label_in_run, without_label_copies
+from pgl_dist.data.nodes.label_copies import (
+    FROM_ATTRIBUTES,
+    refuse_label_in_run,
+    without_label_copies,
+)
 from pgl_dist.data.notes import counted, note, warn
 from pgl_dist.errors import UserError
 from pgl_dist.graph.features import (
@@ -37,6 +41,7 @@ def attach(graph: Graph, data: NodeData, linked: np.ndarray | None = None) -> Gr
         run = data.features.source_run
         graph = replace(graph, source_runs=(run,) if run else ())
         spec["features"] = data.features.spec
+        spec.pop(FROM_ATTRIBUTES, None)
     if data.labels:
         rows = _rows(graph, data.labels, linked)
         graph = replace(graph, labels=labels_on_rows(data.labels, rows, graph.num_nodes))
@@ -44,6 +49,8 @@ def attach(graph: Graph, data: NodeData, linked: np.ndarray | None = None) -> Gr
     if data.split:
         graph = replace(graph, split=_split(graph, data.split, linked))
         spec.pop("split", None)
+    if spec != graph.spec:
+        graph = replace(graph, spec=spec)
     if any(part and part.where for part in (data.features, data.labels)):
         listed = "feature_columns" in spec.get("features", {})
         names = spec.get("labels", {}).get("columns", ())
@@ -51,7 +58,7 @@ def attach(graph: Graph, data: NodeData, linked: np.ndarray | None = None) -> Gr
         for source in graph.source_runs:
             if graph.labels:
                 refuse_label_in_run(Path(source.path), graph.ids, graph.labels, names)
-    return graph if spec == graph.spec else replace(graph, spec=spec)
+    return graph
 
 
 def _rows(graph: Graph, part: ByNode, linked: np.ndarray) -> np.ndarray:

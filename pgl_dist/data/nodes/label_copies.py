@@ -19,6 +19,8 @@ from pgl_dist.graph.ids import NodeIds
 from pgl_dist.graph.node_data import Labels
 from pgl_dist.graph.store import is_store
 
+# In `Graph.spec`: the features are the attributes of NetworkX's nodes, which nobody has asked for.
+FROM_ATTRIBUTES = "features_from_attributes"
 _SCREENED_ROWS = 200  # nearly every column differs from the label within these
 _FEWEST_ROWS = 20
 _LEAST_LOG_ODDS = math.log(1e5)  # against a column that agrees with the label by chance
@@ -33,6 +35,9 @@ def without_label_copies(graph: Graph, label_names: Collection[str]) -> Graph:
     shown = ", ".join(map(repr, list(copies.values())[:12]))
     advice = "If that is a true feature, list it in feature_columns=."
     if len(copies) == len(_titles(columns)):
+        if FROM_ATTRIBUTES in graph.spec:
+            spec = {k: v for k, v in graph.spec.items() if k not in ("features", FROM_ATTRIBUTES)}
+            return replace(graph, feature_matrix=None, feature_columns=None, spec=spec)
         raise UserError(f"The only features, {shown}, are the label itself. Give others. {advice}")
     warn(f"Left {shown} out of the features, as a copy of the label. {advice}")
 
@@ -91,6 +96,8 @@ def _copies(graph: Graph, label_names: Collection[str]) -> dict[int, str]:
     places = {place for place, title in enumerate(titles) if _stem(title) in stems}
     if not columns.tables[0].from_run:
         places |= _copies_by_value(graph, graph.labels, _categories(columns))
+    if FROM_ATTRIBUTES in graph.spec:
+        places |= _copies_among_few(graph, graph.labels, _categories(columns))
     return {place: titles[place] for place in sorted(places)}
 
 
@@ -146,6 +153,22 @@ def _copies_by_value(graph: Graph, labels: Labels, codes: np.ndarray) -> set[int
             or _is_copy(column[known], labels, rows[known])
             or _is_copy(known, labels, rows)
         ):
+            copies.add(place)
+    return copies
+
+
+def _copies_among_few(graph: Graph, labels: Labels, codes: np.ndarray) -> set[int]:
+    """Labels that are too few to prove a copy. They mostly come from an attribute, though, so one
+    counts as a copy if it stands one to one for them, and has no further value on any node."""
+    matrix, rows = graph.feature_matrix, labels.labelled_rows()
+    assert matrix is not None
+    if len(rows) >= _FEWEST_ROWS or labels.numeric or labels.multi_label:
+        return set()
+    targets, copies = labels.values[rows], set()
+    for place, column in enumerate([*dense(matrix).T, *codes.T]):
+        pairs = set(zip(column[rows].tolist(), targets.tolist(), strict=True))
+        values = set(column[~np.isnan(_known(column))].tolist())
+        if len(pairs) == len(set(targets)) == len(values) == len(set(column[rows])) > 1:
             copies.add(place)
     return copies
 

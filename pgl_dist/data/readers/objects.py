@@ -13,6 +13,7 @@ import pyarrow as pa
 from pgl_dist.config.data import DataKeys
 from pgl_dist.data.matrices import feature_rows, from_matrix, label_rows, read_npy, with_weights
 from pgl_dist.data.nodes.mappings import mapped_labels
+from pgl_dist.data.notes import note
 from pgl_dist.data.parts import concatenate
 from pgl_dist.data.raw import RawGraph, as_ids, coded, coded_texts
 from pgl_dist.data.readers.edge_list import edges_of
@@ -76,8 +77,12 @@ def node_attributes(graph: Any, keys: DataKeys) -> pa.Table | None:
         values = [value for _, value in graph.nodes(data=name)]
         is_own_name = all(isinstance(v, str) for v in values) and len(set(values)) == len(values)
         is_wanted = str(name) in (keys.feature_columns or ()) or not is_own_name
-        if is_wanted and str(name) not in (str(keys.label_column), _NODE_COLUMN):
+        if not is_wanted or str(name) in (str(keys.label_column), _NODE_COLUMN):
+            continue
+        try:
             columns[str(name)] = to_arrow([list(v) if isinstance(v, tuple) else v for v in values])
+        except (TypeError, ValueError):  # an attribute may be any object, such as an image
+            note(f"The node attribute '{name}' is neither numbers nor text, so it is no feature.")
     return pa.table({_NODE_COLUMN: as_ids(graph, "the graph"), **columns}) if columns else None
 
 

@@ -10,7 +10,6 @@ from pgl_dist.models.skipgram.settings import make_sampler
 from pgl_dist.models.skipgram.tables import CONTEXT_TABLE
 from pgl_dist.models.skipgram.trainer import SkipGramTrainer
 from pgl_dist.runs.graph_update import GraphUpdate
-from pgl_dist.runs.seen import inherited_seen
 from pgl_dist.runs.update_job import Change
 from pgl_dist.sampling.tiles import TileSampler
 from pgl_dist.spectral.means import both_ways
@@ -54,7 +53,7 @@ class LocalTrainer(SkipGramTrainer):
         self._new_shares = (gained / np.where(gained > 0, gained + had, 1)).astype(np.float32)
         self.is_detached = _detached(added, (gained > 0) & (had == 0))
         super().__init__(keys, Inputs(update.job.folder, update.graph), Group("cpu"))
-        self.seen = inherited_seen(update.run.path)
+        self.seen = update.seen
         self.loss_must_fall = False
 
     def _make_sampler(self, graph: Graph, config: ResolvedSkipGram) -> TileSampler:

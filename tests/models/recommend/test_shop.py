@@ -34,11 +34,21 @@ def test_an_unknown_user_gets_what_is_popular_lately_and_is_marked(write, cli):
         ["user:zed", "item:old", "popularity"],
     ]
     lists = run.recommend(["zed"], candidates=["old"])
-    assert [row[:3] for row in lists] == [("user:zed", 1, "item:old")] and len(
-        next(iter(lists))
-    ) == 4
+    assert [row[:-1] for row in lists] == [("user:zed", 1, "item:old")]
     assert lists.unknown == ["user:zed"]
     assert "listed_by" not in run.recommend([20]).to_arrow().column_names
+
+
+def test_a_respelled_id_does_not_pass_for_an_unknown_one():
+    run, item = trained(), int(LOG.item[0])
+    lists = run.recommend(pd.Series([7, 999, None]), candidates=[float(item)])
+    assert lists.unknown == ["user:999", "user:nan"]
+    assert ("user:999", 1, f"item:{item}") in [row[:3] for row in lists]
+    padded = trained(log=LOG.map("{:03}".format))
+    for given in ({"nodes": [7, 100]}, {"candidates": LOG.item}):
+        with pytest.raises(UserError, match="Keep the leading zeros"):
+            padded.recommend(**given)
+    assert padded.recommend([999]).unknown == ["user:999"]
 
 
 @pytest.mark.parametrize(
