@@ -99,16 +99,19 @@ def run_job(
     if config.tensorboard:
         require_tensorboard()
     with keeping_warnings() as warnings, using_threads(config.threads):
-        graph = None
+        graph, given = None, config
         if objects and config.reads_graph:
             config, graph, objects = with_loaded_graph(config, objects)
+        loading = frozenset(k for k, _ in given if given.is_set(k) and not config.is_set(k))
         dataset = objects.get("dataset") if objects and not config.reads_graph else graph
         with (
             join_group(config.device, config.gpu_engine) as group,
             claim_folder(config, group) as folder,
             private_files(config, dataset, folder.home, group),
         ):
-            inputs = Inputs(folder, graph, model, config.typed_keys, objects=objects or {})
+            inputs = Inputs(
+                folder, graph, model, config.typed_keys, objects=objects or {}, loading_keys=loading
+            )
             try:
                 _run(config, inputs, group, callback, warnings)
             except OSError as error:

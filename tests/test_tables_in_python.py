@@ -113,6 +113,15 @@ def test_vectors_in_a_table_start_a_run_and_say_what_they_have_seen():
         pgl_dist.train("fast", LOG, features=old.to_pandas())
 
 
+def test_keys_that_do_nothing_are_refused_with_a_table_as_with_a_file():
+    with pytest.raises(UserError, match="uses time_column only to hold edges out"):
+        pgl_dist.train("fast", LOG.assign(time=LOG.index), time_column="time")
+    with pytest.raises(UserError, match="feature_columns has no effect"):
+        pgl_dist.train("fast", nx.karate_club_graph(), feature_columns=["club"])
+    recipe = {"trainer": "recommender", "features": "items.csv", "epoch": 0}
+    assert pgl_dist.train(recipe, LOG, features=None, **SMALL).graph.feature_matrix is None
+
+
 def test_the_attributes_of_networkx_nodes_are_features_but_for_the_label_and_names():
     graph = nx.karate_club_graph()
     assert pgl_dist.load_graph(graph, labels=dict(graph.nodes(data="club"))).features is None

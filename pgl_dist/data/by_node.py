@@ -25,6 +25,7 @@ class ByNode:
     columns: FeatureColumns | None = None  # of a feature table, with codes for each of `ids`
     source_run: SourceRun | None = None  # the run whose vectors these are
     zero_if_absent: bool = False  # a node with no row gets zeros, and not blanks
+    id_title: str = ""  # what a table of features calls its ids
     column_names: tuple[str, ...] = ()  # the columns that labels were read from
     spec: dict[str, Any] = field(default_factory=dict)  # the keys that read later files alike
 

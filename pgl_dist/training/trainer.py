@@ -62,6 +62,7 @@ class Inputs:
     held_out: HeldOut | None = None
     # By key, the tables that Python gave in the place of files, unless they have made `graph`.
     objects: Mapping[str, Any] = field(default_factory=dict)
+    loading_keys: frozenset[str] = frozenset()  # those that made `graph`, and then left the config
 
     def seen(self, config: RunKeys, data: Graph | Path) -> Seen:
         """What the runs that this job builds on have trained on, which it may not score.

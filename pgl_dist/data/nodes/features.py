@@ -79,7 +79,8 @@ def features_of(
         in_file = [c for c in table.filled if c != node and _has_plain_numbers(table, c)]
         found = replace(found, left_out=[k for k, c in enumerate(in_file) if c not in chosen])
     columns = FeatureColumns((found,), np.column_stack(codes))
-    return ByNode(read.ids[0], matrix, table.where, columns=columns, spec=spec)
+    title = table.names[node] if table.names else ""
+    return ByNode(read.ids[0], matrix, table.where, columns=columns, id_title=title, spec=spec)
 
 
 def check_categories(part: ByNode, keys: DataKeys) -> None:

@@ -88,6 +88,8 @@ def read_node_data(sources: Mapping[str, Any], keys: DataKeys, types: tuple[str,
         if not keys.exact_ids and part.adds_nodes:
             parts[name] = part = replace(part, ids=whole_ids(part.ids, part.where))
         if keys.label_type and not _is_typed(part, types):
+            if keys.needs_kinds:
+                refuse_other_kind(part, keys.label_type, types)
             parts[name] = typed_rows(part, keys.label_type, types)
         elif types:
             check_typed(part.ids, types, part.where)
@@ -100,6 +102,17 @@ def read_node_data(sources: Mapping[str, Any], keys: DataKeys, types: tuple[str,
         zeros = keys.missing_features == "zero"
         parts["features"] = replace(parts["features"], spec=spec, zero_if_absent=zeros)
     return NodeData(**parts)
+
+
+def refuse_other_kind(part: ByNode, item_type: str, types: tuple[str, ...]) -> None:
+    """A recommender takes bare ids for items'. Users' ids would become items that do not exist."""
+    title = part.id_title
+    is_other = any(names.names_type(title, kind) for kind in types if kind != item_type)
+    if is_other or (names.side_of(title), names.side_of(item_type)) == ("user", "item"):
+        raise UserError(
+            f"{part.where}: its ids are in the column '{title}', and only features of the type "
+            f"{item_type} place new items. Give the table of those."
+        )
 
 
 def source_files(source: Path | Mapping[str, Path]) -> list[Path]:

@@ -11,8 +11,9 @@ import numpy as np
 from pgl_dist.config.data import DataKeys
 from pgl_dist.config.keys import check_keys
 from pgl_dist.data.by_node import ByNode, NodeData
-from pgl_dist.data.nodes.files import read_node_data
+from pgl_dist.data.nodes.files import read_node_data, refuse_other_kind
 from pgl_dist.data.nodes.join import attach, make_blank
+from pgl_dist.data.spelling import refuse_lost_zeros
 from pgl_dist.errors import UserError
 from pgl_dist.graph.features import (
     FeatureColumns,
@@ -35,9 +36,13 @@ def read_later_features(source: Any, graph: Graph, node_type: str | None) -> ByN
         source = Path(source).expanduser()
     texts = [name for table in tables if table.names is not None for name in table.texts]
     keys = check_keys(DataKeys, {**values, "category_columns": texts or None}, "features")
-    part = read_node_data({"features": source}, keys, graph.types.names if graph.types else ())
-    assert part.features is not None
-    return part.features
+    types = graph.types.names if graph.types else ()
+    features = read_node_data({"features": source}, keys, types).features
+    assert features is not None
+    if features.node_type:
+        refuse_other_kind(features, features.node_type, types)
+    refuse_lost_zeros(features.ids, graph.ids, features.where)
+    return features
 
 
 def with_later_features(graph: Graph, old: Graph, rows: np.ndarray, later: ByNode | None) -> Graph:
@@ -50,14 +55,9 @@ def with_later_features(graph: Graph, old: Graph, rows: np.ndarray, later: ByNod
     places = np.full(graph.num_nodes, -1)  # among the stacked rows, whose last is blank
     places[rows] = np.arange(len(rows))
     if later:
-        theirs = columns_of(later.values, later.columns)
-        if list(map(_titles, theirs.tables)) != list(map(_titles, tables)):
-            raise UserError(
-                f"{later.where}: it has the columns {_titles(theirs.tables[0])}, and the run's "
-                f"features have {_titles(tables[0])}. Give the same ones, in the same order."
-            )
+        values, theirs = _in_order_of(tables, later)
         tables, codes = _with_all_categories(columns, theirs)
-        matrices.append(later.values.astype(np.float32))
+        matrices.append(values.astype(np.float32))
         own = graph.ids.rows_of(later.ids)
         places[own[own >= 0]] = len(rows) + np.flatnonzero(own >= 0)
     matrices.append(np.zeros((1, matrices[0].shape[1]), np.float32))
@@ -73,8 +73,34 @@ def with_later_features(graph: Graph, old: Graph, rows: np.ndarray, later: ByNod
     return replace(graph, feature_matrix=matrix, feature_columns=joined)
 
 
+def _in_order_of(tables: tuple[FeatureTable, ...], later: ByNode) -> tuple[Any, FeatureColumns]:
+    """The values and the columns of `later`, whose header may have another order."""
+    columns = columns_of(later.values, later.columns)
+    if list(map(_title_sets, tables)) != list(map(_title_sets, columns.tables)):
+        raise UserError(
+            f"{later.where}: it has the columns {_titles(columns.tables[0])}, and the run's "
+            f"features have {_titles(tables[0])}. Give the same ones."
+        )
+    numbers: list[int] = []
+    texts: list[int] = []
+    ordered = []
+    for own, theirs in zip(tables, columns.tables, strict=True):
+        first_number, first_text = len(numbers), len(texts)
+        places = {title: place for place, title in enumerate(_titles(theirs))}
+        numbers += [first_number + places[title] for title in _titles(own)[: own.width]]
+        texts += [first_text + list(theirs.texts).index(name) for name in own.texts]
+        ordered.append(
+            replace(theirs, names=own.names, texts={k: theirs.texts[k] for k in own.texts})
+        )
+    return later.values[:, numbers], FeatureColumns(tuple(ordered), columns.codes[:, texts])
+
+
 def _titles(table: FeatureTable) -> list[str]:
     return [*(table.names or map(str, range(1, table.width + 1))), *table.texts]
+
+
+def _title_sets(table: FeatureTable) -> tuple[set[str], set[str]]:
+    return set(_titles(table)), set(table.texts)
 
 
 def _with_all_categories(

@@ -73,7 +73,7 @@ class RecommenderTrainer(Trainer):
                 "The graph has no node types, so any node may be recommended to any other. For a "
                 "log of users and items, set node_types=[user,item]."
             )
-        has_features = config.features or "features" in inputs.typed_keys
+        has_features = config.features or "features" in inputs.loading_keys
         if has_features and not len(described_items(relation)):
             raise UserError(
                 f"No {relation.target_type or 'node'} has features, and only those place new "
@@ -190,7 +190,7 @@ class RecommenderTrainer(Trainer):
         return Model(filter, lists, vectors)
 
     def _tuned_model(self, best: Trial) -> Model:
-        vectors = self._tuner.tune(best.filters, with_hops=False)
+        vectors = self._tuner.tune_vectors(best.filters)
         log.info(
             "NDCG@20 on edges held out of the training data: %.4f, and %.4f by the vectors alone.",
             best.ndcg,

@@ -139,8 +139,8 @@ class Tuner:
         best = max(trials, key=lambda trial: trial.ndcg)
         return self.challenge(best, best.filters, start)
 
-    def tune(self, filters: Sequence[Filter], *, with_hops: bool) -> Trial:
-        start = first_constants(filters[0], with_hops=with_hops)
+    def tune_vectors(self, filters: Sequence[Filter]) -> Trial:
+        start = first_constants(filters[0], with_hops=False)
         return self.challenge(self.trial(filters, start), filters, start)
 
     def challenge(self, best: Trial, filters: Sequence[Filter], start: Constants) -> Trial:

@@ -34,11 +34,13 @@ def untrained_loss(config: ResolvedSkipGram) -> float:
     return (1 + config.neg_num * config.neg_weight) * math.log(2)
 
 
-def check_keys(config: ResolvedSkipGram, typed_keys: Collection[str]) -> None:
+def check_keys(
+    config: ResolvedSkipGram, typed_keys: Collection[str], loading_keys: Collection[str]
+) -> None:
+    """The two sets of keys are those of `Inputs`."""
     for name in GNN_KEYS:
         is_set = getattr(config, name) not in (False, type(config).model_fields[name].default)
-        # A table has left the config by now, for the graph.
-        if is_set or (name in ("features", "split") and name in typed_keys):
+        if is_set or name in loading_keys:
             raise UserError(
                 f"{name} has no effect on model={config.model}, which learns from the edges alone. "
                 "Remove it, or train a GNN. The vectors are scored by labels= and holdout=."
@@ -47,7 +49,7 @@ def check_keys(config: ResolvedSkipGram, typed_keys: Collection[str]) -> None:
         is_given = name in typed_keys and config.is_set(name) and getattr(config, name)
         if is_given and not config.smooths:
             raise UserError(f"{name} has no effect, since smoothing is turned off. Remove it.")
-    if config.time_column and not config.uses_times:
+    if (config.time_column or "time_column" in loading_keys) and not config.uses_times:
         raise UserError(
             f"model={config.model} uses time_column only to hold edges out. Add holdout=0.2 "
             "holdout_by=time, or remove it. weighted=false keeps times from being read as weights."

@@ -61,7 +61,7 @@ class SkipGramTrainer(Trainer):
     def __init__(self, keys: SkipGramConfig, inputs: Inputs, group: Group) -> None:
         config = settle(keys, group)
         if not config.resume:  # a run that has begun goes on as it began
-            check_keys(config, inputs.typed_keys)
+            check_keys(config, inputs.typed_keys, inputs.loading_keys)
         self.engine, self.operators = config.engine, config.operators
         self._group, self._start = group, inputs.objects.get("init_from")
         with limited_to(config.memory_bytes):

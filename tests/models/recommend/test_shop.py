@@ -39,6 +39,22 @@ def test_an_unknown_user_gets_what_is_popular_lately_and_is_marked(write, cli):
     assert "listed_by" not in run.recommend([20]).to_arrow().column_names
 
 
+def test_later_features_go_by_their_header_and_must_be_the_known_items():
+    items = ITEMS.assign(price=ITEMS.item % 7, size=ITEMS.item % 3, colour=list("xy") * 204)
+    run, later = trained(features=items[:404]), items[400:]
+    tables = later, later[["item", "colour", "size", "shelf", "price"]]
+    same, turned = (run.update([(1, 500)], features=table).graph for table in tables)
+    assert np.array_equal(same.features, turned.features, equal_nan=True)
+    assert same.feature_columns.digest == turned.feature_columns.digest
+    users = items.rename(columns={"item": "customer_id"})
+    with pytest.raises(UserError, match="only features of the type item"):
+        trained(features=users)
+    with pytest.raises(UserError, match="only features of the type item"):
+        run.update([(1, 500)], features=users)
+    with pytest.raises(UserError, match="Keep the leading zeros"):
+        trained(log=LOG.map("{:03}".format)).update([("001", "500")], features=ITEMS)
+
+
 def test_a_respelled_id_does_not_pass_for_an_unknown_one():
     run, item = trained(), int(LOG.item[0])
     lists = run.recommend(pd.Series([7, 999, None]), candidates=[float(item)])
