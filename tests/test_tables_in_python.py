@@ -116,6 +116,8 @@ def test_vectors_in_a_table_start_a_run_and_say_what_they_have_seen():
 def test_keys_that_do_nothing_are_refused_with_a_table_as_with_a_file():
     with pytest.raises(UserError, match="uses time_column only to hold edges out"):
         pgl_dist.train("fast", LOG.assign(time=LOG.index), time_column="time")
+    with pytest.raises(UserError, match="Remove the key time_column"):
+        pgl_dist.train("gcn_link", LOG.assign(time=LOG.index), time_column="time")
     with pytest.raises(UserError, match="feature_columns has no effect"):
         pgl_dist.train("fast", nx.karate_club_graph(), feature_columns=["club"])
     recipe = {"trainer": "recommender", "features": "items.csv", "epoch": 0}

@@ -45,7 +45,7 @@ def job_keys(config: GnnKeys, schema: type[Resolved], inputs: Inputs, group: Gro
         names = [name for name in ("metric", "weight_unit") if getattr(config, name) == "auto"]
         settled |= {name: stored[name] for name in names if name in stored}
     else:  # a run that has begun goes on with the keys that it has
-        _refuse_idle_keys(config, inputs.typed_keys)
+        _refuse_idle_keys(config, inputs.typed_keys, inputs.loading_keys)
         if config.init_from and config.weight_unit == "auto":
             settled["weight_unit"] = load_run(config.init_from).config.get("weight_unit", "auto")
         if config.init_from and config.edge_sets is None:
@@ -54,7 +54,7 @@ def job_keys(config: GnnKeys, schema: type[Resolved], inputs: Inputs, group: Gro
     return config.resolved(schema, **settled, device=group.device, threads=threads)
 
 
-def _refuse_idle_keys(config: GnnKeys, typed: Collection[str]) -> None:
+def _refuse_idle_keys(config: GnnKeys, typed: Collection[str], loading: Collection[str]) -> None:
     causes = {}
     if not config.uses_times:
         causes["time_column"] = (
@@ -72,7 +72,8 @@ def _refuse_idle_keys(config: GnnKeys, typed: Collection[str]) -> None:
         causes |= dict.fromkeys(names, "task=link trains and scores on edges alone")
     causes |= {name: cause for name, cause in _idle_in_model(config).items() if name in typed}
     for name, cause in causes.items():
-        if config.is_set(name):
+        # Once a table is loaded, relation_column=none looks like any other value.
+        if config.is_set(name) or (name in loading and name != "relation_column"):
             raise UserError(f"Remove the key {name}. It would have no effect, since {cause}.")
 
 
