@@ -8,7 +8,6 @@ from pgl_dist.spectral.dense import map_blocks, scale_to_unit, serial_blas
 
 # Of the strongest direction's variance. Weaker ones are mostly rounding, and are raised less.
 _WEAKEST_VARIANCE = 1e-5
-_STRONGEST_VARIANCE = 2  # times the mean, which the strongest directions approach
 
 
 @dataclass(frozen=True)
@@ -34,9 +33,10 @@ def moments_of(rows: np.ndarray, weights: np.ndarray, threads: int) -> Moments:
     return Moments(float(sum(squares)), np.asarray(mean, np.float32), covariance)
 
 
-def whitening_matrix(covariance: np.ndarray, spread: float) -> np.ndarray:
-    """float32. It first levels off the strongest variances along the principal axes. It then takes
-    them all to the highest power that leaves their logs a standard deviation of at most `spread`.
+def whitening_matrix(covariance: np.ndarray, ceiling: float, spread: float) -> np.ndarray:
+    """float32. It first levels off the variances along the principal axes, towards `ceiling` times
+    their mean. It then takes them all to the highest power that leaves their logs a standard
+    deviation of at most `spread`.
 
     Centred rows then have a mean square length of 1. The matrix is symmetric, so it does not depend
     on how rounding turns the axes.
@@ -47,7 +47,7 @@ def whitening_matrix(covariance: np.ndarray, spread: float) -> np.ndarray:
         # A graph with fewer nodes than columns leaves some directions empty.
         filled = max(1, np.count_nonzero(variances > weakest))
         variances = variances.clip(min=0) + weakest
-        wanted = 1 / (1 / variances + filled / (_STRONGEST_VARIANCE * variances.sum()))
+        wanted = 1 / (1 / variances + filled / (ceiling * variances.sum()))
         deviation = np.log(wanted).std()
         if deviation > spread:
             wanted **= spread / deviation

@@ -53,6 +53,7 @@ _RECIPES_OF_FORMAT_3: dict[str | None, dict[str, Any]] = {
     },
     "recommend": {"model": "recommend", "embed_size": 256},
 }
+_SMOOTHING_OF_FORMAT_3 = {"link_score": "dot", "smooth_detail": 0.0}
 _RECOMMENDER_EPOCHS = 3  # the default until format 4
 
 
@@ -62,7 +63,7 @@ def todays_keys(earlier: Earlier) -> dict[str, Any]:
     if not earlier.stands_alone:
         keys = _keys_of_format_3(earlier, keys)
     if keys.get("propagate"):
-        keys["link_score"] = "dot"
+        keys |= _SMOOTHING_OF_FORMAT_3
     return keys
 
 
@@ -88,7 +89,7 @@ def keys_that_resume(
     if earlier.keys["trainer"] == "recommender":
         keys.setdefault("epoch", _RECOMMENDER_EPOCHS)
     if earlier.keys.get("propagate"):
-        keys["link_score"] = "dot"
+        keys |= _SMOOTHING_OF_FORMAT_3
     return keys
 
 

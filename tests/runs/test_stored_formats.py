@@ -109,5 +109,6 @@ def test_a_smoothed_run_scores_links_as_it_did_and_resumes_by_its_recipe(number,
         pgl_dist.train("fast", log_every=1, callback=lambda _: 1 / 0, **keys)
     run = pgl_dist.train("fast", **keys)
     assert (run.config.epoch, run.config.link_score) == (finished.config.epoch, link_score)
+    assert run.config.smooth_detail == (0 if number == 3 else None)
     tables = [TensorFile(r.file("model") / "node_embedding_part0").read() for r in (run, finished)]
     np.testing.assert_allclose(*tables, atol=1e-4)

@@ -45,7 +45,7 @@ def check_keys(
                 f"{name} has no effect on model={config.model}, which learns from the edges alone. "
                 "Remove it, or train a GNN. The vectors are scored by labels= and holdout=."
             )
-    for name in ("smooth_rounds", "smooth_hops", "link_score"):
+    for name in ("smooth_rounds", "smooth_hops", "smooth_detail", "link_score"):
         is_given = name in typed_keys and config.is_set(name) and getattr(config, name)
         if is_given and not config.smooths:
             raise UserError(f"{name} has no effect, since smoothing is turned off. Remove it.")

@@ -88,6 +88,13 @@ class SkipGramConfig(LinkKeys, RunKeys):
         ge=1,
         le=1000,
     )
+    smooth_detail: float | None = key(
+        None,
+        "0 favours broad classes, and 1 the fine directions by which cosines rank links. Default: "
+        "higher where the graph mixes quickly.",
+        ge=0,
+        le=1,
+    )
     link_score: Literal["fitted", "dot"] = key(
         "fitted",
         "How smoothed vectors score a link: by a form that is `fitted` to the training edges, or "
@@ -242,8 +249,10 @@ class SkipGramConfig(LinkKeys, RunKeys):
             )
         if self.freeze and self.init_from is None and not self.resume:
             raise ValueError("freeze=true keeps old rows fixed, so it needs init_from=.")
-        if self.smooth_hops and self.propagate is None and self.smooth_rounds is None:
-            raise ValueError("smooth_hops applies only to smoothing. Set propagate=true.")
+        is_unasked = self.propagate is None and self.smooth_rounds is None
+        for name in ("smooth_hops", "smooth_detail"):
+            if is_unasked and getattr(self, name) is not None:
+                raise ValueError(f"{name} applies only to smoothing. Set propagate=true.")
         if self.stock_operators and self.engine != "program":
             raise ValueError("stock_operators applies only with engine=program.")
         if self.merge_every and self.sharding != "replicated":

@@ -141,8 +141,8 @@ class Smoother:
 
     def _smooth(self, shard: Shard, graph: Graph, vectors: SmoothedVectors) -> JoinedRows:
         config = self._config
-        rounds = config.smooth_rounds
-        schedule = Schedule(None if rounds == "auto" else rounds, config.smooth_hops)
+        rounds = None if config.smooth_rounds == "auto" else config.smooth_rounds
+        schedule = Schedule(rounds, config.smooth_hops, config.smooth_detail)
         models = 2 if config.joins_orders else 1
         with phase("Smoothing", schedule.expected_rounds) as progress, spilling_to(self._folder):
 

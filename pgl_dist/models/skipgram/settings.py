@@ -97,7 +97,9 @@ def settle_smoothing(config: ResolvedSkipGram) -> ResolvedSkipGram:
     """A run's config has rounds only if it smooths."""
     if not config.smooths:
         rounds = 0 if config.smooth_rounds == 0 else None
-        return config.changed(propagate=False, smooth_rounds=rounds, smooth_hops=None)
+        return config.changed(
+            propagate=False, smooth_rounds=rounds, smooth_hops=None, smooth_detail=None
+        )
     return config.changed(propagate=True, smooth_rounds=config.smooth_rounds or "auto")
 
 

@@ -26,7 +26,10 @@ log = logging.getLogger(__name__)
 # full share would let nodes of low degree echo their own noise, which whitening then amplifies.
 OWN_SHARE = 0.02
 SPREAD = 0.8  # that whitening leaves between rounds
-POPULARITY = 0.4  # the usual size of the last column, beside a length of 1 for the others
+# Each pair is for a detail of 0 and of 1.
+_CEILINGS = (2, 0.5)  # times the mean variance, which whitening leaves the strongest directions
+_DEGREE_POWERS = (0, 0.5)  # by which a row counts in whitening, beyond the root of its degree
+_POPULARITIES = (0.4, 0.5)  # the usual size of the last column, beside a length of 1 for the others
 SAMPLED_ROWS = 1 << 13  # that whitening is fitted to
 _SAMPLED_ROWS_A_COLUMN = 16  # at least
 # The rows of a tiny component are soon all alike, and then never change. At their full weight, many
@@ -64,6 +67,7 @@ def smooth(
     scale_to_unit(start.reshape(len(sample) * models, -1))
     shard.map_rows(RowMap(np.einsum("i,ij->j", weights, start), parts=models))
     del start
+    degrees = graph.offsets[sample + 1] - graph.offsets[sample]
     is_last = False
     while not is_last:
         is_last, hops = schedule.next_is_last(), schedule.next_hops()
@@ -74,19 +78,21 @@ def smooth(
             shard.renumber()
         # The last mean is half the row itself, or a bipartite graph's sides would stay unrelated.
         shard.multiply(hops, lazy=is_last)
-        moments = moments_of(table.read(sample), weights, threads)
+        shares = _as_shares(weights * degrees ** _by_detail(_DEGREE_POWERS, schedule))
+        moments = moments_of(table.read(sample), shares, threads)
         # Ranks on other CPUs may round otherwise, and all must choose alike.
         schedule.record(hops, group.gather_json(moments.square_length)[0])
-        matrix = whitening_matrix(moments.covariance, math.inf if is_last else SPREAD)
-        has_popularity = is_last and width >= NARROWEST_WITH_POPULARITY
-        popularity = _popularity(graph) if has_popularity else None
+        ceiling = _CEILINGS[0] if is_last else _by_detail(_CEILINGS, schedule)
+        matrix = whitening_matrix(moments.covariance, ceiling, math.inf if is_last else SPREAD)
+        popularity = None
+        if is_last and width >= NARROWEST_WITH_POPULARITY:
+            popularity = _popularity(graph, _by_detail(_POPULARITIES, schedule))
         shard.map_rows(RowMap(moments.mean, matrix, to_unit=is_last, last_column=popularity))
         if schedule.mixes_slowly():
             weights = full_weights
         after_round()
-    log.info(
-        "Smoothed in %d round(s), of %d hops in all.", len(schedule.taken), sum(schedule.taken)
-    )
+    rounds, hops, detail = len(schedule.taken), sum(schedule.taken), schedule.chosen_detail()
+    log.info("Smoothed in %d round(s), of %d hops in all, at detail %.2f.", rounds, hops, detail)
 
 
 def sampled_rows(width: int) -> int:
@@ -101,6 +107,10 @@ def sampled_arcs(graph: Graph, count: int) -> tuple[np.ndarray, np.ndarray]:
         places = (arcs + np.random.default_rng(0).random(count)) * (total / count)
         arcs = places.astype(np.int64).clip(max=total - 1)
     return np.searchsorted(graph.offsets, arcs, "right") - 1, arcs
+
+
+def _by_detail(ends: tuple[float, float], schedule: Schedule) -> float:
+    return ends[0] + (ends[1] - ends[0]) * schedule.chosen_detail()
 
 
 def _weighted_sample(graph: Graph, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -126,10 +136,10 @@ def _lightest_edge(graph: Graph) -> float:
     return float(graph.weights.min(where=graph.weights > 0, initial=np.inf))
 
 
-def _popularity(graph: Graph) -> np.ndarray:
+def _popularity(graph: Graph, size: float) -> np.ndarray:
     """Whitening removes what all rows share, and with it the fact that hubs are likelier links."""
     logs = np.log1p(row_lengths(graph.offsets))
     linked = np.count_nonzero(logs) or 1  # lone nodes would make the others' column too large
     mean_square = np.einsum("i,i", logs, logs, dtype=np.float64) / linked
-    logs *= np.float32(POPULARITY / (np.sqrt(mean_square) or 1))
+    logs *= np.float32(size / (np.sqrt(mean_square) or 1))
     return logs

@@ -58,25 +58,27 @@ def noise(rows, columns):
     return np.random.default_rng(1).standard_normal((rows, columns), np.float32)
 
 
-def plain_smoothing(graph, values, rounds, hops):
+def plain_smoothing(graph, values, rounds, hops, detail):
     """The steps of docs/embeddings.md, in their order."""
     mean, degrees = mean_matrix(graph, 0.02 * lightest(graph)), graph.outdegree()
     weights = np.sqrt(degrees) * (out_weight(graph) > 0)
     rows = unit(values.astype(np.float64))
     rows -= np.average(rows, axis=0, weights=weights)
+    weights *= degrees ** (detail / 2)
     for left in reversed(range(rounds)):
         last = mean if left else (mean + np.eye(len(mean))) / 2
         rows = unit(last @ np.linalg.matrix_power(mean, hops - 1) @ rows)
         rows -= np.average(rows, axis=0, weights=weights)
         variances, axes = np.linalg.eigh(np.cov(rows.T, aweights=weights))
         variances += 1e-5 * variances[-1]
-        wanted = 1 / (1 / variances + 1 / (2 * variances.mean()))
+        ceiling = 2 - 1.5 * detail if left else 2
+        wanted = 1 / (1 / variances + 1 / (ceiling * variances.mean()))
         if left:
             wanted **= min(1, 0.8 / np.log(wanted).std())
         rows = rows @ axes * np.sqrt(wanted / variances) @ axes.T
     logs = np.log1p(degrees)
     usual = np.sqrt(np.mean(logs[degrees > 0] ** 2))
-    return unit(np.column_stack([unit(rows[:, :-1]), 0.4 * logs / usual]))
+    return unit(np.column_stack([unit(rows[:, :-1]), (0.4 + 0.1 * detail) * logs / usual]))
 
 
 def lightest(graph):
@@ -84,15 +86,21 @@ def lightest(graph):
 
 
 @pytest.mark.parametrize("simd", simd_paths())
-@pytest.mark.parametrize(("weighted", "hops"), [(False, 1), (False, 2), (True, 3)])
-def test_smoothing_matches_its_plain_twin(weighted, hops, simd, monkeypatch):
+@pytest.mark.parametrize(
+    ("weighted", "hops", "detail"), [(False, 1, 0), (False, 2, 1), (True, 3, 0.5)]
+)
+def test_smoothing_matches_its_plain_twin(weighted, hops, detail, simd, monkeypatch):
     monkeypatch.setenv("PGL_DIST_SIMD", simd)
     monkeypatch.setattr(dense, "BLOCK_ROWS", 16)
     graph, values = random_graph(weighted), noise(63, 37)
-    result = smoothed(graph, values, hops=hops)
-    np.testing.assert_allclose(result, plain_smoothing(graph, values, 3, hops), atol=1e-3)
-    assert smoothed(graph, values, hops=hops, threads=3).tobytes() == result.tobytes()
-    on_disk = smoothed(graph, values, hops=hops, columns_a_strip=8, folder=Path())
+
+    def smoothed_with(**keys):
+        return smoothed(graph, values, schedule=Schedule(3, hops, detail), **keys)
+
+    result = smoothed_with()
+    np.testing.assert_allclose(result, plain_smoothing(graph, values, 3, hops, detail), atol=1e-3)
+    assert smoothed_with(threads=3).tobytes() == result.tobytes()
+    on_disk = smoothed_with(columns_a_strip=8, folder=Path())
     assert on_disk.tobytes() == result.tobytes()
 
 
@@ -140,6 +148,25 @@ def test_rounds_go_on_while_the_mixing_falls(mixing, rounds):
     while not schedule.next_is_last():
         schedule.record(2, np.exp(-4 * mixing(len(schedule.taken))))
     assert len(schedule.taken) + 1 == rounds
+
+
+@pytest.mark.parametrize(
+    ("given", "mixing", "detail"),
+    [(None, 0.1, 0), (None, 0.165, 0.5), (None, 1, 1), (0, 1, 0), (0.7, 0.1, 0.7)],
+)
+def test_the_detail_follows_the_first_mixing_unless_it_is_given(given, mixing, detail):
+    schedule = Schedule(detail=given)
+    for of_a_hop in (3, mixing, 2):  # the first round's rows tell nothing
+        schedule.record(2, np.exp(-4 * of_a_hop))
+    assert schedule.chosen_detail() == pytest.approx(detail)
+
+
+def test_a_job_smooths_at_its_given_detail():
+    keys = {**JOB, "epoch": 1, "embed_size": 16, "batch_size": 64}
+    plain, graph = pgl_dist.train({}, **keys), pgl_dist.load_graph(JOB["dataset"])
+    run = pgl_dist.train({}, propagate=True, smooth_detail=0.3, **keys)
+    expected = smoothed(graph, np.array(plain.embeddings), schedule=Schedule(detail=0.3))
+    assert np.array_equal(run.embeddings, expected)
 
 
 def test_rounds_and_hops_that_are_given_are_taken():
@@ -236,6 +263,8 @@ def test_the_window_auto_is_wide_only_for_smoothing():
     ("keys", "advice"),
     [
         ({"smooth_hops": 3}, "Set propagate=true"),
+        ({"smooth_detail": 0}, "Set propagate=true"),
+        ({"smooth_detail": 1, "propagate": False}, "smoothing is turned off"),
         ({"propagate": True, "smooth_rounds": 0}, "Set smooth_rounds=auto"),
         ({"link_score": "dot"}, "smoothing is turned off"),
         ({"smooth_rounds": "many"}, "it should be 'auto'"),
