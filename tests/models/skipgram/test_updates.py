@@ -75,7 +75,8 @@ def test_a_tiny_component_that_joins_the_graph_takes_its_place_there():
     new = old.update([(1000, 3)])
     nearest = next(one.id for one in new.neighbors(1002) if int(one.id) < 1000)
     assert GRAPH.labels.values[int(nearest)] == GRAPH.labels.values[3]
-    assert unit(new.vectors([1002])) @ new.vector(3) > 0.7
+    before, after = (run.vector(1002) @ run.vector(3) for run in (old, new))
+    assert after > before + 0.5
 
 
 def test_a_dislike_alone_removes_its_edge_and_moves_nothing(write):
