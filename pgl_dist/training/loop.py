@@ -232,6 +232,7 @@ class Loop:
         self._group.on_first(lambda: refuse_failed_training(self._trainer, self._history.loss))
         if self._evaluation_is_due and not self._trainer.scores_last:
             self._evaluate()
+        self._changed |= self._trainer.refit()
         self._group.on_first(self._folder.begin_results)
         last, persistables = self._save(), self._trainer.persistables()
         self._group.on_first(lambda: self._folder.write_model(last, persistables))

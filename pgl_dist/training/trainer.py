@@ -166,6 +166,13 @@ class Trainer(ABC):
     @abstractmethod
     def load_state_dict(self, checkpoint: Checkpoint) -> None: ...
 
+    def refit(self) -> bool:
+        """Once training is over, it may change the persistables. Returns whether it did.
+
+        A resumed job calls it again, so it leaves the state that training goes on from as it is.
+        """
+        return False
+
     @abstractmethod
     def persistables(self) -> Mapping[str, str]:
         """For each file of model/, the name of its tensor in the last checkpoint."""

@@ -143,6 +143,7 @@ class AveragingLearner(Learner[Learned]):
         super().__init__(model, group)
         self._horizon, self._steps = horizon, 0
         self._average = _read(model)
+        self._refitted: dict[str, np.ndarray] = {}
 
     def update(self) -> None:
         super().update()
@@ -157,13 +158,28 @@ class AveragingLearner(Learner[Learned]):
     def best(self) -> AbstractContextManager[None]:
         return self._holding(self._best or self._average)
 
+    @contextmanager
+    def refitting(self) -> Iterator["AveragingLearner[Learned]"]:
+        """Another learner, which starts from the best weights. The run keeps its average."""
+        with self.best():
+            other = AveragingLearner(self.model, self._group, self._horizon)
+            yield other
+            self._refitted = other._average
+
+    def final(self) -> AbstractContextManager[None]:
+        return self._holding(self._refitted) if self._refitted else self.best()
+
+    def persistables(self) -> Mapping[str, str]:
+        return {**super().persistables(), **{name: f"refitted.{name}" for name in self._refitted}}
+
     def state_dict(self) -> Mapping[str, np.ndarray]:
         if self._group.rank:
             return {}
         best = {f"best.{name}": values for name, values in (self._best or self._average).items()}
         average = {f"average.{name}": values for name, values in self._average.items()}
         steps = {"average_steps": np.array([self._steps], np.int64)}
-        return {**super().state_dict(), **best, **average, **steps}
+        refitted = {f"refitted.{name}": values for name, values in self._refitted.items()}
+        return {**super().state_dict(), **best, **average, **steps, **refitted}
 
     def load_state_dict(self, checkpoint: Checkpoint) -> None:
         super().load_state_dict(checkpoint)

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from pgl_dist.models.gnn.tasks.task import ROLE_NAMES, TRAIN, VALID, LabelledNodes, NodeTask
+from pgl_dist.models.gnn.relational.keys import RelationalConfig
+from pgl_dist.models.gnn.tasks.task import ROLE_NAMES, TEST, TRAIN, VALID, LabelledNodes, NodeTask
 
 MOST_ROWS = 100_000  # of each part of the split
 _ROUNDS = (5, 15, 40, 100)  # the validation set chooses among them
@@ -17,8 +18,7 @@ def own_table_scores(
     task: NodeTask,
     columns: Mapping[int, tuple[np.ndarray, np.ndarray]],
     labels: Mapping[int, np.ndarray],
-    seed: int,
-    threads: int | None,
+    config: RelationalConfig,
 ) -> dict[str, float]:
     """By role, `columns` are numbers and codes. `task` is of one rank."""
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
@@ -35,10 +35,8 @@ def own_table_scores(
         l2_regularization=1.0,
         categorical_features=is_code,
         early_stopping=False,
-        random_state=seed % 2**32,
+        random_state=config.seed % 2**32,
     )
-    with threadpool_limits(threads, "openmp"):
-        trees.fit(x[TRAIN], labels[TRAIN].ravel())
 
     def outputs(found: np.ndarray) -> np.ndarray:
         if numeric:
@@ -48,7 +46,13 @@ def own_table_scores(
         return logits
 
     scores: dict[int, list[float]] = {}
-    for role in x.keys() - {TRAIN}:
+    for role in sorted(x.keys() - {TRAIN}):
+        # For the test, the trees learn from the same labels as the model.
+        known = [TRAIN, VALID] if role == TEST and config.refit else [TRAIN]
+        with threadpool_limits(config.threads, "openmp"):
+            trees.fit(
+                np.vstack([x[r] for r in known]), np.hstack([labels[r].ravel() for r in known])
+            )
         stages = (trees.staged_predict if numeric else trees.staged_predict_proba)(x[role])
         for done, found in enumerate(stages, 1):
             if done in (*_ROUNDS, rounds):

@@ -1,10 +1,10 @@
 """Training on related tables. Every rank holds them whole, and takes a share of each batch."""
 
 import logging
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.evaluation.seen import Seen
 from pgl_dist.graph.graph import Graph, open_graph
-from pgl_dist.models.gnn.learner import AveragingLearner
+from pgl_dist.models.gnn.learner import AveragingLearner, Learner
 from pgl_dist.models.gnn.relational.encoders import SCALES_FORMAT, Encoded, fit_columns
 from pgl_dist.models.gnn.relational.feed import Feed
 from pgl_dist.models.gnn.relational.keys import RelationalConfig
@@ -29,7 +29,7 @@ from pgl_dist.runs.checkpoints import Checkpoint
 from pgl_dist.runs.contents import DATA
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.sampling.keys import generator
-from pgl_dist.sampling.steps import StepPlan
+from pgl_dist.sampling.steps import StepPlan, count_steps
 from pgl_dist.storage.atomic import write_json
 from pgl_dist.training.trainer import Inputs, StepReport
 
@@ -41,6 +41,17 @@ _FITTED_TARGETS = 2000
 _AVERAGED_STEPS = 200
 _LONGEST_LAG = 0.1  # of the training period
 _TOO_GOOD = 0.995
+_REFIT_PASSES = 3
+_REFIT_MIX = 3  # validation targets for each training target, which keeps the older ones in mind
+
+
+class _Batch(NamedTuple):
+    """A rank's share of a step's targets, and their rows."""
+
+    step: int
+    targets: np.ndarray
+    rows: Encoded
+    total: int  # targets on all ranks
 
 
 class RelationalTrainer(ScoredTrainer):
@@ -61,6 +72,7 @@ class RelationalTrainer(ScoredTrainer):
             **keys.stored_sources(),
             task="regression" if graph.labels.numeric else "classification",
             **keys.defaults_for(len(train), len(np.unique(graph.sets.targets.rows[train]))),
+            refit=_refit_passes(keys, *(graph.sets.targets.times[rows] for rows in self._split)),
             threads=keys.threads or default_threads(),
         )
         self._own = [rows[even_slice(len(rows), group.rank, group.size)] for rows in self._split]
@@ -82,8 +94,10 @@ class RelationalTrainer(ScoredTrainer):
 
     def protocol(self) -> dict[str, str]:
         found = super().protocol()
+        refitted = " The model then also learned from the validation targets, before the test."
         return found and {
-            "nodes": found["nodes"].replace("nodes", "targets"),
+            "nodes": found["nodes"].replace("nodes", "targets")
+            + refitted * bool(self.config.refit),
             "time": "Each target saw its own row without its label, and rows from strictly before "
             "its time. Scales and categories were fitted on the training period.",
             "own_table": "Boosted trees on the target's own row alone, with no link followed.",
@@ -95,12 +109,22 @@ class RelationalTrainer(ScoredTrainer):
 
     def train(self, first_step: int) -> Generator[StepReport, None, None]:
         steps = range(first_step, self.config.epoch * self.steps_per_epoch)
-        with closing(self._feed.stream(self._batch(step) for step in steps)) as stream:
-            for step in steps:
-                phases = Phases(_PHASES)
-                with self.buffers.lending():
-                    report = self._step(step, *next(stream), phases)
-                yield report
+        batches = ((step, self._split[TRAIN][self._plan.batch(step)]) for step in steps)
+        return self._steps(self.learner, batches)
+
+    def refit(self) -> bool:
+        if not self.config.refit:
+            return False
+        log.info("Refitting on the validation targets.")
+        random = generator(self.config.seed, "refit")
+        latest = np.tile(self._split[VALID], self.config.refit)
+        older = random.choice(self._split[TRAIN], len(latest) // _REFIT_MIX)
+        targets = random.permutation(np.append(latest, older))
+        batches = np.array_split(targets, count_steps(len(targets), self._plan.batch_size))
+        with self.learner.refitting() as learner:
+            for _ in self._steps(learner, enumerate(batches)):
+                pass
+        return True
 
     def evaluate(self) -> dict[str, Any]:
         with self.learner.averaged():
@@ -110,43 +134,55 @@ class RelationalTrainer(ScoredTrainer):
 
     def finish(self, folder: RunFolder, last: Checkpoint) -> dict[str, Any]:
         self.buffers.clear()
-        with self.learner.best():
+        with self.learner.final():
             self.group.on_first(lambda: self._write_outputs(folder))
             if self.config.eval_every == 0:
                 return {}
-            scores = self.task.score(self._evaluated, [VALID, TEST], final=True)
+            test = self.task.score(self._evaluated, [TEST], final=True)
+        with self.learner.best():  # the refitted weights have seen these labels
+            scores = self.task.score(self._evaluated, [VALID], final=True) | test
         metrics = self.conclude(folder, scores)
         return metrics and metrics | self.group.on_first(self._own_table_scores)
 
-    def _batch(self, step: int) -> tuple[np.ndarray, Encoded]:
-        """This rank's share of a step's targets, and their rows."""
-        targets = self._split[TRAIN][self._plan.batch(step)]
+    def _steps(
+        self, learner: Learner[RelationalModel], batches: Iterable[tuple[int, np.ndarray]]
+    ) -> Generator[StepReport, None, None]:
+        """`batches` are the steps' numbers, and their targets on all ranks."""
+        with closing(self._feed.stream(self._batch(*each) for each in batches)) as stream:
+            while True:
+                phases = Phases(_PHASES)
+                with self.buffers.lending():
+                    if (batch := next(stream, None)) is None:
+                        return
+                    report = self._step(learner, batch, phases)
+                yield report
+
+    def _batch(self, step: int, targets: np.ndarray) -> _Batch:
         share = even_slice(len(targets), self.group.rank, self.group.size)
         rows = self._feed.rows_of(targets[share], self._lags(len(targets), step)[share])
         for each in rows.walk():
             _ = each.categories.arcs.reversed  # the backward pass needs it
-        return targets[share], rows
+        return _Batch(step, targets[share], rows, len(targets))
 
     def _lags(self, count: int, step: int) -> np.ndarray:
         """Some targets train on a history that ends early, as it does when tables are stale."""
         chances, sizes = generator(self.config.seed, "lags", step).random((2, count))
         return np.where(chances < (self.config.stale_share or 0), sizes * self._longest_lag, 0)
 
-    def _step(self, step: int, targets: np.ndarray, rows: Encoded, phases: Phases) -> StepReport:
+    def _step(self, learner: Learner[RelationalModel], batch: _Batch, phases: Phases) -> StepReport:
         phases.end("sample")
-        model, plan = self.learner.model, self._plan
+        model, (step, targets, rows, total) = learner.model, batch
         ratios = dict.fromkeys(self.task.ratio_names, (0.0, 0.0))
         if len(targets):
-            total = min(plan.batch_size, plan.items - step % plan.steps_per_epoch * plan.batch_size)
             outputs = model.in_training(rows, targets, step)
             loss = self.task.loss(model, outputs, self._labels.values[targets], total)
             phases.end("forward")
             loss.tensor.backward()
             phases.end("backward")
             ratios = loss.ratios
-        self.learner.reduce()
+        learner.reduce()
         phases.end("reduce")
-        self.learner.update()
+        learner.update()
         phases.end("update")
         counts = {"samples": len(targets), "input_rows": sum(len(e.numbers) for e in rows.walk())}
         return StepReport(1, ratios, dict(counts), phases.seconds)
@@ -171,7 +207,7 @@ class RelationalTrainer(ScoredTrainer):
         feed = self._feed
         columns = {r: feed.encoder.own_columns(feed.sampler.own_rows(split[r])) for r in split}
         labels = {role: self._labels.values[rows] for role, rows in split.items()}
-        scores = own_table_scores(task, columns, labels, self.config.seed, self.config.threads)
+        scores = own_table_scores(task, columns, labels, self.config)
         if task.metric != "rmse" and scores and min(scores.values()) > _TOO_GOOD:
             log.warning(
                 "A target's own row alone gives its label away (%s %.4f). If one of its columns is "
@@ -207,6 +243,22 @@ def _load(keys: RelationalConfig, inputs: Inputs) -> Graph:
     if keys.resume and was_in_memory and stored.exists():
         return open_graph(stored)
     return load_database(database, keys, keys.broken_links == "drop")
+
+
+def _refit_passes(
+    keys: RelationalConfig, train: np.ndarray, valid: np.ndarray, test: np.ndarray
+) -> int:
+    """From the targets' times. Where nothing drifts with time, the latest labels are like any."""
+    is_safe = len(valid) and valid.max() <= test.min(initial=np.inf)
+    if keys.refit and not is_safe:
+        raise UserError(
+            f"refit={keys.refit} needs validation targets, none of them later than a test target. "
+            "Set refit=0."
+        )
+    if keys.refit is not None:
+        return keys.refit
+    is_scored = keys.eval_every != 0 and keys.epoch
+    return _REFIT_PASSES if is_safe and is_scored and valid.min() > train.max() else 0
 
 
 def _some(rows: np.ndarray, most: int) -> np.ndarray:
