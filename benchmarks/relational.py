@@ -53,7 +53,8 @@ def lightgbm(ratings: Path, run: pgl_dist.Run, seeds: list[int]) -> list[str]:
         )
     except PeerFailed as failure:
         return [str(failure)]
-    return [f"{json.loads(done.output.splitlines()[-1])['test']:.3f}"]
+    scores = json.loads(done.output.splitlines()[-1])
+    return [f"{scores['test']:.3f}, refitted {scores['refitted_test']:.3f}"]
 
 
 def main() -> None:

@@ -59,8 +59,13 @@ def main() -> None:
         )
         stopping = lightgbm.early_stopping(50, verbose=False)
         model.fit(x[0], y[0], eval_set=[(x[1], y[1])], callbacks=[stopping])
-        scores.append([roc_auc_score(y[k], model.predict_proba(x[k])[:, 1]) for k in (1, 2)])
-    print(json.dumps(dict(zip(("valid", "test"), np.mean(scores, axis=0), strict=True))))
+        own = [roc_auc_score(y[k], model.predict_proba(x[k])[:, 1]) for k in (1, 2)]
+        # As the recipe does, it then learns from the validation rows too.
+        model.set_params(n_estimators=model.best_iteration_)
+        model.fit(np.concatenate(x[:2]), np.concatenate(y[:2]))
+        scores.append([*own, roc_auc_score(y[2], model.predict_proba(x[2])[:, 1])])
+    names = ("valid", "test", "refitted_test")
+    print(json.dumps(dict(zip(names, np.mean(scores, axis=0), strict=True))))
 
 
 if __name__ == "__main__":

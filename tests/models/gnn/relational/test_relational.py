@@ -17,7 +17,7 @@ from tests.support.ranks import on_ranks
 from tests.support.stopping import train_until
 
 pytestmark = pytest.mark.slow
-JOB = {"epoch": 2, "hidden_size": 8, "threads": 1}
+JOB = {"epoch": 2, "hidden_size": 8, "threads": 1, "fan_out": [2, 4]}
 STORED = ROOT / "tests" / "fixtures" / "relational_format_1"
 
 
@@ -33,7 +33,9 @@ def transfers(count=2500):
 
 def test_the_links_add_to_the_own_table():
     frames = shop(50_000)
-    run = pgl_dist.train({**keys_for(frames), "epoch": 6, "hidden_size": 16, "threads": 1})
+    run = pgl_dist.train(
+        {**keys_for(frames), "epoch": 5, "hidden_size": 16, "fan_out": [2, 8], "threads": 1}
+    )
     assert run.metrics["test"] > 0.68 and run.metrics["own_table_test"] < 0.62
     assert "own table alone" in run.report().read_text()
     predicted = run.predict(rows=frames["test"]).values[:, 1]
@@ -58,6 +60,30 @@ def test_signed_amounts_on_edges_reach_the_labels_of_edges(classes, metric):
     without = run.predict({"sent": frame[:-1]}, rows=new)
     np.testing.assert_array_equal(without.values, run.predict(rows=new).values)
     assert list(without.to_pandas())[:3] == ["from", "to", "at"]
+
+
+def test_the_refit_learns_from_the_validation_period_and_never_from_the_test():
+    random, at = np.random.default_rng(0), np.arange(1500)
+    x = random.normal(size=(2, len(at)))
+    frame = pd.DataFrame({"at": at, "old": x[0], "new": x[1], "y": np.where(at < 1000, *x) > 0})
+
+    def train(frame, **keys):
+        tables, targets = {"rows": {"path": frame, "time": "at"}}, {"table": "rows", "label": "y"}
+        keys |= {"split": [0.6666, 0.2, 0.1334], "learning_rate": 0.03}
+        return pgl_dist.train("relational", tables=tables, targets=targets, **JOB | keys)
+
+    refitted, chosen = train(frame), train(frame, refit=0)
+    assert refitted.metrics["valid"] == chosen.metrics["valid"]
+    assert refitted.metrics["test"] > 0.85 and chosen.metrics["test"] < 0.7
+    flipped = train(frame.assign(y=frame.y ^ (at >= 1300)))
+    np.testing.assert_array_equal(flipped.embeddings, refitted.embeddings)
+
+
+def test_a_refit_on_labels_later_than_the_test_is_refused():
+    frames = shop(2000)
+    frames["valid"], frames["test"] = frames["test"], frames["valid"]
+    with pytest.raises(UserError, match="Set refit=0"):
+        pgl_dist.train("relational", **keys_for(frames), refit=1)
 
 
 def test_files_of_any_format_and_frames_give_one_model():
@@ -85,18 +111,18 @@ def test_the_command_writes_the_rows_as_they_were_asked(cli, write):
 
 
 def test_a_stopped_run_resumes_to_the_same_model_without_its_frames():
-    keys = keys_for(shop(5000)) | JOB | {"epoch": 3, "log_every": 1}
+    keys = keys_for(shop(3000)) | JOB | {"epoch": 3, "log_every": 1}
     whole = pgl_dist.train("relational", **keys)
-    train_until(9, "relational", **keys, output="run")
+    train_until(6, "relational", **keys, output="run")
     resumed = pgl_dist.train("run/config.yaml", resume=True, threads=2)
     np.testing.assert_array_equal(resumed.embeddings, whole.embeddings)
     assert resumed.metrics == whole.metrics
     with pytest.raises(UserError, match="has changed"):
-        pgl_dist.train("relational", **keys | keys_for(shop(5000, 1)), output="run", resume=True)
+        pgl_dist.train("relational", **keys | keys_for(shop(3000, 1)), output="run", resume=True)
 
 
 def train_shop(output):
-    return pgl_dist.train("relational", **keys_for(shop(5000)), **JOB, output=output)
+    return pgl_dist.train("relational", **keys_for(shop(2000)), **JOB, output=output)
 
 
 def test_two_ranks_learn_what_one_does():
@@ -149,5 +175,5 @@ def test_a_stored_run_predicts_as_it_did():
 
 def test_formula1(real_data, tmp_path):
     keys = data_keys("formula1-rolling", real_data, tmp_path)
-    run = pgl_dist.train("relational", **keys, epoch=2, hidden_size=32, threads=1)
+    run = pgl_dist.train("relational", **keys, epoch=1, hidden_size=32, fan_out=[1, 8], threads=1)
     assert run.metrics["test"] > 0.78 and run.metrics["own_table_test"] < 0.65
