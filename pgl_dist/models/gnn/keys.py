@@ -86,7 +86,8 @@ class LearnerKeys(RunKeys):
     def _patience_fits(self) -> "LearnerKeys":
         if self.patience and self.eval_every == 0:
             raise ValueError(
-                "patience counts evaluations, and eval_every=0 turns them off. Set patience=null."
+                "patience counts evaluations, and eval_every=0 turns them off. Set patience=null, "
+                "or remove eval_every=0 if the job resumes a run that has a patience."
             )
         return self
 
