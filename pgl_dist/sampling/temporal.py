@@ -3,18 +3,24 @@
 A link is followed both ways. Towards the one row that it names, it joins that row to this one.
 From that row it leads to many, which begin a branch. Nothing is random, and nothing depends on
 the other targets of a batch.
+
+A target with two links, such as a purchase, also gets a branch of the rows that link to the same
+two. A sample of either end's many rows would often miss those.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import combinations, islice
 from typing import NamedTuple
 
 import numpy as np
 
 from pgl_dist._native.history import History
+from pgl_dist.graph.graph import link_keys
 from pgl_dist.graph.sets import NodeSet, Sets
 
 _MOST_JOINS = 2  # in a row, as from an item to its order and on to the order's customer
+_MOST_PAIRS = 3  # of a target's links
 
 
 class Member(NamedTuple):
@@ -35,6 +41,7 @@ class Branch:
     link: int = -1  # by which its first member links to the branch above
     origin: int = -1  # the member of that branch
     fan_out: int = 0
+    pair: tuple[int, int] | None = None  # in place of `link`: two that it shares with the target
 
     def walk(self) -> Iterator["Branch"]:
         """Itself, and then all below it, depth first."""
@@ -91,7 +98,13 @@ def plan_tree(sets: Sets, fan_outs: Sequence[int]) -> Branch:
                     branches.append(grow(edges.source, reached + 1, number, place, most))
         return Branch(tuple(members), tuple(branches), link, origin, fan_out)
 
-    return grow(sets.targets.table, 0)
+    root = grow(sets.targets.table, 0)
+    links = [member.link for member in root.members if member.joins == 1]
+    if len(links) < 2:
+        return root
+    alike = grow(sets.targets.table, len(fan_outs), origin=0, fan_out=fan_outs[0])
+    pairs = (replace(alike, pair=pair) for pair in islice(combinations(links, 2), _MOST_PAIRS))
+    return replace(root, branches=(*root.branches, *pairs))
 
 
 class TemporalSampler:
@@ -106,10 +119,26 @@ class TemporalSampler:
             self._linked[link] = np.full(sets.nodes[edges.source].size + 1, -1, np.int32)
             self._linked[link][edges.sources] = edges.targets
         self._histories: dict[int, History] = {}
-        for link in {branch.link for branch in branches[1:]}:
+        for link in {branch.link for branch in branches[1:] if not branch.pair}:
             edges = sets.edges[link]
             times, size = self._times[edges.source], sets.nodes[edges.target].size
             self._histories[link] = History(edges.sources, edges.targets, times, size, threads)
+        self._pairs = {b.pair: self._pair_history(sets, b.pair) for b in branches if b.pair}
+
+    def _pair_history(self, sets: Sets, links: tuple[int, int]) -> tuple[np.ndarray, History]:
+        """Each row's pair of linked rows as a number, or -1, and the rows of each such pair.
+
+        Two rows of one table are the same pair in either order.
+        """
+        first, second = (self._linked[link] for link in links)
+        rows = np.flatnonzero((first >= 0) & (second >= 0)).astype(np.int32)
+        ordered = sets.edges[links[0]].target != sets.edges[links[1]].target
+        keys = link_keys(first[rows], second[rows], ordered=ordered)
+        distinct, places = np.unique(keys, return_inverse=True)
+        pairs = np.full(len(first), -1, np.int32)
+        pairs[rows] = places
+        times = self._times[sets.targets.table]
+        return pairs, History(rows, pairs[rows], times, len(distinct), self._threads)
 
     def sample(self, targets: np.ndarray, lags: np.ndarray | None = None) -> Drawn:
         """`targets` are places among the sets' own. A history ends its target's lag too early."""
@@ -140,10 +169,13 @@ class TemporalSampler:
             ages.append(age.clip(min=0))
         below = []
         for each in branch.branches:
-            history, lag = self._histories[each.link], lags.take(owners)
-            found = Chosen(
-                *history.sample(rows[each.origin], times - lag, each.fan_out, self._threads)
-            )
+            parents, lag = rows[each.origin], lags.take(owners)
+            if each.pair:
+                pairs, history = self._pairs[each.pair]
+                parents = pairs.take(parents)
+            else:
+                history = self._histories[each.link]
+            found = Chosen(*history.sample(parents, times - lag, each.fan_out, self._threads))
             sizes = np.diff(found.offsets)
             found = found._replace(ages=found.ages + lag.repeat(sizes))
             below.append(self._reach(each, found, owners.repeat(sizes), times.repeat(sizes), lags))

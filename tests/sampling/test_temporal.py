@@ -1,9 +1,14 @@
 """The sampler of histories, against plain NumPy."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from pgl_dist._native.history import History
+from pgl_dist.config.data import DataKeys
+from pgl_dist.config.tables import Database
+from pgl_dist.data.related.load import load_database
+from pgl_dist.sampling.temporal import TemporalSampler, plan_tree
 
 
 def chosen_by_numpy(parents, times, parent, time, fan_out):
@@ -42,3 +47,20 @@ def test_it_checks_its_arrays():
         History(one, one, np.array([np.nan]), 1, 1)
     with pytest.raises(IndexError, match="parents"):
         History(one, one, np.zeros(1), 1, 1).sample(one + 1, np.zeros(1), 1, 1)
+
+
+@pytest.mark.parametrize("other_table", ["users", "items"])
+def test_a_target_with_two_links_gets_the_earlier_rows_between_the_same_two(other_table):
+    ends = np.random.default_rng(0).integers(4, size=(80, 2))
+    rows = pd.DataFrame({"a": ends[:, 0], "b": ends[:, 1], "at": np.arange(80) // 2})
+    events = {"path": rows.assign(y=np.arange(80) % 2), "time": "at"}
+    events["links"] = {"a": "users", "b": other_table}
+    tables = {"users": {}, other_table: {}, "events": events}
+    database = Database.parse(tables, {"table": "events", "label": "y"})
+    sets = load_database(database, DataKeys(), False).sets
+    drawn = TemporalSampler(sets, plan_tree(sets, [-1]), 1).sample(np.arange(80))
+    [alike] = [each.chosen for each in drawn.below if each.branch.pair]
+    pairs = np.sort(ends, axis=1) if other_table == "users" else ends
+    for place, row in enumerate(sets.targets.rows):
+        expected = np.flatnonzero((pairs == pairs[row]).all(axis=1) & (rows["at"] < row // 2))
+        assert sorted(alike.rows[alike.offsets[place] : alike.offsets[place + 1]]) == list(expected)

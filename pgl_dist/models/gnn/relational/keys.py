@@ -44,7 +44,7 @@ class RelationalConfig(LearnerKeys):
     num_layers: int = key(
         2,
         "How many links lie between a target and the furthest rows that are summed up for it. "
-        "Links to one row, before and after those, are followed without counting.",
+        "Links to one row are followed without counting, except between two links from many.",
         ge=0,
         le=6,
     )
