@@ -128,8 +128,8 @@ multiply(const float* left, int turned_left, const float* right, int turned_righ
 PGL_KERNEL(256, 1)
 take_softmax(const float* entities, const float* offsets, const float* queries,
              const int32_t* heads, const int32_t* answers, const float* weights,
-             const float* log_chances, int first_negative, int pool, int count, int width,
-             float* slopes, float* exact_slopes, float* loss) {
+             const float* log_chances, int pool, int count, int width, float* slopes,
+             float* exact_slopes, float* loss) {
   const int64_t query = thread_number() / kWarp;
   if (query >= count) return;
   const int lane = lane_number();
@@ -147,12 +147,12 @@ take_softmax(const float* entities, const float* offsets, const float* queries,
     if (lane == k) score = product + offsets[scored];
   }
   float* own = slopes + query * pool;
-  if (slot >= first_negative && slot < first_negative + pool) own[slot - first_negative] = kMasked;
+  if (slot >= 0 && slot < pool) own[slot] = kMasked;
   __syncwarp();
 
   float largest = score;
   for (int at = lane; at < pool; at += kWarp) {
-    own[at] += offsets[first_negative + at] - log_chances[at];
+    own[at] += offsets[at] - log_chances[at];
     largest = fmaxf(largest, own[at]);
   }
   for (int distance = kWarp / 2; distance; distance /= 2)

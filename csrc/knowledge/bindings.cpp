@@ -299,7 +299,6 @@ PYBIND11_MODULE(knowledge, module) {
   bind_array(batch, "changed_rows", &Batch::changed_rows);
   batch.def_readonly("borrowed_counts", &Batch::borrowed_counts);
   batch.def_readonly("lent_counts", &Batch::lent_counts);
-  batch.def_readonly("first_negative", &Batch::first_negative);
   batch.def_readonly("slots", &Batch::slots);
   batch.def_readonly("arcs", &Batch::arcs);
   batch.def_readonly("weight", &Batch::weight);

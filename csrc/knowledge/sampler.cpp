@@ -24,8 +24,8 @@ Sampler::Sampler(const Facts& facts, const Holding& holding, const bool* chosen,
       first_own_(holding.rank * holding.rank_rows),
       rank_(holding.rank),
       ranks_(holding.ranks),
-      chances_(holding.rank_rows) {
-  double own_arcs = 0;
+      chances_(int64_t{holding.rank_rows} * holding.ranks) {
+  double held_arcs = 0;
   for (int32_t entity = 0; entity < facts.num_entities; ++entity) {
     const int32_t head = holding.places[entity];
     if (head < 0) continue;
@@ -42,18 +42,18 @@ Sampler::Sampler(const Facts& facts, const Holding& holding, const bool* chosen,
       }
     });
     const int64_t degree = facts.arcs_of(entity).size();
-    if (head / rank_rows_ == rank_ && degree > 0) {
-      candidates_.push_back(head - first_own_);
-      chances_[head - first_own_] = static_cast<float>(degree);
-      own_arcs += degree;
+    if (degree > 0) {
+      candidates_.push_back(head);
+      chances_[head] = static_cast<float>(degree);
+      held_arcs += degree;
     }
   }
   queries_.push_back({0, 0, static_cast<int64_t>(answers_.size())});
 
-  for (const int32_t row : candidates_)
-    chances_[row] = by_degree * chances_[row] / own_arcs + (1 - by_degree) / candidates_.size();
-  alias_.resize(rank_rows_);
-  AliasBuilder().build(chances_.data(), rank_rows_, alias_.data());
+  for (const int32_t at : candidates_)
+    chances_[at] = by_degree * chances_[at] / held_arcs + (1 - by_degree) / candidates_.size();
+  alias_.resize(chances_.size());
+  AliasBuilder().build(chances_.data(), static_cast<int64_t>(chances_.size()), alias_.data());
 }
 
 Batch Sampler::batch(const int32_t* queries, int64_t count, int pool, float share, uint64_t key) {
@@ -67,31 +67,32 @@ Batch Sampler::batch(const int32_t* queries, int64_t count, int pool, float shar
   batch.relation_rows = relations_.rows();
 
   const int64_t begin = count * rank_ / ranks_, end = count * (rank_ + 1) / ranks_;
-  entities_.reset(std::min<int64_t>(pool, rank_rows_) + (end - begin) * (1 + kMostAnswers));
-  draw_pool(pool, share, key, batch);
+  pool = static_cast<int>(std::min<size_t>(pool, candidates_.size()));
+  entities_.reset(pool + (end - begin) * (1 + kMostAnswers));
+  const int64_t draws = draw_pool(pool, Random(key, rank_), entities_);
+  // A row's chance of being in the pool follows from the number of draws.
+  for (const int32_t place : entities_.rows()) {
+    const float chance = draws ? -std::expm1(draws * std::log1p(-chances_[place])) : 1;
+    batch.log_chances.push_back(std::log(chance * share));
+  }
   take_own_queries(queries + begin, end - begin, batch);
   group_by_owner(batch);
-  lend(queries, count, batch);
+  lend(queries, count, pool, key, batch);
   return batch;
 }
 
-// Draws until the pool is full. A row's chance of being in it follows from the number of draws.
-void Sampler::draw_pool(int pool, float share, uint64_t key, Batch& batch) {
-  if (static_cast<int64_t>(candidates_.size()) <= pool) {
-    for (const int32_t row : candidates_) entities_.slot_of(first_own_ + row);
-    batch.log_chances.assign(candidates_.size(), std::log(share));
-    return;
-  }
-  Random random(key, rank_);
+// Draws until the pool is full, and returns how often. A pool of all candidates takes no draw.
+//
+// A rank's own rows would do as negatives with less traffic. But a hub would then meet one query in
+// eight on eight ranks, at eight times the weight, and that noise costs quality.
+int64_t Sampler::draw_pool(int pool, Random random, RowIndex& places) const {
   int64_t draws = 0;
-  for (; entities_.size() < pool; ++draws) {
-    const int64_t row = draw_alias(alias_.data(), rank_rows_, random);
-    entities_.slot_of(first_own_ + static_cast<int32_t>(row));
+  if (static_cast<size_t>(pool) == candidates_.size()) {
+    for (const int32_t place : candidates_) places.slot_of(place);
   }
-  for (const int32_t place : entities_.rows()) {
-    const float never = draws * std::log1p(-chances_[place - first_own_]);
-    batch.log_chances.push_back(std::log(-std::expm1(never) * share));
-  }
+  for (; places.size() < pool; ++draws)
+    places.slot_of(static_cast<int32_t>(draw_alias(alias_.data(), alias_.size(), random)));
+  return draws;
 }
 
 void Sampler::take_own_queries(const int32_t* queries, int64_t count, Batch& batch) {
@@ -112,28 +113,37 @@ void Sampler::take_own_queries(const int32_t* queries, int64_t count, Batch& bat
   batch.slots = entities_.size();
 }
 
-// Renumbers the slots so that each rank's rows follow each other, in their order of appearance.
+// Renumbers the slots so that each rank's rows follow each other in their order of appearance:
+// first those of the pool, and then the others.
 void Sampler::group_by_owner(Batch& batch) {
-  batch.borrowed_counts.assign(ranks_, 0);
-  for (const int32_t place : entities_.rows()) ++batch.borrowed_counts[place / rank_rows_];
+  const size_t pool = batch.log_chances.size();
+  const auto group_of = [&](size_t slot) {
+    return (slot < pool ? 0 : ranks_) + entities_.rows()[slot] / rank_rows_;
+  };
+  batch.borrowed_counts.assign(2 * ranks_, 0);
+  for (int64_t slot = 0; slot < batch.slots; ++slot) ++batch.borrowed_counts[group_of(slot)];
   if (ranks_ == 1) return;
-  std::vector<int32_t> next(ranks_), new_slots;
+  std::vector<int32_t> next(2 * ranks_), new_slots;
   std::exclusive_scan(batch.borrowed_counts.begin(), batch.borrowed_counts.end(), next.begin(), 0);
-  batch.first_negative = next[rank_];
-  for (const int32_t place : entities_.rows()) new_slots.push_back(next[place / rank_rows_]++);
+  for (int64_t slot = 0; slot < batch.slots; ++slot) new_slots.push_back(next[group_of(slot)]++);
   for (int32_t& slot : batch.heads) slot = new_slots[slot];
   for (int32_t& slot : batch.answers) slot = slot < 0 ? slot : new_slots[slot];
+  const std::vector<float> as_drawn = batch.log_chances;
+  for (size_t slot = 0; slot < pool; ++slot) batch.log_chances[new_slots[slot]] = as_drawn[slot];
 }
 
 // Lists the rows of this rank that each rank borrows, in the order in which that one expects them.
-void Sampler::lend(const int32_t* queries, int64_t count, Batch& batch) {
+void Sampler::lend(const int32_t* queries, int64_t count, int pool, uint64_t key, Batch& batch) {
   const auto is_own = [&](int32_t place) {
     return place >= first_own_ && place - first_own_ < rank_rows_;
   };
+  std::vector<int32_t> for_queries;
+  batch.lent_counts.assign(2 * ranks_, 0);
   for (int rank = 0; rank < ranks_; ++rank) {
     if (rank != rank_) {
       const int64_t begin = count * rank / ranks_, end = count * (rank + 1) / ranks_;
-      others_.reset((end - begin) * (1 + kMostAnswers));
+      others_.reset(pool + (end - begin) * (1 + kMostAnswers));
+      draw_pool(pool, Random(key, rank), others_);
       for (int64_t at = begin; at < end; ++at) {
         const Query &query = queries_[queries[at]], &next = queries_[queries[at] + 1];
         if (is_own(query.head)) others_.slot_of(query.head);
@@ -142,12 +152,14 @@ void Sampler::lend(const int32_t* queries, int64_t count, Batch& batch) {
         }
       }
     }
-    const size_t before = batch.lent_rows.size();
-    for (const int32_t place : (rank == rank_ ? entities_ : others_).rows()) {
-      if (is_own(place)) batch.lent_rows.push_back(place - first_own_);
+    const std::vector<int32_t>& places = (rank == rank_ ? entities_ : others_).rows();
+    for (int at = 0; at < static_cast<int>(places.size()); ++at) {
+      if (!is_own(places[at])) continue;
+      (at < pool ? batch.lent_rows : for_queries).push_back(places[at] - first_own_);
+      ++batch.lent_counts[at < pool ? rank : ranks_ + rank];
     }
-    batch.lent_counts.push_back(static_cast<int32_t>(batch.lent_rows.size() - before));
   }
+  batch.lent_rows.insert(batch.lent_rows.end(), for_queries.begin(), for_queries.end());
   if (ranks_ == 1) {
     batch.changed_rows = batch.lent_rows;
     batch.lent_slots.resize(batch.lent_rows.size());

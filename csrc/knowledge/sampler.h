@@ -18,7 +18,6 @@ constexpr int kMostAnswers = 8;
 struct Batch {
   std::vector<int32_t> heads, relations, answers;
   std::vector<float> weights;
-  int32_t first_negative = 0;
   std::vector<float> log_chances;
   std::vector<int32_t> relation_rows;
   std::vector<int32_t> borrowed_counts, lent_counts;
@@ -45,8 +44,8 @@ class Sampler {
 
   int64_t size() const { return static_cast<int64_t>(queries_.size()) - 1; }
 
-  // `queries` are those of all ranks, which take even shares. At most `pool` negatives are drawn
-  // from this rank's rows, which are the `share` of all entities.
+  // `queries` are those of all ranks, which take even shares. Each draws its own `pool` of
+  // negatives from the rows that any rank holds, which are the `share` of all entities.
   Batch batch(const int32_t* queries, int64_t count, int pool, float share, uint64_t key);
 
  private:
@@ -55,18 +54,18 @@ class Sampler {
     int64_t first_answer;
   };
 
-  void draw_pool(int pool, float share, uint64_t key, Batch& batch);
+  int64_t draw_pool(int pool, Random random, RowIndex& places) const;
   void take_own_queries(const int32_t* queries, int64_t count, Batch& batch);
   void group_by_owner(Batch& batch);
-  void lend(const int32_t* queries, int64_t count, Batch& batch);
+  void lend(const int32_t* queries, int64_t count, int pool, uint64_t key, Batch& batch);
 
   int32_t rank_rows_, first_own_;
   int rank_, ranks_;
   std::vector<Query> queries_;  // and one more, where the last one's answers end
   std::vector<int32_t> answers_;
   std::vector<float> weights_;       // or empty
-  std::vector<int32_t> candidates_;  // this rank's rows that have an arc
-  std::vector<float> chances_;       // by own row, in one draw
+  std::vector<int32_t> candidates_;  // the places that have an arc
+  std::vector<float> chances_;       // by place, in one draw
   std::vector<AliasEntry> alias_;
   RowIndex entities_, relations_, others_;
 };

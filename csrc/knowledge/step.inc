@@ -53,7 +53,7 @@ static void fill_offsets(Work& work) {
   const Batch& batch = *work.batch;
   work.offsets.assign(work.slope_stride, kMasked);
   for (size_t at = 0; at < batch.log_chances.size(); ++at) {
-    const float* negative = entity_of(work, batch.first_negative + at);
+    const float* negative = entity_of(work, at);
     work.offsets[at] = score_offset(work, negative) - batch.log_chances[at];
   }
 }
@@ -131,8 +131,8 @@ static void take_softmax(Work& work, int64_t query) {
   const int exact = count + !head_is_answer;
   float scores[kMostAnswers + 1], largest = kMasked;
   for (int k = 0; k < exact; ++k) {
-    const int32_t slot = k < count ? answers[k] : head, negative = slot - batch.first_negative;
-    if (negative >= 0 && negative < pool) slopes[negative] = kMasked;
+    const int32_t slot = k < count ? answers[k] : head;
+    if (slot < pool) slopes[slot] = kMasked;
     scores[k] = score_of(work, vector, slot);
     largest = std::max(largest, scores[k]);
   }
@@ -178,7 +178,7 @@ static void take_queries(Work& work, int64_t begin, int64_t end) {
     make(work.scoring, width / 2, entity_of(work, batch.heads[query]), relation_of(query),
          queries + query * stride);
   }
-  const float* negatives = entity_of(work, batch.first_negative);
+  const float* negatives = work.entities;
   float* slopes = work.slopes.data() + begin * work.slope_stride;
   work.multiply({{queries + begin * stride, stride},
                  {negatives, width, true},
@@ -257,13 +257,12 @@ static void sum_relation(Work& work, int64_t slot) {
     add_penalty(gradient, work.penalty * mass, work.relations + slot * width, width / 2);
 }
 
-// `begin` and `end` count from the first negative.
 static void sum_negatives(Work& work, int64_t begin, int64_t end) {
-  const int64_t first = work.batch->first_negative + begin, queries = work.batch->heads.size();
+  const int64_t queries = work.batch->heads.size();
   const float* slopes = work.slopes.data() + begin;
   work.multiply({{slopes, work.slope_stride, true},
                  {work.queries.data(), work.stride},
-                 work.entity_gradients + first * work.width,
+                 work.entity_gradients + begin * work.width,
                  work.width,
                  end - begin,
                  work.width,
@@ -271,17 +270,17 @@ static void sum_negatives(Work& work, int64_t begin, int64_t end) {
   std::vector<float> sums(end - begin);
   for (int64_t query = 0; work.scoring.by_distance && query < queries; ++query)
     add_scaled(sums.data(), 1, slopes + query * work.slope_stride, static_cast<int>(end - begin));
-  for (int64_t at = 0; at < end - begin; ++at) sum_entity(work, first + at, sums[at]);
+  for (int64_t at = 0; at < end - begin; ++at) sum_entity(work, begin + at, sums[at]);
 }
 
 // The entities' slots that are no negatives, and after all of theirs the relations'.
 static void sum_others(Work& work, int64_t begin, int64_t end) {
   const Batch& batch = *work.batch;
-  const int64_t last_negative = batch.first_negative + int64_t(batch.log_chances.size()) - 1;
+  const int64_t pool = batch.log_chances.size();
   for (int64_t slot = begin; slot < end; ++slot) {
     if (slot >= batch.slots) {
       sum_relation(work, slot - batch.slots);
-    } else if (slot < batch.first_negative || slot > last_negative) {
+    } else if (slot >= pool) {
       std::fill_n(work.entity_gradients + slot * work.width, work.width, 0.0f);
       sum_entity(work, slot, 0);
     }

@@ -31,17 +31,19 @@ class Facts:
     ) -> tuple[np.ndarray, np.ndarray]: ...
 
 class Batch:
-    """A rank's queries in a step. Entities have slots, by owner, and so do relations."""
+    """A rank's queries in a step. Its entities have slots, and so do its relations.
+
+    The entities' slots are in two sections, the pool and then all others, and each is by owner.
+    """
 
     heads: np.ndarray  # slots, by query
     relations: np.ndarray
     answers: np.ndarray  # MOST_ANSWERS slots for each query, which -1 pads
     weights: np.ndarray  # beside the answers
-    first_negative: int  # the slot from which the pool has one for each of `log_chances`
-    log_chances: np.ndarray
+    log_chances: np.ndarray  # by slot of the pool
     relation_rows: np.ndarray  # by slot, and the same on all ranks
-    borrowed_counts: list[int]  # by rank, the slots whose rows it owns
-    lent_counts: list[int]  # by rank, this one included, the rows that it borrows from here
+    borrowed_counts: list[int]  # by section and rank, the slots whose rows it owns
+    lent_counts: list[int]  # by section and rank, this one included, the rows that it borrows
     lent_rows: np.ndarray  # in that order
     changed_rows: np.ndarray  # the distinct `lent_rows`
     lent_slots: np.ndarray  # of each of `lent_rows`, its place in `changed_rows`

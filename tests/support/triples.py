@@ -80,7 +80,7 @@ def twin_loss(model, batch, entities, relations, penalty):
         return (np.hypot(*np.split(row, 2)) ** 3).sum()
 
     loss = penalties = 0.0
-    pool = batch.first_negative + np.arange(len(batch.log_chances))
+    pool = np.arange(len(batch.log_chances))
     by_query = (array.reshape(-1, MOST_ANSWERS) for array in (batch.answers, batch.weights))
     for head, kind, answers, weights in zip(batch.heads, batch.relations, *by_query, strict=True):
         answers, weights = answers[answers >= 0], weights[answers >= 0]

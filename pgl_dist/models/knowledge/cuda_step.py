@@ -7,7 +7,14 @@ from pgl_dist.devices.device import Device, DeviceArray, Event
 from pgl_dist.devices.kernel import WARP, Kernel
 from pgl_dist.distributed.exchange import exchange_on_device
 from pgl_dist.distributed.reduce import all_reduce_tensor
-from pgl_dist.models.knowledge.step import EPSILON, RELATION_RATE, SQUARES, StepPlan
+from pgl_dist.models.knowledge.step import (
+    EPSILON,
+    RELATION_RATE,
+    SQUARES,
+    StepPlan,
+    runs_of_counts,
+    sections_of,
+)
 from pgl_dist.tables.store import Table
 
 _FILE = "triple_step.cu"
@@ -98,7 +105,7 @@ class CudaStep:
     ) -> tuple[DeviceArray, DeviceArray]:
         device, width = self._device, self._plan.width
         count, pool, slots = len(batch.heads), len(batch.log_chances), batch.slots
-        negatives = slice(batch.first_negative, batch.first_negative + pool)
+        negatives = slice(pool)
         queries, pulls = (device.empty((count, width), np.float32) for _ in range(2))
         slopes = device.empty((count, pool), np.float32)
         exact_slopes = device.empty((len(batch.answers) + count,), np.float32)
@@ -118,7 +125,6 @@ class CudaStep:
             count * WARP,
             offsets=offsets,
             log_chances=lists["log_chances"],
-            first_negative=batch.first_negative,
             pool=pool,
             slopes=slopes,
             **of_queries,
@@ -166,8 +172,18 @@ class CudaStep:
         group, width = self._plan.group, self._plan.width
         if group.size == 1:
             return rows
-        values = exchange_on_device(group, rows, width * np.array(sent), width * np.array(received))
-        return values.reshape(sum(received), width)
+        device, sections = self._device, sections_of(group)
+        exchanged = device.empty((sum(received), width), np.float32)
+        sent_runs, received_runs = (
+            runs_of_counts([sum(counts[section]) for section in sections])
+            for counts in (sent, received)
+        )
+        for section, source, target in zip(sections, sent_runs, received_runs, strict=True):
+            outgoing = device.empty(rows[source].shape, np.float32)  # a collective takes no view
+            device.copy(outgoing, rows[source])
+            counts = width * np.array(sent[section]), width * np.array(received[section])
+            device.copy(exchanged[target], exchange_on_device(group, outgoing, *counts))
+        return exchanged
 
     def _apply(
         self, table: Table[DeviceArray], rows: DeviceArray, gradients: DeviceArray, rate: float

@@ -89,7 +89,7 @@ class KnowledgeConfig(TripleKeys, RunKeys):
     )
     batch_size: int | None = key(
         None,
-        "Queries in a step, over all ranks. Default: 512 a rank, and fewer on a small graph.",
+        "Queries in a step, over all ranks. Default: up to 512 a rank, by the size of the graph.",
         ge=1,
         le=2**16,
     )

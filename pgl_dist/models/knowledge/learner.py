@@ -113,7 +113,7 @@ class Learner:
             own = even_slice(len(sitting.order), step - sitting.steps.start, len(sitting.steps))
             key = stream_key(course.seed, "negatives", step)
             batch = sitting.sampler.batch(
-                sitting.order[own], course.pool, 1 / self._plan.hands, key
+                sitting.order[own], course.pool, 1 / self._plan.turns, key
             )
             sampling += time.perf_counter() - asked
             if own.stop > own.start:

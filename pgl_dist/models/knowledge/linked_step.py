@@ -4,7 +4,13 @@ import numpy as np
 
 from pgl_dist._native.knowledge import Batch
 from pgl_dist.distributed.host_link import HostLink
-from pgl_dist.models.knowledge.step import RELATION_RATE, FusedStep, StepPlan, runs_of_counts
+from pgl_dist.models.knowledge.step import (
+    RELATION_RATE,
+    FusedStep,
+    StepPlan,
+    runs_of_counts,
+    sections_of,
+)
 
 
 class LinkedStep(FusedStep):
@@ -18,17 +24,22 @@ class LinkedStep(FusedStep):
     def train(self, batch: Batch, rate: float) -> None:
         plan, kernels, group = self._plan, self._kernels, self._plan.group
         relation_rows, rank = batch.relation_rows, group.rank
-        # By borrower and owner. The call also waits until all have finished the last step.
+        # By borrower, and by section and owner. It also waits until all have ended the last step.
         counts = group.all_gather(np.array(batch.borrowed_counts))
         entities, by_entity, by_relation = self._buffers_for(counts, len(relation_rows))
-        own_slots = [runs_of_counts(borrowed)[rank] for borrowed in counts.tolist()]
-        for borrower, run in enumerate(runs_of_counts(batch.lent_counts)):
-            room = entities[borrower, own_slots[borrower]]
-            kernels.gather(plan.entities.values, batch.lent_rows[run], room)
+        runs = [runs_of_counts(borrowed) for borrowed in counts.tolist()]
+        own_slots = [
+            (borrower, runs[borrower][section][rank])
+            for section in sections_of(group)
+            for borrower in range(group.size)
+        ]
+        for place, run in zip(own_slots, runs_of_counts(batch.lent_counts), strict=True):
+            kernels.gather(plan.entities.values, batch.lent_rows[run], entities[place])
         relations = self._rows("relations", len(relation_rows))
         kernels.gather(plan.relations.values, relation_rows, relations)
         by_relation = by_relation[:, : len(relation_rows)]
-        lent_rows = len(batch.lent_rows) - batch.lent_counts[rank]
+        kept = sum(batch.lent_counts[rank :: group.size])
+        lent_rows = len(batch.lent_rows) - kept
         with group.communicating(4 * plan.width * lent_rows):
             self._link.barrier()
 
@@ -36,10 +47,10 @@ class LinkedStep(FusedStep):
         gradients = by_entity[own], by_relation[rank]
         self._loss += kernels.gradients(batch, entities[own], relations, *gradients)
 
-        returned_rows = batch.slots - batch.borrowed_counts[rank] + len(relation_rows)
+        returned_rows = batch.slots - kept + len(relation_rows)
         with group.communicating(4 * plan.width * returned_rows):
             self._link.barrier()
-        returned = [by_entity[borrower, slots] for borrower, slots in enumerate(own_slots)]
+        returned = [by_entity[place] for place in own_slots]
         self._apply(plan.entities, batch.changed_rows, returned, batch.lent_slots, rate)
         slots = np.tile(np.arange(len(relation_rows), dtype=np.int32), group.size)
         self._apply(plan.relations, relation_rows, list(by_relation), slots, RELATION_RATE * rate)

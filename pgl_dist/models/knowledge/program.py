@@ -95,14 +95,13 @@ class TripleProgram:
         weights[:-1, :-1] = batch.weights.reshape(-1, MOST_ANSWERS)
         pool = len(batch.log_chances)
         offsets = np.tile(np.append(-batch.log_chances, np.float32(_MASKED)), (len(heads), 1))
-        negatives = exact - batch.first_negative
-        in_pool = (exact >= 0) & (negatives >= 0) & (negatives < pool)
-        offsets[np.nonzero(in_pool)[0], negatives[in_pool]] = _MASKED
+        in_pool = (exact >= 0) & (exact < pool)
+        offsets[np.nonzero(in_pool)[0], exact[in_pool]] = _MASKED
         indices = {
             "heads": heads,
             "relations": np.append(batch.relations, 0),
             "exact": exact.clip(min=0).ravel(),
-            "pool": np.append(batch.first_negative + np.arange(pool), 0),
+            "pool": np.append(np.arange(pool), 0),
             "relation_rows": np.append(batch.relation_rows, 0),
             "lent_rows": np.append(batch.lent_rows, 0),
             "lent_slots": np.append(batch.lent_slots, len(batch.changed_rows)),
@@ -119,10 +118,12 @@ class TripleProgram:
     def _places_in_buffer(self, batch: Batch) -> dict[str, np.ndarray]:
         """The buffer has each rank's slots in turn, and a last row for the entries that pad."""
         group = self._plan.group
-        counts = group.all_gather(np.array(batch.borrowed_counts, np.int64))  # [borrower, owner]
+        # By borrower, and by section and owner.
+        counts = group.all_gather(np.array(batch.borrowed_counts, np.int64))
         starts = (np.cumsum(counts) - counts.ravel()).reshape(counts.shape)
         total = int(counts.sum())
-        own_runs = zip(starts[:, group.rank], counts[:, group.rank], strict=True)
+        own = slice(group.rank, None, group.size)
+        own_runs = zip(starts.T[own].ravel(), counts.T[own].ravel(), strict=True)
         lent = [start + np.arange(count) for start, count in own_runs]
         return {
             "buffer": np.zeros(total + 1),

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 _WIDTHS = (512, 256, 128)  # the widest is taken whose table and state fit the bytes below
 _MOST_TABLE_BYTES = 4 << 30
-_BATCH_A_RANK = 512
+_BATCH_A_RANK, _FEWEST_STEPS = 512, 128
 # Epochs follow from the queries, so that all graphs but the largest take about the same time.
 _QUERIES_A_RUN, _FEWEST_EPOCHS, _MOST_EPOCHS = 3_000_000, 5, 60
 _EVALUATIONS = 8
@@ -48,7 +48,7 @@ def settle(
         "engine": _engine(keys.engine, group),
         "embed_size": width,
         "epoch": epoch,
-        "batch_size": keys.batch_size or small_batch(queries, _BATCH_A_RANK * group.size),
+        "batch_size": keys.batch_size or _batch_size(queries, group.size),
         "eval_every": max(1, epoch // _EVALUATIONS) if keys.eval_every is None else keys.eval_every,
         "num_emb_part": keys.num_emb_part or min(width, max(8, group.size)),
         "penalty": 1.0,
@@ -73,6 +73,12 @@ def with_tuning(
             data, scoring, penalty, rate, config.seed, group, config.threads, room.spare_bytes
         )
     return config.changed(penalty=penalty, learning_rate=rate)
+
+
+def _batch_size(queries: int, ranks: int) -> int:
+    """More ranks take a larger batch only while an epoch keeps enough steps to learn as much."""
+    larger = min(_BATCH_A_RANK * ranks, queries // _FEWEST_STEPS)
+    return max(larger, small_batch(queries, _BATCH_A_RANK))
 
 
 def _engine(wanted: str, group: Group) -> str:

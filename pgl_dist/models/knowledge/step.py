@@ -55,6 +55,11 @@ def runs_of_counts(counts: list[int]) -> list[slice]:
     return [slice(*ends) for ends in pairwise(accumulate(counts, initial=0))]
 
 
+def sections_of(group: Group) -> list[slice]:
+    """Of a batch's counts: those of the pool, and those of its other entities."""
+    return runs_of_counts([group.size] * 2)
+
+
 class FusedStep:
     def __init__(self, plan: StepPlan, simd: str | None = None) -> None:
         self._plan, self._loss = plan, 0.0
@@ -83,8 +88,9 @@ class FusedStep:
         self._loss += kernels.gradients(batch, entities, relations, by_entity, by_relation)
 
         borrowed = [by_entity[run] for run in runs_of_counts(batch.borrowed_counts)]
-        lent[plan.group.rank] = borrowed[plan.group.rank]
-        exchange(plan.group, borrowed, lent)
+        own = slice(plan.group.rank, None, plan.group.size)
+        lent[own] = borrowed[own]
+        self._exchange(borrowed, lent)
         plan.group.all_reduce(by_relation)
         self._apply(plan.entities, batch.changed_rows, lent, batch.lent_slots, rate)
         in_order = np.arange(len(relation_rows), dtype=np.int32)
@@ -95,15 +101,19 @@ class FusedStep:
         return loss
 
     def _lend(self, batch: Batch, entities: np.ndarray) -> list[np.ndarray]:
-        """Fills `entities`. Returns, by rank, the room that its rows were sent from."""
+        """Fills `entities`. Returns, by section and rank, the room that its rows were sent from."""
         group, rows = self._plan.group, batch.lent_rows
         borrowed = [entities[run] for run in runs_of_counts(batch.borrowed_counts)]
         room, lent = self._rows("lent", len(rows)), []
-        for rank, run in enumerate(runs_of_counts(batch.lent_counts)):
-            lent.append(borrowed[rank] if rank == group.rank else room[run])
-            self._kernels.gather(self._plan.entities.values, rows[run], lent[rank])
-        exchange(group, lent, borrowed)
+        for at, run in enumerate(runs_of_counts(batch.lent_counts)):
+            lent.append(borrowed[at] if at % group.size == group.rank else room[run])
+            self._kernels.gather(self._plan.entities.values, rows[run], lent[at])
+        self._exchange(lent, borrowed)
         return lent
+
+    def _exchange(self, outgoing: list[np.ndarray], incoming: list[np.ndarray]) -> None:
+        for section in sections_of(self._plan.group):
+            exchange(self._plan.group, outgoing[section], incoming[section])
 
     def _apply(
         self,

@@ -32,11 +32,13 @@ def test_ranks_lend_each_other_the_rows_of_every_arc(ranks):
     batches = [sampler.batch(queries, 5, 1.0, 7) for sampler in samplers]
     found = []
     for rank, batch in enumerate(batches):
-        lent = [np.split(b.lent_rows, np.cumsum(b.lent_counts))[rank] for b in batches]
-        assert list(map(len, lent)) == batch.borrowed_counts
+        runs = [np.split(b.lent_rows, np.cumsum(b.lent_counts)) for b in batches]
+        lent = [own[first + rank] for first in (0, ranks) for own in runs]
+        assert list(map(len, lent)) == batch.borrowed_counts and sum(map(len, lent[:ranks])) == 5
         assert np.array_equal(batch.changed_rows[batch.lent_slots], batch.lent_rows)
-        by_slot = np.concatenate([entity_at[owner][rows] for owner, rows in enumerate(lent)])
-        assert set(by_slot[batch.first_negative :][:5]) <= set(entity_at[rank])
+        by_slot = np.concatenate([entity_at[at % ranks][rows] for at, rows in enumerate(lent)])
+        by_degree = np.argsort(np.diff(FACTS.offsets)[by_slot[:5]], kind="stable")
+        assert (np.diff(batch.log_chances[by_degree]) >= 0).all()
         for use in np.flatnonzero(batch.answers >= 0):
             query = use // MOST_ANSWERS
             relation = batch.relation_rows[batch.relations[query]]
