@@ -18,6 +18,8 @@ from tests.support.paths import ROOT
 from tests.support.ranks import on_ranks
 from tests.support.stopping import train_until
 
+pytestmark = pytest.mark.slow
+
 NODES = 400
 JOB = {"hidden_size": 8, "threads": 1, "dropout": 0.0, "learning_rate": 0.03, "weight_decay": 0.0}
 
@@ -46,7 +48,6 @@ def typed_graph(write):
     return pgl_dist.load_graph(relations=relations, **keys), papers
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("recipe", ["sage_full", "gcn_sampled"])
 def test_a_model_tells_relations_apart_by_default(recipe):
     keys = JOB | {"epoch": 40, "num_layers": 2}
@@ -109,7 +110,6 @@ def train_both(folder):
         pgl_dist.train(recipe, signed_graph(), **JOB, epoch=3, output=f"{folder}/{recipe}")
 
 
-@pytest.mark.slow
 def test_two_ranks_learn_what_one_does():
     train_both("one")
     on_ranks(2, train_both, "two")

@@ -14,6 +14,8 @@ from tests.support.paths import ROOT
 from tests.support.stopping import train_until
 from tests.support.triples import QUICK, as_text, named_part, town_triples, train
 
+pytestmark = pytest.mark.slow
+
 MISSING = [("person5", "lives_in", "town5"), ("firm3_0", "based_in", "town3")]
 ROWS = [row for row in town_triples() if row not in MISSING]
 

@@ -17,6 +17,8 @@ from tests.support.ranks import finish, on_ranks, start_command
 from tests.support.stopping import train_until
 from tests.support.triples import QUICK, as_text, town_triples, train
 
+pytestmark = pytest.mark.slow
+
 ROWS = town_triples()
 
 
@@ -70,7 +72,6 @@ def test_one_huge_weight_does_not_stop_the_other_triples():
     assert train(rows, weighted=True).metrics["vectors_mrr"] > 0.35
 
 
-@pytest.mark.slow
 def test_the_recipe_tunes_itself_and_its_config_repeats_the_run(towns, cli):
     assert cli("train", "knowledge_graph", f"dataset={towns}", "output=run", "epoch=10")[0] == 0
     run = pgl_dist.load_run("run")
@@ -164,7 +165,6 @@ def train_with_each_engine(towns):
     train_until(20, "knowledge_graph", output="stopped", **keys)
 
 
-@pytest.mark.slow
 @pytest.mark.older_stack
 def test_fleets_ranks_train_the_program_as_they_do_the_fused_step(towns):
     on_ranks(3, train_with_each_engine, towns)
@@ -182,14 +182,12 @@ def train_in_turns(towns):
     train(towns, epoch=25)
 
 
-@pytest.mark.slow
 def test_ranks_without_shared_memory_take_their_rows_from_the_disk(towns, monkeypatch):
     monkeypatch.setenv("PGL_DIST_SHARED_MEMORY", "0")
     on_ranks(2, train_in_turns, towns)
     assert pgl_dist.load_run("run").metrics["filtered_mrr"] > 0.35
 
 
-@pytest.mark.slow
 def test_local_ranks_may_have_steps_without_queries(write):
     write("tiny.tsv", "a\tr\tb\nb\tr\tc\nc\ts\ta\n")
     words = ["knowledge_graph", "dataset=tiny.tsv", "output=run", "embed_size=8", "--ranks", 4]
@@ -212,7 +210,6 @@ def test_keys_that_do_nothing_are_refused(key, towns):
         train(towns, **key)
 
 
-@pytest.mark.slow
 @pytest.mark.quality
 def test_the_recipe_reaches_the_published_score_on_umls(real_data):
     run = pgl_dist.train("knowledge_graph", dataset=real_data / "umls")

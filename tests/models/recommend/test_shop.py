@@ -11,6 +11,8 @@ from pgl_dist.runs.update_job import drift_of
 from tests.support.logs import TYPES, by_source, csv_text, taste_log
 from tests.support.paths import ROOT
 
+pytestmark = pytest.mark.slow
+
 LOG = pd.DataFrame(taste_log(users=120, items=400), columns=TYPES)
 ITEMS = pd.DataFrame({"item": range(408), "shelf": list("abcd") * 102})
 QUICK = {"recommend": {"epoch": 0}, "fast": {}}
@@ -136,13 +138,11 @@ def test_a_stored_model_with_a_trend_and_new_items_lists_as_it_did():
     )
 
 
-@pytest.mark.slow
 def test_new_items_are_recalled_far_above_chance(tmp_path):
     recall, chance = new_item_recall(800, 1000, tmp_path)
     assert recall > 3 * chance
 
 
-@pytest.mark.slow
 def test_with_trends_the_lists_beat_recent_popularity_of_any_window(tmp_path):
     ours, *baselines, always = trend_recalls(1200, 800, tmp_path).values()
     assert ours > 1.05 * max(baselines) and baselines[0] > 2 * always
