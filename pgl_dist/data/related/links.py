@@ -18,6 +18,7 @@ from pgl_dist.graph.sets import EdgeSet, NodeSet
 
 NULLS = {text.lower() for text in MISSING} | {"na", "none", "nat"}
 _UNIX_SECONDS = (3e8, 4e9)  # from 1979 to 2096
+_WIDEST_GAP = 3  # between two groups of plain times, in lengths of the longer group
 
 
 class Clock:
@@ -59,6 +60,24 @@ class Clock:
                 "numbers, so they cannot be compared. Write all as dates, such as 2024-03-01."
             )
         return times, order
+
+    def refuse_other_units(self, columns: Mapping[str, np.ndarray]) -> None:
+        """Plain numbers do not tell their unit. But beside targets in Unix time, a table that has
+        20240301 would lie wholly in their past. `columns` are named as in a message."""
+        if not self._counter:
+            return
+        known = {name: times[np.isfinite(times)] for name, times in columns.items()}
+        spans = sorted((each.min(), each.max(), name) for name, each in known.items() if len(each))
+        for cut in range(1, len(spans)):
+            _, end, earlier = max(spans[:cut], key=lambda span: span[1])
+            start, _, later = spans[cut]
+            lengths = end - spans[0][0], max(span[1] for span in spans[cut:]) - start
+            if start - end > (0 if self._unix else _WIDEST_GAP * max(lengths)):
+                raise UserError(
+                    f"The times of {earlier} end at {end:.15g}, and those of {later} begin at "
+                    f"{start:.15g}, as if they had different units. Write all in one unit, or as "
+                    "dates. If a table's rows have always been there, give it no time."
+                )
 
 
 def _spells_dates(cells: Cells) -> bool:

@@ -37,6 +37,8 @@ def load_database(database: Database, keys: DataKeys, drop_broken: bool) -> Grap
             "future. Set time in targets, to the column of the moment that each is asked about."
         )
     labelled = read_labelled(spec, nodes[spec.table], frames.get(spec.table), clock, keys)
+    asked = {"the targets": labelled.targets.times} if spec.has_files and spec.time else {}
+    clock.refuse_other_units(_own_times(database, nodes) | asked)
     for name in list(frames):
         nodes[name] = _with_columns(nodes[name], frames.pop(name), database, labelled, clock, keys)
     offsets = np.zeros(len(labelled.ids) + 1, np.int64)
@@ -62,6 +64,7 @@ def load_newer(
     frames = _frames(database, _newer_sources(database, source), keys)
     clock = Clock(keys.date_order, stored.dated)
     nodes, edges = link_tables(database.tables, frames, clock, drop_broken, stored.nodes)
+    clock.refuse_other_units(_own_times(database, nodes))
     for name, frame in frames.items():
         columns = stored.nodes[name].columns
         values = tuple(read_column(each, frame.cells(each.name), keys) for each in columns)
@@ -99,6 +102,12 @@ def with_asked_rows(
         sets = _appended(sets, frame, [spec.label, *spec.hide], keys, drop_broken)
     given = {name: frame.as_given(name) for name in (*named, spec.time) if name}
     return replace(sets, targets=Targets(spec.table, rows, times)), given
+
+
+def _own_times(database: Database, nodes: Mapping[str, NodeSet]) -> dict[str, np.ndarray]:
+    """Without those that rows take from their links."""
+    timed = {name: nodes[name].times for name, spec in database.tables.items() if spec.time}
+    return {f"the table {name}": times for name, times in timed.items() if times is not None}
 
 
 def _known(column: Column, codes: np.ndarray) -> float:

@@ -1,5 +1,6 @@
 """Reading related tables, and proposing their config."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -79,6 +80,43 @@ def test_only_the_training_period_decides_the_categories():
 def test_a_mistake_is_named_by_table_column_and_row(name, old, new, message):
     with pytest.raises(UserError, match=message):
         load(**{name: FILES[name].replace(old, new)})
+
+
+def in_numbers(joined, ordered, asked):
+    """The files with plain numbers for times, which are given in the order of the rows."""
+    times = iter([*joined, *ordered, *asked])
+    return {
+        name: re.sub(r"2024-\d\d-\d\d", lambda _: str(next(times)), text)
+        for name, text in FILES.items()
+    }
+
+
+UNIX = [1_000_000_000, 1_100_000_000, 1_700_000_000, 1_710_000_000]
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        (UNIX[:2], [20240201, 20240202, 20240601], UNIX),
+        ([20240101, 20240102], [202402, 202402, 202406], [20240301, 20240302, 20240701, 20240702]),
+        ([19000, 19001], [2022, 2023, 2024], [19500, 19501, 19800, 19801]),
+    ],
+)
+def test_plain_times_in_different_units_are_refused(times):
+    with pytest.raises(UserError, match=r"the table orders end at 202\d*, .* different units"):
+        load(**in_numbers(*times))
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ([0, 1], [0, 500, 1000], [990, 991, 1000, 1001]),
+        ([1, 2], [3, 4, 9], [20, 20, 21, 21]),
+        ([1e8, 2e8], [1.5e8, 4e8, 5e8], [4e8, 4e8, 6e8, 6e8]),
+    ],
+)
+def test_plain_times_in_one_unit_need_not_overlap(times):
+    assert load(**in_numbers(*times)).sets.nodes["orders"].times.tolist() == times[1]
 
 
 def test_broken_links_can_be_dropped(caplog):
