@@ -83,7 +83,9 @@ def folder_files(folder: Path) -> dict[str, list[Path]]:
         raise UserError(
             f"{folder} is a folder of no known layout ({shown or 'it has no files'}). Set dataset= "
             "to its edge file or to a pattern such as 'edges-*.csv', and labels= to its label "
-            "file. For an edge file for each pair of node types, set relations=."
+            "file. For an edge file for each pair of node types, set relations=. A folder of "
+            "triples is for `pgl-dist train knowledge_graph`, and one of a database's tables for "
+            "`pgl-dist tables`."
         )
     return roles
 

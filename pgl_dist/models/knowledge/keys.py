@@ -143,6 +143,10 @@ class KnowledgeConfig(TripleKeys, RunKeys):
     @model_validator(mode="after")
     def _has_no_unused_key(self) -> "KnowledgeConfig":
         self.refuse_unused(UNUSED_KEYS, f"model={self.model}")
+        if self.eval_every == 0 and self.is_set("patience"):
+            raise ValueError(
+                "patience counts evaluations, and eval_every=0 turns them off. Remove one of them."
+            )
         if self.embed_size and (self.num_emb_part or 1) > self.embed_size:
             raise ValueError("num_emb_part may be at most embed_size.")
         return self

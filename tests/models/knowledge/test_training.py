@@ -204,7 +204,15 @@ def test_the_report_has_scores_by_relation(towns):
     assert "lives_in" in run.report().read_text().partition("Scores by relation")[2]
 
 
-@pytest.mark.parametrize("key", [{"labels": "labels.csv"}, {"directed": False}, {"embed_size": 7}])
+@pytest.mark.parametrize(
+    "key",
+    [
+        {"labels": "labels.csv"},
+        {"directed": False},
+        {"embed_size": 7},
+        {"patience": 1, "eval_every": 0},
+    ],
+)
 def test_keys_that_do_nothing_are_refused(key, towns):
     with pytest.raises(UserError, match=next(iter(key))):
         train(towns, **key)
