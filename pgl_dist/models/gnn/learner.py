@@ -20,7 +20,7 @@ from pgl_dist.models.gnn.network import Model, Network
 from pgl_dist.models.gnn.ops.interface import Ops, Tensor
 from pgl_dist.models.gnn.ops.native import NativeOps
 from pgl_dist.models.gnn.ops.stock import PaddleOps
-from pgl_dist.models.gnn.optimizers import optimizer_for
+from pgl_dist.models.gnn.optimizers import Adam, optimizer_for
 from pgl_dist.models.gnn.tasks.choose import Task
 from pgl_dist.models.gnn.user_model import build_user_model
 from pgl_dist.runs.checkpoints import Checkpoint
@@ -159,10 +159,11 @@ class AveragingLearner(Learner[Learned]):
         return self._holding(self._best or self._average)
 
     @contextmanager
-    def refitting(self) -> Iterator["AveragingLearner[Learned]"]:
+    def refitting(self, rate_share: float) -> Iterator["AveragingLearner[Learned]"]:
         """Another learner, which starts from the best weights. The run keeps its average."""
         with self.best():
             other = AveragingLearner(self.model, self._group, self._horizon)
+            other._optimizer = Adam(self.model, self._weights, rate_share)
             yield other
             self._refitted = other._average
 

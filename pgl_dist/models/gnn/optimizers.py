@@ -33,8 +33,9 @@ def optimizer_for(
 class Adam:
     """One pass over all weights, with the L2 penalty added to the gradient."""
 
-    def __init__(self, model: Model, weights: list[Tensor]) -> None:
+    def __init__(self, model: Model, weights: list[Tensor], rate_share: float = 1) -> None:
         self._config, self._ops, self._weights = model.config, model.ops, weights
+        self._rate = rate_share * model.config.learning_rate
         size = sum(int(weight.size) for weight in weights)
         self._moments = {name: paddle.zeros([size], "float32") for name in ("mean", "square")}
         self._updates = 0
@@ -42,7 +43,7 @@ class Adam:
     def step(self, gradient: Tensor) -> None:
         self._updates += 1
         step = AdamStep(
-            rate=self._config.learning_rate,
+            rate=self._rate,
             decay=self._config.weight_decay,
             beta1=_BETA1,
             beta2=_BETA2,

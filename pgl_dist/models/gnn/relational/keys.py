@@ -70,8 +70,8 @@ class RelationalConfig(LearnerKeys):
     refit: int | None = key(
         None,
         "Passes over the validation targets, once they have chosen the weights and been scored. "
-        "They are the latest labels that the model may learn from. Default: 3 if they are scored "
-        "and lie between the training and the test targets in time, and else 0.",
+        "They are the latest labels that the model may learn from. Default: 10 if they are "
+        "scored and lie between the training and the test targets in time, and else 0.",
         ge=0,
     )
     weight_decay: float | None = key(  # type: ignore[assignment]

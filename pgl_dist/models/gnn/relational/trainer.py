@@ -41,7 +41,8 @@ _FITTED_TARGETS = 2000
 _AVERAGED_STEPS = 200
 _LONGEST_LAG = 0.1  # of the training period
 _TOO_GOOD = 0.995
-_REFIT_PASSES = 3
+# A few steps at the full rate would leave the weights wherever the last batches had thrown them.
+_REFIT_PASSES, _REFIT_RATE_SHARE = 10, 0.3
 _REFIT_MIX = 3  # validation targets for each training target, which keeps the older ones in mind
 
 
@@ -121,7 +122,7 @@ class RelationalTrainer(ScoredTrainer):
         older = random.choice(self._split[TRAIN], len(latest) // _REFIT_MIX)
         targets = random.permutation(np.append(latest, older))
         batches = np.array_split(targets, count_steps(len(targets), self._plan.batch_size))
-        with self.learner.refitting() as learner:
+        with self.learner.refitting(_REFIT_RATE_SHARE) as learner:
             for _ in self._steps(learner, enumerate(batches)):
                 pass
         return True
