@@ -86,17 +86,19 @@ py::tuple answers_of(const Facts& facts, const Integers& heads, const Integers& 
 }
 
 Sampler make_sampler(const Facts& facts, const Integers& places, int32_t rank_rows, int rank,
-                     int ranks, const std::optional<Array<bool>>& chosen, float unit_weight,
-                     float by_degree) {
+                     int ranks, const std::optional<Array<bool>>& chosen,
+                     const std::optional<Floats>& scales, float unit_weight, float by_degree) {
   require(rank_rows > 0 && rank >= 0 && rank < ranks && int64_t{rank_rows} * ranks <= INT32_MAX,
           "the ranks' rows must be counted in 31 bits");
   require(unit_weight > 0 && by_degree >= 0 && by_degree < 1, "bad shares");
   require_shape(places, {facts.num_entities}, "places");
   require_range(places, -1, int64_t{rank_rows} * ranks, "places");
-  if (chosen) require_shape(*chosen, {static_cast<int64_t>(facts.ends.size())}, "chosen");
+  const auto arcs = static_cast<int64_t>(facts.ends.size());
+  if (chosen) require_shape(*chosen, {arcs}, "chosen");
+  if (scales) require_shape(*scales, {arcs}, "scales");
   py::gil_scoped_release unlocked;
   return Sampler(facts, {places.data(), rank_rows, rank, ranks}, chosen ? chosen->data() : nullptr,
-                 unit_weight, by_degree);
+                 scales ? scales->data() : nullptr, unit_weight, by_degree);
 }
 
 Batch make_batch(Sampler& sampler, const Integers& queries, int pool, float share, uint64_t key) {

@@ -18,8 +18,8 @@ double mean_weight(const Facts& facts, Facts::Arcs arcs) {
 
 }  // namespace
 
-Sampler::Sampler(const Facts& facts, const Holding& holding, const bool* chosen, float unit_weight,
-                 float by_degree)
+Sampler::Sampler(const Facts& facts, const Holding& holding, const bool* chosen,
+                 const float* scales, float unit_weight, float by_degree)
     : rank_rows_(holding.rank_rows),
       first_own_(holding.rank * holding.rank_rows),
       rank_(holding.rank),
@@ -29,6 +29,7 @@ Sampler::Sampler(const Facts& facts, const Holding& holding, const bool* chosen,
   for (int32_t entity = 0; entity < facts.num_entities; ++entity) {
     const int32_t head = holding.places[entity];
     if (head < 0) continue;
+    const size_t earlier_answers = answers_.size();
     facts.each_relation(entity, [&](int32_t relation, Facts::Arcs arcs) {
       int taken = 0;
       const double unit = std::max<double>(unit_weight, mean_weight(facts, arcs) / kHeaviest);
@@ -38,11 +39,14 @@ Sampler::Sampler(const Facts& facts, const Holding& holding, const bool* chosen,
         if (taken++ % kMostAnswers == 0)
           queries_.push_back({head, relation, static_cast<int64_t>(answers_.size())});
         answers_.push_back(answer);
-        if (!facts.weights.empty()) weights_.push_back(facts.weights[arc] / unit);
+        if (facts.weights.empty() && !scales) continue;
+        const float weight = facts.weights.empty() ? 1 : facts.weights[arc] / unit;
+        weights_.push_back(scales ? weight * scales[arc] : weight);
       }
     });
-    const int64_t degree = facts.arcs_of(entity).size();
+    int64_t degree = facts.arcs_of(entity).size();
     if (degree > 0) {
+      if (scales) degree = static_cast<int64_t>(answers_.size() - earlier_answers);
       candidates_.push_back(head);
       chances_[head] = static_cast<float>(degree);
       held_arcs += degree;
@@ -50,6 +54,7 @@ Sampler::Sampler(const Facts& facts, const Holding& holding, const bool* chosen,
   }
   queries_.push_back({0, 0, static_cast<int64_t>(answers_.size())});
 
+  held_arcs = std::max(held_arcs, 1.0);
   for (const int32_t at : candidates_)
     chances_[at] = by_degree * chances_[at] / held_arcs + (1 - by_degree) / candidates_.size();
   alias_.resize(chances_.size());

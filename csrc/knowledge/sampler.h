@@ -39,8 +39,11 @@ class Sampler {
  public:
   // It takes the arcs that are `chosen`, or all if that is null, and whose ends are both held.
   // Weights are divided by `unit_weight`, and those of a very heavy query by more.
-  Sampler(const Facts& facts, const Holding& holding, const bool* chosen, float unit_weight,
-          float by_degree);
+  //
+  // `scales`, if not null, multiply the weights by arc. Negatives then go by the degrees among the
+  // arcs taken, so that an entity which is often an answer is often a negative too.
+  Sampler(const Facts& facts, const Holding& holding, const bool* chosen, const float* scales,
+          float unit_weight, float by_degree);
 
   int64_t size() const { return static_cast<int64_t>(queries_.size()) - 1; }
 

@@ -60,6 +60,7 @@ class Sampler:
         rank: int,
         ranks: int,
         chosen: np.ndarray | None,
+        scales: np.ndarray | None,
         unit_weight: float,
         by_degree: float,
         /,

@@ -116,7 +116,7 @@ class TrialStep:
         self.model, self.width = model, width
         facts = random_triples(triples, entities, 2, weighted=True).facts(entities, 2)
         sampler = Sampler(
-            facts, np.arange(entities, dtype=np.int32), entities, 0, 1, None, 1.0, 0.5
+            facts, np.arange(entities, dtype=np.int32), entities, 0, 1, None, None, 1.0, 0.5
         )
         self.batch = sampler.batch(np.arange(queries, dtype=np.int32), pool, 1.0, 5)
         random = np.random.default_rng(1)

@@ -20,7 +20,7 @@ from pgl_dist.training.trainer import StepReport
 
 _BY_DEGREE = 0.5  # the share of the negatives that are drawn so. The others are uniform.
 
-# From an epoch to the arcs that it trains on, as a mask of the Facts' arcs.
+# From an epoch to a float32 factor on the weight of each of the Facts' arcs. 0 leaves one out.
 Choice = Callable[[int], np.ndarray]
 
 
@@ -144,10 +144,11 @@ class Learner:
         plan, facts, group = self._plan, self._facts, self._group
         entities = self.tables.entities
         entities.take_hand(sitting if plan.turns > 1 else 0)
-        chosen = self._choice(sitting // plan.sittings_per_epoch) if self._choice else None
+        scales = self._choice(sitting // plan.sittings_per_epoch) if self._choice else None
+        chosen = None if scales is None else scales > 0
         if sitting // plan.turns % plan.turns:
             # The rows of one chunk are together in every deal, so their arcs take only one in T.
             apart = arc_heads(facts) >> plan.shift != facts.ends >> plan.shift
             chosen = apart if chosen is None else chosen & apart
         holding = entities.working_places(), plan.hand_rows, group.rank, group.size
-        return Sampler(facts, *holding, chosen, self._unit_weight, _BY_DEGREE)
+        return Sampler(facts, *holding, chosen, scales, self._unit_weight, _BY_DEGREE)

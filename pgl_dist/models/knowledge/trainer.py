@@ -87,7 +87,7 @@ class KnowledgeTrainer(Trainer):
         self._data, self._group, self.seen = data, group, seen
         self.data = data.as_graph()
         self.test_edges = np.array([len(data.train), len(data.valid)])  # where the parts begin
-        queries = count_queries(data.facts, choice(0) if choice else None)
+        queries = count_queries(data.facts, choice(0) > 0 if choice else None)
         config = settle(keys, data, queries, group)
         self.steps_per_epoch = count_steps(queries, config.batch_size)
         room = choose_room(config, data, self.steps_per_epoch, group)

@@ -1,6 +1,7 @@
 """An update: the run goes on training on the new triples, among a replay of its old ones."""
 
 import logging
+from collections.abc import Generator
 from dataclasses import replace
 
 import numpy as np
@@ -9,33 +10,53 @@ from scipy.sparse import csgraph, csr_array
 from pgl_dist.data.triples.files import read_triples
 from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
-from pgl_dist.graph.graph import pair_keys
-from pgl_dist.graph.id_hashes import draws
 from pgl_dist.models.knowledge.dataset import number_triples, without_repeats
 from pgl_dist.models.knowledge.keys import TABLE_KEYS, KnowledgeConfig, keys_for_file
-from pgl_dist.models.knowledge.learner import Choice
+from pgl_dist.models.knowledge.replay import Replay
+from pgl_dist.models.knowledge.step import SQUARES
+from pgl_dist.models.knowledge.tables import ENTITY_TABLE, RELATION_TABLE
 from pgl_dist.models.knowledge.trainer import KnowledgeTrainer
-from pgl_dist.models.knowledge.triples import KnowledgeGraph, Triples, arc_heads
+from pgl_dist.models.knowledge.triples import KnowledgeGraph, Triples
 from pgl_dist.models.knowledge.warm_start import stored_knowledge
 from pgl_dist.runs.contents import DATA
 from pgl_dist.runs.run import Run
 from pgl_dist.runs.seen import inherited_seen
 from pgl_dist.runs.update_job import Change, UpdateJob
 from pgl_dist.sampling.keys import stream_key
+from pgl_dist.storage.chunks import row_runs
 from pgl_dist.training.beginning import train_update
+from pgl_dist.training.trainer import StepReport
 
 log = logging.getLogger(__name__)
 
-_EPOCHS, _RATE = 20, 0.4  # the rate as a share of the run's
-# An epoch replays this many old arcs for each new one, or old entities would forget theirs.
-_REPLAYS, _FEWEST_REPLAYED = 4, 20_000
+_EPOCHS = 20
 
 
 class UpdateTrainer(KnowledgeTrainer):
+    """A fresh row's arcs weigh little. For the length of the update its Adagrad sums shrink to
+    match, so it learns as fast as in a full run."""
+
     def __init__(
-        self, keys: KnowledgeConfig, data: KnowledgeGraph, run: Run, choice: Choice
+        self, keys: KnowledgeConfig, data: KnowledgeGraph, run: Run, replay: Replay
     ) -> None:
-        self._prepare(keys, data, inherited_seen(run.path), Group("cpu"), run, choice)
+        self._replay = replay
+        self._prepare(keys, data, inherited_seen(run.path), Group("cpu"), run, replay.weights)
+
+    def train(self, first_step: int) -> Generator[StepReport, None, None]:
+        self._scale_fresh_sums(self._replay.fresh_weight**2)
+        for report in super().train(first_step):
+            if self.should_stop:
+                self._scale_fresh_sums(self._replay.fresh_weight**-2)
+            yield report
+
+    def _scale_fresh_sums(self, factor: float) -> None:
+        for tables, table, rows in (
+            (self._tables.entities, ENTITY_TABLE, self._replay.fresh_entities),
+            (self._tables.relations, RELATION_TABLE, self._replay.fresh_relations),
+        ):
+            name = f"{table}.{SQUARES}"
+            for run in row_runs(len(rows), 4 * self.config.embed_size):
+                tables.write_rows(name, rows[run], factor * tables.read_rows(name, rows[run]))
 
 
 def update_knowledge(run: Run, job: UpdateJob) -> Change:
@@ -70,10 +91,10 @@ def update_knowledge(run: Run, job: UpdateJob) -> Change:
         epoch=_EPOCHS,
         eval_every=_EPOCHS if stored.eval_every else 0,
         batch_size=None,
-        learning_rate=_RATE * run.config.learning_rate,
     )
-    choice = _new_among_replayed(data, new, stream_key(keys.seed, "update", len(job.earlier)))
-    train_update(job, UpdateTrainer(keys, data, run, choice), stored)
+    key = stream_key(keys.seed, "update", len(job.earlier))
+    replay = Replay.of(data.facts, data.facts_of(new), key)
+    train_update(job, UpdateTrainer(keys, data, run, replay), stored)
     detached = _count_detached(new, old_rows, len(entities))
     return Change(len(entities) - len(old.entities), len(old.train), len(new), detached)
 
@@ -91,17 +112,6 @@ def _with_new_triples(data: KnowledgeGraph, new: Triples) -> tuple[KnowledgeGrap
     train = Triples.joined([data.train, *fresh])
     data = replace(data, train=train, valid=held["valid"], test=held["test"])
     return without_repeats(data), Triples.of_facts(data.facts_of(*fresh))
-
-
-def _new_among_replayed(data: KnowledgeGraph, new: Triples, key: int) -> Choice:
-    """A query is taken with all its answers or not at all, since they compete in its loss."""
-    facts = data.facts
-    queries = pair_keys(arc_heads(facts), facts.relations)
-    arcs = new.arcs()
-    is_new = data.facts_of(new).has(arc_heads(facts), facts.relations, facts.ends)
-    share = max(_REPLAYS * len(arcs), _FEWEST_REPLAYED) / len(queries)
-    hashes = queries.astype(np.uint64)
-    return lambda epoch: is_new | (draws(hashes, stream_key(key, "replay", epoch)) < share)
 
 
 def _count_detached(new: Triples, old_rows: np.ndarray, entities: int) -> int:

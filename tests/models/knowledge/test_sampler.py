@@ -26,7 +26,9 @@ def test_ranks_lend_each_other_the_rows_of_every_arc(ranks):
     rank_rows = ENTITIES // ranks
     places = np.random.default_rng(0).permutation(ENTITIES).astype(np.int32)
     entity_at = np.argsort(places).reshape(ranks, rank_rows)
-    samplers = [Sampler(FACTS, places, rank_rows, r, ranks, None, 1.0, 0.5) for r in range(ranks)]
+    samplers = [
+        Sampler(FACTS, places, rank_rows, r, ranks, None, None, 1.0, 0.5) for r in range(ranks)
+    ]
     assert len(samplers[0]) == count_queries(FACTS)
     queries = np.random.default_rng(1).permutation(len(samplers[0])).astype(np.int32)
     batches = [sampler.batch(queries, 5, 1.0, 7) for sampler in samplers]
@@ -49,7 +51,9 @@ def test_ranks_lend_each_other_the_rows_of_every_arc(ranks):
 
 
 def test_the_pool_counts_each_entity_once_on_average():
-    sampler = Sampler(FACTS, np.arange(ENTITIES, dtype=np.int32), ENTITIES, 0, 1, None, 1.0, 0.5)
+    sampler = Sampler(
+        FACTS, np.arange(ENTITIES, dtype=np.int32), ENTITIES, 0, 1, None, None, 1.0, 0.5
+    )
     counts, draws = np.zeros(ENTITIES), 4000
     for key in range(draws):
         batch = sampler.batch(np.empty(0, np.int32), 20, 1.0, key)
