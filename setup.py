@@ -5,7 +5,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from pybind11.setup_helpers import ParallelCompile, Pybind11Extension
+from pybind11.setup_helpers import Pybind11Extension
 from setuptools import find_packages, setup
 
 REQUIRES = [
@@ -69,8 +69,10 @@ def extension(folder: Path) -> Pybind11Extension:
     )
 
 
-ParallelCompile("PGL_DIST_BUILD_JOBS").install()
+# Most of a module's time goes to its one file of bindings, so whole modules are built side by side.
+jobs = int(os.environ.get("PGL_DIST_BUILD_JOBS") or 0) or os.cpu_count() or 1
 setup(
+    options={"build_ext": {"parallel": jobs}},
     install_requires=REQUIRES + paddle_requirements(),
     packages=[*find_packages(include=["pgl_dist*"]), *DATA_FOLDERS],
     package_dir=DATA_FOLDERS,

@@ -62,7 +62,7 @@ def main() -> int:
             "make gpu GPU_PYTHON=path/to/python"
         )
     use_bundled_packages()
-    build = ["setup.py", "--quiet", "build_ext", "--inplace", f"--parallel={os.cpu_count() or 1}"]
+    build = ["setup.py", "--quiet", "build_ext", "--inplace"]
     if python("-c", REQUIRE_PACKAGES) or python(*build):
         return 1
     if not emulated and python("-c", REQUIRE_GPU):
