@@ -14,6 +14,9 @@ from pgl_dist.devices.device import Card, Device, DeviceArray, Event, Launcher
 
 COMPILE_OPTIONS = ("--std=c++17",)
 _OUT_OF_MEMORY = 2  # cudaErrorMemoryAllocation
+# The driver is slow to allocate, and waits for all queued work to free. So arrays up to this size,
+# which come and go with each step, are reused. Larger ones go back to the driver at once.
+_MOST_POOLED_BYTES = 1 << 27
 
 
 class _ForeignStream:
@@ -41,6 +44,8 @@ class CupyDevice(Device):
         if number:  # or each rank would go back to GPU 0, and so open a context on it
             runtime.setDevice(number)
         self._modules: dict[str, Any] = {}
+        self._pool = cupy.cuda.MemoryPool()
+        self.release = self._empty_pool
         self._open_streams()
 
     def _open_streams(self) -> None:
@@ -93,15 +98,23 @@ class CupyDevice(Device):
         return launch
 
     def _allocate(self, nbytes: int) -> tuple[int, Any]:
-        """Not from CuPy's pool, which would keep what is freed and so hide it from `free_bytes`."""
+        """The pool gives a freed array only to the same stream, whose work stays in order."""
         try:
-            with self._device:
-                memory = cupy.cuda.Memory(nbytes)
-        except runtime.CUDARuntimeError as error:
-            if error.status != _OUT_OF_MEMORY:
+            with self._device, self._stream:
+                if nbytes <= _MOST_POOLED_BYTES:
+                    memory = self._pool.malloc(nbytes)
+                else:
+                    self._pool.free_all_blocks()
+                    memory = cupy.cuda.Memory(nbytes)
+        except (runtime.CUDARuntimeError, MemoryError) as error:
+            if getattr(error, "status", _OUT_OF_MEMORY) != _OUT_OF_MEMORY:
                 raise
             raise MemoryError(f"The GPU has no room for {nbytes / 2**20:,.0f} MB more.") from None
         return memory.ptr, memory
+
+    def _empty_pool(self) -> None:
+        with self._device:
+            self._pool.free_all_blocks()
 
     def _copy(self, target: int, source: int, nbytes: int) -> None:
         with self._device:

@@ -19,6 +19,7 @@ FACTS |= {"sharedMemPerBlockOptin": 232448, "sharedMemPerMultiprocessor": 233472
 RESULTS = {"Device()": "cuda.Device", "Stream()": "cuda.Stream", "Event()": "cuda.Event"}
 RESULTS |= {"from_external()": "cuda.Stream", "record()": "cuda.Event"}
 RESULTS |= {"RawModule()": "RawModule", "get_function()": "RawKernel"}
+RESULTS |= {"MemoryPool()": "cuda.MemoryPool"}
 
 
 def signature_of(function):
@@ -56,7 +57,8 @@ def fake(monkeypatch):
 
     fake = MagicMock()
     fake.cuda.runtime.getDeviceProperties.return_value = FACTS
-    fake.cuda.Memory.return_value.ptr = 4096
+    fake.cuda.Memory.return_value.ptr = fake.cuda.MemoryPool.return_value.malloc().ptr = 4096
+    fake.reset_mock()
     fake.cuda.alloc_pinned_memory.side_effect = bytearray
     monkeypatch.setattr(cupy_device, "cupy", fake)
     monkeypatch.setattr(cupy_device, "runtime", fake.cuda.runtime)
