@@ -25,6 +25,7 @@ from pgl_dist.graph.arrow import from_texts, to_flags, to_numbers
 _TEXT = pa.large_string()
 _TICKS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}  # in a second
 _BLANKS = {text.lower() for text in MISSING}
+NULLS = _BLANKS | {"na", "none", "nat"}  # of a link, a time or a label
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,7 @@ class Cells:
         if kept.all():
             return self
         places = np.where(kept, np.cumsum(kept, dtype=np.int32) - 1, np.int32(-1))
-        return Cells(self.where, self.by_row(places, -1), self.values.filter(kept))
+        return Cells(self.where, self.by_row(places, -1), self.values.filter(pa.array(kept)))
 
 
 @dataclass(frozen=True)

@@ -4,88 +4,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
 from pgl_dist.config.tables import TableSpec
-from pgl_dist.data.nodes.layout import MISSING
 from pgl_dist.data.notes import counted, warn
-from pgl_dist.data.related.cells import Cells, Frame
-from pgl_dist.data.related.columns import in_microseconds
-from pgl_dist.errors import UserError
+from pgl_dist.data.related.cells import NULLS, Cells, Frame
+from pgl_dist.data.related.clock import Clock
 from pgl_dist.graph.arrow import from_numbers
 from pgl_dist.graph.ids import NodeIds, number_nodes
 from pgl_dist.graph.sets import EdgeSet, NodeSet
-
-NULLS = {text.lower() for text in MISSING} | {"na", "none", "nat"}
-_UNIX_SECONDS = (3e8, 4e9)  # from 1979 to 2096
-_WIDEST_GAP = 3  # between two groups of plain times, in lengths of the longer group
-
-
-class Clock:
-    """Reads columns of times into one unit, and refuses those that cannot be compared."""
-
-    def __init__(self, date_order: str | None, dated: bool | None = None) -> None:
-        """`dated` is what a stored run found."""
-        self._date_order = date_order
-        self._dates = "the run" if dated else None  # where each kind of time was seen
-        self._counter = "the run" if dated is False else None
-        self._unix = False
-
-    @property
-    def dated(self) -> bool:
-        return not self._counter and bool(self._dates or self._unix)
-
-    @property
-    def has_counter(self) -> bool:
-        return bool(self._counter)
-
-    def read(self, cells: Cells, date_order: str | None = None) -> tuple[np.ndarray, str | None]:
-        """float64 with NaN for a blank, and the order of day, month and year if one was needed."""
-        cells = cells.without(NULLS)
-        times, order = cells.times(self._date_order or date_order)
-        known = times[cells.codes >= 0]
-        if not len(known):
-            return times, order
-        usual = np.median(known)
-        ticks = [t for t in (1, 1e3, 1e6, 1e9) if _UNIX_SECONDS[0] <= usual / t <= _UNIX_SECONDS[1]]
-        if cells.is_date or _spells_dates(cells):
-            self._dates, times = cells.where, in_microseconds(times)
-        elif ticks:
-            self._unix, times = True, in_microseconds(times / ticks[0])
-        else:
-            self._counter = cells.where
-        if self._dates and self._counter:
-            raise UserError(
-                f"The times of {self._dates} are dates, and those of {self._counter} are plain "
-                "numbers, so they cannot be compared. Write all as dates, such as 2024-03-01."
-            )
-        return times, order
-
-    def refuse_other_units(self, columns: Mapping[str, np.ndarray]) -> None:
-        """Plain numbers do not tell their unit. But beside targets in Unix time, a table that has
-        20240301 would lie wholly in their past. `columns` are named as in a message."""
-        if not self._counter:
-            return
-        known = {name: times[np.isfinite(times)] for name, times in columns.items()}
-        spans = sorted((each.min(), each.max(), name) for name, each in known.items() if len(each))
-        for cut in range(1, len(spans)):
-            _, end, earlier = max(spans[:cut], key=lambda span: span[1])
-            start, _, later = spans[cut]
-            lengths = end - spans[0][0], max(span[1] for span in spans[cut:]) - start
-            if start - end > (0 if self._unix else _WIDEST_GAP * max(lengths)):
-                raise UserError(
-                    f"The times of {earlier} end at {end:.15g}, and those of {later} begin at "
-                    f"{start:.15g}, as if they had different units. Write all in one unit, or as "
-                    "dates. If a table's rows have always been there, give it no time."
-                )
-
-
-def _spells_dates(cells: Cells) -> bool:
-    try:
-        cells.values.cast(pa.float64(), safe=False)
-    except pa.ArrowException:
-        return True
-    return False
 
 
 def link_tables(

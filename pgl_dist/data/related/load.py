@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from pgl_dist.config.data import DataKeys
-from pgl_dist.config.tables import Database, Source, TableSpec
+from pgl_dist.config.tables import PARTS, Database, Source, TableSpec
 from pgl_dist.data.notes import note, warn
 from pgl_dist.data.related.cells import Frame, read_frame
+from pgl_dist.data.related.clock import Clock
 from pgl_dist.data.related.columns import read_column, settle_column
-from pgl_dist.data.related.links import Clock, link_tables, read_link, rows_named
+from pgl_dist.data.related.links import link_tables, read_link, rows_named
 from pgl_dist.data.related.propose import table_files
 from pgl_dist.data.related.targets import Labelled, asked_rows, asked_times, read_labelled
 from pgl_dist.data.tabular.names import ROW_INDEX
@@ -37,8 +38,12 @@ def load_database(database: Database, keys: DataKeys, drop_broken: bool) -> Grap
             "future. Set time in targets, to the column of the moment that each is asked about."
         )
     labelled = read_labelled(spec, nodes[spec.table], frames.get(spec.table), clock, keys)
-    asked = {"the targets": labelled.targets.times} if spec.has_files and spec.time else {}
-    clock.refuse_other_units(_own_times(database, nodes) | asked)
+    compared = _own_times(database, nodes)
+    if spec.has_files and spec.time:
+        split, times = labelled.split, labelled.targets.times
+        for part, rows in zip(PARTS, (split.train, split.valid, split.test), strict=True):
+            compared[f"the {part} targets"] = times[rows]
+    clock.refuse_other_units(compared)
     for name in list(frames):
         nodes[name] = _with_columns(nodes[name], frames.pop(name), database, labelled, clock, keys)
     offsets = np.zeros(len(labelled.ids) + 1, np.int64)
@@ -64,7 +69,8 @@ def load_newer(
     frames = _frames(database, _newer_sources(database, source), keys)
     clock = Clock(keys.date_order, stored.dated)
     nodes, edges = link_tables(database.tables, frames, clock, drop_broken, stored.nodes)
-    clock.refuse_other_units(_own_times(database, nodes))
+    trained = {"the run's targets": stored.targets.times} if database.targets.time else {}
+    clock.refuse_other_units(_own_times(database, nodes) | trained)
     for name, frame in frames.items():
         columns = stored.nodes[name].columns
         values = tuple(read_column(each, frame.cells(each.name), keys) for each in columns)
@@ -84,6 +90,9 @@ def with_asked_rows(
     frame = read_frame(source, "The rows", keys, [n for n in (spec.key, spec.time, *links) if n])
     clock = Clock(keys.date_order, sets.dated)
     times, _ = asked_times(frame, spec.time, clock, sets.targets.date_order)
+    if spec.time:
+        asked = {"the run's targets": sets.targets.times, "the rows": times}
+        clock.refuse_other_units(_own_times(database, sets.nodes) | asked)
     named = [spec.key] if spec.key else list(links)
     if spec.has_files or (spec.key and not _has_whole_rows(frame, database)):
         rows = asked_rows(frame, named[0], nodes)

@@ -13,8 +13,7 @@ from pgl_dist.config.data import DataKeys
 from pgl_dist.config.keys import check_keys
 from pgl_dist.config.tables import PARTS, READING_KEYS
 from pgl_dist.data.nodes.layout import is_id_name, is_label_name
-from pgl_dist.data.related.cells import Cells, Frame, read_frame
-from pgl_dist.data.related.links import NULLS
+from pgl_dist.data.related.cells import NULLS, Cells, Frame, read_frame
 from pgl_dist.data.related.targets import suited_task
 from pgl_dist.data.tabular import names
 from pgl_dist.data.tabular.patterns import Pattern

@@ -10,8 +10,9 @@ from pgl_dist.config.data import DataKeys
 from pgl_dist.config.tables import PARTS, TargetSpec
 from pgl_dist.data.nodes.layout import DECIMAL_MARKS, is_value
 from pgl_dist.data.notes import counted, note, warn
-from pgl_dist.data.related.cells import Cells, Frame, read_frame
-from pgl_dist.data.related.links import NULLS, Clock, rows_named
+from pgl_dist.data.related.cells import NULLS, Cells, Frame, read_frame
+from pgl_dist.data.related.clock import Clock
+from pgl_dist.data.related.links import rows_named
 from pgl_dist.data.tabular.numbers import common_unit, decimal_mark, split_unit
 from pgl_dist.errors import UserError
 from pgl_dist.graph.arrow import from_numbers, from_texts, to_numbers

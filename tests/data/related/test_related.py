@@ -97,14 +97,39 @@ UNIX = [1_000_000_000, 1_100_000_000, 1_700_000_000, 1_710_000_000]
 @pytest.mark.parametrize(
     "times",
     [
-        (UNIX[:2], [20240201, 20240202, 20240601], UNIX),
-        ([20240101, 20240102], [202402, 202402, 202406], [20240301, 20240302, 20240701, 20240702]),
+        ([19000, 19000], [19000] * 3, UNIX),
         ([19000, 19001], [2022, 2023, 2024], [19500, 19501, 19800, 19801]),
+        ([0, 1], [2, 200, 364], [2400, 2400, 8400, 8400]),  # days, and then hours
+        ([0, 1], [2, 200, 364], [100, 100, 20240301, 20240301]),
     ],
 )
 def test_plain_times_in_different_units_are_refused(times):
-    with pytest.raises(UserError, match=r"the table orders end at 202\d*, .* different units"):
+    with pytest.raises(UserError, match=r"the table \w+ end at .* different units"):
         load(**in_numbers(*times))
+
+
+@pytest.mark.parametrize("stamp", ["%Y%m%d", "%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S"])
+def test_stamps_are_the_dates_that_they_spell(stamp):
+    def stamped(date):
+        return pd.Timestamp(date[0]).strftime(stamp)
+
+    files = {name: re.sub(r"2024-\d\d-\d\d", stamped, FILES[name]) for name in ("people", "train")}
+    ours, expected = load(**files).sets, load().sets
+    assert ours.targets.times.tolist() == expected.targets.times.tolist()
+    assert ours.nodes["people"].times.tolist() == expected.nodes["people"].times.tolist()
+
+
+def test_a_stamp_of_a_month_is_its_first_moment():
+    sets = load(**in_numbers([202311, 202312], [202312] * 3, [202401] * 2 + [202402] * 2)).sets
+    assert sets.targets.times[0] == pd.Timestamp("2024-01-01").timestamp()
+
+
+def test_a_counter_is_never_compared_with_a_converted_column():
+    small, like_milliseconds = [10**11, 2 * 10**11], [4 * 10**11, 5 * 10**11, 6 * 10**11]
+    sets = load(**in_numbers(small, like_milliseconds, sorted(2 * small))).sets
+    assert sets.nodes["orders"].times.tolist() == like_milliseconds
+    with pytest.raises(UserError, match="cannot be compared"):
+        load(**in_numbers(like_milliseconds[:2], like_milliseconds, sorted(2 * small)))
 
 
 @pytest.mark.parametrize(
@@ -112,6 +137,7 @@ def test_plain_times_in_different_units_are_refused(times):
     [
         ([0, 1], [0, 500, 1000], [990, 991, 1000, 1001]),
         ([1, 2], [3, 4, 9], [20, 20, 21, 21]),
+        ([0, 0], [5, 50, 90], [60, 60, 99, 99]),
         ([1e8, 2e8], [1.5e8, 4e8, 5e8], [4e8, 4e8, 6e8, 6e8]),
     ],
 )
