@@ -250,11 +250,11 @@ def _refit_passes(
     keys: RelationalConfig, train: np.ndarray, valid: np.ndarray, test: np.ndarray
 ) -> int:
     """From the targets' times. Where nothing drifts with time, the latest labels are like any."""
-    is_safe = len(valid) and valid.max() <= test.min(initial=np.inf)
+    is_safe = len(valid) and valid.max() < test.min(initial=np.inf)
     if keys.refit and not is_safe:
         raise UserError(
-            f"refit={keys.refit} needs validation targets, none of them later than a test target. "
-            "Set refit=0."
+            f"refit={keys.refit} needs validation targets, all of them earlier than every test "
+            "target. Set refit=0."
         )
     if keys.refit is not None:
         return keys.refit

@@ -79,6 +79,25 @@ def test_the_refit_learns_from_the_validation_period_and_never_from_the_test():
     np.testing.assert_array_equal(flipped.embeddings, refitted.embeddings)
 
 
+def test_no_refit_learns_from_labels_of_the_tests_own_time():
+    frames = shop(2000)
+    latest = frames["test"]
+    frames["valid"], frames["test"] = latest[::2], latest[1::2].assign(date=latest.date.max())
+    frames["test"] = frames["test"].drop_duplicates("customer_id")
+    frames["valid"] = frames["valid"][~frames["valid"].customer_id.isin(frames["test"].customer_id)]
+    assert frames["valid"].date.max() == frames["test"].date.min()
+    assert pgl_dist.train("relational", **keys_for(frames) | {"epoch": 1}).config.refit == 0
+
+
+def test_rows_in_another_unit_than_the_runs_are_refused():
+    frame = pd.DataFrame({"id": range(60), "at": range(60), "x": range(60), "y": [0, 1] * 30})
+    tables = {"rows": {"path": frame, "key": "id", "time": "at"}}
+    keys = {"tables": tables, "targets": {"table": "rows", "label": "y"}}
+    run = pgl_dist.train("relational", **JOB | keys | {"epoch": 1})
+    with pytest.raises(UserError, match=r"the rows begin at 1700000000, .* different units"):
+        run.predict(rows=pd.DataFrame({"id": [3], "at": [1_700_000_000]}))
+
+
 def test_a_refit_on_labels_later_than_the_test_is_refused():
     frames = shop(2000)
     frames["valid"], frames["test"] = frames["test"], frames["valid"]
