@@ -104,9 +104,17 @@ class Rules:
         by_factor = sums[np.arange(len(sums)), shifts]
         by_factor += _SHARED_QUERIES * by_factor.sum(axis=0) / len(relations)
         factors = np.array(FACTORS, np.float32)[by_factor.argmax(axis=1)]
+        return self._with_weights(factors, np.array(SHIFTS, np.float32)[shifts])
+
+    def weighed_as(self, earlier: "Rules", numbers: np.ndarray) -> "Rules":
+        """`numbers` has each relation's in `earlier`. A new one has -1, and gets a usual factor."""
+        factors = np.append(earlier.factors, np.median(earlier.factors))
+        shifts = np.append(earlier.shifts, np.float32(0))
+        return self._with_weights(factors[numbers], shifts[numbers])
+
+    def _with_weights(self, factors: np.ndarray, shifts: np.ndarray) -> "Rules":
         kept = factors[self.paths[:, 0]] > 0
-        paths, confidences = self.paths[kept], self.confidences[kept]
-        return Rules(paths, confidences, factors, np.array(SHIFTS, np.float32)[shifts])
+        return Rules(self.paths[kept], self.confidences[kept], factors, shifts)
 
     def write(self, path: Path) -> None:
         with replacing(path) as draft, draft.open("wb") as file:

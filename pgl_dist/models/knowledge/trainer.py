@@ -176,7 +176,7 @@ class KnowledgeTrainer(Trainer):
                 "%s of the entities are in no training triple, so this run has not trained them.",
                 f"{unseen:,}",
             )
-        if self.config.rules and len(data.valid):
+        if self.config.rules:
             model = replace(model, rules=self._weighed_rules(model))
         group.on_first(lambda: model.rules.write(folder.path / RULES))
         if not (self.config.eval_every and len(data.test)):
@@ -192,10 +192,17 @@ class KnowledgeTrainer(Trainer):
         rules = Rules.none(facts)
         return Model(MODELS[config.model], entities, relations, facts, rules, config.threads)
 
+    def _counted_rules(self) -> Rules:
+        config = self.config
+        with phase("Counting path rules"):
+            return Rules.counted(self._data.facts, config.seed, self._group, config.threads)
+
     def _weighed_rules(self, model: Model) -> Rules:
         data, config = self._data, self.config
-        with phase("Counting path rules"):
-            rules = Rules.counted(data.facts, config.seed, self._group, config.threads)
+        if not len(data.valid):
+            log.info("The run has no rules, since no validation triple can weigh them.")
+            return model.rules
+        rules = self._counted_rules()
         most = 2 * most_held_out(len(data.entities))
         arcs = data.valid.sample(most, generator(config.seed, "rules")).arcs()
         ranks = replace(model, rules=rules).ranks(arcs, self._known, self._group, WEIGHINGS)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Generator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csgraph, csr_array
@@ -12,13 +13,15 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.models.knowledge.dataset import number_triples, without_repeats
 from pgl_dist.models.knowledge.keys import TABLE_KEYS, KnowledgeConfig, keys_for_file
+from pgl_dist.models.knowledge.model import Model
 from pgl_dist.models.knowledge.replay import Replay
+from pgl_dist.models.knowledge.rules import Rules
 from pgl_dist.models.knowledge.step import SQUARES
 from pgl_dist.models.knowledge.tables import ENTITY_TABLE, RELATION_TABLE
 from pgl_dist.models.knowledge.trainer import KnowledgeTrainer
 from pgl_dist.models.knowledge.triples import KnowledgeGraph, Triples
-from pgl_dist.models.knowledge.warm_start import stored_knowledge
-from pgl_dist.runs.contents import DATA
+from pgl_dist.models.knowledge.warm_start import relation_numbers, stored_knowledge
+from pgl_dist.runs.contents import DATA, RULES
 from pgl_dist.runs.run import Run
 from pgl_dist.runs.seen import inherited_seen
 from pgl_dist.runs.update_job import Change, UpdateJob
@@ -39,7 +42,8 @@ class UpdateTrainer(KnowledgeTrainer):
     def __init__(
         self, keys: KnowledgeConfig, data: KnowledgeGraph, run: Run, replay: Replay
     ) -> None:
-        self._replay = replay
+        self._replay, self._earlier_rules = replay, Rules.read(run.file(RULES))
+        self._earlier_numbers = relation_numbers(data, stored_knowledge(run))
         self._prepare(keys, data, inherited_seen(run.path), Group("cpu"), run, replay.weights)
 
     def train(self, first_step: int) -> Generator[StepReport, None, None]:
@@ -48,6 +52,10 @@ class UpdateTrainer(KnowledgeTrainer):
             if self.should_stop:
                 self._scale_fresh_sums(self._replay.fresh_weight**-2)
             yield report
+
+    def _weighed_rules(self, model: Model) -> Rules:
+        """As the full run weighed them, since the days' rows may use up its validation triples."""
+        return self._counted_rules().weighed_as(self._earlier_rules, self._earlier_numbers)
 
     def _scale_fresh_sums(self, factor: float) -> None:
         for tables, table, rows in (
@@ -76,12 +84,16 @@ def update_knowledge(run: Run, job: UpdateJob) -> Change:
     data = KnowledgeGraph(entities, relations, train, valid, test, old.drawn, old.layout)
     # A weight adds to that of the same triple, so with weights a repeat is news too.
     new = new.take(~new.are_in(data.facts)) if new.weights is None else new.without_zeros()
+    if not len(new) and new.weights is not None:
+        raise UserError(f"{job.where}: no triple has a weight above 0, so there is nothing to add.")
     if not len(new):
         raise UserError(f"{job.where}: the run has all of these triples. Give ones that are new.")
     data, new = _with_new_triples(data, new)
 
     # The new run's config trains a full run on the triples that it holds.
-    fresh = dict.fromkeys((*TABLE_KEYS, "split", "split_seed", "init_from", "threads"))
+    fresh: dict[str, Any] = dict.fromkeys((*TABLE_KEYS, "init_from", "threads"))
+    if data.drawn or not (len(data.valid) and len(data.test)):
+        fresh["split_seed"] = run.config.split_seed or 0  # with which it draws those parts anew
     fresh |= {"dataset": str(job.folder.home / DATA), "resume": False, "device": "auto"}
     stored = KnowledgeConfig(**{**run.config, **fresh, "engine": "auto"})
     keys = stored.changed(

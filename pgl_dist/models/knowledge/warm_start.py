@@ -93,12 +93,17 @@ def _trained_on(data: KnowledgeGraph, of_valid: np.ndarray, of_test: np.ndarray)
     return replace(data, train=train, valid=valid, test=test)
 
 
+def relation_numbers(data: KnowledgeGraph, old: KnowledgeGraph) -> np.ndarray:
+    """In `old`, of each relation and then its inverse. They are -1 for a new one."""
+    relations = old.relations.rows_of(data.relations.values)
+    return np.where(relations[:, None] < 0, -1, 2 * relations[:, None] + [0, 1]).ravel()
+
+
 def start_from(tables: ModelTables, data: KnowledgeGraph, source: Run) -> None:
     """Adagrad's sums come along, so old rows move slowly and new ones fast."""
     old = stored_knowledge(source)
     entities = old.entities.rows_of(data.entities.values)
-    relations = old.relations.rows_of(data.relations.values)
-    with_inverses = np.where(relations[:, None] < 0, -1, 2 * relations[:, None] + [0, 1]).ravel()
+    with_inverses = relation_numbers(data, old)
     # What the source never trained is zeros there, and starts anew here.
     entities[np.diff(old.facts.offsets)[entities] == 0] = -1
     trained = np.bincount(old.facts.relations, minlength=old.facts.num_relations) > 0

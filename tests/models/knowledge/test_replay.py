@@ -3,12 +3,16 @@
 import numpy as np
 import pytest
 
+import pgl_dist
 from pgl_dist._native.knowledge import Sampler
 from pgl_dist.models.knowledge import replay
 from pgl_dist.models.knowledge.replay import Replay
+from pgl_dist.models.knowledge.rules import Rules
 from pgl_dist.models.knowledge.triples import Triples, arc_heads
+from pgl_dist.models.knowledge.warm_start import stored_knowledge
+from pgl_dist.runs.contents import RULES
 from pgl_dist.storage.tensor_file import TensorFile
-from tests.support.triples import random_triples, town_triples, train
+from tests.support.triples import named_part, random_triples, town_triples, train
 
 ENTITIES = 100
 OLD = random_triples(2000, ENTITIES - 1, 3)
@@ -55,3 +59,17 @@ def test_new_entities_do_not_crowd_the_lists():
     # Otherwise the next update's first step would throw their rows far off.
     sums = TensorFile(updated.file("model") / "entity_embedding_part0.squares").read().mean(axis=1)
     assert np.median(sums[updated.ids.rows_of(sorted(late))]) > np.median(sums) / 3
+
+
+def test_rules_outlive_the_validation_triples_and_a_full_run_draws_new_ones():
+    old = train(town_triples(), epoch=1)
+    held_out = sorted(named_part(stored_knowledge(old), "valid"))
+    updated = old.update([*held_out, ("person0", "adores", "town1")], "updated")
+    assert not len(stored_knowledge(updated).valid)
+    before, after = (Rules.read(run.file(RULES)) for run in (old, updated))
+    assert len(after.paths) and before.factors.any()
+    assert after.factors[2:].tolist() == before.factors.tolist()  # "adores" is numbered first
+    assert after.shifts.tolist() == [0, 0, *before.shifts]
+
+    again = pgl_dist.train("updated/config.yaml", output="again")
+    assert named_part(stored_knowledge(again), "valid") >= set(held_out)
