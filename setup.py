@@ -26,7 +26,7 @@ REQUIRES = [
     "scikit-learn>=1.3,<1.10",  # which deprecates the solver that tests our probe
     "scipy>=1.11",
     "threadpoolctl>=3.5",
-    "typer>=0.16",
+    "typer>=0.26",
     "zlib-ng>=0.5",
 ]
 # The CPU and GPU wheels install the same files, so at most one may be required.

@@ -54,7 +54,7 @@ def test_a_hop_holds_distinct_arcs_into_its_rows(edges, fan_out, key):
     assert set(drawn) <= arcs
     degrees = np.bincount([b for _, b in edges], minlength=12)[hop.rows]
     counts = np.diff(hop.offsets)
-    np.testing.assert_array_equal(counts, degrees.clip(max=None if fan_out == ALL else fan_out))
+    np.testing.assert_array_equal(counts, degrees.clip(0, None if fan_out == ALL else fan_out))
     np.testing.assert_allclose(counts * hop.scale, degrees, rtol=1e-6)
 
     whole = whole_graph_block(graph)

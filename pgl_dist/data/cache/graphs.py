@@ -61,12 +61,14 @@ def cached_graph(request: object, inputs: Iterable[Path], read: Callable[[], Gra
         graph = open_graph(folder, trusted=bool(fresh))  # this process has just written it
         return graph, json.loads((folder / _NOTES).read_bytes())
 
+    graph = None
     try:
         graph, notes = cached(entry, fill, open_entry)
     except _ChangedWhileRead:
         return fresh[0]
     except (OSError, SpillFailed) as error:
-        _warn_uncached(error.with_traceback(None))  # which frees the files written so far
+        _warn_uncached(error.with_traceback(None))
+    if graph is None:  # only here has the error let go of the files that were written so far
         return fresh[0] if fresh else read()
     mark_used(entry)
     if fresh:
