@@ -17,14 +17,14 @@ TYPES = ["user", "item"]
 TOP, DAY = 20, 86_400
 
 
-def update_beside_fit(data: Path, share: float, threads: int, folder: Path) -> None:
+def update_beside_fit(data: Path, share: float, threads: int, seed: int, folder: Path) -> None:
     """The last rows of train.csv are the update."""
     train, test = (next(data.glob(f"{part}.csv*")) for part in ("train", "test"))
     rows = csv.read_csv(train)
     cut = round(len(rows) * (1 - share))
     for name, part in (("old", rows[:cut]), ("new", rows[cut:]), ("all", rows)):
         csv.write_csv(part, folder / f"{name}.csv")
-    fit = [*PGL_DIST, "train", "recommend", "node_types=[user,item]"]
+    fit = [*PGL_DIST, "train", "recommend", "node_types=[user,item]", f"seed={seed}"]
     jobs: dict[str, list[object]] = {
         "old": [*fit, f"dataset={folder / 'old.csv'}", f"output={folder / 'old'}"],
         "update": [
@@ -138,10 +138,11 @@ def main() -> None:
     )
     parser.add_argument("--share", type=float, default=0.05)
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--seed", type=int, default=0, help="Of both fits.")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         if options.data:
-            update_beside_fit(options.data, options.share, options.threads, Path(name))
+            update_beside_fit(options.data, options.share, options.threads, options.seed, Path(name))
             return
         recall, chance = new_item_recall(3000, 2000, Path(name))
         print_table("New items", ["Recall@20", "By chance"], [[recall, f"{chance:.4f}"]])
