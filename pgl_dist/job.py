@@ -10,6 +10,7 @@ from typing import Any
 from pgl_dist.config.run import RunKeys
 from pgl_dist.config.user_models import Factory, name_of, names_user_model
 from pgl_dist.data.tabular.frames import as_arrow
+from pgl_dist.devices import cuda
 from pgl_dist.devices.host import default_threads, using_threads
 from pgl_dist.devices.paddle_runtime import paddle_state_restored
 from pgl_dist.distributed.agreement import require_same_data
@@ -121,6 +122,7 @@ def run_job(
                     f"There is no room to write {error.filename or folder.path}: {error.strerror}. "
                     "Earlier checkpoints are intact. Free some space, then set resume=true."
                 ) from None
+    cuda.release_memory()
     return load_run(folder.home)
 
 

@@ -41,3 +41,9 @@ def open_device() -> "Device":
 def peak_bytes() -> int:
     """The most that our own kernels' arrays have taken, or 0 if they never ran."""
     return open_device().usage.peak if open_device.cache_info().currsize else 0
+
+
+def release_memory() -> None:
+    """Gives back what is kept of freed arrays, for whatever else uses the card after a job."""
+    if open_device.cache_info().currsize:
+        open_device().release()

@@ -93,6 +93,12 @@ def test_an_epochs_seconds_include_the_records_made_while_the_gpu_works(emulated
     assert run.result["epoch_seconds"] == [5]  # a record after each of its steps but the last
 
 
+def test_a_job_leaves_nothing_in_the_allocators_pool(emulated):
+    emulated.release = lambda: emulated.log.append("release")
+    train("gpu", "run", epoch=1)
+    assert emulated.log[-1] == "release"
+
+
 def test_a_graph_that_does_not_fit_is_walked_on_the_host(monkeypatch, caplog):
     device = plug_in(monkeypatch, EmulatedDevice(total_bytes=2**24))
     train("gpu", "gpu"), train("cpu", "cpu")
