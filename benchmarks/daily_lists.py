@@ -142,7 +142,9 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         if options.data:
-            update_beside_fit(options.data, options.share, options.threads, options.seed, Path(name))
+            update_beside_fit(
+                options.data, options.share, options.threads, options.seed, Path(name)
+            )
             return
         recall, chance = new_item_recall(3000, 2000, Path(name))
         print_table("New items", ["Recall@20", "By chance"], [[recall, f"{chance:.4f}"]])

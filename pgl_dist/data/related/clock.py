@@ -74,7 +74,9 @@ class Clock:
         for cut in range(1, len(spans)):
             _, end, earlier = max(spans[:cut], key=lambda span: span[1])
             start, _, later = spans[cut]
-            length = end - spans[0][0] or max(span[1] for span in spans) - start
+            length = end - spans[0][0]
+            if not length:  # one moment shows no scale, but the later times do
+                length = max(span[1] for span in spans) - start
             is_leap_to_unix = self._unix and end < _UNIX_SECONDS[0] <= start / _WIDEST_GAP
             if is_leap_to_unix or start - end > _WIDEST_GAP * length:
                 raise UserError(

@@ -39,7 +39,7 @@ def load_database(database: Database, keys: DataKeys, drop_broken: bool) -> Grap
         )
     labelled = read_labelled(spec, nodes[spec.table], frames.get(spec.table), clock, keys)
     compared = _own_times(database, nodes)
-    if spec.has_files and spec.time:
+    if compared and spec.has_files:
         split, times = labelled.split, labelled.targets.times
         for part, rows in zip(PARTS, (split.train, split.valid, split.test), strict=True):
             compared[f"the {part} targets"] = times[rows]
@@ -90,9 +90,9 @@ def with_asked_rows(
     frame = read_frame(source, "The rows", keys, [n for n in (spec.key, spec.time, *links) if n])
     clock = Clock(keys.date_order, sets.dated)
     times, _ = asked_times(frame, spec.time, clock, sets.targets.date_order)
-    if spec.time:
+    if spec.time and (compared := _own_times(database, sets.nodes)):
         asked = {"the run's targets": sets.targets.times, "the rows": times}
-        clock.refuse_other_units(_own_times(database, sets.nodes) | asked)
+        clock.refuse_other_units(compared | asked)
     named = [spec.key] if spec.key else list(links)
     if spec.has_files or (spec.key and not _has_whole_rows(frame, database)):
         rows = asked_rows(frame, named[0], nodes)
