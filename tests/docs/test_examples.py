@@ -84,6 +84,7 @@ def run_line(line, cli):
         assert code == 0, f"{line}\n{errors}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
     [p for p in PAGES if BLOCK.search(p.read_text()) and p.name != "tutorial.md"],

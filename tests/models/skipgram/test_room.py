@@ -66,6 +66,7 @@ def test_tables_that_do_not_fit_are_trained_in_turns(
     assert layout["on_disk"] == (turns > 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe", ["fast", "deepwalk"])
 def test_a_job_on_the_disk_learns_as_one_in_memory_and_leaves_no_files(recipe, monkeypatch):
     monkeypatch.setattr(footprint, "PROCESS_BYTES", 0)
@@ -78,6 +79,7 @@ def test_a_job_on_the_disk_learns_as_one_in_memory_and_leaves_no_files(recipe, m
     assert names[0] == names[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe", ["fast", "deepwalk"])
 def test_a_job_gives_its_disk_back_when_it_returns(recipe, monkeypatch):
     with_memory(monkeypatch, 3)
@@ -90,6 +92,7 @@ def test_a_job_gives_its_disk_back_when_it_returns(recipe, monkeypatch):
         gc.enable()
 
 
+@pytest.mark.slow
 def test_steps_without_walks_are_not_recorded_as_a_loss_of_zero(monkeypatch):
     with_memory(monkeypatch, 3)
     run = pgl_dist.train("fast", **JOB | {"epoch": 1, "batch_size": 50, "log_every": 1})
@@ -130,6 +133,7 @@ def test_a_process_keeps_to_its_memory():
     assert "on the disk" in job.output and 100 < job.own_mb < 250  # its tables take 390 MB
 
 
+@pytest.mark.slow
 def test_a_refusal_names_the_keys_that_then_fit(monkeypatch):
     usage = shutil.disk_usage(".")
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=28 * MB))
