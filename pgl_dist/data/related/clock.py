@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from pgl_dist.data.related.cells import NULLS, Cells
 from pgl_dist.data.related.columns import in_microseconds
+from pgl_dist.data.tabular.times import UNIX_SECONDS
 from pgl_dist.errors import UserError
 
-_UNIX_SECONDS = (3e8, 4e9)  # from 1979 to 2096
 _STAMP_YEARS = (1900, 2100)
 _STAMP_DIGITS = (6, 8, 10, 12, 14)  # from 202403 to 20240301123000
 _WIDEST_GAP = 3  # after a group of plain times, in lengths of that group
@@ -77,7 +77,7 @@ class Clock:
             length = end - spans[0][0]
             if not length:  # one moment shows no scale, but the later times do
                 length = max(span[1] for span in spans) - start
-            is_leap_to_unix = self._unix and end < _UNIX_SECONDS[0] <= start / _WIDEST_GAP
+            is_leap_to_unix = self._unix and end < UNIX_SECONDS[0] <= start / _WIDEST_GAP
             if is_leap_to_unix or start - end > _WIDEST_GAP * length:
                 raise UserError(
                     f"The times of {earlier} end at {end:.15g}, and those of {later} begin at "
@@ -96,7 +96,7 @@ def _spells_dates(cells: Cells) -> bool:
 
 def _unix_ticks(numbers: np.ndarray) -> float | None:
     """In a second, if the numbers may be times since 1970."""
-    usual, (first, last) = np.median(numbers), _UNIX_SECONDS
+    usual, (first, last) = np.median(numbers), UNIX_SECONDS
     return next((ticks for ticks in (1, 1e3, 1e6, 1e9) if first <= usual / ticks <= last), None)
 
 

@@ -37,7 +37,7 @@ _ZONE_HOURS = {
     "PDT": -7,
 }  # fmt: skip
 _FIRST_SHORT_YEAR = 1940  # 40 is 1940, and 39 is 2039
-_EPOCH_SECONDS = (3e8, 4e9)  # from 1979 to 2096
+UNIX_SECONDS = (3e8, 4e9)  # from 1979 to 2096
 
 
 class Times(NamedTuple):
@@ -124,7 +124,7 @@ def _one_by_one(cells: Sequence[str], where: str, date_order: str | None) -> Tim
         with suppress(ValueError):
             number = parse_number(cell, None)
             # Among dates, 2019 or 45000 would be taken for a moment of 1970.
-            fits = _EPOCH_SECONDS[0] <= number <= _EPOCH_SECONDS[1] or not has_dates
+            fits = UNIX_SECONDS[0] <= number <= UNIX_SECONDS[1] or not has_dates
             values[place] = number if fits and math.isfinite(number) else np.nan
     return Times(values, order)
 
@@ -228,12 +228,12 @@ def _zone_offset(name: str | None, seconds: int | None) -> int:
 
 def _in_one_unit(times: np.ndarray, where: str) -> np.ndarray:
     """Seconds since 1970, if some times count those and others milliseconds or finer units."""
-    large = times >= _EPOCH_SECONDS[0]
+    large = times >= UNIX_SECONDS[0]
     if not large.any() or times.max() < 50 * times[large].min():
         return times
-    thousands = np.log10(times[large] / _EPOCH_SECONDS[0]) // 3
+    thousands = np.log10(times[large] / UNIX_SECONDS[0]) // 3
     seconds = times[large] / 1000**thousands
-    if seconds.max() > _EPOCH_SECONDS[1]:  # a counter of some other kind
+    if seconds.max() > UNIX_SECONDS[1]:  # a counter of some other kind
         return times
     note(f"{where}: the times since 1970 are in several units. All were turned into seconds.")
     times = times.copy()

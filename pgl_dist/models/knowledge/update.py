@@ -40,10 +40,15 @@ class UpdateTrainer(KnowledgeTrainer):
     match, so it learns as fast as in a full run."""
 
     def __init__(
-        self, keys: KnowledgeConfig, data: KnowledgeGraph, run: Run, replay: Replay
+        self,
+        keys: KnowledgeConfig,
+        data: KnowledgeGraph,
+        run: Run,
+        old: KnowledgeGraph,
+        replay: Replay,
     ) -> None:
         self._replay, self._earlier_rules = replay, Rules.read(run.file(RULES))
-        self._earlier_numbers = relation_numbers(data, stored_knowledge(run))
+        self._earlier_numbers = relation_numbers(data, old)
         self._prepare(keys, data, inherited_seen(run.path), Group("cpu"), run, replay.weights)
 
     def train(self, first_step: int) -> Generator[StepReport, None, None]:
@@ -106,7 +111,7 @@ def update_knowledge(run: Run, job: UpdateJob) -> Change:
     )
     key = stream_key(keys.seed, "update", len(job.earlier))
     replay = Replay.of(data.facts, data.facts_of(new), key)
-    train_update(job, UpdateTrainer(keys, data, run, replay), stored)
+    train_update(job, UpdateTrainer(keys, data, run, old, replay), stored)
     detached = _count_detached(new, old_rows, len(entities))
     return Change(len(entities) - len(old.entities), len(old.train), len(new), detached)
 
