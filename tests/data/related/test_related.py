@@ -95,16 +95,16 @@ UNIX = [1_000_000_000, 1_100_000_000, 1_700_000_000, 1_710_000_000]
 
 
 @pytest.mark.parametrize(
-    "times",
+    ("times", "end"),
     [
-        ([19000, 19000], [19000] * 3, UNIX),
-        ([19000, 19001], [2022, 2023, 2024], [19500, 19501, 19800, 19801]),
-        ([0, 1], [2, 200, 364], [2400, 2400, 8400, 8400]),  # days, and then hours
-        ([0, 1], [2, 200, 364], [100, 100, 20240301, 20240301]),
+        (([19000, 19000], [19000] * 3, UNIX), 19000),
+        (([19000, 19001], [2022, 2023, 2024], [19500, 19501, 19800, 19801]), 2024),
+        (([0, 1], [2, 200, 364], [2400, 2400, 8400, 8400]), 364),  # days, and then hours
+        (([0, 1], [2, 200, 364], [100, 100, 20240301, 20240301]), 364),
     ],
 )
-def test_plain_times_in_different_units_are_refused(times):
-    with pytest.raises(UserError, match=r"the table \w+ end at .* different units"):
+def test_plain_times_in_different_units_are_refused(times, end):
+    with pytest.raises(UserError, match=rf"the table orders end at {end}, .* different units"):
         load(**in_numbers(*times))
 
 

@@ -180,7 +180,7 @@ def test_an_update_places_new_entities_and_keeps_the_old(run, write, cli):
     with pytest.raises(UserError, match="has all of these triples"):
         new.update(NEWCOMER[:1], "third")
     full = pgl_dist.train("second/config.yaml", output="full", epoch=1)
-    assert named_part(stored_knowledge(full), "test") >= set(held)
+    assert named_part(stored_knowledge(full), "test") == {*held, (tail, "likes", head)}
 
 
 def test_init_from_goes_on_and_scores_nothing_that_its_source_learned(run):
