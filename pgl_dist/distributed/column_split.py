@@ -4,7 +4,8 @@ Work on whole rows goes through the table in runs, and each rank takes its share
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -72,19 +73,42 @@ class ColumnSplit:
                 whole[:, place] = columns[:, within]
         return whole
 
-    def to_columns(self, run: slice, whole: np.ndarray) -> np.ndarray:
-        """The reverse of `to_rows`."""
-        outgoing = [_columns_of(whole, places) for places in self.places]
-        own_columns = np.empty((run.stop - run.start, self.width_of(self.group.rank)), np.float32)
-        incoming = [own_columns[share] for share in self.shares(run)]
-        incoming[self.group.rank][:] = outgoing[self.group.rank]
-        exchange(self.group, outgoing, incoming)
-        return own_columns
+    def in_strips(self, columns: int) -> "ColumnSplit":
+        """Each place is cut into strips of so many columns. Empty ones even out the ranks."""
+        by_rank = [
+            [
+                slice(start, min(start + columns, place.stop))
+                for place in places
+                for start in range(place.start, place.stop, columns)
+            ]
+            for places in self.places
+        ]
+        most = max(map(len, by_rank))
+        evened = [strips + [slice(0, 0)] * (most - len(strips)) for strips in by_rank]
+        return replace(self, places=evened)
 
+    @contextmanager
+    def borrowed_rows(self, run: slice, own: Sequence[np.ndarray]) -> Iterator[list[np.ndarray]]:
+        """Gives this rank's share of a run as pieces from left to right, to be changed in place.
 
-def _columns_of(whole: np.ndarray, places: Sequence[slice]) -> np.ndarray:
-    pieces = [whole[:, place] for place in places]
-    return pieces[0] if len(pieces) == 1 else np.hstack(pieces)
+        `own` has the run's values for each own place, contiguous and of one type on all ranks. The
+        others' shares travel straight from it, and come back into it with their changes.
+        """
+        group, shares = self.group, self.shares(run)
+        count = shares[group.rank].stop - shares[group.rank].start
+        trades = []
+        pieces: list[tuple[slice, np.ndarray]] = []
+        for values, places in zip(own, zip(*self.places, strict=True), strict=True):
+            lent = [values[share] for share in shares]
+            borrowed = [np.empty((count, at.stop - at.start), values.dtype) for at in places]
+            borrowed[group.rank] = lent[group.rank]
+            exchange(group, lent, borrowed)
+            trades.append((lent, borrowed))
+            pieces.extend(zip(places, borrowed, strict=True))
+        pieces.sort(key=lambda piece: piece[0].start)
+        yield [values for place, values in pieces if place.stop > place.start]
+        for lent, borrowed in trades:
+            exchange(group, borrowed, lent)
 
 
 def side_by_side_places(places: Sequence[slice]) -> Iterator[slice]:

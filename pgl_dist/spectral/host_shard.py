@@ -1,6 +1,7 @@
 """A shard in the host's memory, or on its disk."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from pgl_dist._native.spectral import RowMapper
-from pgl_dist.devices.half import copy_rows, side_by_side
+from pgl_dist.devices.half import as_type, copy_rows, side_by_side
 from pgl_dist.devices.host import simd_path
 from pgl_dist.distributed.column_split import ColumnSplit, side_by_side_places
 from pgl_dist.spectral.dense import aligned_empty, for_blocks
@@ -52,7 +53,7 @@ class HostShard(Shard):
     a time is in the memory.
 
     Of each run of whole rows, a rank maps `blocks_a_share` blocks at once. That must be alike on
-    all ranks.
+    all ranks, and so must `columns_a_strip`.
     """
 
     def __init__(
@@ -70,20 +71,19 @@ class HostShard(Shard):
         nodes = split.shape[0]
         step = columns_a_strip or STRIP_BYTES // np.dtype(dtype).itemsize
         unit = _HALF_COLUMNS if np.dtype(dtype) == np.float16 else 1
+        self._by_strips = split.in_strips(step)
         self._strips: list[_Strip] = []
-        for place, own_place in zip(split.own, side_by_side_places(split.own), strict=True):
-            for start in range(place.start, max(place.stop, place.start + 1), step):
-                columns = min(step, place.stop - start)
-                shape = (nodes, -(-columns // unit) * unit)
-                padded: np.ndarray | DiskRows
-                if folder:
-                    padded = DiskRows(folder, shape, dtype)
-                else:
-                    padded = aligned_empty(*shape, dtype)
-                    padded[:, columns:] = 0
-                own_start = own_place.start + start - place.start
-                own = slice(own_start, own_start + columns)
-                self._strips.append(_Strip(slice(start, start + columns), own, padded))
+        places = self._by_strips.own
+        for place, own_place in zip(places, side_by_side_places(places), strict=True):
+            columns = place.stop - place.start
+            shape = (nodes, -(-columns // unit) * unit)
+            padded: np.ndarray | DiskRows
+            if folder and columns:
+                padded = DiskRows(folder, shape, dtype)
+            else:
+                padded = aligned_empty(*shape, dtype)
+                padded[:, columns:] = 0
+            self._strips.append(_Strip(place, own_place, padded))
         self.pieces = [(strip.place, strip.values) for strip in self._strips]
 
     def load(self, sources: Sequence[RowArray]) -> None:
@@ -117,36 +117,38 @@ class HostShard(Shard):
             padded.write(slice(None), values)
 
     def map_rows(self, row_map: RowMap) -> None:
-        split, last = self.split, row_map.last_column
+        split, last = self._by_strips, row_map.last_column
         mapper = RowMapper(row_map.shift, row_map.matrix, row_map.parts, row_map.to_unit)
         simd = simd_path()
 
-        def apply(strips: list[np.ndarray], at: slice) -> None:
-            mapper.apply(strips, None if last is None else last[at], simd)
+        def apply(pieces: list[np.ndarray], first: int, block: slice) -> None:
+            floats = [as_type(piece[block], np.float32) for piece in pieces]
+            mapper.apply(floats, None if last is None else last[first:][block], simd)
+            for piece, values in zip(pieces, floats, strict=True):
+                if piece.dtype != values.dtype:
+                    copy_rows(values, piece[block])
 
-        def map_copy(at: slice) -> None:
-            rows = self._own_columns(at)
-            apply([rows], at)
-            self._write(at, rows)
+        def map_alone(block: slice) -> None:
+            with self._opened(block) as pieces:
+                apply(pieces, block.start, slice(0, block.stop - block.start))
 
-        def map_share(whole: np.ndarray, first: int) -> None:
-            def map_block(block: slice) -> None:
-                apply([whole[block]], slice(first + block.start, first + block.stop))
-
-            for_blocks(map_block, len(whole), self._threads)
-
-        if split.group.size > 1:
-            split.group.wait()
-            for run in split.runs(self._chunks_a_share):
-                whole = split.to_rows(run, self._own_columns(run))
-                map_share(whole, split.own_share(run).start)
-                self._write(run, split.to_columns(run, whole))
+        if split.group.size == 1:
+            for_blocks(map_alone, split.shape[0], self._threads)
             return
-        arrays = [values for _, values in self.pieces if isinstance(values, np.ndarray)]
-        if arrays and arrays[0].dtype == np.float32:
-            for_blocks(lambda at: apply([a[at] for a in arrays], at), split.shape[0], self._threads)
-        else:
-            for_blocks(map_copy, split.shape[0], self._threads)
+        split.group.wait()
+        for run in split.runs(self._chunks_a_share):
+            with self._opened(run) as own, split.borrowed_rows(run, own) as pieces:
+                map_block = partial(apply, pieces, split.own_share(run).start)
+                for_blocks(map_block, len(pieces[0]), self._threads)
+
+    @contextmanager
+    def _opened(self, run: slice) -> Iterator[list[np.ndarray]]:
+        """Those rows of each strip, contiguous. Changes to them are kept."""
+        pieces = [np.ascontiguousarray(read_rows(strip.values, run)) for strip in self._strips]
+        yield pieces
+        for strip, values in zip(self._strips, pieces, strict=True):
+            if isinstance(strip.padded, DiskRows) or not np.may_share_memory(values, strip.padded):
+                strip.write(run, values)
 
     def _own_columns(self, at: slice | np.ndarray) -> np.ndarray:
         """float32: a copy of this rank's columns, side by side."""

@@ -166,6 +166,7 @@ class Smoother:
             product, columns = self._strips_on_gpu(matrix, columns) or (product, columns)
         threads = config.threads
         blocks = max(split.group.gather_json(threads))
+        columns = min(filter(None, split.group.gather_json(columns)), default=0)
         return HostShard(product, split, threads, config.table_dtype, columns, folder, blocks)
 
     def _shard_on_gpu(
