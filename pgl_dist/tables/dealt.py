@@ -87,6 +87,19 @@ class DealtTables(Tables):
             return gathered.read(ALL, columns, self.dtype_of(name))
         return gathered[:, columns]
 
+    def first_column(self, name: str) -> np.ndarray:
+        """float32 by row. Call it on every rank. Unlike `read_rows`, it moves no whole rows."""
+        self._write_home()
+        held, group = np.empty(self._home.num_rows, np.float32), self._group
+        for run in self._home.runs():
+            held[run] = self._home.read_rows(name, run, slice(0, 1))[:, 0]
+        by_chunk = np.zeros((len(self._chunks), 1 << self.plan.shift), np.float32)
+        own_chunks = np.split(self._chunks, group.size)[group.rank]
+        by_chunk[own_chunks] = held.reshape(len(own_chunks), -1)
+        group.wait()
+        group.all_reduce(by_chunk)
+        return by_chunk.ravel()[: self.num_rows]
+
     def packed(self, name: str, rows: slice | np.ndarray, columns: slice) -> "DeviceRows | None":
         from pgl_dist.devices.device import DeviceArray
 

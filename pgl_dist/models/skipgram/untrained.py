@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pgl_dist._native.embedding import fill_uniform
 from pgl_dist.distributed.group import Group
 from pgl_dist.graph.graph import Graph, out_weight
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram
@@ -41,9 +42,10 @@ def untrained_rows(
     # Smoothing gives any linked node a vector, and epoch=0 by itself asks for the starting values.
     if not config.smooths and (config.epoch or config.init_from):
         unsure = ~lone
-        # These walk from each node that has a way out, but in a hand the walk may lead nowhere.
-        is_certain = config.shared_embedding or not isinstance(stores[0], DealtTables)
-        if config.model in ("deepwalk", "node2vec") and is_certain:
+        if isinstance(stores[0], DealtTables) and not config.shared_embedding:
+            # A walk in a hand may lead nowhere. One column settles nearly all rows.
+            unsure &= stores[0].first_column(NODE_TABLE) == _first_starting_column(graph, config)
+        elif config.model in ("deepwalk", "node2vec"):  # they walk from each node with a way out
             unsure &= out_weight(graph) == 0
         if config.shared_embedding:  # a row also moves when its node is drawn as a negative
             untrained[_never_walked(unsure, sampler, config)] = True
@@ -69,6 +71,12 @@ def _never_walked(unsure: np.ndarray, sampler: TileSampler, config: ResolvedSkip
             walks = walks[walks[:, 1] >= 0, : config.walk_len]
             unmet[walks[walks >= 0]] = False
     return unmet
+
+
+def _first_starting_column(graph: Graph, config: ResolvedSkipGram) -> np.ndarray:
+    column = np.empty((graph.num_nodes, 1), np.float32)
+    fill_uniform(column, 0, 0, config.init_range, initial_key(config), config.threads)
+    return column[:, 0].astype(config.table_dtype)
 
 
 def _has_moved(store: Tables, config: ResolvedSkipGram) -> np.ndarray:

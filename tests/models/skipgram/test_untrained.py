@@ -57,11 +57,17 @@ def test_a_lone_node_keeps_its_old_vector_and_zeros_are_not_one(name):
     assert new.vector(40).any() and not new.vector(42).any()
 
 
+DEALT = ("fused", "program", "half")
+
+
 def train_on_ranks():
     for sharding in ("columns", "replicated"):
         for name in ("fused", "smoothed"):
             keys = {**KEYS, **JOBS[name], "sharding": sharding}
             pgl_dist.train(keys, graph(), output=f"{sharding}-{name}")
+    for name in DEALT:
+        keys = {**KEYS, **JOBS[name], "sharding": "rows", "deterministic": False, "epoch": 20}
+        pgl_dist.train(keys, graph(), output=f"rows-{name}")
 
 
 @pytest.mark.slow
@@ -70,3 +76,5 @@ def test_ranks_agree_on_them():
     for sharding in ("columns", "replicated"):
         assert zero_rows(pgl_dist.load_run(f"{sharding}-fused")) == [41, 42, 43]
         assert zero_rows(pgl_dist.load_run(f"{sharding}-smoothed")) == [42, 43]
+    for name in DEALT:
+        assert zero_rows(pgl_dist.load_run(f"rows-{name}")) == [41, 42, 43]
