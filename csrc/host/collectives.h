@@ -6,25 +6,21 @@
 #pragma once
 
 #include <algorithm>
-#include <atomic>
-#include <chrono>
 #include <cstdint>
 #include <cstring>
 #include <functional>
 #include <stdexcept>
 #include <string>
-#include <thread>
 #include <vector>
+
+#include "host/shared_counter.h"
 
 namespace pgl {
 
 class Collectives {
  public:
-  // Small enough that a round's data stays in the cache between its writer and its readers.
-  static constexpr int64_t kSlotBytes = 1 << 17;
-
   static int64_t bytes_needed(int ranks) {
-    return ranks * (int64_t{sizeof(Notice)} + 2 * kSlotBytes);
+    return ranks * (int64_t{sizeof(Notice)} + 2 * slot_bytes(ranks));
   }
 
   // `memory` starts as zeros. `is_alive` is asked now and then about a rank that is late.
@@ -33,6 +29,7 @@ class Collectives {
         slots_(memory + ranks * sizeof(Notice)),
         rank_(rank),
         ranks_(ranks),
+        slot_bytes_(slot_bytes(ranks)),
         is_alive_(std::move(is_alive)) {}
 
   int ranks() const { return ranks_; }
@@ -41,8 +38,8 @@ class Collectives {
 
   // `all` is [ranks, bytes].
   void all_gather(const char* own, int64_t bytes, char* all) {
-    for (int64_t done = 0; done < bytes; done += kSlotBytes) {
-      const int64_t size = std::min(kSlotBytes, bytes - done);
+    for (int64_t done = 0; done < bytes; done += slot_bytes_) {
+      const int64_t size = std::min(slot_bytes_, bytes - done);
       std::memcpy(outgoing<char>(), own + done, size);
       meet(call(Kind::kGather, bytes));
       for (int rank = 0; rank < ranks_; ++rank)
@@ -58,7 +55,7 @@ class Collectives {
   // Sends sent[r] to rank r, and fills received[r] from it. A rank's own two entries are not used.
   void all_to_all(const std::vector<Bytes>& sent, const std::vector<Bytes>& received) {
     const int64_t longest = longest_message(sent, received);
-    const int64_t room = kSlotBytes / std::max(1, ranks_ - 1);
+    const int64_t room = slot_bytes_ / std::max(1, ranks_ - 1);
     const auto place = [&](int from, int to) { return (to - from - 1 + ranks_) % ranks_ * room; };
     for (int64_t done = 0; done < longest; done += room) {
       for (int peer = 0; peer < ranks_; ++peer) {
@@ -78,11 +75,11 @@ class Collectives {
   // Every rank gets the same bytes, since terms are added in the order of the ranks.
   template <class T>
   void all_reduce(T* values, int64_t count) {
-    constexpr int64_t kRun = kSlotBytes / sizeof(T);
+    const int64_t longest_run = slot_bytes_ / sizeof(T);
     const uint64_t tag = call(Kind::kReduce, count * sizeof(T));
-    for (int64_t done = 0; done < count; done += kRun) {
+    for (int64_t done = 0; done < count; done += longest_run) {
       T* run = values + done;
-      const int64_t size = std::min(kRun, count - done);
+      const int64_t size = std::min(longest_run, count - done);
       std::memcpy(outgoing<T>(), run, size * sizeof(T));
       meet(tag);
       if (ranks_ == 2) {  // adding it all twice is cheaper than a second round
@@ -103,10 +100,13 @@ class Collectives {
  private:
   enum class Kind : uint64_t { kBarrier, kGather, kReduce, kAllToAll };
   struct alignas(128) Notice {
-    std::atomic<uint64_t> round;
+    SharedCounter round;
     uint64_t calls[2];  // by set of slots
   };
-  static_assert(std::atomic<uint64_t>::is_always_lock_free, "a lock would not cross processes");
+
+  // A slot stays in the cache between its writer and its readers. Within that it grows with the
+  // ranks, since each round waits for all of them.
+  static int64_t slot_bytes(int ranks) { return int64_t{1 << 17} * std::clamp(ranks - 1, 1, 8); }
 
   static uint64_t call(Kind kind, int64_t bytes) {
     return static_cast<uint64_t>(bytes) << 2 | static_cast<uint64_t>(kind);
@@ -134,8 +134,8 @@ class Collectives {
   }
 
   template <class T>
-  T* slot(uint64_t round, int rank) const {
-    return reinterpret_cast<T*>(slots_ + (2 * rank + round % 2) * kSlotBytes);
+  T* slot(uint32_t round, int rank) const {
+    return reinterpret_cast<T*>(slots_ + (2 * rank + round % 2) * slot_bytes_);
   }
   template <class T>
   T* outgoing() const {
@@ -149,7 +149,7 @@ class Collectives {
   void meet(uint64_t own_call) {
     ++round_;
     notices_[rank_].calls[round_ % 2] = own_call;
-    notices_[rank_].round.store(round_, std::memory_order_release);
+    notices_[rank_].round.raise_to(round_);
     for (int rank = 0; rank < ranks_; ++rank) {
       await(rank);
       if (notices_[rank].calls[round_ % 2] != own_call) {
@@ -159,22 +159,11 @@ class Collectives {
     }
   }
 
-  // Yields at first, since a sleeper wakes late. Then naps for a 16th of the time waited so far.
   void await(int rank) const {
-    using namespace std::chrono;
-    const auto arrived = [&] {
-      return notices_[rank].round.load(std::memory_order_acquire) >= round_;
-    };
-    const auto began = steady_clock::now();
-    for (auto asked = began; !arrived();) {
-      const auto now = steady_clock::now();
-      if (now - began < 2ms) {
-        std::this_thread::yield();
-      } else if (now - asked < 50ms) {
-        std::this_thread::sleep_for(std::min<nanoseconds>((now - began) / 16, 10ms));
-      } else if (is_alive_(rank) || arrived()) {
-        asked = now;
-      } else {
+    SharedCounter& round = notices_[rank].round;
+    while (!round.await(round_)) {
+      // It may have arrived and left since the last look.
+      if (!is_alive_(rank) && !round.await(round_)) {
         throw std::runtime_error("rank " + std::to_string(rank) + " has left");
       }
     }
@@ -183,8 +172,9 @@ class Collectives {
   Notice* const notices_;
   char* const slots_;
   const int rank_, ranks_;
+  const int64_t slot_bytes_;
   const std::function<bool(int)> is_alive_;
-  uint64_t round_ = 0;
+  uint32_t round_ = 0;
 };
 
 }  // namespace pgl
