@@ -139,7 +139,8 @@ def _by_scatters(
                 piece = data[start : start + width]
                 pieces.append(np.pad(piece, (0, width - len(piece))))
             with group.communicating(width * (group.size - 1) if pieces else 0):
-                collectives.scatter(group.tensor(got), [*map(group.tensor, pieces)], src=root)
+                tensors = [*map(group.tensor, pieces)] or None  # Paddle warns of an empty list
+                collectives.scatter(group.tensor(got), tensors, src=root)
             if root != group.rank:
                 wanted = incoming[root][start : start + width]
                 wanted[:] = got[: len(wanted)]
