@@ -45,10 +45,13 @@ class Sharding:
 class ReplicatedSharding(Sharding):
     """A whole copy on each rank. The copies train apart, and are merged now and then."""
 
-    def __init__(self, batch_size: int, merge_every: int | None, group: Group) -> None:
+    def __init__(
+        self, batch_size: int, merge_every: int | None, group: Group, merges_an_epoch: int = 1
+    ) -> None:
+        """`merges_an_epoch` counts only without `merge_every`."""
         super().__init__(batch_size, group)
-        self._merge_every = merge_every
+        self._merge_every, self._merges_an_epoch = merge_every, merges_an_epoch
         self.copies, self._own_copy, self.step_group = group.size, group.rank, Group(group.device)
 
     def merge_period(self, steps_per_epoch: int) -> int:
-        return self._merge_every or steps_per_epoch
+        return self._merge_every or -(-steps_per_epoch // self._merges_an_epoch)

@@ -45,7 +45,7 @@ class Footprint:
     def on_host(self) -> dict[str, Needs]:
         """By phase. Each phase frees what the next does not list."""
         config, layout = self.config, self.layout
-        always = {"the program": PROCESS_BYTES + PADDLE_BYTES * self.imports_paddle}
+        always = {"the program": self.program_bytes()}
         if not is_mapped(self.graph.neighbors):
             always["the graph"] = self.graph_bytes()
         training = {"the samplers": sampler_bytes(self.graph)}
@@ -86,6 +86,9 @@ class Footprint:
         else:
             later["the tables"] = tables
         return {"a checkpoint": self.checkpoint_bytes()} | later
+
+    def program_bytes(self) -> int:
+        return PROCESS_BYTES + PADDLE_BYTES * self.imports_paddle
 
     def graph_bytes(self) -> int:
         return (4 + 4 * self.graph.weighted) * self._arcs + 8 * self.graph.num_nodes

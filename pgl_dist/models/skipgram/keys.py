@@ -137,8 +137,9 @@ class SkipGramConfig(LinkKeys, RunKeys):
     )
     merge_every: int | None = key(
         None,
-        "With replicated sharding, the most steps between merges of the copies. Default: only at "
-        "each epoch's end, where they always merge.",
+        "With replicated sharding, the most steps between merges of the copies. They always "
+        "merge at each epoch's end. Default: often enough for ten merges a rank over the run, "
+        "unless it is smoothed.",
         free=True,
         ge=1,
     )

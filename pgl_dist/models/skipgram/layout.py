@@ -21,6 +21,9 @@ _MOST_VALUES_TO_COPY = 1 << 25  # of a table, where rows would do nearly as well
 _DEALS_A_HAND_SMOOTHED, _DEALS_A_HAND_UNSMOOTHED = 3, 4  # over the whole run
 _MOST_DEALS_AN_EPOCH = 8
 _FEWEST_STEPS_A_SITTING = 8
+# Copies average the changes that they agree on, so they are slow to leave their starting values.
+# Plain tables make that up only in a long run: 40 epochs of 40 steps a walk.
+_FEWEST_VISITS_FOR_COPIES = 1600
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,10 @@ def row_obstacle(graph: Graph, config: ResolvedSkipGram) -> str | None:
     return None
 
 
+def is_too_short_for_copies(config: ResolvedSkipGram) -> bool:
+    return not config.smooths and config.epoch * config.walk_len < _FEWEST_VISITS_FOR_COPIES
+
+
 def layouts(graph: Graph, config: ResolvedSkipGram, ranks: int) -> Iterator[tuple[Layout, str]]:
     """Each comes with the reason to take it if those before it do not fit."""
     obstacle, wanted = row_obstacle(graph, config), config.sharding
@@ -73,7 +80,7 @@ def layouts(graph: Graph, config: ResolvedSkipGram, ranks: int) -> Iterator[tupl
     yield from in_memory
 
     last = in_memory[-1][0]
-    may_deal = ranks == 1 or wanted in ("auto", "rows")
+    may_deal = wanted in ("auto", "rows")
     too_large = "the tables do not fit"
     if may_deal and not obstacle and ranks <= most_ranks(config):
         most_turns = min(_MOST_TURNS, count_steps(graph.num_nodes, config.batch_size))
@@ -81,7 +88,7 @@ def layouts(graph: Graph, config: ResolvedSkipGram, ranks: int) -> Iterator[tupl
             for turns in range(2, most_turns + 1):
                 yield Layout("rows", ranks, turns, on_disk), too_large
     elif config.device == "cpu" and last.sharding != "rows":
-        why_not_rows = obstacle or f"the sharding is {last.sharding}"
+        why_not_rows = obstacle or f"the sharding is {last.sharding if may_deal else wanted}"
         yield replace(last, on_disk=True), f"{too_large}, and {why_not_rows}"
 
 
@@ -96,13 +103,15 @@ def _automatic(graph: Graph, config: ResolvedSkipGram, ranks: int) -> list[tuple
         return [(copies, "num_emb_part is too low to share")]
     if not obstacle and graph.num_nodes < ranks * _FEWEST_NODES_A_HAND:
         obstacle = "the graph is too small to deal"
+    if not obstacle and config.smooths:
+        return [(rows, "they are the fastest, and keep the quality of smoothed vectors")]
+    if not obstacle and ranks > MOST_HANDS_UNSMOOTHED:
+        obstacle = "dealing rows would harm tables that are not smoothed"
+    dealt = (rows, f"copies of such tables are costly, and {ranks} ranks lose little by rows")
+    if not obstacle and graph.num_nodes * config.embed_size > _MOST_VALUES_TO_COPY:
+        return [dealt]
+    if is_too_short_for_copies(config):
+        return [(columns, "in so short a run, any other sharding would lower the quality")]
     if obstacle:
         return [(copies, obstacle), (columns, f"whole copies do not fit, and {obstacle}")]
-    if config.smooths:
-        return [(rows, "they are the fastest, and keep the quality of smoothed vectors")]
-    harm = "dealing rows would harm tables that are not smoothed"
-    if ranks > MOST_HANDS_UNSMOOTHED:
-        return [(copies, harm), (columns, f"whole copies do not fit, and {harm}")]
-    dealt = (rows, f"copies of such tables are costly, and {ranks} ranks lose little by rows")
-    is_small = graph.num_nodes * config.embed_size <= _MOST_VALUES_TO_COPY
-    return [(copies, "copies of such small tables are cheap"), dealt] if is_small else [dealt]
+    return [(copies, "copies of such small tables are cheap"), dealt]

@@ -18,7 +18,12 @@ from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
 from pgl_dist.models.skipgram.footprint import Footprint, Needs, sampler_bytes
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram
-from pgl_dist.models.skipgram.layout import MOST_HANDS_UNSMOOTHED, Layout, layouts
+from pgl_dist.models.skipgram.layout import (
+    MOST_HANDS_UNSMOOTHED,
+    Layout,
+    is_too_short_for_copies,
+    layouts,
+)
 from pgl_dist.runs.checkpoints import MOST_AT_ONCE
 from pgl_dist.sampling.tiles import TileLayout
 from pgl_dist.storage.array_files import is_mapped
@@ -102,7 +107,9 @@ def _choose(job: Footprint, room: Room) -> Layout:
     found = _fastest(job, room)
     if found is None:
         more = "Raise memory" if job.config.memory else "Use a larger host"
-        last_resort = f"No one key makes it fit. {more}, or lower embed_size and batch_size."
+        if room.host > job.program_bytes():
+            more += ", or lower embed_size and batch_size"
+        last_resort = f"No one key makes it fit. {more}."
         raise UserError(f"{_lack_of_memory(job, room)} {_advice(job, room) or last_resort}")
     chosen, reason = found
     if room.disk is not None:
@@ -143,15 +150,12 @@ def _explain(job: Footprint, reason: str, room: Room) -> None:
     if layout.turns > 1:
         home = "on the disk" if layout.on_disk else "in the host's memory"
         log.info("A rank keeps its rows %s, and trains them in %d turns.", home, layout.turns)
-        if not job.config.smooths and layout.ranks * layout.turns > MOST_HANDS_UNSMOOTHED:
-            log.warning(
-                "Tables that are trained in turns lose some quality unless they are smoothed. Set "
-                "propagate=true, or give the job more memory."
-            )
     elif layout.on_disk:
         log.warning("The tables are in files that are read at random, which is slow: %s.", reason)
     elif reason:
         log.info("sharding=auto takes %s: %s.", layout.sharding, reason)
+    if layout.sharding == "rows" and not job.config.smooths:
+        _warn_of_hands(job)
     if layout.strip_columns:
         log.info("Smoothing works from the disk, on %d columns at a time.", layout.strip_columns)
     peak = max(sum(needs.values()) for needs in job.on_host().values())
@@ -162,6 +166,18 @@ def _explain(job: Footprint, reason: str, room: Room) -> None:
             "disk again and again. A lower memory= leaves it more room.",
             size_text(peak + graph),
             size_text(room.host),
+        )
+
+
+def _warn_of_hands(job: Footprint) -> None:
+    layout = job.layout
+    is_short_in_turns = layout.turns > 1 and is_too_short_for_copies(job.config)
+    if is_short_in_turns or layout.ranks * layout.turns > MOST_HANDS_UNSMOOTHED:
+        log.warning(
+            "Tables that are trained %s lose some quality unless they are smoothed. Set "
+            "propagate=true, or %s.",
+            "in turns" if layout.turns > 1 else f"by rows on {layout.ranks} ranks",
+            "give the job more memory" if layout.turns > 1 else "sharding=auto",
         )
 
 
@@ -178,8 +194,9 @@ def _lack_of_memory(job: Footprint, room: Room) -> str:
 
 
 def _listed(needs: Needs) -> str:
-    parts = ", ".join(f"{size_text(size)} for {use}" for use, size in needs.items() if size)
-    return f"{size_text(sum(needs.values()))} ({parts})"
+    total = sum(needs.values())
+    parts = (f"{size_text(size)} for {use}" for use, size in needs.items() if size > total / 1000)
+    return f"{size_text(total)} ({', '.join(parts)})"
 
 
 def _advice(job: Footprint, room: Room) -> str:
@@ -211,6 +228,8 @@ def _savings(config: ResolvedSkipGram) -> Keys:
     keys: Keys = {}
     if config.eval_every and config.smooths:
         keys["eval_every"] = None
+    if config.sharding in ("columns", "replicated") and not config.merge_every:
+        keys["sharding"] = "auto"
     if config.engine == "fused":
         keys["table_dtype"] = "float16"
     keys["optimizer"] = "sgd"

@@ -24,6 +24,8 @@ NODE_TABLE, CONTEXT_TABLE = "node_embedding", "v_node_embedding"
 # An update of a smoothed run trains no table. It keeps those of the last full run under this
 # prefix, with the run's row for each of their rows.
 KEPT, KEPT_ROWS = "full_run_", "full_run_rows"
+# Over a whole run, at least. With fewer, plain tables of many copies learn little.
+_MERGES_A_COPY = 10
 
 StoreClass = Callable[[TableSpec, Sharding, int], TableStore[Any]]
 
@@ -61,7 +63,8 @@ def make_sharding(config: ResolvedSkipGram, group: Group) -> Sharding:
     """One rank holds one whole copy, whichever sharding is asked for. Rows that are dealt are
     saved and smoothed by columns."""
     if config.sharding == "replicated" and group.size > 1:
-        return ReplicatedSharding(config.batch_size, config.merge_every, group)
+        merges = 1 if config.smooths else -(-_MERGES_A_COPY * group.size // max(1, config.epoch))
+        return ReplicatedSharding(config.batch_size, config.merge_every, group, merges)
     blocks = most_ranks(config)
     if blocks < group.size:
         each = " an order" if config.joins_orders else ""

@@ -88,7 +88,8 @@ def train_far_apart():
     wait, all_reduce = FleetGroup.wait, FleetGroup.all_reduce
     FleetGroup.wait = lambda group: calls.append("wait") or wait(group)
     FleetGroup.all_reduce = lambda group, sums: calls.append(sums.dtype) or all_reduce(group, sums)
-    pgl_dist.train("deepwalk", **SMALL | {"epoch": 1, "batch_size": 64}, log_every=1, eval_every=0)
+    keys = SMALL | {"epoch": 1, "batch_size": 64, "merge_every": 99}
+    pgl_dist.train("deepwalk", **keys, log_every=1, eval_every=0)
     before_reports = [before for before, call in pairwise(calls) if call == np.float64]
     assert before_reports[:3] == ["wait"] * 3
 

@@ -101,6 +101,14 @@ def test_steps_without_walks_are_not_recorded_as_a_loss_of_zero(monkeypatch):
     assert sum(record["samples"] for record in steps) == 8192
 
 
+def test_columns_that_are_asked_for_are_not_dealt_in_turns(monkeypatch):
+    monkeypatch.setattr(footprint, "PROCESS_BYTES", 0)
+    keys = {"dataset": "generated:nodes=3000", "epoch": 1, "threads": 1, "sharding": "columns"}
+    runs = [pgl_dist.train({}, memory=size, eval_every=0, **keys) for size in (None, "1.5MB")]
+    assert runs[1].result["table_layout"]["on_disk"]
+    assert runs[0].embeddings.tobytes() == runs[1].embeddings.tobytes()
+
+
 @pytest.mark.parametrize("keys", [{"model": "line"}, {"smooth_rounds": 2}])
 def test_tables_that_cannot_be_dealt_are_mapped_and_give_the_same_bytes(keys, monkeypatch, caplog):
     monkeypatch.setattr(footprint, "PROCESS_BYTES", 0)
@@ -115,7 +123,7 @@ def test_tables_that_cannot_be_dealt_are_mapped_and_give_the_same_bytes(keys, mo
     [
         (
             "100MB",
-            r"needs at least 16\d MB \(160 MB for the program.*may take 100 MB.*Raise memory",
+            r"needs at least 16\d MB \(160 MB for the program.*may take 100 MB.*Raise memory\.$",
         ),
         (700, "a size with its unit"),
         (1.5, "a size with its unit"),

@@ -135,8 +135,11 @@ def test_kills_at_random_moments_lose_nothing(layout):
     [
         (9000, 8, {"smooth_rounds": 2}, ["rows"]),
         (7000, 8, {"smooth_rounds": 2}, ["replicated", "columns"]),
-        (9000, 8, {}, ["replicated", "columns"]),
-        (9000, 2, {}, ["replicated", "rows"]),
+        (9000, 8, {"epoch": 40, "walk_len": 40}, ["replicated", "columns"]),
+        (9000, 2, {"epoch": 40, "walk_len": 40}, ["replicated", "rows"]),
+        (9000, 8, {"epoch": 39, "walk_len": 40}, ["columns"]),
+        (9000, 2, {"epoch": 80, "walk_len": 10}, ["columns"]),
+        (9000, 2, {"epoch": 5, "model": "line", "embed_size": 4096}, ["columns"]),
         (9000, 2, {"embed_size": 4096}, ["rows"]),
         (9000, 2, {"smooth_rounds": 2, "model": "node2vec"}, ["replicated", "columns"]),
         (9000, 2, {"smooth_rounds": 2, "deterministic": True}, ["columns"]),
@@ -180,3 +183,32 @@ def test_scores_that_travel_during_the_next_step_learn_as_others_do():
     assert not np.allclose(ours.embeddings, exact.embeddings, atol=1e-3)
     assert ours.result["loss"][-1] == pytest.approx(exact.result["loss"][-1], rel=0.05)
     assert ours.metrics["micro_f1"] > max(0.8, exact.metrics["micro_f1"] - 0.02)
+
+
+SHORT = {"dataset": "generated:nodes=3000", "embed_size": 32, "threads": 1, "epoch": 4}
+
+
+def train_a_short_run():
+    for sharding in ("auto", "replicated"):
+        pgl_dist.train("deepwalk", output=sharding, sharding=sharding, **SHORT)
+    pgl_dist.train("deepwalk", output="seldom", sharding="replicated", merge_every=999, **SHORT)
+
+
+@pytest.mark.slow
+def test_a_short_run_learns_on_ranks_where_copies_that_merge_each_epoch_do_not():
+    on_ranks(4, train_a_short_run)
+    alone = pgl_dist.train("deepwalk", **SHORT).metrics["micro_f1"]
+    auto, copies, seldom = (
+        pgl_dist.load_run(name).metrics["micro_f1"] for name in ("auto", "replicated", "seldom")
+    )
+    assert auto > alone - 0.02 and copies > alone - 0.1 and seldom < alone - 0.2
+
+
+def train_by_rows():
+    pgl_dist.train("deepwalk", output="rows", epoch=1, eval_every=0, **SMALL)
+
+
+@pytest.mark.slow
+def test_plain_tables_by_rows_on_many_ranks_are_warned_of():
+    on_ranks(3, train_by_rows)
+    assert any("by rows on 3 ranks" in text for text in pgl_dist.load_run("rows").warnings)
