@@ -23,8 +23,7 @@ from pgl_dist.storage.versions import CHECKPOINT_FORMAT, NewerFormat, read_versi
 log = logging.getLogger(__name__)
 
 MANIFEST = "manifest.json"
-_KEPT = 2  # the newest, and one to fall back on
-MOST_AT_ONCE = _KEPT + 1  # while the next is written
+MOST_AT_ONCE = 3  # the one that is being written, the newest, and one to fall back on
 
 
 @dataclass(frozen=True)
@@ -77,8 +76,12 @@ def constant_tensors(folder: Path, suffix: str) -> dict[str, np.ndarray]:
 
 
 class Checkpoints:
-    def __init__(self, folder: Path, group: Group, threads: int = 1) -> None:
+    def __init__(
+        self, folder: Path, group: Group, threads: int = 1, most_at_once: int = MOST_AT_ONCE
+    ) -> None:
+        """Whatever `most_at_once` is, the newest checkpoint stays until the next is whole."""
         self._folder, self._group, self._threads = folder, group, threads
+        self._kept = max(1, most_at_once - 1)
 
     def save(
         self, step: int, tensors: Mapping[str, RowArray], progress: dict[str, Any]
@@ -89,6 +92,7 @@ class Checkpoints:
 
         def prepare() -> None:
             remove(draft)
+            self.keep_newest(self._kept)  # a resumed job may have less room than the last
             draft.mkdir(parents=True)
 
         def commit() -> None:
@@ -100,7 +104,7 @@ class Checkpoints:
             draft.rename(path)
             self._discard(earlier)
             sync(self._folder)
-            self.keep_newest(_KEPT)
+            self.keep_newest(self._kept)
 
         self._group.on_first(prepare)
         with phase("Writing the checkpoint", len(tensors)) as saving:

@@ -44,7 +44,10 @@ class Loop:
         self._warnings = warnings
         self._config = trainer.config
         self._checkpoints = Checkpoints(
-            folder.path / "checkpoint", group, self._config.threads or 1
+            folder.path / "checkpoint",
+            group,
+            self._config.threads or 1,
+            trainer.checkpoints_at_once,
         )
         self._history = History()
         self._whole = Tally()  # since this process began
@@ -141,6 +144,7 @@ class Loop:
         """
         began = time.perf_counter()
         due = time.monotonic() - self._saved_at >= self._config.checkpoint_seconds
+        due = due and self._trainer.checkpoints_at_once > 1
         received = self._signals.received
         calls = [signal.SIGINT in received, signal.SIGTERM in received, due]
         sums = np.array([*calls, *(term for own, _ in waiting for term in own.terms())], np.float64)

@@ -19,7 +19,7 @@ from pgl_dist.evaluation.seen import Seen, SeenByRun
 from pgl_dist.graph.arrays import SourceRun
 from pgl_dist.graph.graph import Graph
 from pgl_dist.graph.run_vectors import run_behind, source_run
-from pgl_dist.runs.checkpoints import Checkpoint
+from pgl_dist.runs.checkpoints import MOST_AT_ONCE, Checkpoint
 from pgl_dist.runs.contents import RESULT, SEEN
 from pgl_dist.runs.folder import RunFolder
 from pgl_dist.runs.run import load_run
@@ -120,6 +120,8 @@ class Trainer(ABC):
     seen: Seen  # from `Inputs.seen`; the run stores it
     test_edges: np.ndarray | None = None  # the held-out pairs, which a resumed job must share
     table_layout: dict[str, Any] | None = None  # for result.json, if the trainer chooses one
+    # How many the disk holds. With one, the loop takes none by the clock, so that the last fits.
+    checkpoints_at_once = MOST_AT_ONCE
     steps_per_epoch: int
     sample_unit: str  # what "samples" counts, such as "walks"
     untrained_loss: float | None = None  # the loss before any step, where that is known

@@ -66,8 +66,11 @@ def check_sampler_room(graph: Graph) -> None:
 
 def choose_layout(
     graph: Graph, tiles: TileLayout, config: ResolvedSkipGram, group: Group
-) -> Layout:
-    """Call it on every rank, before the tables are made."""
+) -> tuple[Layout, int]:
+    """Call it on every rank, before the tables are made.
+
+    It also gives how many checkpoints the disk holds at once.
+    """
     names = ("sharding", "merge_every", "deterministic", "engine", "stock_operators")
     keys = {f"key {name}": getattr(config, name) for name in names}
     require_agreement(group, keys, "Start every host with the same config and keys.")
@@ -75,7 +78,9 @@ def choose_layout(
     imports_paddle = config.engine == "program" or group.is_fleet
     job = Footprint(graph, tiles, config, Layout(ranks=group.size), imports_paddle)
     # Ranks may hold their graphs differently, so one chooses for all.
-    return Layout(**group.on_first(lambda: vars(_choose(job, room))))
+    layout = Layout(**group.on_first(lambda: vars(_choose(job, room))))
+    chosen = replace(job, layout=layout)
+    return layout, group.on_first(lambda: _checkpoints_that_fit(chosen, room.disk))
 
 
 def _measure_room(config: ResolvedSkipGram, group: Group) -> Room:
@@ -255,14 +260,26 @@ def _check_disk(job: Footprint, room: Room, free: int) -> None:
             f"{size_text(free)} free. Free some space, or set output= to a folder on another "
             f"disk. {_advice(job, room)}".rstrip()
         )
+
+
+def _checkpoints_that_fit(job: Footprint, free: int | None) -> int:
+    """At least one, since the disk has been checked."""
+    if free is None:
+        return MOST_AT_ONCE
     checkpoint = job.checkpoint_bytes()
-    beside = max(checkpoint * (1 + job.layout.on_disk), sum(needs.values()) - checkpoint)
-    most = (MOST_AT_ONCE - 1) * checkpoint + beside
-    if most > free:
+    tables = checkpoint * job.layout.copies * job.layout.on_disk
+    # While the last is written, or with the results. By then, the oldest has gone.
+    beside = max(checkpoint + tables, sum(job.on_disk().values()) - checkpoint)
+    count = min(MOST_AT_ONCE, max(1, 1 + (free - beside) // checkpoint))
+    if count == 1:
         log.warning(
-            "If training outlasts checkpoint_seconds, its checkpoints may take %s, and the disk of "
-            "%s has %s free. Free some space, or raise checkpoint_seconds.",
-            size_text(most),
-            folder,
+            "The disk of %s has %s free, and a second checkpoint needs %s. So none is saved every "
+            "checkpoint_seconds, and a job that is killed in training starts again. Free some "
+            "space, or set output= to a folder on another disk.",
+            job.config.output,
             size_text(free),
+            size_text(beside + checkpoint),
         )
+    elif count < MOST_AT_ONCE:
+        log.info("The disk has no room for an older checkpoint, so only the newest is kept.")
+    return count

@@ -93,7 +93,7 @@ class SkipGramTrainer(Trainer):
         self.loss_must_fall = not config.smooths
         self.steps_per_epoch = count_steps(len(sampler.starts), config.batch_size)
 
-        layout = choose_layout(graph, sampler.layout, config, group)
+        layout, self.checkpoints_at_once = choose_layout(graph, sampler.layout, config, group)
         self.table_layout = asdict(layout)
         as_chosen = config.changed(sharding=layout.sharding) if group.size > 1 else config
         self._sharding = make_sharding(as_chosen, group)

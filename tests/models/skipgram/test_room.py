@@ -18,6 +18,7 @@ from pgl_dist.errors import JobError
 from pgl_dist.graph import adjacency
 from pgl_dist.models.skipgram import footprint, output_vectors, room
 from pgl_dist.models.skipgram.trainer import SkipGramTrainer
+from pgl_dist.runs import checkpoints
 from pgl_dist.spectral.host_shard import HostShard
 from pgl_dist.storage import spool
 from pgl_dist.storage.disk_rows import DiskRows
@@ -207,11 +208,25 @@ def test_the_disk_is_checked_before_training(monkeypatch, caplog):
     assert refusal("fast").endswith("on another disk.")
     with_disk(25)
     run = pgl_dist.train("fast", output="run", **JOB)
-    assert "its checkpoints may take 48 MB" in caplog.text
+    assert "a second checkpoint needs 32 MB" in caplog.text
     assert sum(file.stat().st_size for file in run.path.glob("model/*")) // MB == 16
     with_disk(23)  # the run that is replaced stays until the new one is whole
     assert "23 MB free" in refusal("fast", output="run", overwrite=True)
     pgl_dist.train("fast", output="run", resume=True, **JOB)
+
+
+@pytest.mark.parametrize(("megabytes", "most"), [(31, 1), (32, 2), (47, 2), (48, 3), (999, 3)])
+def test_a_job_keeps_only_the_checkpoints_that_its_disk_holds(megabytes, most, monkeypatch):
+    usage, counts, write = shutil.disk_usage("."), [], checkpoints.write_manifest
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=megabytes * MB))
+
+    def count_and_write(draft, *arguments):
+        counts.append(len(list(draft.parent.iterdir())))
+        write(draft, *arguments)
+
+    monkeypatch.setattr(checkpoints, "write_manifest", count_and_write)
+    pgl_dist.train("fast", **JOB | {"epoch": 1}, walk_len=4, log_every=32, checkpoint_seconds=0)
+    assert max(counts) == most
 
 
 def test_a_disk_that_tells_no_size_is_not_taken_for_a_full_one(monkeypatch):
