@@ -120,7 +120,7 @@ def test_a_gpu_that_is_smaller_than_the_tables_takes_their_rows_in_turns(monkeyp
     layout = train("gpu", "gpu", **keys).result["table_layout"]
     assert (layout["turns"], layout["on_disk"]) == (3, False)
     on_disk = Layout("rows", turns=3, on_disk=True)
-    monkeypatch.setattr(trainer, "choose_layout", lambda *_: on_disk)
+    monkeypatch.setattr(trainer, "choose_layout", lambda *_: (on_disk, 3))
     train("cpu", "cpu", **keys | {"engine": "program"})
     assert_same_model("gpu", "cpu")
 

@@ -88,6 +88,8 @@ def train_all():
     train("gpu", "half", table_dtype="float16", **DEALT, **ROWS["rows"])
     for sharding, batch_size in (("columns", 20), ("replicated", 40)):
         keys = {"sharding": sharding, **AT_ONCE}
+        if sharding == "replicated":
+            keys["merge_every"] = 99  # a merge would cut the GPU's long steps short
         train("gpu", f"gpu/{sharding}", deterministic=False, batch_size=10, **keys)
         train("cpu", f"cpu/{sharding}", batch_size=batch_size, **keys)
     train_with_one_full_gpu()
