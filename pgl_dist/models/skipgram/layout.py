@@ -62,7 +62,7 @@ def row_obstacle(graph: Graph, config: ResolvedSkipGram) -> str | None:
     return None
 
 
-def is_too_short_for_copies(config: ResolvedSkipGram) -> bool:
+def is_short_and_plain(config: ResolvedSkipGram) -> bool:
     return not config.smooths and config.epoch * config.walk_len < _FEWEST_VISITS_FOR_COPIES
 
 
@@ -110,7 +110,7 @@ def _automatic(graph: Graph, config: ResolvedSkipGram, ranks: int) -> list[tuple
     dealt = (rows, f"copies of such tables are costly, and {ranks} ranks lose little by rows")
     if not obstacle and graph.num_nodes * config.embed_size > _MOST_VALUES_TO_COPY:
         return [dealt]
-    if is_too_short_for_copies(config):
+    if is_short_and_plain(config):
         return [(columns, "in so short a run, any other sharding would lower the quality")]
     if obstacle:
         return [(copies, obstacle), (columns, f"whole copies do not fit, and {obstacle}")]

@@ -21,7 +21,7 @@ from pgl_dist.models.skipgram.keys import ResolvedSkipGram
 from pgl_dist.models.skipgram.layout import (
     MOST_HANDS_UNSMOOTHED,
     Layout,
-    is_too_short_for_copies,
+    is_short_and_plain,
     layouts,
 )
 from pgl_dist.runs.checkpoints import MOST_AT_ONCE
@@ -176,13 +176,12 @@ def _explain(job: Footprint, reason: str, room: Room) -> None:
 
 def _warn_of_hands(job: Footprint) -> None:
     layout = job.layout
-    is_short_in_turns = layout.turns > 1 and is_too_short_for_copies(job.config)
-    if is_short_in_turns or layout.ranks * layout.turns > MOST_HANDS_UNSMOOTHED:
+    if layout.ranks * layout.turns > MOST_HANDS_UNSMOOTHED or is_short_and_plain(job.config):
         log.warning(
             "Tables that are trained %s lose some quality unless they are smoothed. Set "
             "propagate=true, or %s.",
             "in turns" if layout.turns > 1 else f"by rows on {layout.ranks} ranks",
-            "give the job more memory" if layout.turns > 1 else "sharding=auto",
+            "give the job more memory" if layout.turns > 1 else "sharding=columns",
         )
 
 

@@ -11,7 +11,7 @@ from pgl_dist.distributed.group import Group
 from pgl_dist.errors import UserError
 from pgl_dist.graph.graph import Graph
 from pgl_dist.models.skipgram.keys import ResolvedSkipGram, SkipGramConfig
-from pgl_dist.models.skipgram.layout import is_too_short_for_copies
+from pgl_dist.models.skipgram.layout import is_short_and_plain
 from pgl_dist.models.skipgram.samplers.deepwalk import DeepWalkSampler, default_pool
 from pgl_dist.sampling.steps import count_steps
 from pgl_dist.sampling.tiles import TileSampler
@@ -77,7 +77,7 @@ def settle_batch_size(config: ResolvedSkipGram, graph: Graph, ranks: int) -> Res
     apart = min(copies, graph.num_nodes // _NODES_A_WHOLE_BATCH)
     if apart > 1:
         return config.changed(batch_size=apart * config.batch_size)
-    if config.sharding == "auto" and is_too_short_for_copies(config):
+    if config.sharding == "auto" and is_short_and_plain(config):
         copies = 1  # such a run goes by columns, unless its tables are large
     is_lock_free = (config.engine, config.device) == ("fused", "cpu") and copies == ranks
     if (is_lock_free and not config.deterministic) or config.smooths or config.init_from:
