@@ -77,7 +77,7 @@ class Footprint:
     def on_disk(self) -> Needs:
         """Of all ranks, at the fullest moment: once the last checkpoint is written."""
         layout, values = self.layout, self.graph.num_nodes * self.config.embed_size
-        tables = self.checkpoint_bytes() * layout.copies * layout.on_disk
+        tables = self.table_bytes_on_disk()
         later = {"the vectors": 4 * values}
         if self.config.smooths:  # which frees the tables before the vectors are written
             later["smoothing"] = self._value_bytes * values * bool(layout.strip_columns)
@@ -86,6 +86,9 @@ class Footprint:
         else:
             later["the tables"] = tables
         return {"a checkpoint": self.checkpoint_bytes()} | later
+
+    def table_bytes_on_disk(self) -> int:
+        return self.checkpoint_bytes() * self.layout.copies * self.layout.on_disk
 
     def program_bytes(self) -> int:
         return PROCESS_BYTES + PADDLE_BYTES * self.imports_paddle

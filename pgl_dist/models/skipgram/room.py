@@ -265,8 +265,7 @@ def _checkpoints_that_fit(job: Footprint, free: int | None) -> int:
     """At least one, since the disk has been checked."""
     if free is None:
         return MOST_AT_ONCE
-    checkpoint = job.checkpoint_bytes()
-    tables = checkpoint * job.layout.copies * job.layout.on_disk
+    checkpoint, tables = job.checkpoint_bytes(), job.table_bytes_on_disk()
     # While the last is written, or with the results. By then, the oldest has gone.
     beside = max(checkpoint + tables, sum(job.on_disk().values()) - checkpoint)
     count = min(MOST_AT_ONCE, max(1, 1 + (free - beside) // checkpoint))
