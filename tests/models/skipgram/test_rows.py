@@ -135,6 +135,8 @@ def test_kills_at_random_moments_lose_nothing(layout):
     [
         (9000, 8, {"smooth_rounds": 2}, ["rows"]),
         (7000, 8, {"smooth_rounds": 2}, ["replicated", "columns"]),
+        (9000, 8, {}, ["replicated", "columns"]),
+        (9000, 2, {}, ["replicated", "rows"]),
         (9000, 8, {"epoch": 40, "walk_len": 40}, ["replicated", "columns"]),
         (9000, 2, {"epoch": 40, "walk_len": 40}, ["replicated", "rows"]),
         (9000, 8, {"epoch": 39, "walk_len": 40}, ["columns"]),
